@@ -1,0 +1,3 @@
+//! The machine inside the emulator.
+
+pub mod math;
