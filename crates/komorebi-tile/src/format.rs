@@ -1,0 +1,229 @@
+//! The device's number formats and the matrix unit's fidelities.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Scalar, TILE, block};
+
+/// How a device stores numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// bfloat16, tt-metal's `Float16_b`: 8 exponent bits and 7 fraction bits.
+    Bf16,
+    /// IEEE single precision.
+    F32,
+    /// IEEE double precision. A Tensix can move it but cannot compute with it.
+    F64,
+    /// tt-metal's `Bfp8_b`: a sign and 7 bits of magnitude, and one exponent for 16 elements.
+    Bfp8,
+    /// tt-metal's `Bfp4_b`: a sign and 3 bits of magnitude, and one exponent for 16 elements.
+    Bfp4,
+    /// Signed 32-bit integers.
+    I32,
+    /// Unsigned 32-bit integers.
+    U32,
+    /// Unsigned 16-bit integers.
+    U16,
+    /// Unsigned 8-bit integers.
+    U8,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: &'static [Self] = &[
+        Self::Bf16,
+        Self::F32,
+        Self::F64,
+        Self::Bfp8,
+        Self::Bfp4,
+        Self::I32,
+        Self::U32,
+        Self::U16,
+        Self::U8,
+    ];
+
+    /// The name used in job files and on the command line, such as `bf16`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Bf16 => "bf16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::Bfp8 => "bfp8",
+            Self::Bfp4 => "bfp4",
+            Self::I32 => "i32",
+            Self::U32 => "u32",
+            Self::U16 => "u16",
+            Self::U8 => "u8",
+        }
+    }
+
+    /// Bytes in a tile of 32 x 32.
+    #[inline]
+    pub const fn tile_bytes(self) -> u32 {
+        self.short_tile_bytes(TILE as u32)
+    }
+
+    /// Bytes in a tile of `rows` x 32, where `rows` is one of [`TILE_HEIGHTS`](crate::TILE_HEIGHTS).
+    #[inline]
+    pub const fn short_tile_bytes(self, rows: u32) -> u32 {
+        let elements = rows * TILE as u32;
+        match (self.element_bytes(), self) {
+            (Some(bytes), _) => elements * bytes,
+            (None, Self::Bfp4) => block::exponent_bytes(rows as usize) as u32 + elements / 2,
+            (None, _) => block::exponent_bytes(rows as usize) as u32 + elements,
+        }
+    }
+
+    /// Bytes in one element, or `None` for block float, whose elements share exponents.
+    #[inline]
+    pub const fn element_bytes(self) -> Option<u32> {
+        match self.scalar() {
+            Some(scalar) => Some(scalar.bytes() as u32),
+            None => None,
+        }
+    }
+
+    /// The host type with the same bits, or `None` for block float.
+    #[inline]
+    pub const fn scalar(self) -> Option<Scalar> {
+        match self {
+            Self::Bf16 => Some(Scalar::Bf16),
+            Self::F32 => Some(Scalar::F32),
+            Self::F64 => Some(Scalar::F64),
+            Self::Bfp8 | Self::Bfp4 => None,
+            Self::I32 => Some(Scalar::I32),
+            Self::U32 => Some(Scalar::U32),
+            Self::U16 => Some(Scalar::U16),
+            Self::U8 => Some(Scalar::U8),
+        }
+    }
+
+    /// Whether this is a floating-point format; block float is one.
+    #[inline]
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::Bf16 | Self::F32 | Self::F64 | Self::Bfp8 | Self::Bfp4)
+    }
+
+    /// The value of tt-metal's `DataFormat`. It has none for `F64`, which takes the unused 64.
+    #[inline]
+    pub const fn code(self) -> u8 {
+        match self {
+            Self::F32 => 0,
+            Self::Bf16 => 5,
+            Self::Bfp8 => 6,
+            Self::Bfp4 => 7,
+            Self::I32 => 8,
+            Self::U16 => 9,
+            Self::U32 => 24,
+            Self::U8 => 30,
+            Self::F64 => 64,
+        }
+    }
+
+    /// The format whose [`code`](Self::code) this is.
+    #[inline]
+    pub fn from_code(code: u8) -> Option<Self> {
+        Self::ALL.iter().copied().find(|format| format.code() == code)
+    }
+}
+
+/// How many of its four passes the matrix unit spends on a product.
+///
+/// Each pass multiplies 5 bits of one operand by 7 bits of the other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Fidelity {
+    /// The high bits of both operands.
+    LoFi,
+    /// Adds the low bits of a matmul's right operand.
+    HiFi2,
+    /// Adds the low bits of a matmul's left operand.
+    HiFi3,
+    /// Adds the product of the low bits, which makes bf16 products exact.
+    #[default]
+    HiFi4,
+}
+
+impl Fidelity {
+    /// Every fidelity, fastest first.
+    pub const ALL: &'static [Self] = &[Self::LoFi, Self::HiFi2, Self::HiFi3, Self::HiFi4];
+
+    /// The name used in job files and on the command line, such as `hifi4`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::LoFi => "lofi",
+            Self::HiFi2 => "hifi2",
+            Self::HiFi3 => "hifi3",
+            Self::HiFi4 => "hifi4",
+        }
+    }
+
+    /// The number of passes, 1 to 4.
+    #[inline]
+    pub const fn phases(self) -> u32 {
+        self as u32 + 1
+    }
+
+    /// The fidelity with this number of passes.
+    #[inline]
+    pub fn from_phases(phases: u32) -> Option<Self> {
+        Self::ALL.iter().copied().find(|fidelity| fidelity.phases() == phases)
+    }
+}
+
+/// A string that names no [`Format`] or [`Fidelity`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnknownName {
+    kind: &'static str,
+    given: String,
+    known: Vec<&'static str>,
+}
+
+impl fmt::Display for UnknownName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (given, known) = (self.given.escape_debug(), self.known.join(", "));
+        write!(f, "`{given}` is not a {}; use one of {known}", self.kind)
+    }
+}
+
+impl std::error::Error for UnknownName {}
+
+fn parse<T: Copy>(
+    kind: &'static str,
+    given: &str,
+    all: &[T],
+    name: fn(T) -> &'static str,
+) -> Result<T, UnknownName> {
+    all.iter().copied().find(|&item| name(item).eq_ignore_ascii_case(given)).ok_or_else(|| {
+        UnknownName { kind, given: given.into(), known: all.iter().copied().map(name).collect() }
+    })
+}
+
+impl FromStr for Format {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        parse("format", text, Self::ALL, Self::name)
+    }
+}
+
+impl FromStr for Fidelity {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        parse("fidelity", text, Self::ALL, Self::name)
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for Fidelity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
