@@ -1,0 +1,173 @@
+// A C interface to one Tenstorrent device. It names no type of any tt-metal release.
+#ifndef TT_METAL_SHIM_H
+#define TT_METAL_SHIM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// An open device.
+typedef struct ttm_device ttm_device;
+/// Kernels, buffers and semaphores that start together.
+typedef struct ttm_program ttm_program;
+
+/// How a call ended. After a failure, `ttm_last_error` says why.
+typedef enum ttm_status {
+    TTM_OK = 0,
+    /// tt-metal threw an exception.
+    TTM_FAILED = 1,
+    /// The shim was built without tt-metal.
+    TTM_ABSENT = 2,
+    /// There is neither a card nor a simulator.
+    TTM_NO_DEVICE = 3,
+} ttm_status;
+
+/// What runs a kernel.
+typedef enum ttm_processor {
+    /// The first data-movement processor, on NoC 0.
+    TTM_MOVER_0 = 0,
+    /// The second data-movement processor, on NoC 1.
+    TTM_MOVER_1 = 1,
+    /// Unpack, math and pack.
+    TTM_COMPUTE = 2,
+} ttm_processor;
+
+/// The compiler's `-O` flag.
+typedef enum ttm_optimization {
+    TTM_O_DEFAULT = 0,
+    TTM_O0 = 1,
+    TTM_O1 = 2,
+    TTM_O2 = 3,
+    TTM_O3 = 4,
+    TTM_OS = 5,
+    TTM_OFAST = 6,
+    TTM_OZ = 7,
+} ttm_optimization;
+
+/// A core's logical or NoC coordinates.
+typedef struct ttm_core {
+    uint32_t x;
+    uint32_t y;
+} ttm_core;
+
+/// What a device has.
+typedef struct ttm_device_info {
+    /// Whether the chip is a Blackhole.
+    bool blackhole;
+    /// Columns of the logical cores that programs may use.
+    uint32_t columns;
+    /// Rows of them.
+    uint32_t rows;
+    /// The first L1 address that tt-metal leaves free. Circular buffers are placed from here.
+    uint32_t l1_start;
+    /// The size of a core's L1.
+    uint32_t l1_end;
+    /// Banks of DRAM.
+    uint32_t dram_banks;
+    /// The first address of each bank that tt-metal leaves free.
+    uint64_t dram_start;
+    /// The size of each bank.
+    uint64_t dram_end;
+} ttm_device_info;
+
+/// A kernel and how to build it. The last six fields concern `TTM_COMPUTE` alone.
+typedef struct ttm_kernel {
+    /// The absolute path of the source. tt-metal passes its name to a shell, and within one process
+    /// never compiles the same path with the same settings twice.
+    const char* path;
+    ttm_processor processor;
+    ttm_optimization optimization;
+    const uint32_t* compile_args;
+    size_t compile_arg_count;
+    /// Phases of the multiplier, 1 to 4.
+    uint32_t fidelity;
+    bool fp32_dest_acc;
+    bool dst_full_sync;
+    bool math_approx;
+    bool bfp8_pack_precise;
+    /// Bit `i` is set if buffer `i` unpacks to the destination registers as fp32.
+    uint64_t unpack_to_dest;
+} ttm_kernel;
+
+/// A circular buffer.
+typedef struct ttm_buffer {
+    uint32_t index;
+    /// The hardware's number for the data format.
+    uint32_t format;
+    /// The height of its tiles.
+    uint32_t tile_rows;
+    uint32_t page_bytes;
+    uint32_t pages;
+} ttm_buffer;
+
+/// The version of tt-metal that the shim was built for, or null if it was built without.
+const char* ttm_version(void);
+
+/// The message of this thread's last failure. It is valid until this thread's next call.
+const char* ttm_last_error(void);
+
+/// Opens the first device, in slow dispatch. A process may have it open once at a time.
+ttm_status ttm_device_open(ttm_device** device, ttm_device_info* info);
+
+/// Stops every core and frees `device`, even on failure. Destroy its programs first.
+/// DRAM and free L1 keep their content for the next opener in this process.
+ttm_status ttm_device_close(ttm_device* device);
+
+/// The coordinates by which kernels address a logical core.
+ttm_status ttm_noc_coordinates(ttm_device* device, ttm_core core, ttm_core* noc);
+
+/// Writes `words` words, which need no alignment on the host, to a core's L1.
+ttm_status ttm_l1_write(ttm_device* device, ttm_core core, uint32_t address, const void* from,
+                        size_t words);
+
+/// Reads `words` words of a core's L1.
+ttm_status ttm_l1_read(ttm_device* device, ttm_core core, uint32_t address, void* to, size_t words);
+
+/// Writes `words` words to a bank of DRAM. Kernels started or signalled later see them.
+ttm_status ttm_dram_write(ttm_device* device, uint32_t bank, uint32_t address, const void* from,
+                          size_t words);
+
+/// Reads `words` words of a bank of DRAM.
+ttm_status ttm_dram_read(ttm_device* device, uint32_t bank, uint32_t address, void* to,
+                         size_t words);
+
+/// Tells whether every kernel that was launched on a core has returned. It does not wait.
+ttm_status ttm_core_is_idle(ttm_device* device, ttm_core core, bool* idle);
+
+/// Makes an empty program.
+ttm_status ttm_program_create(ttm_program** program);
+
+/// Frees a program. Kernels that it launched go on.
+void ttm_program_destroy(ttm_program* program);
+
+/// Puts a kernel on `count` cores, and gives its number.
+ttm_status ttm_program_add_kernel(ttm_program* program, const ttm_core* cores, size_t count,
+                                  const ttm_kernel* kernel, uint32_t* number);
+
+/// Puts a circular buffer on `count` cores, behind those added before.
+ttm_status ttm_program_add_buffer(ttm_program* program, const ttm_core* cores, size_t count,
+                                  const ttm_buffer* buffer);
+
+/// Puts a semaphore on `count` cores, and gives its id.
+ttm_status ttm_program_add_semaphore(ttm_program* program, const ttm_core* cores, size_t count,
+                                     uint32_t value, uint32_t* id);
+
+/// Sets a kernel's runtime arguments on one core.
+ttm_status ttm_program_set_args(ttm_program* program, uint32_t kernel, ttm_core core,
+                                const uint32_t* args, size_t count);
+
+/// Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics.
+ttm_status ttm_program_compile(ttm_device* device, ttm_program* program);
+
+/// Starts a compiled program on cores that are idle, and does not wait.
+ttm_status ttm_program_launch(ttm_device* device, ttm_program* program);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,91 @@
+"""Serves a simulated Blackhole to the tt-metal process that started this one.
+
+wolfpine 2.2 is written for later tt-metal releases, so a few of its names are replaced first.
+"""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+Core = tuple[int, int]
+
+# The offset of NOC_BRCST_EXCLUDE in a command buffer.
+MULTICAST_EXCLUDE_REGISTER = 0x2C
+# The bit of NOC_CTRL that makes a multicast include its sender.
+LOOPBACK = 1 << 17
+# The columns of DRAM and management, which a multicast may span but never reaches.
+NOT_TENSIX = (0, 8, 9)
+
+
+def listen_for_host() -> None:
+    """Both sides dial as shipped, so neither would ever connect."""
+    pynng: Any = importlib.import_module("pynng")
+    socket = pynng.Pair1
+    pynng.Pair1 = lambda dial: socket(listen=dial)
+
+
+def multicast_like_a_card() -> None:
+    """Skips the sender unless asked not to, and takes NoC 1's corners highest first."""
+    noc: Any = importlib.import_module("framework.network.tt_noc")
+    # 0.59 clears this register before each multicast. Excluded regions are not simulated.
+    noc.NUI._BH_CMD_REG_TO_WH[MULTICAST_EXCLUDE_REGISTER] = None
+    whole_rectangle = noc.rectangle_destinations
+    transfer = noc.NUI.RequestInitiator.handle_multicast_write_transfer
+
+    def multicast(request: Any, *flags: int, **named: int) -> None:
+        skipped = None if request.ctrl & LOOPBACK else tuple(request.nui.id_pair)
+
+        def receivers(*corners: int) -> list[Core]:
+            cores = whole_rectangle(*corners)
+            return [(x, y) for x, y in cores if (x, y) != skipped and x not in NOT_TENSIX]
+
+        request.nui.broadcast_corners_descend = request.nui.noc_number == 1
+        noc.rectangle_destinations = receivers
+        transfer(request, *flags, **named)
+
+    noc.NUI.RequestInitiator.handle_multicast_write_transfer = multicast
+
+
+def end_with(host: int) -> None:
+    """tt-metal detaches the simulator, which would otherwise outlive a killed host."""
+    while os.getppid() == host:
+        time.sleep(0.25)
+    Path(os.environ["NNG_SOCKET_ADDR"].removeprefix("ipc://")).unlink(missing_ok=True)
+    os._exit(1)
+
+
+def end_host(host: int) -> None:
+    """tt-metal would wait for a dead simulator for ever. Says why, where the user will see it."""
+    report = traceback.format_exc()
+    print(report, file=sys.stderr, flush=True)
+    if os.getppid() != host:
+        return
+    try:
+        with open(f"/proc/{host}/fd/2", "a", encoding="utf-8") as terminal:
+            terminal.write(f"error: the simulator failed, so its host is ended too:\n{report}")
+    except OSError:
+        pass  # The log has it.
+    os.kill(host, signal.SIGTERM)
+
+
+def main() -> int:
+    host = os.getppid()
+    threading.Thread(target=end_with, args=(host,), daemon=True).start()
+    try:
+        listen_for_host()
+        multicast_like_a_card()
+        server = importlib.import_module("framework.sim.blackhole.__main__")
+        return int(server.main([]))
+    except (Exception, SystemExit):  # noqa: BLE001
+        end_host(host)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
