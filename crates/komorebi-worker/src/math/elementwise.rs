@@ -1,0 +1,116 @@
+//! Sums, differences and products of tiles, on the matrix unit and on the vector unit.
+
+use komorebi_tile::{Fidelity, TILE};
+
+use super::bits::{
+    HIGH_A, HIGH_B, canonical, flush_signed, low_part, matrix_store, multiplied, round_even,
+    vector_store,
+};
+use super::{Binary, Broadcast, Isa, Mode, Page, Sources, Tile, Unit, exact, unpack};
+
+/// `dst += a op b` on the matrix unit.
+pub fn accumulate(
+    unit: &mut Unit,
+    mode: Mode,
+    op: Binary,
+    a: Page,
+    b: Page,
+    broadcast: Broadcast,
+    dst: &mut Tile,
+) {
+    let (isa, Sources { first, second: [second, ..] }) = (unit.isa, &mut *unit.sources);
+    let masks = if op == Binary::Mul { multiplied(mode.fidelity) } else { (!0, !0) };
+    unpack::rows(isa, mode, a, masks.0, first);
+    unpack::whole(isa, mode, b, masks.1, second);
+    repeat(broadcast, second);
+
+    let lanes = Lanes { isa, a: &first.0, b: &second.0, dst: &mut dst.0[..a.rows as usize * TILE] };
+    let wide = mode.fp32_registers;
+    if !a.format.is_float() && !b.format.is_float() {
+        return lanes.update(move |a, b, old| {
+            let (a, b) = (a.to_bits(), b.to_bits());
+            f32::from_bits(old.to_bits().wrapping_add(match op {
+                Binary::Add => a.wrapping_add(b),
+                Binary::Sub => a.wrapping_sub(b),
+                Binary::Mul => a.wrapping_mul(b),
+            }))
+        });
+    }
+    match op {
+        Binary::Mul if mode.exact => exact::multiply(isa, mode, lanes.a, lanes.b, lanes.dst),
+        _ if mode.exact => exact::add(isa, mode, op == Binary::Sub, lanes.a, lanes.b, lanes.dst),
+        Binary::Add => lanes.update(move |a, b, old| matrix_store(old + (a + b), wide)),
+        Binary::Sub => lanes.update(move |a, b, old| matrix_store(old + (a - b), wide)),
+        Binary::Mul if mode.fidelity == Fidelity::HiFi3 => lanes.update(move |a, b, old| {
+            let (low_a, low_b) = (low_part(a, HIGH_A), low_part(b, HIGH_B));
+            matrix_store(low_a.mul_add(-low_b, a.mul_add(b, old)), wide)
+        }),
+        Binary::Mul => lanes.update(move |a, b, old| matrix_store(a.mul_add(b, old), wide)),
+    }
+}
+
+fn repeat(broadcast: Broadcast, tile: &mut Tile) {
+    let rows = tile.rows_mut();
+    match broadcast {
+        Broadcast::None => {}
+        Broadcast::Row => rows.fill(rows[0]),
+        Broadcast::Column => rows.iter_mut().for_each(|row| *row = [row[0]; TILE]),
+        Broadcast::Scalar => rows.fill([rows[0][0]; TILE]),
+    }
+}
+
+struct Lanes<'a> {
+    isa: Isa,
+    a: &'a [f32],
+    b: &'a [f32],
+    dst: &'a mut [f32],
+}
+
+impl Lanes<'_> {
+    #[inline(always)]
+    fn update(self, new: impl Fn(f32, f32, f32) -> f32) {
+        self.isa.run(
+            #[inline(always)]
+            move || {
+                for (old, (&a, &b)) in self.dst.iter_mut().zip(self.a.iter().zip(self.b)) {
+                    *old = new(a, b, *old);
+                }
+            },
+        );
+    }
+}
+
+/// `dst[out] = dst[a] op dst[b]` on the vector unit.
+pub fn vector(isa: Isa, mode: Mode, op: Binary, indices: [usize; 3], dst: &mut [Tile]) {
+    #[inline(always)]
+    fn apply(
+        isa: Isa,
+        wide: bool,
+        [a, b, out]: [usize; 3],
+        dst: &mut [Tile],
+        op: impl Fn(f32, f32) -> f32,
+    ) {
+        isa.run(
+            #[inline(always)]
+            move || {
+                for row in 0..TILE {
+                    let mut values = dst[a].rows()[row];
+                    for (value, &other) in values.iter_mut().zip(&dst[b].rows()[row]) {
+                        let result = op(flush_signed(*value), flush_signed(other));
+                        *value = vector_store(canonical(result), wide);
+                    }
+                    dst[out].rows_mut()[row] = values;
+                }
+            },
+        );
+    }
+    let wide = mode.fp32_registers;
+    match op {
+        Binary::Add => apply(isa, wide, indices, dst, |a, b| a + b),
+        Binary::Sub => apply(isa, wide, indices, dst, |a, b| a - b),
+        Binary::Mul if wide => apply(isa, wide, indices, dst, |a, b| a * b),
+        Binary::Mul => apply(isa, wide, indices, dst, |a, b| {
+            if a == 0.0 || b == 0.0 { 0.0 } else { round_even(flush_signed(canonical(a * b))) }
+        }),
+    }
+}

@@ -1,0 +1,166 @@
+//! Fast mode against plain arithmetic, and each instruction set against the plain loops.
+
+use komorebi_tile::TILE_HEIGHTS;
+
+use super::super::{Binary, Broadcast, Unit};
+use super::*;
+
+const OPS: [Binary; 3] = [Binary::Add, Binary::Sub, Binary::Mul];
+const BROADCASTS: [Broadcast; 4] =
+    [Broadcast::None, Broadcast::Row, Broadcast::Column, Broadcast::Scalar];
+
+/// Normal numbers, now and then with extreme values among them, or with stray bytes.
+fn awkward_page(random: &mut Random, rows: u32) -> Stored {
+    let mut values = random.tile();
+    let kind = random.pick(&[0, 0, 1, 2, 3]);
+    match kind {
+        1 => {
+            for special in [0.0, -0.0, 1e-40, -3e-38, f32::MAX, f32::INFINITY, f32::NAN] {
+                values.0[random.bits() as usize % 1024] = special;
+            }
+        }
+        2 => values.0.iter_mut().for_each(|value| *value *= 3e-38),
+        _ => {}
+    }
+    let mut page = Stored::new(random.pick(&FLOATS), rows, &values);
+    if kind == 3 {
+        let at = random.bits() as usize % page.bytes.len();
+        page.bytes[at] = random.pick(&[0x80, 0x08, 0xFF, 0x00]);
+    }
+    page
+}
+
+#[test]
+fn matmul_gives_the_same_bits_on_every_instruction_set() {
+    let mut random = Random(1);
+    for case in 0..200 {
+        let mode = random.mode(case % 20 == 0);
+        let (height, transpose) = (random.pick(&TILE_HEIGHTS), case % 7 == 0);
+        let (rows, columns) = random.pick(&[(1, 1), (1, 1), (1, 2), (2, 1), (2, 2)]);
+        let right_height = if case % 11 == 0 { 8 } else { 32 };
+        let left: Vec<_> = (0..rows).map(|_| awkward_page(&mut random, height)).collect();
+        let right: Vec<_> = (0..columns).map(|_| awkward_page(&mut random, right_height)).collect();
+        let [left, right] =
+            [&left, &right].map(|all| all.iter().map(Stored::page).collect::<Vec<_>>());
+        let mut want = vec![Stored::new(Format::Bf16, 32, &random.tile()).values(); 4];
+        let mut got = want.clone();
+        Unit::scalar().matmul(mode, &left, &right, transpose, &mut want);
+        Unit::new().matmul(mode, &left, &right, transpose, &mut got);
+        for (want, got) in want.iter().zip(&got) {
+            assert_eq!(difference(want, got), None, "case {case}, {mode:?}");
+        }
+    }
+}
+
+#[test]
+fn elementwise_work_gives_the_same_bits_on_every_instruction_set() {
+    let mut random = Random(2);
+    for case in 0..100 {
+        let (mode, height) = (random.mode(case % 2 == 0), random.pick(&TILE_HEIGHTS));
+        let (a, b) = (awkward_page(&mut random, height), awkward_page(&mut random, height));
+        let (op, broadcast) = (random.pick(&OPS), random.pick(&BROADCASTS));
+        let [want, got] = [Unit::scalar(), Unit::new()].map(|mut unit| {
+            let mut dst = [Tile::ZERO; 2];
+            unit.copy(mode, a.page(), case % 3 == 0, &mut dst[0]);
+            unit.binary(mode, op, a.page(), b.page(), broadcast, true, &mut dst[1]);
+            unit.vector_binary(mode, op, 0, 1, 0, &mut dst);
+            let mut out = b.bytes.clone();
+            unit.pack(mode, &dst[0], b.format, height, case % 5 == 0, &mut out);
+            (dst, out)
+        });
+        assert_eq!(difference(&want.0[1], &got.0[1]), None, "case {case}, {mode:?}");
+        assert!(want.1 == got.1, "case {case}, {mode:?}");
+    }
+}
+
+/// Small whole numbers, which every format, fidelity and 32-bit sum holds exactly.
+fn small_page(random: &mut Random, format: Format, rows: u32) -> Stored {
+    Stored::new(format, rows, &tile(|_, _| random.pick(&[-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0])))
+}
+
+#[test]
+fn a_block_adds_each_product_to_its_own_register() {
+    let (mut random, mut unit) = (Random(3), Unit::new());
+    let shapes = [(4, 2), (2, 4), (1, 16), (16, 1), (4, 4), (3, 1), (1, 1), (2, 2), (1, 3), (2, 2)];
+    for (case, (rows, columns)) in shapes.into_iter().enumerate() {
+        let mode = Mode { fp32_registers: true, ..random.mode(case % 4 == 3) };
+        let (height, transpose) = (TILE_HEIGHTS[5 - case % 6], case % 3 == 1);
+        let formats = [random.pick(&FLOATS), random.pick(&FLOATS)];
+        let left: Vec<_> = (0..rows).map(|_| small_page(&mut random, formats[0], height)).collect();
+        let right: Vec<_> = (0..columns).map(|_| small_page(&mut random, formats[1], 32)).collect();
+        let pages = [&left, &right].map(|all| all.iter().map(Stored::page).collect::<Vec<_>>());
+        let mut dst = vec![tile(|_, _| 0.5); rows * columns];
+        unit.matmul(mode, &pages[0], &pages[1], transpose, &mut dst);
+        for (index, got) in dst.iter().enumerate() {
+            let (a, b) = (left[index / columns].values(), right[index % columns].values());
+            let b = |k: usize, c: usize| if transpose { b.rows()[c][k] } else { b.rows()[k][c] };
+            let want = tile(|r, c| (0..TILE).map(|k| a.rows()[r][k] * b(k, c)).sum::<f32>() + 0.5);
+            assert_eq!(difference(&want, got), None, "case {case}, register {index}");
+        }
+    }
+}
+
+#[test]
+fn a_broadcast_repeats_the_first_row_column_or_element_of_the_second_operand() {
+    let (mut random, mut unit) = (Random(4), Unit::new());
+    for case in 0..48 {
+        let (op, broadcast) = (OPS[case % 3], BROADCASTS[case % 4]);
+        let (mode, accumulate) = (random.mode(case / 12 % 2 == 0), case < 24);
+        let format = random.pick(&FLOATS);
+        let (a, b) = (small_page(&mut random, format, 32), small_page(&mut random, format, 32));
+        let mut got = tile(|_, _| 0.5);
+        unit.binary(mode, op, a.page(), b.page(), broadcast, accumulate, &mut got);
+        let (a, b) = (a.values(), b.values());
+        let want = tile(|r, c| {
+            let (a, b) = (a.rows()[r][c], b.rows()[[r, 0, r, 0][case % 4]][[c, c, 0, 0][case % 4]]);
+            [a + b, a - b, a * b][case % 3] + if accumulate { 0.5 } else { 0.0 }
+        });
+        assert_eq!(difference(&want, &got), None, "{op:?}, {broadcast:?}, {mode:?}");
+    }
+}
+
+#[test]
+fn copying_and_packing_a_page_gives_it_back_in_every_format_and_height() {
+    let (mut random, mut unit) = (Random(5), Unit::new());
+    for &format in Format::ALL.iter().filter(|&&format| format != Format::F64) {
+        for rows in TILE_HEIGHTS {
+            let mode = Mode { fp32_registers: true, ..random.mode(rows % 4 == 0) };
+            let bytes = tile(|_, _| (random.bits() >> 24) as f32);
+            let page =
+                Stored::new(format, rows, &if format.is_float() { random.tile() } else { bytes });
+            let (mut dst, mut out) = (Tile::ZERO, vec![0; page.bytes.len()]);
+            unit.copy(mode, page.page(), true, &mut dst);
+            if format.is_float() {
+                assert_eq!(difference(&dst, &page.values()), None, "{format}, {rows} rows");
+            }
+            unit.pack(mode, &dst, format, rows, false, &mut out);
+            assert!(out == page.bytes, "{format}, {rows} rows");
+        }
+    }
+}
+
+#[test]
+fn integer_operands_give_integer_results() {
+    let (a, b) = (Stored::filled(Format::U8, 200.0), Stored::filled(Format::U8, 3.0));
+    let (mode, mut unit, mut dst) = (fast(Fidelity::HiFi4, true), Unit::new(), [Tile::ZERO]);
+    unit.matmul(mode, &[a.page()], &[b.page()], false, &mut dst);
+    unit.binary(mode, Binary::Sub, b.page(), a.page(), Broadcast::None, true, &mut dst[0]);
+    assert!(dst[0].0.iter().all(|value| value.to_bits() == 32 * 600 - 197));
+}
+
+#[test]
+fn fast_mode_ignores_denormal_operands_and_keeps_nan_and_infinity() {
+    let mut unit = Unit::new();
+    for (a, b, want) in
+        [(1e-39, 1e38, 0.0), (0.0, f32::NAN, f32::NAN), (1.5, f32::INFINITY, f32::INFINITY)]
+    {
+        for (&fidelity, rows) in Fidelity::ALL.iter().zip([1, 32, 4, 32]) {
+            for (a, b) in [(a, b), (b, a)] {
+                let a = Stored::new(Format::Bf16, rows, &tile(|_, _| a));
+                let (b, mut dst) = (Stored::filled(Format::Bf16, b), [Tile::ZERO]);
+                unit.matmul(fast(fidelity, rows == 4), &[a.page()], &[b.page()], false, &mut dst);
+                assert_eq!(dst[0].0[0].to_string(), f32::to_string(&want), "{fidelity}");
+            }
+        }
+    }
+}

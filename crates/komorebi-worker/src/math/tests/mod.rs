@@ -1,0 +1,93 @@
+//! What the tests share: seeded data, and pages made by the host's own packer.
+
+mod card;
+mod fast;
+
+use komorebi_tile::{Fidelity, Format, Paging, Scalar, Strided, TILE, decode, encode};
+
+use super::{Mode, Page, Tile};
+
+struct Random(u64);
+
+impl Random {
+    fn bits(&mut self) -> u32 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 32) as u32
+    }
+
+    fn pick<T: Copy>(&mut self, from: &[T]) -> T {
+        from[(self.bits() >> 8) as usize % from.len()]
+    }
+
+    fn normal(&mut self) -> f32 {
+        let mut uniform = || (f64::from(self.bits()) + 0.5) / 2f64.powi(32);
+        ((-2.0 * uniform().ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos()) as f32
+    }
+
+    fn tile(&mut self) -> Tile {
+        tile(|_, _| self.normal())
+    }
+
+    fn mode(&mut self, exact: bool) -> Mode {
+        let (fp32_registers, precise_bfp8) = (self.pick(&[true, false]), self.pick(&[true, false]));
+        Mode { fidelity: self.pick(Fidelity::ALL), fp32_registers, precise_bfp8, exact }
+    }
+}
+
+const FLOATS: [Format; 4] = [Format::Bf16, Format::F32, Format::Bfp8, Format::Bfp4];
+
+fn fast(fidelity: Fidelity, fp32_registers: bool) -> Mode {
+    Mode { fidelity, fp32_registers, precise_bfp8: false, exact: false }
+}
+
+fn exact(fidelity: Fidelity, fp32_registers: bool) -> Mode {
+    Mode { exact: true, ..fast(fidelity, fp32_registers) }
+}
+
+fn tile(mut value: impl FnMut(usize, usize) -> f32) -> Tile {
+    Tile(std::array::from_fn(|index| value(index / TILE, index % TILE)))
+}
+
+/// The first element whose bits differ, all NaNs being alike.
+fn difference(a: &Tile, b: &Tile) -> Option<(usize, f32, f32)> {
+    let pairs = a.0.iter().zip(&b.0).enumerate().map(|(index, (&a, &b))| (index, a, b));
+    pairs.into_iter().find(|(_, a, b)| a.to_bits() != b.to_bits() && !(a.is_nan() && b.is_nan()))
+}
+
+/// A page that owns its bytes.
+struct Stored {
+    bytes: Vec<u8>,
+    format: Format,
+    rows: u32,
+}
+
+impl Stored {
+    fn new(format: Format, rows: u32, values: &Tile) -> Self {
+        let singles: Vec<u8> = values.0.iter().flat_map(|value| value.to_le_bytes()).collect();
+        let source =
+            Strided::new(&singles, Scalar::F32, 0, &[rows as usize, TILE], &[32, 1]).unwrap();
+        let geometry = source.geometry(format, Paging::Tiles { rows }).unwrap();
+        let mut bytes = vec![0; geometry.page_bytes()];
+        encode(&geometry, &source, 0, &mut bytes).unwrap();
+        Self { bytes, format, rows }
+    }
+
+    fn filled(format: Format, value: f32) -> Self {
+        Self::new(format, 32, &tile(|_, _| value))
+    }
+
+    fn page(&self) -> Page<'_> {
+        Page { bytes: &self.bytes, format: self.format, rows: self.rows }
+    }
+
+    /// The values as the host reads them, with zeros below a short tile.
+    fn values(&self) -> Tile {
+        let paging = Paging::Tiles { rows: self.rows };
+        let geometry =
+            komorebi_tile::Geometry::new(1, self.rows as usize, TILE, self.format, paging);
+        let mut singles = [[0; 4]; TILE * TILE];
+        decode(&geometry.unwrap(), 0, &self.bytes, Scalar::F32, 0, singles.as_flattened_mut())
+            .unwrap();
+        Tile(singles.map(f32::from_le_bytes))
+    }
+}

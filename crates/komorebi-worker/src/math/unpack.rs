@@ -1,0 +1,132 @@
+//! The unpacker: from a page's faces to row-major singles.
+
+use komorebi_tile::{FACE, Format, TILE, block, position};
+
+use super::bits::{BF16, TF32, flush};
+use super::{Isa, Mode, Page, Tile};
+
+pub fn copy(isa: Isa, mode: Mode, page: Page, direct: bool, dst: &mut Tile) {
+    if direct && mode.fp32_registers && page.format == Format::F32 {
+        elements(isa, page, dst, u32::from_le_bytes);
+    } else {
+        rows(isa, mode, page, !0, dst);
+    }
+}
+
+/// Unpacks a whole source register, with zeros below a short tile.
+pub fn whole(isa: Isa, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
+    rows(isa, mode, page, mask, out);
+    out.0[page.rows as usize * TILE..].fill(0.0);
+}
+
+/// Unpacks the rows that the page has. Floats keep the bits in `mask`, and denormals become zero.
+pub fn rows(isa: Isa, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
+    match page.format {
+        Format::Bf16 => {
+            #[cfg(target_arch = "x86_64")]
+            if let Some(avx2) = isa.avx2 {
+                return avx2.unpack_bf16(page, mask, out);
+            }
+            elements(isa, page, out, |x| flush(u32::from(u16::from_le_bytes(x)) << 16) & mask);
+        }
+        Format::F32 => {
+            let mask = mask & if mode.fp32_registers { TF32 } else { BF16 };
+            elements(isa, page, out, |x| flush(u32::from_le_bytes(x)) & mask);
+        }
+        Format::Bfp8 | Format::Bfp4 if mode.exact => {
+            block_float(isa, page, out, |exponent, x| flush(widen_wrapping(exponent, x)) & mask);
+        }
+        Format::Bfp8 | Format::Bfp4 => {
+            block_float(isa, page, out, |exponent, x| block::widen(exponent, x) & mask);
+        }
+        Format::I32 | Format::U32 => elements(isa, page, out, u32::from_le_bytes),
+        Format::U16 => elements(isa, page, out, |x| u16::from_le_bytes(x).into()),
+        Format::U8 => elements(isa, page, out, |[x]| x.into()),
+        other => panic!("a Tensix cannot unpack {other}"),
+    }
+}
+
+/// As [`block::widen`], but an exponent that falls below zero wraps round, as on a card. No packer
+/// makes such an element.
+#[inline(always)]
+fn widen_wrapping(exponent: u8, element: u8) -> u32 {
+    let unscaled = block::widen(127, element);
+    let scaled = unscaled.wrapping_add((u32::from(exponent) + 129) << 23);
+    if element & 0x7F == 0 { unscaled } else { u32::from(element & 0x80) << 24 | scaled << 1 >> 1 }
+}
+
+/// Calls `fill` with each face row's index in the page and its place in `out`.
+#[inline(always)]
+fn face_rows(height: usize, out: &mut Tile, mut fill: impl FnMut(usize, &mut [f32; FACE])) {
+    for (index, to) in out.0[..height * TILE].as_chunks_mut().0.iter_mut().enumerate() {
+        fill(position(height, index / 2, index % 2 * FACE) / FACE, to);
+    }
+}
+
+#[inline(always)]
+fn elements<const N: usize>(isa: Isa, page: Page, out: &mut Tile, widen: impl Fn([u8; N]) -> u32) {
+    let from = page.bytes.as_chunks::<N>().0.as_chunks::<FACE>().0;
+    isa.run(
+        #[inline(always)]
+        move || {
+            face_rows(
+                page.rows as usize,
+                out,
+                #[inline(always)]
+                |index, to| {
+                    let mut row = [0.0; FACE];
+                    for (value, bytes) in row.iter_mut().zip(&from[index]) {
+                        *value = f32::from_bits(widen(*bytes));
+                    }
+                    *to = row;
+                },
+            );
+        },
+    );
+}
+
+#[inline(always)]
+fn block_float(isa: Isa, page: Page, out: &mut Tile, widen: impl Fn(u8, u8) -> u32) {
+    let height = page.rows as usize;
+    let (exponents, data) = page.bytes.split_at(block::exponent_bytes(height));
+    isa.run(
+        #[inline(always)]
+        move || {
+            let mut nibbles;
+            let data = if page.format == Format::Bfp8 {
+                data
+            } else {
+                nibbles = [[0; 2]; TILE * TILE / 2];
+                for (pair, byte) in nibbles.iter_mut().zip(&data[..height * FACE]) {
+                    *pair = [byte << 4, byte & 0xF0];
+                }
+                nibbles.as_flattened()
+            };
+            let from = data.as_chunks::<FACE>().0;
+            face_rows(
+                height,
+                out,
+                #[inline(always)]
+                |index, to| {
+                    let (exponent, mut row) = (exponents[index], [0.0; FACE]);
+                    for (value, &element) in row.iter_mut().zip(&from[index]) {
+                        *value = f32::from_bits(widen(exponent, element));
+                    }
+                    *to = row;
+                },
+            );
+        },
+    );
+}
+
+pub fn transpose(isa: Isa, tile: &mut Tile) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = isa.avx2 {
+        return avx2.transpose(tile);
+    }
+    for row in 0..TILE {
+        for column in 0..row {
+            tile.0.swap(row * TILE + column, column * TILE + row);
+        }
+    }
+}
