@@ -1,0 +1,171 @@
+//! The trait that every target implements.
+
+use std::time::Duration;
+
+use komorebi_tile::{Geometry, Scalar, Strided};
+
+use crate::{Allocation, CoreGroup, Description, DeviceError, Kernel, Site};
+
+/// What [`Device::wait`] waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    /// A counter in L1 has reached a value: `word - reaches`, wrapping, is not negative as an `i32`.
+    Word {
+        /// Whose L1.
+        core: u32,
+        /// A multiple of 4.
+        address: u32,
+        /// The value.
+        reaches: u32,
+    },
+    /// Every kernel of the launch has returned.
+    Returned,
+}
+
+/// When [`Device::wait`] stops waiting: at whichever comes first.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    /// Time on the host's clock. Even with zero, the condition is tested once.
+    pub wall: Duration,
+    /// A value of [`Device::clock`]. Targets without a modelled clock ignore it.
+    pub cycle: u64,
+}
+
+/// How [`Device::wait`] ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waited {
+    /// The condition holds.
+    Done,
+    /// The limit passed.
+    TimedOut,
+    /// No kernel can go on until the host posts something. Only the emulator can tell.
+    Stalled,
+}
+
+/// What a kernel is doing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// It can go on.
+    Running,
+    /// It is in `km::target::park`, and has left the reason in its own memory.
+    Parked,
+    /// It waits for data, room or a signal. The text completes "the reader waits for ...".
+    Waiting(String),
+    /// Its `kernel_main` has returned.
+    Returned,
+}
+
+/// One kernel on one core, for a report.
+#[derive(Clone, Debug)]
+pub struct KernelState {
+    /// Its core.
+    pub core: u32,
+    /// Which of the three it is.
+    pub kernel: Kernel,
+    /// What it does now, or did when it gave up.
+    pub activity: Activity,
+    /// The user's line at which it does so.
+    pub site: Option<Site>,
+}
+
+/// One line that a kernel printed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Print {
+    /// Its core.
+    pub core: u32,
+    /// The kernel that printed.
+    pub kernel: Kernel,
+    /// The line, without its end.
+    pub text: String,
+}
+
+/// A machine that runs kernels. It holds at most one launch at a time.
+///
+/// Every method may be called from any thread, also while kernels run and while another thread is
+/// in [`wait`](Self::wait). Addresses and ranges lie inside what the device described or
+/// allocated. Whatever a kernel does, no method may break the host's memory safety.
+pub trait Device: Send + Sync {
+    /// The grid, memories and capabilities.
+    fn describe(&self) -> &Description;
+
+    /// Allocates pages interleaved over the DRAM banks. Their content is unspecified.
+    fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError>;
+
+    /// Frees an allocation that no kernel still uses.
+    fn free(&self, allocation: &Allocation);
+
+    /// Writes whole pages, given without padding, from page `first` of a DRAM allocation.
+    fn write_dram(&self, to: &Allocation, first: u32, bytes: &[u8]) -> Result<(), DeviceError>;
+
+    /// Reads whole pages, without padding, from page `first` of a DRAM allocation.
+    fn read_dram(&self, from: &Allocation, first: u32, out: &mut [u8]) -> Result<(), DeviceError>;
+
+    /// Writes a core's L1 at a multiple of 16. No kernel is waiting for these bytes.
+    fn write_l1(&self, core: u32, address: u32, bytes: &[u8]) -> Result<(), DeviceError>;
+
+    /// Reads a core's L1 at a multiple of 16.
+    fn read_l1(&self, core: u32, address: u32, out: &mut [u8]) -> Result<(), DeviceError>;
+
+    /// Writes L1 that a running kernel watches. Posts land in the order that they were made.
+    fn post(&self, core: u32, address: u32, bytes: &[u8]) -> Result<(), DeviceError> {
+        self.write_l1(core, address, bytes)
+    }
+
+    /// Sets every byte of an allocation to zero.
+    fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {
+        crate::transfer::clear(self, allocation)
+    }
+
+    /// Converts an array and writes its pages from page `first`. If a value does not fit the
+    /// format, nothing is written.
+    fn write_array(
+        &self,
+        to: &Allocation,
+        first: u32,
+        geometry: &Geometry,
+        source: &Strided<'_>,
+    ) -> Result<(), DeviceError> {
+        to.write(self, first, &crate::encode_pages(geometry, source)?)
+    }
+
+    /// Reads the pages of an array from page `first`, into dense row-major elements.
+    fn read_array(
+        &self,
+        from: &Allocation,
+        first: u32,
+        geometry: &Geometry,
+        scalar: Scalar,
+        out: &mut [u8],
+    ) -> Result<(), DeviceError> {
+        let mut pages = vec![0; geometry.pages() * geometry.page_bytes()];
+        from.read(self, first, &mut pages)?;
+        crate::decode_pages(geometry, &pages, scalar, out)
+    }
+
+    /// Compiles the kernels and runs nothing.
+    fn compile(&self, groups: &[CoreGroup]) -> Result<(), DeviceError>;
+
+    /// Compiles the kernels and starts them, without waiting. L1 outside their buffers is kept.
+    fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError>;
+
+    /// Lets the launch run until a condition holds. A kernel's fault is an error.
+    fn wait(&self, until: Until, limit: Limit) -> Result<Waited, DeviceError>;
+
+    /// Ends the launch, whether or not its kernels have returned, so that another can start.
+    fn finish(&self) -> Result<(), DeviceError>;
+
+    /// Modelled cycles since the launch, as far as the host has waited, on a target that has them.
+    fn clock(&self) -> Option<u64> {
+        None
+    }
+
+    /// What each kernel of the launch is doing, on a target that can tell.
+    fn kernels(&self) -> Vec<KernelState> {
+        Vec::new()
+    }
+
+    /// Takes what kernels have printed since the last call.
+    fn take_prints(&self) -> Vec<Print> {
+        Vec::new()
+    }
+}

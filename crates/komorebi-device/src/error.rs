@@ -1,0 +1,45 @@
+//! What can go wrong below the SDK.
+
+use std::{io, path::PathBuf};
+
+use crate::{Kernel, Report};
+
+/// A failure that only the target could find. The SDK words it for users.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say what each field is")]
+pub enum DeviceError {
+    /// The target cannot be opened here. `reason` says what to install or change.
+    #[error("{reason}")]
+    Unavailable { reason: String },
+    #[error("the C++ compiler `{compiler}` {problem}")]
+    Compiler { compiler: String, problem: String },
+    #[error("the {kernel} kernel {} does not compile:\n{message}", path.display())]
+    Compile { kernel: Kernel, path: PathBuf, message: String },
+    #[error("{needed} bytes of DRAM are needed, and the largest free block has {largest}")]
+    OutOfDram { needed: u64, largest: u64 },
+    #[error("element {index} is {value}, which the format cannot hold")]
+    Unrepresentable { index: usize, value: f64 },
+    /// A kernel broke a rule or crashed. The launch cannot go on.
+    #[error("{0}")]
+    Fault(Box<Report>),
+    /// The device itself failed, and its launch is gone.
+    #[error("{reason}")]
+    Lost { reason: String },
+    #[error("{what} is not supported")]
+    Unsupported { what: String },
+    #[error("cannot {action}: {source}")]
+    Io { action: String, source: io::Error },
+}
+
+impl DeviceError {
+    /// For `map_err`: `action` completes "cannot ...".
+    pub fn io<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> Self {
+        move |source| Self::Io { action: action.into(), source: source.into() }
+    }
+}
+
+impl From<komorebi_tile::Unrepresentable> for DeviceError {
+    fn from(error: komorebi_tile::Unrepresentable) -> Self {
+        Self::Unrepresentable { index: error.index, value: error.value }
+    }
+}

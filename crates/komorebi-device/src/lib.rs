@@ -1,0 +1,33 @@
+//! What a target of Komorebi implements, and the parts that targets share.
+//!
+//! A [`Device`] is a grid of cores with L1 and DRAM that runs C++ kernels. It knows nothing of
+//! commands, groups or reduces. The SDK validates a program before it reaches a device, so every
+//! target refuses a bad one in the same words; a device reports only what no caller could foresee.
+//!
+//! This crate is an internal part of `komorebi-rs`, and changes with it.
+
+#![forbid(unsafe_code)]
+
+mod arena;
+mod cache;
+mod description;
+mod device;
+pub mod embed;
+mod error;
+mod launch;
+mod report;
+mod sources;
+mod transfer;
+
+pub use arena::Arena;
+pub use cache::{Built, Cache, Key};
+pub use description::{Capability, Description, Grid};
+pub use device::{Activity, Device, KernelState, Limit, Print, Until, Waited};
+pub use error::DeviceError;
+pub use launch::{BufferSpec, ComputeSpec, CoreGroup, Kernel, KernelSpec, Optimization};
+pub use report::{Label, Report, Site};
+pub use sources::shown;
+pub use transfer::{Allocation, Space, decode_pages, encode_pages};
+
+/// The nominal clock. Every limit and time is held in cycles of it, on every target.
+pub const CYCLES_PER_SECOND: u64 = 1_350_000_000;

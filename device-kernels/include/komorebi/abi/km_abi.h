@@ -1,0 +1,150 @@
+// What the host, the dispatcher and the workers agree on. Plain C, and only 32-bit words.
+//
+// `src/abi.rs` has the same definitions, and a test holds each size, offset and value to these.
+// A word that the NoC writes has a 16-byte chunk to itself, since only those arrive whole.
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    KM_RING_SLOTS = 16,   // commands in flight, at most
+    KM_JOB_SLOTS = 64,    // queued commands that wait for cores
+    KM_HOST_SLOTS = 256,  // requests that the host has sent and not seen answered
+    KM_EVENT_SLOTS = 256,
+    KM_PORTS = 8,
+    KM_AFTER = 3,  // commands that one request can wait for
+    KM_MOVER_ARGS = 19,
+    KM_COMPUTE_ARGS = 4,
+};
+
+enum {
+    KM_HANDLER_NOP = 0,
+    KM_HANDLER_USER_MAX = 239,
+    KM_HANDLER_PING = 254,
+    KM_HANDLER_EXIT = 255,
+};
+
+enum { KM_FLAG_EXCLUSIVE = 2, KM_FLAG_RESULT = 4, KM_FLAG_QUEUE = 8 };
+
+enum {
+    KM_EVENT_DONE = 0,
+    KM_EVENT_TIMEOUT = 1,  // a command passed its deadline, and the run has ended
+    KM_EVENT_PONG = 2,
+    KM_EVENT_GAVE_UP = 10,  // a kernel gave up, and the run has ended
+};
+
+// Added to the mailbox's `progress` when the run ends, to pass whatever the host waits for.
+enum { KM_PROGRESS_ENDED = 1 << 30 };
+
+// A command as a handler sees it. Its group counts from the first core of its program.
+typedef struct km_command_t {
+    uint32_t sequence;  // from 1, in the order of dispatch
+    uint32_t hdr;       // handler | flags << 8 | slot << 16 | program << 24
+    uint32_t group;     // first | count << 16
+    uint32_t a0;
+    uint32_t land1;  // the sequence again in each chunk, to show that all have arrived
+    uint32_t a1, a2, a3;
+    uint32_t land2;
+    uint32_t a4, a5, a6;
+    uint32_t land3;
+    uint32_t a7, a8, a9;
+} km_command_t;
+
+#define KM_GROUP_ALL(cores) ((uint32_t)(cores) << 16)
+#define KM_LANDED(command)                                                                 \
+    ((command)->land1 == (command)->sequence && (command)->land2 == (command)->sequence && \
+     (command)->land3 == (command)->sequence)
+
+typedef struct km_request_t {
+    km_command_t command;
+    uint32_t req;              // the sender's name for it; 0 has no name
+    uint32_t after[KM_AFTER];  // earlier requests that must end first; 0 is none
+} km_request_t;
+
+typedef struct km_event_t {
+    uint32_t req;
+    uint32_t kind;
+    uint32_t sequence;
+    uint32_t group;  // where it ran
+    uint32_t result;
+    uint32_t cycles_low;  // from dispatch to the last core's report
+    uint32_t cycles_high;
+    uint32_t slot;
+} km_event_t;
+
+typedef struct km_chunk_t {
+    uint32_t value;
+    uint32_t unused[3];
+} km_chunk_t;
+
+// The words that come before a program's own arguments. Compute has only the first four.
+typedef struct km_args_t {
+    uint32_t control;     // the control block's address, the same on every core
+    uint32_t me;          // this core, counted from `base`
+    uint32_t wait_limit;  // in units of 1,024 cycles; 0 is none
+    uint32_t idle_limit;
+    uint32_t mailbox;     // its address on the dispatcher's core
+    uint32_t dispatcher;  // that core's NoC x | y << 16
+    uint32_t depth;       // ring slots in use
+    uint32_t base;        // the program's first core
+    uint32_t cores;       // and how many it has
+    uint32_t columns;     // of the grid
+    uint32_t noc_x[4];    // a byte for each column
+    uint32_t noc_y[4];    // and for each row
+    uint32_t program;
+} km_args_t;
+
+// What one kernel waits for, or waited for when it gave up.
+typedef struct km_status_t {
+    uint32_t gave;   // 0, or why it gave up. Only the first time is kept
+    uint32_t where;  // the kind of wait
+    uint32_t cause;  // for an item that can never be right, what is wrong
+    uint32_t a, b, c;
+    uint32_t sequence;  // of the command that it took last
+    uint32_t started;   // it has entered its loop
+} km_status_t;
+
+// In the L1 of each worker. The host clears it before the launch.
+typedef struct km_control_t {
+    km_command_t ring[KM_RING_SLOTS];
+    km_chunk_t stop;
+    km_chunk_t ports[KM_PORTS];
+    km_chunk_t result;             // the source of the leader's result
+    uint32_t seen[KM_RING_SLOTS];  // the sequence last taken from each slot
+    uint32_t port_taken[KM_PORTS];
+    km_status_t status[3];  // reader, compute, writer
+    // The reader hands each command on. These count this core's commands.
+    uint32_t offered;
+    uint32_t offered_slot;
+    uint32_t compute_took;
+    uint32_t writer_took;
+    uint32_t reader_done;
+    uint32_t compute_done;
+    uint32_t reported;  // the sequence last reported
+    uint32_t declined;  // the first sequence for which the writer's body returned false
+} km_control_t;
+
+// In the L1 of the dispatcher's core. The host clears all that comes before `sent`.
+typedef struct km_mailbox_t {
+    // Written by the host, as one chunk.
+    uint32_t requests_sent;
+    uint32_t events_taken;
+    uint32_t abort;
+    uint32_t unused;
+    // Read by the host, as one chunk.
+    uint32_t events_posted;
+    uint32_t progress;  // 1 once the cores are ready, and 1 more with each event
+    uint32_t unused2[2];
+    // Written by the workers.
+    km_chunk_t ready;
+    km_chunk_t alarm;
+    km_chunk_t reports[KM_RING_SLOTS];
+    km_chunk_t results[KM_RING_SLOTS];
+    // The dispatcher's own.
+    km_chunk_t one;
+    km_command_t sent[KM_RING_SLOTS];
+    km_request_t jobs[KM_JOB_SLOTS];
+    // The two rings.
+    km_request_t requests[KM_HOST_SLOTS];
+    km_event_t events[KM_EVENT_SLOTS];
+} km_mailbox_t;

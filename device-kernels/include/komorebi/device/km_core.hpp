@@ -1,0 +1,84 @@
+// What the reader and the writer share.
+#pragma once
+
+#include "komorebi/device/km_grid.hpp"
+#include "komorebi/device/km_wait.hpp"
+
+namespace km {
+
+/// A data-movement kernel. Reader and writer are only roles: both may read, write and send.
+class Core : public Waiter {
+public:
+    /// Word `index` of the program's own arguments for this kernel and core.
+    KM_INLINE uint32_t arg(uint32_t index) const {
+        return get_arg_val<uint32_t>(KM_MOVER_ARGS + index);
+    }
+
+    /// The runtime's start-up words.
+    KM_INLINE const km_args_t& args() const { return args_; }
+
+    /// The L1 address of a byte of the control block.
+    KM_INLINE uint32_t control(uint32_t offset) const { return args_.control + offset; }
+
+    /// The NoC address of `address` on a core of this program.
+    KM_INLINE uint64_t core_noc(uint32_t core, uint32_t address) const {
+        return km::core_noc(args_, core, address);
+    }
+
+    /// The NoC address of `address` on the dispatcher's core.
+    KM_INLINE uint64_t disp_noc(uint32_t address) const {
+        return get_noc_addr(args_.dispatcher & 0xFFFF, args_.dispatcher >> 16, address);
+    }
+
+    /// Waits for room for `pages` pages in buffer `cb`; follow with get_write_ptr() and
+    /// cb_push_back(). False: the kernel gave up, and the body must return. It does so at once if
+    /// the pages would pass the buffer's end.
+    KM_RUNTIME bool reserve(uint32_t cb, uint32_t pages) const {
+        const auto ready = [&]() KM_LAMBDA { return target::pages_free(cb, pages); };
+        if (!fits(cb, pages, target::pages_to_end_at_back(cb), kWhereData) ||
+            !await(ready, {kWhereData, cb, pages, 1})) {
+            return false;
+        }
+        cb_reserve_back(cb, pages);
+        return true;
+    }
+
+    /// Waits, for `times` wait limits, until `pages` pages of buffer `cb` are filled; follow with
+    /// get_read_ptr() and cb_pop_front(). False: as for reserve().
+    KM_INLINE bool wait_front(uint32_t cb, uint32_t pages, uint32_t times = 1) const {
+        return wait_front(cb, pages, times, {kWhereData, cb, pages, 0});
+    }
+
+    /// The same, for a part of the runtime that has its own name for the wait.
+    KM_RUNTIME bool wait_front(uint32_t cb, uint32_t pages, uint32_t times,
+                               const Wait& wait) const {
+        if (!await_pages(cb, pages, target::pages_to_end_at_front(cb), wait, times)) {
+            return false;
+        }
+        cb_wait_front(cb, pages);
+        return true;
+    }
+
+protected:
+    KM_INLINE explicit Core(uint32_t kernel) : Waiter(kernel), args_(read_args()) {}
+
+    /// Adds 1 to a counter in the dispatcher's mailbox.
+    KM_INLINE void tell_dispatcher(uint32_t offset) const {
+        noc_semaphore_inc(disp_noc(args_.mailbox + offset), 1);
+    }
+
+    /// Ends the loop. A stopped core says so, so that the host need not wait for a deadline.
+    KM_RUNTIME void leave() const {
+        if (stop()) {
+            tell_dispatcher(offsetof(km_mailbox_t, alarm));
+        }
+        noc_async_read_barrier();
+        noc_async_write_barrier();
+        noc_async_atomic_barrier();
+    }
+
+private:
+    km_args_t args_;
+};
+
+}  // namespace km

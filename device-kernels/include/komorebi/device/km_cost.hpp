@@ -1,0 +1,18 @@
+// Modelled cycles of the runtime's own code. Only the emulator counts them.
+//
+// The dispatcher's two are fitted to a Blackhole P150, where an empty command takes 1.7 us alone
+// and 1.2 us in a pipeline. The others are estimates from the length of the code.
+#pragma once
+
+#include <stdint.h>
+
+namespace km::cost {
+
+constexpr uint32_t kIssue = 1100;  // the dispatcher takes a request and sends it
+constexpr uint32_t kRetire = 500;  // and turns its reports into an event
+constexpr uint32_t kScan = 120;    // the reader finds a command in the ring
+constexpr uint32_t kTake = 60;     // a kernel copies it
+constexpr uint32_t kWait = 12;     // a wait whose condition already holds
+constexpr uint32_t kReport = 60;   // the writer closes a command
+
+}  // namespace km::cost

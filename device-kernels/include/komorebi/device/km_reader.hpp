@@ -1,0 +1,70 @@
+// The reader's loop. It finds each command in the ring and offers it to the other two kernels.
+#pragma once
+
+#include "komorebi/device/km_core.hpp"
+
+namespace km {
+
+class Reader : public Core {
+public:
+    KM_INLINE Reader() : Core(kStReader) {}
+
+    /// Calls `body(command)` for each command that includes this core, oldest first. Returns when
+    /// the run stops or a kernel of this core gives up. What `body` returns is ignored.
+    template <class Body>
+    KM_RUNTIME void run(Body body) {
+        check_in();
+        km_command_t command;
+        for (uint32_t number = 1; next(number, command); number++) {
+            body(static_cast<const km_command_t&>(command));
+            target::publish(&block().reader_done, number);
+        }
+        leave();
+    }
+
+    /// Waits for nothing but the stop flag, to test how a hang is reported.
+    KM_RUNTIME bool wait_stop(const km_command_t&) const {
+        await([]() KM_LAMBDA { return false; }, {kWhereStall}, 0);
+        return stop();
+    }
+
+private:
+    KM_RUNTIME bool next(uint32_t number, km_command_t& command) const {
+        volatile km_control_t& control = block();
+        uint32_t slot = KM_RING_SLOTS;
+        const auto arrived = [&]()
+                                 KM_LAMBDA { return !stop() && (slot = oldest()) < KM_RING_SLOTS; };
+        const auto taken = [&]() KM_LAMBDA {
+            return control.compute_took == number - 1 && control.writer_took == number - 1;
+        };
+        if (!await(arrived, {kWhereNext}, 0) || !await(taken, {kWhereToken}, 0)) {
+            return false;
+        }
+        // An older command may have landed behind the first scan, but not behind this one too.
+        target::fence();
+        slot = oldest();
+        target::charge(cost::kScan);
+        control.seen[slot] = control.ring[slot].sequence;
+        control.offered_slot = slot;
+        target::publish(&control.offered, number);
+        return take(slot, command);
+    }
+
+    /// The slot of the oldest command that has arrived whole and is new, or KM_RING_SLOTS.
+    KM_RUNTIME uint32_t oldest() const {
+        volatile km_control_t& control = block();
+        uint32_t found = KM_RING_SLOTS;
+        uint32_t found_sequence = 0;
+        for (uint32_t slot = 0; slot < args().depth; slot++) {
+            const uint32_t sequence = control.ring[slot].sequence;
+            if (sequence != control.seen[slot] && KM_LANDED(&control.ring[slot]) &&
+                (found == KM_RING_SLOTS || newer(found_sequence, sequence))) {
+                found = slot;
+                found_sequence = sequence;
+            }
+        }
+        return found;
+    }
+};
+
+}  // namespace km

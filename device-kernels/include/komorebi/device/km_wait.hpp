@@ -1,0 +1,190 @@
+// Waiting with a limit, and giving up: the part that all three kernels share.
+//
+// A wait tests its condition, then the core's stop flag, then its limit. While it waits, the
+// kernel's status in the control block says for what; the host words its reports from that.
+#pragma once
+
+#include <stddef.h>
+
+#include "komorebi/device/km_command.hpp"
+#include "komorebi/device/km_cost.hpp"
+
+namespace km {
+
+/// A pointer to this core's L1.
+KM_INLINE volatile tt_l1_ptr uint32_t* l1(uint32_t address) { return target::l1(address); }
+
+/// The core's cycle counter.
+KM_INLINE uint64_t wall64() { return target::now(); }
+KM_INLINE uint32_t wall() { return static_cast<uint32_t>(target::now()); }
+
+constexpr uint64_t kNever = ~uint64_t{0};
+
+/// Why a kernel gave up.
+enum : uint32_t {
+    kGaveNone = 0,
+    kGaveStop = 1,     // another kernel or the dispatcher set the stop flag
+    kGaveLimit = 2,    // the wait ran out of time
+    kGaveBadItem = 3,  // the wait could never be right; the cause says why
+};
+
+/// Kinds of wait, with the numbers that go with them.
+enum : uint32_t {
+    kWhereNone = 0,
+    kWhereCheckin = 1,   // for the core's other kernels to enter their loops
+    kWhereToken = 2,     // the reader, for them to take the command before
+    kWhereNext = 3,      // the reader, for a command
+    kWhereStall = 4,     // for the stop flag alone
+    kWhereComplete = 5,  // the writer, about to report
+    kWhereWriter = 6,    // the writer, for a command
+    kWhereData = 7,      // a mover: buffer, pages, and 1 for room or 0 for data
+    kWhereCtoken = 8,    // compute, for a command
+    kWhereCinput = 9,    // compute: buffer, pages
+    kWhereCoutput = 10,  // compute: buffer, pages
+    kWhereCdone = 11,    // the writer, for the other two bodies to return
+    kWherePort = 17,     // the reader: port, arrivals
+    kWhereEmit = 18,     // the writer: buffer, pages, port
+};
+
+/// What makes an item bad, with its numbers.
+enum : uint32_t {
+    kCauseNone = 0,
+    kCauseWraps = 1,        // buffer, pages, pages left before its end
+    kCauseFewSlots = 2,     // buffer, slots needed, slots
+    kCauseNoPort = 3,       // port
+    kCauseNoCore = 4,       // core, cores of the program
+    kCauseSlotSmall = 5,    // buffer, bytes sent, bytes of a slot
+    kCauseArrivalSize = 6,  // buffer, pages of the Arrival, pages of the buffer
+    kCauseNoForm = 7,       // form
+};
+
+/// Whose status: an index into the control block.
+enum : uint32_t { kStReader = 0, kStCompute = 1, kStWriter = 2 };
+
+/// A kind of wait and its numbers.
+struct Wait {
+    uint32_t where;
+    uint32_t a = 0, b = 0, c = 0;
+};
+
+/// One kernel's view of its core's control block.
+class Waiter {
+public:
+    /// This core's number, counted from the first core of its program. Not its rank.
+    KM_INLINE uint32_t me() const { return me_; }
+
+    /// Whether this core has been told to stop.
+    KM_INLINE bool stop() const { return block_->stop.value != 0; }
+
+    /// The control block, for the runtime.
+    KM_INLINE volatile km_control_t& block() const { return *block_; }
+
+    /// Waits until `ready()`, for `limit` units of 1,024 cycles (0 is for ever). Once the stop flag
+    /// is set it goes on for `grace` units. Returns a `kGave` code and records nothing.
+    template <class Ready>
+    KM_RUNTIME uint32_t poll(Ready ready, uint64_t limit, uint32_t grace = 0) const {
+        uint64_t until = limit == 0 ? kNever : target::now() + limit * 1024;
+        uint32_t code = kGaveLimit;
+        while (!ready()) {
+            if (code != kGaveStop && stop()) {
+                code = kGaveStop;
+                until = target::now() + uint64_t{grace} * 1024;
+            }
+            if (until != kNever && target::now() >= until) {
+                return code;
+            }
+            if (code == kGaveStop) {
+                target::sleep(until);
+            } else {
+                target::park(until);
+            }
+        }
+        return kGaveNone;
+    }
+
+    /// Waits until `ready()`, for `times` wait limits (0 is for ever). False: it gave up.
+    template <class Ready>
+    KM_RUNTIME bool await(Ready ready, const Wait& wait, uint32_t times = 1) const {
+        target::charge(cost::kWait);
+        if (ready()) {
+            return true;
+        }
+        note(wait);
+        const uint32_t code = poll(ready, uint64_t{wait_limit_} * times);
+        return code == kGaveNone || give_up(code, wait);
+    }
+
+    /// Records why, unless an earlier reason stands, and stops the core. Always false.
+    KM_RUNTIME bool give_up(uint32_t code, const Wait& wait, uint32_t cause = kCauseNone) const {
+        if (status_->gave == kGaveNone) {
+            note(wait);
+            status_->cause = cause;
+            status_->gave = code;
+            target::giving_up();
+        }
+        target::publish(&block_->stop.value, 1);
+        return false;
+    }
+
+protected:
+    KM_INLINE explicit Waiter(uint32_t kernel)
+        : block_(reinterpret_cast<volatile km_control_t*>(
+              target::l1(start_word(offsetof(km_args_t, control))))),
+          status_(&block_->status[kernel]),
+          me_(start_word(offsetof(km_args_t, me))),
+          wait_limit_(start_word(offsetof(km_args_t, wait_limit))) {}
+
+    KM_INLINE static uint32_t start_word(uint32_t offset) {
+        return get_arg_val<uint32_t>(offset / 4);
+    }
+
+    /// Says that this kernel has entered its loop.
+    KM_INLINE void check_in() const { target::publish(&status_->started, 1); }
+
+    /// Waits until the reader offers this core's command number `number`, and returns its slot.
+    /// KM_RING_SLOTS: the core has stopped.
+    KM_RUNTIME uint32_t await_offer(uint32_t number, volatile uint32_t& took,
+                                    uint32_t where) const {
+        if (!await([&]() KM_LAMBDA { return block_->offered == number && !stop(); }, {where}, 0)) {
+            return KM_RING_SLOTS;
+        }
+        const uint32_t slot = block_->offered_slot;
+        target::publish(&took, number);
+        return slot;
+    }
+
+    /// Copies the command in `slot`. False: it tells the kernel to leave.
+    KM_RUNTIME bool take(uint32_t slot, km_command_t& command) const {
+        target::charge(cost::kTake);
+        target::fence();
+        copy_command(command, block_->ring[slot]);
+        status_->sequence = command.sequence;
+        return handler(command) != KM_HANDLER_EXIT;
+    }
+
+    /// Waits for `pages` filled pages of `cb`. An item never wraps.
+    KM_RUNTIME bool await_pages(uint32_t cb, uint32_t pages, uint32_t to_end, const Wait& wait,
+                                uint32_t times) const {
+        return fits(cb, pages, to_end, wait.where) &&
+               await([&]() KM_LAMBDA { return target::pages_filled(cb, pages); }, wait, times);
+    }
+
+    KM_INLINE bool fits(uint32_t cb, uint32_t pages, uint32_t to_end, uint32_t where) const {
+        return pages <= to_end || give_up(kGaveBadItem, {where, cb, pages, to_end}, kCauseWraps);
+    }
+
+private:
+    KM_INLINE void note(const Wait& wait) const {
+        if (status_->gave == kGaveNone) {
+            status_->where = wait.where;
+            status_->a = wait.a, status_->b = wait.b, status_->c = wait.c;
+        }
+    }
+
+    volatile km_control_t* block_;
+    volatile km_status_t* status_;
+    uint32_t me_;
+    uint32_t wait_limit_;
+};
+
+}  // namespace km

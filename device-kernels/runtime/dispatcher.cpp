@@ -1,0 +1,140 @@
+// The dispatcher: the kernel, on a core of its own, that turns the host's requests into commands
+// for groups of workers, and their reports into events.
+//
+// Requests are taken in order, so one that must wait holds back all behind it. The host has already
+// checked handlers and groups.
+#include "jobs.hpp"
+#include "mailbox.hpp"
+#include "ring.hpp"
+#include "workers.hpp"
+
+namespace km::dispatch {
+
+class Dispatcher {
+public:
+    void run() {
+        if (await_workers()) {
+            mailbox_.announce_ready();
+            serve();
+        }
+        noc_async_write_barrier();
+    }
+
+private:
+    bool await_workers() {
+        uint32_t cores = 0;
+        for (uint32_t program = 0; program < Workers::programs(); program++) {
+            cores += Workers::range(program) >> 16;
+        }
+        while (mailbox_->ready.value != cores) {
+            if (told_to_end()) {
+                return false;
+            }
+            target::park(~uint64_t{0});
+        }
+        return true;
+    }
+
+    void serve() {
+        while (!exited_) {
+            km_event_t event;
+            if (ring_.retire(event)) {
+                mailbox_.post(event);
+                continue;
+            }
+            if (told_to_end()) {
+                return;
+            }
+            const uint32_t oldest = ring_.oldest();
+            if (target::now() >= ring_.due(oldest)) {
+                stop_workers();
+                mailbox_.post_last(ring_.describe(oldest, KM_EVENT_TIMEOUT));
+                return;
+            }
+            if (jobs_.issue_one(ring_)) {
+                continue;
+            }
+            if (mailbox_.has_request() && admit(mailbox_.front())) {
+                mailbox_.pop();
+                continue;
+            }
+            target::park(ring_.due(oldest));
+        }
+    }
+
+    /// Acts on a request, unless it has to wait.
+    bool admit(const km_request_t& request) {
+        for (const uint32_t earlier : request.after) {
+            if (earlier != 0 && (ring_.holds(earlier) || jobs_.holds(earlier))) {
+                return false;
+            }
+        }
+        const km_command_t& command = request.command;
+        if (handler(command) == KM_HANDLER_PING) {
+            mailbox_.post({request.req, KM_EVENT_PONG, 0, 0, 0, 0, 0, 0});
+            return true;
+        }
+        if (handler(command) == KM_HANDLER_EXIT) {
+            return exited_ = dismiss_workers(command);
+        }
+        if (flags(command) & KM_FLAG_QUEUE) {
+            if (jobs_.full()) {
+                return false;
+            }
+            jobs_.push(request);
+            return true;
+        }
+        const bool exclusive = flags(command) & KM_FLAG_EXCLUSIVE;
+        if (ring_.full() || (exclusive && !jobs_.empty()) ||
+            ring_.obstacle(Workers::cores_of(command), exclusive)) {
+            return false;
+        }
+        ring_.issue(command, request.req);
+        return true;
+    }
+
+    /// Tells every worker to leave its loop, once nothing is left to run.
+    bool dismiss_workers(km_command_t command) {
+        if (!ring_.empty() || !jobs_.empty()) {
+            return false;
+        }
+        for (uint32_t program = 0; program < Workers::programs(); program++) {
+            command.hdr = KM_HANDLER_EXIT | program << 24;
+            command.group = KM_GROUP_ALL(Workers::range(program) >> 16);
+            ring_.send(command, 0);
+        }
+        return true;
+    }
+
+    /// Stops the workers if the host aborts or one of them has given up.
+    bool told_to_end() {
+        const bool gave_up = mailbox_->alarm.value != 0;
+        if (!gave_up && mailbox_->abort == 0) {
+            return false;
+        }
+        stop_workers();
+        if (gave_up) {
+            mailbox_.post_last({0, KM_EVENT_GAVE_UP, 0, 0, 0, 0, 0, 0});
+        }
+        return true;
+    }
+
+    void stop_workers() const {
+        mailbox_->one.value = 1;
+        target::fence();
+        for (uint32_t program = 0; program < Workers::programs(); program++) {
+            workers_.write(Workers::range(program), mailbox_.address(offsetof(km_mailbox_t, one)),
+                           offsetof(km_control_t, stop), sizeof(km_chunk_t));
+        }
+    }
+
+    Workers workers_;
+    Mailbox mailbox_{workers_.args().mailbox};
+    Ring ring_{workers_, mailbox_};
+    Jobs jobs_{mailbox_};
+    bool exited_ = false;
+};
+
+}  // namespace km::dispatch
+
+void kernel_main() { km::dispatch::Dispatcher().run(); }

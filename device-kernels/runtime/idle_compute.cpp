@@ -1,0 +1,6 @@
+// The compute kernel of a program that has none of its own.
+#include "komorebi/device/km_worker.hpp"
+
+void kernel_main() {
+    km::Compute().run([](const km_command_t&) {});
+}
