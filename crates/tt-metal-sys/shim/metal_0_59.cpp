@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <spdlog/sinks/stdout_sinks.h>
@@ -37,7 +38,7 @@ thread_local std::string last_error;
 ttm_status fail(ttm_status status, const char* message) noexcept {
     try {
         last_error = message;
-        last_error.resize(std::min(last_error.size(), last_error.rfind("\nbacktrace:\n")));
+        last_error.resize(std::min(last_error.size(), last_error.find("\nbacktrace:\n --- ")));
     } catch (...) {
         last_error.clear();
     }
@@ -286,7 +287,13 @@ ttm_status ttm_program_set_args(ttm_program* program, uint32_t kernel, ttm_core 
 
 ttm_status ttm_program_compile(ttm_device* device, ttm_program* program) {
     return guarded([&] {
-        metal::detail::CompileProgram(device->inner, program->inner);
+        try {
+            metal::detail::CompileProgram(device->inner, program->inner);
+        } catch (...) {
+            // tt-metal throws at the first failure while its other threads still use the program.
+            new metal::Program(std::exchange(program->inner, metal::CreateProgram()));
+            throw;
+        }
         program->inner.finalize_offsets(device->inner);
     });
 }

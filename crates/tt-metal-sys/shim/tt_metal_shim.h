@@ -160,7 +160,8 @@ ttm_status ttm_program_add_semaphore(ttm_program* program, const ttm_core* cores
 ttm_status ttm_program_set_args(ttm_program* program, uint32_t kernel, ttm_core core,
                                 const uint32_t* args, size_t count);
 
-/// Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics.
+/// Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics,
+/// and may come while tt-metal's threads still compile the program's other kernels.
 ttm_status ttm_program_compile(ttm_device* device, ttm_program* program);
 
 /// Starts a compiled program on cores that are idle, and does not wait.

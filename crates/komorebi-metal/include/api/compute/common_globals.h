@@ -1,0 +1,4 @@
+// Part of common.h here.
+#pragma once
+
+#include "api/compute/common.h"

@@ -1,0 +1,19 @@
+//! The `metal` target: a [`Device`](komorebi_device::Device) over Tenstorrent's tt-metal.
+//!
+//! It drives whatever tt-metal opens, a Blackhole card or a simulator, with the same code. It has
+//! run with tt-metal 0.59.0 on a simulator, and never on a card.
+//!
+//! Kernels cannot reach the host's memory: they run on the chip, or in the simulator's process.
+//!
+//! This crate is an internal part of `komorebi-rs`, and changes with it.
+
+mod chip;
+mod device;
+mod dram;
+mod placement;
+mod program;
+mod snapshot;
+mod turn;
+
+pub use chip::{probe, version};
+pub use device::Metal;
