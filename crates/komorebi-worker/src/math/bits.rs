@@ -1,4 +1,4 @@
-//! Roundings of one value. They have no branches, so that loops over them vectorise.
+//! Roundings of one value, simple enough for loops over them to vectorise.
 
 use komorebi_tile::Fidelity;
 
@@ -68,6 +68,12 @@ pub fn round_even(value: f32) -> f32 {
 #[inline(always)]
 pub fn canonical(value: f32) -> f32 {
     if value.is_nan() { f32::from_bits(NAN) } else { value }
+}
+
+/// A NaN becomes the infinity of its sign.
+#[inline(always)]
+pub fn without_nan(bits: u32) -> u32 {
+    bits & SIGN | (bits & !SIGN).min(EXPONENT)
 }
 
 /// What a register holds of the matrix unit's result in fast mode.

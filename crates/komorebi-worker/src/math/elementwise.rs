@@ -24,10 +24,11 @@ pub fn accumulate(
     unpack::whole(isa, mode, b, masks.1, second);
     repeat(broadcast, second);
 
-    let lanes = Lanes { isa, a: &first.0, b: &second.0, dst: &mut dst.0[..a.rows as usize * TILE] };
+    let operands =
+        Operands { isa, a: &first.0, b: &second.0, dst: &mut dst.0[..a.rows as usize * TILE] };
     let wide = mode.fp32_registers;
     if !a.format.is_float() && !b.format.is_float() {
-        return lanes.update(move |a, b, old| {
+        return operands.update(move |a, b, old| {
             let (a, b) = (a.to_bits(), b.to_bits());
             f32::from_bits(old.to_bits().wrapping_add(match op {
                 Binary::Add => a.wrapping_add(b),
@@ -37,15 +38,14 @@ pub fn accumulate(
         });
     }
     match op {
-        Binary::Mul if mode.exact => exact::multiply(isa, mode, lanes.a, lanes.b, lanes.dst),
-        _ if mode.exact => exact::add(isa, mode, op == Binary::Sub, lanes.a, lanes.b, lanes.dst),
-        Binary::Add => lanes.update(move |a, b, old| matrix_store(old + (a + b), wide)),
-        Binary::Sub => lanes.update(move |a, b, old| matrix_store(old + (a - b), wide)),
-        Binary::Mul if mode.fidelity == Fidelity::HiFi3 => lanes.update(move |a, b, old| {
+        _ if mode.exact => exact::elementwise(isa, mode, op, operands.a, operands.b, operands.dst),
+        Binary::Add => operands.update(move |a, b, old| matrix_store(old + (a + b), wide)),
+        Binary::Sub => operands.update(move |a, b, old| matrix_store(old + (a - b), wide)),
+        Binary::Mul if mode.fidelity == Fidelity::HiFi3 => operands.update(move |a, b, old| {
             let (low_a, low_b) = (low_part(a, HIGH_A), low_part(b, HIGH_B));
             matrix_store(low_a.mul_add(-low_b, a.mul_add(b, old)), wide)
         }),
-        Binary::Mul => lanes.update(move |a, b, old| matrix_store(a.mul_add(b, old), wide)),
+        Binary::Mul => operands.update(move |a, b, old| matrix_store(a.mul_add(b, old), wide)),
     }
 }
 
@@ -59,14 +59,14 @@ fn repeat(broadcast: Broadcast, tile: &mut Tile) {
     }
 }
 
-struct Lanes<'a> {
+struct Operands<'a> {
     isa: Isa,
     a: &'a [f32],
     b: &'a [f32],
     dst: &'a mut [f32],
 }
 
-impl Lanes<'_> {
+impl Operands<'_> {
     #[inline(always)]
     fn update(self, new: impl Fn(f32, f32, f32) -> f32) {
         self.isa.run(

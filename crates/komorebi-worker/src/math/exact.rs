@@ -2,15 +2,19 @@
 //!
 //! It is a fixed-point machine. A phase multiplies 5 bits of SrcA by 7 bits of SrcB; the products
 //! of a group of 8 are aligned to the largest exponent among them and summed; two such sums and
-//! the register are aligned again, added and rounded. Exponent 255 is an ordinary one. Operands
-//! come from the unpacker, so none is denormal.
+//! the register are aligned again, added and rounded. Denormals are zero, and exponent 255 is an
+//! ordinary one.
 //!
-//! Everything is written lane by lane without branches, for the compiler to vectorise.
+//! A lane holds the bits of a single, or an integer taken from one.
+
+use std::ops::Range;
 
 use komorebi_tile::{FACE, TILE};
 
 use super::bits::{EXPONENT, SIGN};
-use super::{Isa, Mode, Tile};
+use super::lanes::{Lanes, OnLanes};
+use super::reduce::Face;
+use super::{Binary, Isa, Mode, Tile};
 
 /// Products that are aligned together.
 const GROUP: usize = 8;
@@ -18,191 +22,227 @@ const GROUP: usize = 8;
 /// The exponent of a zero operand: no product with it has a positive exponent.
 const ABSENT: i32 = -512;
 
-/// `units` x 2^(`exponent` - 127 - 10).
-#[derive(Clone, Copy)]
-struct Term {
-    units: i32,
-    exponent: i32,
-}
-
-impl Term {
-    const ZERO: Self = Self { units: 0, exponent: 0 };
-
-    /// A sum of products in `phase`, given the sum of the operands' biased exponents.
-    #[inline(always)]
-    fn of_products(units: i32, exponents: i32, phase: u32) -> Self {
-        let exponent = exponents - 127 - [0, 5, 7, 12][phase as usize % 4];
-        Self { units: if exponent > 0 { units } else { 0 }, exponent: exponent.max(0) }
-    }
-}
+const FRACTION: u32 = 0x7F_FFFF;
 
 #[inline(always)]
-fn exponent(value: f32) -> i32 {
-    match (value.to_bits() & EXPONENT) >> 23 {
-        0 => ABSENT,
-        biased => biased as i32,
-    }
+fn exponent<L: Lanes>(value: L) -> L {
+    value.masked(EXPONENT).down(23)
 }
 
 /// The 24 bits of a significand; none for zero and denormals.
 #[inline(always)]
-fn significand(value: f32) -> i32 {
-    if value.to_bits() & EXPONENT == 0 { 0 } else { (value.to_bits() & 0x7F_FFFF | 1 << 23) as i32 }
-}
-
-/// All ones for a negative value.
-#[inline(always)]
-fn sign(value: f32) -> i32 {
-    value.to_bits() as i32 >> 31
-}
-
-#[inline(always)]
-fn signed(magnitude: i32, sign: i32) -> i32 {
-    (magnitude ^ sign) - sign
-}
-
-/// The 5 bits of SrcA that `phase` multiplies.
-#[inline(always)]
-fn digit_a(value: f32, phase: u32) -> i32 {
-    significand(value) >> if phase & 1 == 0 { 19 } else { 14 } & 0x1F
-}
-
-/// The 7 bits of SrcB that `phase` multiplies.
-#[inline(always)]
-fn digit_b(value: f32, phase: u32) -> i32 {
-    if phase & 2 == 0 { significand(value) >> 17 } else { significand(value) >> 10 & 0x78 }
+fn significand<L: Lanes>(value: L) -> L {
+    value.masked(FRACTION).plus(1 << 23).if_positive(exponent(value))
 }
 
 /// Divides by 2^`places`, with ties towards plus infinity.
 #[inline(always)]
-fn shift_rounding(value: i32, places: i32) -> i32 {
-    (((value << 1) >> (places as u32).min(31)) + 1) >> 1
+fn shift_rounding<L: Lanes>(value: L, places: L) -> L {
+    value.add(value).shift_right(places).plus(1).down(1)
 }
 
-/// Adds two terms to a register.
+/// The part of an operand that one phase multiplies.
+#[derive(Clone, Copy)]
+struct Factor<L> {
+    digit: L,
+    exponent: L,
+}
+
+impl<L: Lanes> Factor<L> {
+    /// Fraction bits 1-4 under the leading one, or bits 5-9.
+    #[inline(always)]
+    fn of_a(value: L, phase: u32) -> Self {
+        let (places, lower) = if phase & 1 == 0 { (19, 0) } else { (14, 5) };
+        Self::new(value, significand(value).down(places).masked(0x1F), lower)
+    }
+
+    /// Fraction bits 1-6 under the leading one, or bits 7-10.
+    #[inline(always)]
+    fn of_b(value: L, phase: u32) -> Self {
+        let (places, mask, lower) = if phase & 2 == 0 { (17, 0x7F, 0) } else { (10, 0x78, 7) };
+        Self::new(value, significand(value).down(places).masked(mask), lower)
+    }
+
+    #[inline(always)]
+    fn new(value: L, digit: L, lower: i32) -> Self {
+        let absent = value.splat(1).above(exponent(value)).masked(ABSENT as u32);
+        Self {
+            digit: digit.with_sign_of(value),
+            exponent: exponent(value).add(absent).plus(-lower),
+        }
+    }
+}
+
+/// `units` x 2^(`exponent` - 127 - 10).
+#[derive(Clone, Copy)]
+struct Term<L> {
+    units: L,
+    exponent: L,
+}
+
+impl<L: Lanes> Term<L> {
+    /// The sum of products, each rounded, ties away from zero, to the largest exponent's units.
+    #[inline(always)]
+    fn of_products<const N: usize>(a: &[Factor<L>; N], b: &[Factor<L>; N]) -> Self {
+        let zero = a[0].digit.splat(0);
+        let mut top = zero.splat(127);
+        for k in 0..N {
+            top = top.max(a[k].exponent.add(b[k].exponent));
+        }
+        let mut units = zero;
+        for k in 0..N {
+            let product = a[k].digit.mul(b[k].digit);
+            // Taking a half from a negative product sends its ties down.
+            let halves = product.add(product).add(zero.above(product));
+            let places = top.sub(a[k].exponent.add(b[k].exponent));
+            units = units.add(halves.shift_right(places).plus(1).down(1));
+        }
+        let exponent = top.plus(-127);
+        Self { units: units.if_positive(exponent), exponent }
+    }
+}
+
+/// Adds terms to a register.
 #[inline(always)]
-fn accumulate(old: f32, first: Term, second: Term, fp32_registers: bool) -> f32 {
-    let old_exponent = exponent(old).max(0);
-    let top = old_exponent.max(first.exponent).max(second.exponent);
+fn accumulate<L: Lanes, const N: usize>(old: L, terms: [Term<L>; N], fp32_registers: bool) -> L {
+    let mut top = exponent(old);
+    for term in &terms {
+        top = top.max(term.exponent);
+    }
     let (half, kept) = if fp32_registers { (0, !0) } else { (1 << 12, !0 << 13) };
-    let align = |value, exponent| (shift_rounding(value, top - exponent) + half) & kept;
-    let sum = signed(align(significand(old), old_exponent), sign(old))
-        + align(first.units << 13, first.exponent)
-        + align(second.units << 13, second.exponent);
+    let aligned = shift_rounding(significand(old), top.sub(exponent(old)));
+    let mut sum = aligned.plus(half).masked(kept).with_sign_of(old);
+    for term in &terms {
+        let aligned = shift_rounding(term.units.up(13), top.sub(term.exponent));
+        sum = sum.add(aligned.plus(half).masked(kept));
+    }
 
     // Without a one beside the leading one, the conversion cannot round up to the next power of 2.
-    let magnitude = sum.abs();
-    let leading = (((magnitude & !(magnitude >> 1) | 1) as f32).to_bits() >> 23) as i32 - 127;
-    let normal = (magnitude as u32) << ((30 - leading) & 31);
-    let (half, kept) = if fp32_registers { (1 << 6, !0) } else { (1 << 22, !0 << 16) };
-    let rounded = (normal + half) >> 7 & kept;
-    let biased = top + leading - 23 + (rounded >> 24) as i32;
-    let bits = if biased >= 255 { EXPONENT } else { (biased as u32) << 23 | rounded & 0x7F_FFFF };
-    f32::from_bits(if sum == 0 || biased <= 0 { 0 } else { sum as u32 & SIGN | bits })
+    let magnitude = sum.with_sign_of(sum);
+    let leading = exponent(magnitude.and_not(magnitude.down(1)).to_float()).plus(-127);
+    let normal = magnitude.shift_left(old.splat(29).sub(leading));
+    let (half, kept) = if fp32_registers { (1 << 5, !0) } else { (1 << 21, !0 << 16) };
+    let rounded = normal.plus(half).down(6).masked(kept);
+    let biased = top.add(leading).plus(-23).add(rounded.down(24));
+    let overflow = biased.above(old.splat(254));
+    let finite = biased.up(23).or(rounded.masked(FRACTION)).and_not(overflow);
+    finite
+        .or(overflow.masked(EXPONENT))
+        .or(sum.masked(SIGN))
+        .if_positive(biased)
+        .if_positive(magnitude)
 }
 
-/// `dst += a + b` or `a - b`. The smaller operand is first rounded to the larger one's 11 bits.
-pub fn add(isa: Isa, mode: Mode, subtract: bool, a: &[f32], b: &[f32], dst: &mut [f32]) {
-    isa.run(
-        #[inline(always)]
-        move || {
-            for (old, (&a, &b)) in dst.iter_mut().zip(a.iter().zip(b)) {
-                let top = exponent(a).max(exponent(b)).max(0);
-                let align =
-                    |x| signed(shift_rounding(significand(x) >> 13, top - exponent(x)), sign(x));
-                let units = align(a) + signed(align(b), -i32::from(subtract));
-                *old = accumulate(
-                    *old,
-                    Term { units, exponent: top },
-                    Term::ZERO,
-                    mode.fp32_registers,
-                );
-            }
-        },
-    );
+/// One instruction: adds 16 products to a register.
+#[inline(always)]
+fn instruction<L: Lanes>(old: L, a: &[Factor<L>; FACE], b: &[Factor<L>; FACE], wide: bool) -> L {
+    let (a, b) = (a.as_chunks::<GROUP>().0, b.as_chunks::<GROUP>().0);
+    accumulate(old, [Term::of_products(&a[0], &b[0]), Term::of_products(&a[1], &b[1])], wide)
 }
 
-/// `dst += a x b`, element by element, with `a` in SrcA.
-pub fn multiply(isa: Isa, mode: Mode, a: &[f32], b: &[f32], dst: &mut [f32]) {
-    isa.run(
+/// `dst += a op b`, element by element, with `a` in SrcA.
+pub fn elementwise(isa: Isa, mode: Mode, op: Binary, a: &[f32], b: &[f32], dst: &mut [f32]) {
+    struct Work<'a>(Mode, Binary, &'a [f32], &'a [f32], &'a mut [f32]);
+    impl OnLanes for Work<'_> {
         #[inline(always)]
-        move || {
-            for phase in 0..mode.fidelity.phases() {
-                for (old, (&a, &b)) in dst.iter_mut().zip(a.iter().zip(b)) {
-                    let units = signed(digit_a(a, phase) * digit_b(b, phase), sign(a) ^ sign(b));
-                    let term = Term::of_products(units, exponent(a) + exponent(b), phase);
-                    *old = accumulate(*old, term, Term::ZERO, mode.fp32_registers);
+        fn run<L: Lanes>(self, zero: L) {
+            let Self(mode, op, a, b, dst) = self;
+            for phase in 0..if op == Binary::Mul { mode.fidelity.phases() } else { 1 } {
+                for at in (0..dst.len()).step_by(L::COUNT) {
+                    let (a, b) = (zero.load(&a[at..]), zero.load(&b[at..]));
+                    let term = if op == Binary::Mul {
+                        Term::of_products(&[Factor::of_a(a, phase)], &[Factor::of_b(b, phase)])
+                    } else {
+                        let exponent = exponent(a).max(exponent(b));
+                        let (a, b) = (addend(a, exponent), addend(b, exponent));
+                        Term {
+                            units: if op == Binary::Add { a.add(b) } else { a.sub(b) },
+                            exponent,
+                        }
+                    };
+                    accumulate(zero.load(&dst[at..]), [term], mode.fp32_registers)
+                        .store(&mut dst[at..]);
                 }
             }
-        },
-    );
+        }
+    }
+    isa.on_lanes(Work(mode, op, a, b, dst));
 }
 
-/// Rows of SrcA, taken apart for one phase.
-struct Digits {
-    digits: [[i32; TILE]; FACE],
-    exponents: [[i32; TILE]; FACE],
-    signs: [[i32; TILE]; FACE],
+/// An operand of a sum, rounded to the 11 bits of the larger operand, whose exponent is `top`.
+#[inline(always)]
+fn addend<L: Lanes>(value: L, top: L) -> L {
+    shift_rounding(significand(value).down(13), top.sub(exponent(value))).with_sign_of(value)
 }
 
-/// One instruction for each row of `dst`: adds `left[row][k] x right[k]` over the 16 k of `half`,
-/// in one phase. `left` is in SrcB and `right` in SrcA.
-pub fn step(
+/// `dst += left x right`, for as many rows as `left` has: every phase in turn, and within a phase
+/// each half of k. `left` is in SrcB and `right` in SrcA.
+pub fn product(isa: Isa, mode: Mode, left: &[[f32; TILE]], right: &Tile, dst: &mut Tile) {
+    struct Work<'a>(Mode, &'a [f32], &'a Tile, &'a mut Tile);
+    impl OnLanes for Work<'_> {
+        #[inline(always)]
+        fn run<L: Lanes>(self, zero: L) {
+            let Self(mode, left, right, dst) = self;
+            let nothing = [Factor { digit: zero, exponent: zero }; FACE];
+            let (mut digits, mut exponents) = (Tile::ZERO, Tile::ZERO);
+            for phase in 0..mode.fidelity.phases() {
+                for at in (0..left.len()).step_by(L::COUNT) {
+                    let factor = Factor::of_b(zero.load(&left[at..]), phase);
+                    factor.digit.store(&mut digits.0[at..]);
+                    factor.exponent.store(&mut exponents.0[at..]);
+                }
+                for first in [0, FACE] {
+                    for column in (0..TILE).step_by(L::COUNT) {
+                        let mut a = nothing;
+                        for (a, row) in a.iter_mut().zip(&right.rows()[first..]) {
+                            *a = Factor::of_a(zero.load(&row[column..]), phase);
+                        }
+                        for (row, dst) in dst.rows_mut()[..left.len() / TILE].iter_mut().enumerate()
+                        {
+                            let digits = &digits.rows()[row][first..][..FACE];
+                            let exponents = &exponents.rows()[row][first..][..FACE];
+                            let mut b = nothing;
+                            for (k, b) in b.iter_mut().enumerate() {
+                                b.digit = zero.splat(digits[k].to_bits() as i32);
+                                b.exponent = zero.splat(exponents[k].to_bits() as i32);
+                            }
+                            let dst = &mut dst[column..];
+                            instruction(zero.load(dst), &a, &b, mode.fp32_registers).store(dst);
+                        }
+                    }
+                }
+            }
+        }
+    }
+    isa.on_lanes(Work(mode, left.as_flattened(), right, dst));
+}
+
+/// `sums[i] += a[k][i] x b[k][i]` over all k, for each of `phases` in turn.
+pub fn columns(
     isa: Isa,
     mode: Mode,
-    (phase, half): (u32, usize),
-    left: &[[f32; TILE]],
-    right: &Tile,
-    dst: &mut [[f32; TILE]],
+    phases: Range<u32>,
+    a: &Face,
+    b: &Face,
+    sums: &mut [f32; FACE],
 ) {
-    isa.run(
+    struct Work<'a>(Mode, Range<u32>, &'a Face, &'a Face, &'a mut [f32; FACE]);
+    impl OnLanes for Work<'_> {
         #[inline(always)]
-        move || {
-            let empty = [[0; TILE]; FACE];
-            let mut a = Digits { digits: empty, exponents: empty, signs: empty };
-            for (index, &value) in right.0[half * FACE * TILE..][..FACE * TILE].iter().enumerate() {
-                a.digits.as_flattened_mut()[index] = digit_a(value, phase);
-                a.exponents.as_flattened_mut()[index] = exponent(value);
-                a.signs.as_flattened_mut()[index] = sign(value);
-            }
-            for (left, dst) in left.iter().zip(dst) {
-                let b = &left.as_chunks::<GROUP>().0[2 * half..];
-                let (first, second) = (group(&a, 0, &b[0], phase), group(&a, GROUP, &b[1], phase));
-                for (column, old) in dst.iter_mut().enumerate() {
-                    let first = Term::of_products(first.0[column], first.1[column], phase);
-                    let second = Term::of_products(second.0[column], second.1[column], phase);
-                    *old = accumulate(*old, first, second, mode.fp32_registers);
+        fn run<L: Lanes>(self, zero: L) {
+            let Self(mode, phases, a_face, b_face, sums) = self;
+            for phase in phases {
+                for at in (0..FACE).step_by(L::COUNT) {
+                    let [mut a, mut b] = [[Factor { digit: zero, exponent: zero }; FACE]; 2];
+                    for k in 0..FACE {
+                        a[k] = Factor::of_a(zero.load(&a_face[k][at..]), phase);
+                        b[k] = Factor::of_b(zero.load(&b_face[k][at..]), phase);
+                    }
+                    let sums = &mut sums[at..];
+                    instruction(zero.load(sums), &a, &b, mode.fp32_registers).store(sums);
                 }
             }
-        },
-    );
-}
-
-/// For each column, the sum of a group's products and the largest sum of exponents among them.
-#[inline(always)]
-fn group(a: &Digits, start: usize, b: &[f32; GROUP], phase: u32) -> ([i32; TILE], [i32; TILE]) {
-    let (mut sums, mut tops) = ([0; TILE], [2 * ABSENT; TILE]);
-    for (k, &b) in (start..).zip(b) {
-        for (top, a_exponent) in tops.iter_mut().zip(&a.exponents[k]) {
-            *top = (*top).max(a_exponent + exponent(b));
         }
     }
-    for (k, &b) in (start..).zip(b) {
-        let (b_digit, b_exponent, b_sign) = (digit_b(b, phase), exponent(b), sign(b));
-        for (column, sum) in sums.iter_mut().enumerate() {
-            let places = tops[column] - a.exponents[k][column] - b_exponent;
-            let magnitude = shift_rounding(a.digits[k][column] * b_digit, places);
-            *sum += signed(magnitude, a.signs[k][column] ^ b_sign);
-        }
-    }
-    (sums, tops)
-}
-
-/// `dst += left x right`, for as many rows as `left` has.
-pub fn product(isa: Isa, mode: Mode, left: &[[f32; TILE]], right: &Tile, dst: &mut Tile) {
-    for phase in 0..mode.fidelity.phases() {
-        for half in 0..2 {
-            step(isa, mode, (phase, half), left, right, dst.rows_mut());
-        }
-    }
+    isa.on_lanes(Work(mode, phases, a, b, sums));
 }

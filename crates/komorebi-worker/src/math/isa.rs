@@ -1,6 +1,8 @@
 //! The choice of instruction set, made once and carried as a value.
 #![allow(unsafe_code)]
 
+use super::lanes::OnLanes;
+
 /// The instructions that the host has.
 #[derive(Clone, Copy)]
 pub(super) struct Isa {
@@ -21,6 +23,15 @@ impl Isa {
         }
     }
 
+    /// Runs `work` on the widest lanes of this instruction set.
+    pub fn on_lanes(self, work: impl OnLanes) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = self.avx2 {
+            return avx2.on_lanes(work);
+        }
+        work.run(0);
+    }
+
     /// Runs `work`, which must be `#[inline(always)]`, compiled for this instruction set.
     #[inline(always)]
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
@@ -39,4 +50,10 @@ impl Isa {
         }
         plainly(work)
     }
+}
+
+/// Put in a loop over rows, keeps the compiler vectorising along each row instead of across them.
+#[inline(always)]
+pub fn row_by_row() {
+    std::hint::black_box(());
 }

@@ -7,16 +7,9 @@ use komorebi_tile::{Fidelity, Format, TILE};
 use super::bits::{HIGH_A, HIGH_B, low_part, matrix_store, multiplied};
 use super::{Isa, MAX_BLOCK_TILES, Mode, Page, Sources, Tile, Unit, exact, unpack};
 
-/// Memory that a product asks the caches for while it computes. It is never read through these.
-#[derive(Clone, Copy, Default)]
-pub struct Ahead {
-    /// The next product's register.
-    pub register: usize,
-    /// A page that this call unpacks next.
-    pub page: usize,
-    /// Where the next k step's pages are, if the kernel lays its blocks out as usual.
-    pub later: [usize; 2],
-}
+/// Addresses of pages that a product asks the caches for while it computes. They are only hints.
+#[derive(Clone, Copy)]
+pub struct Ahead(pub [usize; 3]);
 
 pub fn block(
     unit: &mut Unit,
@@ -39,9 +32,7 @@ pub fn block(
         unpack::rows(isa, mode, left_page, left_mask, first);
         let rows = &first.rows()[..left_page.rows as usize];
         for (c, &right_page) in right.iter().enumerate() {
-            let index = r * right.len() + c;
-            let register = std::ptr::from_ref(&dst[(index + 1) % tiles]).addr();
-            let dst = &mut dst[index];
+            let dst = &mut dst[r * right.len() + c];
             let floats = left_page.format.is_float() || right_page.format.is_float();
             // Block float on the left, and Bfp4 on the right, has no bits for the last phase.
             let lacks_low_product = mode.fidelity == Fidelity::HiFi3
@@ -51,9 +42,12 @@ pub fn block(
             #[cfg(target_arch = "x86_64")]
             if let Some(avx2) = isa.avx2
                 && !(mode.exact || transpose || lacks_low_product)
-                && avx2.stream(rows, right_page, right_mask, mode.fp32_registers, dst)
             {
-                continue;
+                let mask = right_mask & unpack::source_bits(mode, right_page.format);
+                let next = right.get(c + 1).map_or(start(&right_page) + size(&right_page), start);
+                if avx2.stream(rows, (right_page, mask), mode.fp32_registers, next, dst) {
+                    continue;
+                }
             }
             if !std::mem::replace(&mut unpacked[c], true) {
                 unpack::whole(isa, mode, right_page, right_mask, &mut second[c]);
@@ -61,7 +55,7 @@ pub fn block(
                     unpack::transpose(isa, &mut second[c]);
                 }
             }
-            let ahead = ahead(left, right, r, c, register);
+            let ahead = ahead(left, right, r, c, &second[c]);
             if !floats {
                 integer_product(rows, &second[c], dst);
             } else if mode.exact {
@@ -76,25 +70,32 @@ pub fn block(
     }
 }
 
-/// What to fetch during the product of `left[r]` and `right[c]`.
-fn ahead(left: &[Page], right: &[Page], r: usize, c: usize, register: usize) -> Ahead {
-    let start = |page: &Page| page.bytes.as_ptr().addr();
-    let size = |page: &Page| page.format.short_tile_bytes(page.rows) as usize;
+fn start(page: &Page) -> usize {
+    page.bytes.as_ptr().addr()
+}
+
+fn size(page: &Page) -> usize {
+    page.format.short_tile_bytes(page.rows) as usize
+}
+
+/// What to fetch during the product of `left[r]` and `right[c]`: the page that this call unpacks
+/// next, and where the next k step's pages are if the kernel lays its blocks out as usual.
+fn ahead(left: &[Page], right: &[Page], r: usize, c: usize, cached: &Tile) -> Ahead {
+    let nothing = cached.0.as_ptr().addr();
     let next = if r == 0 && c + 1 < right.len() { right.get(c + 1) } else { left.get(r + 1) };
     // Left pages that touch are one k step; otherwise the next step's page follows each.
     let left_touch = left.len() > 1 && start(&left[1]) == start(&left[0]) + size(&left[0]);
     let next_left = start(&left[r]) + size(&left[r]) * if left_touch { left.len() } else { 1 };
     let next_right = start(&right[c]) + size(&right[c]) * right.len();
-    let later = [(c == 0, next_left), (r + 1 == left.len(), next_right)];
-    Ahead {
-        register,
-        page: next.map_or(register, start),
-        later: later.map(|(now, address)| if now { address } else { register }),
-    }
+    Ahead([
+        next.map_or(nothing, start),
+        if c == 0 { next_left } else { nothing },
+        if r + 1 == left.len() { next_right } else { nothing },
+    ])
 }
 
 /// `dst += left x right` in fast mode: one chain of fused multiply-adds for each element.
-pub fn product(
+fn product(
     isa: Isa,
     left: &[[f32; TILE]],
     right: &Tile,

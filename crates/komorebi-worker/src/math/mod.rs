@@ -1,13 +1,14 @@
 //! The arithmetic of one Tensix: unpacker, matrix unit (FPU), vector unit (SFPU) and packer.
 //!
 //! Nothing here knows of time or buffers. Unpacking, packing and the vector unit are the same in
-//! both modes, but for malformed block float. The modes differ in the matrix unit:
+//! both modes, but for malformed block float. The modes differ in the matrix unit, which a copy
+//! into a 32-bit register also passes through:
 //!
 //! | | exact | fast |
 //! |---|---|---|
 //! | Operand bits that a fidelity uses | the card's | the card's |
 //! | Sums | aligned to 11 bits in groups of 8 | fused multiply-adds in the order of k |
-//! | A 16-bit register rounds | after each phase and 16 products | once a call, ties away from zero |
+//! | A 16-bit register rounds | after each phase and 16 products | once a tile, ties away from zero |
 //! | Denormal operands | count as zero | count as zero |
 //! | Results that underflow | become zero | stay denormal in the register |
 //! | Infinity and NaN | are large numbers: 0 x NaN = 0 | follow IEEE: 0 x NaN = NaN |
@@ -21,8 +22,10 @@ mod bits;
 mod elementwise;
 mod exact;
 mod isa;
+mod lanes;
 mod matmul;
 mod pack;
+mod reduce;
 #[cfg(test)]
 mod tests;
 mod unpack;
@@ -30,6 +33,7 @@ mod unpack;
 use komorebi_tile::{Fidelity, Format, TILE};
 
 use isa::Isa;
+pub use reduce::{Pool, ReduceDim, Reduction};
 
 /// A DST register: 32 x 32, row-major.
 ///
@@ -148,6 +152,30 @@ impl Unit {
     /// (`UnpackToDestFp32`) takes them whole into a 32-bit one.
     pub fn copy(&mut self, mode: Mode, page: Page, direct: bool, dst: &mut Tile) {
         unpack::copy(self.isa, mode, page, direct, dst);
+    }
+
+    /// `transpose_tile`: as [`copy`](Self::copy), with rows and columns exchanged. It overwrites
+    /// all of `dst`; a short page leaves zeros on the right.
+    pub fn transpose(&mut self, mode: Mode, page: Page, direct: bool, dst: &mut Tile) {
+        unpack::copy(self.isa, mode, page, direct, dst);
+        dst.0[page.rows as usize * TILE..].fill(0.0);
+        unpack::transpose(self.isa, dst);
+    }
+
+    /// `reduce_tile`: pools `page` into the first column, row or element of `dst`, and leaves the
+    /// rest of `dst` alone. Both pages must be of float formats.
+    ///
+    /// The first row of each face of `scaler` weighs the 16 elements that the same face of `page`
+    /// gives to a result. [`ReduceDim::Scalar`] pools twice, so it applies the scaler twice.
+    pub fn reduce(
+        &mut self,
+        mode: Mode,
+        reduction: Reduction,
+        page: Page,
+        scaler: Page,
+        dst: &mut Tile,
+    ) {
+        reduce::reduce(self, mode, reduction, page, scaler, dst);
     }
 
     /// One k step of `matmul_block`: `dst[r * right.len() + c] += left[r] x right[c]`.

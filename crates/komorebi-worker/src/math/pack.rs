@@ -4,7 +4,9 @@ use komorebi_tile::{FACE, Format, TILE, block, position};
 
 use super::bits::{
     BF16, EXPONENT, SIGN, canonical, flush, flush_signed, keeping, round_away, round_even,
+    without_nan,
 };
+use super::isa::row_by_row;
 use super::{Isa, Mode, Tile};
 
 pub fn pack(
@@ -43,12 +45,6 @@ pub fn pack(
         Format::U8 => elements(isa, from, out, |bits, _| [(bits as i32).clamp(0, 255) as u8]),
         other => panic!("a Tensix cannot pack {other}"),
     }
-}
-
-/// A NaN becomes the infinity of its sign.
-#[inline(always)]
-fn without_nan(bits: u32) -> u32 {
-    bits & SIGN | (bits & !SIGN).min(EXPONENT)
 }
 
 #[inline(always)]
@@ -90,9 +86,12 @@ fn elements<const N: usize>(
         #[inline(always)]
         move || {
             for (index, &row) in face_rows(from) {
-                for (element, value) in to[index].iter_mut().zip(&row) {
+                row_by_row();
+                let mut elements = to[index];
+                for (element, value) in elements.iter_mut().zip(&row) {
                     *element = narrow(value.to_bits(), *element);
                 }
+                to[index] = elements;
             }
         },
     );
@@ -106,22 +105,26 @@ fn block_float(isa: Isa, from: &[f32], format: Format, out: &mut [u8], first: im
     isa.run(
         #[inline(always)]
         move || {
-            let mut packed = [[0u8; FACE]; 2 * TILE];
+            let (mut values, mut shared) = ([[0u16; FACE]; 2 * TILE], [[0u8; FACE]; 2 * TILE]);
             for (index, row) in face_rows(from) {
-                let (mut values, mut shared) = ([0; FACE], 0);
-                for (bits, value) in values.iter_mut().zip(row) {
-                    *bits = first(value.to_bits());
-                    shared = shared.max(*bits >> 23 & 0xFF);
+                row_by_row();
+                let (mut halves, mut largest) = ([0; FACE], 0);
+                for (half, value) in halves.iter_mut().zip(row) {
+                    *half = (first(value.to_bits()) >> 16) as u16;
+                    largest = largest.max(*half << 1);
                 }
-                exponents[index] = shared as u8;
-                for (element, bits) in packed[index].iter_mut().zip(&values) {
-                    let significand = if *bits == 0 { 0 } else { bits >> 16 & 0x7F | 0x80 };
-                    let halves = significand >> (shared - (bits >> 23 & 0xFF)).min(8);
-                    let magnitude = ((halves + 1) >> 1).min(0x7F) & kept;
-                    *element = if magnitude == 0 { 0 } else { bits >> 24 & 0x80 | magnitude } as u8;
-                }
+                exponents[index] = (largest >> 8) as u8;
+                (values[index], shared[index]) = (halves, [(largest >> 8) as u8; FACE]);
             }
-            let packed = &packed.as_flattened()[..from.len()];
+            let packed = &mut [0u8; TILE * TILE][..from.len()];
+            let inputs = values.as_flattened().iter().zip(shared.as_flattened());
+            for (element, (&value, &shared)) in packed.iter_mut().zip(inputs) {
+                let (value, shared) = (u32::from(value), u32::from(shared));
+                let significand = if value == 0 { 0 } else { value & 0x7F | 0x80 };
+                let halves = significand >> (shared - (value >> 7 & 0xFF)).min(8);
+                let magnitude = ((halves + 1) >> 1).min(0x7F) & kept;
+                *element = if magnitude == 0 { 0 } else { value >> 8 & 0x80 | magnitude } as u8;
+            }
             if format == Format::Bfp8 {
                 data.copy_from_slice(packed);
             } else {

@@ -2,7 +2,8 @@
 
 use komorebi_tile::{FACE, Format, TILE, block, position};
 
-use super::bits::{BF16, TF32, flush};
+use super::bits::{BF16, TF32, flush, without_nan};
+use super::isa::row_by_row;
 use super::{Isa, Mode, Page, Tile};
 
 pub fn copy(isa: Isa, mode: Mode, page: Page, direct: bool, dst: &mut Tile) {
@@ -10,7 +11,19 @@ pub fn copy(isa: Isa, mode: Mode, page: Page, direct: bool, dst: &mut Tile) {
         elements(isa, page, dst, u32::from_le_bytes);
     } else {
         rows(isa, mode, page, !0, dst);
+        // The way into a 32-bit register is an addition, of which no NaN comes out.
+        if mode.exact && mode.fp32_registers && page.format.is_float() {
+            for value in &mut dst.0[..page.rows as usize * TILE] {
+                *value = f32::from_bits(without_nan(value.to_bits()));
+            }
+        }
     }
+}
+
+/// The bits of a single that a source register holds when it is set up for `format`.
+#[inline]
+pub fn source_bits(mode: Mode, format: Format) -> u32 {
+    if mode.fp32_registers && format == Format::F32 { TF32 } else { BF16 }
 }
 
 /// Unpacks a whole source register, with zeros below a short tile.
@@ -21,18 +34,19 @@ pub fn whole(isa: Isa, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
 
 /// Unpacks the rows that the page has. Floats keep the bits in `mask`, and denormals become zero.
 pub fn rows(isa: Isa, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
+    let mask = mask & source_bits(mode, page.format);
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = isa.avx2
+        && !(mode.exact && page.format.element_bytes().is_none())
+        && avx2.unpack(page, mask, out)
+    {
+        return;
+    }
     match page.format {
         Format::Bf16 => {
-            #[cfg(target_arch = "x86_64")]
-            if let Some(avx2) = isa.avx2 {
-                return avx2.unpack_bf16(page, mask, out);
-            }
             elements(isa, page, out, |x| flush(u32::from(u16::from_le_bytes(x)) << 16) & mask);
         }
-        Format::F32 => {
-            let mask = mask & if mode.fp32_registers { TF32 } else { BF16 };
-            elements(isa, page, out, |x| flush(u32::from_le_bytes(x)) & mask);
-        }
+        Format::F32 => elements(isa, page, out, |x| flush(u32::from_le_bytes(x)) & mask),
         Format::Bfp8 | Format::Bfp4 if mode.exact => {
             block_float(isa, page, out, |exponent, x| flush(widen_wrapping(exponent, x)) & mask);
         }
@@ -59,6 +73,7 @@ fn widen_wrapping(exponent: u8, element: u8) -> u32 {
 #[inline(always)]
 fn face_rows(height: usize, out: &mut Tile, mut fill: impl FnMut(usize, &mut [f32; FACE])) {
     for (index, to) in out.0[..height * TILE].as_chunks_mut().0.iter_mut().enumerate() {
+        row_by_row();
         fill(position(height, index / 2, index % 2 * FACE) / FACE, to);
     }
 }

@@ -97,6 +97,10 @@ fn the_matrix_unit_never_makes_a_nan() {
     assert_eq!(bits(Binary::Add, f32::NAN, 1.0), infinity.to_bits());
     assert_eq!(dot(mode, 0.0, &[0.0, 2.0], &[f32::NAN, 3.0]), 6.0);
     assert_eq!(dot(mode, 0.0, &[-1e30], &[1e30]), -infinity);
+
+    let mut dst = Tile::ZERO;
+    Unit::new().copy(mode, Stored::filled(Format::Bf16, f32::NAN).page(), false, &mut dst);
+    assert_eq!(dst.0[0], infinity);
 }
 
 #[test]

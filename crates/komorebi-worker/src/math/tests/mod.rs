@@ -1,7 +1,9 @@
 //! What the tests share: seeded data, and pages made by the host's own packer.
 
+mod accuracy;
 mod card;
 mod fast;
+mod reduce;
 
 use komorebi_tile::{Fidelity, Format, Paging, Scalar, Strided, TILE, decode, encode};
 
