@@ -7,9 +7,14 @@ use komorebi_tile::{Fidelity, Format, TILE};
 use super::bits::{HIGH_A, HIGH_B, low_part, matrix_store, multiplied};
 use super::{Isa, MAX_BLOCK_TILES, Mode, Page, Sources, Tile, Unit, exact, unpack};
 
-/// Addresses of pages that a product asks the caches for while it computes. They are only hints.
+/// Pages that a product asks the caches for while it computes. They are only hints.
 #[derive(Clone, Copy)]
-pub struct Ahead(pub [usize; 3]);
+pub struct Ahead {
+    /// Their addresses.
+    pub pages: [usize; 3],
+    /// The size of the largest.
+    pub bytes: usize,
+}
 
 pub fn block(
     unit: &mut Unit,
@@ -87,11 +92,12 @@ fn ahead(left: &[Page], right: &[Page], r: usize, c: usize, cached: &Tile) -> Ah
     let left_touch = left.len() > 1 && start(&left[1]) == start(&left[0]) + size(&left[0]);
     let next_left = start(&left[r]) + size(&left[r]) * if left_touch { left.len() } else { 1 };
     let next_right = start(&right[c]) + size(&right[c]) * right.len();
-    Ahead([
+    let pages = [
         next.map_or(nothing, start),
         if c == 0 { next_left } else { nothing },
         if r + 1 == left.len() { next_right } else { nothing },
-    ])
+    ];
+    Ahead { pages, bytes: size(&left[r]).max(size(&right[c])) }
 }
 
 /// `dst += left x right` in fast mode: one chain of fused multiply-adds for each element.

@@ -8,7 +8,7 @@
 //! |---|---|---|
 //! | Operand bits that a fidelity uses | the card's | the card's |
 //! | Sums | aligned to 11 bits in groups of 8 | fused multiply-adds in the order of k |
-//! | A 16-bit register rounds | after each phase and 16 products | once a tile, ties away from zero |
+//! | A 16-bit register rounds | after each phase and 16 products | once a tile (a face in reductions), ties away |
 //! | Denormal operands | count as zero | count as zero |
 //! | Results that underflow | become zero | stay denormal in the register |
 //! | Infinity and NaN | are large numbers: 0 x NaN = 0 | follow IEEE: 0 x NaN = NaN |

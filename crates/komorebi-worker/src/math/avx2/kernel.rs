@@ -71,106 +71,107 @@ fn few_rows<R: Right>(left: &[Row], right: &R, wide: bool, dst: &mut [Row]) {
     match left.len() {
         1 => kernel::<1, 2, R>(left, right, 0, wide, dst),
         2 => kernel::<2, 2, R>(left, right, 0, wide, dst),
-        rows => {
-            for row in (0..rows).step_by(4) {
+        _ => {
+            for (left, dst) in left.chunks(4).zip(dst.chunks_mut(4)) {
                 for half in 0..2 {
-                    kernel::<4, 1, R>(&left[row..], right, half, wide, &mut dst[row..]);
+                    kernel::<4, 1, R>(left, right, half, wide, dst);
                 }
             }
         }
     }
 }
 
-/// The kernel for unpacked operands: 3 rows of 32 columns.
+/// The kernel for unpacked operands: 2 rows of 32 columns. `fetched` counts the bytes of `ahead`
+/// that have been asked for, `step` more in each of its 4 passes.
 ///
-/// Of the shapes that fill the vector registers it has the fewest loads, 7 for 12 multiply-adds,
-/// which counts when another thread shares the core. It leaves no register spare, so the loop is
-/// in assembly, where no compiler can spill one.
+/// Eight sums are just enough to fill two pipes of latency 4, and on Zen 3 they reach the peak,
+/// where kernels with twelve stop at 0.9 of it. The loop is in assembly because its unrolling and
+/// its alignment are each worth several percent.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn three_rows(left: &[Row; 3], right: &Tile, wide: bool, dst: &mut [Row; 3]) {
+fn two_rows(
+    left: &[Row; 2],
+    right: &Tile,
+    wide: bool,
+    (ahead, fetched, step): (&Ahead, &mut usize, usize),
+    dst: &mut [Row; 2],
+) {
     let dst = dst.as_flattened_mut().as_chunks_mut::<8>().0;
-    let mut s = [_mm256_setzero_ps(); 12];
-    for (sum, from) in s.iter_mut().zip(dst.iter()) {
+    let mut sums = [_mm256_setzero_ps(); 8];
+    for (sum, from) in sums.iter_mut().zip(dst.iter()) {
         *sum = load_floats(from);
     }
     macro_rules! quarter {
-        ($bytes:literal, $top:literal, $middle:literal, $bottom:literal) => {
+        ($bytes:literal, $top:literal, $bottom:literal) => {
             concat!(
                 concat!("vmovaps {b}, [{right} + 128 * \\k + ", $bytes, "]\n"),
                 concat!("vfmadd231ps {", $top, "}, {a0}, {b}\n"),
-                concat!("vfmadd231ps {", $middle, "}, {a1}, {b}\n"),
-                concat!("vfmadd231ps {", $bottom, "}, {a2}, {b}"),
+                concat!("vfmadd231ps {", $bottom, "}, {a1}, {b}"),
             )
         };
     }
-    // SAFETY: 4 passes of 8 steps read the 3 x 32 singles of `left` and the 32 x 32 of `right`,
-    // which is aligned for `vmovaps`. Only the registers named below are written.
+    // SAFETY: 4 passes of 8 steps read the 2 x 32 singles of `left` and the 32 x 32 of `right`,
+    // which is aligned for `vmovaps`. Prefetches never fault. Only the named registers are written.
     unsafe {
         asm!(
+            ".p2align 6",
             "2:",
+            "prefetcht0 [{page0} + {fetched}]",
+            "prefetcht0 [{page1} + {fetched}]",
+            "prefetcht0 [{page2} + {fetched}]",
             ".irp k, 0, 1, 2, 3, 4, 5, 6, 7",
             "vbroadcastss {a0}, dword ptr [{left} + 4 * \\k]",
             "vbroadcastss {a1}, dword ptr [{left} + 4 * \\k + 128]",
-            "vbroadcastss {a2}, dword ptr [{left} + 4 * \\k + 256]",
-            quarter!(0, 0, 4, 8),
-            quarter!(32, 1, 5, 9),
-            quarter!(64, 2, 6, 10),
-            quarter!(96, 3, 7, 11),
+            quarter!(0, 0, 4),
+            quarter!(32, 1, 5),
+            quarter!(64, 2, 6),
+            quarter!(96, 3, 7),
             ".endr",
+            "add {fetched}, {step}",
             "add {left}, 32",
             "add {right}, 1024",
             "dec {passes:e}",
             "jnz 2b",
-            inout(ymm_reg) s[0],
-            inout(ymm_reg) s[1],
-            inout(ymm_reg) s[2],
-            inout(ymm_reg) s[3],
-            inout(ymm_reg) s[4],
-            inout(ymm_reg) s[5],
-            inout(ymm_reg) s[6],
-            inout(ymm_reg) s[7],
-            inout(ymm_reg) s[8],
-            inout(ymm_reg) s[9],
-            inout(ymm_reg) s[10],
-            inout(ymm_reg) s[11],
+            inout(ymm_reg) sums[0],
+            inout(ymm_reg) sums[1],
+            inout(ymm_reg) sums[2],
+            inout(ymm_reg) sums[3],
+            inout(ymm_reg) sums[4],
+            inout(ymm_reg) sums[5],
+            inout(ymm_reg) sums[6],
+            inout(ymm_reg) sums[7],
             a0 = out(ymm_reg) _,
             a1 = out(ymm_reg) _,
-            a2 = out(ymm_reg) _,
             b = out(ymm_reg) _,
             left = inout(reg) left.as_ptr() => _,
             right = inout(reg) right.0.as_ptr() => _,
             passes = inout(reg) 4 => _,
+            page0 = in(reg) ahead.pages[0],
+            page1 = in(reg) ahead.pages[1],
+            page2 = in(reg) ahead.pages[2],
+            fetched = inout(reg) *fetched,
+            step = in(reg) step,
             options(readonly, nostack),
         );
     }
     if !wide {
-        s.iter_mut().for_each(|sum| *sum = round_to_bf16(*sum));
+        sums.iter_mut().for_each(|sum| *sum = round_to_bf16(*sum));
     }
-    for (to, sum) in dst.iter_mut().zip(s) {
+    for (to, sum) in dst.iter_mut().zip(sums) {
         store_floats(to, sum);
     }
 }
 
 #[target_feature(enable = "avx2,fma")]
 pub fn product(left: &[Row], right: &Tile, wide: bool, ahead: Ahead, dst: &mut Tile) {
-    // What is left over is 2 or 4 rows, as 1 has too few sums in flight to hide their latency.
-    let rest = if left.len() % 3 == 1 { left.len().min(4) } else { left.len() % 3 };
-    let (left, last_left) = left.split_at(left.len() - rest);
-    let (dst, last_dst) = dst.rows_mut().split_at_mut(left.len());
-    let mut fetch = ahead.0;
-    let mut fetch_more = || {
-        for address in &mut fetch {
-            prefetch(*address, 3);
-            *address += 3 * 64;
-        }
-    };
-    for (left, dst) in left.as_chunks().0.iter().zip(dst.as_chunks_mut().0) {
-        fetch_more();
-        three_rows(left, right, wide, dst);
+    let (dst, mut fetched) = (dst.rows_mut(), 0);
+    if left.len() == 1 {
+        return kernel::<1, 2, _>(left, right, 0, wide, dst);
     }
-    fetch_more();
-    few_rows(last_left, right, wide, last_dst);
+    let step = ahead.bytes >> (2 * left.len()).max(1).ilog2();
+    for (left, dst) in left.as_chunks().0.iter().zip(dst.as_chunks_mut().0) {
+        two_rows(left, right, wide, (&ahead, &mut fetched, step), dst);
+    }
 }
 
 #[target_feature(enable = "avx2,fma")]
@@ -192,7 +193,7 @@ pub fn stream(
         }
         Format::Bfp8 | Format::Bfp4 => {
             prefetch(next, right.format.tile_bytes() as usize / 64);
-            Blocks::read(right, mask).as_ref().map(|page| few_rows(left, page, wide, dst))
+            Blocks::with(right, mask, |page| few_rows(left, page, wide, dst))
         }
         _ => None,
     };

@@ -61,8 +61,10 @@ impl Avx2 {
         next: usize,
         dst: &mut Tile,
     ) -> bool {
+        // Beyond 4 rows a page is read once for each 4, which is too dear for block float.
+        let most = if right.format.element_bytes().is_some() { 8 } else { 4 };
         // SAFETY: `self` proves the features.
-        left.len() <= 8 && unsafe { kernel::stream(left, right, mask, wide, next, dst) }
+        left.len() <= most && unsafe { kernel::stream(left, right, mask, wide, next, dst) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The forms of a right operand, each of which yields face rows of singles.
 
 use std::arch::x86_64::*;
+use std::mem::MaybeUninit;
 
 use komorebi_tile::{FACE, Format, TILE, position};
 
@@ -100,76 +101,104 @@ impl Right for F32Page<'_> {
     }
 }
 
-/// A page of block float as two's-complement bytes, and the worth of 1 in each face row.
-#[repr(align(32))]
-pub struct Blocks {
-    elements: [__m256i; TILE],
-    scales: [f32; 2 * TILE],
+/// A page of block float as two's-complement bytes, with a scale for each face row.
+pub struct Blocks<'a> {
+    elements: &'a [[i8; FACE]; 2 * TILE],
+    /// The worth of 1 in a 32-bit lane whose top byte is an element.
+    scales: &'a [f32; 2 * TILE],
 }
 
-impl Blocks {
-    /// Returns `None` for a short tile, and for a page with an infinity or with values near the
-    /// denormals, whose elements are not simply multiples of a scale.
+/// The lowest exponent whose scale is a normal single: 6 places of magnitude and 24 of the lane.
+const LOWEST_EXPONENT: u8 = 6 + 24 + 1;
+
+impl Blocks<'_> {
+    /// Lends `work` the page in this form. Returns `None` instead for a short tile, and for a page
+    /// with an infinity or with very small values, which are not simply multiples of a scale.
     #[inline]
     #[target_feature(enable = "avx2,fma")]
-    pub fn read(page: Page, mask: u32) -> Option<Self> {
+    pub fn with(page: Page, mask: u32, work: impl FnOnce(&Blocks)) -> Option<()> {
         if page.rows != 32 {
             return None;
         }
-        let (exponents, data) = page.bytes.split_at(2 * TILE);
-        let (mut scales, mut odd) = ([0.0; 2 * TILE], false);
+        let (exponents, data) = page.bytes.split_first_chunk::<{ 2 * TILE }>()?;
+        let mut scales = [0.0; 2 * TILE];
         for (scale, &exponent) in scales.iter_mut().zip(exponents) {
-            odd |= matches!(exponent, 1..=6 | 255);
-            *scale = f32::from_bits(u32::from(exponent.saturating_sub(6)) << 23);
+            *scale = f32::from_bits(u32::from(exponent.saturating_sub(LOWEST_EXPONENT - 1)) << 23);
         }
+        // Less one, the usable exponents are 255 (zeros) and those from the lowest up to 253.
+        let mut unusable = _mm256_setzero_si256();
+        for exponents in exponents.as_chunks::<32>().0 {
+            let below = _mm256_sub_epi8(load(exponents), _mm256_set1_epi8(1));
+            let short = _mm256_subs_epu8(_mm256_set1_epi8(LOWEST_EXPONENT as i8 - 1), below);
+            let infinite = _mm256_cmpeq_epi8(below, _mm256_set1_epi8(254u8 as i8));
+            unusable = _mm256_or_si256(unusable, _mm256_or_si256(short, infinite));
+        }
+        // A sign with no magnitude, which is minus infinity, is the lowest byte.
         let mut lowest = _mm256_setzero_si256();
-        let mut signed = |bytes: __m256i, magnitudes: __m256i| {
-            lowest = _mm256_min_epi8(lowest, bytes);
-            _mm256_sign_epi8(magnitudes, bytes)
-        };
-        let elements = if page.format == Format::Bfp8 {
-            // Of 7 bits, LoFi multiplies the first 5 that follow the leading zeros.
-            let [short, long] = if mask & HIGH_B == HIGH_B { [0x7F; 2] } else { [0x7E, 0x7C] };
-            let kept = [0x7F, 0x7F, short, short, long, long, long, long];
-            let kept = _mm256_set1_epi64x(i64::from_le_bytes(kept));
-            let data = &data[..TILE * TILE];
-            std::array::from_fn(|index| {
-                let bytes = load(&data[32 * index..]);
-                let top = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), _mm256_set1_epi8(7));
-                signed(bytes, _mm256_and_si256(bytes, _mm256_shuffle_epi8(kept, top)))
-            })
+        let mut elements = [MaybeUninit::uninit(); TILE];
+        if page.format == Format::Bfp4 {
+            let value =
+                [0, 16, 32, 48, 64, 80, 96, 112, -128, -16, -32, -48, -64, -80, -96, -112i8];
+            let (value, nibble) = (twice(&value), _mm256_set1_epi8(0xF));
+            let pairs = elements.as_chunks_mut().0.iter_mut();
+            for ([first, second], bytes) in pairs.zip(data[..512].as_chunks::<32>().0) {
+                let bytes = _mm256_permute4x64_epi64::<0b11_01_10_00>(load(bytes));
+                let even = _mm256_shuffle_epi8(value, _mm256_and_si256(bytes, nibble));
+                let odd = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), nibble);
+                let odd = _mm256_shuffle_epi8(value, odd);
+                lowest = _mm256_min_epi8(lowest, _mm256_min_epi8(even, odd));
+                first.write(_mm256_unpacklo_epi8(even, odd));
+                second.write(_mm256_unpackhi_epi8(even, odd));
+            }
         } else {
-            let data = &data[..TILE * TILE / 2];
-            std::array::from_fn(|index| {
-                // SAFETY: the slice has the 16 bytes that are read.
-                let pairs = unsafe { _mm_loadu_si128(data[16 * index..][..16].as_ptr().cast()) };
-                let spread = _mm256_mullo_epi16(_mm256_cvtepu8_epi16(pairs), _mm256_set1_epi16(16));
-                let both = _mm256_or_si256(spread, _mm256_slli_epi16::<4>(spread));
-                let bytes = _mm256_and_si256(both, _mm256_set1_epi8(-16));
-                signed(bytes, _mm256_and_si256(both, _mm256_set1_epi8(0x70)))
-            })
-        };
-        let infinite = _mm256_movemask_epi8(_mm256_cmpeq_epi8(lowest, _mm256_set1_epi8(i8::MIN)));
-        (!odd && infinite == 0).then_some(Self { elements, scales })
+            // Of 7 bits, LoFi multiplies the first 5 that follow the leading zeros.
+            let lofi = _mm256_set1_epi64x(0x7C7C_7C7C_7E7E_7F7F);
+            for (element, bytes) in elements.iter_mut().zip(data[..1024].as_chunks::<32>().0) {
+                let bytes = load(bytes);
+                let kept = if mask & HIGH_B == HIGH_B {
+                    _mm256_set1_epi8(0x7F)
+                } else {
+                    let top = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), _mm256_set1_epi8(7));
+                    _mm256_shuffle_epi8(lofi, top)
+                };
+                lowest = _mm256_min_epi8(lowest, bytes);
+                element.write(_mm256_sign_epi8(_mm256_and_si256(bytes, kept), bytes));
+            }
+        }
+        unusable = _mm256_or_si256(unusable, _mm256_cmpeq_epi8(lowest, _mm256_set1_epi8(i8::MIN)));
+        // SAFETY: either loop above has written all 1024 bytes.
+        let elements = unsafe { &*elements.as_ptr().cast() };
+        (_mm256_testz_si256(unusable, unusable) == 1)
+            .then(|| work(&Blocks { elements, scales: &scales }))
     }
 }
 
-impl Right for Blocks {
+/// 16 bytes in both halves of a vector.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn twice(bytes: &[i8; 16]) -> __m256i {
+    // SAFETY: the array has the 16 bytes that are read.
+    _mm256_broadcastsi128_si256(unsafe { _mm_loadu_si128(bytes.as_ptr().cast()) })
+}
+
+impl Right for Blocks<'_> {
     #[inline]
     #[target_feature(enable = "avx2,fma")]
     unsafe fn face_row(&self, k: usize, half: usize) -> [__m256; 2] {
         let index = position(TILE, k, half * FACE) / FACE;
-        let scale = _mm256_set1_ps(self.scales[index]);
-        let widen = |eighth: usize| {
-            // SAFETY: `index` is below 64, as `scales` has shown, so `elements` has these 8 bytes.
-            let bytes = unsafe {
-                _mm_loadl_epi64(self.elements.as_ptr().cast::<u64>().add(2 * index + eighth).cast())
-            };
+        let (scale, bytes) = (_mm256_set1_ps(self.scales[index]), twice(&self.elements[index]));
+        let widen = |first: i32| {
+            let columns = _mm256_add_epi32(
+                _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
+                _mm256_set1_epi32(first),
+            );
+            let to_top =
+                _mm256_or_si256(_mm256_slli_epi32::<24>(columns), _mm256_set1_epi32(0x80_8080));
+            let whole = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, to_top));
             // Adding zero makes a product of -0 into the +0 that the plain loops give.
-            let whole = _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bytes));
             _mm256_fmadd_ps(whole, scale, _mm256_setzero_ps())
         };
-        [widen(0), widen(1)]
+        [widen(0), widen(8)]
     }
 }
 

@@ -16,9 +16,7 @@ pub fn unpack(page: Page, mask: u32, out: &mut Tile) -> bool {
             Some(())
         }
         Format::F32 => F32Page::read(page, mask, itself).map(|page| store(&page, out)),
-        Format::Bfp8 | Format::Bfp4 => {
-            Blocks::read(page, mask).as_ref().map(|page| store(page, out))
-        }
+        Format::Bfp8 | Format::Bfp4 => Blocks::with(page, mask, |page| store(page, out)),
         _ => None,
     };
     done.is_some()

@@ -53,6 +53,27 @@ fn matmul_gives_the_same_bits_on_every_instruction_set() {
 }
 
 #[test]
+fn block_float_of_every_exponent_gives_the_same_bits_on_every_instruction_set() {
+    let (mut random, mut units) = (Random(11), [Unit::scalar(), Unit::new()]);
+    let left = Stored::new(Format::Bf16, 1, &random.tile());
+    for format in [Format::Bfp8, Format::Bfp4] {
+        let mut right = Stored::new(format, 32, &random.tile());
+        for exponent in 0..=255 {
+            right.bytes[..64].fill(exponent);
+            let mode = random.mode(false);
+            let [want, got] = units.each_mut().map(|unit| {
+                let mut dst = [Tile::ZERO; 2];
+                unit.matmul(mode, &[left.page()], &[right.page()], false, &mut dst);
+                unit.copy(mode, right.page(), false, &mut dst[1]);
+                dst
+            });
+            let differences = [0, 1].map(|index| difference(&want[index], &got[index]));
+            assert_eq!(differences, [None; 2], "{format}, exponent {exponent}");
+        }
+    }
+}
+
+#[test]
 fn elementwise_work_gives_the_same_bits_on_every_instruction_set() {
     let mut random = Random(2);
     for case in 0..100 {
