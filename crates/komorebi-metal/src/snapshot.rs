@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use komorebi_device::{DeviceError, Kernel, KernelSpec};
+use komorebi_device::{DeviceError, KernelSpec};
 
 /// Names and texts. The first is the one to compile.
 pub(crate) type Files = Vec<(String, String)>;
@@ -20,16 +20,14 @@ pub(crate) type Files = Vec<(String, String)>;
 /// `headers` is the folder of this target's own headers.
 pub(crate) fn take(spec: &KernelSpec, headers: &Path) -> Result<Files, DeviceError> {
     let mut copier = Copier { spec, headers, found: Vec::new(), numbers: HashMap::new() };
-    let mut entry = String::new();
+    let kernel = copier.name_of(&spec.source);
+    let prelude = copier.name_of(&headers.join("forward/prelude.h"));
+    let mut entry = format!("#include \"{prelude}\"\n");
     for (name, value) in &spec.defines {
         // The comment keeps a final backslash from joining the next line.
         let _ = writeln!(entry, "#define {name} {value} /**/");
     }
-    let _ = writeln!(entry, "#include \"{}\"", copier.name_of(&spec.source));
-    if spec.kernel == Kernel::Compute {
-        let main = copier.name_of(&headers.join("forward/compute_main.h"));
-        let _ = writeln!(entry, "#include \"{main}\"");
-    }
+    let _ = writeln!(entry, "#include \"{kernel}\"");
     let mut files = vec![(String::new(), entry)];
     while let Some(path) = copier.found.get(files.len() - 1).cloned() {
         files.push((copy_name(files.len() - 1), copier.copy(&path)?));
@@ -111,6 +109,8 @@ fn escaped(path: &Path) -> String {
 
 #[cfg(test)]
 mod tests {
+    use komorebi_device::Kernel;
+
     use super::*;
 
     fn reader(folder: &Path, files: &[(&str, &str)]) -> KernelSpec {
@@ -131,7 +131,8 @@ mod tests {
     }
 
     fn bodies(spec: &KernelSpec) -> Vec<String> {
-        let files = take(spec, Path::new("/nowhere")).unwrap();
+        let mut files = take(spec, spec.source.parent().unwrap()).unwrap();
+        files.remove(2); // the prelude
         files[1..].iter().map(|(_, text)| text.split_once('\n').unwrap().1.to_owned()).collect()
     }
 
@@ -145,12 +146,13 @@ mod tests {
             ("a.h", "#include \"listed/../a.h\""),
             ("listed/a.h", "int listed;"),
             ("listed/c.h", "#include OTHER"),
+            ("forward/prelude.h", ""),
         ];
         let copies = bodies(&reader(folder.path(), &files));
         let include = |number| format!("#include \"{}\"", copy_name(number));
         let wanted =
-            format!("{} // own\n{}\n{}\n#include <stdint.h>\n", include(1), include(2), include(3));
-        assert_eq!(copies[..3], [wanted, include(1) + "\n", "int listed;\n".to_owned()]);
+            format!("{} // own\n{}\n{}\n#include <stdint.h>\n", include(2), include(3), include(4));
+        assert_eq!(copies[..3], [wanted, include(2) + "\n", "int listed;\n".to_owned()]);
         assert!(copies[3].starts_with("#error"), "{}", copies[3]);
     }
 

@@ -6,12 +6,6 @@
 #include "api/tensor/tensor_accessor.h"
 
 template <bool kDram>
-FORCE_INLINE uint64_t get_noc_addr(uint32_t page, const TensorAccessor<kDram>& tensor,
-                                   uint32_t offset = 0, uint8_t noc = noc_index) {
-    return tensor.get_noc_addr(page, offset, noc);
-}
-
-template <bool kDram>
 FORCE_INLINE void noc_async_read_page(uint32_t page, const TensorAccessor<kDram>& tensor,
                                       uint32_t to, uint32_t offset = 0, uint8_t noc = noc_index) {
     noc_async_read(tensor.get_noc_addr(page, offset, noc), to, tensor.get_aligned_page_size(), noc);

@@ -6,22 +6,14 @@
 #include "api/tensor/tensor_accessor_args.h"
 
 template <bool kDram>
-class TensorAccessor {
-public:
+struct TensorAccessor : InterleavedAddrGen<kDram> {
     template <class Args>
     FORCE_INLINE TensorAccessor(const Args&, uint32_t address,
-                                uint32_t page_bytes = Args::get_aligned_page_size())
-        : pages_{address, page_bytes} {}
+                                uint32_t page_bytes = Args::AlignedPageSize)
+        : InterleavedAddrGen<kDram>{address, page_bytes} {}
 
-    FORCE_INLINE uint64_t get_noc_addr(uint32_t page, uint32_t offset = 0,
-                                       uint8_t noc = noc_index) const {
-        return pages_.get_noc_addr(page, offset, noc);
-    }
-
-    FORCE_INLINE uint32_t get_aligned_page_size() const { return pages_.page_size; }
-
-private:
-    InterleavedAddrGen<kDram> pages_;
+    /// As in 0.81, the size that it was given, whether or not that is aligned.
+    FORCE_INLINE uint32_t get_aligned_page_size() const { return this->page_size; }
 };
 
 template <class Args, class... Rest>

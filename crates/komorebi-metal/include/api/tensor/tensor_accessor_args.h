@@ -11,10 +11,9 @@ struct TensorAccessorArgs {
 
     static constexpr bool is_sharded = false;
     static constexpr bool is_dram = kFlags == kInDram;
+    static constexpr uint32_t AlignedPageSize = get_compile_time_arg_val(kFirst + 1);
 
-    static constexpr uint32_t get_aligned_page_size() {
-        return get_compile_time_arg_val(kFirst + 1);
-    }
+    static constexpr uint32_t get_aligned_page_size() { return AlignedPageSize; }
     static constexpr uint32_t num_compile_time_args() { return 2; }
     static constexpr uint32_t next_compile_time_args_offset() { return kFirst + 2; }
     static constexpr uint32_t next_common_runtime_args_offset() { return kFirstCommon; }

@@ -1,0 +1,15 @@
+// Comes before every kernel, and before its defines.
+#pragma once
+
+#ifdef COMPILE_FOR_TRISC
+#include "api/compute/common.h"
+
+// 0.59 enters a compute kernel through MAIN, where later releases call kernel_main().
+void kernel_main();
+
+namespace NAMESPACE {
+void MAIN { kernel_main(); }
+}  // namespace NAMESPACE
+#else
+#include "api/dataflow/dataflow_api.h"
+#endif
