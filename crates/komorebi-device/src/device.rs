@@ -36,7 +36,7 @@ pub struct Limit {
 pub enum Waited {
     /// The condition holds.
     Done,
-    /// The limit passed.
+    /// The limit passed, or there are prints to take first.
     TimedOut,
     /// No kernel can go on until the host posts something. Only the emulator can tell.
     Stalled,
@@ -87,6 +87,11 @@ pub struct Print {
 pub trait Device: Send + Sync {
     /// The grid, memories and capabilities.
     fn describe(&self) -> &Description;
+
+    /// Names the kernel compiler and its version, or says why there is none.
+    fn toolchain(&self) -> Result<String, DeviceError> {
+        Ok(String::new())
+    }
 
     /// Allocates pages interleaved over the DRAM banks. Their content is unspecified.
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError>;

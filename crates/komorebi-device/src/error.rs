@@ -25,7 +25,7 @@ pub enum DeviceError {
     /// The device itself failed, and its launch is gone.
     #[error("{reason}")]
     Lost { reason: String },
-    #[error("{what} is not supported")]
+    #[error("the target cannot run {what}")]
     Unsupported { what: String },
     #[error("cannot {action}: {source}")]
     Io { action: String, source: io::Error },

@@ -97,7 +97,7 @@ typedef struct km_args_t {
 // What one kernel waits for, or waited for when it gave up.
 typedef struct km_status_t {
     uint32_t gave;   // 0, or why it gave up. Only the first time is kept
-    uint32_t where;  // the kind of wait
+    uint32_t wait;   // the kind of wait
     uint32_t cause;  // for an item that can never be right, what is wrong
     uint32_t a, b, c;
     uint32_t sequence;  // of the command that it took last

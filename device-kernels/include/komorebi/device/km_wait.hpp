@@ -176,7 +176,7 @@ protected:
 private:
     KM_INLINE void note(const Wait& wait) const {
         if (status_->gave == kGaveNone) {
-            status_->where = wait.where;
+            status_->wait = wait.where;
             status_->a = wait.a, status_->b = wait.b, status_->c = wait.c;
         }
     }

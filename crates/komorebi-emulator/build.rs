@@ -1,0 +1,5 @@
+//! Embeds the emulator's headers.
+
+fn main() -> std::io::Result<()> {
+    komorebi_device::embed::folder("include", "headers.rs")
+}

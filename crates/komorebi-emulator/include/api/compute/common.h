@@ -1,0 +1,7 @@
+// What every compute kernel has.
+#pragma once
+
+#include "api/compute/cb_api.h"
+#include "api/compute/compute_kernel_hw_startup.h"
+#include "api/compute/pack.h"
+#include "api/compute/reg_api.h"

@@ -1,0 +1,19 @@
+// Comes before each kernel's source, as the firmware's own file does on a card.
+#pragma once
+
+#include "komorebi/emulator/hooks.h"
+
+void kernel_main();
+
+// The link makes this the image's entry, which is how the worker finds it.
+km_context_t km_context = {0, 0, nullptr, nullptr, kernel_main};
+
+// A kernel's statics are never destroyed.
+KM_HOOK int __cxa_atexit(void (*)(void*), void*, void*) noexcept { return 0; }
+void* __dso_handle = nullptr;
+
+#ifdef COMPILE_FOR_TRISC
+#include "api/compute/common.h"
+#else
+#include "api/dataflow/dataflow_api.h"
+#endif

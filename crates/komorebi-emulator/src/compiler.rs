@@ -1,0 +1,187 @@
+//! Compiles kernels with the system's g++, through the cache.
+
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    io::ErrorKind,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+use komorebi_device::{Built, Cache, ComputeSpec, DeviceError, Kernel, KernelSpec, Key, shown};
+
+use crate::depfile;
+
+static HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
+
+/// Modelled times count basic blocks, so these are the same for every kernel.
+const FLAGS: &str = "-std=gnu++20 -O2 -g1 -pipe -fPIC -fvisibility=hidden -fno-plt \
+    -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-strict-aliasing -funsigned-char \
+    -ffp-contract=off -fno-stack-protector -U_FORTIFY_SOURCE -fcf-protection=none \
+    -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset -fno-builtin-memcmp";
+/// A card's pointers have 32 bits, and kernels cast them freely.
+const LANGUAGE: &str = "-fpermissive -Wno-int-to-pointer-cast -Wno-volatile -Werror=return-type";
+/// Reports need each frame and each line, and a large frame must not jump the stack's guard.
+const REPORTS: &str = "-fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-crossjumping \
+    -fno-tree-tail-merge -fno-ipa-icf -fstack-clash-protection -fdiagnostics-color=never \
+    -fmax-errors=10";
+/// See `komorebi/emulator/hooks.h`.
+const HOOKS: &str = "-fsanitize-coverage=trace-pc -fsanitize=thread \
+    --param=tsan-distinguish-volatile=1 --param=tsan-instrument-func-entry-exit=0";
+const LINK: &str = "-shared -nostdlib -Wl,-e,km_context,-z,defs,-Bsymbolic,--build-id=none \
+    -Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp -lm -lc -lgcc";
+
+const OLDEST_GCC: u32 = 11;
+
+/// A C++ compiler that is known to work, and the emulator's headers.
+#[derive(Debug)]
+pub struct Compiler {
+    /// `CXX`, which may be several words, such as `ccache g++`.
+    words: Vec<OsString>,
+    /// Its predefined macros, which identify it.
+    identity: Key,
+    version: String,
+    pub cache: Cache,
+    pub headers: PathBuf,
+}
+
+impl Compiler {
+    pub fn find() -> Result<Self, DeviceError> {
+        let name = env::var_os("CXX").filter(|name| !name.as_bytes().trim_ascii().is_empty());
+        let name = name.unwrap_or_else(|| "g++".into());
+        let words = match name.to_str() {
+            Some(text) if !Path::new(text).exists() => {
+                text.split_whitespace().map(Into::into).collect()
+            }
+            _ => vec![name],
+        };
+        let cache = Cache::open()?;
+        let services = komorebi_worker::services_header();
+        let files = [HEADERS, &[("komorebi/emulator/services.h", &services)]].concat();
+        let headers = cache.unpack("komorebi-emulator/include", &files)?;
+        let mut compiler =
+            Self { words, identity: Key::new(), version: String::new(), cache, headers };
+
+        let output = compiler.run(["-x", "c++", "-dM", "-E", "-"].map(Into::into).to_vec())?;
+        let macros = String::from_utf8_lossy(&output.stdout);
+        let value = |name: &str| {
+            macros.lines().find_map(|line| line.strip_prefix(&format!("#define {name} ")))
+        };
+        let major = value("__GNUC__").and_then(|major| major.parse::<u32>().ok());
+        let fix = format!("install g++ {OLDEST_GCC} or newer, and unset CXX or point it there");
+        let problem = match major {
+            None => "does not work as one".to_owned(),
+            _ if value("__clang__").is_some() => "is clang, and the emulator needs GCC".to_owned(),
+            _ if value("__x86_64__").is_none() => "does not make x86-64 code".to_owned(),
+            Some(major) if major < OLDEST_GCC => format!("is GCC {major}"),
+            Some(_) => {
+                compiler.version =
+                    value("__VERSION__").unwrap_or_default().trim_matches('"').to_owned();
+                compiler.identity = Key::new().with(&output.stdout);
+                return Ok(compiler);
+            }
+        };
+        Err(compiler.unusable(format!("{problem}; {fix}")))
+    }
+
+    /// Its name and version.
+    pub fn describe(&self) -> String {
+        format!("{} {}", self.name(), self.version)
+    }
+
+    fn name(&self) -> String {
+        self.words.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+    }
+
+    fn unusable(&self, problem: String) -> DeviceError {
+        DeviceError::Compiler { compiler: self.name(), problem }
+    }
+
+    fn run(&self, arguments: Vec<OsString>) -> Result<Output, DeviceError> {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]).args(arguments).env("LC_ALL", "C").stdin(Stdio::null());
+        // These would add headers that the cache knows nothing of.
+        command.env_remove("CPATH").env_remove("CPLUS_INCLUDE_PATH");
+        command.output().map_err(|error| {
+            self.unusable(match error.kind() {
+                ErrorKind::NotFound => "was not found; install it (`apt install g++` or \
+                                        `dnf install gcc-c++`), or name yours in CXX"
+                    .to_owned(),
+                _ => format!("cannot be started: {error}; name one that can in CXX"),
+            })
+        })
+    }
+
+    /// The arguments that decide what a kernel compiles to.
+    pub fn arguments(&self, spec: &KernelSpec, compute: &ComputeSpec) -> Vec<OsString> {
+        let extra = env::var("KOMOREBI_CXXFLAGS").unwrap_or_default();
+        let flags =
+            [extra.as_str(), FLAGS, LANGUAGE, REPORTS, if spec.runtime { "" } else { HOOKS }];
+        let mut all: Vec<OsString> =
+            flags.iter().flat_map(|f| f.split_whitespace()).map(Into::into).collect();
+        if extra.split_whitespace().any(|flag| flag.starts_with("-g")) {
+            all.retain(|flag| flag != "-g1");
+        }
+
+        let words: Vec<_> = spec.compile_args.iter().map(u32::to_string).collect();
+        let mut defines = vec!["ARCH_BLACKHOLE".to_owned(), "KERNEL_BUILD".to_owned()];
+        defines.push(format!("KERNEL_COMPILE_TIME_ARGS={}", words.join(",")));
+        defines.extend(match spec.kernel {
+            Kernel::Reader => vec!["COMPILE_FOR_BRISC".into(), "NOC_INDEX=0".into()],
+            Kernel::Writer => vec!["COMPILE_FOR_NCRISC".into(), "NOC_INDEX=1".into()],
+            Kernel::Compute => {
+                let processors =
+                    ["COMPILE_FOR_TRISC=0", "TRISC_UNPACK", "TRISC_MATH", "TRISC_PACK"];
+                let settings = [
+                    format!("DST_ACCUM_MODE={}", compute.fp32_accumulate),
+                    format!("APPROX={}", compute.approximate),
+                ];
+                processors.map(String::from).into_iter().chain(settings).collect()
+            }
+        });
+        defines.extend(spec.defines.iter().map(|(name, value)| format!("{name}={value}")));
+        all.extend(defines.into_iter().map(|define| format!("-D{define}").into()));
+
+        for folder in spec.include_dirs.iter().chain([&self.headers]) {
+            all.extend(["-I".into(), folder.into()]);
+        }
+        all.extend(["-include".into(), self.headers.join("komorebi/emulator/prelude.h").into()]);
+        all.extend(["-x".into(), "c++".into(), spec.source.clone().into()]);
+        all.extend(LINK.split_whitespace().map(Into::into));
+        all
+    }
+
+    /// Compiles a kernel with its [`arguments`](Self::arguments), unless the cache has it.
+    pub fn compile(&self, spec: &KernelSpec, arguments: &[OsString]) -> Result<Built, DeviceError> {
+        let _span = tracing::info_span!("compile", source = %spec.source.display()).entered();
+        let key =
+            arguments.iter().fold(self.identity.clone(), |key, word| key.with(word.as_bytes()));
+        self.cache.get_or_build(&key, |scratch| {
+            let (image, rule) = (scratch.join("kernel.so"), scratch.join("kernel.d"));
+            let mut all = arguments.to_vec();
+            all.extend(["-MMD", "-MT", "kernel", "-MF"].map(Into::into));
+            all.extend([rule.clone().into(), "-o".into(), image.clone().into()]);
+            let output = self.run(all)?;
+            let message = shown(&self.cache, String::from_utf8_lossy(&output.stderr).trim_end());
+            if !output.status.success() {
+                let path = shown(&self.cache, &spec.source.to_string_lossy()).into();
+                let message = if message.is_empty() { output.status.to_string() } else { message };
+                return Err(DeviceError::Compile { kernel: spec.kernel, path, message });
+            } else if !message.is_empty() {
+                tracing::warn!("{message}");
+            }
+            let read = |path| fs::read(path).map_err(DeviceError::io("read the compiler's output"));
+            let mut inputs = depfile::parse(&read(&rule)?);
+            let searched = spec.include_dirs.iter().chain([&self.headers]).map(PathBuf::as_path);
+            let searched: Vec<_> = spec.source.parent().into_iter().chain(searched).collect();
+            inputs.extend(depfile::shadows(&inputs, &searched));
+            // Unpacked sources have their content in their paths, and so in the key.
+            inputs.retain(|input| !input.starts_with(self.cache.root().join("sources")));
+            inputs.sort();
+            inputs.dedup();
+            Ok((read(&image)?, inputs))
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! Turns the SDK's groups into the worker's launch.
+
+use std::{
+    num::NonZero,
+    ops::Range,
+    path::PathBuf,
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+};
+
+use komorebi_device::{Built, CoreGroup, DeviceError, Kernel};
+use komorebi_worker::protocol::{self, Blob, layout::L1_FREE};
+
+use crate::compiler::Compiler;
+
+/// Which compiled file each core runs.
+#[derive(Debug, Default)]
+pub struct Images(Vec<(Range<u32>, Kernel, PathBuf)>);
+
+impl Images {
+    pub fn of(&self, core: u32, kernel: Kernel) -> Option<&PathBuf> {
+        let mut all = self.0.iter();
+        all.find(|(cores, k, _)| cores.contains(&core) && *k == kernel).map(|(_, _, path)| path)
+    }
+}
+
+/// Compiles every kernel of the groups, side by side. The products are in the kernels' order.
+pub fn compile(compiler: &Compiler, groups: &[CoreGroup]) -> Result<Vec<Built>, DeviceError> {
+    let kernels =
+        groups.iter().flat_map(|group| group.kernels.iter().map(move |spec| (group, spec)));
+    let jobs: Vec<_> = kernels.map(|job| (job, OnceLock::new())).collect();
+    let next = AtomicUsize::new(0);
+    let span = tracing::Span::current();
+    let work = || {
+        let _span = span.enter();
+        while let Some(((group, spec), product)) = jobs.get(next.fetch_add(1, Relaxed)) {
+            product
+                .get_or_init(|| compiler.compile(spec, &compiler.arguments(spec, &group.compute)));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len()) {
+            // This thread does the work of any that cannot be started.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+    jobs.into_iter().filter_map(|(_, product)| product.into_inner()).collect()
+}
+
+/// `products` are from [`compile`].
+pub fn describe(
+    groups: &[CoreGroup],
+    products: Vec<Built>,
+    tensors: Vec<protocol::Tensor>,
+) -> (protocol::Launch, Images) {
+    let mut launch = protocol::Launch { images: Vec::new(), groups: Vec::new(), tensors };
+    let mut images = Images::default();
+    let mut products = products.into_iter();
+    for group in groups {
+        let mut kernels = Vec::new();
+        for (spec, Built { path, bytes }) in group.kernels.iter().zip(&mut products) {
+            let (kernel, image) = (spec.kernel as u8, launch.images.len());
+            kernels.push(protocol::Kernel { kernel, image, args: spec.args.clone() });
+            launch.images.push(Blob(bytes));
+            images.0.push((group.cores.clone(), spec.kernel, path));
+        }
+        let mut end = L1_FREE;
+        let buffers = group.buffers.iter().map(|spec| {
+            let address = end;
+            end += spec.footprint() as u32;
+            protocol::Buffer {
+                index: spec.index,
+                address,
+                format: spec.format,
+                tile_rows: spec.tile_rows,
+                page_bytes: spec.page_bytes,
+                pages: spec.pages,
+                unpack_to_registers: spec.unpack_to_registers,
+            }
+        });
+        launch.groups.push(protocol::Group {
+            first: group.cores.start,
+            count: group.cores.len() as u32,
+            kernels,
+            buffers: buffers.collect(),
+            semaphores: group.semaphores.clone(),
+            fidelity: group.compute.fidelity,
+            fp32_registers: group.compute.fp32_accumulate,
+            full_sync: group.compute.full_sync,
+            precise_bfp8: group.compute.precise_bfp8,
+        });
+    }
+    (launch, images)
+}

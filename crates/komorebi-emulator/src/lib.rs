@@ -1,0 +1,34 @@
+//! The `emulator` target: tt-metal kernels, compiled natively and run by a child process.
+//!
+//! The two processes share DRAM and L1 through one file in memory. The host moves bytes in and out
+//! of it with system calls and never maps them, so a kernel that crashes, loops or scribbles can
+//! make a call fail but cannot break the host. That is crash isolation, not a security sandbox: a
+//! kernel runs with the user's rights.
+//!
+//! This crate is an internal part of `komorebi-rs`, and changes with it.
+
+#![forbid(unsafe_code)]
+
+mod compiler;
+mod depfile;
+mod emulator;
+mod launch;
+mod memory;
+mod process;
+mod symbols;
+
+pub use emulator::Emulator;
+use komorebi_device::Grid;
+
+/// The settings of one emulated machine.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The default is 12 x 10.
+    pub grid: Option<Grid>,
+    /// The default is one for each CPU.
+    pub threads: Option<usize>,
+    /// The default is a card's, or the host's memory if that is less.
+    pub dram_bytes: Option<u64>,
+    /// Use the scalar tile maths even where the processor has AVX2.
+    pub scalar: bool,
+}

@@ -1,0 +1,130 @@
+//! The file that holds DRAM and L1, as the host uses it: by system calls alone.
+
+use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt};
+
+use komorebi_device::{Allocation, Arena, DeviceError, Space};
+use komorebi_worker::protocol::{
+    Tensor,
+    layout::{BANK_ADDRESSES, BANK_BYTES, BANKS, DRAM, FILE_BYTES, STAGING},
+};
+use rustix::fs::{FallocateFlags, MemfdFlags, SealFlags};
+
+/// Tensors start on a page of the host, so that freeing one gives its memory back.
+const HOST_PAGE: u64 = 4096;
+/// The staging area keeps this much memory between conversions.
+const STAGING_KEPT: u64 = 32 << 20;
+
+#[derive(Debug)]
+pub struct Memory(pub File);
+
+impl Memory {
+    pub fn new() -> Result<Self, DeviceError> {
+        let make = || {
+            let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+            let file = rustix::fs::memfd_create("komorebi-card", flags)?;
+            rustix::fs::ftruncate(&file, FILE_BYTES)?;
+            rustix::fs::fcntl_add_seals(
+                &file,
+                SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL,
+            )?;
+            Ok::<_, rustix::io::Errno>(Self(file.into()))
+        };
+        make().map_err(DeviceError::io("make the emulator's memory"))
+    }
+
+    pub fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), DeviceError> {
+        let result = self.0.read_exact_at(out, offset);
+        result.map_err(|error| DeviceError::io("read the emulator's memory")(error))
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), DeviceError> {
+        let result = self.0.write_all_at(bytes, offset);
+        result.map_err(|error| DeviceError::io("write the emulator's memory")(error))
+    }
+
+    /// Zeroes bytes, and gives their memory back to the system.
+    fn discard(&self, offset: u64, bytes: u64) -> Result<(), DeviceError> {
+        let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        rustix::fs::fallocate(&self.0, flags, offset, bytes)
+            .map_err(DeviceError::io("clear the emulator's memory"))
+    }
+
+    /// Where a page of a DRAM allocation is.
+    pub fn page(allocation: &Allocation, page: u32) -> u64 {
+        let row = u64::from(page / BANKS) * allocation.stride();
+        DRAM + u64::from(page % BANKS) * BANK_BYTES + u64::from(allocation.address) + row
+    }
+
+    pub fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {
+        (0..BANKS).try_for_each(|bank| self.discard(Self::page(allocation, bank), room(allocation)))
+    }
+
+    /// Gives back the memory of a large conversion.
+    pub fn trim_staging(&self, used: usize) -> Result<(), DeviceError> {
+        match (used as u64).saturating_sub(STAGING_KEPT) {
+            0 => Ok(()),
+            extra => self.discard(STAGING + STAGING_KEPT, extra),
+        }
+    }
+}
+
+/// The addresses that an allocation takes in each bank. A gap follows its pages, so that a kernel
+/// that overruns them meets an error and not a neighbour.
+fn room(allocation: &Allocation) -> u64 {
+    let rows = u64::from(allocation.pages.div_ceil(BANKS));
+    (rows * allocation.stride() + allocation.stride().clamp(1, 16 * HOST_PAGE))
+        .next_multiple_of(HOST_PAGE)
+}
+
+pub fn tensor(allocation: &Allocation) -> Tensor {
+    Tensor { address: allocation.address, pages: allocation.pages, stride: allocation.stride() }
+}
+
+/// Which DRAM is in use.
+#[derive(Debug)]
+pub struct Ledger {
+    addresses: Arena,
+    tensors: BTreeMap<u32, Tensor>,
+    /// Bytes that may still be allocated.
+    left: u64,
+}
+
+impl Ledger {
+    /// All that a card has, or the host's memory if that is less: a tensor that could never be
+    /// written is better refused than have the system end the process.
+    pub fn default_bytes() -> u64 {
+        let host = rustix::system::sysinfo();
+        let host = (host.totalram + host.totalswap) * u64::from(host.mem_unit);
+        host.min((BANK_ADDRESSES.end - BANK_ADDRESSES.start) * u64::from(BANKS))
+    }
+
+    pub fn new(bytes: u64) -> Self {
+        Self { addresses: Arena::new(BANK_ADDRESSES), tensors: BTreeMap::new(), left: bytes }
+    }
+
+    pub fn allocate(&mut self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
+        let mut allocation = Allocation { space: Space::Dram, address: 0, pages, page_bytes };
+        let needed = u64::from(pages) * allocation.stride();
+        let address = (needed <= self.left).then(|| self.addresses.take_low(room(&allocation)));
+        let Some(address) = address.flatten() else {
+            let banks = u64::from(pages.clamp(1, BANKS));
+            let largest = self.left.min(self.addresses.largest_free() * banks);
+            return Err(DeviceError::OutOfDram { needed, largest });
+        };
+        allocation.address = address as u32;
+        self.left -= needed;
+        self.tensors.insert(allocation.address, tensor(&allocation));
+        Ok(allocation)
+    }
+
+    pub fn free(&mut self, allocation: &Allocation) {
+        if let Some(tensor) = self.tensors.remove(&allocation.address) {
+            self.addresses.give_back(tensor.address.into());
+            self.left += u64::from(tensor.pages) * tensor.stride;
+        }
+    }
+
+    pub fn tensors(&self) -> Vec<Tensor> {
+        self.tensors.values().copied().collect()
+    }
+}

@@ -1,0 +1,93 @@
+//! The worker process: starting it, asking it, and ending it.
+
+use std::{
+    fs::File,
+    io::{self, ErrorKind, Write},
+    os::{
+        fd::{AsRawFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    process::{Child, Command},
+    sync::OnceLock,
+    time::Duration,
+};
+
+use komorebi_device::DeviceError;
+use komorebi_worker::protocol::{Channel, Reply, Settings, Side, Wire};
+use rustix::fs::MemfdFlags;
+
+/// How long the worker may take over something that is normally quick, on a loaded machine.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A running worker, which ends when this is dropped or when the host does.
+#[derive(Debug)]
+pub struct Worker {
+    child: Child,
+    channel: Channel,
+}
+
+/// The embedded executable, as a file that exists only in this process.
+fn executable() -> io::Result<String> {
+    static FILE: OnceLock<File> = OnceLock::new();
+    if FILE.get().is_none() {
+        // Newer kernels want to be told that it will be run, and older ones refuse the flag.
+        let make = |flags| rustix::fs::memfd_create("komorebi-worker", MemfdFlags::CLOEXEC | flags);
+        let mut file = File::from(make(MemfdFlags::EXEC).or_else(|_| make(MemfdFlags::empty()))?);
+        file.write_all(komorebi_worker::IMAGE)?;
+        let _ = FILE.set(file);
+    }
+    Ok(format!("/proc/self/fd/{}", FILE.get().map_or(-1, File::as_raw_fd)))
+}
+
+impl Worker {
+    pub fn start(memory: &File, settings: &Settings) -> Result<Self, DeviceError> {
+        let spawn = || {
+            let (ours, theirs) = UnixStream::pair()?;
+            let channel = Channel::open(memory, ours, Side::Host)?;
+            let mut command = Command::new(executable()?);
+            command
+                .arg0("komorebi-worker")
+                .stdin(OwnedFd::from(theirs))
+                .stdout(memory.try_clone()?);
+            Ok::<_, io::Error>(Self { child: command.spawn()?, channel })
+        };
+        let mut worker = spawn().map_err(DeviceError::io("start the emulator's worker process"))?;
+        match worker.ask(settings, PATIENCE)? {
+            Reply::Failed { reason } => Err(DeviceError::Unavailable {
+                reason: format!(
+                    "the emulator's worker cannot start: {reason}; it maps 100 GiB of addresses \
+                     (not of memory), so lift any `ulimit -v`"
+                ),
+            }),
+            _ => Ok(worker),
+        }
+    }
+
+    /// After an error the process has ended.
+    pub fn ask(&mut self, message: &impl Wire, patience: Duration) -> Result<Reply, DeviceError> {
+        let reply = self.channel.send(message).and_then(|()| self.channel.receive(Some(patience)));
+        reply.map_err(|error| {
+            let _ = self.child.kill();
+            let status =
+                self.child.wait().map_or_else(|error| error.to_string(), |end| end.to_string());
+            let what = match error.kind() {
+                ErrorKind::TimedOut => "stopped answering".to_owned(),
+                ErrorKind::InvalidData => "answered with nonsense".to_owned(),
+                ErrorKind::Other => format!("cannot be asked: {error}"),
+                _ => format!("ended ({status})"),
+            };
+            let reason = format!(
+                "the emulator's worker process {what}; a kernel may have overwritten its memory, \
+                 or the system may have run out. Tensors are kept, and the session can load again"
+            );
+            DeviceError::Lost { reason }
+        })
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

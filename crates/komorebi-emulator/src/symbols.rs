@@ -1,0 +1,90 @@
+//! From the worker's offsets to the user's source lines.
+
+use std::{
+    collections::HashMap,
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use addr2line::Loader;
+use komorebi_device::{Activity, Kernel, KernelState, Label, Report, Site, shown};
+use komorebi_worker::protocol::{Doing, Finding, Mark, State};
+
+use crate::{compiler::Compiler, launch::Images};
+
+/// The kernel with the worker's number. The number comes from memory that a kernel can overwrite.
+pub fn kernel(number: u8) -> Kernel {
+    Kernel::ALL[usize::from(number) % Kernel::ALL.len()]
+}
+
+pub struct Symbols<'a> {
+    compiler: &'a Compiler,
+    images: &'a Images,
+    loaders: HashMap<&'a PathBuf, Option<Loader>>,
+    /// Most cores wait at the same few places.
+    sites: HashMap<(&'a PathBuf, u32), Option<Site>>,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new(compiler: &'a Compiler, images: &'a Images) -> Self {
+        Self { compiler, images, loaders: HashMap::new(), sites: HashMap::new() }
+    }
+
+    pub fn report(&mut self, finding: Finding) -> Report {
+        let mut report = Report::new(finding.code, finding.title);
+        for mark in finding.marks {
+            let site = self.site(&mark);
+            report.labels.push(Label::new(mark.core, kernel(mark.kernel), site, mark.text));
+        }
+        report.help = Some(finding.help);
+        report
+    }
+
+    pub fn state(&mut self, State { doing, mark }: State) -> KernelState {
+        let site = self.site(&mark);
+        let activity = match doing {
+            Doing::Running => Activity::Running,
+            Doing::Parked => Activity::Parked,
+            Doing::Waiting => Activity::Waiting(mark.text),
+            Doing::Returned => Activity::Returned,
+        };
+        KernelState { core: mark.core, kernel: kernel(mark.kernel), activity, site }
+    }
+
+    /// The innermost place that is the user's, not the runtime's or the kernel API's.
+    fn site(&mut self, mark: &Mark) -> Option<Site> {
+        let image = self.images.of(mark.core, kernel(mark.kernel))?;
+        let loader =
+            self.loaders.entry(image).or_insert_with(|| Loader::new(image).ok()).as_ref()?;
+        mark.frames.iter().filter(|&&offset| offset != 0).find_map(|&offset| {
+            let find = || own_line(self.compiler, loader, offset);
+            self.sites.entry((image, offset)).or_insert_with(find).clone()
+        })
+    }
+}
+
+fn own_line(compiler: &Compiler, loader: &Loader, offset: u32) -> Option<Site> {
+    let mut frames = loader.find_frames(offset.into()).ok()?;
+    while let Some(frame) = frames.next().ok()? {
+        let Some(place) = frame.location else { continue };
+        let (Some(file), Some(line @ 1..)) = (place.file, place.line) else { continue };
+        let name = shown(&compiler.cache, file);
+        let ours = name != file && name.split('/').nth(1) == Some("include");
+        if ours || file.contains("/include/c++/") {
+            continue;
+        }
+        let source = fs::read(file).unwrap_or_default();
+        let text =
+            String::from_utf8_lossy(&source).lines().nth(line as usize - 1).map(String::from);
+        let here = env::current_dir().ok().filter(|here| here.parent().is_some());
+        let near = here
+            .and_then(|here| Some(Path::new(&name).strip_prefix(here).ok()?.display().to_string()));
+        return Some(Site::new(
+            near.unwrap_or(name),
+            line,
+            place.column.unwrap_or(0),
+            text.unwrap_or_default(),
+        ));
+    }
+    None
+}

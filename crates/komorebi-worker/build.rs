@@ -1,0 +1,36 @@
+//! Compiles this crate once more as an optimised program, which the library embeds.
+//!
+//! Users do not inherit our profile, and an emulator at `opt-level = 0` is 300 times slower.
+
+use std::{env, path::PathBuf, process::Command};
+
+fn main() {
+    println!("cargo:rerun-if-changed=src");
+    println!("cargo:rustc-check-cfg=cfg(worker_image)");
+    let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    let target = variable("TARGET");
+    if target != "x86_64-unknown-linux-gnu" {
+        println!(
+            "cargo::error=Komorebi runs on x86-64 Linux with glibc, not on {target}: \
+             build it in WSL2 on Windows, or in an x86-64 Linux container elsewhere"
+        );
+        return;
+    }
+
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let tile = PathBuf::from(variable("DEP_KOMOREBI_TILE_SRC"));
+    println!("cargo:rerun-if-changed={}", tile.display());
+    let compile = |arguments: &[&str], source: PathBuf| {
+        let mut rustc = Command::new(variable("RUSTC"));
+        rustc.args(["--edition=2024", "--cap-lints=allow", "--target", &target]);
+        // Reports walk frame pointers from the worker's frames into the kernel's.
+        rustc.args(["-Copt-level=3", "-Cpanic=abort", "-Cforce-frame-pointers=yes"]);
+        rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+        rustc.args(arguments).arg("-L").arg(&out).arg("--out-dir").arg(&out).arg(source);
+        assert!(rustc.status().is_ok_and(|status| status.success()), "{rustc:?} failed");
+    };
+    compile(&["--crate-name=komorebi_tile", "--crate-type=rlib"], tile.join("lib.rs"));
+    let program = ["--crate-name=worker", "--crate-type=bin", "--cfg=worker_image"];
+    let link = ["--extern=komorebi_tile", "-Cstrip=debuginfo", "-Ccodegen-units=4"];
+    compile(&[program, link].concat(), "src/lib.rs".into());
+}

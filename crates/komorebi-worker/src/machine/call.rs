@@ -1,0 +1,227 @@
+//! A kernel's call into the machine, and the calls that concern the processor itself.
+
+use std::mem;
+
+use super::{
+    COMPUTE, Core, Dram, NAMES, Pause, Step, count,
+    processor::{Processor, Status},
+};
+use crate::{
+    math::Unit,
+    native::{Caller, Window},
+    protocol::{Finding, Mark, Print, Settings},
+};
+
+/// A longer line is printed in pieces.
+const LINE_BYTES: usize = 16 << 10;
+
+/// What all cores share. It does not change during a round.
+#[derive(Debug)]
+pub struct World {
+    pub settings: Settings,
+    pub dram: Dram,
+    pub window: Window,
+}
+
+/// All that a kernel may touch while it runs.
+pub struct Turn<'a> {
+    pub core: &'a mut Core,
+    pub world: &'a World,
+    pub unit: &'a mut Unit,
+    pub kernel: usize,
+}
+
+/// One attempt at a kernel's call.
+pub struct Call<'t, 'a> {
+    pub(super) core: &'t mut Core,
+    pub(super) world: &'a World,
+    pub(super) unit: &'t mut Unit,
+    pub(super) kernel: usize,
+    pub(super) caller: Caller,
+    /// The kernel's run of polls, which this call ends unless it puts it back.
+    pub(super) polls: u64,
+}
+
+impl<'t, 'a> Call<'t, 'a> {
+    /// On a first attempt, `spent` is what plain C++ has cost since the last call.
+    #[inline]
+    pub fn new(turn: &'t mut Turn<'a>, caller: Caller, spent: Option<u64>) -> Self {
+        let Turn { core, world, unit, kernel } = turn;
+        let polls = mem::take(&mut core.processors[*kernel].spin.polls);
+        let mut call = Self { core, world, unit, kernel: *kernel, caller, polls };
+        // A kernel may have overwritten its own count.
+        call.spend(spent.map_or(0, |spent| spent.min(u32::MAX.into())));
+        call
+    }
+
+    /// How long plain C++ may now run before it must call [`refuel`](Self::refuel).
+    #[inline]
+    pub fn fuel(&self) -> i64 {
+        self.core.far.saturating_sub(self.clock()) as i64
+    }
+
+    #[inline]
+    pub(super) fn me(&mut self) -> &mut Processor {
+        &mut self.core.processors[self.kernel]
+    }
+
+    #[inline]
+    pub(super) fn clock(&self) -> u64 {
+        self.core.processors[self.kernel].clock
+    }
+
+    /// Charges cycles. All three of compute's processors run the kernel's plain code.
+    #[inline]
+    pub(super) fn spend(&mut self, cycles: u64) {
+        self.me().clock += cycles;
+        if self.kernel == COMPUTE {
+            self.core.compute.math_clock += cycles;
+            self.core.packer.clock += cycles;
+        }
+    }
+
+    pub(super) fn pause<T>(&mut self, status: Status) -> Step<T> {
+        self.me().status = status;
+        self.me().spin.polls = self.polls;
+        Err(Pause)
+    }
+
+    /// Waits until the round has reached this kernel's time.
+    #[inline]
+    pub(super) fn in_round(&mut self) -> Step {
+        if self.clock() < self.core.horizon {
+            return Ok(());
+        }
+        self.pause(Status::Ready { ordered: true })
+    }
+
+    /// Waits until all that happens earlier on this core has happened.
+    #[inline]
+    pub(super) fn in_order(&mut self) -> Step {
+        self.in_round()?;
+        if self.core.is_first(self.kernel) {
+            return Ok(());
+        }
+        self.pause(Status::Ready { ordered: true })
+    }
+
+    /// Ends the launch. `deed` completes "the reader on core 3 ...", and `label` goes on its line.
+    #[cold]
+    pub(super) fn fault(&mut self, code: &str, deed: &str, label: String, help: &str) -> Pause {
+        let (core, kernel) = (self.core.index, self.kernel);
+        self.core.fault = Some(Finding {
+            code: code.into(),
+            title: format!("the {} on core {core} {deed}", NAMES[kernel]),
+            marks: vec![Mark { core, kernel: kernel as u8, frames: Vec::new(), text: label }],
+            help: help.into(),
+        });
+        Pause
+    }
+
+    /// Plain C++ has used up its fuel.
+    pub fn refuel(&mut self) -> Step {
+        if self.clock() >= self.core.far {
+            return self.pause(Status::Ready { ordered: false });
+        }
+        self.me().spin.polls = self.polls;
+        Ok(())
+    }
+
+    /// `kernel_main` has returned.
+    pub fn finish(&mut self) -> Step {
+        if self.kernel == COMPUTE {
+            self.meet()?;
+        }
+        self.end_line();
+        self.pause(Status::Returned)
+    }
+
+    pub fn now(&mut self) -> Step<u64> {
+        Ok(self.clock())
+    }
+
+    pub fn park(&mut self, until: u64) -> Step {
+        self.rest(Status::Parked { until, timer: false })
+    }
+
+    pub fn sleep(&mut self, until: u64) -> Step {
+        self.rest(Status::Parked { until, timer: true })
+    }
+
+    /// Pauses until something changes, unless something has since the last time.
+    pub(super) fn rest(&mut self, status: Status) -> Step {
+        let me = self.me();
+        if mem::take(&mut me.woken) | mem::take(&mut me.stirred) {
+            me.tested = None;
+            return Ok(());
+        }
+        self.pause(status)
+    }
+
+    /// Keeps this place for the host's report, since the kernel will have left it by then.
+    pub fn giving_up(&mut self) -> Step {
+        if self.me().gave_up.is_none() {
+            let parked = Status::Parked { until: 0, timer: false };
+            let state = self.core.describe(self.kernel, parked, Vec::new());
+            self.me().gave_up = Some(state);
+            // The scheduler adds the backtrace.
+            return self.pause(Status::Ready { ordered: false });
+        }
+        Ok(())
+    }
+
+    pub fn argument_address(&mut self, index: u32) -> Step<u32> {
+        Ok(Core::arguments(self.kernel).wrapping_add(index.wrapping_mul(4)))
+    }
+
+    pub fn argument(&mut self, index: u32) -> Step<u32> {
+        let given = self.me().argument_count;
+        if index >= given {
+            return Err(self.fault(
+                "argument-index",
+                "reads past the end of its arguments",
+                format!("reads word {index} of {}", count(given, "word")),
+                "give this kernel more arguments; in a loaded program, the runtime's own come \
+                 first (19 words on a mover, 4 on compute)",
+            ));
+        }
+        self.me().spin.polls = self.polls;
+        Ok(self.core.l1.word(Core::arguments(self.kernel) + 4 * index, &self.world.dram))
+    }
+
+    /// The core's NoC x and y, then its column and row.
+    pub fn coordinate(&mut self, axis: u32) -> Step<u32> {
+        let (core, columns) = (self.core.index, self.world.settings.columns);
+        Ok([self.core.noc.0, self.core.noc.1, core % columns, core / columns][axis as usize % 4])
+    }
+
+    pub fn assertion_failed(&mut self) -> Step {
+        let help = "the kernel's own check does not hold; print its operands with DPRINT";
+        Err(self.fault("assertion", "failed an assertion", "this is false".into(), help))
+    }
+
+    pub fn print(&mut self, text: &[u8]) -> Step {
+        self.in_round()?;
+        for &byte in text {
+            if byte != b'\n' {
+                self.me().line.push(byte);
+            }
+            if byte == b'\n' || self.me().line.len() >= LINE_BYTES {
+                self.emit_line();
+            }
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self) {
+        if !self.me().line.is_empty() {
+            self.emit_line();
+        }
+    }
+
+    fn emit_line(&mut self) {
+        let text = String::from_utf8_lossy(&mem::take(&mut self.me().line)).into_owned();
+        let print = Print { core: self.core.index, kernel: self.kernel as u8, text };
+        self.core.prints.push((self.clock(), print));
+    }
+}

@@ -1,0 +1,123 @@
+//! DRAM, and the tensors in it.
+
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use crate::{
+    native::Mapping,
+    protocol::{
+        Tensor,
+        layout::{BANK_BYTES, BANKS},
+    },
+};
+
+/// A tensor that kernels wrote this few rounds ago is probably still being written, and every
+/// write would undo the loans.
+const QUIET_ROUNDS: u64 = 32;
+
+#[derive(Debug)]
+struct Entry {
+    tensor: Tensor,
+    /// Some page of L1 may stand for a page of it; see [`super::l1`].
+    lent: AtomicBool,
+    /// The first round in which it may be lent again.
+    lendable: u64,
+}
+
+/// Bytes of one tensor, in one bank.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub bank: u32,
+    pub address: u32,
+}
+
+impl Place {
+    /// The position in [`Dram::bytes`].
+    pub fn offset(self) -> usize {
+        (u64::from(self.bank) * BANK_BYTES + u64::from(self.address)) as usize
+    }
+}
+
+#[derive(Debug)]
+pub struct Dram {
+    /// All banks, one after another.
+    pub bytes: Mapping,
+    /// By address.
+    entries: Vec<Entry>,
+    pub round: u64,
+}
+
+impl Tensor {
+    /// Its addresses in a bank.
+    fn extent(&self, bank: u32) -> Range<u64> {
+        let pages = u64::from(self.pages.saturating_sub(bank).div_ceil(BANKS));
+        u64::from(self.address)..u64::from(self.address) + pages * self.stride
+    }
+}
+
+impl Dram {
+    pub fn new(bytes: Mapping) -> Self {
+        Self { bytes, entries: Vec::new(), round: 0 }
+    }
+
+    /// Forgets all tensors.
+    pub fn reset(&mut self) {
+        self.entries.clear();
+    }
+
+    pub fn insert(&mut self, tensor: Tensor) {
+        let at = self.entries.partition_point(|entry| entry.tensor.address < tensor.address);
+        self.entries.insert(at, Entry { tensor, lent: false.into(), lendable: 0 });
+    }
+
+    pub fn remove(&mut self, address: u32) {
+        self.entries.retain(|entry| entry.tensor.address != address);
+    }
+
+    /// The last tensor that starts at or before an address.
+    fn index(&self, address: u32) -> Option<usize> {
+        self.entries.partition_point(|entry| entry.tensor.address <= address).checked_sub(1)
+    }
+
+    /// Checks that a transfer stays inside one tensor. The error completes "the transfer ...".
+    pub fn place(&self, bank: u32, address: u64, bytes: u32) -> Result<Place, String> {
+        let short = u32::try_from(address).ok();
+        if let Some(index) = short.and_then(|address| self.index(address)) {
+            let tensor = self.entries[index].tensor;
+            if address + u64::from(bytes) <= tensor.extent(bank).end {
+                return Ok(Place { bank, address: address as u32 });
+            }
+            let row = (address - u64::from(tensor.address)) / tensor.stride.max(1);
+            let page = row * u64::from(BANKS) + u64::from(bank);
+            let pages = super::count(tensor.pages, "page");
+            if page < u64::from(tensor.pages) {
+                return Err(format!("starts in page {page} and runs off a tensor of {pages}"));
+            } else if page < 2 * u64::from(tensor.pages + BANKS) {
+                return Err(format!("is for page {page} of a tensor that has {pages}"));
+            }
+        }
+        Err(format!("is for address {address:#x} of DRAM bank {bank}, where there is no tensor"))
+    }
+
+    /// Whether L1 may stand for bytes at a place rather than copy them. If so, notes that it does.
+    pub fn lend(&self, place: Place) -> bool {
+        let entry = self.index(place.address).map(|index| &self.entries[index]);
+        entry.filter(|entry| entry.lendable <= self.round).is_some_and(|entry| {
+            if !entry.lent.load(Relaxed) {
+                entry.lent.store(true, Relaxed);
+            }
+            true
+        })
+    }
+
+    /// The tensor at an address is about to change. Returns the addresses of which every core must
+    /// first take its own copy, if any has been lent.
+    pub fn recall(&mut self, address: u32, by_kernel: bool) -> Option<Range<u64>> {
+        let index = self.index(address)?;
+        let entry = &mut self.entries[index];
+        entry.lendable = if by_kernel { self.round + QUIET_ROUNDS } else { 0 };
+        std::mem::take(entry.lent.get_mut()).then(|| entry.tensor.extent(0))
+    }
+}

@@ -1,0 +1,48 @@
+//! The model of the card: what each kernel call does, and when.
+//!
+//! A kernel's call is a method of [`Call`]. One that cannot finish yet records why and returns
+//! [`Pause`]; it is called again when the kernel is woken, so it must test first and act last.
+//! During a round a core touches only its own state and reads the [`World`]. What it sends waits in
+//! its outbox until the [`Fabric`] carries it, between rounds.
+
+mod buffer;
+mod call;
+mod compute;
+mod core;
+mod describe;
+mod dram;
+mod fabric;
+mod l1;
+mod noc;
+mod packer;
+mod pointers;
+mod processor;
+mod timing;
+
+pub use self::core::Core;
+pub use call::{Call, Turn, World};
+pub use dram::Dram;
+pub use fabric::Fabric;
+pub use timing::{HOST_POST, NEVER};
+
+/// The index of compute among a core's processors, which are in the order of [`NAMES`].
+const COMPUTE: usize = 1;
+const NAMES: [&str; 3] = ["reader", "compute kernel", "writer"];
+
+/// The kernel must stop here. Its processor's state, or its core's fault, says why.
+#[derive(Debug)]
+pub struct Pause;
+
+/// The answer to a kernel's call.
+pub type Step<T = ()> = Result<T, Pause>;
+
+/// The innermost few calls of a kernel, as offsets into its image; 0 is none.
+pub type Frames = [u32; 4];
+
+/// "1 page", "2 pages".
+fn count(number: impl Into<u64>, noun: &str) -> String {
+    match number.into() {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}

@@ -1,0 +1,346 @@
+//! A mover's NoC calls.
+//!
+//! A call checks its transfer and leaves it in the core's outbox. A barrier pauses until the round
+//! ends and the fabric has said when the transfers complete. A read's bytes land at its barrier.
+
+use std::{mem, ops::RangeInclusive, sync::Arc};
+
+use super::{Call, Pause, Step, count, dram::Place, processor::Status, timing};
+use crate::protocol::{
+    Settings,
+    layout::{self, BANKS, L1_BYTES},
+};
+
+/// What a barrier waits for, as in `komorebi/emulator/noc.h`.
+pub const READS: usize = 0;
+pub const WRITES_SENT: usize = 1;
+pub const WRITES: usize = 2;
+pub const ATOMICS: usize = 3;
+
+/// Bytes on their way to L1, taken when they were sent.
+#[derive(Clone, Debug)]
+pub enum Payload {
+    Short([u8; 64], u8),
+    Long(Arc<[u8]>),
+    Increment(u32),
+}
+
+impl Payload {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut short = [0; 64];
+        match short.get_mut(..bytes.len()) {
+            Some(start) => start.copy_from_slice(bytes),
+            None => return Self::Long(bytes.into()),
+        }
+        Self::Short(short, bytes.len() as u8)
+    }
+
+    /// An increment has none.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Short(bytes, length) => &bytes[..usize::from(*length)],
+            Self::Long(bytes) => bytes,
+            Self::Increment(_) => &[],
+        }
+    }
+}
+
+/// NoC coordinates of some cores.
+#[derive(Clone, Debug)]
+pub struct Rectangle {
+    pub x: RangeInclusive<u32>,
+    pub y: RangeInclusive<u32>,
+}
+
+impl Rectangle {
+    pub fn cores(&self, settings: &Settings) -> impl Iterator<Item = u32> {
+        self.y.clone().flat_map(move |y| self.x.clone().filter_map(move |x| settings.core_at(x, y)))
+    }
+}
+
+/// What a write to DRAM carries.
+#[derive(Debug)]
+pub enum Data {
+    /// Bytes of the sender's L1, which are read when the round ends.
+    At(u32),
+    Word([u8; 4]),
+}
+
+#[derive(Debug)]
+pub enum Kind {
+    ReadDram(Place),
+    /// `read` is the index in the processor's reads.
+    ReadCore {
+        core: u32,
+        address: u32,
+        read: usize,
+    },
+    WriteDram {
+        from: Data,
+        to: Place,
+    },
+    ToCore {
+        core: u32,
+        address: u32,
+        payload: Payload,
+    },
+    Multicast {
+        to: Rectangle,
+        loopback: bool,
+        address: u32,
+        payload: Payload,
+    },
+}
+
+#[derive(Debug)]
+pub struct Transfer {
+    pub time: u64,
+    pub core: u32,
+    pub kernel: usize,
+    pub noc: usize,
+    pub bytes: u32,
+    pub kind: Kind,
+}
+
+#[derive(Debug)]
+pub enum Origin {
+    Dram(Place),
+    /// Filled in by the fabric.
+    Core(Option<Payload>),
+}
+
+#[derive(Debug)]
+pub struct Read {
+    pub to: u32,
+    pub bytes: u32,
+    pub from: Origin,
+}
+
+/// A processor's transfers, for each NoC.
+#[derive(Debug, Default)]
+pub struct Traffic {
+    /// Reads that have not landed.
+    pub reads: [Vec<Read>; 2],
+    /// For each kind of barrier, whether the fabric has yet to time something.
+    pub untimed: [[bool; 4]; 2],
+    /// And when all that it has timed completes.
+    pub done: [[u64; 4]; 2],
+    /// When its last write or atomic reaches an L1. Later ones do not overtake it.
+    pub last_arrival: [u64; 2],
+}
+
+enum Endpoint {
+    Dram(Place),
+    Core { core: u32, address: u32 },
+}
+
+impl Settings {
+    /// The core with these NoC coordinates, the dispatcher's included.
+    pub(crate) fn core_at(&self, x: u32, y: u32) -> Option<u32> {
+        let column = if x < 10 { x.wrapping_sub(1) } else { x - 3 };
+        let row = y.wrapping_sub(layout::noc_y(0));
+        if column > self.columns || row >= self.rows || layout::noc_x(column) != x {
+            return None;
+        }
+        match column < self.columns {
+            true => Some(row * self.columns + column),
+            false => (row == 0).then_some(self.columns * self.rows),
+        }
+    }
+}
+
+/// The offset and the x and y of a NoC address, or of a multicast's end.
+fn split(address: u64) -> (u64, u32, u32) {
+    (address & ((1 << 36) - 1), (address >> 36) as u32 & 63, (address >> 42) as u32 & 63)
+}
+
+impl Call<'_, '_> {
+    #[cold]
+    fn bad_address(&mut self, label: String, help: &str) -> Pause {
+        self.fault("noc-address", "gave the NoC a bad address", label, help)
+    }
+
+    fn check_l1(&mut self, address: u64, bytes: u32) -> Step<u32> {
+        if bytes == 0 {
+            let help =
+                "an empty transfer can hang a card; skip the call when there is nothing to move";
+            let label = "moves 0 bytes".into();
+            return Err(self.fault("noc-length", "started an empty transfer", label, help));
+        }
+        if address + u64::from(bytes) <= L1_BYTES.into() {
+            return Ok(address as u32);
+        }
+        let label =
+            format!("{bytes} bytes at {address:#x} are not in L1, which ends at {L1_BYTES:#x}");
+        Err(self.bad_address(label, "the NoC reaches only L1 and DRAM, never a local or a global"))
+    }
+
+    fn endpoint(&mut self, address: u64, bytes: u32) -> Step<Endpoint> {
+        let (offset, x, y) = split(address);
+        if let Some(core) = self.world.settings.core_at(x, y) {
+            return Ok(Endpoint::Core { core, address: self.check_l1(offset, bytes)? });
+        }
+        if !(17..=18).contains(&x) || !(12..24).contains(&y) {
+            let help = "NoC coordinates are not columns and rows: core 0 is at (1, 2)";
+            return Err(self.bad_address(format!("there is no core at NoC ({x}, {y})"), help));
+        }
+        let bank = (x - 17) * (BANKS / 2) + (y - 12) / 3;
+        self.world.dram.place(bank, offset, bytes).map(Endpoint::Dram).map_err(|problem| {
+            let help = "check the page number, and that the argument is the tensor's address";
+            self.bad_address(format!("the transfer {problem}"), help)
+        })
+    }
+
+    fn check_alignment(&mut self, from: u32, to: u32, modulus: u32) -> Step {
+        if from % modulus == to % modulus {
+            return Ok(());
+        }
+        let (from, to) = (from % modulus, to % modulus);
+        let label = format!("the source is {from} and the destination {to} modulo {modulus}");
+        let help = format!("a card would shift the data; make the two equal modulo {modulus}");
+        Err(self.fault("noc-alignment", "started a misaligned transfer", label, &help))
+    }
+
+    fn send(&mut self, noc: u32, bytes: u32, barriers: &[usize], kind: Kind) -> Step {
+        let noc = noc as usize & 1;
+        self.spend(timing::NOC_ISSUE);
+        barriers.iter().for_each(|&barrier| self.me().traffic.untimed[noc][barrier] = true);
+        let (time, core, kernel) = (self.clock(), self.core.index, self.kernel);
+        self.core.outbox.push(Transfer { time, core, kernel, noc, bytes, kind });
+        // An answer may come from now on, so the core must not run on alone.
+        self.core.horizon = self.core.horizon.min(time + self.core.window);
+        Ok(())
+    }
+
+    pub fn noc_read(&mut self, from: u64, to: u32, bytes: u32, noc: u32) -> Step {
+        self.in_round()?;
+        self.check_l1(to.into(), bytes)?;
+        let (kind, origin) = match self.endpoint(from, bytes)? {
+            Endpoint::Dram(place) => {
+                self.check_alignment(place.address, to, 64)?;
+                (Kind::ReadDram(place), Origin::Dram(place))
+            }
+            Endpoint::Core { core, address } => {
+                self.check_alignment(address, to, 16)?;
+                let read = self.me().traffic.reads[noc as usize & 1].len();
+                (Kind::ReadCore { core, address, read }, Origin::Core(None))
+            }
+        };
+        self.me().traffic.reads[noc as usize & 1].push(Read { to, bytes, from: origin });
+        self.send(noc, bytes, &[READS], kind)
+    }
+
+    pub fn noc_write(&mut self, from: u32, to: u64, bytes: u32, noc: u32) -> Step {
+        self.in_round()?;
+        self.check_l1(from.into(), bytes)?;
+        let endpoint = self.endpoint(to, bytes)?;
+        self.check_alignment(from, to as u32, 16)?;
+        let source = self.core.l1.read(from, bytes, &self.world.dram);
+        let kind = match endpoint {
+            Endpoint::Dram(to) => Kind::WriteDram { from: Data::At(from), to },
+            Endpoint::Core { core, address } => {
+                Kind::ToCore { core, address, payload: Payload::of(source) }
+            }
+        };
+        self.send(noc, bytes, &[WRITES_SENT, WRITES], kind)
+    }
+
+    pub fn noc_write_word(&mut self, to: u64, value: u32, noc: u32) -> Step {
+        self.in_round()?;
+        self.check_alignment(0, to as u32, 4)?;
+        let kind = match self.endpoint(to, 4)? {
+            Endpoint::Dram(to) => Kind::WriteDram { from: Data::Word(value.to_le_bytes()), to },
+            Endpoint::Core { core, address } => {
+                Kind::ToCore { core, address, payload: Payload::of(&value.to_le_bytes()) }
+            }
+        };
+        self.send(noc, 4, &[WRITES_SENT, WRITES], kind)
+    }
+
+    pub fn noc_increment(&mut self, to: u64, amount: u32, noc: u32) -> Step {
+        self.in_round()?;
+        self.check_alignment(0, to as u32, 4)?;
+        let Endpoint::Core { core, address } = self.endpoint(to, 4)? else {
+            let help = "only a word of L1 can be incremented";
+            return Err(self.bad_address("this increments a word of DRAM".into(), help));
+        };
+        self.send(
+            noc,
+            4,
+            &[ATOMICS],
+            Kind::ToCore { core, address, payload: Payload::Increment(amount) },
+        )
+    }
+
+    /// `how` is the NoC, plus 2 if the sender receives too.
+    pub fn noc_multicast(
+        &mut self,
+        from: u32,
+        to: u64,
+        bytes: u32,
+        receivers: u32,
+        how: u32,
+    ) -> Step {
+        self.in_round()?;
+        let (noc, loopback) = (how & 1, how & 2 != 0);
+        let (offset, end_x, end_y) = split(to);
+        let (start_x, start_y) = ((to >> 48) as u32 & 63, (to >> 54) as u32 & 63);
+        self.check_l1(from.into(), bytes)?;
+        let address = self.check_l1(offset, bytes)?;
+        self.check_alignment(from, address, 16)?;
+
+        let to = match noc {
+            0 => Rectangle { x: start_x..=end_x, y: start_y..=end_y },
+            _ => Rectangle { x: end_x..=start_x, y: end_y..=start_y },
+        };
+        let me = self.core.index;
+        let reached = to.cores(&self.world.settings).filter(|&core| loopback || core != me).count();
+        if reached == 0 || reached != receivers as usize {
+            let corners = format!("({start_x}, {start_y}) to ({end_x}, {end_y}) on NoC {noc}");
+            let reached = count(reached as u64, "receiver");
+            let label = format!("this counts {receivers}, but {corners} has {reached}");
+            let help = match to.x.is_empty() || to.y.is_empty() {
+                true => "on NoC 0 the start is the top left corner, and on NoC 1 the bottom right",
+                false => {
+                    "count each core in the rectangle, and the sender only with `_loopback_src`"
+                }
+            };
+            return Err(self.fault("noc-multicast", "miscounted a multicast", label, help));
+        }
+        let payload = Payload::of(self.core.l1.read(from, bytes, &self.world.dram));
+        self.send(
+            noc,
+            bytes,
+            &[WRITES_SENT, WRITES],
+            Kind::Multicast { to, loopback, address, payload },
+        )
+    }
+
+    pub fn noc_barrier(&mut self, kind: u32, noc: u32) -> Step {
+        let (kind, noc) = (kind as usize & 3, noc as usize & 1);
+        let me = self.me();
+        if me.traffic.untimed[noc][kind] {
+            return self.pause(Status::Barrier { kind, noc });
+        }
+        me.clock = me.clock.max(me.traffic.done[noc][kind]) + timing::BUFFER_CALL;
+        if kind == READS {
+            self.land_reads(noc);
+        }
+        Ok(())
+    }
+
+    fn land_reads(&mut self, noc: usize) {
+        let mut reads = mem::take(&mut self.me().traffic.reads[noc]);
+        let (l1, dram) = (&mut self.core.l1, &self.world.dram);
+        for Read { to, bytes, from } in reads.drain(..) {
+            match from {
+                Origin::Dram(place) => l1.land(to, bytes, place, dram),
+                Origin::Core(payload) => {
+                    let payload = payload.expect("the fabric has timed the read");
+                    l1.overwrite(to, bytes, dram).copy_from_slice(payload.bytes());
+                }
+            }
+        }
+        self.me().traffic.reads[noc] = reads;
+    }
+}

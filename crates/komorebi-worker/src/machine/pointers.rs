@@ -1,0 +1,118 @@
+//! A kernel's own loads and stores to L1, and the semaphores there.
+//!
+//! The compiler calls a hook before each access, and the access itself is native. The hook keeps
+//! volatile accesses in time order, wakes whoever polls the word, and parks a loop that only polls.
+
+use super::{Call, Core, Step, processor::Status, timing};
+use crate::{native::Window, protocol::layout::L1_BYTES};
+
+/// Bits of an access's kind, as in `komorebi/emulator/hooks.h`.
+const STORE: u32 = 1;
+const VOLATILE: u32 = 2;
+
+/// A loop is looked at after this many polls, and again each time that they have doubled.
+const FIRST_LOOK: u64 = 32;
+/// The most polls in one turn of a loop that can be recognised.
+const LONGEST_TURN: u64 = 16;
+
+impl Call<'_, '_> {
+    /// The L1 address that a pointer means: one from `km::l1()`, or an address that was cast.
+    fn l1_address(&mut self, pointer: u64, bytes: u64) -> Step<u32> {
+        let address = pointer as u32;
+        let high = pointer - u64::from(address);
+        let lowest = if high == 0 { Window::START } else { 0 };
+        let ours = high == 0 || high == self.core.l1.base() as u64;
+        if ours && address >= lowest && bytes.saturating_add(address.into()) <= L1_BYTES.into() {
+            return Ok(address);
+        }
+        let label = match (ours, address) {
+            (false, _) => "this points to a local or a global, not into L1".to_owned(),
+            (true, 0) => "this pointer is null".to_owned(),
+            (true, _) => format!("this uses {bytes} bytes at address {address:#x}"),
+        };
+        let help = format!(
+            "a kernel's L1 lies between {:#x} and {L1_BYTES:#x}; take addresses from \
+             get_read_ptr(), get_write_ptr(), get_semaphore() or a sharded tensor",
+            Window::START
+        );
+        Err(self.fault("crash", "used a bad pointer", label, &help))
+    }
+
+    /// The kernel is about to load or store through a pointer.
+    pub fn access(&mut self, pointer: u64, bytes: u64, kind: u32) -> Step {
+        let address = self.l1_address(pointer, bytes)?;
+        if kind & VOLATILE != 0 {
+            self.in_order()?;
+        }
+        if kind & STORE == 0 {
+            self.spend(timing::L1_LOAD);
+            self.me().spin.polls = self.polls;
+        } else {
+            self.spend(timing::L1_STORE);
+            // A plain store may be far ahead of the other kernels, so it does not move their clocks.
+            let time = if kind & VOLATILE == 0 { 0 } else { self.clock() };
+            self.core.stored = self.core.stored.max(Some(time));
+        }
+        self.core.l1.read(address, bytes as u32, &self.world.dram);
+        if pointer >> 32 == 0 {
+            self.world.window.take(self.core.index);
+        }
+        Ok(())
+    }
+
+    /// A volatile load, or with no bytes a buffer test that failed. `state` hashes the kernel's
+    /// registers and stack. If they repeat and nothing else was `wrote`, the loop can never end by
+    /// itself, so it waits for a change instead of burning time.
+    pub fn poll(&mut self, pointer: u64, bytes: u32, wrote: bool, state: impl Fn() -> u64) -> Step {
+        let spinning = Status::Spinning { address: (bytes > 0).then_some(pointer as u32) };
+        self.in_order()?;
+        self.polls = if wrote { 0 } else { self.polls + 1 };
+        if self.me().woken {
+            self.polls = 0;
+            self.rest(spinning)?;
+        } else if self.polls >= FIRST_LOOK {
+            let since = self.polls - (1 << self.polls.ilog2());
+            if since == 0 {
+                self.me().spin.state = state();
+                self.me().stirred = false;
+            } else if since <= LONGEST_TURN && self.me().spin.state == state() {
+                self.polls = 0;
+                self.rest(spinning)?;
+            }
+        }
+        self.me().spin.polls = self.polls;
+        if bytes > 0 { self.access(pointer, bytes.into(), 0) } else { Ok(()) }
+    }
+
+    /// Stores a word that another kernel, or the host, waits for.
+    pub fn publish(&mut self, pointer: u64, value: u32) -> Step {
+        let address = self.l1_address(pointer, 4)?;
+        self.in_order()?;
+        self.spend(timing::L1_STORE);
+        self.core.l1.overwrite(address, 4, &self.world.dram).copy_from_slice(&value.to_le_bytes());
+        self.core.l1_changed(self.clock(), Some(self.kernel));
+        Ok(())
+    }
+
+    pub fn semaphore_address(&mut self, id: u32) -> Step<u32> {
+        if id >= self.core.semaphores {
+            let label =
+                format!("the program has {}", super::count(self.core.semaphores, "semaphore"));
+            let deed = format!("uses semaphore {id}, which does not exist");
+            let help = "give the program a first value for each semaphore; ids count from 0";
+            return Err(self.fault("no-semaphore", &deed, label, help));
+        }
+        Ok(Core::semaphore(id))
+    }
+
+    pub fn semaphore_wait(&mut self, pointer: u64, value: u32, at_least: bool) -> Step {
+        let address = self.l1_address(pointer, 4)?;
+        self.in_order()?;
+        let found = self.core.l1.word(address, &self.world.dram);
+        if found == value || (at_least && found > value) {
+            self.spend(timing::L1_LOAD);
+            return Ok(());
+        }
+        self.pause(Status::Semaphore { address, value, at_least })
+    }
+}

@@ -1,0 +1,220 @@
+//! Fibers: each kernel has a stack of its own, and runs until the machine pauses it.
+//!
+//! [`Fiber::resume`] lends the fiber a [`Turn`] until it comes back. Between turns the fiber holds
+//! no reference into the machine, and nothing of the thread, so any thread may resume it.
+
+use std::{
+    arch::naked_asm,
+    io, iter,
+    ops::Range,
+    ptr::{self, NonNull},
+};
+
+use super::{Image, loader::Library, mapping::Region, signals, sys};
+use crate::machine::{Frames, Turn};
+
+/// A kernel's stack. It is far more than a card's, since native frames are larger.
+const STACK_BYTES: usize = 256 << 10;
+/// Below that, room for the worker's own frames.
+const RESERVE_BYTES: usize = 64 << 10;
+const GUARD_BYTES: usize = 64 << 10;
+
+/// `km_context_t` of `komorebi/emulator/context.h`. Each copy of a kernel has one.
+#[repr(C)]
+pub(super) struct Context {
+    /// Cycles that plain C++ may spend before it must call the worker.
+    pub fuel: i64,
+    /// The kernel has stored to something other than L1 since it last polled.
+    pub wrote: u64,
+    pub l1: usize,
+    pub link: *mut Link,
+    pub main: extern "C" fn(),
+}
+
+/// What both sides of a switch share.
+pub(super) struct Link {
+    pub fiber_stack: usize,
+    pub scheduler_stack: usize,
+    /// Valid while the fiber runs.
+    pub turn: *mut Turn<'static>,
+    pub context: *mut Context,
+    /// The fuel that the context last got.
+    pub fuel: i64,
+    pub stack: Range<usize>,
+    pub code: Range<usize>,
+    constructors: *const [extern "C" fn()],
+    pub crash: Option<Crash>,
+}
+
+/// How a kernel crashed.
+#[derive(Clone, Copy, Debug)]
+pub struct Crash {
+    pub cause: Cause,
+    pub frames: [u32; 16],
+}
+
+/// The ways to crash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    StackOverflow,
+    Address(usize),
+    Division,
+    /// An abort, a trap or an illegal instruction.
+    Abort,
+}
+
+impl Link {
+    /// A frame below this leaves the worker too little room.
+    pub fn floor(&self) -> usize {
+        self.stack.start + RESERVE_BYTES
+    }
+
+    pub fn guard(&self) -> Range<usize> {
+        self.stack.start - GUARD_BYTES..self.stack.start
+    }
+
+    /// The word at an address of the fiber's stack.
+    pub fn stack_word(&self, address: usize) -> Option<usize> {
+        let inside = address.is_multiple_of(8) && self.stack.contains(&address);
+        // SAFETY: the stack is mapped for as long as the link lives.
+        inside.then(|| unsafe { ptr::with_exposed_provenance::<usize>(address).read_volatile() })
+    }
+
+    /// An address as an offset into the kernel's image.
+    pub fn offset(&self, address: usize) -> Option<u32> {
+        self.code.contains(&address).then(|| (address - self.code.start) as u32)
+    }
+
+    /// The kernel's calls that lead to a frame, innermost first.
+    pub fn calls(&self, frame: usize) -> impl Iterator<Item = u32> {
+        iter::successors(Some(frame), |&frame| self.stack_word(frame).filter(|&up| up > frame))
+            .filter_map(|frame| {
+                self.offset(self.stack_word(frame.wrapping_add(8))?.wrapping_sub(1))
+            })
+    }
+}
+
+/// The kernel's side of a call into the worker.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub(super) link: *const Link,
+    pub(super) frame: usize,
+}
+
+impl Caller {
+    /// Where the kernel made this call.
+    pub fn frames(&self) -> Frames {
+        // SAFETY: a caller is made only for the length of a call, during which its link lives.
+        let link = unsafe { &*self.link };
+        let mut frames = Frames::default();
+        frames.iter_mut().zip(link.calls(self.frame)).for_each(|(to, from)| *to = from);
+        frames
+    }
+}
+
+/// One kernel on one core.
+pub struct Fiber {
+    link: NonNull<Link>,
+    _stack: Region,
+    _library: Library,
+}
+
+// SAFETY: a paused fiber holds nothing of a thread: kernels have no thread-local storage, and the
+// worker's frames under them keep only raw pointers, which `resume` renews.
+unsafe impl Send for Fiber {}
+
+impl Fiber {
+    /// Loads a copy of `image`, whose `km::l1()` pointers start at `l1`.
+    pub fn new(image: &Image, l1: usize) -> io::Result<Self> {
+        let library = image.load()?;
+        let region = Region::private(GUARD_BYTES + RESERVE_BYTES + STACK_BYTES + sys::PAGE)?;
+        region.protect(0..GUARD_BYTES, sys::PROT_NONE)?;
+        // Stacks that all start at one offset in a page would share a few cache sets.
+        let stagger = region.start().expose_provenance() / sys::PAGE % 31 * 64;
+        let stack = region.addresses().start + GUARD_BYTES..region.addresses().end - stagger;
+        let context = library.context.cast::<Context>();
+        let link = Box::into_raw(Box::new(Link {
+            fiber_stack: stack.end - 9 * 8,
+            scheduler_stack: 0,
+            turn: ptr::null_mut(),
+            context,
+            fuel: 0,
+            stack,
+            code: library.region.addresses(),
+            constructors: library.constructors,
+            crash: None,
+        }));
+        // What `switch` pops: r15, r14, r13, r12, rbx, rbp, and where to go.
+        let frame = [0, 0, 0, 0, link.expose_provenance(), 0, (begin as *const ()).addr()];
+        // SAFETY: the frame lies inside the new stack, and the context inside the new copy.
+        unsafe {
+            ptr::with_exposed_provenance_mut::<[usize; 7]>((*link).fiber_stack).write(frame);
+            (*context).l1 = l1;
+            (*context).link = link;
+        }
+        Ok(Self { link: NonNull::new(link).expect("a box"), _stack: region, _library: library })
+    }
+
+    /// Runs the kernel until it pauses. It must not have returned or crashed.
+    pub fn resume(&mut self, turn: &mut Turn<'_>) -> Result<(), Crash> {
+        let link = self.link.as_ptr();
+        // SAFETY: the fiber is paused in `switch`, or new. It uses `turn` only until it switches
+        // back, which is before this borrow ends.
+        unsafe {
+            (*link).turn = ptr::from_mut(turn).cast();
+            signals::watch(link);
+            switch(&raw mut (*link).scheduler_stack, (*link).fiber_stack);
+            signals::watch(ptr::null_mut());
+            (*link).crash.map_or(Ok(()), Err)
+        }
+    }
+
+    /// The calls in which the kernel is paused, innermost first.
+    pub fn backtrace(&self) -> Vec<u32> {
+        // SAFETY: the link lives as long as `self`, and the fiber is not running.
+        let link = unsafe { self.link.as_ref() };
+        link.calls(link.fiber_stack + 5 * 8).take(16).collect()
+    }
+}
+
+impl Drop for Fiber {
+    fn drop(&mut self) {
+        // SAFETY: the link came from a box. The abandoned frames own nothing.
+        drop(unsafe { Box::from_raw(self.link.as_ptr()) });
+    }
+}
+
+/// Saves this stack in `*from`, and goes on with the one that was saved as `to`.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn switch(from: *mut usize, to: usize) {
+    naked_asm!(
+        "push rbp", "push rbx", "push r12", "push r13", "push r14", "push r15",
+        "mov [rdi], rsp",
+        "mov rsp, rsi",
+        "jmp {restore}",
+        restore = sym restore,
+    )
+}
+
+/// The second half of [`switch`]. A `ret` here would always be mispredicted.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn restore() {
+    naked_asm!(
+        "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp", "pop rax", "jmp rax"
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn begin() {
+    naked_asm!("mov rdi, rbx", "call {run}", "ud2", run = sym run)
+}
+
+unsafe extern "C" fn run(link: *mut Link) {
+    // SAFETY: `Fiber::new` passed its link, whose pointers lead into its own copy of the kernel.
+    unsafe {
+        let context = (*link).context;
+        (*(*link).constructors).iter().for_each(|constructor| constructor());
+        ((*context).main)();
+        super::entry::call(context, |call| call.finish());
+    }
+}

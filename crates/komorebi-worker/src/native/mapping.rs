@@ -1,0 +1,130 @@
+//! Owned memory mappings.
+
+use std::{
+    ffi::c_int,
+    fs::File,
+    io,
+    ops::{Deref, DerefMut, Range},
+    os::fd::AsRawFd,
+    ptr, slice,
+    sync::atomic::AtomicU64,
+};
+
+use super::sys;
+
+const READ_WRITE: c_int = sys::PROT_READ | sys::PROT_WRITE;
+
+/// Address space that is unmapped on drop.
+#[derive(Debug)]
+pub(super) struct Region {
+    start: *mut u8,
+    bytes: usize,
+}
+
+// SAFETY: a region is plain memory that belongs to no thread, and it hands out only addresses.
+unsafe impl Send for Region {}
+// SAFETY: as above.
+unsafe impl Sync for Region {}
+
+impl Region {
+    fn map(at: usize, bytes: usize, flags: c_int, file: Option<(&File, u64)>) -> io::Result<Self> {
+        let (fd, offset) = file.map_or((-1, 0), |(file, offset)| (file.as_raw_fd(), offset as i64));
+        let flags = flags | sys::MAP_NORESERVE | if at == 0 { 0 } else { sys::MAP_FIXED_NOREPLACE };
+        let at = ptr::without_provenance_mut(at);
+        // SAFETY: without MAP_FIXED, no existing mapping is replaced.
+        let start = unsafe { sys::mmap(at, bytes, READ_WRITE, flags, fd, offset) };
+        if start.addr() == usize::MAX {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self { start: start.cast(), bytes })
+    }
+
+    /// Zeroed memory of this process alone.
+    pub fn private(bytes: usize) -> io::Result<Self> {
+        Self::map(0, bytes, sys::MAP_PRIVATE | sys::MAP_ANONYMOUS, None)
+    }
+
+    /// Part of a file that can never shrink under it, at address `at` unless that is 0.
+    pub fn shared(file: &File, offset: u64, bytes: usize, at: usize) -> io::Result<Self> {
+        // SAFETY: this command takes no argument and changes nothing.
+        let seals = unsafe { sys::fcntl(file.as_raw_fd(), sys::F_GET_SEALS) };
+        let sealed = seals >= 0 && seals & sys::F_SEAL_SHRINK != 0;
+        if !sealed || file.metadata()?.len() < offset + bytes as u64 {
+            return Err(io::Error::other("the shared file is too short, or could shrink"));
+        }
+        Self::map(at, bytes, sys::MAP_SHARED, Some((file, offset)))
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.start.addr()..self.start.addr() + self.bytes
+    }
+
+    /// Changes the rights to whole pages.
+    pub fn protect(&self, part: Range<usize>, protection: c_int) -> io::Result<()> {
+        assert!(part.start <= part.end && part.end <= self.bytes);
+        let at = self.start.wrapping_add(part.start).cast();
+        // SAFETY: the pages are this region's, and it has given out no references to them.
+        match unsafe { sys::mprotect(at, part.len(), protection) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and whatever borrowed from it has ended.
+        unsafe { sys::munmap(self.start.cast(), self.bytes) };
+    }
+}
+
+/// The worker's view of part of the shared file.
+///
+/// The host touches these bytes only while the worker waits for a request, and a kernel only while
+/// the machine waits for it, so neither does while a borrow from here is in use.
+#[derive(Debug)]
+pub struct Mapping(Region);
+
+impl Mapping {
+    /// Maps `bytes` bytes from `offset`, at address `at` unless that is 0.
+    pub(crate) fn new(file: &File, offset: u64, bytes: usize, at: usize) -> io::Result<Self> {
+        Region::shared(file, offset, bytes, at).map(Self)
+    }
+}
+
+impl Deref for Mapping {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the region is readable for as long as `self` lives; see the type for the rest.
+        unsafe { slice::from_raw_parts(self.0.start, self.0.bytes) }
+    }
+}
+
+impl DerefMut for Mapping {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `deref`, and the worker maps each part of the file as one `Mapping`.
+        unsafe { slice::from_raw_parts_mut(self.0.start, self.0.bytes) }
+    }
+}
+
+/// The start of the shared file as atomic words. It is all that the host ever maps, and it is sound
+/// whatever the other process writes there, and whenever.
+#[derive(Debug)]
+pub struct SharedWords(Region);
+
+impl SharedWords {
+    pub fn map(file: &File, words: usize) -> io::Result<Self> {
+        Region::shared(file, 0, words * 8, 0).map(Self)
+    }
+
+    pub fn get(&self) -> &[AtomicU64] {
+        // SAFETY: the region is page-aligned and stays backed, since the file cannot shrink. Every
+        // bit pattern is a valid atomic, and atomics may change under a shared reference.
+        unsafe { slice::from_raw_parts(self.0.start.cast(), self.0.bytes / 8) }
+    }
+}

@@ -1,0 +1,25 @@
+//! Running natively compiled kernels: memory, fibers, loading, signals and threads.
+//!
+//! All of the worker's `unsafe` outside its SIMD is here, and so is all that is specific to x86-64
+//! Linux. A kernel is foreign code that can break any invariant of this process; what protects the
+//! host is that this *is* another process.
+
+#![allow(unsafe_code)]
+
+mod entry;
+mod fiber;
+mod loader;
+mod mapping;
+mod pool;
+mod process;
+mod signals;
+mod sys;
+mod window;
+
+pub use entry::services_header;
+pub use fiber::{Caller, Cause, Crash, Fiber};
+pub use loader::Image;
+pub use mapping::{Mapping, SharedWords};
+pub use pool::Pool;
+pub use process::{exit_with_host, inherited};
+pub use window::Window;

@@ -1,0 +1,31 @@
+//! The worker's ties to its host.
+
+use std::{
+    fs::File,
+    io,
+    os::{fd::AsFd, unix::net::UnixStream},
+    thread,
+};
+
+use super::sys;
+
+/// The socket and the shared file, which arrive as standard input and output. A kernel's `printf`
+/// goes to standard error from here on.
+pub fn inherited() -> io::Result<(UnixStream, File)> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    let file = io::stdout().as_fd().try_clone_to_owned()?;
+    // SAFETY: both descriptors stay open, and nothing owns either.
+    unsafe { sys::dup2(2, 1) };
+    Ok((socket.into(), file.into()))
+}
+
+/// Ends this process as soon as the host's end of the socket closes, whatever kernels are doing.
+pub fn exit_with_host() -> io::Result<()> {
+    let watch = || {
+        let mut socket = sys::PollFd { fd: 0, events: sys::POLLRDHUP, returned: 0 };
+        // SAFETY: the pointer is to one live record.
+        while unsafe { sys::poll(&mut socket, 1, -1) } <= 0 {}
+        sys::_exit(0)
+    };
+    thread::Builder::new().name("host watch".into()).spawn(watch).map(drop)
+}

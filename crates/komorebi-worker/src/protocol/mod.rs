@@ -1,0 +1,196 @@
+//! What the host asks of the worker, and its answers. Each request has exactly one reply, and
+//! kernels run only between an [`Action::Advance`] and its reply.
+//!
+//! Kernels are numbered 0 (reader), 1 (compute) and 2 (writer).
+
+#![allow(missing_docs, reason = "most fields are those of komorebi-device, under the same names")]
+
+mod channel;
+pub mod layout;
+mod wire;
+
+use komorebi_tile::{Fidelity, Format, Geometry, Scalar};
+
+pub use channel::{Channel, Interrupt, Side};
+use wire::wire;
+pub use wire::{Blob, Wire};
+
+wire! {
+    /// Pages interleaved over the DRAM banks.
+    #[derive(Copy)]
+    pub struct Tensor {
+        pub address: u32,
+        pub pages: u32,
+        /// The distance between pages of one bank.
+        pub stride: u64,
+    }
+
+    pub struct Buffer {
+        pub index: u32,
+        pub address: u32,
+        pub format: Format,
+        pub tile_rows: u32,
+        pub page_bytes: u32,
+        pub pages: u32,
+        pub unpack_to_registers: bool,
+    }
+
+    pub struct Kernel {
+        pub kernel: u8,
+        /// An index into the launch's images.
+        pub image: usize,
+        pub args: Vec<Vec<u32>>,
+    }
+
+    pub struct Group {
+        pub first: u32,
+        pub count: u32,
+        pub kernels: Vec<Kernel>,
+        pub buffers: Vec<Buffer>,
+        pub semaphores: Vec<u32>,
+        pub fidelity: Fidelity,
+        pub fp32_registers: bool,
+        pub full_sync: bool,
+        pub precise_bfp8: bool,
+    }
+
+    /// The settings of a session.
+    pub struct Settings {
+        pub columns: u32,
+        pub rows: u32,
+        pub threads: usize,
+        /// Use the scalar tile maths even where the processor has AVX2.
+        pub scalar: bool,
+    }
+
+    pub struct Launch {
+        /// Shared objects.
+        pub images: Vec<Blob>,
+        pub groups: Vec<Group>,
+        pub tensors: Vec<Tensor>,
+    }
+
+    /// Something that the host did during a launch, which needs no answer.
+    pub enum Note {
+        Allocated { tensor: Tensor },
+        Freed { address: u32 },
+        Posted { core: u32, address: u32, bytes: Blob },
+    }
+
+    #[derive(Copy)]
+    pub enum Until {
+        Word { core: u32, address: u32, reaches: u32 },
+        Returned,
+    }
+
+    /// A strided array in the staging area.
+    pub struct Staged {
+        pub bytes: usize,
+        pub scalar: Scalar,
+        pub offset: usize,
+        pub shape: Vec<usize>,
+        pub strides: Vec<isize>,
+    }
+
+    pub enum Action {
+        Launch { launch: Launch },
+        /// Runs kernels until a condition holds or a limit passes.
+        Advance { until: Until, wall_nanoseconds: u64, cycle: u64 },
+        /// The host is about to change the tensor at `address`.
+        Release { address: u32 },
+        Inspect,
+        Finish,
+        /// Converts the staged array into pages of a tensor.
+        Encode { tensor: Tensor, first: u32, geometry: Geometry, source: Staged },
+        /// Converts pages of a tensor into dense elements in the staging area.
+        Decode { tensor: Tensor, first: u32, geometry: Geometry, scalar: Scalar },
+    }
+
+    pub struct Request {
+        pub notes: Vec<Note>,
+        pub action: Action,
+    }
+
+    #[derive(Copy)]
+    pub enum Outcome {
+        Done,
+        TimedOut,
+        Stalled,
+        /// The host asked for the channel, or has prints to take.
+        Interrupted,
+        /// See [`Reply::Advanced`].
+        Fault,
+    }
+
+    pub struct Print {
+        pub core: u32,
+        pub kernel: u8,
+        pub text: String,
+    }
+
+    /// A place in a kernel, and what happened there.
+    pub struct Mark {
+        pub core: u32,
+        pub kernel: u8,
+        /// Offsets into the kernel's image, innermost first.
+        pub frames: Vec<u32>,
+        pub text: String,
+    }
+
+    /// A rule that a kernel broke.
+    pub struct Finding {
+        pub code: String,
+        pub title: String,
+        pub marks: Vec<Mark>,
+        pub help: String,
+    }
+
+    #[derive(Copy)]
+    pub enum Doing {
+        Running,
+        Parked,
+        /// The mark's text says for what.
+        Waiting,
+        Returned,
+    }
+
+    pub struct State {
+        pub doing: Doing,
+        pub mark: Mark,
+    }
+
+    pub enum Reply {
+        Done,
+        Advanced { outcome: Outcome, clock: u64, prints: Vec<Print>, fault: Option<Finding> },
+        States { states: Vec<State> },
+        Unrepresentable { index: usize, value: f64 },
+        Failed { reason: String },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_survives_the_wire_and_no_damage_to_it_panics() {
+        let mark = Mark { core: 3, kernel: 1, frames: vec![7, 9], text: "é".into() };
+        let fault =
+            Finding { code: "a".into(), title: "b".into(), marks: vec![mark], help: "c".into() };
+        let reply = Reply::Advanced {
+            outcome: Outcome::Fault,
+            clock: 1 << 40,
+            prints: vec![],
+            fault: Some(fault),
+        };
+        let mut bytes = Vec::new();
+        reply.put(&mut bytes);
+        assert_eq!(Reply::take(&mut &bytes[..]), Some(reply.clone()));
+        for at in 0..bytes.len() {
+            assert_eq!(Reply::take(&mut &bytes[..at]), None);
+            let mut damaged = bytes.clone();
+            damaged[at] = if damaged[at] == 0 { 0xFF } else { 0 };
+            assert_ne!(Reply::take(&mut &damaged[..]), Some(reply.clone()));
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! A launch, run in rounds.
+//!
+//! In a round, each core within a window of the earliest clock runs by itself, on any thread. Then
+//! the fabric carries what they sent. Every choice here depends on modelled time alone, so results
+//! and times do not depend on the number of threads, or on when the host interrupts.
+
+use std::{
+    fs::File,
+    mem,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    machine::{Core, Fabric, HOST_POST, NEVER, World},
+    native::{Image, Mapping, Pool},
+    protocol::{
+        Finding, Interrupt, Launch, Note, Outcome, Print, Reply, State, Until,
+        layout::{self, L1_BYTES},
+    },
+};
+
+/// The window is this much for each busy core, up to 2 us. A narrow one is exact, and with few
+/// cores it costs little.
+const WINDOW_PER_CORE: u64 = 200;
+const WIDEST_WINDOW: u64 = 2700;
+/// How far past the horizon a kernel may compute, so that it finishes what its buffers hold while
+/// that is still in the host's cache.
+const RUN_AHEAD: u64 = 50_000;
+/// Lines that may pile up before the host is handed them.
+const MOST_PRINTS: usize = 1024;
+
+/// Core `n` has its L1 at this plus `n << 32`, so a pointer's low half is the card's address.
+const L1_POINTERS: usize = 0x1000 << 32;
+
+pub struct Machine {
+    cores: Vec<Mutex<Core>>,
+    fabric: Fabric,
+    /// For each core, [`Core::next`].
+    next: Vec<u64>,
+    /// The cores for which that is not `NEVER`.
+    busy: Vec<u32>,
+    /// No give-up limit lies before this.
+    first_limit: u64,
+    /// The time of the last thing that the host saw or did.
+    host_clock: u64,
+    /// Scratch: the cores that run in this round, and those that it sends something to.
+    running: Vec<u32>,
+    reached: Vec<u32>,
+    prints: Vec<(u64, Print)>,
+    fault: Option<Finding>,
+}
+
+impl Machine {
+    /// The error says why the launch is impossible.
+    pub fn new(launch: &Launch, file: &File, world: &mut World) -> Result<Self, String> {
+        world.dram.reset();
+        launch.tensors.iter().for_each(|&tensor| world.dram.insert(tensor));
+        let images = launch.images.iter().map(|image| Image::parse(&image.0));
+        let images = images.collect::<Result<Vec<_>, _>>()?;
+
+        let (columns, rows) = (world.settings.columns, world.settings.rows);
+        let load = |index: u32| {
+            let at = L1_POINTERS + ((index as usize) << 32);
+            let l1 = Mapping::new(file, layout::l1(index), L1_BYTES as usize, at)?;
+            let mut core = Core::new(index, layout::noc(index, columns, rows), l1);
+            for group in
+                launch.groups.iter().filter(|g| (g.first..g.first + g.count).contains(&index))
+            {
+                core.load(group, &images, &world.dram)?;
+            }
+            Ok(Mutex::new(core))
+        };
+        let cores = (0..=columns * rows).map(load).collect::<std::io::Result<Vec<_>>>();
+        let cores = cores.map_err(|error| format!("its memory cannot be mapped: {error}"))?;
+        let mut machine = Self {
+            fabric: Fabric::new(cores.len()),
+            next: vec![NEVER; cores.len()],
+            cores,
+            busy: Vec::new(),
+            first_limit: NEVER,
+            host_clock: 0,
+            running: Vec::new(),
+            reached: Vec::new(),
+            prints: Vec::new(),
+            fault: None,
+        };
+        (0..=columns * rows).for_each(|core| machine.reschedule(core));
+        Ok(machine)
+    }
+
+    pub fn note(&mut self, note: Note, world: &mut World) {
+        match note {
+            Note::Allocated { tensor } => world.dram.insert(tensor),
+            Note::Freed { address } => world.dram.remove(address),
+            Note::Posted { core, address, bytes } => {
+                self.host_clock += HOST_POST;
+                Core::at(&mut self.cores, core).post(self.host_clock, address, &bytes.0);
+                self.reschedule(core);
+            }
+        }
+    }
+
+    /// The host is about to change a tensor.
+    pub fn release(&mut self, address: u32, world: &mut World) {
+        if let Some(addresses) = world.dram.recall(address, false) {
+            Core::recall_all(&mut self.cores, &addresses, &world.dram);
+        }
+    }
+
+    pub fn states(&mut self) -> Vec<State> {
+        self.cores.iter_mut().flat_map(|core| Core::of(core).states()).collect()
+    }
+
+    /// Runs rounds until a condition holds, a limit passes or nothing can go on.
+    pub fn advance(
+        &mut self,
+        (until, wall, cycle): (Until, Duration, u64),
+        world: &mut World,
+        pool: &mut Pool,
+        interrupt: &Interrupt,
+    ) -> Reply {
+        let start = Instant::now();
+        let mut rounds = 0_u64;
+        let outcome = loop {
+            if self.fault.is_some() {
+                break Outcome::Fault;
+            }
+            if let Some(time) = self.holds(until, world) {
+                self.host_clock = self.host_clock.max(time);
+                break Outcome::Done;
+            }
+            let (now, second) = self.earliest();
+            if now == NEVER {
+                break Outcome::Stalled;
+            }
+            // Reading the clock costs as much as a small round, and only those come in numbers.
+            let late = || (rounds % 8 == 7 || self.running.len() > 2) && start.elapsed() >= wall;
+            if now >= cycle || (rounds > 0 && late()) {
+                self.host_clock = self.host_clock.max(now.min(cycle));
+                break Outcome::TimedOut;
+            }
+            if rounds > 0 && (interrupt.raised() || self.prints.len() > MOST_PRINTS) {
+                break Outcome::Interrupted;
+            }
+            self.round(now, second, world, pool);
+            rounds += 1;
+        };
+        self.prints.sort_by_key(|(time, print)| (*time, print.core));
+        let prints = self.prints.drain(..).map(|(_, print)| print).collect();
+        Reply::Advanced { outcome, clock: self.host_clock, prints, fault: self.fault.clone() }
+    }
+
+    /// The time from which a condition holds, if it does.
+    fn holds(&mut self, until: Until, world: &World) -> Option<u64> {
+        match until {
+            Until::Word { core, address, reaches } => {
+                let core = Core::at(&mut self.cores, core);
+                let ahead = core.word(address, &world.dram).wrapping_sub(reaches) as i32;
+                (ahead >= 0).then_some(core.changed)
+            }
+            Until::Returned if self.busy.is_empty() => self
+                .cores
+                .iter_mut()
+                .try_fold(0, |last, core| Some(Core::of(core).returned()?.max(last))),
+            Until::Returned => None,
+        }
+    }
+
+    /// The earliest time at which a core has work, and the earliest for any other core. A give-up
+    /// limit counts only once real work has reached it; if there is none, the launch has stalled.
+    fn earliest(&mut self) -> (u64, u64) {
+        loop {
+            let times = self.busy.iter().map(|&core| self.next[core as usize]);
+            let two = |(a, b): (u64, u64), time: u64| (a.min(time), b.min(a.max(time)));
+            let (first, second) = times.fold((NEVER, NEVER), two);
+            if first == NEVER || first < self.first_limit {
+                return (first, second);
+            }
+            self.first_limit = NEVER;
+            for core in 0..self.cores.len() as u32 {
+                Core::at(&mut self.cores, core).expire(first);
+                self.reschedule(core);
+            }
+        }
+    }
+
+    fn reschedule(&mut self, index: u32) {
+        let core = Core::at(&mut self.cores, index);
+        self.first_limit = self.first_limit.min(core.limit());
+        let next = core.next();
+        match (mem::replace(&mut self.next[index as usize], next), next) {
+            (NEVER, NEVER) => {}
+            (NEVER, _) => self.busy.push(index),
+            (_, NEVER) => self.busy.retain(|&core| core != index),
+            _ => {}
+        }
+    }
+
+    fn round(&mut self, now: u64, second: u64, world: &mut World, pool: &mut Pool) {
+        let window = (WINDOW_PER_CORE * self.busy.len() as u64).min(WIDEST_WINDOW);
+        // A core with nobody near it in time can run on, until it sends something.
+        let horizon = second.min(now + RUN_AHEAD).max(now + window).min(self.first_limit);
+        self.running.clear();
+        self.running.extend(self.busy.iter().filter(|&&core| self.next[core as usize] < horizon));
+
+        let (cores, running, shared) = (&self.cores, &self.running, &*world);
+        pool.run(running.len(), &|index, unit| {
+            let mut core =
+                cores[running[index] as usize].lock().expect("the worker aborts on a panic");
+            core.run(horizon, window, horizon + RUN_AHEAD, shared, unit);
+        });
+
+        for &index in &self.running {
+            let core = Core::at(&mut self.cores, index);
+            self.fabric.collect(core);
+            self.prints.append(&mut core.prints);
+            // Of several faults in one round, report that of the lowest core.
+            let lower = |known: &Finding| index < known.marks[0].core;
+            if core.fault.is_some() && self.fault.as_ref().is_none_or(lower) {
+                self.fault = core.fault.clone();
+            }
+        }
+        self.fabric.carry(&mut self.cores, world, pool, |core| self.reached.push(core));
+        world.dram.round += 1;
+        for place in 0..self.running.len() {
+            Core::at(&mut self.cores, self.running[place]).end_round();
+            self.reschedule(self.running[place]);
+        }
+        while let Some(core) = self.reached.pop() {
+            self.reschedule(core);
+        }
+    }
+}

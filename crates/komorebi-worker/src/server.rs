@@ -1,0 +1,146 @@
+//! The worker's main loop: one request, one reply.
+
+use std::{fs::File, io, process, time::Duration};
+
+use komorebi_tile::{Strided, Unrepresentable};
+
+use crate::{
+    convert,
+    machine::{Dram, World},
+    math::Unit,
+    native::{self, Mapping, Pool, Window},
+    protocol::{
+        Action, Channel, Interrupt, Reply, Request, Settings, Side,
+        layout::{DRAM, FILE_BYTES, STAGING},
+    },
+    rounds::Machine,
+};
+
+struct Server {
+    file: File,
+    world: World,
+    staging: Mapping,
+    pool: Pool,
+    interrupt: Interrupt,
+    machine: Option<Machine>,
+}
+
+/// Serves the host whose socket and shared file are this process's standard input and output. The
+/// first message is the session's settings.
+pub fn main() {
+    let gone = |error: &io::Error| {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
+    };
+    if let Some(error) = serve().err().filter(|error| !gone(error)) {
+        eprintln!("komorebi worker: {error}");
+        process::exit(1);
+    }
+}
+
+fn serve() -> io::Result<()> {
+    let (socket, file) = native::inherited()?;
+    native::exit_with_host()?;
+    let mut channel = Channel::open(&file, socket, Side::Worker)?;
+    let mut server = match Server::new(channel.receive(None)?, file) {
+        Ok(server) => server,
+        Err(error) => return channel.send(&Reply::Failed { reason: error.to_string() }),
+    };
+    channel.send(&Reply::Done)?;
+    loop {
+        let request = channel.receive(None)?;
+        channel.send(&server.answer(request))?;
+    }
+}
+
+impl Server {
+    fn new(settings: Settings, file: File) -> io::Result<Self> {
+        let map = |start, end| Mapping::new(&file, start, (end - start) as usize, 0);
+        let unit = if settings.scalar { Unit::scalar } else { Unit::new };
+        Ok(Self {
+            pool: Pool::new(settings.threads, unit)?,
+            world: World {
+                settings,
+                dram: Dram::new(map(DRAM, STAGING)?),
+                window: Window::new(&file)?,
+            },
+            staging: map(STAGING, FILE_BYTES)?,
+            interrupt: Interrupt::open(&file)?,
+            machine: None,
+            file,
+        })
+    }
+
+    fn answer(&mut self, Request { notes, action }: Request) -> Reply {
+        let Self { file, world, staging, pool, interrupt, machine } = self;
+        if let Some(machine) = machine {
+            notes.into_iter().for_each(|note| machine.note(note, world));
+        }
+        let converted = |result: Result<(), Unrepresentable>| match result {
+            Ok(()) => Reply::Done,
+            Err(Unrepresentable { index, value }) => Reply::Unrepresentable { index, value },
+        };
+        match (action, machine) {
+            (Action::Launch { launch }, machine @ None) => match Machine::new(&launch, file, world)
+            {
+                Ok(launched) => {
+                    *machine = Some(launched);
+                    Reply::Done
+                }
+                Err(reason) => Reply::Failed { reason },
+            },
+            (Action::Advance { until, wall_nanoseconds, cycle }, Some(machine)) => {
+                let limits = (until, Duration::from_nanos(wall_nanoseconds), cycle);
+                machine.advance(limits, world, pool, interrupt)
+            }
+            (Action::Release { address }, Some(machine)) => {
+                machine.release(address, world);
+                Reply::Done
+            }
+            (Action::Inspect, Some(machine)) => Reply::States { states: machine.states() },
+            (Action::Finish, machine) => {
+                *machine = None;
+                Reply::Done
+            }
+            (Action::Encode { tensor, first, geometry, source }, machine) => {
+                if let Some(machine) = machine {
+                    machine.release(tensor.address, world);
+                }
+                let bytes = &staging[..source.bytes];
+                match Strided::new(
+                    bytes,
+                    source.scalar,
+                    source.offset,
+                    &source.shape,
+                    &source.strides,
+                ) {
+                    Ok(source) => {
+                        let to = (tensor, first as usize);
+                        converted(convert::encode(
+                            &source,
+                            &geometry,
+                            to,
+                            &mut world.dram.bytes,
+                            pool,
+                        ))
+                    }
+                    Err(error) => Reply::Failed { reason: error.to_string() },
+                }
+            }
+            (Action::Decode { tensor, first, geometry, scalar }, _) => {
+                let from = (tensor, first as usize);
+                converted(convert::decode(
+                    from,
+                    &geometry,
+                    scalar,
+                    &world.dram.bytes,
+                    staging,
+                    pool,
+                ))
+            }
+            _ => {
+                Reply::Failed { reason: "the request does not fit the state of the launch".into() }
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The Rust side of `komorebi/abi/km_abi.h`, whose comments explain these, and of the codes in
+//! `km_wait.hpp`. A test holds every size, offset and value to the C++.
+
+use bytemuck::{Pod, Zeroable};
+
+/// Defines the constants and structs, and the C++ assertions that they agree.
+macro_rules! abi {
+    (
+        $(const $constant:ident = $value:expr, $c_constant:literal;)*
+        $(struct $name:ident as $c_name:literal { $($field:ident: $type:ty),* $(,)? })*
+    ) => {
+        $(pub(crate) const $constant: u32 = $value;)*
+        $(
+            #[repr(C)]
+            #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+            pub(crate) struct $name { $(pub $field: $type),* }
+        )*
+
+        #[cfg(test)]
+        fn assertions() -> Vec<String> {
+            vec![
+                $(format!("{} == {}", $c_constant, $constant),)*
+                $(
+                    format!("sizeof({}) == {}", $c_name, size_of::<$name>()),
+                    $(format!(
+                        "offsetof({}, {}) == {}",
+                        $c_name,
+                        stringify!($field),
+                        std::mem::offset_of!($name, $field)
+                    ),)*
+                )*
+            ]
+        }
+    };
+}
+
+abi! {
+    const RING_SLOTS = 16, "KM_RING_SLOTS";
+    const JOB_SLOTS = 64, "KM_JOB_SLOTS";
+    const HOST_SLOTS = 256, "KM_HOST_SLOTS";
+    const EVENT_SLOTS = 256, "KM_EVENT_SLOTS";
+    const PORTS = 8, "KM_PORTS";
+    const AFTER = 3, "KM_AFTER";
+    const MOVER_ARGS = 19, "KM_MOVER_ARGS";
+    const COMPUTE_ARGS = 4, "KM_COMPUTE_ARGS";
+
+    const HANDLER_USER_MAX = 239, "KM_HANDLER_USER_MAX";
+    const HANDLER_PING = 254, "KM_HANDLER_PING";
+    const HANDLER_EXIT = 255, "KM_HANDLER_EXIT";
+    const FLAG_EXCLUSIVE = 2, "KM_FLAG_EXCLUSIVE";
+    const FLAG_RESULT = 4, "KM_FLAG_RESULT";
+    const FLAG_QUEUE = 8, "KM_FLAG_QUEUE";
+    const EVENT_DONE = 0, "KM_EVENT_DONE";
+    const EVENT_TIMEOUT = 1, "KM_EVENT_TIMEOUT";
+    const EVENT_PONG = 2, "KM_EVENT_PONG";
+
+    const GAVE_NONE = 0, "km::kGaveNone";
+    const GAVE_STOP = 1, "km::kGaveStop";
+    const GAVE_LIMIT = 2, "km::kGaveLimit";
+    const GAVE_BAD_ITEM = 3, "km::kGaveBadItem";
+
+    const WHERE_CHECKIN = 1, "km::kWhereCheckin";
+    const WHERE_TOKEN = 2, "km::kWhereToken";
+    const WHERE_NEXT = 3, "km::kWhereNext";
+    const WHERE_STALL = 4, "km::kWhereStall";
+    const WHERE_COMPLETE = 5, "km::kWhereComplete";
+    const WHERE_WRITER = 6, "km::kWhereWriter";
+    const WHERE_DATA = 7, "km::kWhereData";
+    const WHERE_CTOKEN = 8, "km::kWhereCtoken";
+    const WHERE_CINPUT = 9, "km::kWhereCinput";
+    const WHERE_COUTPUT = 10, "km::kWhereCoutput";
+    const WHERE_CDONE = 11, "km::kWhereCdone";
+    const WHERE_PORT = 17, "km::kWherePort";
+    const WHERE_EMIT = 18, "km::kWhereEmit";
+
+    const CAUSE_WRAPS = 1, "km::kCauseWraps";
+    const CAUSE_FEW_SLOTS = 2, "km::kCauseFewSlots";
+    const CAUSE_NO_PORT = 3, "km::kCauseNoPort";
+    const CAUSE_NO_CORE = 4, "km::kCauseNoCore";
+    const CAUSE_SLOT_SMALL = 5, "km::kCauseSlotSmall";
+    const CAUSE_ARRIVAL_SIZE = 6, "km::kCauseArrivalSize";
+    const CAUSE_NO_FORM = 7, "km::kCauseNoForm";
+
+    struct Command as "km_command_t" {
+        sequence: u32, hdr: u32, group: u32, a0: u32,
+        land1: u32, a1: u32, a2: u32, a3: u32,
+        land2: u32, a4: u32, a5: u32, a6: u32,
+        land3: u32, a7: u32, a8: u32, a9: u32,
+    }
+    struct Request as "km_request_t" { command: Command, req: u32, after: [u32; AFTER as usize] }
+    struct Event as "km_event_t" {
+        req: u32, kind: u32, sequence: u32, group: u32,
+        result: u32, cycles_low: u32, cycles_high: u32, slot: u32,
+    }
+    struct Chunk as "km_chunk_t" { value: u32, unused: [u32; 3] }
+    struct Args as "km_args_t" {
+        control: u32, me: u32, wait_limit: u32, idle_limit: u32, mailbox: u32, dispatcher: u32,
+        depth: u32, base: u32, cores: u32, columns: u32, noc_x: [u32; 4], noc_y: [u32; 4],
+        program: u32,
+    }
+    struct Status as "km_status_t" {
+        gave: u32, wait: u32, cause: u32, a: u32, b: u32, c: u32, sequence: u32, started: u32,
+    }
+    struct Control as "km_control_t" {
+        ring: [Command; RING_SLOTS as usize],
+        stop: Chunk,
+        ports: [Chunk; PORTS as usize],
+        result: Chunk,
+        seen: [u32; RING_SLOTS as usize],
+        port_taken: [u32; PORTS as usize],
+        status: [Status; 3],
+        offered: u32, offered_slot: u32, compute_took: u32, writer_took: u32,
+        reader_done: u32, compute_done: u32, reported: u32, declined: u32,
+    }
+    struct Mailbox as "km_mailbox_t" {
+        requests_sent: u32, events_taken: u32, abort: u32, unused: u32,
+        events_posted: u32, progress: u32, unused2: [u32; 2],
+        ready: Chunk,
+        alarm: Chunk,
+        reports: [Chunk; RING_SLOTS as usize],
+        results: [Chunk; RING_SLOTS as usize],
+        one: Chunk,
+        sent: [Command; RING_SLOTS as usize],
+        jobs: [Request; JOB_SLOTS as usize],
+        requests: [Request; HOST_SLOTS as usize],
+        events: [Event; EVENT_SLOTS as usize],
+    }
+}
+
+/// Arguments in a command.
+pub(crate) const COMMAND_ARGS: usize = 10;
+
+impl Request {
+    /// A request with no name that waits for nothing. `hdr` is as in `km_command_t`.
+    pub fn new(hdr: u32, group: u32, args: [u32; COMMAND_ARGS]) -> Self {
+        let [a0, a1, a2, a3, a4, a5, a6, a7, a8, a9] = args;
+        let command =
+            Command { hdr, group, a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, ..Command::zeroed() };
+        Self { command, ..Self::zeroed() }
+    }
+}
+
+/// `km::make_group`.
+pub(crate) fn group(cores: &std::ops::Range<u32>) -> u32 {
+    cores.start | (cores.end - cores.start) << 16
+}
+
+/// The cores of a group word.
+pub(crate) fn cores(group: u32) -> std::ops::Range<u32> {
+    group & 0xFFFF..(group & 0xFFFF) + (group >> 16)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Error, Kernel, Kernels, Program, Session};
+
+    fn check(assertions: &[String]) -> Result<(), Error> {
+        let asserts: String =
+            assertions.iter().map(|fact| format!("static_assert({fact});\n")).collect();
+        let source =
+            format!("#include \"komorebi/device/km_worker.hpp\"\n{asserts}void kernel_main() {{}}");
+        let kernels = Kernels::new().source(Kernel::Reader, source);
+        Session::open()?.compile(&Program::builder("abi").kernels(kernels).build()?)
+    }
+
+    #[test]
+    fn cpp_and_rust_agree_on_every_size_offset_and_value() {
+        check(&super::assertions()).unwrap();
+        assert!(matches!(
+            check(&["sizeof(km_command_t) == 60".into()]),
+            Err(Error::Compile { .. })
+        ));
+    }
+}

@@ -1,0 +1,124 @@
+//! The 32-bit words that kernels get.
+
+use std::sync::Arc;
+
+use crate::{Error, Result, Tensor, machine::Machine};
+
+/// One word for a kernel: a tensor's address, a `u32`, an `i32`, the bits of an `f32`, or a `usize`
+/// that is checked to fit. It keeps its tensor alive.
+#[derive(Clone, Debug)]
+pub struct Arg(Value);
+
+#[derive(Clone, Debug)]
+enum Value {
+    Number(u64),
+    Address(Tensor),
+}
+
+impl From<u32> for Arg {
+    fn from(value: u32) -> Self {
+        Self(Value::Number(value.into()))
+    }
+}
+
+impl From<i32> for Arg {
+    fn from(value: i32) -> Self {
+        value.cast_unsigned().into()
+    }
+}
+
+impl From<f32> for Arg {
+    fn from(value: f32) -> Self {
+        value.to_bits().into()
+    }
+}
+
+impl From<usize> for Arg {
+    fn from(value: usize) -> Self {
+        Self(Value::Number(value as u64))
+    }
+}
+
+impl From<&Tensor> for Arg {
+    fn from(tensor: &Tensor) -> Self {
+        Self(Value::Address(tensor.clone()))
+    }
+}
+
+impl Arg {
+    /// The word. `what` names the owner of the list in which it has this index.
+    pub(crate) fn word(
+        &self,
+        machine: &Arc<Machine>,
+        index: usize,
+        what: &dyn Fn() -> String,
+    ) -> Result<u32> {
+        match &self.0 {
+            &Value::Number(value) => {
+                value.try_into().map_err(|_| Error::ArgumentRange { what: what(), index, value })
+            }
+            Value::Address(tensor) if tensor.belongs_to(machine) => Ok(tensor.address()),
+            Value::Address(_) => {
+                Err(Error::ForeignTensor { what: format!("argument {index} of {}", what()) })
+            }
+        }
+    }
+}
+
+/// The words of a list, of which at most `limit` fit.
+pub(crate) fn words(
+    args: &[Arg],
+    limit: usize,
+    machine: &Arc<Machine>,
+    what: &dyn Fn() -> String,
+) -> Result<Vec<u32>> {
+    if args.len() > limit {
+        return Err(Error::TooManyArguments { what: what(), given: args.len(), limit });
+    }
+    args.iter().enumerate().map(|(index, arg)| arg.word(machine, index, what)).collect()
+}
+
+/// A list of [`Arg`]s: a tuple of up to 16 of any kinds, or an array, slice or `Vec` of one kind.
+pub trait IntoArgs {
+    /// The list.
+    fn into_args(self) -> Vec<Arg>;
+}
+
+impl<T: Into<Arg>> IntoArgs for Vec<T> {
+    fn into_args(self) -> Vec<Arg> {
+        self.into_iter().map(Into::into).collect()
+    }
+}
+
+impl<T: Into<Arg>, const N: usize> IntoArgs for [T; N] {
+    fn into_args(self) -> Vec<Arg> {
+        self.map(Into::into).into()
+    }
+}
+
+impl<T: Into<Arg> + Clone> IntoArgs for &[T] {
+    fn into_args(self) -> Vec<Arg> {
+        self.to_vec().into_args()
+    }
+}
+
+macro_rules! tuples {
+    () => {
+        impl IntoArgs for () {
+            fn into_args(self) -> Vec<Arg> {
+                Vec::new()
+            }
+        }
+    };
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: Into<Arg>, $($rest: Into<Arg>),*> IntoArgs for ($first, $($rest,)*) {
+            #[allow(non_snake_case, reason = "each value is named for its type")]
+            fn into_args(self) -> Vec<Arg> {
+                let ($first, $($rest,)*) = self;
+                vec![$first.into(), $($rest.into()),*]
+            }
+        }
+        tuples!($($rest)*);
+    };
+}
+tuples!(A B C D E F G H I J K L M N O P);

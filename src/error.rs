@@ -1,0 +1,230 @@
+//! Everything that can go wrong.
+
+use std::{fmt, io, ops::Range, path::PathBuf, sync::Arc};
+
+use komorebi_device::DeviceError;
+
+use crate::{Kernel, Report, Target, wording};
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The message names the cause and a way out, and `Debug` prints it too, so that
+/// an error returned from `main` can be read.
+///
+/// The five variants that hold a [`Report`] are about kernels. After a [`Timeout`](Self::Timeout)
+/// the run goes on. After the other four it has ended; its tensors remain, and the session can load
+/// again.
+#[derive(Clone, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    /// An environment variable, or a setting of a session or a load, has a bad value.
+    #[error("{name} cannot be `{value}`: {problem}")]
+    #[non_exhaustive]
+    Setting { name: String, value: String, problem: String },
+
+    #[error("the {target} target cannot be opened: {reason}")]
+    #[non_exhaustive]
+    Unavailable { target: Target, reason: String },
+
+    #[error("the {target} target cannot run {what}")]
+    #[non_exhaustive]
+    Unsupported { target: Target, what: String },
+
+    /// The C++ compiler is missing, or is not one that the target can use.
+    #[error("the C++ compiler `{compiler}` {problem}")]
+    #[non_exhaustive]
+    Compiler { compiler: String, problem: String },
+
+    #[error("cannot {action}: {cause}")]
+    #[non_exhaustive]
+    Io { action: String, cause: Arc<io::Error> },
+
+    #[error(
+        "the tensor needs {needed} bytes of DRAM, and the most that is free in one piece is \
+         {largest}; drop tensors that are no longer needed, or use a smaller format"
+    )]
+    #[non_exhaustive]
+    OutOfDram { needed: u64, largest: u64 },
+
+    #[error(
+        "{what} needs {needed} bytes of each core's L1, and {free} are free; drop a sharded \
+         tensor, or stop the run whose buffers take the rest"
+    )]
+    #[non_exhaustive]
+    OutOfL1 { what: String, needed: u64, free: u64 },
+
+    /// Shapes, layouts or formats that do not go together.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    Shape { problem: String },
+
+    #[error(
+        "element {index:?} is {value}, which {kind} cannot hold; round or clamp it, or use another type"
+    )]
+    #[non_exhaustive]
+    Unrepresentable { index: Vec<usize>, value: f64, kind: &'static str },
+
+    #[error("{what} is a tensor of another session; make it again in this one")]
+    #[non_exhaustive]
+    ForeignTensor { what: String },
+
+    /// A program's description is wrong in itself, or does not fit the others of its load.
+    #[error("program `{program}`: {problem}")]
+    #[non_exhaustive]
+    Program { program: String, problem: String },
+
+    #[error(
+        "the buffers of `{program}` need {needed} bytes of L1, and {free} are free; {}",
+        match .pages_that_fit {
+            0 => format!("shrink buffer {index}, the largest, and others too"),
+            pages => format!("give buffer {index} at most {}, or shrink another", wording::count(*pages, "page")),
+        }
+    )]
+    #[non_exhaustive]
+    BuffersExceedL1 { program: String, needed: u64, free: u64, index: u32, pages_that_fit: u32 },
+
+    /// `message` is the compiler's own.
+    #[error("the {kernel} kernel {} does not compile:\n{message}", path.display())]
+    #[non_exhaustive]
+    Compile { kernel: Kernel, path: PathBuf, message: String },
+
+    #[error("the session already has a run or a launch; stop or drop that first")]
+    Busy,
+
+    #[error("there is no handler `{handler}`; {hint}")]
+    #[non_exhaustive]
+    UnknownHandler { handler: String, hint: String },
+
+    #[error(
+        "{what} asks for cores {cores:?}; give a range that is not empty and lies within 0..{available}"
+    )]
+    #[non_exhaustive]
+    BadGroup { what: String, cores: Range<i64>, available: u32 },
+
+    #[error("{what} has {given} arguments, and at most {limit} fit; put the rest in a tensor")]
+    #[non_exhaustive]
+    TooManyArguments { what: String, given: usize, limit: usize },
+
+    #[error("argument {index} of {what} is {value}, which does not fit in 32 bits")]
+    #[non_exhaustive]
+    ArgumentRange { what: String, index: usize, value: u64 },
+
+    /// A command that is wrong in some other way.
+    #[error("command `{handler}`: {problem}")]
+    #[non_exhaustive]
+    Command { handler: String, problem: String },
+
+    #[error("{problem}")]
+    #[non_exhaustive]
+    UnknownHandle { problem: String },
+
+    #[error("the run has been stopped; load the program again")]
+    Stopped,
+
+    /// The host's wait ran out. The command goes on, and can be waited for again.
+    #[error("{0}")]
+    Timeout(Box<Report>),
+
+    /// A command passed the run's deadline, or a launch its timeout.
+    #[error("{0}")]
+    Deadline(Box<Report>),
+
+    /// Kernels wait, and nothing can wake them.
+    #[error("{0}")]
+    Deadlock(Box<Report>),
+
+    /// One of the runtime's waits gave up.
+    #[error("{0}")]
+    GaveUp(Box<Report>),
+
+    /// A kernel crashed, or broke a rule of the hardware.
+    #[error("{0}")]
+    Fault(Box<Report>),
+
+    /// The device itself failed. The run has ended.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    DeviceLost { reason: String },
+}
+
+impl Error {
+    /// The report, if the error is about what kernels did.
+    pub fn report(&self) -> Option<&Report> {
+        match self {
+            Self::Timeout(report)
+            | Self::Deadline(report)
+            | Self::Deadlock(report)
+            | Self::GaveUp(report)
+            | Self::Fault(report) => Some(report),
+            _ => None,
+        }
+    }
+
+    /// A stable name for this kind of error, such as `deadlock` or `unknown-handler`.
+    pub fn code(&self) -> &str {
+        match self {
+            Self::Setting { .. } => "setting",
+            Self::Unavailable { .. } => "unavailable",
+            Self::Unsupported { .. } => "unsupported",
+            Self::Compiler { .. } => "compiler",
+            Self::Io { .. } => "io",
+            Self::OutOfDram { .. } => "out-of-dram",
+            Self::OutOfL1 { .. } => "out-of-l1",
+            Self::Shape { .. } => "shape",
+            Self::Unrepresentable { .. } => "unrepresentable",
+            Self::ForeignTensor { .. } => "foreign-tensor",
+            Self::Program { .. } => "program",
+            Self::BuffersExceedL1 { .. } => "buffers-exceed-l1",
+            Self::Compile { .. } => "compile",
+            Self::Busy => "busy",
+            Self::UnknownHandler { .. } => "unknown-handler",
+            Self::BadGroup { .. } => "bad-group",
+            Self::TooManyArguments { .. } => "too-many-arguments",
+            Self::ArgumentRange { .. } => "argument-range",
+            Self::Command { .. } => "command",
+            Self::UnknownHandle { .. } => "unknown-handle",
+            Self::Stopped => "stopped",
+            Self::DeviceLost { .. } => "device-lost",
+            Self::Timeout(report)
+            | Self::Deadline(report)
+            | Self::Deadlock(report)
+            | Self::GaveUp(report)
+            | Self::Fault(report) => &report.code,
+        }
+    }
+
+    pub(crate) fn shape(problem: impl Into<String>) -> Self {
+        Self::Shape { problem: problem.into() }
+    }
+
+    pub(crate) fn setting(name: &str, value: impl ToString, problem: impl ToString) -> Self {
+        Self::Setting { name: name.into(), value: value.to_string(), problem: problem.to_string() }
+    }
+
+    pub(crate) fn of_device(error: DeviceError, target: Target) -> Self {
+        match error {
+            DeviceError::Unavailable { reason } => Self::Unavailable { target, reason },
+            DeviceError::Unsupported { what } => Self::Unsupported { target, what },
+            DeviceError::Compiler { compiler, problem } => Self::Compiler { compiler, problem },
+            DeviceError::Compile { kernel, path, message } => {
+                Self::Compile { kernel, path, message }
+            }
+            DeviceError::OutOfDram { needed, largest } => Self::OutOfDram { needed, largest },
+            DeviceError::Unrepresentable { index, value } => {
+                Self::Unrepresentable { index: vec![index], value, kind: "the format" }
+            }
+            DeviceError::Fault(report) => Self::Fault(report),
+            DeviceError::Lost { reason } => Self::DeviceLost { reason },
+            DeviceError::Io { action, source } => Self::Io { action, cause: source.into() },
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // After the "Error: " of `main`, a report's first line would not line up with the rest.
+        write!(f, "{}{self}", if self.report().is_some() { "\n" } else { "" })
+    }
+}

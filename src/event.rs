@@ -1,0 +1,92 @@
+//! What comes back from a command.
+
+use std::{fmt, ops::Range, time::Duration};
+
+use komorebi_device::CYCLES_PER_SECOND;
+
+/// Names a submitted command. It is valid only in its own run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Handle {
+    pub(crate) run: u64,
+    pub(crate) number: u64,
+}
+
+impl Handle {
+    /// Counts a run's commands from 1, as reports do.
+    pub fn number(self) -> u64 {
+        self.number
+    }
+}
+
+/// A command has ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub(crate) handle: Handle,
+    pub(crate) cores: Range<u32>,
+    pub(crate) result: Option<u32>,
+    pub(crate) elapsed: Elapsed,
+}
+
+impl Event {
+    /// Which command.
+    pub fn handle(&self) -> Handle {
+        self.handle
+    }
+
+    /// The cores that ran it, counted from the first of its program.
+    pub fn cores(&self) -> Range<usize> {
+        self.cores.start as usize..self.cores.end as usize
+    }
+
+    /// The leader's word, if the command asked for it. It is 0 if the leader gave none.
+    pub fn result(&self) -> Option<u32> {
+        self.result
+    }
+
+    /// The time on the device, from dispatch until the last core had reported.
+    pub fn elapsed(&self) -> Elapsed {
+        self.elapsed
+    }
+}
+
+/// A time on the device, which knows whether it was measured or modelled. It prints as
+/// `6.9 us (modelled)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Elapsed {
+    pub(crate) cycles: u64,
+    pub(crate) modelled: bool,
+}
+
+impl Elapsed {
+    /// In cycles of the nominal 1.35 GHz clock.
+    pub fn cycles(self) -> u64 {
+        self.cycles
+    }
+
+    /// In microseconds.
+    pub fn microseconds(self) -> f64 {
+        self.cycles as f64 / (CYCLES_PER_SECOND as f64 / 1e6)
+    }
+
+    /// Whether it comes from a model of the card, and not from a clock.
+    pub fn is_modelled(self) -> bool {
+        self.modelled
+    }
+}
+
+impl fmt::Display for Elapsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = match self.microseconds() {
+            us if us < 1e3 => format!("{us:.1} us"),
+            us if us < 1e6 => format!("{:.2} ms", us / 1e3),
+            us => format!("{:.2} s", us / 1e6),
+        };
+        f.pad(&if self.modelled { time + " (modelled)" } else { time })
+    }
+}
+
+/// A duration in cycles of the nominal clock, rounded up. It leaves room to add a time to it.
+pub(crate) fn cycles(duration: Duration) -> u64 {
+    let cycles = (duration.as_nanos() * u128::from(CYCLES_PER_SECOND)).div_ceil(1_000_000_000);
+    cycles.min(1 << 62) as u64
+}

@@ -1,0 +1,47 @@
+//! Running plain tt-metal kernels, with no runtime around them.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use komorebi_device::{Until, Waited};
+
+use crate::{
+    Elapsed, Error, Program, Result, event,
+    machine::{Claim, Machine, Timer},
+    program::Lowering,
+    run::Scene,
+};
+
+pub(crate) fn compile(machine: &Arc<Machine>, program: &Program) -> Result<()> {
+    let _span = tracing::info_span!("compile", program = program.name()).entered();
+    machine.lift(machine.device.compile(&[Lowering::new(machine).group(program, None)?]))
+}
+
+pub(crate) fn launch(
+    machine: &Arc<Machine>,
+    program: &Program,
+    timeout: Duration,
+) -> Result<Elapsed> {
+    let _span = tracing::info_span!("launch", program = program.name()).entered();
+    let mut lowering = Lowering::new(machine);
+    let groups = [lowering.group(program, None)?];
+    let mut claim = Claim::new(machine)?;
+    claim.take_buffers(|free| Lowering::buffer_bytes(&groups, free))?;
+    machine.lift(machine.device.launch(&groups))?;
+
+    let (start, name) = (Instant::now(), program.name());
+    match machine.wait_out(Until::Returned, &Timer::new(machine, timeout))? {
+        Waited::Done => Ok(machine
+            .elapsed(machine.device.clock().unwrap_or_else(|| event::cycles(start.elapsed())))),
+        Waited::Stalled => {
+            Err(Scene::of_launch(machine).deadlock(&format!("`{name}` cannot finish")))
+        }
+        Waited::TimedOut => {
+            let title = format!("`{name}` did not finish within {timeout:?}");
+            let help = "look for a loop that never ends, or give the launch a longer timeout";
+            Err(Error::Deadline(Scene::of_launch(machine).report("deadline", title, help)))
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A tile runtime SDK. Each core of a Tenstorrent card runs three persistent C++ kernels, joined by
+//! circular buffers; the host submits commands to groups of cores and waits for their events. With
+//! no card, the same program and kernels run on an emulator.
+//!
+//! ```
+//! use std::time::Duration;
+//! use komorebi::{Command, Kernel, Kernels, Program, Session};
+//!
+//! let writer = r#"
+//!     #include "komorebi/device/km_worker.hpp"
+//!     void kernel_main() {
+//!         km::Writer writer;
+//!         writer.run([&](const km_command_t& command) {
+//!             writer.result(command.a0 + command.a1);
+//!             return true;
+//!         });
+//!     }"#;
+//! let kernels = Kernels::new().source(Kernel::Writer, writer);
+//! let program = Program::builder("add").kernels(kernels).handler("add", 1).build()?;
+//!
+//! let session = Session::open()?;
+//! let run = session.load(&program)?;
+//! let handle = run.submit(Command::new("add").cores(0..1).args((40, 2)).result())?;
+//! assert_eq!(run.wait(handle, Duration::from_secs(10))?.result(), Some(42));
+//! # Ok::<(), komorebi::Error>(())
+//! ```
+//!
+//! A [`Session`] is one machine, and holds [`Tensor`]s. A [`Program`] describes kernels and
+//! [`Buffer`]s. Loading it gives a [`Run`], which takes [`Command`]s and answers with [`Event`]s.
+//! The [`ops`] are programs written on this same API.
+
+#![forbid(unsafe_code)]
+
+mod abi;
+mod args;
+mod command;
+mod error;
+mod event;
+mod launch;
+mod machine;
+pub mod ops;
+mod program;
+mod run;
+mod session;
+mod target;
+mod tensor;
+mod wording;
+
+pub use args::{Arg, IntoArgs};
+pub use command::{Command, Handler};
+pub use error::{Error, Result};
+pub use event::{Elapsed, Event, Handle};
+pub use half;
+pub use komorebi_device::{Capability, Grid, Kernel, Label, Optimization, Report, Site};
+pub use komorebi_tile::{Fidelity, Format, UnknownName};
+pub use ndarray;
+pub use program::{Buffer, Kernels, Program, ProgramBuilder};
+pub use run::{Load, Run};
+pub use session::{Session, SessionBuilder};
+pub use target::Target;
+pub use tensor::{Element, Layout, Tensor};
+
+#[doc(hidden)]
+pub use komorebi_macros as __macros;

@@ -1,0 +1,8 @@
+//! Ready-made programs, written on the public API alone. Their kernels are in `device-kernels/ops`.
+//!
+//! An op is a plan for some shapes and formats. Its `run` is the one-line way; its `program` and
+//! `command` let it share a run with other ops and with your own handlers.
+
+mod matmul;
+
+pub use matmul::{Matmul, MatmulBuilder};

@@ -1,0 +1,259 @@
+//! Describing a program, and checking all of it that needs no session.
+
+use std::{collections::BTreeMap, fmt, ops::Range, path::PathBuf, sync::Arc};
+
+use komorebi_device::ComputeSpec;
+
+use super::{Buffer, Checked, Kernels, Program, handlers, kernels::existing};
+use crate::{
+    Arg, Error, Fidelity, IntoArgs, Kernel, Layout, Optimization, Result, Tensor,
+    abi::HANDLER_USER_MAX, command::Cores,
+};
+
+const MOST_SEMAPHORES: usize = 16;
+/// The flags word of an accessor for a tensor that is interleaved over DRAM.
+const ACCESSOR_IN_DRAM: u32 = 2;
+
+/// A kernel's arguments on each core.
+#[derive(Clone)]
+pub(crate) struct CoreArgs(pub Arc<dyn Fn(usize) -> Vec<Arg> + Send + Sync>);
+
+impl fmt::Debug for CoreArgs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("CoreArgs")
+    }
+}
+
+/// What differs between a program's kernels.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PerKernel {
+    pub compile_args: Vec<Arg>,
+    pub args: Option<CoreArgs>,
+    pub optimization: Option<Optimization>,
+}
+
+/// Describes a [`Program`]. Mistakes are reported by [`build`](Self::build).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ProgramBuilder {
+    pub(crate) name: String,
+    pub(crate) cores: Option<Cores>,
+    pub(crate) per_kernel: [PerKernel; 3],
+    pub(crate) compute: ComputeSpec,
+    pub(crate) defines: BTreeMap<String, String>,
+    pub(crate) semaphores: Vec<u32>,
+    kernels: Kernels,
+    buffers: Vec<Buffer>,
+    include_dirs: Vec<PathBuf>,
+    handlers: BTreeMap<String, u32>,
+    handlers_file: Option<PathBuf>,
+    problem: Option<String>,
+}
+
+impl ProgramBuilder {
+    pub(super) fn new(name: String) -> Self {
+        Self {
+            name,
+            cores: None,
+            per_kernel: Default::default(),
+            compute: ComputeSpec::default(),
+            defines: BTreeMap::new(),
+            semaphores: Vec::new(),
+            kernels: Kernels::new(),
+            buffers: Vec::new(),
+            include_dirs: Vec::new(),
+            handlers: BTreeMap::new(),
+            handlers_file: None,
+            problem: None,
+        }
+    }
+
+    /// Its C++: a folder's path, [`include_kernels!`](crate::include_kernels), or other [`Kernels`].
+    pub fn kernels(self, kernels: impl Into<Kernels>) -> Self {
+        Self { kernels: kernels.into(), ..self }
+    }
+
+    /// The cores of the grid that it runs on. The default is all of them.
+    pub fn cores<N: TryInto<i64>>(self, cores: Range<N>) -> Self {
+        Self { cores: Some(Cores::new(cores)), ..self }
+    }
+
+    /// Adds a circular buffer on each core.
+    pub fn buffer(mut self, buffer: Buffer) -> Self {
+        self.buffers.push(buffer);
+        self
+    }
+
+    /// Adds a semaphore on each core, with its first value. Ids count from 0, and there are 16.
+    pub fn semaphore(mut self, value: u32) -> Self {
+        self.semaphores.push(value);
+        self
+    }
+
+    /// Names a handler, beside those of `handlers.h`.
+    pub fn handler(mut self, name: impl Into<String>, number: u32) -> Self {
+        self.handlers.insert(name.into(), number);
+        self
+    }
+
+    /// Reads the handlers' names from this header, in place of the kernels' `handlers.h`.
+    pub fn handlers_from(self, header: impl Into<PathBuf>) -> Self {
+        Self { handlers_file: Some(header.into()), ..self }
+    }
+
+    /// How many bits of their operands products use. The default is [`Fidelity::HiFi4`], which is
+    /// all of a bf16.
+    pub fn fidelity(mut self, fidelity: Fidelity) -> Self {
+        self.compute.fidelity = fidelity;
+        self
+    }
+
+    /// Makes the registers 32 bits wide, not 16, and so halves their number (`fp32_dest_acc_en`).
+    pub fn fp32_accumulate(mut self, on: bool) -> Self {
+        self.compute.fp32_accumulate = on;
+        self
+    }
+
+    /// Gives math all registers at once, twice as many, so that it no longer overlaps with packing
+    /// (`dst_full_sync_en`).
+    pub fn full_sync(mut self, on: bool) -> Self {
+        self.compute.full_sync = on;
+        self
+    }
+
+    /// Lets functions of the vector unit be quicker and less exact (`math_approx_mode`).
+    pub fn approximate(mut self, on: bool) -> Self {
+        self.compute.approximate = on;
+        self
+    }
+
+    /// Packs to bfp8 with one rounding, not two (`bfp8_pack_precise`).
+    pub fn precise_bfp8(mut self, on: bool) -> Self {
+        self.compute.precise_bfp8 = on;
+        self
+    }
+
+    /// Appends words for a kernel's `get_compile_time_arg_val`.
+    pub fn compile_args(mut self, kernel: Kernel, args: impl IntoArgs) -> Self {
+        self.per_kernel[kernel as usize].compile_args.extend(args.into_args());
+        self
+    }
+
+    /// Appends the two compile arguments that `TensorAccessorArgs<N>` reads. They hold only the size
+    /// of a page, so they serve every tensor with such pages.
+    pub fn accessor(mut self, kernel: Kernel, tensor: &Tensor) -> Self {
+        if tensor.layout() == Layout::Sharded {
+            self.problem.get_or_insert(format!(
+                "the {kernel}'s accessor is for a sharded tensor, which needs none: pass the tensor \
+                 as an argument, and use that L1 address"
+            ));
+        }
+        self.page_accessor(kernel, tensor.page_bytes())
+    }
+
+    /// Like [`accessor`](Self::accessor), for tensors that are yet to be made.
+    pub fn page_accessor(self, kernel: Kernel, page_bytes: usize) -> Self {
+        let aligned = page_bytes.checked_next_multiple_of(64).unwrap_or(usize::MAX);
+        self.compile_args(kernel, (ACCESSOR_IN_DRAM, aligned))
+    }
+
+    /// Gives a kernel the same arguments on every core. A loaded kernel reads them with `arg(i)`, and
+    /// a launched one with `get_arg_val`.
+    pub fn args(self, kernel: Kernel, args: impl IntoArgs) -> Self {
+        let args = args.into_args();
+        self.core_args(kernel, move |_| args.clone())
+    }
+
+    /// Like [`args`](Self::args), from a function of the core, which counts from the program's first.
+    pub fn core_args<A: IntoArgs>(
+        mut self,
+        kernel: Kernel,
+        args: impl Fn(usize) -> A + Send + Sync + 'static,
+    ) -> Self {
+        self.per_kernel[kernel as usize].args =
+            Some(CoreArgs(Arc::new(move |core| args(core).into_args())));
+        self
+    }
+
+    /// Defines a macro in all three kernels.
+    pub fn define(mut self, name: impl Into<String>, value: impl ToString) -> Self {
+        self.defines.insert(name.into(), value.to_string());
+        self
+    }
+
+    /// Adds a folder in which headers are looked for.
+    pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.include_dirs.push(folder.into());
+        self
+    }
+
+    /// How hard a card's compiler optimises a kernel.
+    pub fn optimization(mut self, kernel: Kernel, level: Optimization) -> Self {
+        self.per_kernel[kernel as usize].optimization = Some(level);
+        self
+    }
+
+    /// Checks the description, and reads the handlers' names. Kernels are compiled when it is loaded.
+    pub fn build(self) -> Result<Program> {
+        let _span = tracing::debug_span!("build", program = self.name).entered();
+        let program = self.name.clone();
+        let checked = self.check().map_err(|problem| Error::Program { program, problem })?;
+        Ok(Program { cores: checked.given.cores.clone(), checked: Arc::new(checked) })
+    }
+
+    fn check(self) -> Result<Checked, String> {
+        self.problem.clone().map_or(Ok(()), Err)?;
+        let kernels = self.kernels.clone().resolve()?;
+        let buffers =
+            self.buffers.iter().map(|buffer| buffer.spec()).collect::<Result<Vec<_>, _>>()?;
+        for (place, buffer) in buffers.iter().enumerate() {
+            let index = buffer.index;
+            if buffers[..place].iter().any(|earlier| earlier.index == index) {
+                return Err(format!("it has buffer {index} twice; give each its own index"));
+            }
+            if buffer.unpack_to_registers && !self.compute.fp32_accumulate {
+                return Err(format!(
+                    "buffer {index} unpacks to the registers, which needs fp32 accumulation"
+                ));
+            }
+        }
+        if self.semaphores.len() > MOST_SEMAPHORES {
+            return Err(format!(
+                "it has {} semaphores, and a core has {MOST_SEMAPHORES}",
+                self.semaphores.len()
+            ));
+        }
+        for (name, value) in &self.defines {
+            let word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            if !word || !name.starts_with(|c: char| !c.is_ascii_digit()) {
+                return Err(format!(
+                    "{name:?} cannot be defined; a macro's name is letters, digits and `_`"
+                ));
+            }
+            if value.contains(['\n', '\r', '\0']) || value.trim_end().ends_with('\\') {
+                return Err(format!(
+                    "the value of `{name}` must be one line; put longer code in a header"
+                ));
+            }
+        }
+        let folder = |folder: &PathBuf| {
+            existing(folder, true).map_err(|error| format!("the include folder {error}"))
+        };
+        let include_dirs = self.include_dirs.iter().map(folder).collect::<Result<_, _>>()?;
+
+        let mut handlers = match kernels.handlers(self.handlers_file.as_deref())? {
+            Some((file, text)) => handlers::parse(&text)
+                .map_err(|(line, problem)| format!("{file}:{line}: {problem}"))?,
+            None => BTreeMap::new(),
+        };
+        if let Some((name, number)) =
+            self.handlers.iter().find(|&(_, &number)| number > HANDLER_USER_MAX)
+        {
+            return Err(format!(
+                "handler `{name}` is {number}; handlers are numbered from 0 to {HANDLER_USER_MAX}"
+            ));
+        }
+        handlers.extend(self.handlers.clone());
+        Ok(Checked { given: self, kernels, buffers, include_dirs, handlers })
+    }
+}

@@ -1,0 +1,208 @@
+//! Where a program's C++ comes from: a folder, single files, or text.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Component, Path, PathBuf},
+};
+
+use komorebi_device::Cache;
+
+use crate::Kernel;
+
+const HANDLERS: &str = "handlers.h";
+/// A header of handler names is a few lines. This keeps a wrong path from filling memory.
+const MOST_HANDLER_BYTES: u64 = 1 << 20;
+
+/// The sources of a program's kernels, each of which defines `void kernel_main()`.
+///
+/// A path converts to a [`folder`](Self::folder). Files on disk are read at each load, so an edit
+/// takes effect with no Rust rebuild.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Kernels {
+    folder: Option<PathBuf>,
+    files: BTreeMap<Kernel, PathBuf>,
+    texts: BTreeMap<String, String>,
+    /// The folder that the texts came from, if they did.
+    embedded: Option<String>,
+}
+
+/// Takes kernels from a folder, which is looked for beside the calling file and then in its package.
+///
+/// A dev build reads the folder at each load, so that an edited kernel needs no Rust rebuild. A
+/// release build embeds the C and C++ files in and under it, and so runs anywhere.
+///
+/// ```
+/// let kernels = komorebi::include_kernels!("examples/first_look/kernels");
+/// let program = komorebi::Program::builder("first_look").kernels(kernels).build()?;
+/// # Ok::<(), komorebi::Error>(())
+/// ```
+#[macro_export]
+macro_rules! include_kernels {
+    ($folder:literal) => {{
+        #[cfg(debug_assertions)]
+        let kernels = $crate::Kernels::folder($crate::__macros::kernel_folder!($folder));
+        #[cfg(not(debug_assertions))]
+        let kernels = $crate::Kernels::__embedded($crate::__macros::kernel_files!($folder));
+        kernels
+    }};
+}
+
+fn file_name(kernel: Kernel) -> String {
+    format!("{kernel}.cpp")
+}
+
+impl Kernels {
+    /// No kernels yet. In a loaded program, those that are never given do nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// `reader.cpp`, `compute.cpp` and `writer.cpp` of a folder, and the handler names in its
+    /// `handlers.h` if it has one. A loaded program needs all three; a launch takes those there are.
+    pub fn folder(path: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(path.into()), ..Self::default() }
+    }
+
+    /// Takes one kernel from a file. A `handlers.h` beside it is read for names.
+    pub fn file(mut self, kernel: Kernel, path: impl Into<PathBuf>) -> Self {
+        self.texts.remove(&file_name(kernel));
+        self.files.insert(kernel, path.into());
+        self
+    }
+
+    /// Takes one kernel from text.
+    pub fn source(mut self, kernel: Kernel, text: impl Into<String>) -> Self {
+        self.files.remove(&kernel);
+        self.header(file_name(kernel), text)
+    }
+
+    /// Adds a header that the kernels can include by `name`. `handlers.h` is also read for names.
+    pub fn header(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.texts.insert(name.into(), text.into());
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn __embedded((folder, files): (&str, &[(&str, &str)])) -> Self {
+        let kernels = Self { embedded: Some(folder.into()), ..Self::default() };
+        files.iter().fold(kernels, |kernels, &(name, text)| kernels.header(name, text))
+    }
+
+    /// Checks the names and paths, and makes the paths absolute. The error says what is wrong.
+    pub(crate) fn resolve(mut self) -> Result<Self, String> {
+        let plain = |name: &str| {
+            Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+        };
+        if let Some(name) = self.texts.keys().find(|name| name.is_empty() || !plain(name)) {
+            return Err(format!(
+                "`{name}` cannot name a header; give a relative path with no `..`"
+            ));
+        }
+        for (kernel, path) in &mut self.files {
+            *path =
+                existing(path, false).map_err(|error| format!("the {kernel} kernel {error}"))?;
+        }
+        if let Some(folder) = &mut self.folder {
+            *folder =
+                existing(folder, true).map_err(|error| format!("the kernel folder {error}"))?;
+            for kernel in
+                Kernel::ALL.into_iter().filter(|&k| !self.texts.contains_key(&file_name(k)))
+            {
+                let path = folder.join(file_name(kernel));
+                if path.is_file() {
+                    self.files.entry(kernel).or_insert(path);
+                }
+            }
+        }
+        if Kernel::ALL.into_iter().any(|kernel| self.has(kernel)) {
+            return Ok(self);
+        }
+        Err(match self.folder_name() {
+            Some(folder) => format!("{folder} has none of reader.cpp, compute.cpp and writer.cpp"),
+            None => "it has no kernels; give it some with `kernels`".into(),
+        })
+    }
+
+    fn folder_name(&self) -> Option<String> {
+        self.folder.as_ref().map(|folder| folder.display().to_string()).or(self.embedded.clone())
+    }
+
+    pub(crate) fn has(&self, kernel: Kernel) -> bool {
+        self.files.contains_key(&kernel) || self.texts.contains_key(&file_name(kernel))
+    }
+
+    /// A folder that lacks a kernel probably has it under a wrong name, so nothing stands in for it.
+    pub(crate) fn check_loadable(&self) -> Result<(), String> {
+        match (self.folder_name(), Kernel::ALL.into_iter().find(|&kernel| !self.has(kernel))) {
+            (Some(folder), Some(kernel)) => Err(format!(
+                "{folder} has no {}; a loaded program needs all three kernels, even if one only \
+                 runs its loop",
+                file_name(kernel)
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The name and the text of the header with the handlers' names, if there is one.
+    pub(crate) fn handlers(
+        &self,
+        named: Option<&Path>,
+    ) -> Result<Option<(String, String)>, String> {
+        if let Some(text) = self.texts.get(HANDLERS).filter(|_| named.is_none()) {
+            return Ok(Some((HANDLERS.into(), text.clone())));
+        }
+        let beside = self.files.values().map(|file| file.with_file_name(HANDLERS));
+        let mut found = self.folder.iter().map(|folder| folder.join(HANDLERS)).chain(beside);
+        let Some(path) = named.map(Path::to_owned).or_else(|| found.find(|path| path.is_file()))
+        else {
+            return Ok(None);
+        };
+        let path =
+            existing(&path, false).map_err(|error| format!("the handlers' header {error}"))?;
+        let read = || match fs::metadata(&path)?.len() {
+            ..=MOST_HANDLER_BYTES => fs::read(&path),
+            _ => Err(io::Error::other("it is over 1 MiB")),
+        };
+        let text = read().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        Ok(Some((path.display().to_string(), String::from_utf8_lossy(&text).into_owned())))
+    }
+
+    /// The file of each kernel, and the folders in which their own headers are.
+    pub(crate) fn on_disk(
+        &self,
+        cache: &Cache,
+    ) -> Result<(BTreeMap<Kernel, PathBuf>, Vec<PathBuf>), komorebi_device::DeviceError> {
+        let (mut files, mut folders) = (self.files.clone(), Vec::new());
+        if !self.texts.is_empty() {
+            let texts: Vec<_> = self.texts.iter().collect();
+            let folder = cache.unpack(self.embedded.as_deref().unwrap_or_default(), &texts)?;
+            for kernel in Kernel::ALL.into_iter().filter(|&kernel| self.has(kernel)) {
+                files.entry(kernel).or_insert_with(|| folder.join(file_name(kernel)));
+            }
+            folders.push(folder);
+        }
+        folders.extend(self.folder.clone());
+        Ok((files, folders))
+    }
+}
+
+/// The absolute path of a file or a folder. The error starts with the path.
+pub(crate) fn existing(path: &Path, folder: bool) -> Result<PathBuf, String> {
+    let shown = path.display();
+    match fs::metadata(path).and_then(|found| Ok((found, std::path::absolute(path)?))) {
+        Ok((found, path)) if if folder { found.is_dir() } else { found.is_file() } => Ok(path),
+        Ok(_) => Err(format!("{shown} is not a {}", if folder { "folder" } else { "file" })),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Err(format!("{shown} does not exist"))
+        }
+        Err(error) => Err(format!("{shown} cannot be read: {error}")),
+    }
+}
+
+impl<P: Into<PathBuf>> From<P> for Kernels {
+    fn from(folder: P) -> Self {
+        Self::folder(folder)
+    }
+}

@@ -1,0 +1,162 @@
+//! From a program to what a device runs, with the checks that need a session.
+
+use std::{ops::Range, path::PathBuf, sync::Arc};
+
+use komorebi_device::{BufferSpec, Cache, CoreGroup, KernelSpec};
+
+use super::Program;
+use crate::{Arg, Error, Kernel, Result, args, command::Cores, machine::Machine};
+
+/// tt-metal's portable limit on a kernel's arguments.
+const MOST_ARGS: usize = 341;
+/// They travel on a compiler's command line.
+const MOST_COMPILE_ARGS: usize = 4096;
+/// In a loaded program, indices from here on are kept for the runtime.
+const FIRST_RESERVED_BUFFER: u32 = 29;
+
+static INCLUDE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/include.rs"));
+static RUNTIME: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/runtime.rs"));
+
+/// The device runtime's files, where a compiler can read them.
+#[derive(Debug)]
+pub(crate) struct Runtime {
+    cache: Cache,
+    include: PathBuf,
+    kernels: PathBuf,
+}
+
+impl Runtime {
+    pub fn of(machine: &Machine) -> Result<&Self> {
+        let cell = &machine.runtime;
+        if let Some(runtime) = cell.get() {
+            return Ok(runtime);
+        }
+        let unpacked = machine.lift(Cache::open().and_then(|cache| {
+            let include = cache.unpack("device-kernels/include", INCLUDE)?;
+            let kernels = cache.unpack("device-kernels/runtime", RUNTIME)?;
+            Ok(Self { cache, include, kernels })
+        }))?;
+        Ok(cell.get_or_init(|| unpacked))
+    }
+
+    /// One of the runtime's own kernels, with its arguments for each core.
+    pub fn kernel(&self, kernel: Kernel, file: &str, args: Vec<Vec<u32>>) -> KernelSpec {
+        KernelSpec {
+            kernel,
+            source: self.kernels.join(file),
+            include_dirs: vec![self.include.clone()],
+            defines: Vec::new(),
+            compile_args: Vec::new(),
+            args,
+            optimization: None,
+            runtime: true,
+        }
+    }
+}
+
+/// The runtime's words before a kernel's own, on a core counted from the program's first.
+type StartWords<'a> = &'a dyn Fn(Kernel, u32) -> Vec<u32>;
+
+/// Turns programs into groups for one launch.
+pub(crate) struct Lowering<'a> {
+    machine: &'a Arc<Machine>,
+    /// Every argument given out, so that its tensor outlives the launch.
+    pub kept: Vec<Arg>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(machine: &'a Arc<Machine>) -> Self {
+        Self { machine, kept: Vec::new() }
+    }
+
+    pub fn cores(&self, program: &Program) -> Result<Range<u32>> {
+        let grid = self.machine.device.describe().grid;
+        Cores::within(program.cores.as_ref(), grid.cores(), &|| {
+            format!("program `{}`", program.name())
+        })
+    }
+
+    /// With `start`, the program is loaded: idle kernels stand in for those that it leaves out.
+    pub fn group(&mut self, program: &Program, start: Option<StartWords<'_>>) -> Result<CoreGroup> {
+        let (checked, given) = (&*program.checked, &program.checked.given);
+        let cores = self.cores(program)?;
+        if start.is_some() {
+            checked.kernels.check_loadable().map_err(|problem| program.error(problem))?;
+            if let Some(buffer) =
+                checked.buffers.iter().find(|buffer| buffer.index >= FIRST_RESERVED_BUFFER)
+            {
+                let (index, last) = (buffer.index, FIRST_RESERVED_BUFFER - 1);
+                return Err(program
+                    .error(format!("buffer {index} is kept for the runtime; use 0 to {last}")));
+            }
+        }
+        let runtime = Runtime::of(self.machine)?;
+        let (files, mut include_dirs) =
+            self.machine.lift(checked.kernels.on_disk(&runtime.cache))?;
+        include_dirs.extend(checked.include_dirs.iter().chain([&runtime.include]).cloned());
+
+        let mut kernels = Vec::new();
+        for (kernel, own) in Kernel::ALL.into_iter().zip(&given.per_kernel) {
+            let what = || format!("the {kernel} kernel of `{}`", program.name());
+            let mut args = Vec::new();
+            for core in 0..cores.len() {
+                let mut words = start.map_or_else(Vec::new, |start| start(kernel, core as u32));
+                let list = own.args.as_ref().map_or_else(Vec::new, |args| args.0(core));
+                words.extend(args::words(&list, MOST_ARGS - words.len(), self.machine, &what)?);
+                self.kept.extend(list);
+                args.push(words);
+            }
+            let Some(source) = files.get(&kernel) else {
+                kernels.extend(
+                    start.map(|_| runtime.kernel(kernel, &format!("idle_{kernel}.cpp"), args)),
+                );
+                continue;
+            };
+            let what = || format!("the compile of {}", what());
+            kernels.push(KernelSpec {
+                kernel,
+                source: source.clone(),
+                include_dirs: include_dirs.clone(),
+                defines: given.defines.clone().into_iter().collect(),
+                compile_args: args::words(
+                    &own.compile_args,
+                    MOST_COMPILE_ARGS,
+                    self.machine,
+                    &what,
+                )?,
+                args,
+                optimization: own.optimization,
+                runtime: false,
+            });
+        }
+        Ok(CoreGroup {
+            name: program.name().into(),
+            cores,
+            kernels,
+            buffers: checked.buffers.clone(),
+            semaphores: given.semaphores.clone(),
+            compute: given.compute,
+        })
+    }
+
+    /// The L1 that the largest set of buffers needs, if each fits in `free` bytes.
+    pub fn buffer_bytes(groups: &[CoreGroup], free: u64) -> Result<u64> {
+        groups.iter().try_fold(0, |most, group| {
+            let needed = group.buffers.iter().map(BufferSpec::footprint).sum();
+            let largest = group.buffers.iter().max_by_key(|buffer| buffer.footprint());
+            let Some(largest) = largest.filter(|_| needed > free) else {
+                return Ok(most.max(needed));
+            };
+            let room = free.saturating_sub(needed - largest.footprint());
+            let pages_that_fit = (room / u64::from(largest.page_bytes)) as u32;
+            let program = group.name.clone();
+            Err(Error::BuffersExceedL1 {
+                program,
+                needed,
+                free,
+                index: largest.index,
+                pages_that_fit,
+            })
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! Programs: kernels, buffers and settings for a range of cores.
+
+mod buffer;
+mod builder;
+mod handlers;
+mod kernels;
+mod lower;
+
+use std::{collections::BTreeMap, ops::Range, path::PathBuf, sync::Arc};
+
+use komorebi_device::BufferSpec;
+
+pub use buffer::Buffer;
+pub use builder::ProgramBuilder;
+pub use kernels::Kernels;
+pub(crate) use lower::{Lowering, Runtime};
+
+use crate::{Error, command::Cores};
+
+/// What cores run: three kernels, the circular buffers between them, and their settings. It is only a
+/// description, and cheap to clone; [`Session::load`](crate::Session::load) starts it.
+///
+/// ```
+/// use komorebi::{Buffer, Format, Program, include_kernels};
+///
+/// let program = Program::builder("handlers")
+///     .kernels(include_kernels!("examples/handlers/kernels"))
+///     .buffer(Buffer::tiles(0, 2, Format::Bf16))
+///     .build()?;
+/// assert_eq!(program.handler("multiply"), Some(2));
+/// # Ok::<(), komorebi::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Program {
+    checked: Arc<Checked>,
+    cores: Option<Cores>,
+}
+
+#[derive(Debug)]
+struct Checked {
+    given: ProgramBuilder,
+    kernels: Kernels,
+    buffers: Vec<BufferSpec>,
+    include_dirs: Vec<PathBuf>,
+    handlers: BTreeMap<String, u32>,
+}
+
+impl Program {
+    /// Starts to describe a program. The name appears in reports.
+    pub fn builder(name: impl Into<String>) -> ProgramBuilder {
+        ProgramBuilder::new(name.into())
+    }
+
+    /// Its description, from which to build a variation.
+    pub fn to_builder(&self) -> ProgramBuilder {
+        let mut builder = self.checked.given.clone();
+        builder.cores.clone_from(&self.cores);
+        builder
+    }
+
+    /// The same program on other cores of the grid. Commands for `self` reach it too.
+    #[must_use]
+    pub fn on<N: TryInto<i64>>(&self, cores: Range<N>) -> Self {
+        Self { checked: Arc::clone(&self.checked), cores: Some(Cores::new(cores)) }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.checked.given.name
+    }
+
+    /// The number of a handler.
+    pub fn handler(&self, name: &str) -> Option<u32> {
+        self.checked.handlers.get(name).copied()
+    }
+
+    /// Its handlers' names and numbers.
+    pub fn handlers(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.checked.handlers.iter().map(|(name, &number)| (name.as_str(), number))
+    }
+
+    /// Whether both come from one `build`.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.checked, &other.checked)
+    }
+
+    /// Whether they are also given the same cores.
+    pub(crate) fn is_exactly(&self, other: &Self) -> bool {
+        self.is(other) && self.cores == other.cores
+    }
+
+    pub(crate) fn error(&self, problem: impl Into<String>) -> Error {
+        Error::Program { program: self.name().into(), problem: problem.into() }
+    }
+}

@@ -1,0 +1,136 @@
+//! Checks a command against a run, and turns it into a request.
+
+use std::{ops::Range, sync::Arc};
+
+use super::Plan;
+use crate::{
+    Command, Error, Handler, Program, Result, abi, command::Cores, machine::Machine, wording,
+};
+
+/// A command that is ready to send, once it has a number.
+#[derive(Debug)]
+pub(super) struct Encoded {
+    pub request: abi::Request,
+    pub after: Vec<u64>,
+}
+
+impl Plan {
+    /// `run` is the run's id.
+    pub(super) fn encode(
+        &self,
+        command: &Command,
+        machine: &Arc<Machine>,
+        run: u64,
+    ) -> Result<Encoded> {
+        let refuse = |problem: &str| Error::Command {
+            handler: command.handler.to_string(),
+            problem: problem.into(),
+        };
+        let what = || format!("command `{}`", command.handler);
+        let (program, handler) = self.find(command)?;
+        let cores =
+            Cores::within(command.cores.as_ref(), self.programs[program].1.len() as u32, &what)?;
+        if command.queued && command.exclusive {
+            return Err(refuse(
+                "it cannot be both queued and exclusive; a queued command already starts on free cores",
+            ));
+        }
+        if command.after.iter().any(|earlier| earlier.run != run) {
+            return Err(refuse("it waits for a command of another run"));
+        }
+        let mut args = [0; abi::COMMAND_ARGS];
+        let words = crate::args::words(&command.args, args.len(), machine, &what)?;
+        args[..words.len()].copy_from_slice(&words);
+
+        let flag = |on: bool, flag: u32| if on { flag } else { 0 };
+        let flags = flag(command.exclusive, abi::FLAG_EXCLUSIVE)
+            | flag(command.result, abi::FLAG_RESULT)
+            | flag(command.queued, abi::FLAG_QUEUE);
+        let request = abi::Request::new(
+            handler | flags << 8 | (program as u32) << 24,
+            abi::group(&cores),
+            args,
+        );
+        Ok(Encoded { request, after: command.after.iter().map(|earlier| earlier.number).collect() })
+    }
+
+    /// The index of the command's program, and its handler's number there.
+    fn find(&self, command: &Command) -> Result<(usize, u32)> {
+        let refuse =
+            |problem: String| Error::Command { handler: command.handler.to_string(), problem };
+        let exact = command
+            .program
+            .as_ref()
+            .filter(|own| self.programs.iter().any(|(p, _)| p.is_exactly(own)));
+        let candidates = || {
+            let programs = self.programs.iter().map(|(program, _)| program).enumerate();
+            programs.filter(|(_, program)| match (exact, &command.program) {
+                (Some(own), _) => program.is_exactly(own),
+                (None, own) => own.as_ref().is_none_or(|own| program.is(own)),
+            })
+        };
+        let mut found = candidates()
+            .filter_map(|(index, program)| Some((index, number(program, &command.handler)?)));
+        match (found.next(), found.next(), &command.program) {
+            (Some(only), None, _) => Ok(only),
+            (Some((first, _)), Some((second, _)), _) => Err(refuse(format!(
+                "both `{}` and `{}` have it; say which with `Command::program`",
+                self.programs[first].0.name(),
+                self.programs[second].0.name()
+            ))),
+            (None, _, Some(own)) if candidates().next().is_none() => {
+                Err(refuse(format!("its program `{}` is not in this run", own.name())))
+            }
+            _ => Err(unknown(
+                &command.handler,
+                candidates().flat_map(|(_, program)| program.handlers()).collect(),
+            )),
+        }
+    }
+
+    /// A request's handler, for a report.
+    pub(super) fn handler_name(&self, hdr: u32) -> String {
+        let (program, handler) = (&self.programs[hdr as usize >> 24].0, hdr & 0xFF);
+        match program.handlers().find(|&(_, number)| number == handler) {
+            Some((name, _)) => format!("`{name}`"),
+            None => format!("handler {handler} of `{}`", program.name()),
+        }
+    }
+
+    /// The cores of the grid that a request's group word means.
+    pub(super) fn grid_cores(&self, hdr: u32, group: u32) -> Range<u32> {
+        let (all, cores) = (&self.programs[hdr as usize >> 24].1, abi::cores(group));
+        (all.start + cores.start).min(all.end)..(all.start + cores.end).min(all.end)
+    }
+}
+
+/// A program that names no handlers takes any number.
+fn number(program: &Program, handler: &Handler) -> Option<u32> {
+    match *handler {
+        Handler::Name(ref name) => program.handler(name),
+        Handler::Number(0) => Some(0),
+        Handler::Number(number) => {
+            let known =
+                program.handlers().next().is_none() || program.handlers().any(|(_, n)| n == number);
+            (known && number <= abi::HANDLER_USER_MAX).then_some(number)
+        }
+    }
+}
+
+fn unknown(handler: &Handler, known: Vec<(&str, u32)>) -> Error {
+    let handler = handler.to_string();
+    let hint = match wording::closest(&handler, known.iter().map(|&(name, _)| name)) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if known.is_empty() => format!(
+            "the program names none, so give a number up to {}, or put \
+             `constexpr uint32_t kHandlerName = 1;` in its handlers.h",
+            abi::HANDLER_USER_MAX
+        ),
+        None => {
+            let all: Vec<_> =
+                known.iter().map(|(name, number)| format!("`{name}` ({number})")).collect();
+            format!("the handlers are {}", all.join(", "))
+        }
+    };
+    Error::UnknownHandler { handler, hint }
+}

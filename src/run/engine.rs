@@ -1,0 +1,345 @@
+//! Drives a run: submitting, waiting from any number of threads, and ending.
+//!
+//! One waiter at a time is the driver. It waits on the device without the lock, collects the events
+//! for everybody, and wakes the others.
+
+use std::{
+    sync::{
+        Arc, Condvar, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use komorebi_device::{Allocation, Until, Waited};
+
+use super::{Load, Plan, Scene, queue::Queue};
+use crate::{
+    Command, Error, Handle, Result, abi,
+    machine::{Claim, Machine, Timer, lock},
+};
+
+/// How long stopped kernels get to leave their loops: on the wall's clock, and on a modelled one.
+const GRACE: (Duration, Duration) = (Duration::from_millis(400), Duration::from_micros(200));
+
+/// What a waiter makes of the queue.
+pub(super) enum Goal<T> {
+    Met(T),
+    /// At least this many events must come first.
+    Needs(usize),
+}
+
+#[derive(Debug)]
+pub(crate) struct Engine {
+    id: u64,
+    machine: Arc<Machine>,
+    pub(super) plan: Plan,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Debug)]
+struct State {
+    queue: Queue,
+    /// The launch, or why it is over.
+    claim: Result<Claim>,
+    driving: bool,
+    followers: usize,
+    /// `stop` has begun, so no more commands are taken.
+    closing: bool,
+}
+
+impl State {
+    fn end(&mut self, why: Error) -> Error {
+        if let Ok(claim) = &mut self.claim {
+            claim.orphans.extend(self.queue.retired.drain(..).map(|(_, allocation)| allocation));
+            self.claim = Err(why.clone());
+        }
+        why
+    }
+}
+
+impl Engine {
+    pub(super) fn start(machine: &Arc<Machine>, load: &Load) -> Result<Arc<Self>> {
+        static RUNS: AtomicU64 = AtomicU64::new(0);
+        let (plan, claim) = load.launch(machine)?;
+        let id = RUNS.fetch_add(1, Relaxed);
+        let mut queue = Queue::new(id, machine.device.describe().dispatcher(), plan.mailbox);
+
+        // A loop before `run()` is held to the deadline too, on a target that can tell.
+        let timer =
+            Timer::split(machine, machine.timeout, plan.deadline.max(Duration::from_millis(1)));
+        let waited = machine.wait_out(queue.progress(0), &timer)?;
+        let subject = format!("`{}` cannot start", plan.programs[0].0.name());
+        if waited != Waited::Done || queue.collect(machine)?.is_some() {
+            let scene = Scene::of_run(machine, &plan);
+            let error = match waited {
+                Waited::Done => {
+                    wind_down(machine).map(|()| Scene::of_run(machine, &plan).gave_up(&subject))?
+                }
+                Waited::Stalled => scene.deadlock(&subject),
+                Waited::TimedOut => {
+                    let title = format!("{subject}: not every kernel has reached its `run` loop");
+                    let help = "look for a loop that never ends before `run`";
+                    Error::Deadline(scene.report("deadline", title, help))
+                }
+            };
+            abort(machine, &queue);
+            return Err(error);
+        }
+        let state = State { queue, claim: Ok(claim), driving: false, followers: 0, closing: false };
+        let machine = Arc::clone(machine);
+        let engine =
+            Arc::new(Self { id, machine, plan, state: Mutex::new(state), changed: Condvar::new() });
+        *lock(&engine.machine.claim) = Some(Arc::downgrade(&engine));
+        Ok(engine)
+    }
+
+    /// Checks all the commands, and only then queues them.
+    pub(super) fn submit(&self, commands: &[Command]) -> Result<Vec<Handle>> {
+        let encode = |command| self.plan.encode(command, &self.machine, self.id);
+        let encoded = commands.iter().map(encode).collect::<Result<Vec<_>>>()?;
+        let mut state = lock(&self.state);
+        state.claim.as_ref().map_err(Error::clone)?;
+        if state.closing {
+            return Err(Error::Stopped);
+        }
+        let handles = encoded.into_iter().map(|command| state.queue.push(command)).collect();
+        state.queue.flush(&self.machine).map_err(|error| state.end(error))?;
+        Ok(handles)
+    }
+
+    pub(super) fn timer(&self, timeout: Duration) -> Timer {
+        Timer::new(&self.machine, timeout)
+    }
+
+    /// A modelled machine gets the same step each time, however busy the host is.
+    pub(super) fn poll_timer(&self) -> Timer {
+        let wall = self.machine.device.clock().map_or(Duration::ZERO, |_| Timer::SLICE);
+        Timer::split(&self.machine, wall, Duration::from_micros(10))
+    }
+
+    /// Lets the machine run until a goal is met. `None`: the timer ran out first.
+    pub(super) fn pursue<T>(
+        &self,
+        timer: &Timer,
+        mut goal: impl FnMut(&mut Queue) -> Result<Goal<T>>,
+    ) -> Result<Option<T>> {
+        let mut state = lock(&self.state);
+        let mut tried = false;
+        loop {
+            let needed = match goal(&mut state.queue)? {
+                Goal::Met(answer) => return Ok(Some(answer)),
+                Goal::Needs(events) => events,
+            };
+            state.claim.as_ref().map_err(Error::clone)?;
+            if tried && timer.expired(&self.machine) {
+                return Ok(None);
+            }
+            tried = true;
+            if state.driving {
+                state.followers += 1;
+                let waited = self.changed.wait_timeout(state, timer.left().min(Timer::SLICE));
+                state = waited.unwrap_or_else(PoisonError::into_inner).0;
+                state.followers -= 1;
+            } else {
+                state = self.drive(state, needed, timer);
+            }
+        }
+    }
+
+    fn drive<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State>,
+        needed: usize,
+        timer: &Timer,
+    ) -> MutexGuard<'a, State> {
+        /// Steps down even if a print handler panics.
+        struct Driver<'a>(&'a Engine);
+        impl Drop for Driver<'_> {
+            fn drop(&mut self) {
+                if std::thread::panicking() {
+                    lock(&self.0.state).driving = false;
+                }
+            }
+        }
+
+        let until = state.queue.progress(if state.followers > 0 { 1 } else { needed });
+        let sent = state.queue.sent;
+        state.driving = true;
+        drop(state);
+        let driver = Driver(self);
+        let waited = self.machine.wait(until, timer, Timer::SLICE);
+        drop(driver);
+
+        let mut state = lock(&self.state);
+        state.driving = false;
+        if state.claim.is_ok()
+            && let Err(error) = self.absorb(&mut state.queue, waited, sent)
+        {
+            state.end(error);
+        }
+        if state.followers > 0 {
+            self.changed.notify_all();
+        }
+        state
+    }
+
+    /// Takes in what a wait brought. An error ends the run. `sent` is as it was before the wait.
+    fn absorb(&self, queue: &mut Queue, waited: Result<Waited>, sent: u32) -> Result<()> {
+        let (machine, plan) = (&self.machine, &self.plan);
+        let last = queue.collect(machine);
+        let (waited, last) = (waited?, last?);
+        while let Some(allocation) = queue.pop_unused() {
+            machine.free(&allocation);
+        }
+        if let Some(event) = last {
+            wind_down(machine)?;
+            let scene = Scene::of_run(machine, plan);
+            let number = queue.number(event.req);
+            return Err(
+                match queue.open.get(&number).filter(|_| event.kind == abi::EVENT_TIMEOUT) {
+                    Some(open) => {
+                        let cores = plan.grid_cores(open.hdr, event.group);
+                        scene.deadline(
+                            &self.subject(queue, Some(number)),
+                            plan.deadline,
+                            number,
+                            &event,
+                            cores,
+                        )
+                    }
+                    None => scene.gave_up(&self.culprit(queue, &scene)),
+                },
+            );
+        }
+        queue.flush(machine)?;
+        if waited == Waited::Stalled && queue.sent == sent {
+            let scene = Scene::of_run(machine, plan);
+            return Err(scene.deadlock(&self.culprit(queue, &scene)));
+        }
+        Ok(())
+    }
+
+    /// "command 3 (`sum_tiles`)".
+    fn subject(&self, queue: &Queue, number: Option<u64>) -> String {
+        match number.and_then(|number| queue.open.get_key_value(&number)) {
+            Some((number, open)) => {
+                format!("command {number} ({})", self.plan.handler_name(open.hdr))
+            }
+            None => format!("`{}`", self.plan.programs[0].0.name()),
+        }
+    }
+
+    /// Says that the oldest open command on the scene's most telling core cannot finish.
+    fn culprit(&self, queue: &Queue, scene: &Scene) -> String {
+        let on_core = |core| {
+            let mut open = queue.open.iter();
+            open.find(|(_, open)| self.plan.grid_cores(open.hdr, open.group).contains(&core))
+        };
+        let open = scene.first_core().and_then(on_core).or(queue.open.first_key_value());
+        format!("{} cannot finish", self.subject(queue, open.map(|(&number, _)| number)))
+    }
+
+    /// Like [`pursue`](Self::pursue), with a report if the time runs out. `awaited` is the command
+    /// to name in it; the default is the oldest.
+    pub(super) fn wait<T>(
+        &self,
+        timer: &Timer,
+        awaited: Option<Handle>,
+        goal: impl FnMut(&mut Queue) -> Result<Goal<T>>,
+    ) -> Result<T> {
+        self.pursue(timer, goal)?.ok_or_else(|| {
+            let state = lock(&self.state);
+            let number = awaited.map(Handle::number).or(state.queue.open.keys().next().copied());
+            let subject = self.subject(&state.queue, number);
+            let title = format!("{subject} has not ended after {:?}", timer.timeout);
+            let help = "the run goes on: wait again, or drop the run to abort it";
+            Error::Timeout(Scene::of_run(&self.machine, &self.plan).report("timeout", title, help))
+        })
+    }
+
+    /// Waits for the commands submitted so far, and calls `then` with the number of the last.
+    pub(super) fn wait_for_earlier<T>(
+        &self,
+        timeout: Duration,
+        then: impl Fn(&mut Queue, u64) -> T,
+    ) -> Result<T> {
+        let mut last = None;
+        self.wait(&self.timer(timeout), None, |queue| {
+            let last = *last.get_or_insert(queue.last);
+            Ok(match queue.open_through(last) {
+                0 => Goal::Met(then(queue, last)),
+                open => Goal::Needs(open),
+            })
+        })
+    }
+
+    /// What a tensor does before it is read or written.
+    pub fn settle(&self, timeout: Duration) -> Result<()> {
+        self.wait_for_earlier(timeout, |_, _| ())
+    }
+
+    /// Takes a dropped tensor, if commands that may use it are open.
+    pub fn free_later(&self, allocation: Allocation) -> bool {
+        let mut state = lock(&self.state);
+        let later = state.claim.is_ok() && !state.queue.open.is_empty();
+        let last = state.queue.last;
+        state.queue.retired.extend(later.then_some((last, allocation)));
+        later
+    }
+
+    pub(super) fn stop(&self) -> Result<()> {
+        lock(&self.state).closing = true;
+        if let Err(error) = self.settle(self.machine.timeout) {
+            lock(&self.state).closing = false;
+            return Err(error);
+        }
+        let mut state = lock(&self.state);
+        match &state.claim {
+            Ok(_) => {}
+            Err(Error::Stopped) => return Ok(()),
+            Err(error) => return Err(error.clone()),
+        }
+        state.queue.push_exit();
+        let timer =
+            Timer::split(&self.machine, self.machine.timeout, self.plan.deadline.max(GRACE.1));
+        let waited = state
+            .queue
+            .flush(&self.machine)
+            .and_then(|()| self.machine.wait_out(Until::Returned, &timer));
+        let subject = format!("`{}` cannot stop", self.plan.programs[0].0.name());
+        let scene = || Scene::of_launch(&self.machine);
+        let stopped = waited.and_then(|waited| match waited {
+            Waited::Done => Ok(()),
+            Waited::Stalled => Err(scene().deadlock(&subject)),
+            Waited::TimedOut => {
+                let (title, help) =
+                    (format!("{subject}: a kernel does not return"), "look at what follows `run`");
+                Err(Error::Deadline(scene().report("deadline", title, help)))
+            }
+        });
+        state.end(stopped.clone().err().unwrap_or(Error::Stopped));
+        stopped
+    }
+
+    /// Ends the run at once.
+    pub(super) fn abort(&self) {
+        let mut state = lock(&self.state);
+        if state.claim.is_ok() {
+            abort(&self.machine, &state.queue);
+            state.end(Error::Stopped);
+        }
+    }
+}
+
+/// Gives kernels whose stop flags are set a moment to leave.
+fn wind_down(machine: &Machine) -> Result<()> {
+    machine.wait_out(Until::Returned, &Timer::split(machine, GRACE.0, GRACE.1)).map(drop)
+}
+
+fn abort(machine: &Machine, queue: &Queue) {
+    if let Err(error) = queue.post_counters(machine, true).and_then(|()| wind_down(machine)) {
+        tracing::debug!(%error, "a run failed while it was aborted");
+    }
+}

@@ -1,0 +1,132 @@
+//! Runs: loaded programs that take commands.
+
+mod encode;
+mod engine;
+mod load;
+mod queue;
+mod scene;
+mod status;
+
+use std::{sync::Arc, time::Duration};
+
+pub(crate) use engine::Engine;
+use engine::Goal;
+pub use load::Load;
+use load::Plan;
+pub(crate) use scene::Scene;
+
+use crate::{Command, Error, Event, Handle, Result, machine::Machine};
+
+/// Programs whose kernels are running, and wait for commands. Any number of threads may use it.
+///
+/// Dropping it aborts what is still going on; [`stop`](Self::stop) lets that finish first. An idle
+/// run lives for as long as it is kept.
+///
+/// On the emulator, kernels run only while some thread waits or polls, and a timeout counts both
+/// real and modelled time.
+#[derive(Debug)]
+pub struct Run {
+    engine: Arc<Engine>,
+}
+
+impl Run {
+    pub(crate) fn start(machine: &Arc<Machine>, load: Load) -> Result<Self> {
+        let _span = tracing::info_span!("load").entered();
+        Engine::start(machine, &load).map(|engine| Self { engine })
+    }
+
+    /// Checks a command and queues it. It never waits.
+    pub fn submit(&self, command: Command) -> Result<Handle> {
+        let _span = tracing::debug_span!("submit", handler = %command.handler).entered();
+        Ok(self.engine.submit(std::slice::from_ref(&command))?[0])
+    }
+
+    /// Queues many commands at less cost. If one is wrong, none is queued.
+    pub fn submit_many(&self, commands: impl IntoIterator<Item = Command>) -> Result<Vec<Handle>> {
+        let _span = tracing::debug_span!("submit_many").entered();
+        self.engine.submit(&commands.into_iter().collect::<Vec<_>>())
+    }
+
+    /// Waits for a command to end.
+    ///
+    /// The run keeps each event until a wait or a drain has covered it, and then the latest 4,096.
+    ///
+    /// # Errors
+    /// After [`Error::Timeout`] the command goes on, and can be waited for again. What a kernel did
+    /// wrong is reported by whichever wait is under way, and by all that follow.
+    pub fn wait(&self, handle: Handle, timeout: Duration) -> Result<Event> {
+        let _span = tracing::debug_span!("wait", command = handle.number).entered();
+        self.engine.wait(&self.engine.timer(timeout), Some(handle), self.goal(handle))
+    }
+
+    /// Waits for several commands, all within one timeout. The events are in the handles' order.
+    pub fn wait_all(&self, handles: &[Handle], timeout: Duration) -> Result<Vec<Event>> {
+        let _span = tracing::debug_span!("wait_all", commands = handles.len()).entered();
+        // No event is taken until all are there, so that a timeout loses none.
+        let mut open = handles.to_vec();
+        open.sort_unstable();
+        self.engine.wait(&self.engine.timer(timeout), None, |queue| {
+            while let Some(&latest) = open.last() {
+                if queue.is_open(latest)? {
+                    return Ok(Goal::Needs(
+                        queue.events_until(latest.number, self.engine.plan.depth),
+                    ));
+                }
+                open.pop();
+            }
+            let events = handles.iter().filter_map(|&handle| queue.claim(handle).transpose());
+            events.collect::<Result<_>>().map(Goal::Met)
+        })
+    }
+
+    /// Waits until one of several commands has ended. If more have, it is the earliest submitted.
+    pub fn wait_any(&self, handles: &[Handle], timeout: Duration) -> Result<Event> {
+        let _span = tracing::debug_span!("wait_any", commands = handles.len()).entered();
+        let mut handles = handles.to_vec();
+        handles.sort_unstable();
+        let Some(&first) = handles.first() else {
+            return Err(Error::UnknownHandle {
+                problem: "`wait_any` needs at least one handle".into(),
+            });
+        };
+        self.engine.wait(&self.engine.timer(timeout), Some(first), |queue| {
+            let event = handles.iter().find_map(|&handle| queue.claim(handle).transpose());
+            Ok(event.transpose()?.map_or(Goal::Needs(1), Goal::Met))
+        })
+    }
+
+    /// A command's event, if it has ended. The emulator first runs for up to 10 modelled
+    /// microseconds, so polling in a loop gets there.
+    pub fn poll(&self, handle: Handle) -> Result<Option<Event>> {
+        self.engine.pursue(&self.engine.poll_timer(), self.goal(handle))
+    }
+
+    /// Waits for all commands submitted so far. Returns how many of them no wait had covered.
+    pub fn drain(&self, timeout: Duration) -> Result<usize> {
+        let _span = tracing::debug_span!("drain").entered();
+        self.engine.wait_for_earlier(timeout, |queue, last| queue.claim_through(last))
+    }
+
+    /// Waits for all commands, within the session's timeout, and then has the kernels leave their
+    /// loops. The session can then load again. If the run has failed, this returns why.
+    pub fn stop(&self) -> Result<()> {
+        let _span = tracing::info_span!("stop").entered();
+        self.engine.stop()
+    }
+
+    fn goal(&self, handle: Handle) -> impl Fn(&mut queue::Queue) -> Result<Goal<Event>> {
+        let depth = self.engine.plan.depth;
+        move |queue| {
+            let event = queue.claim(handle)?;
+            Ok(event
+                .map_or_else(|| Goal::Needs(queue.events_until(handle.number, depth)), Goal::Met))
+        }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        let _span = tracing::info_span!("abort").entered();
+        self.engine.abort();
+    }
+}

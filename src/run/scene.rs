@@ -1,0 +1,265 @@
+//! What every kernel was doing when something went wrong, as one report.
+//!
+//! The runtime's records in the control blocks tell this on any target. The emulator adds source
+//! lines, and the waits that do not go through the runtime. Kernels that do the same at the same
+//! line are folded, and those that are only idle are left out.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+    time::Duration,
+};
+
+use bytemuck::Zeroable;
+use komorebi_device::{Activity, KernelState};
+
+use super::{Plan, status::Wait};
+use crate::{Error, Kernel, Label, Report, Site, abi, machine::Machine, wording};
+
+const MOST_LABELS: usize = 6;
+const MOST_UNREPORTED: usize = 4;
+
+/// How much a kernel's state explains, the most first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// It gave up by itself, or will never report.
+    Cause,
+    /// Its wait reached the limit, most likely because of another kernel.
+    Expired,
+    Running,
+    Waiting,
+}
+
+/// Kernels that do the same at the same place.
+#[derive(Debug)]
+struct Finding {
+    rank: Rank,
+    kernel: Kernel,
+    site: Option<Site>,
+    /// Completes "the reader on core 3 ...".
+    text: String,
+    help: Option<String>,
+    cores: Vec<u32>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Scene {
+    findings: Vec<Finding>,
+    controls: BTreeMap<u32, abi::Control>,
+}
+
+impl Scene {
+    /// For kernels that run with no runtime, or have left it.
+    pub fn of_launch(machine: &Machine) -> Self {
+        let mut scene = Self::default();
+        for KernelState { core, kernel, activity, site } in machine.device.kernels() {
+            let (rank, text) = match activity {
+                Activity::Running => (Rank::Running, "is still running here".into()),
+                Activity::Waiting(what) => (Rank::Waiting, format!("waits for {what}")),
+                Activity::Parked => (Rank::Waiting, "waits here".into()),
+                Activity::Returned => continue,
+            };
+            scene.add(Finding { rank, kernel, site, text, help: None, cores: vec![core] });
+        }
+        scene
+    }
+
+    pub(super) fn of_run(machine: &Machine, plan: &Plan) -> Self {
+        let states = machine.device.kernels().into_iter();
+        let mut states: HashMap<_, _> =
+            states.map(|state| ((state.core, state.kernel), state)).collect();
+        let mut scene = Self::default();
+        for core in plan.programs.iter().flat_map(|(_, cores)| cores.clone()) {
+            let mut control = abi::Control::zeroed();
+            if machine
+                .device
+                .read_l1(core, plan.control, bytemuck::bytes_of_mut(&mut control))
+                .is_err()
+            {
+                continue;
+            }
+            for kernel in Kernel::ALL {
+                let state = states.remove(&(core, kernel));
+                let (activity, site) =
+                    state.map_or((None, None), |state| (Some(state.activity), state.site));
+                if let Some((rank, text, help)) = judge(&control, kernel, activity) {
+                    scene.add(Finding { rank, kernel, site, text, help, cores: vec![core] });
+                }
+            }
+            scene.controls.insert(core, control);
+        }
+        scene
+    }
+
+    fn add(&mut self, new: Finding) {
+        let same = |old: &&mut Finding| {
+            (old.kernel, &old.site, &old.text) == (new.kernel, &new.site, &new.text)
+        };
+        match self.findings.iter_mut().find(same) {
+            Some(old) => old.cores.extend(new.cores),
+            None => {
+                let place = self.findings.partition_point(|old| old.rank <= new.rank);
+                self.findings.insert(place, new);
+            }
+        }
+    }
+
+    /// The core of the most telling finding.
+    pub(super) fn first_core(&self) -> Option<u32> {
+        self.findings.first().map(|finding| finding.cores[0])
+    }
+
+    /// `help` is used unless a cause has its own. A known cause is shown alone.
+    pub fn report(&self, code: &str, title: String, help: &str) -> Box<Report> {
+        let mut report = Report::new(code, title);
+        let has_cause = self.findings.iter().any(|finding| finding.rank == Rank::Cause);
+        let shown: Vec<_> = self
+            .findings
+            .iter()
+            .filter(|finding| !has_cause || finding.rank == Rank::Cause)
+            .collect();
+        for Finding { kernel, site, text, cores, .. } in shown.iter().take(MOST_LABELS) {
+            let mut cores = cores.clone();
+            cores.sort_unstable();
+            let text = format!("{kernel} on {} {text}", wording::cores(&cores));
+            report.labels.push(Label::new(cores[0], *kernel, site.clone(), text));
+        }
+        let others: usize = shown.iter().skip(MOST_LABELS).map(|finding| finding.cores.len()).sum();
+        report.notes.extend(
+            (others > 0).then(|| format!("not shown: {}", wording::count(others, "more kernel"))),
+        );
+        report.help = Some(
+            shown.iter().find_map(|finding| finding.help.clone()).unwrap_or_else(|| help.into()),
+        );
+        Box::new(report)
+    }
+
+    /// `subject` says what cannot happen.
+    pub fn deadlock(&self, subject: &str) -> Error {
+        let title = match self.findings.first() {
+            Some(first) if first.rank == Rank::Cause => {
+                format!("{subject}: the {} {}", first.kernel, first.text)
+            }
+            _ => format!("{subject}: kernels wait, and nothing can wake them"),
+        };
+        let help = "every page that a kernel waits for must be pushed by another, and every page \
+                    that it needs room for popped; check that both sides count the same";
+        Error::Deadlock(self.report("deadlock", title, help))
+    }
+
+    pub(super) fn gave_up(&self, subject: &str) -> Error {
+        let title = match self.findings.first().filter(|first| first.rank <= Rank::Expired) {
+            Some(first) => {
+                format!("{subject}: the {} on core {} {}", first.kernel, first.cores[0], first.text)
+            }
+            None => format!("{subject}: a core's stop flag was set"),
+        };
+        let mut report =
+            self.report("gave-up", title, "look for a stray write to the control block");
+        let gave_up =
+            |status: &&abi::Status| !matches!(status.gave, abi::GAVE_NONE | abi::GAVE_STOP);
+        let first = self.findings.first().and_then(|first| {
+            let status = self
+                .controls
+                .get(&first.cores[0])?
+                .status
+                .get(first.kernel as usize)
+                .filter(gave_up)?;
+            Some(format!("core {} {} {}", first.cores[0], first.kernel, status.summary()))
+        });
+        report.notes.extend(first);
+        Error::GaveUp(report)
+    }
+
+    /// The command with this number, on these cores of the grid, is late.
+    pub(super) fn deadline(
+        &self,
+        subject: &str,
+        deadline: Duration,
+        number: u64,
+        event: &abi::Event,
+        cores: Range<u32>,
+    ) -> Error {
+        let title = format!("{subject} did not end within its deadline of {deadline:?}");
+        let help = "look for a loop that never ends or a page that is never pushed or popped, or \
+                    load with a longer deadline";
+        let mut report = self.report("deadline", title, help);
+        let late =
+            |control: &abi::Control| (event.sequence.wrapping_sub(control.reported) as i32) > 0;
+        let unreported: Vec<_> =
+            self.controls.range(cores).filter(|(_, control)| late(control)).collect();
+        let mut listed: Vec<_> = unreported
+            .iter()
+            .take(MOST_UNREPORTED)
+            .map(|(core, control)| {
+                let [reader, _, writer] = control.status.map(|status| status.summary());
+                format!("core {core} reader {reader} writer {writer}")
+            })
+            .collect();
+        listed.extend(
+            (unreported.len() > listed.len())
+                .then(|| format!("and {} more", unreported.len() - MOST_UNREPORTED)),
+        );
+        let group = abi::cores(event.group);
+        report.notes.push(format!(
+            "command {number} timed out: slot {}, sequence {}, group first {} count {}; not reported: {}",
+            event.slot,
+            event.sequence,
+            group.start,
+            group.len(),
+            listed.join(", ")
+        ));
+        Error::Deadline(report)
+    }
+}
+
+/// What there is to say about one kernel. `activity` is known only on the emulator.
+fn judge(
+    control: &abi::Control,
+    kernel: Kernel,
+    activity: Option<Activity>,
+) -> Option<(Rank, String, Option<String>)> {
+    let status = &control.status[kernel as usize];
+    let cause = |text: String, help: &str| Some((Rank::Cause, text, Some(help.to_owned())));
+    if status.gave == abi::GAVE_BAD_ITEM {
+        let (text, help) = status.describe_cause();
+        return cause(text, &help);
+    }
+    if kernel == Kernel::Writer && control.declined != 0 {
+        let help = "return true for every command, also for handlers that the writer ignores; false \
+                    is for a wait that gave up";
+        return cause("returned false from its body, so its core does not report".into(), help);
+    }
+    let wait = match activity {
+        Some(Activity::Waiting(what)) => what,
+        Some(Activity::Returned) if control.stop.value != 0 => return None,
+        Some(Activity::Returned) => {
+            let help = "each kernel of a loaded program must call `run`, even with an empty body; \
+                        kernels that just return are for a launch";
+            return cause("has returned from `kernel_main`".into(), help);
+        }
+        Some(Activity::Running) => {
+            return Some((Rank::Running, "is still running here".into(), None));
+        }
+        None if status.gave == abi::GAVE_NONE => {
+            let text = "has not given up: it is running, or in a wait that has no limit";
+            return (control.stop.value != 0).then(|| (Rank::Running, text.into(), None));
+        }
+        Some(Activity::Parked) | None => match status.describe_wait(control) {
+            Wait::For(what) => what,
+            Wait::Following if status.gave == abi::GAVE_LIMIT => {
+                "the other kernels of its core".into()
+            }
+            Wait::Idle | Wait::Following => return None,
+        },
+    };
+    if status.gave == abi::GAVE_LIMIT {
+        let help = "look for the kernel that should have pushed, popped or sent, or load with a longer wait limit";
+        return Some((
+            Rank::Expired,
+            format!("ran out of time waiting for {wait}"),
+            Some(help.into()),
+        ));
+    }
+    Some((Rank::Waiting, format!("waits for {wait}"), None))
+}

@@ -1,0 +1,266 @@
+//! Opening a machine, and what can be asked of it.
+
+use std::{
+    env, fmt,
+    ops::Range,
+    str::FromStr,
+    sync::{Arc, Mutex, OnceLock},
+    time::Duration,
+};
+
+use komorebi_device::Arena;
+use komorebi_emulator::Options;
+use ndarray::{AsArray, Dimension};
+
+use crate::{
+    Capability, Elapsed, Element, Error, Format, Grid, Kernel, Layout, Load, Program, Result, Run,
+    Target, Tensor, abi, launch,
+    machine::{Machine, PrintHandler, lock},
+};
+
+/// One machine: its memory, and at most one run at a time.
+///
+/// Clones are the same session. It closes when they, its tensors and its run are all gone. Sessions
+/// on the emulator are separate machines.
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub(crate) machine: Arc<Machine>,
+}
+
+/// Settings for a [`Session`]. What is not set here comes from the environment variable that each
+/// method names.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct SessionBuilder {
+    target: Option<Target>,
+    options: Options,
+    timeout: Option<Duration>,
+    on_print: Option<Arc<PrintHandler>>,
+}
+
+impl fmt::Debug for SessionBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("SessionBuilder");
+        fields.field("target", &self.target).field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
+/// What was set, or else the variable's value if it has one.
+fn or_variable<T: FromStr>(set: Option<T>, name: &str, expected: &str) -> Result<Option<T>> {
+    let text = env::var_os(name).map(|text| text.to_string_lossy().trim().to_owned());
+    match text.filter(|text| set.is_none() && !text.is_empty()) {
+        Some(text) => text.parse().map(Some).map_err(|_| Error::setting(name, text, expected)),
+        None => Ok(set),
+    }
+}
+
+impl SessionBuilder {
+    /// What runs the kernels (`KOMOREBI_TARGET`). The default is the emulator.
+    pub fn target(self, target: Target) -> Self {
+        Self { target: Some(target), ..self }
+    }
+
+    /// The workers' rectangle (`KOMOREBI_GRID`, such as `6x2`). The emulator's default is 12 x 10.
+    pub fn grid(mut self, grid: Grid) -> Self {
+        self.options.grid = Some(grid);
+        self
+    }
+
+    /// The emulator's threads (`KOMOREBI_THREADS`). The default is one for each CPU. Results and
+    /// modelled times do not depend on it.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.options.threads = Some(threads);
+        self
+    }
+
+    /// Gives the emulator less DRAM than a card, or than the host has memory.
+    pub fn dram_bytes(mut self, bytes: u64) -> Self {
+        self.options.dram_bytes = Some(bytes);
+        self
+    }
+
+    /// The timeout of waits that take none: a load, a stop, and reading or writing a tensor during
+    /// a run. The default is 60 s. `KOMOREBI_TIMEOUT_SCALE` multiplies every host timeout.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Gets each line that a kernel prints, with its core, in place of standard output. It is called
+    /// from within a wait, so it must not use the session.
+    pub fn on_print(self, handler: impl Fn(usize, Kernel, &str) + Send + Sync + 'static) -> Self {
+        Self { on_print: Some(Arc::new(handler)), ..self }
+    }
+
+    /// Opens the session.
+    pub fn open(self) -> Result<Session> {
+        let _span = tracing::info_span!("open").entered();
+        let names: Vec<_> = Target::ALL.iter().map(|target| target.name()).collect();
+        let targets = format!("the targets are {}", names.join(", "));
+        let target = or_variable(self.target, "KOMOREBI_TARGET", &targets)?.unwrap_or_default();
+        let options = Options {
+            grid: or_variable(
+                self.options.grid,
+                "KOMOREBI_GRID",
+                "write columns and rows, such as 12x10",
+            )?,
+            threads: or_variable(self.options.threads, "KOMOREBI_THREADS", "give a whole number")?,
+            scalar: or_variable(None, "KOMOREBI_SCALAR", "give 0 or 1")?
+                .is_some_and(|on: u8| on != 0),
+            ..self.options
+        };
+        let (name, expected) = ("KOMOREBI_TIMEOUT_SCALE", "give a number above 0");
+        let timeout_scale: f64 = or_variable(None, name, expected)?.unwrap_or(1.0);
+        if !(timeout_scale > 0.0 && timeout_scale.is_finite()) {
+            return Err(Error::setting(name, timeout_scale, expected));
+        }
+
+        let device = target.open(&options).map_err(|error| Error::of_device(error, target))?;
+        let l1 = &device.describe().l1;
+        let l1 = u64::from(l1.start).next_multiple_of(64)..u64::from(l1.end) / 64 * 64;
+        let machine = Machine {
+            target,
+            timeout: self.timeout.unwrap_or(Duration::from_secs(60)),
+            timeout_scale,
+            on_print: self.on_print,
+            l1: Mutex::new(Arena::new(l1)),
+            sharded: Mutex::default(),
+            claim: Mutex::new(None),
+            runtime: OnceLock::new(),
+            device,
+        };
+        Ok(Session { machine: Arc::new(machine) })
+    }
+}
+
+impl Session {
+    /// Opens the target that the environment names, which by default is the emulator.
+    pub fn open() -> Result<Self> {
+        Self::builder().open()
+    }
+
+    /// For a session with other settings.
+    pub fn builder() -> SessionBuilder {
+        SessionBuilder::default()
+    }
+
+    /// What runs the kernels.
+    pub fn target(&self) -> Target {
+        self.machine.target
+    }
+
+    /// Whether the target can do something.
+    pub fn supports(&self, capability: Capability) -> bool {
+        self.machine.device.describe().capabilities.contains(&capability)
+    }
+
+    /// The name and version of the target's kernel compiler, or why there is none.
+    pub fn toolchain(&self) -> Result<String> {
+        self.machine.lift(self.machine.device.toolchain())
+    }
+
+    /// The workers' rectangle.
+    pub fn grid(&self) -> Grid {
+        self.machine.device.describe().grid
+    }
+
+    /// The number of worker cores.
+    pub fn cores(&self) -> usize {
+        self.grid().cores() as usize
+    }
+
+    /// The runs of columns that one broadcast may cover.
+    pub fn panels(&self) -> Vec<Range<usize>> {
+        let panels = self.machine.device.describe().panels.iter();
+        panels.map(|panel| panel.start as usize..panel.end as usize).collect()
+    }
+
+    /// The x and y that `get_noc_addr` takes for a core, if there is such a core.
+    pub fn noc_coordinates(&self, core: usize) -> Option<(u32, u32)> {
+        (core < self.cores()).then(|| self.machine.device.describe().noc(core as u32))
+    }
+
+    /// The bytes of each core's L1 that programs can use, when nothing else does.
+    pub fn l1_bytes(&self) -> usize {
+        self.machine.device.describe().l1.len()
+    }
+
+    /// The bytes that the buffers of the next load can take on each core: what the runtime and the
+    /// sharded tensors leave.
+    pub fn buffer_bytes(&self) -> usize {
+        let taken = lock(&self.machine.sharded).first().copied();
+        let l1 = &self.machine.device.describe().l1;
+        let room = taken.unwrap_or(l1.end / 64 * 64) - l1.start.next_multiple_of(64);
+        (room as usize).saturating_sub(size_of::<abi::Control>().next_multiple_of(64))
+    }
+
+    /// The bytes of DRAM that tensors can use.
+    pub fn dram_bytes(&self) -> u64 {
+        self.machine.device.describe().dram_bytes
+    }
+
+    /// Puts an array in DRAM as 32 x 32 tiles, padded with zeros. Any view will do: transposed,
+    /// sliced or reversed. Floats are rounded to the format; an integer format refuses a value that
+    /// it cannot hold.
+    ///
+    /// ```
+    /// use komorebi::{Format, Session, ndarray::{Array2, array}};
+    ///
+    /// let numbers = array![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
+    /// let tensor = Session::open()?.tensor(numbers.t(), Format::Bf16)?;
+    /// let back: Array2<f64> = tensor.read()?;
+    /// assert_eq!(back, numbers.t());
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    pub fn tensor<'a, T: Element, D: Dimension>(
+        &self,
+        array: impl AsArray<'a, T, D>,
+        format: Format,
+    ) -> Result<Tensor> {
+        self.tensor_in(array, format, Layout::Tile)
+    }
+
+    /// Like [`tensor`](Self::tensor), in any layout.
+    pub fn tensor_in<'a, T: Element, D: Dimension>(
+        &self,
+        array: impl AsArray<'a, T, D>,
+        format: Format,
+        layout: Layout,
+    ) -> Result<Tensor> {
+        Tensor::from_array(&self.machine, array.into().into_dyn(), format, layout)
+    }
+
+    /// Makes a tiled tensor of zeros.
+    pub fn zeros(&self, shape: impl AsRef<[usize]>, format: Format) -> Result<Tensor> {
+        self.zeros_in(shape, format, Layout::Tile)
+    }
+
+    /// Like [`zeros`](Self::zeros), in any layout.
+    pub fn zeros_in(
+        &self,
+        shape: impl AsRef<[usize]>,
+        format: Format,
+        layout: Layout,
+    ) -> Result<Tensor> {
+        Tensor::zeros(&self.machine, shape.as_ref(), format, layout)
+    }
+
+    /// Compiles a program's kernels, or finds them in the cache, and runs nothing.
+    pub fn compile(&self, program: &Program) -> Result<()> {
+        launch::compile(&self.machine, program)
+    }
+
+    /// Starts a program's kernels on its cores, and returns once they all wait for commands. Give a
+    /// [`Load`] for several programs or other limits.
+    ///
+    /// # Errors
+    /// [`Error::Busy`] while the session has another run.
+    pub fn load(&self, load: impl Into<Load>) -> Result<Run> {
+        Run::start(&self.machine, load.into())
+    }
+
+    /// Runs plain tt-metal kernels, which read their arguments with `get_arg_val` and return, and
+    /// waits until all have. The program may leave any of the three out.
+    pub fn launch(&self, program: &Program, timeout: Duration) -> Result<Elapsed> {
+        launch::launch(&self.machine, program, timeout)
+    }
+}

@@ -1,0 +1,162 @@
+//! Tensors: arrays in the device's memory, cut into pages.
+
+mod element;
+mod transfer;
+
+use std::{fmt, sync::Arc};
+
+use komorebi_device::{Allocation, Space};
+use komorebi_tile::{Geometry, Paging};
+
+pub use element::Element;
+
+use crate::{
+    Error, Format, Result,
+    machine::{Machine, lock},
+};
+
+/// How a tensor is cut into pages, and where they are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Layout {
+    /// The last two axes are padded with zeros to multiples of 32, and each 32 x 32 tile is a page in
+    /// DRAM: row by row, and each as four 16 x 16 faces. One axis alone is a single row.
+    #[default]
+    Tile,
+    /// The same, with tiles of 1, 2, 4, 8 or 16 rows.
+    ShortTile(u32),
+    /// Each row of the last axis is a page in DRAM.
+    Row,
+    /// The shape is `[cores, words]`, and row `i` is in the L1 of core `i`, all at one address.
+    Sharded,
+}
+
+/// An array in a session's memory. Clones are the same tensor.
+///
+/// Reading and writing work during a run too: they first wait for the commands submitted so far.
+/// When the last clone is dropped the memory is freed, but not before those commands have ended.
+#[derive(Clone)]
+pub struct Tensor(Arc<Storage>);
+
+struct Storage {
+    machine: Arc<Machine>,
+    shape: Vec<usize>,
+    layout: Layout,
+    geometry: Geometry,
+    /// An empty tensor has no memory, and address 0.
+    allocation: Allocation,
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if self.allocation.address != 0 {
+            self.machine.retire(self.allocation);
+        }
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (shape, format, layout) = (self.shape(), self.format(), self.layout());
+        write!(f, "Tensor({shape:?}, {format}, {layout:?}, at {:#x})", self.address())
+    }
+}
+
+impl Tensor {
+    /// Its content is unspecified.
+    fn allocate(
+        machine: &Arc<Machine>,
+        shape: &[usize],
+        format: Format,
+        layout: Layout,
+    ) -> Result<Self> {
+        let _span = tracing::debug_span!("allocate", ?shape, %format).entered();
+        let refuse = |why: String| {
+            Error::shape(format!("a tensor of {format} with shape {shape:?} cannot be made: {why}"))
+        };
+        let paging = match layout {
+            Layout::Tile => Paging::Tiles { rows: 32 },
+            Layout::ShortTile(rows) => Paging::Tiles { rows },
+            Layout::Row | Layout::Sharded => Paging::Rows,
+        };
+        let geometry =
+            Geometry::of_shape(shape, format, paging).map_err(|error| refuse(error.to_string()))?;
+        let bytes = geometry.pages().saturating_mul(geometry.page_bytes()) as u64;
+        let description = machine.device.describe();
+        let (Ok(pages), Ok(page_bytes)) =
+            (geometry.pages().try_into(), geometry.page_bytes().try_into())
+        else {
+            return Err(Error::OutOfDram { needed: bytes, largest: description.dram_bytes });
+        };
+        let cores = description.grid.cores();
+        let mut allocation = Allocation { space: Space::Dram, address: 0, pages, page_bytes };
+        if layout == Layout::Sharded && (shape.len() != 2 || pages > cores) {
+            return Err(refuse(format!(
+                "a sharded tensor is [cores, words], with at most {cores} cores"
+            )));
+        } else if bytes == 0 {
+            allocation.pages = 0;
+        } else if layout == Layout::Sharded {
+            allocation.space = Space::L1;
+            allocation.address = machine.allocate_l1(page_bytes.into(), "the sharded tensor")?;
+            lock(&machine.sharded).insert(allocation.address);
+        } else {
+            allocation = machine.lift(machine.device.allocate(pages, page_bytes))?;
+        }
+        let (machine, shape) = (Arc::clone(machine), shape.to_vec());
+        Ok(Self(Arc::new(Storage { machine, shape, layout, geometry, allocation })))
+    }
+
+    pub(crate) fn zeros(
+        machine: &Arc<Machine>,
+        shape: &[usize],
+        format: Format,
+        layout: Layout,
+    ) -> Result<Self> {
+        let tensor = Self::allocate(machine, shape, format, layout)?;
+        if tensor.pages() > 0 {
+            machine.lift(machine.device.clear(&tensor.0.allocation))?;
+        }
+        Ok(tensor)
+    }
+
+    pub(crate) fn belongs_to(&self, machine: &Arc<Machine>) -> bool {
+        Arc::ptr_eq(&self.0.machine, machine)
+    }
+
+    /// The shape, without padding.
+    pub fn shape(&self) -> &[usize] {
+        &self.0.shape
+    }
+
+    /// The format of its elements on the device.
+    pub fn format(&self) -> Format {
+        self.0.geometry.format()
+    }
+
+    /// How it is cut into pages.
+    pub fn layout(&self) -> Layout {
+        self.0.layout
+    }
+
+    /// The address that kernels use. Passing the tensor itself as an argument gives this word, and
+    /// also checks that it is of the right session.
+    pub fn address(&self) -> u32 {
+        self.0.allocation.address
+    }
+
+    /// The number of pages.
+    pub fn pages(&self) -> usize {
+        self.0.allocation.pages as usize
+    }
+
+    /// The bytes of one page.
+    pub fn page_bytes(&self) -> usize {
+        self.0.geometry.page_bytes()
+    }
+
+    /// The bytes that a kernel's page read or write moves: a page, rounded up to a multiple of 64.
+    pub fn aligned_page_bytes(&self) -> usize {
+        self.0.allocation.stride() as usize
+    }
+}

@@ -1,0 +1,218 @@
+//! Moving arrays into tensors and out of them, whole or in part.
+
+use std::{ops::Range, sync::Arc};
+
+use komorebi_device::DeviceError;
+use komorebi_tile::{Geometry, Paging, Strided};
+use ndarray::{Array, ArrayD, ArrayViewD, AsArray, Axis, Dimension, Slice};
+
+use super::{Element, Layout, Tensor};
+use crate::{Error, Format, Result, machine::Machine};
+
+/// The whole pages that hold some indices of a tensor's first axis.
+struct Part {
+    /// The indices that they hold, which may be more than were asked for.
+    indices: Range<usize>,
+    shape: Vec<usize>,
+    first_page: u32,
+    geometry: Geometry,
+}
+
+impl Tensor {
+    pub(crate) fn from_array<T: Element>(
+        machine: &Arc<Machine>,
+        array: ArrayViewD<'_, T>,
+        format: Format,
+        layout: Layout,
+    ) -> Result<Self> {
+        let tensor = Self::allocate(machine, array.shape(), format, layout)?;
+        tensor.store(&tensor.whole(), array)?;
+        Ok(tensor)
+    }
+
+    /// Reads the tensor, without its padding, as any [`Element`] that can hold its values.
+    pub fn read<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
+        self.check_rank::<D>()?;
+        self.0.machine.settle()?;
+        Ok(with_rank(self.fetch(&self.whole())?))
+    }
+
+    /// Reads some indices of the first axis, and touches only the pages that hold them.
+    pub fn read_rows<T: Element, D: Dimension>(&self, rows: Range<usize>) -> Result<Array<T, D>> {
+        self.check_rank::<D>()?;
+        let part = self.part(&rows)?;
+        self.0.machine.settle()?;
+        let wanted = Slice::from(rows.start - part.indices.start..rows.end - part.indices.start);
+        Ok(with_rank(self.fetch::<T>(&part)?.slice_axis(Axis(0), wanted).to_owned()))
+    }
+
+    /// Replaces the tensor's values by an array of its shape. After an error it is unchanged.
+    pub fn write<'a, T: Element, D: Dimension>(&self, array: impl AsArray<'a, T, D>) -> Result<()> {
+        let array = array.into().into_dyn();
+        if array.shape() != self.shape() {
+            let (given, own) = (array.shape(), self.shape());
+            return Err(Error::shape(format!(
+                "an array of shape {given:?} cannot fill a tensor of shape {own:?}"
+            )));
+        }
+        self.0.machine.settle()?;
+        self.store(&self.whole(), array)
+    }
+
+    /// Replaces indices of the first axis, from `first` on. The other axes must match.
+    pub fn write_rows<'a, T: Element, D: Dimension>(
+        &self,
+        first: usize,
+        array: impl AsArray<'a, T, D>,
+    ) -> Result<()> {
+        let array = array.into().into_dyn();
+        if array.ndim() == 0 || array.shape().get(1..) != self.shape().get(1..) {
+            let (given, own) = (array.shape(), self.shape());
+            return Err(Error::shape(format!(
+                "an array of shape {given:?} is not rows of a tensor of shape {own:?}"
+            )));
+        }
+        let rows = first..first.saturating_add(array.shape()[0]);
+        let part = self.part(&rows)?;
+        self.0.machine.settle()?;
+        if part.indices == rows {
+            return self.store(&part, array);
+        }
+        // Tiles at the edges keep their other rows. An f64 holds every value of every format, and
+        // going through a tensor rounds the new ones just as a direct write would.
+        let rounded = Self::allocate(&self.0.machine, array.shape(), self.format(), self.layout())?;
+        rounded.store(&Part { indices: rows.clone(), ..rounded.whole() }, array)?;
+        let mut all = self.fetch::<f64>(&part)?;
+        let new = Slice::from(rows.start - part.indices.start..rows.end - part.indices.start);
+        all.slice_axis_mut(Axis(0), new).assign(&rounded.fetch::<f64>(&rounded.whole())?);
+        self.store(&part, all.view())
+    }
+
+    /// The raw bytes of some pages, padding included, as a kernel would read them.
+    pub fn read_pages(&self, pages: Range<usize>) -> Result<Vec<u8>> {
+        self.check_pages(&pages)?;
+        let machine = &self.0.machine;
+        machine.settle()?;
+        let mut bytes = vec![0; pages.len() * self.page_bytes()];
+        machine.lift(self.0.allocation.read(&*machine.device, pages.start as u32, &mut bytes))?;
+        Ok(bytes)
+    }
+
+    /// Replaces whole pages, from page `first` on, by raw bytes.
+    pub fn write_pages(&self, first: usize, bytes: &[u8]) -> Result<()> {
+        let (given, page) = (bytes.len(), self.page_bytes());
+        if !given.is_multiple_of(page) {
+            return Err(Error::shape(format!("{given} bytes are not whole pages of {page}")));
+        }
+        self.check_pages(&(first..first.saturating_add(given / page.max(1))))?;
+        let machine = &self.0.machine;
+        machine.settle()?;
+        machine.lift(self.0.allocation.write(&*machine.device, first as u32, bytes))
+    }
+
+    fn check_pages(&self, pages: &Range<usize>) -> Result<()> {
+        if pages.start <= pages.end && pages.end <= self.pages() {
+            return Ok(());
+        }
+        Err(Error::shape(format!("pages {pages:?} are not among the tensor's {}", self.pages())))
+    }
+
+    fn check_rank<D: Dimension>(&self) -> Result<()> {
+        match D::NDIM.filter(|&axes| axes != self.shape().len()) {
+            Some(axes) => Err(Error::shape(format!(
+                "a tensor of shape {:?} cannot be read as an `Array{axes}`; use `Array{}` or `ArrayD`",
+                self.shape(),
+                self.shape().len()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn whole(&self) -> Part {
+        let indices = 0..self.shape().first().copied().unwrap_or(1);
+        Part { indices, shape: self.shape().to_vec(), first_page: 0, geometry: self.0.geometry }
+    }
+
+    fn part(&self, rows: &Range<usize>) -> Result<Part> {
+        let (shape, whole) = (self.shape(), &self.0.geometry);
+        if shape.is_empty() || rows.start > rows.end || rows.end > shape[0] {
+            return Err(Error::shape(format!(
+                "rows {rows:?} are not in a tensor of shape {shape:?}"
+            )));
+        }
+        let step = match (shape.len(), whole.paging()) {
+            (1, _) => return Ok(self.whole()),
+            (2, Paging::Tiles { rows }) => rows as usize,
+            _ => 1,
+        };
+        let indices = rows.start / step * step..rows.end.next_multiple_of(step).min(shape[0]);
+        let of_length = |length: usize| {
+            let shape = [&[length], &shape[1..]].concat();
+            let geometry = Geometry::of_shape(&shape, whole.format(), whole.paging());
+            (geometry.expect("it is smaller than the whole"), shape)
+        };
+        let (geometry, shape) = of_length(indices.len());
+        Ok(Part { first_page: of_length(indices.start).0.pages() as u32, indices, shape, geometry })
+    }
+
+    fn store<T: Element>(&self, part: &Part, array: ArrayViewD<'_, T>) -> Result<()> {
+        let _span = tracing::info_span!("write", shape = ?part.shape).entered();
+        if array.is_empty() {
+            return Ok(());
+        }
+        // The gaps of a sliced view are not ours to read, so such a view is gathered first.
+        let gathered = array.as_slice_memory_order().is_none().then(|| array.as_standard_layout());
+        let array = gathered.as_ref().map_or(array.view(), |gathered| gathered.view());
+        let bytes = bytemuck::cast_slice(array.as_slice_memory_order().expect("it is contiguous"));
+        let axes = array.shape().iter().zip(array.strides());
+        let offset =
+            axes.map(|(&length, &stride)| (length - 1) * stride.min(0).unsigned_abs()).sum();
+        let source = Strided::new(bytes, T::SCALAR, offset, array.shape(), array.strides());
+        let source = source.expect("ndarray's strides stay inside its memory");
+        let device = &self.0.machine.device;
+        let written =
+            device.write_array(&self.0.allocation, part.first_page, &part.geometry, &source);
+        self.locate(written, part, self.format().name())
+    }
+
+    fn fetch<T: Element>(&self, part: &Part) -> Result<ArrayD<T>> {
+        let _span = tracing::info_span!("read", shape = ?part.shape).entered();
+        let mut values = bytemuck::zeroed_vec::<T>(part.geometry.elements());
+        if !values.is_empty() {
+            let (device, out) = (&self.0.machine.device, bytemuck::cast_slice_mut(&mut values));
+            let read = device.read_array(
+                &self.0.allocation,
+                part.first_page,
+                &part.geometry,
+                T::SCALAR,
+                out,
+            );
+            self.locate(read, part, T::SCALAR.name())?;
+        }
+        ArrayD::from_shape_vec(part.shape.clone(), values).map_err(|error| {
+            Error::shape(format!("ndarray cannot hold shape {:?}: {error}", part.shape))
+        })
+    }
+
+    /// Gives a value that does not fit its index in the tensor.
+    fn locate(
+        &self,
+        result: Result<(), DeviceError>,
+        part: &Part,
+        kind: &'static str,
+    ) -> Result<()> {
+        let Err(DeviceError::Unrepresentable { index: mut flat, value }) = result else {
+            return self.0.machine.lift(result);
+        };
+        let mut index = part.shape.clone();
+        for place in index.iter_mut().rev() {
+            (*place, flat) = (flat % *place, flat / *place);
+        }
+        index.iter_mut().take(1).for_each(|row| *row += part.indices.start);
+        Err(Error::Unrepresentable { index, value, kind })
+    }
+}
+
+fn with_rank<T, D: Dimension>(array: ArrayD<T>) -> Array<T, D> {
+    array.into_dimensionality().expect("the rank was checked")
+}

@@ -1,0 +1,59 @@
+//! Small helpers for messages.
+
+use std::fmt::Write;
+
+/// "1 page", "2 pages".
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// The known name that is most like a mistyped one.
+pub(crate) fn closest<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let likeness = |name| (strsim::jaro_winkler(&plain(typed), &plain(name)), name);
+    let best = known.into_iter().map(likeness).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (best.0 > 0.8).then_some(best.1)
+}
+
+/// "core 3", or "cores 0-7, 12". The numbers must rise.
+pub(crate) fn cores(numbers: &[u32]) -> String {
+    const MOST_RUNS: usize = 5;
+    let mut text = String::from(if numbers.len() == 1 { "core" } else { "cores" });
+    let mut listed = 0;
+    for (place, run) in numbers.chunk_by(|a, b| a + 1 == *b).enumerate().take(MOST_RUNS) {
+        let comma = if place == 0 { "" } else { "," };
+        let _ = match run {
+            [first, .., last] => write!(text, "{comma} {first}-{last}"),
+            _ => write!(text, "{comma} {}", run[0]),
+        };
+        listed += run.len();
+    }
+    if listed < numbers.len() {
+        let _ = write!(text, " and {} more", numbers.len() - listed);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cores_fold_into_runs() {
+        assert_eq!(cores(&[3]), "core 3");
+        assert_eq!(cores(&[0, 1, 2, 7, 9, 10]), "cores 0-2, 7, 9-10");
+        assert_eq!(cores(&[0, 2, 4, 6, 8, 10, 11]), "cores 0, 2, 4, 6, 8 and 2 more");
+    }
+
+    #[test]
+    fn only_a_near_miss_gets_a_suggestion() {
+        assert_eq!(closest("SumTile", ["scale", "sum_tiles"]), Some("sum_tiles"));
+        assert_eq!(closest("divide", ["scale", "sum_tiles"]), None);
+    }
+}
