@@ -1,0 +1,47 @@
+//! What the runtime itself costs on the host, with a program loaded on the whole grid.
+
+use komorebi::{Command, Program, Session, include_kernels};
+
+use crate::{
+    Outcome,
+    measure::{PATIENCE, median, seconds},
+};
+
+const PIPELINED: usize = 100_000;
+
+pub fn run() -> Outcome {
+    let program = Program::builder("empty")
+        .kernels(include_kernels!("../examples/handlers/kernels"))
+        .build()?;
+    let mut loads = Vec::new();
+    for _ in 0..8 {
+        let (session, mut run) = (Session::open()?, None);
+        loads.push(seconds(|| run = Some(session.load(&program))));
+        run.transpose()?;
+    }
+
+    let session = Session::open()?;
+    let run = session.load(&program)?;
+    let submit = |cores: usize| run.submit(Command::new(0).cores(0..cores)).expect("it is valid");
+    let round_trip = |cores, times| {
+        let once = |_| seconds(|| drop(run.wait(submit(cores), PATIENCE).expect("it is empty")));
+        median((0..times).map(once).collect()) * 1e6
+    };
+    let pipeline = |_| {
+        seconds(|| {
+            (0..PIPELINED).for_each(|_| _ = submit(1));
+            run.drain(PATIENCE).expect("they are empty");
+        })
+    };
+    let cores = session.cores();
+    println!("| median of | figure |\n|---|---|");
+    println!(
+        "| an empty command's round trip, to 1 core of {cores} | {:.1} us |",
+        round_trip(1, 20_000)
+    );
+    println!("| the same, to all {cores} | {:.0} us |", round_trip(cores, 1000));
+    let rate = PIPELINED as f64 / median((0..5).map(pipeline).collect());
+    println!("| empty commands to 1 core, pipelined | {rate:.0} a second |");
+    println!("| a warm load of {cores} cores, in a new session | {:.0} ms |", median(loads) * 1e3);
+    Ok(())
+}

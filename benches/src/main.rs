@@ -1,0 +1,39 @@
+//! Benchmarks, each beside its peer in the same run. Name sections to run only those.
+
+mod commands;
+mod matmul;
+mod measure;
+mod openblas;
+
+use std::{env, error::Error, process::ExitCode};
+
+type Outcome = Result<(), Box<dyn Error>>;
+type Section = (&'static str, fn() -> Outcome);
+
+const SECTIONS: &[Section] = &[("matmul", matmul::run), ("commands", commands::run)];
+
+fn main() -> ExitCode {
+    let wanted: Vec<String> =
+        env::args().skip(1).take_while(|word| !word.starts_with("--")).collect();
+    let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("there is no section `{unknown}`; the sections are {}", names.join(", "));
+        return ExitCode::from(2);
+    }
+    let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+    println!(
+        "{} threads, {profile} profile, {}",
+        measure::threads(),
+        openblas::start(measure::threads())
+    );
+    for (name, run) in
+        SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
+    {
+        println!("\n## {name}\n");
+        if let Err(error) = run() {
+            eprintln!("{error}");
+            return ExitCode::FAILURE;
+        }
+    }
+    ExitCode::SUCCESS
+}

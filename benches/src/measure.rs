@@ -1,0 +1,60 @@
+//! Timing contenders fairly on a noisy machine.
+
+use std::{
+    env,
+    num::NonZero,
+    thread,
+    time::{Duration, Instant},
+};
+
+/// The timeout of every wait.
+pub const PATIENCE: Duration = Duration::from_secs(600);
+
+/// Thread pools spin for a while after their work, and would take a CPU from the next contender.
+const COOL_DOWN: Duration = Duration::from_millis(120);
+
+/// The threads that the emulator uses, and that each peer is given.
+pub fn threads() -> usize {
+    let set = env::var("KOMOREBI_THREADS").ok().and_then(|threads| threads.parse().ok());
+    set.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get))
+}
+
+pub fn seconds(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64()
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The median seconds of each contender. They take `turns` turns each, one after the other; a turn
+/// is one call to warm up and then `calls` that are timed.
+pub fn race<const N: usize>(
+    turns: usize,
+    calls: usize,
+    mut contenders: [&mut dyn FnMut(); N],
+) -> [f64; N] {
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..turns {
+        for (contender, times) in contenders.iter_mut().zip(&mut times) {
+            thread::sleep(COOL_DOWN);
+            contender();
+            times.extend((0..calls).map(|_| seconds(&mut *contender)));
+        }
+    }
+    times.map(median)
+}
+
+/// Repeatable numbers from -1 to 1 that bf16 holds exactly.
+pub fn numbers(count: usize, seed: u64) -> Vec<f32> {
+    let mut state = seed;
+    let next = |_| {
+        state =
+            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        f32::from((state >> 56) as u8 as i8) / 128.0
+    };
+    (0..count).map(next).collect()
+}

@@ -1,0 +1,46 @@
+//! The system's OpenBLAS (`libopenblas-dev` on Debian).
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_int};
+
+const ROW_MAJOR: c_int = 101;
+const AS_IT_IS: c_int = 111;
+
+#[link(name = "openblas")]
+unsafe extern "C" {
+    safe fn openblas_set_num_threads(threads: c_int);
+    safe fn openblas_get_config() -> *const c_char;
+    fn cblas_sgemm(
+        order: c_int,
+        transpose_a: c_int,
+        transpose_b: c_int,
+        m: c_int,
+        n: c_int,
+        k: c_int,
+        alpha: f32,
+        a: *const f32,
+        lda: c_int,
+        b: *const f32,
+        ldb: c_int,
+        beta: f32,
+        c: *mut f32,
+        ldc: c_int,
+    );
+}
+
+/// Sets the number of threads. Returns the version, and the kernels chosen for this processor.
+pub fn start(threads: usize) -> String {
+    openblas_set_num_threads(threads as c_int);
+    // SAFETY: OpenBLAS returns a static string.
+    unsafe { CStr::from_ptr(openblas_get_config()) }.to_string_lossy().into_owned()
+}
+
+/// C = A B, all row-major, where A is `m` x `k` and B is `k` x `n`.
+pub fn sgemm([m, k, n]: [usize; 3], a: &[f32], b: &[f32], c: &mut [f32]) {
+    assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
+    let [m, k, n] = [m, k, n].map(|length| c_int::try_from(length).expect("a length fits an int"));
+    let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
+    // SAFETY: the three slices have just the lengths that these dimensions cover.
+    unsafe { cblas_sgemm(ROW_MAJOR, AS_IT_IS, AS_IT_IS, m, n, k, 1.0, a, k, b, n, 0.0, c, n) }
+}

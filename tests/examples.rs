@@ -1,0 +1,54 @@
+//! Runs every example as a user would, from another folder. Each checks its own answer.
+
+mod common;
+
+use std::{fs, path::PathBuf, process::Command};
+
+/// Has cargo bring the examples up to date, and returns each one's name and executable.
+fn examples() -> Vec<(String, PathBuf)> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--workspace", "--examples"]).current_dir(common::repository(""));
+    // This test's own package variables would make build scripts that watch them run again.
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+    let built = cargo.output().unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+
+    let test = std::env::current_exe().unwrap();
+    let folder = test.ancestors().nth(2).unwrap().join("examples");
+    let entries =
+        fs::read_dir(common::repository("examples")).unwrap().map(|entry| entry.unwrap().path());
+    let names = entries
+        .filter(|path| path.join("main.rs").exists())
+        .map(|path| path.file_name().unwrap().to_owned());
+    names.map(|name| (name.to_string_lossy().into_owned(), folder.join(name))).collect()
+}
+
+fn output_of(executable: &PathBuf) -> String {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let mut command = Command::new(executable);
+    let output =
+        command.current_dir(&elsewhere).env("KOMOREBI_TIMEOUT_SCALE", "20").output().unwrap();
+    let [out, errors] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(output.status.success(), "{} failed:\n{out}{errors}", executable.display());
+    out
+}
+
+#[test]
+fn every_example_succeeds_and_the_whole_program_takes_about_the_cards_time() {
+    let outputs: Vec<_> =
+        examples().iter().map(|(name, path)| (name.clone(), output_of(path))).collect();
+    let (_, whole) = outputs.iter().find(|(name, _)| name == "a_whole_program").unwrap();
+    let time =
+        |line: &str| line.strip_suffix(" us (modelled)")?.rsplit(' ').next()?.parse::<f64>().ok();
+    let times: Vec<f64> = whole.lines().filter_map(time).collect();
+    assert_eq!(times.len(), 2, "{whole}");
+    for (time, card) in times.into_iter().zip([25.7, 6.9]) {
+        assert!((time / card - 1.0).abs() < 0.25, "{time} us is far from the card's {card}");
+    }
+}
