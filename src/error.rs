@@ -195,11 +195,13 @@ impl Error {
         }
     }
 
-    pub(crate) fn shape(problem: impl Into<String>) -> Self {
+    /// An [`Error::Shape`], for an op of your own to refuse its operands with.
+    pub fn shape(problem: impl Into<String>) -> Self {
         Self::Shape { problem: problem.into() }
     }
 
-    pub(crate) fn setting(name: &str, value: impl ToString, problem: impl ToString) -> Self {
+    /// An [`Error::Setting`], for an op of your own to refuse a setting with.
+    pub fn setting(name: &str, value: impl ToString, problem: impl ToString) -> Self {
         Self::Setting { name: name.into(), value: value.to_string(), problem: problem.to_string() }
     }
 

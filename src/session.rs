@@ -158,6 +158,11 @@ impl Session {
         self.machine.lift(self.machine.device.toolchain())
     }
 
+    /// The folder of compiled kernels and tuning records (`KOMOREBI_CACHE`).
+    pub fn cache_folder(&self) -> Result<std::path::PathBuf> {
+        self.machine.lift(komorebi_device::Cache::open()).map(|cache| cache.root().to_owned())
+    }
+
     /// The workers' rectangle.
     pub fn grid(&self) -> Grid {
         self.machine.device.describe().grid

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    Buffer, Command, Error, Fidelity, Format, Kernel, Kernels, Layout, Load, Program, Result,
-    Session, Tensor,
+    Buffer, Command, Error, Fidelity, Format, Kernel, Layout, Load, Program, Result, Session,
+    Tensor,
 };
 
 const TILE: usize = 32;
@@ -120,15 +120,7 @@ impl MatmulBuilder {
         let blocks = m.div_ceil(rows).saturating_mul(n.div_ceil(columns));
         let cores = self.cores.unwrap_or(blocks.clamp(1, session.cores()));
 
-        let kernels = Kernels::__embedded((
-            "device-kernels/ops/matmul",
-            &[
-                ("handlers.h", include_str!("../../device-kernels/ops/matmul/handlers.h")),
-                ("reader.cpp", include_str!("../../device-kernels/ops/matmul/reader.cpp")),
-                ("compute.cpp", include_str!("../../device-kernels/ops/matmul/compute.cpp")),
-                ("writer.cpp", include_str!("../../device-kernels/ops/matmul/writer.cpp")),
-            ],
-        ));
+        let kernels = super::sources::kernels("matmul");
         let program = Program::builder("matmul")
             .kernels(kernels)
             .cores(0..cores)

@@ -4,5 +4,11 @@
 //! `command` let it share a run with other ops and with your own handlers.
 
 mod matmul;
+mod plan;
+mod records;
+mod sources;
+mod tuner;
 
 pub use matmul::{Matmul, MatmulBuilder};
+pub use plan::{Candidate, Plan, Trial};
+pub use tuner::{Aim, Outcome, Progress, Tuner, Tuning, Verdict};

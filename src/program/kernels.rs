@@ -44,7 +44,10 @@ macro_rules! include_kernels {
         #[cfg(debug_assertions)]
         let kernels = $crate::Kernels::folder($crate::__macros::kernel_folder!($folder));
         #[cfg(not(debug_assertions))]
-        let kernels = $crate::Kernels::__embedded($crate::__macros::kernel_files!($folder));
+        let kernels = {
+            let (folder, files) = $crate::__macros::kernel_files!($folder);
+            $crate::Kernels::embedded(folder, files)
+        };
         kernels
     }};
 }
@@ -84,8 +87,9 @@ impl Kernels {
         self
     }
 
-    #[doc(hidden)]
-    pub fn __embedded((folder, files): (&str, &[(&str, &str)])) -> Self {
+    /// A folder that is held in memory: the relative path and the text of each file, as a build
+    /// script might list them. Reports show the files as being in `folder`, a relative path.
+    pub fn embedded(folder: &str, files: &[(&str, &str)]) -> Self {
         let kernels = Self { embedded: Some(folder.into()), ..Self::default() };
         files.iter().fold(kernels, |kernels, &(name, text)| kernels.header(name, text))
     }
@@ -98,6 +102,11 @@ impl Kernels {
         if let Some(name) = self.texts.keys().find(|name| name.is_empty() || !plain(name)) {
             return Err(format!(
                 "`{name}` cannot name a header; give a relative path with no `..`"
+            ));
+        }
+        if let Some(folder) = self.embedded.as_ref().filter(|folder| !plain(folder)) {
+            return Err(format!(
+                "`{folder}` cannot name embedded kernels; give a relative path with no `..`"
             ));
         }
         for (kernel, path) in &mut self.files {

@@ -1,0 +1,152 @@
+//! What all ops have in common.
+
+use std::{fmt, time::Duration};
+
+use ndarray::ArrayViewD;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Command, Error, Load, Program, Result, Session, Tensor};
+
+/// One way to run an op, as plain data. Its name and its cores tell it from the plan's others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Candidate<L> {
+    /// Names the kernels and their block sizes.
+    pub name: String,
+    /// How many cores share the work.
+    pub cores: usize,
+    /// The op's own launch data.
+    pub launch: L,
+}
+
+impl<L> Candidate<L> {
+    /// Puts one together.
+    pub fn new(name: impl Into<String>, cores: usize, launch: L) -> Self {
+        Self { name: name.into(), cores, launch }
+    }
+}
+
+/// An op for some shapes and formats on one session, with one of its candidates chosen.
+///
+/// A new plan has chosen by a rule of thumb. [`choose`](Self::choose) picks by name, and a
+/// [`Tuner`](super::Tuner) by trying them all. Implement this trait to have your own op tuned.
+pub trait Plan: Sized {
+    /// What differs between candidates, apart from the number of cores.
+    type Launch: Clone + fmt::Debug + PartialEq + Serialize + DeserializeOwned;
+    /// Made-up operands and the answer for them, which all trials of one tuning share.
+    type Reference;
+
+    /// Where it runs.
+    fn session(&self) -> &Session;
+
+    /// The op's name and all that it was planned for. Plans with equal keys share a tuner's record.
+    fn key(&self) -> String;
+
+    /// All ways to run it, the best guess first. If the plan was given a core count, they all have it.
+    fn candidates(&self) -> Vec<Candidate<Self::Launch>>;
+
+    /// The chosen one.
+    fn candidate(&self) -> &Candidate<Self::Launch>;
+
+    /// The same op, run in another way. Launch data that does not suit it is refused.
+    fn with(&self, candidate: &Candidate<Self::Launch>) -> Result<Self>;
+
+    /// The chosen candidate's program, on the grid's first cores. [`Program::on`] moves it to as
+    /// many others.
+    fn program(&self) -> &Program;
+
+    /// A time within which the op surely ends, on any target. It serves as the deadline of a load
+    /// and as the timeout of a wait.
+    fn patience(&self) -> Duration;
+
+    /// Makes operands to try candidates on, and works out the answer on the host.
+    fn reference(&self) -> Result<Self::Reference>;
+
+    /// Prepares to run the chosen candidate on those operands.
+    fn trial<'a>(&self, reference: &'a Self::Reference) -> Result<Trial<'a>>;
+
+    /// Whether the emulator's model of the card covers the chosen candidate's kernels.
+    fn is_modelled(&self) -> bool {
+        true
+    }
+
+    /// The same op with the first candidate of this name.
+    fn choose(&self, name: &str) -> Result<Self> {
+        let candidates = self.candidates();
+        if let Some(candidate) = candidates.iter().find(|candidate| candidate.name == name) {
+            return self.with(candidate);
+        }
+        let mut names: Vec<_> = candidates.iter().map(|candidate| &*candidate.name).collect();
+        names.sort_unstable();
+        names.dedup();
+        let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+        Err(Error::setting("the candidate", name, format!("this plan has {names}")))
+    }
+
+    /// Loads the program, runs some commands of this plan, and stops.
+    fn execute(&self, commands: impl IntoIterator<Item = Command>) -> Result<()> {
+        let run = self.session().load(Load::new(self.program()).deadline(self.patience()))?;
+        for handle in run.submit_many(commands)? {
+            run.wait(handle, self.patience())?;
+        }
+        run.stop()
+    }
+}
+
+/// One run of a candidate, and what it must leave in its output.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Trial<'a> {
+    pub(super) command: Command,
+    output: Tensor,
+    initial: Option<ArrayViewD<'a, f64>>,
+    expected: ArrayViewD<'a, f64>,
+    tolerance: f64,
+}
+
+impl<'a> Trial<'a> {
+    /// After `command`, each element of `output` must be within `tolerance` of `expected`. The output
+    /// is filled with NaN first; where NaN is expected, it must be left alone.
+    pub fn new(
+        command: Command,
+        output: &Tensor,
+        expected: ArrayViewD<'a, f64>,
+        tolerance: f64,
+    ) -> Self {
+        Self { command, output: output.clone(), initial: None, expected, tolerance }
+    }
+
+    /// For an op that reads its output: starts from these values, and not from NaN.
+    pub fn starting_from(self, initial: ArrayViewD<'a, f64>) -> Self {
+        Self { initial: Some(initial), ..self }
+    }
+
+    pub(super) fn prepare(&self) -> Result<()> {
+        let output = &self.output;
+        if output.shape() != self.expected.shape() {
+            let (own, expected) = (output.shape(), self.expected.shape());
+            return Err(Error::shape(format!(
+                "a trial's output has shape {own:?}, and its reference {expected:?}"
+            )));
+        }
+        match &self.initial {
+            Some(initial) => output.write(initial.view()),
+            None => output.write_pages(0, &vec![0xFF; output.pages() * output.page_bytes()]),
+        }
+    }
+
+    /// Describes the first element that is wrong, if one is.
+    pub(super) fn mistake(&self) -> Result<Option<String>> {
+        let found: ndarray::ArrayD<f64> = self.output.read()?;
+        let right = |(&found, &expected): (&f64, &f64)| {
+            (found - expected).abs() <= self.tolerance || (found.is_nan() && expected.is_nan())
+        };
+        let wrong = found.iter().zip(&self.expected).position(|pair| !right(pair));
+        Ok(wrong.and_then(|place| found.indexed_iter().nth(place)).map(|(index, found)| {
+            let (expected, tolerance) = (self.expected[&index], self.tolerance);
+            let index = ndarray::Dimension::slice(&index);
+            format!("element {index:?} is {found}, and not within {tolerance:.1e} of {expected}")
+        }))
+    }
+}

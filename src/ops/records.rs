@@ -1,0 +1,104 @@
+//! The tuner's records: one JSON file for each thing that was tuned.
+//!
+//! A record is only a shortcut. One that is damaged, of another version or for another question
+//! counts as absent, and the winner that it names must be among the plan's own candidates.
+
+use std::{
+    fs,
+    io::{self, BufReader, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Aim, Candidate, Outcome, Plan};
+use crate::{Error, Result};
+
+const VERSION: u32 = 1;
+const MOST_BYTES: u64 = 16 << 20;
+
+/// All that decides a winner.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Question {
+    version: u32,
+    library: String,
+    target: String,
+    grid: String,
+    aim: Aim,
+    plan: String,
+    /// A hash of the whole list.
+    candidates: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Content<C> {
+    #[serde(flatten)]
+    question: Question,
+    winner: C,
+    outcomes: Vec<Outcome>,
+}
+
+/// The place of one record, which may not exist yet.
+pub(super) struct Record {
+    folder: PathBuf,
+    question: Question,
+}
+
+fn hash(value: &impl std::fmt::Debug) -> String {
+    blake3::hash(format!("{value:?}").as_bytes()).to_hex()[..32].to_owned()
+}
+
+impl Record {
+    pub fn of<P: Plan>(
+        plan: &P,
+        candidates: &[Candidate<P::Launch>],
+        aim: Aim,
+        folder: Option<&Path>,
+    ) -> Result<Self> {
+        let session = plan.session();
+        let folder = match folder {
+            Some(folder) => folder.to_owned(),
+            None => session.cache_folder()?.join("tuning"),
+        };
+        let question = Question {
+            version: VERSION,
+            library: env!("CARGO_PKG_VERSION").into(),
+            target: session.target().name().into(),
+            grid: format!("{}x{}", session.grid().columns, session.grid().rows),
+            aim,
+            plan: plan.key(),
+            candidates: hash(&candidates),
+        };
+        Ok(Self { folder, question })
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join(hash(&self.question) + ".json")
+    }
+
+    pub fn read<'a, C>(&self, candidates: &'a [C]) -> Option<(&'a C, Vec<Outcome>)>
+    where
+        C: PartialEq + for<'de> Deserialize<'de>,
+    {
+        let file = BufReader::new(fs::File::open(self.path()).ok()?.take(MOST_BYTES));
+        let content: Content<C> = serde_json::from_reader(file).ok()?;
+        let winner = candidates.iter().find(|&candidate| *candidate == content.winner)?;
+        (content.question == self.question).then_some((winner, content.outcomes))
+    }
+
+    /// Writes it whole or not at all.
+    pub fn write(&self, winner: &impl Serialize, outcomes: &[Outcome]) -> Result<()> {
+        let content =
+            Content { question: self.question.clone(), winner, outcomes: outcomes.to_vec() };
+        let write = || -> io::Result<()> {
+            fs::create_dir_all(&self.folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            file.write_all(&serde_json::to_vec_pretty(&content)?)?;
+            Ok(file.persist(self.path()).map(drop)?)
+        };
+        write().map_err(|cause| Error::Io {
+            action: format!("write the tuner's record in {}", self.folder.display()),
+            cause: cause.into(),
+        })
+    }
+}

@@ -1,0 +1,235 @@
+//! Trying a plan's candidates, and keeping the quickest that is right.
+
+use std::{
+    fmt,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Candidate, Plan, records::Record};
+use crate::{Error, Load, Result, Target};
+
+/// A candidate that takes this many times as long as the best so far is not timed again.
+const HOPELESS: f64 = 2.0;
+
+/// Which time a [`Tuner`] makes short.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Aim {
+    /// What the host waits, from the submit to the event.
+    #[default]
+    Wall,
+    /// The device's own clock. On the emulator that is the modelled card's.
+    Device,
+}
+
+/// What became of a candidate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It was right, and its quickest run took so many microseconds.
+    Timed(f64),
+    /// It gave a wrong answer, of which this is the first element.
+    Wrong(String),
+    /// It could not be loaded or run, for this reason.
+    Failed(String),
+}
+
+/// A candidate that was tried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The candidate's name.
+    pub name: String,
+    /// Its cores.
+    pub cores: usize,
+    /// How it did.
+    pub verdict: Verdict,
+}
+
+/// How far a tuning has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The candidates that have been tried.
+    pub done: usize,
+    /// All candidates.
+    pub total: usize,
+    /// The one that has just been tried, once there is one.
+    pub latest: Option<&'a Outcome>,
+}
+
+/// The result of a tuning.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tuning<P> {
+    /// The plan with the winner chosen. There is none if it had no candidates, or none was right.
+    pub best: Option<P>,
+    /// All that were tried, in the order of [`Plan::candidates`].
+    pub outcomes: Vec<Outcome>,
+    /// Whether this comes from a record, so that nothing ran.
+    pub remembered: bool,
+}
+
+type Listener<'a> = Box<dyn FnMut(Progress<'_>) + 'a>;
+
+/// Picks a plan's candidate, and with it the number of cores, by measuring.
+///
+/// Each candidate is first run on a poisoned output and held to a reference, so one that skips work
+/// cannot win. The winner is recorded in the cache, for the target, the grid and [`Plan::key`].
+/// The session must have no run meanwhile.
+#[must_use]
+pub struct Tuner<'a> {
+    aim: Aim,
+    repeats: usize,
+    fresh: bool,
+    folder: Option<PathBuf>,
+    listener: Option<Listener<'a>>,
+}
+
+impl Default for Tuner<'_> {
+    fn default() -> Self {
+        Self { aim: Aim::Wall, repeats: 5, fresh: false, folder: None, listener: None }
+    }
+}
+
+impl fmt::Debug for Tuner<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tuner").field("aim", &self.aim).finish_non_exhaustive()
+    }
+}
+
+impl<'a> Tuner<'a> {
+    /// A tuner that aims at wall time.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Which time counts. Each aim has its own records.
+    pub fn aim(self, aim: Aim) -> Self {
+        Self { aim, ..self }
+    }
+
+    /// How often a candidate is timed, at least once. The least time counts. The default is 5.
+    pub fn repeats(self, repeats: usize) -> Self {
+        Self { repeats: repeats.max(1), ..self }
+    }
+
+    /// Measures even if there is a record, and replaces that.
+    pub fn fresh(self) -> Self {
+        Self { fresh: true, ..self }
+    }
+
+    /// Keeps the records in this folder, and not in the cache's `tuning`.
+    pub fn records(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Is called before the first candidate is tried, and after each.
+    pub fn on_progress(self, listener: impl FnMut(Progress<'_>) + 'a) -> Self {
+        Self { listener: Some(Box::new(listener)), ..self }
+    }
+
+    /// The plan with its recorded winner chosen, if there is a record. It runs nothing.
+    pub fn recall<P: Plan>(&self, plan: &P) -> Result<Option<P>> {
+        let candidates = plan.candidates();
+        let record = Record::of(plan, &candidates, self.aim, self.folder.as_deref())?;
+        record.read(&candidates).map(|(winner, _)| plan.with(winner)).transpose()
+    }
+
+    /// Finds the plan's best candidate, from a record or by trying them all.
+    ///
+    /// # Errors
+    /// What is wrong with one candidate is only its [`Verdict`]. What would stop any is an error.
+    pub fn tune<P: Plan>(&mut self, plan: &P) -> Result<Tuning<P>> {
+        let _span = tracing::info_span!("tune", plan = plan.key()).entered();
+        let candidates = plan.candidates();
+        let mut tuning = Tuning { best: None, outcomes: Vec::new(), remembered: false };
+        if candidates.is_empty() {
+            return Ok(tuning);
+        }
+        let record = Record::of(plan, &candidates, self.aim, self.folder.as_deref())?;
+        if let Some((winner, outcomes)) = record.read(&candidates).filter(|_| !self.fresh) {
+            return Ok(Tuning { best: Some(plan.with(winner)?), outcomes, remembered: true });
+        }
+
+        self.tell(&tuning.outcomes, candidates.len());
+        let reference = plan.reference()?;
+        let (mut winner, mut least) = (None, f64::INFINITY);
+        for candidate in &candidates {
+            let verdict = match self.judge(plan, candidate, &reference, least) {
+                Err(error) if is_the_candidates_own(&error) => Verdict::Failed(error.to_string()),
+                verdict => verdict?,
+            };
+            if let Verdict::Timed(time) = verdict
+                && time < least
+            {
+                (winner, least) = (Some(candidate), time);
+            }
+            let (name, cores) = (candidate.name.clone(), candidate.cores);
+            tuning.outcomes.push(Outcome { name, cores, verdict });
+            self.tell(&tuning.outcomes, candidates.len());
+        }
+        if let Some(winner) = winner {
+            record.write(winner, &tuning.outcomes)?;
+            tuning.best = Some(plan.with(winner)?);
+        }
+        Ok(tuning)
+    }
+
+    fn tell(&mut self, outcomes: &[Outcome], total: usize) {
+        if let Some(listener) = &mut self.listener {
+            listener(Progress { done: outcomes.len(), total, latest: outcomes.last() });
+        }
+    }
+
+    fn judge<P: Plan>(
+        &self,
+        plan: &P,
+        candidate: &Candidate<P::Launch>,
+        reference: &P::Reference,
+        best: f64,
+    ) -> Result<Verdict> {
+        let plan = plan.with(candidate)?;
+        let (session, patience) = (plan.session(), plan.patience());
+        if self.aim == Aim::Device && session.target() == Target::Emulator && !plan.is_modelled() {
+            return Ok(Verdict::Failed("it has no modelled time".into()));
+        }
+        let trial = plan.trial(reference)?;
+        trial.prepare()?;
+        let run = session.load(Load::new(plan.program()).deadline(patience))?;
+        run.wait(run.submit(trial.command.clone())?, patience)?;
+        if let Some(mistake) = trial.mistake()? {
+            return Ok(Verdict::Wrong(mistake));
+        }
+        let mut least = f64::INFINITY;
+        for _ in 0..self.repeats {
+            let (command, start) = (trial.command.clone(), Instant::now());
+            let device = run.wait(run.submit(command)?, patience)?.elapsed();
+            least = least.min(match self.aim {
+                Aim::Wall => start.elapsed().div_duration_f64(Duration::from_micros(1)),
+                Aim::Device => device.microseconds(),
+            });
+            if least > HOPELESS * best || (self.aim == Aim::Device && device.is_modelled()) {
+                break;
+            }
+        }
+        run.stop()?;
+        Ok(Verdict::Timed(least))
+    }
+}
+
+fn is_the_candidates_own(error: &Error) -> bool {
+    error.report().is_some()
+        || matches!(
+            error,
+            Error::Compile { .. }
+                | Error::Unsupported { .. }
+                | Error::BuffersExceedL1 { .. }
+                | Error::Program { .. }
+        )
+}
