@@ -34,6 +34,7 @@
 mod abi;
 mod args;
 mod command;
+mod debugging;
 mod error;
 mod event;
 mod launch;
@@ -48,6 +49,7 @@ mod wording;
 
 pub use args::{Arg, IntoArgs};
 pub use command::{Command, Handler};
+pub use debugging::Arithmetic;
 pub use error::{Error, Result};
 pub use event::{Elapsed, Event, Handle};
 pub use half;

@@ -11,7 +11,10 @@ use komorebi_device::{
     Allocation, Arena, Capability, Device, DeviceError, Limit, Space, Until, Waited,
 };
 
-use crate::{Elapsed, Error, Kernel, Result, Target, event, program::Runtime, run::Engine};
+use crate::{
+    Elapsed, Error, Kernel, Result, Target, debugging::CoreList, event, program::Runtime,
+    run::Engine,
+};
 
 pub(crate) type PrintHandler = dyn Fn(usize, Kernel, &str) + Send + Sync;
 
@@ -26,6 +29,10 @@ pub(crate) struct Machine {
     /// For waits that the caller gives no timeout.
     pub timeout: Duration,
     pub timeout_scale: f64,
+    /// The padding of tiles is poisoned.
+    pub poison: bool,
+    /// The cores whose prints are shown, unless all are.
+    pub print_cores: Option<CoreList>,
     pub on_print: Option<Arc<PrintHandler>>,
     /// Each core's L1, all alike: buffers from the start, and the rest from the end.
     pub l1: Mutex<Arena>,
@@ -90,7 +97,8 @@ impl Machine {
     pub fn wait(&self, until: Until, timer: &Timer, slice: Duration) -> Result<Waited> {
         let waited =
             self.device.wait(until, Limit { wall: timer.left().min(slice), cycle: timer.cycle });
-        for print in self.device.take_prints() {
+        let shown = |core| self.print_cores.as_ref().is_none_or(|cores| cores.contains(core));
+        for print in self.device.take_prints().iter().filter(|print| shown(print.core as usize)) {
             match &self.on_print {
                 Some(handler) => handler(print.core as usize, print.kernel, &print.text),
                 None => println!("[core {} {}] {}", print.core, print.kernel, print.text),

@@ -13,8 +13,10 @@ use komorebi_emulator::Options;
 use ndarray::{AsArray, Dimension};
 
 use crate::{
-    Capability, Elapsed, Element, Error, Format, Grid, Kernel, Layout, Load, Program, Result, Run,
-    Target, Tensor, abi, launch,
+    Arithmetic, Capability, Elapsed, Element, Error, Format, Grid, Kernel, Layout, Load, Program,
+    Result, Run, Target, Tensor, abi,
+    debugging::{self, CoreList},
+    launch,
     machine::{Machine, PrintHandler, lock},
 };
 
@@ -36,6 +38,10 @@ pub struct SessionBuilder {
     options: Options,
     timeout: Option<Duration>,
     on_print: Option<Arc<PrintHandler>>,
+    print_cores: Option<CoreList>,
+    arithmetic: Option<Arithmetic>,
+    poison: Option<bool>,
+    allowed: Vec<String>,
 }
 
 impl fmt::Debug for SessionBuilder {
@@ -52,6 +58,11 @@ fn or_variable<T: FromStr>(set: Option<T>, name: &str, expected: &str) -> Result
         Some(text) => text.parse().map(Some).map_err(|_| Error::setting(name, text, expected)),
         None => Ok(set),
     }
+}
+
+/// The same for a variable that is 0 or 1, and off by default.
+fn or_switch(set: Option<bool>, name: &str) -> Result<bool> {
+    Ok(or_variable(set.map(u8::from), name, "give 0 or 1")?.is_some_and(|on| on != 0))
 }
 
 impl SessionBuilder {
@@ -91,6 +102,65 @@ impl SessionBuilder {
         Self { on_print: Some(Arc::new(handler)), ..self }
     }
 
+    /// Shows what these cores print, and drops the rest (`KOMOREBI_PRINT_CORES`, such as `0-3,7`).
+    pub fn print_cores(self, cores: impl IntoIterator<Item = usize>) -> Self {
+        let cores = CoreList(cores.into_iter().map(|core| core..=core).collect());
+        Self { print_cores: Some(cores), ..self }
+    }
+
+    /// The emulator's arithmetic (`KOMOREBI_ARITHMETIC`). The default is fast.
+    pub fn arithmetic(self, arithmetic: Arithmetic) -> Self {
+        Self { arithmetic: Some(arithmetic), ..self }
+    }
+
+    /// Makes the emulator stall kernels and delay transfers as a card might, so that races show
+    /// (`KOMOREBI_SEED`). A seed replays exactly. Modelled times then include the delays.
+    pub fn schedule_seed(mut self, seed: u64) -> Self {
+        self.options.seed = Some(seed);
+        self
+    }
+
+    /// Makes the emulator fill fresh buffers and the padding of tensors with large numbers in place
+    /// of zeros, so that a kernel which uses them gives a wrong answer (`KOMOREBI_POISON=1`).
+    pub fn poison(self, poison: bool) -> Self {
+        Self { poison: Some(poison), ..self }
+    }
+
+    /// Switches off the emulator's check with this code, as well as those in `KOMOREBI_ALLOW`, which
+    /// has commas between them. [`open`](Self::open) refuses a code that is not a check's.
+    pub fn allow(mut self, code: impl Into<String>) -> Self {
+        self.allowed.push(code.into());
+        self
+    }
+
+    /// Adds the settings for finding bugs, which only the emulator has.
+    fn with_debugging(&self, mut options: Options, target: Target) -> Result<Options> {
+        let arithmetic =
+            or_variable(self.arithmetic, "KOMOREBI_ARITHMETIC", "give `fast` or `exact`")?;
+        options.exact = arithmetic == Some(Arithmetic::Exact);
+        options.seed = or_variable(options.seed, "KOMOREBI_SEED", "give a whole number")?;
+        options.poison = or_switch(self.poison, "KOMOREBI_POISON")?;
+        let listed: String = or_variable(None, "KOMOREBI_ALLOW", "")?.unwrap_or_default();
+        let listed = listed.split(',').map(str::trim).filter(|code| !code.is_empty());
+        let checks = self.allowed.iter().map(|code| debugging::check("an allowed check", code));
+        let checks = checks.chain(listed.map(|code| debugging::check("KOMOREBI_ALLOW", code)));
+        options.allowed = checks.collect::<Result<_>>()?;
+
+        let asked = [
+            (options.exact, "with exact arithmetic (KOMOREBI_ARITHMETIC)"),
+            (options.seed.is_some(), "with a schedule seed (KOMOREBI_SEED)"),
+            (options.poison, "with poison (KOMOREBI_POISON)"),
+            (!options.allowed.is_empty(), "with a check switched off (KOMOREBI_ALLOW)"),
+        ];
+        match asked.iter().find(|(on, _)| *on && target != Target::Emulator) {
+            Some((_, what)) => {
+                let what = format!("{what}, which is the emulator's; leave it out");
+                Err(Error::Unsupported { target, what })
+            }
+            None => Ok(options),
+        }
+    }
+
     /// Opens the session.
     pub fn open(self) -> Result<Session> {
         let _span = tracing::info_span!("open").entered();
@@ -104,10 +174,12 @@ impl SessionBuilder {
                 "write columns and rows, such as 12x10",
             )?,
             threads: or_variable(self.options.threads, "KOMOREBI_THREADS", "give a whole number")?,
-            scalar: or_variable(None, "KOMOREBI_SCALAR", "give 0 or 1")?
-                .is_some_and(|on: u8| on != 0),
-            ..self.options
+            scalar: or_switch(None, "KOMOREBI_SCALAR")?,
+            ..self.options.clone()
         };
+        let options = self.with_debugging(options, target)?;
+        let print_cores =
+            or_variable(self.print_cores, "KOMOREBI_PRINT_CORES", "list cores, such as 0-3,7")?;
         let (name, expected) = ("KOMOREBI_TIMEOUT_SCALE", "give a number above 0");
         let timeout_scale: f64 = or_variable(None, name, expected)?.unwrap_or(1.0);
         if !(timeout_scale > 0.0 && timeout_scale.is_finite()) {
@@ -121,6 +193,8 @@ impl SessionBuilder {
             target,
             timeout: self.timeout.unwrap_or(Duration::from_secs(60)),
             timeout_scale,
+            poison: options.poison,
+            print_cores,
             on_print: self.on_print,
             l1: Mutex::new(Arena::new(l1)),
             sharded: Mutex::default(),

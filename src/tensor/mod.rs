@@ -1,6 +1,7 @@
 //! Tensors: arrays in the device's memory, cut into pages.
 
 mod element;
+mod poison;
 mod transfer;
 
 use std::{fmt, sync::Arc};
@@ -116,6 +117,7 @@ impl Tensor {
         let tensor = Self::allocate(machine, shape, format, layout)?;
         if tensor.pages() > 0 {
             machine.lift(machine.device.clear(&tensor.0.allocation))?;
+            tensor.poison_padding(0, &tensor.0.geometry)?;
         }
         Ok(tensor)
     }

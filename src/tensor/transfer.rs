@@ -172,7 +172,8 @@ impl Tensor {
         let device = &self.0.machine.device;
         let written =
             device.write_array(&self.0.allocation, part.first_page, &part.geometry, &source);
-        self.locate(written, part, self.format().name())
+        self.locate(written, part, self.format().name())?;
+        self.poison_padding(part.first_page, &part.geometry)
     }
 
     fn fetch<T: Element>(&self, part: &Part) -> Result<ArrayD<T>> {

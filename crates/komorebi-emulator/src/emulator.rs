@@ -118,6 +118,10 @@ impl Emulator {
                 rows: grid.rows,
                 threads,
                 scalar: options.scalar,
+                exact: options.exact,
+                seed: options.seed,
+                poison: options.poison,
+                allowed: options.allowed.iter().fold(0, |bits, check| bits | check.bit()),
             },
             interrupt: Interrupt::open(&memory.0)
                 .map_err(DeviceError::io("map the emulator's memory"))?,
@@ -278,6 +282,9 @@ impl Device for Emulator {
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
         let mut books = lock(&self.books);
         let allocation = books.dram.allocate(pages, page_bytes)?;
+        if self.settings.poison {
+            self.memory.poison(&allocation).inspect_err(|_| books.dram.free(&allocation))?;
+        }
         self.note(&mut books, Note::Allocated { tensor: memory::tensor(&allocation) });
         Ok(allocation)
     }

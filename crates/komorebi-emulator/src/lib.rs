@@ -19,6 +19,7 @@ mod symbols;
 
 pub use emulator::Emulator;
 use komorebi_device::Grid;
+pub use komorebi_worker::protocol::{Check, FATAL, layout::POISON};
 
 /// The settings of one emulated machine.
 #[derive(Clone, Debug, Default)]
@@ -31,4 +32,12 @@ pub struct Options {
     pub dram_bytes: Option<u64>,
     /// Use the scalar tile maths even where the processor has AVX2.
     pub scalar: bool,
+    /// Follow the matrix unit bit for bit.
+    pub exact: bool,
+    /// Shuffles the schedule.
+    pub seed: Option<u64>,
+    /// Fill fresh buffers and DRAM with [`POISON`].
+    pub poison: bool,
+    /// Checks that are switched off.
+    pub allowed: Vec<Check>,
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt};
 use komorebi_device::{Allocation, Arena, DeviceError, Space};
 use komorebi_worker::protocol::{
     Tensor,
-    layout::{BANK_ADDRESSES, BANK_BYTES, BANKS, DRAM, FILE_BYTES, STAGING},
+    layout::{BANK_ADDRESSES, BANK_BYTES, BANKS, DRAM, FILE_BYTES, POISON, STAGING},
 };
 use rustix::fs::{FallocateFlags, MemfdFlags, SealFlags};
 
@@ -57,6 +57,12 @@ impl Memory {
 
     pub fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {
         (0..BANKS).try_for_each(|bank| self.discard(Self::page(allocation, bank), room(allocation)))
+    }
+
+    /// Fills a DRAM allocation's pages, with the gaps that align them.
+    pub fn poison(&self, allocation: &Allocation) -> Result<(), DeviceError> {
+        let page = vec![POISON; allocation.stride() as usize];
+        (0..allocation.pages).try_for_each(|index| self.write(Self::page(allocation, index), &page))
     }
 
     /// Gives back the memory of a large conversion.

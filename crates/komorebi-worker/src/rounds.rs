@@ -67,14 +67,14 @@ impl Machine {
             for group in
                 launch.groups.iter().filter(|g| (g.first..g.first + g.count).contains(&index))
             {
-                core.load(group, &images, &world.dram)?;
+                core.load(group, &images, world)?;
             }
             Ok(Mutex::new(core))
         };
         let cores = (0..=columns * rows).map(load).collect::<std::io::Result<Vec<_>>>();
         let cores = cores.map_err(|error| format!("its memory cannot be mapped: {error}"))?;
         let mut machine = Self {
-            fabric: Fabric::new(cores.len()),
+            fabric: Fabric::new(cores.len(), world.settings.seed),
             next: vec![NEVER; cores.len()],
             cores,
             busy: Vec::new(),

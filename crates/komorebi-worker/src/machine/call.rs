@@ -3,13 +3,15 @@
 use std::mem;
 
 use super::{
-    COMPUTE, Core, Dram, NAMES, Pause, Step, count,
+    COMPUTE, Core, Dram, NAMES, Pause, Step,
+    checks::Breach,
+    count,
     processor::{Processor, Status},
 };
 use crate::{
     math::Unit,
     native::{Caller, Window},
-    protocol::{Finding, Mark, Print, Settings},
+    protocol::{Check, Finding, Mark, Print, Settings, layout::L1_BYTES},
 };
 
 /// A longer line is printed in pieces.
@@ -105,7 +107,8 @@ impl<'t, 'a> Call<'t, 'a> {
         self.pause(Status::Ready { ordered: true })
     }
 
-    /// Ends the launch. `deed` completes "the reader on core 3 ...", and `label` goes on its line.
+    /// Ends the launch, with one of the [`FATAL`](crate::protocol::FATAL) codes. `deed` completes
+    /// "the reader on core 3 ...", and `label` goes on its line.
     #[cold]
     pub(super) fn fault(&mut self, code: &str, deed: &str, label: String, help: &str) -> Pause {
         let (core, kernel) = (self.core.index, self.kernel);
@@ -177,16 +180,17 @@ impl<'t, 'a> Call<'t, 'a> {
     pub fn argument(&mut self, index: u32) -> Step<u32> {
         let given = self.me().argument_count;
         if index >= given {
-            return Err(self.fault(
-                "argument-index",
+            let breach = Breach::new(
                 "reads past the end of its arguments",
                 format!("reads word {index} of {}", count(given, "word")),
                 "give this kernel more arguments; in a loaded program, the runtime's own come \
                  first (19 words on a mover, 4 on compute)",
-            ));
+            );
+            self.broke(Check::ArgumentIndex, breach)?;
         }
         self.me().spin.polls = self.polls;
-        Ok(self.core.l1.word(Core::arguments(self.kernel) + 4 * index, &self.world.dram))
+        let address = Core::arguments(self.kernel).wrapping_add(index.wrapping_mul(4));
+        Ok(self.core.l1.word(address % L1_BYTES, &self.world.dram))
     }
 
     /// The core's NoC x and y, then its column and row.
@@ -197,7 +201,7 @@ impl<'t, 'a> Call<'t, 'a> {
 
     pub fn assertion_failed(&mut self) -> Step {
         let help = "the kernel's own check does not hold; print its operands with DPRINT";
-        Err(self.fault("assertion", "failed an assertion", "this is false".into(), help))
+        self.broke(Check::Assertion, Breach::new("failed an assertion", "this is false", help))
     }
 
     pub fn print(&mut self, text: &[u8]) -> Step {

@@ -10,11 +10,12 @@ use super::{
     noc::{Payload, Transfer},
     packer::Packer,
     processor::{Processor, Status},
+    shuffle::Dice,
 };
 use crate::{
     math::Unit,
     native::{Fiber, Image, Mapping},
-    protocol::{Finding, Group, Print},
+    protocol::{Finding, Group, Print, layout::POISON},
 };
 
 /// Where a card's firmware would keep a core's arguments and semaphores.
@@ -47,6 +48,8 @@ pub struct Core {
     pub(super) stored: Option<u64>,
     /// When L1 last changed.
     pub changed: u64,
+    /// With a schedule seed.
+    pub(super) dice: Option<Dice>,
     pub fault: Option<Finding>,
     pub prints: Vec<(u64, Print)>,
 }
@@ -72,6 +75,7 @@ impl Core {
             far: 0,
             stored: None,
             changed: 0,
+            dice: None,
             fault: None,
             prints: Vec::new(),
         }
@@ -100,9 +104,15 @@ impl Core {
     }
 
     /// Gives the core its group's kernels, buffers and semaphores.
-    pub fn load(&mut self, group: &Group, images: &[Image], dram: &Dram) -> io::Result<()> {
+    pub fn load(&mut self, group: &Group, images: &[Image], world: &World) -> io::Result<()> {
+        let World { settings, dram, .. } = world;
         self.compute = Compute::new(Some(group));
+        self.compute.mode.exact = settings.exact;
+        self.dice = settings.seed.map(|seed| Dice::new(seed, self.index));
         for spec in &group.buffers {
+            if settings.poison {
+                self.l1.overwrite(spec.address, spec.page_bytes * spec.pages, dram).fill(POISON);
+            }
             self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages);
             self.buffer_places[spec.index as usize] = self.buffers.len() as u8;
             self.buffers.push(Buffer::new(spec.clone()));
@@ -208,6 +218,8 @@ impl Core {
                 break;
             } else if self.processors[kernel].limit() == time {
                 self.processors[kernel].wake(time);
+            } else if let Some(stall @ 1..) = self.dice.as_mut().map(Dice::delay) {
+                self.processors[kernel].clock += stall;
             } else {
                 self.resume(kernel, world, unit);
             }

@@ -9,6 +9,7 @@ use super::{
     Core, Dram, World,
     dram::Place,
     noc::{ATOMICS, Data, Kind, Origin, Payload, READS, Transfer, WRITES, WRITES_SENT},
+    shuffle::{Delays, Lane},
     timing,
 };
 use crate::{
@@ -61,6 +62,8 @@ pub struct Fabric {
     banks: [Resource; BANKS as usize],
     /// For each core, its unit for atomics.
     atomics: Vec<Resource>,
+    /// With a schedule seed.
+    delays: Option<Delays>,
     transfers: Vec<Transfer>,
     writes: [Vec<DramWrite>; BANKS as usize],
 }
@@ -81,11 +84,12 @@ fn flits(bytes: u32) -> u64 {
 }
 
 impl Fabric {
-    pub fn new(cores: usize) -> Self {
+    pub fn new(cores: usize, seed: Option<u64>) -> Self {
         Self {
             links: vec![Default::default(); 2 * (WIDTH * HEIGHT) as usize],
             banks: Default::default(),
             atomics: vec![Resource::default(); cores],
+            delays: seed.map(Delays::new),
             transfers: Vec::new(),
             writes: Default::default(),
         }
@@ -126,6 +130,12 @@ impl Fabric {
         self.banks[place.bank as usize].book(time, cycles.max(timing::BANK_REQUEST))
     }
 
+    /// When a packet arrives that could be there at `time`. With no seed, none overtakes the
+    /// sender's `last`, whatever its lane.
+    fn arrival(&mut self, lane: Lane, time: u64, last: u64) -> u64 {
+        self.delays.as_mut().map_or(time.max(last), |delays| delays.arrival(lane, time))
+    }
+
     /// Carries all that was collected, and calls `reached` for each core that receives something.
     pub fn carry(
         &mut self,
@@ -156,6 +166,7 @@ impl Fabric {
         let round_trip = |there| latency(noc, here, there) + latency(noc, there, here);
         let mut last_arrival = Core::at(cores, sender).processors[kernel].traffic.last_arrival[noc];
         let mut done = [0; 4];
+        let lane = |to, multicast| Lane { from: sender, to, noc, multicast };
         match kind {
             Kind::ReadDram(place) => {
                 let bank = bank_node(place.bank);
@@ -189,7 +200,7 @@ impl Fabric {
                 } else {
                     done[WRITES_SENT] = sent;
                 }
-                last_arrival = last_arrival.max(arrival);
+                last_arrival = self.arrival(lane(core, false), arrival, last_arrival);
                 done[if atomic { ATOMICS } else { WRITES }] =
                     last_arrival + latency(noc, there, here);
                 Core::at(cores, core).deliver(last_arrival, address, payload);
@@ -204,14 +215,17 @@ impl Fabric {
                 let earliest = last_arrival;
                 for core in to.cores(&world.settings).filter(|&core| loopback || core != sender) {
                     let receiver = Core::at(cores, core);
-                    let arrival =
-                        earliest.max(done[WRITES_SENT] + latency(noc, here, receiver.noc));
+                    let arrival = done[WRITES_SENT] + latency(noc, here, receiver.noc);
+                    let arrival = self.arrival(lane(core, true), arrival, earliest);
                     last_arrival = last_arrival.max(arrival);
                     done[WRITES] = done[WRITES].max(arrival + latency(noc, receiver.noc, here));
                     receiver.deliver(arrival, address, payload.clone());
                     reached(core);
                 }
             }
+        }
+        if let Some(late) = self.delays.as_mut().map(|delays| delays.dice.delay()) {
+            done.iter_mut().filter(|time| **time > 0).for_each(|time| *time += late);
         }
         let traffic = &mut Core::at(cores, sender).processors[kernel].traffic;
         traffic.last_arrival[noc] = last_arrival;

@@ -7,6 +7,7 @@
 
 mod buffer;
 mod call;
+mod checks;
 mod compute;
 mod core;
 mod describe;
@@ -17,6 +18,7 @@ mod noc;
 mod packer;
 mod pointers;
 mod processor;
+mod shuffle;
 mod timing;
 
 pub use self::core::Core;

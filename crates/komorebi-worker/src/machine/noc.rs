@@ -5,9 +5,9 @@
 
 use std::{mem, ops::RangeInclusive, sync::Arc};
 
-use super::{Call, Pause, Step, count, dram::Place, processor::Status, timing};
+use super::{Call, Pause, Step, checks::Breach, count, dram::Place, processor::Status, timing};
 use crate::protocol::{
-    Settings,
+    Check, Settings,
     layout::{self, BANKS, L1_BYTES},
 };
 
@@ -164,8 +164,8 @@ impl Call<'_, '_> {
         if bytes == 0 {
             let help =
                 "an empty transfer can hang a card; skip the call when there is nothing to move";
-            let label = "moves 0 bytes".into();
-            return Err(self.fault("noc-length", "started an empty transfer", label, help));
+            let breach = Breach::new("started an empty transfer", "moves 0 bytes", help);
+            self.broke(Check::NocLength, breach)?;
         }
         if address + u64::from(bytes) <= L1_BYTES.into() {
             return Ok(address as u32);
@@ -198,12 +198,13 @@ impl Call<'_, '_> {
         let (from, to) = (from % modulus, to % modulus);
         let label = format!("the source is {from} and the destination {to} modulo {modulus}");
         let help = format!("a card would shift the data; make the two equal modulo {modulus}");
-        Err(self.fault("noc-alignment", "started a misaligned transfer", label, &help))
+        self.broke(Check::NocAlignment, Breach::new("started a misaligned transfer", label, help))
     }
 
     fn send(&mut self, noc: u32, bytes: u32, barriers: &[usize], kind: Kind) -> Step {
         let noc = noc as usize & 1;
-        self.spend(timing::NOC_ISSUE);
+        let stall = self.core.dice.as_mut().map_or(0, |dice| dice.delay() / 8);
+        self.spend(timing::NOC_ISSUE + stall);
         barriers.iter().for_each(|&barrier| self.me().traffic.untimed[noc][barrier] = true);
         let (time, core, kernel) = (self.clock(), self.core.index, self.kernel);
         self.core.outbox.push(Transfer { time, core, kernel, noc, bytes, kind });
@@ -305,7 +306,7 @@ impl Call<'_, '_> {
                     "count each core in the rectangle, and the sender only with `_loopback_src`"
                 }
             };
-            return Err(self.fault("noc-multicast", "miscounted a multicast", label, help));
+            self.broke(Check::NocMulticast, Breach::new("miscounted a multicast", label, help))?;
         }
         let payload = Payload::of(self.core.l1.read(from, bytes, &self.world.dram));
         self.send(

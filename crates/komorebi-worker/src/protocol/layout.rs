@@ -15,6 +15,10 @@ pub const MOST_COLUMNS: u32 = 13;
 /// See [`MOST_COLUMNS`].
 pub const MOST_ROWS: u32 = 10;
 
+/// Every byte of poisoned memory. As any float it is large, negative and finite: the matrix unit
+/// would hide a NaN that is multiplied by zero.
+pub const POISON: u8 = 0xDB;
+
 /// The channel starts the file.
 pub const CHANNEL_BYTES: u64 = 256 << 20;
 /// The distance between banks in the file.

@@ -6,12 +6,14 @@
 #![allow(missing_docs, reason = "most fields are those of komorebi-device, under the same names")]
 
 mod channel;
+mod checks;
 pub mod layout;
 mod wire;
 
 use komorebi_tile::{Fidelity, Format, Geometry, Scalar};
 
 pub use channel::{Channel, Interrupt, Side};
+pub use checks::{Check, FATAL};
 use wire::wire;
 pub use wire::{Blob, Wire};
 
@@ -61,6 +63,14 @@ wire! {
         pub threads: usize,
         /// Use the scalar tile maths even where the processor has AVX2.
         pub scalar: bool,
+        /// Follow the matrix unit bit for bit.
+        pub exact: bool,
+        /// Shuffles the schedule.
+        pub seed: Option<u64>,
+        /// Fill buffers with [`layout::POISON`] at each launch.
+        pub poison: bool,
+        /// The [`Check::bit`] of each check that is switched off.
+        pub allowed: u64,
     }
 
     pub struct Launch {
