@@ -29,7 +29,7 @@ pub(crate) fn launch(
     let groups = [lowering.group(program, None)?];
     let mut claim = Claim::new(machine)?;
     claim.take_buffers(|free| Lowering::buffer_bytes(&groups, free))?;
-    machine.lift(machine.device.launch(&groups))?;
+    machine.launch(&groups)?;
 
     let (start, name) = (Instant::now(), program.name());
     match machine.wait_out(Until::Returned, &Timer::new(machine, timeout))? {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use komorebi_device::{
-    Allocation, Arena, Capability, Device, DeviceError, Limit, Space, Until, Waited,
+    Allocation, Arena, Capability, CoreGroup, Device, DeviceError, Limit, Space, Until, Waited,
 };
 
 use crate::{
@@ -53,6 +53,14 @@ impl Machine {
     /// Words a device's failure.
     pub fn lift<T>(&self, result: Result<T, DeviceError>) -> Result<T> {
         result.map_err(|error| Error::of_device(error, self.target))
+    }
+
+    /// Compiles and starts kernels.
+    pub fn launch(&self, groups: &[CoreGroup]) -> Result<()> {
+        self.lift(self.device.launch(groups))?;
+        #[cfg(feature = "metal")]
+        self.lift(komorebi_metal::record::note(groups))?;
+        Ok(())
     }
 
     pub fn elapsed(&self, cycles: u64) -> Elapsed {

@@ -34,6 +34,9 @@ impl Target {
     pub(crate) fn open(self, options: &Options) -> Result<Box<dyn Device>, DeviceError> {
         match self {
             Self::Emulator => Ok(Box::new(Emulator::open(options)?)),
+            #[cfg(feature = "metal")]
+            Self::Metal => Ok(Box::new(komorebi_metal::Metal::open(options.grid)?)),
+            #[cfg(not(feature = "metal"))]
             Self::Metal => Err(DeviceError::Unavailable {
                 reason: "this build lacks it; build with `--features metal`".into(),
             }),

@@ -190,7 +190,7 @@ impl Load {
             machine.lift(device.write_l1(core, control, &zeros))?;
         }
         machine.lift(device.write_l1(dispatcher, mailbox, &[0; offset_of!(abi::Mailbox, sent)]))?;
-        machine.lift(device.launch(&groups))?;
+        machine.launch(&groups)?;
         let (deadline, depth) = (self.deadline, self.depth as u32);
         Ok((Plan { programs, deadline, depth, control, mailbox, _tensors: lowering.kept }, claim))
     }

@@ -25,13 +25,13 @@ use crate::turn::{self, Turn};
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// The version of tt-metal that this build links, if any.
-pub fn version() -> Option<&'static str> {
+fn version() -> Option<&'static str> {
     // SAFETY: the call has no conditions, and gives null or a string literal.
     unsafe { sys::ttm_version().as_ref().and_then(|text| CStr::from_ptr(text).to_str().ok()) }
 }
 
 /// Says what would be opened, or what is missing, without opening it.
-pub fn probe() -> Result<String, DeviceError> {
+pub(crate) fn probe() -> Result<String, DeviceError> {
     let missing = |reason: &str| DeviceError::Unavailable { reason: reason.to_owned() };
     let version = version().ok_or_else(|| {
         missing(
@@ -96,7 +96,7 @@ fn check_access(
     };
     let what = format!(
         "an access to {bytes} bytes at {address:#x} of {name}, which is not an aligned part of what \
-         this device has free ({:#x} to {:#x}),",
+         this device has free ({:#x} to {:#x})",
         free.start, free.end
     );
     Err(DeviceError::Unsupported { what })

@@ -12,7 +12,7 @@ use komorebi_device::{
 };
 
 use crate::{
-    chip::{Chip, Core, Memory},
+    chip::{self, Chip, Core, Memory},
     dram,
     placement::{Placement, panels},
     program,
@@ -45,8 +45,9 @@ struct State {
 impl Metal {
     /// Opens the first device, after waiting for whoever has it. The workers take `grid`, or else
     /// every column but the last.
-    pub fn open(grid: Option<Grid>, cache: Cache) -> Result<Self, DeviceError> {
+    pub fn open(grid: Option<Grid>) -> Result<Self, DeviceError> {
         let _span = tracing::debug_span!("tt-metal open").entered();
+        let cache = Cache::open()?;
         let mut chip = Chip::open()?;
         let info = *chip.info();
         if !info.blackhole {
@@ -123,6 +124,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Device for Metal {
     fn describe(&self) -> &Description {
         &self.description
+    }
+
+    fn toolchain(&self) -> Result<String, DeviceError> {
+        chip::probe()
     }
 
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {

@@ -27,7 +27,7 @@ fn shares(
     let pages = pages.ok_or_else(|| DeviceError::Unsupported {
         what: format!(
             "a transfer of {bytes} bytes from page {first}, which is not whole pages of {} DRAM \
-             pages of {page_bytes} bytes,",
+             pages of {page_bytes} bytes",
             all.pages
         ),
     })?;

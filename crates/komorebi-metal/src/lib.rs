@@ -12,8 +12,8 @@ mod device;
 mod dram;
 mod placement;
 mod program;
+pub mod record;
 mod snapshot;
 mod turn;
 
-pub use chip::{probe, version};
 pub use device::Metal;

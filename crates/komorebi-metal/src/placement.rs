@@ -43,7 +43,10 @@ impl Placement {
             }
             count if number == count => Ok(self.dispatcher),
             _ => {
-                let what = format!("core {number}, which is outside the grid of {},", self.grid);
+                let what = format!(
+                    "anything on core {number}, which is outside the grid of {}",
+                    self.grid
+                );
                 Err(DeviceError::Unsupported { what })
             }
         }

@@ -45,7 +45,7 @@ pub(crate) fn compile<'a>(
         let cores: Vec<Core> =
             group.cores.clone().map(|core| placement.core(core)).collect::<Result<_, _>>()?;
         let refused = |Failure(message)| DeviceError::Unsupported {
-            what: format!("`{}`, which tt-metal refuses ({}),", group.name, gist(&message)),
+            what: format!("`{}`, which tt-metal refuses: {}", group.name, gist(&message)),
         };
         for buffer in &group.buffers {
             program.add_buffer(&cores, &buffer_settings(buffer)).map_err(refused)?;
@@ -78,15 +78,17 @@ fn check_limits(info: &Info, group: &CoreGroup) -> Result<(), DeviceError> {
     let free = info.l1_end - info.l1_start;
     let args = group.kernels.iter().flat_map(|spec| &spec.args).map(Vec::len).max().unwrap_or(0);
     let what = if let Some(buffer) = group.buffers.iter().find(|buffer| buffer.index >= BUFFERS) {
-        format!("buffer {} (tt-metal 0.59 has buffers 0 to {})", buffer.index, BUFFERS - 1)
+        format!("it has a buffer {}, and tt-metal 0.59 has only 0 to {}", buffer.index, BUFFERS - 1)
     } else if needed > free.into() {
-        format!("a total of {needed} bytes of buffers (a core has {free})")
+        format!("its buffers take {needed} bytes, and a core has {free}")
     } else if args > RUNTIME_ARGS {
-        format!("a list of {args} runtime arguments (tt-metal 0.59 takes {RUNTIME_ARGS})")
+        format!(
+            "a kernel has {args} arguments with the runtime's, and tt-metal 0.59 takes {RUNTIME_ARGS}"
+        )
     } else {
         return Ok(());
     };
-    Err(DeviceError::Unsupported { what: format!("in `{}`, {what}", group.name) })
+    Err(DeviceError::Unsupported { what: format!("`{}`: {what}", group.name) })
 }
 
 /// Returns the file to compile. Its name, which tt-metal passes to a shell, has no word of a user's.
@@ -166,7 +168,7 @@ fn await_compilers(entries: &[(PathBuf, &KernelSpec)]) {
 
 fn compile_error(cache: &Cache, entries: &[(PathBuf, &KernelSpec)], message: &str) -> DeviceError {
     let Some((_, spec)) = entries.iter().find(|(entry, _)| mentions(message, entry)) else {
-        let what = format!("this program, which tt-metal refuses ({}),", gist(message));
+        let what = format!("this program, which tt-metal refuses: {}", gist(message));
         return DeviceError::Unsupported { what };
     };
     // The chain of includes that leads to the author's file is tt-metal's and the snapshot's.

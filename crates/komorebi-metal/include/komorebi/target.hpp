@@ -49,14 +49,17 @@ KM_INLINE void publish(volatile uint32_t* word, uint32_t value) {
     *word = value;
 }
 
+/// A buffer that the program lacks has no page size, and so no pages.
+KM_INLINE uint32_t pages_to_end(const LocalCBInterface& buffer, uint32_t pointer) {
+    return buffer.fifo_page_size == 0 ? 0 : (buffer.fifo_limit - pointer) / buffer.fifo_page_size;
+}
+
 KM_INLINE uint32_t pages_to_end_at_front(uint32_t cb) {
-    const auto& buffer = get_local_cb_interface(cb);
-    return (buffer.fifo_limit - buffer.fifo_rd_ptr) / buffer.fifo_page_size;
+    return pages_to_end(get_local_cb_interface(cb), get_local_cb_interface(cb).fifo_rd_ptr);
 }
 
 KM_INLINE uint32_t pages_to_end_at_back(uint32_t cb) {
-    const auto& buffer = get_local_cb_interface(cb);
-    return (buffer.fifo_limit - buffer.fifo_wr_ptr) / buffer.fifo_page_size;
+    return pages_to_end(get_local_cb_interface(cb), get_local_cb_interface(cb).fifo_wr_ptr);
 }
 
 #ifndef COMPILE_FOR_TRISC

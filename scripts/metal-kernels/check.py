@@ -1,0 +1,79 @@
+"""Tries the repository's kernels with Tenstorrent's real compiler and headers.
+
+Runs every example and the ops' tests on the emulator, to learn what each kernel is compiled with.
+Then every kernel must compile and link with tt-metal 0.59 and fit a core's code, data and stack
+limits, and every data-movement kernel must pass a syntax check against the headers of 0.81.1.
+
+A kernel that nothing ran is tried with default settings. One that is not meant for a Tensix says so
+in a comment that starts with `// Not for a Tensix:`.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import records
+import stack
+import syntax
+
+
+def compile_with_tt_metal(chosen: list[records.Record]) -> list[str]:
+    cargo = ["cargo", "run", "--quiet", "-p", "komorebi-metal", "--example", "compile_recorded"]
+    paths = [str(record.path) for record in chosen]
+    status = subprocess.run([*cargo, "--", *paths], cwd=records.ROOT, check=False).returncode
+    return ["tt-metal 0.59 did not build every kernel; see above"] if status != 0 else []
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="scripts/check-metal-kernels",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("only", nargs="*", help="names of examples, or `ops` (default: all)")
+    parser.add_argument(
+        "--variants",
+        type=int,
+        default=6,
+        help="most settings to try for one source file (default: %(default)s)",
+    )
+    options = parser.parse_args()
+    if options.variants < 1:
+        parser.error("--variants is at least 1")
+    known = [*records.examples(), "ops"]
+    if unknown := set(options.only) - set(known):
+        parser.error(f"there is no example called {', '.join(sorted(unknown))}")
+    programs = options.only or known
+
+    started = time.monotonic()
+
+    def say(text: str) -> None:
+        print(f"[{time.monotonic() - started:4.0f} s] {text}", flush=True)
+
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        failures = records.run_programs(programs, scratch)
+        found = records.read(scratch)
+        unrun = records.for_unrun(programs, found, scratch)
+        chosen = records.choose(found, options.variants) + unrun
+        sources = len({record.text for record in chosen})
+        say(f"{sources} sources ({len(unrun)} that nothing ran) in {len(chosen)} settings")
+        failures += compile_with_tt_metal(chosen)
+        say("compiled and linked with tt-metal 0.59")
+        summary, too_deep = stack.check(Path(os.environ["TT_METAL_CACHE"]))
+        failures += too_deep
+        say(summary)
+        movers = [record for record in chosen if record.kernel != "compute"]
+        failures += syntax.check(movers, scratch)
+        say(f"checked {len(movers)} data-movement kernels against tt-metal {syntax.VERSION}")
+    for failure in failures:
+        print(f"error: {failure}", file=sys.stderr)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
