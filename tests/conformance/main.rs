@@ -1,0 +1,12 @@
+//! What every target must do alike. `KOMOREBI_TARGET` picks the target.
+//!
+//! A simulator takes seconds for each load and runs a few thousand cycles a second, so the cases are
+//! small and one test checks several things with one load.
+
+mod commands;
+mod device;
+mod hangs;
+mod launch;
+mod target;
+mod tensors;
+mod tiles;

@@ -1,0 +1,28 @@
+//! Opens the target under test, always with the same small grid.
+
+use std::{env, time::Duration};
+
+use komorebi::{Grid, Session, Target};
+use komorebi_device::Device;
+use komorebi_emulator::{Emulator, Options};
+
+pub const GRID: Grid = Grid::new(4, 2);
+
+/// For each wait. `KOMOREBI_TIMEOUT_SCALE` stretches it for a simulator.
+pub const WAIT: Duration = Duration::from_secs(10);
+
+pub fn session() -> Session {
+    Session::builder().grid(GRID).open().unwrap()
+}
+
+pub fn device() -> Box<dyn Device> {
+    let name = env::var("KOMOREBI_TARGET").ok().filter(|name| !name.is_empty());
+    match name.map_or(Target::default(), |name| name.parse().unwrap()) {
+        Target::Emulator => {
+            Box::new(Emulator::open(&Options { grid: Some(GRID), ..Options::default() }).unwrap())
+        }
+        #[cfg(feature = "metal")]
+        Target::Metal => Box::new(komorebi_metal::Metal::open(Some(GRID)).unwrap()),
+        other => panic!("this build of the suite cannot open the {other} target"),
+    }
+}

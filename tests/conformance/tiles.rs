@@ -1,0 +1,157 @@
+//! Tile arithmetic, against plain references.
+
+use komorebi_tile::{Fidelity, Format};
+
+use crate::{
+    launch::{Random, Tile, Work, assert_tiles, run},
+    target,
+};
+
+const FIDELITIES: [Fidelity; 4] =
+    [Fidelity::LoFi, Fidelity::HiFi2, Fidelity::HiFi3, Fidelity::HiFi4];
+
+/// The operands and result of each subtraction in `vector.cpp`.
+const ORDERS: [[usize; 3]; 13] = [
+    [0, 1, 2],
+    [0, 2, 1],
+    [1, 0, 2],
+    [1, 2, 0],
+    [2, 0, 1],
+    [2, 1, 0],
+    [0, 1, 0],
+    [0, 1, 1],
+    [1, 0, 0],
+    [1, 0, 1],
+    [0, 0, 1],
+    [1, 1, 0],
+    [2, 2, 2],
+];
+
+type Wanted = Vec<(String, Tile)>;
+
+fn named<const N: usize>(tiles: [(&str, Tile); N]) -> Wanted {
+    tiles.map(|(name, tile)| (name.to_owned(), tile)).into()
+}
+
+/// What `matrix.cpp` sends.
+fn matrix([a0, a1]: &[Tile; 2], [b0, b1]: &[Tile; 2]) -> Wanted {
+    named([
+        ("add", a1 + b0),
+        ("subtract", a0 - b1),
+        ("multiply", a1 * b1),
+        ("copy", a1.clone()),
+        ("two products", a0.dot(b1) + a1.dot(b0)),
+        ("transposed product", a0.dot(&b1.t())),
+        ("block 0 0", a0.dot(b0)),
+        ("block 0 1", a0.dot(b1)),
+        ("block 1 0", a1.dot(b0)),
+        ("block 1 1", a1.dot(b1)),
+    ])
+}
+
+/// What `vector.cpp` sends.
+fn vector([a0, a1]: &[Tile; 2], [b0, _]: &[Tile; 2]) -> Wanted {
+    let mut wanted = Vec::new();
+    for order @ [left, right, out] in ORDERS {
+        let mut registers = [a0, a1, b0].map(Tile::clone);
+        registers[out] = &registers[left] - &registers[right];
+        let name = |index| format!("register {index} after subtracting with {order:?}");
+        wanted.extend((0..).map(name).zip(registers));
+    }
+    let filled = Tile::from_elem((32, 32), -2.5);
+    wanted.extend(named([("fill", filled), ("vector multiply", a1 * a0), ("vector add", b0 + a0)]));
+    wanted
+}
+
+/// Each kernel that takes two tiles of A and two of B, with 16-bit and with fp32 registers.
+fn operations(a: [Tile; 2], b: [Tile; 2]) -> (Vec<Work>, Vec<Wanted>) {
+    let ones = vec![Tile::ones((32, 32))];
+    let kernels = [("matrix.cpp", matrix(&a, &b)), ("vector.cpp", vector(&a, &b))];
+    let both = |(file, wanted): (_, Wanted)| {
+        let work = Work::new(file, vec![a.to_vec(), b.to_vec(), ones.clone()], wanted.len());
+        let wide = wanted.iter().map(|(name, tile)| (format!("{name} (fp32)"), tile.clone()));
+        [(work.clone().wide(), wide.collect()), (work, wanted)]
+    };
+    kernels.into_iter().flat_map(both).unzip()
+}
+
+#[test]
+fn every_operation_is_exact_on_small_integers_with_any_registers() {
+    let mut random = Random(1);
+    let [a0, a1, b0, b1] = [(); 4].map(|()| random.integers(3));
+    let (works, wanted) = operations([a0, a1], [b0, b1]);
+    let got = run(&*target::device(), &works).into_iter().flatten();
+    assert_tiles(
+        got.zip(wanted.into_iter().flatten()).map(|(got, (name, tile))| (name, got, tile)),
+    );
+}
+
+/// Splits each element after that many fraction bits.
+fn split(tile: &Tile, bits: u32) -> (Tile, Tile) {
+    let high = tile.mapv(|x| f32::from_bits((x as f32).to_bits() & !0 << (23 - bits)).into());
+    (high.clone(), tile - high)
+}
+
+#[test]
+fn a_tile_product_uses_just_the_bits_of_its_fidelity() {
+    let mut random = Random(2);
+    // One term in each sum, so that nothing rounds.
+    let (left, right) = (random.floats(7), random.floats(7) * Tile::eye(32));
+    let ((left_high, left_low), (right_high, right_low)) = (split(&left, 6), split(&right, 4));
+    let phases = [
+        left_high.dot(&right_high),
+        left_high.dot(&right_low),
+        left_low.dot(&right_high),
+        left_low.dot(&right_low),
+    ];
+    let works = FIDELITIES.map(|fidelity| {
+        let mut work = Work::new("product.cpp", vec![vec![left.clone()], vec![right.clone()]], 1);
+        work.settings.fidelity = fidelity;
+        work.wide()
+    });
+    let mut sum = Tile::zeros((32, 32));
+    let got = run(&*target::device(), &works).into_iter().flatten();
+    assert_tiles(FIDELITIES.iter().zip(got).zip(&phases).map(|((fidelity, got), phase)| {
+        sum += phase;
+        (fidelity.name(), got, sum.clone())
+    }));
+    assert_eq!(sum, left.dot(&right));
+}
+
+/// Unpacks a tile in one format and packs it in another.
+fn conversion(tile: Tile, from: Format, to: Format) -> Work {
+    let mut work = Work::new("convert.cpp", vec![vec![tile]], 1);
+    work.settings.fp32_accumulate = from.element_bytes() == Some(4);
+    work.unpack_to_registers = from == Format::F32;
+    Work { input_format: from, output_format: to, ..work }
+}
+
+/// The simulator has no block floats and cannot pack unsigned integers, so no case has them.
+#[test]
+fn the_unpacker_and_packer_lay_tiles_out_as_the_host_does() {
+    let mut random = Random(3);
+    let works = [
+        conversion(random.floats(23), Format::F32, Format::F32),
+        conversion(random.floats(7), Format::Bf16, Format::F32),
+        conversion(random.integers(1 << 30), Format::I32, Format::I32),
+    ];
+    let got = run(&*target::device(), &works).into_iter().flatten();
+    assert_tiles(works.iter().zip(got).map(|(work, got)| {
+        let name = format!("{} to {}", work.input_format.name(), work.output_format.name());
+        (name, got, work.inputs[0][0].clone())
+    }));
+}
+
+#[test]
+fn a_vector_product_in_16_bit_registers_rounds_to_nearest_even() {
+    let mut random = Random(4);
+    let (mut left, mut right) = (random.floats(7), random.floats(2));
+    (left[(0, 0)], right[(0, 0)]) = (0.0, f64::INFINITY);
+    let mut wanted = (&left * &right).mapv(|x| half::bf16::from_f64(x).to_f64());
+    wanted[(0, 0)] = 0.0;
+    let operands = vec![left, right];
+    let sent = 3 * ORDERS.len() + 3;
+    let work = Work::new("vector.cpp", vec![operands.clone(), operands], sent);
+    let mut got = run(&*target::device(), &[work]).remove(0);
+    assert_tiles([("product", got.remove(sent - 2), wanted)]);
+}
