@@ -16,13 +16,20 @@ pub fn session() -> Session {
 }
 
 pub fn device() -> Box<dyn Device> {
+    device_with(Options::default())
+}
+
+/// Only the emulator heeds the options.
+pub fn device_with(options: Options) -> Box<dyn Device> {
     let name = env::var("KOMOREBI_TARGET").ok().filter(|name| !name.is_empty());
     match name.map_or(Target::default(), |name| name.parse().unwrap()) {
-        Target::Emulator => {
-            Box::new(Emulator::open(&Options { grid: Some(GRID), ..Options::default() }).unwrap())
-        }
+        Target::Emulator => Box::new(emulator(options)),
         #[cfg(feature = "metal")]
         Target::Metal => Box::new(komorebi_metal::Metal::open(Some(GRID)).unwrap()),
         other => panic!("this build of the suite cannot open the {other} target"),
     }
+}
+
+pub fn emulator(options: Options) -> Emulator {
+    Emulator::open(&Options { grid: Some(GRID), ..options }).unwrap()
 }

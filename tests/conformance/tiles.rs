@@ -1,5 +1,6 @@
 //! Tile arithmetic, against plain references.
 
+use komorebi_emulator::Options;
 use komorebi_tile::{Fidelity, Format};
 
 use crate::{
@@ -154,4 +155,35 @@ fn a_vector_product_in_16_bit_registers_rounds_to_nearest_even() {
     let work = Work::new("vector.cpp", vec![operands.clone(), operands], sent);
     let mut got = run(&*target::device(), &[work]).remove(0);
     assert_tiles([("product", got.remove(sent - 2), wanted)]);
+}
+
+/// On the emulator this holds its SIMD code to its scalar code.
+#[test]
+fn rounding_is_bit_for_bit_that_of_the_emulators_exact_arithmetic() {
+    let mut random = Random(5);
+    let [a0, a1, b0, b1] = [(); 4].map(|()| random.floats(7));
+    let (a, b) = ([a0, a1], [b0, b1]);
+    let names: Vec<_> = matrix(&a, &b).into_iter().map(|(name, _)| name).collect();
+    let narrow = FIDELITIES.map(|fidelity| {
+        let mut work = Work::new("matrix.cpp", vec![a.to_vec(), b.to_vec()], names.len());
+        work.settings.fidelity = fidelity;
+        work
+    });
+    let mut works = narrow.to_vec();
+    works.extend([narrow[0].clone().wide(), narrow[3].clone().wide()]);
+    let inputs = [(); 2].map(|()| vec![random.floats(23), random.floats(23)]).to_vec();
+    works.push(Work { inputs, input_format: Format::F32, ..narrow[3].clone().wide() });
+    works.push(Work { output_format: Format::Bf16, ..narrow[3].clone().wide() });
+
+    let exact = Options { exact: true, ..Options::default() };
+    let wanted = run(&target::emulator(Options { scalar: true, ..exact.clone() }), &works);
+    let got = run(&*target::device_with(exact), &works);
+    let cases = works.iter().flat_map(|work| {
+        let Work { settings, input_format: from, output_format: to, .. } = work;
+        let bits = if settings.fp32_accumulate { 32 } else { 16 };
+        let how = format!("{from:?} to {to:?}, {:?}, {bits}-bit registers", settings.fidelity);
+        names.iter().map(move |name| format!("{name} ({how})"))
+    });
+    let tiles = got.into_iter().flatten().zip(wanted.into_iter().flatten());
+    assert_tiles(cases.zip(tiles).map(|(name, (got, wanted))| (name, got, wanted)));
 }
