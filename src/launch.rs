@@ -33,8 +33,10 @@ pub(crate) fn launch(
 
     let (start, name) = (Instant::now(), program.name());
     match machine.wait_out(Until::Returned, &Timer::new(machine, timeout))? {
-        Waited::Done => Ok(machine
-            .elapsed(machine.device.clock().unwrap_or_else(|| event::cycles(start.elapsed())))),
+        Waited::Done => Ok(match machine.device.clock() {
+            Some(cycles) => machine.elapsed(cycles),
+            None => Elapsed { cycles: event::cycles(start.elapsed()), modelled: false },
+        }),
         Waited::Stalled => {
             Err(Scene::of_launch(machine).deadlock(&format!("`{name}` cannot finish")))
         }

@@ -63,14 +63,14 @@ def main() -> int:
         sources = len({record.text for record in chosen})
         say(f"{sources} sources ({len(unrun)} that nothing ran) in {len(chosen)} settings")
         failures += compile_with_tt_metal(chosen)
-        say("compiled and linked with tt-metal 0.59")
+        say("gave them all to tt-metal 0.59 to compile and link")
         summary, too_deep = stack.check(Path(os.environ["TT_METAL_CACHE"]))
         failures += too_deep
         say(summary)
         movers = [record for record in chosen if record.kernel != "compute"]
         failures += syntax.check(movers, scratch)
         say(f"checked {len(movers)} data-movement kernels against tt-metal {syntax.VERSION}")
-    for failure in failures:
+    for failure in dict.fromkeys(failures):
         print(f"error: {failure}", file=sys.stderr)
     return 1 if failures else 0
 

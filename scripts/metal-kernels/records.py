@@ -31,12 +31,21 @@ def examples() -> list[str]:
     return sorted(main.parent.name for main in ROOT.glob("examples/*/main.rs"))
 
 
+def tests_of_ops() -> list[str]:
+    """The integration tests that use `komorebi::ops`."""
+    tests = {path.stem: [path] for path in ROOT.glob("tests/*.rs")}
+    tests |= {m.parent.name: [*m.parent.rglob("*.rs")] for m in ROOT.glob("tests/*/main.rs")}
+    uses_ops = re.compile(r"use komorebi::[^;]*\bops\b")
+    return [
+        name for name, files in tests.items() if any(uses_ops.search(f.read_text()) for f in files)
+    ]
+
+
 def build(programs: list[str]) -> list[str]:
     """Builds the programs, and returns their executables."""
     targets = [f"--example={name}" for name in programs if name != "ops"]
     if "ops" in programs:
-        tests = [*ROOT.glob("tests/ops*.rs"), *(m.parent for m in ROOT.glob("tests/ops*/main.rs"))]
-        targets += [f"--test={test.stem}" for test in tests]
+        targets += [f"--test={name}" for name in tests_of_ops()]
     if not targets:
         return []
     cargo = ["cargo", "build", "--features=metal", "--message-format=json-render-diagnostics"]

@@ -7,15 +7,15 @@ use std::{
 };
 
 use komorebi_device::{
-    Allocation, Arena, Cache, CoreGroup, Description, Device, DeviceError, Grid, Limit, Space,
-    Until, Waited,
+    Allocation, Arena, Cache, Capability, CoreGroup, Description, Device, DeviceError, Grid, Limit,
+    Space, Until, Waited,
 };
 
 use crate::{
     chip::{self, Chip, Core, Memory},
     dram,
     placement::{Placement, panels},
-    program,
+    program, turn,
 };
 
 /// A wait polls without pause for this long, which covers a short command on a card.
@@ -75,7 +75,7 @@ impl Metal {
             l1: info.l1_start..info.l1_end,
             dram_banks: info.dram_banks,
             dram_bytes: (dram.end - dram.start) * u64::from(info.dram_banks),
-            capabilities: Vec::new(),
+            capabilities: Vec::from_iter(turn::is_simulated().then_some(Capability::ModelledTime)),
         };
         let state = Mutex::new(State { chip, busy: Vec::new() });
         Ok(Self { description, placement, cache, dram: Mutex::new(Arena::new(dram)), state })

@@ -44,6 +44,11 @@ pub(crate) fn hardware() -> Result<(PathBuf, String), DeviceError> {
     })
 }
 
+/// Whether cycle counts come from a simulator, and so must not pass for a card's.
+pub(crate) fn is_simulated() -> bool {
+    env::var_os("TT_METAL_SIMULATOR").is_some()
+}
+
 /// The right to have the device open. A process has at most one.
 pub(crate) struct Turn {
     among_processes: Option<File>,
