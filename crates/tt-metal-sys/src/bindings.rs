@@ -192,7 +192,7 @@ unsafe extern "C" {
         args: *const u32,
         count: usize,
     ) -> ttm_status;
-    #[doc = " Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics."]
+    #[doc = " Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics,\n and may come while tt-metal's threads still compile the program's other kernels."]
     pub fn ttm_program_compile(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status;
     #[doc = " Starts a compiled program on cores that are idle, and does not wait."]
     pub fn ttm_program_launch(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status;
