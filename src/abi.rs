@@ -40,6 +40,9 @@ abi! {
     const HOST_SLOTS = 256, "KM_HOST_SLOTS";
     const EVENT_SLOTS = 256, "KM_EVENT_SLOTS";
     const PORTS = 8, "KM_PORTS";
+    const WATCHED_SLOTS = 128, "KM_WATCHED_SLOTS";
+    const BROADCASTS = 2, "KM_BROADCASTS";
+    const BROADCAST_RANKS = 16, "KM_BROADCAST_RANKS";
     const AFTER = 3, "KM_AFTER";
     const MOVER_ARGS = 19, "KM_MOVER_ARGS";
     const COMPUTE_ARGS = 4, "KM_COMPUTE_ARGS";
@@ -58,6 +61,7 @@ abi! {
     const GAVE_STOP = 1, "km::kGaveStop";
     const GAVE_LIMIT = 2, "km::kGaveLimit";
     const GAVE_BAD_ITEM = 3, "km::kGaveBadItem";
+    const GAVE_BAD_BROADCAST = 4, "km::kGaveBadBroadcast";
 
     const WHERE_CHECKIN = 1, "km::kWhereCheckin";
     const WHERE_TOKEN = 2, "km::kWhereToken";
@@ -70,8 +74,15 @@ abi! {
     const WHERE_CINPUT = 9, "km::kWhereCinput";
     const WHERE_COUTPUT = 10, "km::kWhereCoutput";
     const WHERE_CDONE = 11, "km::kWhereCdone";
+    const WHERE_BROADCAST_BEGIN = 12, "km::kWhereBroadcastBegin";
+    const WHERE_BROADCAST_DONE = 13, "km::kWhereBroadcastDone";
+    const WHERE_BROADCAST_VALID = 14, "km::kWhereBroadcastValid";
+    const WHERE_BROADCAST_FREE = 15, "km::kWhereBroadcastFree";
     const WHERE_PORT = 17, "km::kWherePort";
     const WHERE_EMIT = 18, "km::kWhereEmit";
+    const WHERE_ROUTE = 19, "km::kWhereRoute";
+    const WHERE_PACKET = 27, "km::kWherePacket";
+    const WHERE_OUTBOX = 29, "km::kWhereOutbox";
 
     const CAUSE_WRAPS = 1, "km::kCauseWraps";
     const CAUSE_FEW_SLOTS = 2, "km::kCauseFewSlots";
@@ -80,6 +91,28 @@ abi! {
     const CAUSE_SLOT_SMALL = 5, "km::kCauseSlotSmall";
     const CAUSE_ARRIVAL_SIZE = 6, "km::kCauseArrivalSize";
     const CAUSE_NO_FORM = 7, "km::kCauseNoForm";
+
+    const CAUSE_OWN = 20, "km::kCauseOwn";
+    const CAUSE_OVERLAP = 21, "km::kCauseOverlap";
+    const CAUSE_OVERWRITTEN = 22, "km::kCauseOverwritten";
+    const CAUSE_BROADCAST_WORDS = 23, "km::kCauseBroadcastWords";
+    const CAUSE_BROADCAST_GROUP = 24, "km::kCauseBroadcastGroup";
+    const CAUSE_BROADCAST_BUFFER = 25, "km::kCauseBroadcastBuffer";
+    const CAUSE_BROADCAST_ROLE = 26, "km::kCauseBroadcastRole";
+    const CAUSE_BROADCAST_ORDER = 27, "km::kCauseBroadcastOrder";
+    const CAUSE_NOT_POPPED = 28, "km::kCauseNotPopped";
+    const CAUSE_NO_BROADCAST_END = 29, "km::kCauseNoBroadcastEnd";
+    const CAUSE_PATTERN = 30, "km::kCausePattern";
+    const CAUSE_WALK = 31, "km::kCauseWalk";
+    const CAUSE_HALF_SIZE = 32, "km::kCauseHalfSize";
+    const CAUSE_HALF_ROLE = 33, "km::kCauseHalfRole";
+    const CAUSE_PAGE_SMALL = 34, "km::kCausePageSmall";
+    const CAUSE_NO_RANK = 35, "km::kCauseNoRank";
+    const CAUSE_NOT_DYNAMIC = 36, "km::kCauseNotDynamic";
+    const CAUSE_RUN_GROUP = 37, "km::kCauseRunGroup";
+    const CAUSE_PACKET_HELD = 38, "km::kCausePacketHeld";
+    const CAUSE_LEFT_EARLY = 39, "km::kCauseLeftEarly";
+    const CAUSE_QUEUE_FULL = 40, "km::kCauseQueueFull";
 
     struct Command as "km_command_t" {
         sequence: u32, hdr: u32, group: u32, a0: u32,
@@ -101,13 +134,29 @@ abi! {
     struct Status as "km_status_t" {
         gave: u32, wait: u32, cause: u32, a: u32, b: u32, c: u32, sequence: u32, started: u32,
     }
+    struct Slots as "km_slots_t" {
+        marks: [u32; WATCHED_SLOTS as usize / 4],
+        taken: [u32; WATCHED_SLOTS as usize / 4],
+        held: [u32; WATCHED_SLOTS as usize / 32],
+        holder: u32, unused: [u32; 3],
+    }
+    struct Broadcast as "km_broadcast_t" {
+        valid: Chunk,
+        credits: [u32; BROADCAST_RANKS as usize],
+        spent: [u32; BROADCAST_RANKS as usize],
+        last_number: u32, unused: [u32; 3],
+    }
     struct Control as "km_control_t" {
         ring: [Command; RING_SLOTS as usize],
         stop: Chunk,
         ports: [Chunk; PORTS as usize],
+        slots: [Slots; PORTS as usize],
+        broadcasts: [Broadcast; BROADCASTS as usize],
         result: Chunk,
         seen: [u32; RING_SLOTS as usize],
         port_taken: [u32; PORTS as usize],
+        talking: u32, talked: u32, crowd: u32, routed: u32, compute_pops: u32, unused: [u32; 3],
+        move_fills: [u32; 2], move_drains: [u32; 2],
         status: [Status; 3],
         offered: u32, offered_slot: u32, compute_took: u32, writer_took: u32,
         reader_done: u32, compute_done: u32, reported: u32, declined: u32,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, ops::Range, path::PathBuf, sync::Arc};
 
 use komorebi_device::ComputeSpec;
 
-use super::{Buffer, Checked, Kernels, Program, handlers, kernels::existing};
+use super::{Broadcast, Buffer, Checked, Kernels, Program, handlers, kernels::existing};
 use crate::{
     Arg, Error, Fidelity, IntoArgs, Kernel, Layout, Optimization, Result, Tensor,
     abi::HANDLER_USER_MAX, command::Cores,
@@ -42,6 +42,7 @@ pub struct ProgramBuilder {
     pub(crate) compute: ComputeSpec,
     pub(crate) defines: BTreeMap<String, String>,
     pub(crate) semaphores: Vec<u32>,
+    pub(crate) broadcasts: Vec<Broadcast>,
     kernels: Kernels,
     buffers: Vec<Buffer>,
     include_dirs: Vec<PathBuf>,
@@ -59,6 +60,7 @@ impl ProgramBuilder {
             compute: ComputeSpec::default(),
             defines: BTreeMap::new(),
             semaphores: Vec::new(),
+            broadcasts: Vec::new(),
             kernels: Kernels::new(),
             buffers: Vec::new(),
             include_dirs: Vec::new(),
@@ -81,6 +83,13 @@ impl ProgramBuilder {
     /// Adds a circular buffer on each core.
     pub fn buffer(mut self, buffer: Buffer) -> Self {
         self.buffers.push(buffer);
+        self
+    }
+
+    /// Adds a broadcast, of which there can be two. Its 11 words follow its mover's own
+    /// [arguments](Self::args), and those of an earlier broadcast on that mover.
+    pub fn broadcast(mut self, broadcast: Broadcast) -> Self {
+        self.broadcasts.push(broadcast);
         self
     }
 
@@ -217,6 +226,7 @@ impl ProgramBuilder {
                 ));
             }
         }
+        Broadcast::check_all(&self.broadcasts, &buffers)?;
         if self.semaphores.len() > MOST_SEMAPHORES {
             return Err(format!(
                 "it has {} semaphores, and a core has {MOST_SEMAPHORES}",

@@ -95,13 +95,23 @@ impl<'a> Lowering<'a> {
             self.machine.lift(checked.kernels.on_disk(&runtime.cache))?;
         include_dirs.extend(checked.include_dirs.iter().chain([&runtime.include]).cloned());
 
+        let description = self.machine.device.describe();
+        let broadcasts = (0..).zip(&given.broadcasts).map(|(id, broadcast)| {
+            let words = broadcast.words(id, &checked.buffers, description, &cores);
+            Ok((broadcast.kernel(), words.map_err(|problem| program.error(problem))?))
+        });
+        let broadcasts = broadcasts.collect::<Result<Vec<_>>>()?;
+
         let mut kernels = Vec::new();
         for (kernel, own) in Kernel::ALL.into_iter().zip(&given.per_kernel) {
             let what = || format!("the {kernel} kernel of `{}`", program.name());
             let mut args = Vec::new();
             for core in 0..cores.len() {
                 let mut words = start.map_or_else(Vec::new, |start| start(kernel, core as u32));
-                let list = own.args.as_ref().map_or_else(Vec::new, |args| args.0(core));
+                let mut list = own.args.as_ref().map_or_else(Vec::new, |args| args.0(core));
+                for (_, words) in broadcasts.iter().filter(|(mover, _)| *mover == kernel) {
+                    list.extend(words[core].map(Arg::from));
+                }
                 words.extend(args::words(&list, MOST_ARGS - words.len(), self.machine, &what)?);
                 self.kept.extend(list);
                 args.push(words);

@@ -1,5 +1,6 @@
 //! Programs: kernels, buffers and settings for a range of cores.
 
+mod broadcast;
 mod buffer;
 mod builder;
 mod handlers;
@@ -10,6 +11,7 @@ use std::{collections::BTreeMap, ops::Range, path::PathBuf, sync::Arc};
 
 use komorebi_device::BufferSpec;
 
+pub use broadcast::Broadcast;
 pub use buffer::Buffer;
 pub use builder::ProgramBuilder;
 pub use kernels::Kernels;

@@ -2,6 +2,7 @@
 
 mod encode;
 mod engine;
+mod exchange;
 mod load;
 mod queue;
 mod scene;

@@ -221,7 +221,10 @@ fn judge(
 ) -> Option<(Rank, String, Option<String>)> {
     let status = &control.status[kernel as usize];
     let cause = |text: String, help: &str| Some((Rank::Cause, text, Some(help.to_owned())));
-    if status.gave == abi::GAVE_BAD_ITEM {
+    if status.cause == abi::CAUSE_OWN && status.gave == abi::GAVE_STOP {
+        return None;
+    }
+    if status.gave == abi::GAVE_BAD_ITEM || status.cause != 0 {
         let (text, help) = status.describe_cause();
         return cause(text, &help);
     }

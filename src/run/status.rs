@@ -31,12 +31,15 @@ impl Status {
                 let arrived = control.ports[port].value.wrapping_sub(control.port_taken[port]);
                 format!("{} on port {a}, and has {arrived}", count(b, "arrival"))
             }
-            _ => return Wait::Following,
+            _ => return self.describe_exchange_wait(),
         })
     }
 
     /// What is wrong with a bad item, and what to do about it.
     pub(super) fn describe_cause(&self) -> (String, String) {
+        if let Some(words) = self.describe_exchange_cause() {
+            return words;
+        }
         let Self { a, b, c, .. } = *self;
         match self.cause {
             abi::CAUSE_WRAPS => (
@@ -85,6 +88,7 @@ impl Status {
             abi::GAVE_STOP => "stop",
             abi::GAVE_LIMIT => "limit",
             abi::GAVE_BAD_ITEM => "bad_item",
+            abi::GAVE_BAD_BROADCAST => "bad_broadcast",
             _ => "unknown",
         };
         let place = match self.wait {
@@ -99,8 +103,15 @@ impl Status {
             abi::WHERE_CINPUT => "cinput",
             abi::WHERE_COUTPUT => "coutput",
             abi::WHERE_CDONE => "cdone",
+            abi::WHERE_BROADCAST_BEGIN => "broadcastbegin",
+            abi::WHERE_BROADCAST_DONE => "broadcastdone",
+            abi::WHERE_BROADCAST_VALID => "broadcastvalid",
+            abi::WHERE_BROADCAST_FREE => "broadcastfree",
             abi::WHERE_PORT => "port",
             abi::WHERE_EMIT => "emit",
+            abi::WHERE_ROUTE => "route",
+            abi::WHERE_PACKET => "packet",
+            abi::WHERE_OUTBOX => "outbox",
             _ => "unknown",
         };
         format!("gave up ({why}) in {place}")

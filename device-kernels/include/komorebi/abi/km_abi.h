@@ -12,6 +12,9 @@ enum {
     KM_HOST_SLOTS = 256,  // requests that the host has sent and not seen answered
     KM_EVENT_SLOTS = 256,
     KM_PORTS = 8,
+    KM_WATCHED_SLOTS = 128,  // of an arrival buffer, in which an overwrite is noticed
+    KM_BROADCASTS = 2,
+    KM_BROADCAST_RANKS = 16,
     KM_AFTER = 3,  // commands that one request can wait for
     KM_MOVER_ARGS = 19,
     KM_COMPUTE_ARGS = 4,
@@ -104,14 +107,41 @@ typedef struct km_status_t {
     uint32_t started;   // it has entered its loop
 } km_status_t;
 
+// Which slots have been written through one port.
+typedef struct km_slots_t {
+    uint32_t marks[KM_WATCHED_SLOTS / 4];  // a byte for each, to which a sender adds 1
+    uint32_t taken[KM_WATCHED_SLOTS / 4];  // the marks as they were at the last arrive()
+    uint32_t held[KM_WATCHED_SLOTS / 32];  // a bit for each slot that it handed over
+    uint32_t holder;                       // 1 + its buffer, or 0 once that was popped
+    uint32_t unused[3];
+} km_slots_t;
+
+typedef struct km_broadcast_t {
+    km_chunk_t valid;                      // blocks that have landed
+    uint32_t credits[KM_BROADCAST_RANKS];  // on the sender: slots that each rank has offered
+    uint32_t spent[KM_BROADCAST_RANKS];    // and how many of them earlier broadcasts account for
+    uint32_t last_number;                  // of the command whose padding is in the buffer, or 0
+    uint32_t unused[3];
+} km_broadcast_t;
+
 // In the L1 of each worker. The host clears it before the launch.
 typedef struct km_control_t {
     km_command_t ring[KM_RING_SLOTS];
     km_chunk_t stop;
     km_chunk_t ports[KM_PORTS];
+    km_slots_t slots[KM_PORTS];
+    km_broadcast_t broadcasts[KM_BROADCASTS];
     km_chunk_t result;             // the source of the leader's result
     uint32_t seen[KM_RING_SLOTS];  // the sequence last taken from each slot
     uint32_t port_taken[KM_PORTS];
+    uint32_t talking;       // the command that uses ports or broadcasts and is not exclusive
+    uint32_t talked;        // the last such command that was reported
+    uint32_t crowd;         // how many sequences after that one had been sent by then
+    uint32_t routed;        // the program has a dynamic handler
+    uint32_t compute_pops;  // a bit for each buffer from which compute has received a broadcast
+    uint32_t unused[3];
+    uint32_t move_fills[2];  // for each mover, a bit for each buffer that its streams fill
+    uint32_t move_drains[2];
     km_status_t status[3];  // reader, compute, writer
     // The reader hands each command on. These count this core's commands.
     uint32_t offered;

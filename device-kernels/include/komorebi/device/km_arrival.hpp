@@ -2,9 +2,11 @@
 //
 // A port is a counter in the receiver's control block. The sender writes a slot of the receiver's
 // arrival buffer and then adds 1; it neither waits for the receiver nor knows whether the slot is
-// free. So use each slot once in a command, and make the command exclusive.
+// free. So use each slot once in a command, and make the command exclusive. The receiver gives up
+// if it finds that either rule was broken.
 #pragma once
 
+#include "komorebi/device/km_slots.hpp"
 #include "komorebi/device/km_worker.hpp"
 
 namespace km {
@@ -36,7 +38,10 @@ KM_INLINE bool take(const Compute& compute, const Arrival& arrival) {
 }
 
 /// Gives the whole arrival buffer back.
-KM_INLINE void untake(const Arrival& arrival) { cb_pop_front(arrival.cb, arrival.pages); }
+KM_RUNTIME void untake([[maybe_unused]] const Arrival& arrival) {
+    UNPACK((detail::release_slots(Compute(), arrival.cb, arrival_slots(arrival))));
+    cb_pop_front(arrival.cb, arrival.pages);
+}
 
 #else
 
@@ -60,10 +65,11 @@ KM_RUNTIME bool check_port(const Core& core, const Arrival& arrival, uint32_t po
 
 /// Waits for `pages` pages in buffer `cb`, sends them to a slot of the arrival buffer of core `to`
 /// (a number, not a rank), adds 1 to that core's port, and pops them. False: it gave up.
-KM_RUNTIME bool emit(const Writer& writer, const km_command_t&, const Arrival& arrival, uint32_t cb,
-                     uint32_t pages, uint32_t to, uint32_t port, uint32_t slot) {
+KM_RUNTIME bool emit(const Writer& writer, const km_command_t& command, const Arrival& arrival,
+                     uint32_t cb, uint32_t pages, uint32_t to, uint32_t port, uint32_t slot) {
     const uint32_t slots_needed = slot + 1 == 0 ? slot : slot + 1;
-    if (!detail::check_port(writer, arrival, port, slots_needed, kWhereEmit)) {
+    if (!detail::check_port(writer, arrival, port, slots_needed, kWhereEmit) ||
+        !writer.talk(command, kWhereEmit)) {
         return false;
     }
     if (to >= writer.args().cores) {
@@ -79,6 +85,7 @@ KM_RUNTIME bool emit(const Writer& writer, const km_command_t&, const Arrival& a
         return false;
     }
     if (bytes > 0) {
+        detail::mark_slot(writer, to, port, slot);
         const uint32_t address = target::buffer_base(arrival.cb) + slot * slot_bytes;
         noc_async_write(get_read_ptr(cb), writer.core_noc(to, address), bytes);
         noc_async_write_barrier();
@@ -92,20 +99,38 @@ KM_RUNTIME bool emit(const Writer& writer, const km_command_t&, const Arrival& a
 
 /// Waits for `senders` emits to a port of this core, then pushes the whole arrival buffer.
 /// False: it gave up.
-KM_RUNTIME bool arrive(const Reader& reader, const km_command_t&, const Arrival& arrival,
+KM_RUNTIME bool arrive(const Reader& reader, const km_command_t& command, const Arrival& arrival,
                        uint32_t port, uint32_t senders) {
-    if (!detail::check_port(reader, arrival, port, 0, kWherePort)) {
+    if (!detail::check_port(reader, arrival, port, 0, kWherePort) ||
+        !reader.talk(command, kWherePort)) {
         return false;
     }
     volatile km_control_t& control = reader.block();
     const uint32_t taken = control.port_taken[port];
-    const auto arrived = [&]() KM_LAMBDA { return control.ports[port].value - taken >= senders; };
+    const uint32_t slots = arrival_slots(arrival);
+    const auto unpopped = [&]() KM_LAMBDA {
+        return control.slots[port].holder == arrival.cb + 1 &&
+               !target::pages_free(arrival.cb, arrival.pages);
+    };
+    uint32_t lost = detail::kNoSlot;
+    const auto arrived = [&]() KM_LAMBDA {
+        const bool all = control.ports[port].value - taken >= senders;
+        lost = detail::overwritten_slot(control.slots[port], slots, unpopped);
+        return all || lost != detail::kNoSlot;
+    };
     if (!reader.await(arrived, {kWherePort, port, senders})) {
         return false;
     }
-    control.port_taken[port] = taken + senders;
-    if (!reader.reserve(arrival.cb, arrival.pages)) {
-        return false;
+    if (lost == detail::kNoSlot) {
+        control.port_taken[port] = taken + senders;
+        if (!reader.reserve(arrival.cb, arrival.pages)) {
+            return false;
+        }
+        lost = detail::hold_slots(control, arrival.cb, slots, port);
+    }
+    if (lost != detail::kNoSlot) {
+        return reader.give_up(kGaveBadItem, {kWherePort, arrival.cb, lost, port},
+                              kCauseOverwritten);
     }
     cb_push_back(arrival.cb, arrival.pages);
     return true;

@@ -20,6 +20,44 @@ public:
     /// The L1 address of a byte of the control block.
     KM_INLINE uint32_t control(uint32_t offset) const { return args_.control + offset; }
 
+    /// The words of the control block in which the three kernels say what they wait for.
+    KM_INLINE volatile tt_l1_ptr uint32_t* state() const {
+        return l1(control(offsetof(km_control_t, status)));
+    }
+
+    /// Gives up for a wait of the kernel's own, with the code that poll() returned. `kernel` is
+    /// kStReader or kStWriter. The core stops, and the body must return.
+    KM_RUNTIME void gave_up(uint32_t kernel, uint32_t code, uint32_t where, uint32_t slot,
+                            uint32_t sequence) const {
+        volatile km_status_t& status = block().status[kernel == kStWriter ? kStWriter : kStReader];
+        if (status.gave == kGaveNone) {
+            status.wait = where, status.a = slot, status.sequence = sequence;
+            status.cause = kCauseOwn;
+            status.gave = code;
+            target::giving_up();
+        }
+        target::publish(&block().stop.value, 1);
+    }
+
+    /// Notes that a command uses ports or broadcasts. It gives up, and is false, if another that
+    /// does so is in flight on this core, or still was when this one arrived.
+    KM_RUNTIME bool talk(const km_command_t& command, uint32_t where) const {
+        if (flags(command) & KM_FLAG_EXCLUSIVE) {
+            return true;
+        }
+        volatile km_control_t& control = block();
+        target::fence();
+        uint32_t other = control.talking;
+        if (other == 0 && command.sequence - control.talked - 1 < control.crowd) {
+            other = control.talked;
+        }
+        if (other != 0 && other != command.sequence) {
+            return give_up(kGaveBadItem, {where, command.sequence, other}, kCauseOverlap);
+        }
+        control.talking = command.sequence;
+        return true;
+    }
+
     /// The NoC address of `address` on a core of this program.
     KM_INLINE uint64_t core_noc(uint32_t core, uint32_t address) const {
         return km::core_noc(args_, core, address);
@@ -65,6 +103,24 @@ protected:
     /// Adds 1 to a counter in the dispatcher's mailbox.
     KM_INLINE void tell_dispatcher(uint32_t offset) const {
         noc_semaphore_inc(disp_noc(args_.mailbox + offset), 1);
+    }
+
+    /// Before a command is reported: if it has talked, notes which later ones are already here.
+    KM_RUNTIME void end_talk(const km_command_t& command) const {
+        volatile km_control_t& control = block();
+        if (control.talking != command.sequence) {
+            return;
+        }
+        uint32_t newest = control.status[kStReader].sequence;
+        for (uint32_t slot = 0; slot < args_.depth; slot++) {
+            const uint32_t sequence = control.ring[slot].sequence;
+            if (sequence != control.seen[slot] && newer(sequence, newest)) {
+                newest = sequence;
+            }
+        }
+        control.talked = command.sequence;
+        control.crowd = newest - command.sequence;
+        target::publish(&control.talking, 0);
     }
 
     /// Ends the loop. A stopped core says so, so that the host need not wait for a deadline.

@@ -15,4 +15,8 @@ constexpr uint32_t kTake = 60;     // a kernel copies it
 constexpr uint32_t kWait = 12;     // a wait whose condition already holds
 constexpr uint32_t kReport = 60;   // the writer closes a command
 
+constexpr uint32_t kSlotCheck = 20;        // a word of marks is looked at for overwritten slots
+constexpr uint32_t kBroadcastStart = 150;  // a broadcast reads and checks its words
+constexpr uint32_t kBroadcastRank = 10;    // its sender looks at one receiver's credits
+
 }  // namespace km::cost

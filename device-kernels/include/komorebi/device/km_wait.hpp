@@ -23,27 +23,35 @@ constexpr uint64_t kNever = ~uint64_t{0};
 /// Why a kernel gave up.
 enum : uint32_t {
     kGaveNone = 0,
-    kGaveStop = 1,     // another kernel or the dispatcher set the stop flag
-    kGaveLimit = 2,    // the wait ran out of time
-    kGaveBadItem = 3,  // the wait could never be right; the cause says why
+    kGaveStop = 1,          // another kernel or the dispatcher set the stop flag
+    kGaveLimit = 2,         // the wait ran out of time
+    kGaveBadItem = 3,       // the wait could never be right; the cause says why
+    kGaveBadBroadcast = 4,  // likewise
 };
 
 /// Kinds of wait, with the numbers that go with them.
 enum : uint32_t {
     kWhereNone = 0,
-    kWhereCheckin = 1,   // for the core's other kernels to enter their loops
-    kWhereToken = 2,     // the reader, for them to take the command before
-    kWhereNext = 3,      // the reader, for a command
-    kWhereStall = 4,     // for the stop flag alone
-    kWhereComplete = 5,  // the writer, about to report
-    kWhereWriter = 6,    // the writer, for a command
-    kWhereData = 7,      // a mover: buffer, pages, and 1 for room or 0 for data
-    kWhereCtoken = 8,    // compute, for a command
-    kWhereCinput = 9,    // compute: buffer, pages
-    kWhereCoutput = 10,  // compute: buffer, pages
-    kWhereCdone = 11,    // the writer, for the other two bodies to return
-    kWherePort = 17,     // the reader: port, arrivals
-    kWhereEmit = 18,     // the writer: buffer, pages, port
+    kWhereCheckin = 1,          // for the core's other kernels to enter their loops
+    kWhereToken = 2,            // the reader, for them to take the command before
+    kWhereNext = 3,             // the reader, for a command
+    kWhereStall = 4,            // for the stop flag alone
+    kWhereComplete = 5,         // the writer, about to report
+    kWhereWriter = 6,           // the writer, for a command
+    kWhereData = 7,             // a mover: buffer, pages, and 1 for room or 0 for data
+    kWhereCtoken = 8,           // compute, for a command
+    kWhereCinput = 9,           // compute: buffer, pages
+    kWhereCoutput = 10,         // compute: buffer, pages
+    kWhereCdone = 11,           // the writer, for the other two bodies to return
+    kWhereBroadcastBegin = 12,  // for its buffer to be empty: broadcast, buffer
+    kWhereBroadcastDone = 13,   // the sender, for a receiver's pop: broadcast, blocks, its rank
+    kWhereBroadcastValid = 14,  // a receiver: broadcast, block, sending core
+    kWhereBroadcastFree = 15,   // for this core's pop: broadcast, block, buffer
+    kWherePort = 17,            // the reader: port, arrivals
+    kWhereEmit = 18,            // the writer: buffer, pages, port
+    kWhereRoute = 19,           // a mover of a dynamic program, for something to do
+    kWherePacket = 27,          // compute, for messages
+    kWhereOutbox = 29,          // compute, for room to send one
 };
 
 /// What makes an item bad, with its numbers.
@@ -56,6 +64,28 @@ enum : uint32_t {
     kCauseSlotSmall = 5,    // buffer, bytes sent, bytes of a slot
     kCauseArrivalSize = 6,  // buffer, pages of the Arrival, pages of the buffer
     kCauseNoForm = 7,       // form
+
+    kCauseOwn = 20,              // the kernel called gave_up(): slot
+    kCauseOverlap = 21,          // sequence, the other command's
+    kCauseOverwritten = 22,      // buffer, slot, port
+    kCauseBroadcastWords = 23,   // first argument
+    kCauseBroadcastGroup = 24,   // broadcast, its group, the command's
+    kCauseBroadcastBuffer = 25,  // buffer, pages of a window, pages of the buffer
+    kCauseBroadcastRole = 26,    // broadcast, rank
+    kCauseBroadcastOrder = 27,   // broadcast, block, blocks done
+    kCauseNotPopped = 28,        // broadcast, block, buffer
+    kCauseNoBroadcastEnd = 29,   // broadcast, buffer
+    kCausePattern = 30,          // length, owners
+    kCauseWalk = 31,             // rows, columns, pages of an item
+    kCauseHalfSize = 32,         // buffer, pages of an item, pages of the buffer
+    kCauseHalfRole = 33,         // buffer
+    kCausePageSmall = 34,        // buffer, bytes of the tensor's page, bytes of the buffer's
+    kCauseNoRank = 35,           // rank, ranks
+    kCauseNotDynamic = 36,       // handler
+    kCauseRunGroup = 37,         // cores, counters
+    kCausePacketHeld = 38,       // messages
+    kCauseLeftEarly = 39,
+    kCauseQueueFull = 40,  // messages of a queue
 };
 
 /// Whose status: an index into the control block.

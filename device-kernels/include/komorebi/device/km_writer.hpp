@@ -78,6 +78,7 @@ private:
             return;
         }
         target::charge(cost::kReport);
+        end_talk(command);
         control.reported = command.sequence;
         tell_dispatcher(offsetof(km_mailbox_t, reports) + chunk);
     }

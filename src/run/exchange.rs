@@ -1,0 +1,151 @@
+//! Words for what goes wrong in ports, broadcasts, movers' streams and routed messages.
+
+use super::status::Wait;
+use crate::{
+    abi::{self, Status},
+    wording::count,
+};
+
+impl Status {
+    pub(super) fn describe_exchange_wait(&self) -> Wait {
+        let Self { a, b, c, .. } = *self;
+        Wait::For(match self.wait {
+            abi::WHERE_BROADCAST_BEGIN => format!("buffer {b} to be empty, to begin broadcast {a}"),
+            abi::WHERE_BROADCAST_DONE if b == 0 => format!("rank {c} to begin broadcast {a}"),
+            abi::WHERE_BROADCAST_DONE => {
+                format!("rank {c} of broadcast {a} to receive and pop block {}", b - 1)
+            }
+            abi::WHERE_BROADCAST_VALID => format!("core {c} to cast block {b} of broadcast {a}"),
+            abi::WHERE_BROADCAST_FREE => {
+                format!("block {b} of broadcast {a} to be popped from buffer {c}")
+            }
+            abi::WHERE_PACKET => "messages".into(),
+            abi::WHERE_OUTBOX => "room to send a message".into(),
+            _ => return Wait::Following,
+        })
+    }
+
+    /// What the kernel did, and what to do about it.
+    pub(super) fn describe_exchange_cause(&self) -> Option<(String, String)> {
+        let Self { a, b, c, .. } = *self;
+        let (text, help): (String, &str) = match self.cause {
+            abi::CAUSE_OWN => (
+                format!("called `gave_up` with code {} at place {}", self.gave, self.wait),
+                "this is a wait of the kernel's own; look at what it polls for",
+            ),
+            abi::CAUSE_OVERLAP => (
+                format!(
+                    "uses ports or broadcasts in two commands that overlap (sequences {} and {})",
+                    a.min(b),
+                    a.max(b)
+                ),
+                "they would write into each other's slots; submit them with `exclusive`",
+            ),
+            abi::CAUSE_OVERWRITTEN => (
+                format!(
+                    "finds slot {b} of buffer {a} overwritten through port {c} before it was taken"
+                ),
+                "`emit` does not wait for a free slot: give each sender its own, use it once in a \
+                 command, and submit the command with `exclusive`",
+            ),
+            abi::CAUSE_BROADCAST_WORDS => (
+                format!("finds no broadcast for this mover in its arguments from {a}"),
+                "a broadcast's 11 words follow the own arguments of the mover that it was given to",
+            ),
+            abi::CAUSE_BROADCAST_GROUP => (
+                format!(
+                    "uses broadcast {a}, which is for cores {:?}, in a command on {:?}",
+                    abi::cores(b),
+                    abi::cores(c)
+                ),
+                "submit the command on the broadcast's cores, or change them with `Broadcast::cores`",
+            ),
+            abi::CAUSE_BROADCAST_BUFFER => (
+                format!("has a broadcast window of {}, and buffer {a} has {c}", count(b, "page")),
+                "a broadcast's buffer holds exactly its window of blocks",
+            ),
+            abi::CAUSE_BROADCAST_ROLE => (
+                match b {
+                    0 => format!("calls `arrive`, and is the sender of broadcast {a}"),
+                    1..abi::BROADCAST_RANKS => format!("sends, and is a receiver of broadcast {a}"),
+                    _ => format!("uses broadcast {a}, and is outside its rectangle"),
+                },
+                "call `reserve` and `cast` where `sender()` is true, and `arrive` on the other cores \
+                 where `included()` is",
+            ),
+            abi::CAUSE_BROADCAST_ORDER => (
+                format!(
+                    "takes block {b} of broadcast {a} out of order, after {}",
+                    count(c, "block")
+                ),
+                "blocks go in order from 0 until `finish`, and `reserve` comes before each `cast`",
+            ),
+            abi::CAUSE_NOT_POPPED => (
+                format!(
+                    "finds that compute never popped block {b} of broadcast {a} from buffer {c}"
+                ),
+                "compute must call `km::broadcast_done` for every block",
+            ),
+            abi::CAUSE_NO_BROADCAST_END => (
+                format!("begins broadcast {a}, and the last use of buffer {b} was never ended"),
+                "after the last block the mover calls `finish`, and compute `km::broadcast_end`",
+            ),
+            abi::CAUSE_PATTERN => (
+                format!("has a pattern of {} with owners {b:#b}", count(a, "letter")),
+                "a pattern is 1 to 24 letters, each A or B; pass a `Pattern` as the argument",
+            ),
+            abi::CAUSE_WALK => (
+                format!(
+                    "has a stream whose blocks of {a} x {b} do not fit items of {}",
+                    count(c, "page")
+                ),
+                "an item has at least one page and holds `rows` rows of `columns` pages, `row_pitch` \
+                 apart; the last block is no larger, and the direction is km::kMoveRead or \
+                 km::kMoveWrite",
+            ),
+            abi::CAUSE_HALF_SIZE => (
+                format!("moves items of {}, and buffer {a} has {c}", count(b, "page")),
+                "give each half of a pair a multiple of the stream's `tiles_per_block`",
+            ),
+            abi::CAUSE_HALF_ROLE => (
+                format!("changes whether it fills or drains buffer {a}"),
+                "a buffer keeps one filler and one drainer for a whole load; use another pair",
+            ),
+            abi::CAUSE_PAGE_SMALL => (
+                format!("moves pages of {b} bytes, and those of buffer {a} have {c}"),
+                "give the buffer the tensor's format, or its `aligned_page_bytes`",
+            ),
+            abi::CAUSE_NO_RANK => (
+                format!("sends a message to rank {a}, and the run has {}", count(b, "rank")),
+                "ranks are below `count()`, which leaves out the group's counter cores",
+            ),
+            abi::CAUSE_NOT_DYNAMIC => (
+                format!("uses km::Messages in handler {a}, which is not dynamic"),
+                "name the handler in `ProgramBuilder::dynamic`",
+            ),
+            abi::CAUSE_RUN_GROUP => (
+                format!(
+                    "has a dynamic command that is not exclusive, or whose {} are all among its {}",
+                    count(a, "core"),
+                    count(b, "counter")
+                ),
+                "make it exclusive, and give it more cores than counters",
+            ),
+            abi::CAUSE_PACKET_HELD => (
+                format!("calls `next` while it holds a packet of {}", count(a, "message")),
+                "call `done` with each packet before asking for another",
+            ),
+            abi::CAUSE_LEFT_EARLY => (
+                "finds that compute returned before the run of messages ended".into(),
+                "in a dynamic handler, call `next` until it gives an empty packet",
+            ),
+            abi::CAUSE_QUEUE_FULL => (
+                format!("has more messages than its queue of {a} holds"),
+                "give each message one `forward` or one `consume`; a new one needs `send`, whose \
+                 quota keeps the queues from overflowing",
+            ),
+            _ => return None,
+        };
+        Some((text, help.into()))
+    }
+}
