@@ -136,7 +136,8 @@ fn a_kernel_that_fails_before_its_loop_fails_the_load() {
     let session = emulator().open().unwrap();
     for (body, code, words) in [
         ("", "deadlock", "reader on cores 0-119 has returned from `kernel_main`"),
-        ("for (;;) {}", "deadline", "reader.cpp:1"),
+        ("for (;;) {}", "crash", "reader.cpp:1"),
+        ("for (volatile int turn = 0;; turn = 1 - turn) {}", "deadline", "reader.cpp:1"),
     ] {
         let kernels =
             Kernels::new().source(Kernel::Reader, format!("void kernel_main() {{ {body} }}"));

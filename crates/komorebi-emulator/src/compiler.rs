@@ -19,7 +19,7 @@ static HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs
 /// Modelled times count basic blocks, so these are the same for every kernel.
 const FLAGS: &str = "-std=gnu++20 -O2 -g1 -pipe -fPIC -fvisibility=hidden -fno-plt \
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-strict-aliasing -funsigned-char \
-    -ffp-contract=off -fno-stack-protector -U_FORTIFY_SOURCE -fcf-protection=none \
+    -fno-finite-loops -ffp-contract=off -fno-stack-protector -U_FORTIFY_SOURCE -fcf-protection=none \
     -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset -fno-builtin-memcmp";
 /// A card's pointers have 32 bits, and kernels cast them freely.
 const LANGUAGE: &str = "-fpermissive -Wno-int-to-pointer-cast -Wno-volatile -Werror=return-type";

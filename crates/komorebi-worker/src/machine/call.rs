@@ -174,6 +174,7 @@ impl<'t, 'a> Call<'t, 'a> {
     }
 
     pub fn argument_address(&mut self, index: u32) -> Step<u32> {
+        self.me().spin.polls = self.polls;
         Ok(Core::arguments(self.kernel).wrapping_add(index.wrapping_mul(4)))
     }
 
@@ -195,6 +196,7 @@ impl<'t, 'a> Call<'t, 'a> {
 
     /// The core's NoC x and y, then its column and row.
     pub fn coordinate(&mut self, axis: u32) -> Step<u32> {
+        self.me().spin.polls = self.polls;
         let (core, columns) = (self.core.index, self.world.settings.columns);
         Ok([self.core.noc.0, self.core.noc.1, core % columns, core / columns][axis as usize % 4])
     }

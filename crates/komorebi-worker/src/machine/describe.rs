@@ -96,6 +96,12 @@ impl Core {
                 "this division has no answer".to_owned(),
                 "test the divisor first; an argument that a command does not give is 0",
             ),
+            Cause::Stuck => (
+                "crash",
+                "loops for ever",
+                "nothing can end this loop".to_owned(),
+                "give the loop a way out; to wait for a word that others change, make it volatile",
+            ),
             Cause::Abort => (
                 "crash",
                 "aborted",

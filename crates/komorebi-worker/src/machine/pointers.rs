@@ -102,6 +102,7 @@ impl Call<'_, '_> {
             let help = "give the program a first value for each semaphore; ids count from 0";
             return Err(self.fault("no-semaphore", &deed, label, help));
         }
+        self.me().spin.polls = self.polls;
         Ok(Core::semaphore(id))
     }
 

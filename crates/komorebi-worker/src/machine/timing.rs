@@ -29,7 +29,7 @@ pub const MULTICAST_BYTES_PER_CYCLE: u64 = 32;
 pub const ATOMIC: u64 = 11;
 
 /// A read's time inside a DRAM controller (card: what is left of a 0.5 us tile read).
-pub const DRAM_LATENCY: u64 = 260;
+pub const DRAM_LATENCY: u64 = 235;
 /// A bank's bandwidth, and the least that a request occupies it (tt-metal's measurements).
 pub const BANK_BYTES_PER_CYCLE: u64 = 47;
 pub const BANK_REQUEST: u64 = 16;

@@ -61,6 +61,8 @@ pub enum Cause {
     Division,
     /// An abort, a trap or an illegal instruction.
     Abort,
+    /// A loop that never calls the worker.
+    Stuck,
 }
 
 impl Link {

@@ -168,7 +168,9 @@ impl Image {
 fn import(name: &CStr) -> usize {
     static LIBM: OnceLock<usize> = OnceLock::new();
     // A kernel that ends its process has crashed, as far as its core is concerned.
-    let name = if [c"exit", c"_exit", c"_Exit"].contains(&name) { c"abort" } else { name };
+    if [c"exit", c"_exit", c"_Exit", c"abort", c"__assert_fail"].contains(&name) {
+        return (super::signals::trap as *const ()).addr();
+    }
     entry::service(name.to_bytes()).unwrap_or_else(|| {
         // SAFETY: both names end in a zero byte, and libm's start-up code is harmless.
         unsafe {

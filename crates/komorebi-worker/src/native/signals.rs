@@ -1,4 +1,7 @@
 //! Turns a kernel's crash into a return from [`Fiber::resume`](super::Fiber::resume).
+//!
+//! The compiler puts no hook in an empty loop, nor in the runtime's code. A timer that counts only
+//! CPU time finds a kernel that is stuck in either.
 
 use std::{cell::Cell, ffi::c_int, io, mem, ptr};
 
@@ -9,13 +12,22 @@ use super::{
     sys,
 };
 
+const TICK_MICROSECONDS: i64 = 10_000;
+/// No slice is anywhere near this long.
+const MOST_TICKS: u32 = 1000;
+/// An instruction that jumps to itself.
+const EMPTY_LOOP: [u8; 2] = [0xEB, 0xFE];
+
 thread_local! {
+    /// Ticks since this thread last switched.
+    static TICKS: Cell<u32> = const { Cell::new(0) };
     static RUNNING: Cell<*mut Link> = const { Cell::new(ptr::null_mut()) };
 }
 
 /// Says which fiber this thread runs, if any.
 pub(super) fn watch(link: *mut Link) {
     RUNNING.set(link);
+    TICKS.set(0);
 }
 
 /// Prepares this thread to run kernels, for the rest of its life.
@@ -30,14 +42,37 @@ pub(super) fn catch_crashes() -> io::Result<()> {
     {
         handle(signal, (on_signal as *const ()).addr());
     }
+    handle(sys::SIGVTALRM, (on_tick as *const ()).addr());
+    let timer = [0, TICK_MICROSECONDS, 0, TICK_MICROSECONDS];
+    // SAFETY: the pointer is to a live timer, whose signal now has a handler.
+    unsafe { sys::setitimer(sys::ITIMER_VIRTUAL, &timer, ptr::null_mut()) };
     Ok(())
+}
+
+/// Stands in for `abort` and its kin, whose own frames would hide the kernel's.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn trap() {
+    std::arch::naked_asm!("ud2")
+}
+
+unsafe extern "C" fn on_tick(_: c_int, _: *const sys::SignalInfo, context: *mut sys::UserContext) {
+    // SAFETY: as in `on_signal`.
+    let (link, registers) = unsafe { (RUNNING.get().as_mut(), &mut (*context).registers) };
+    let ticks = TICKS.replace(TICKS.get() + 1);
+    if let Some(link) = link.filter(|link| link.code.contains(&registers[sys::RIP])) {
+        // SAFETY: this is the kernel's code, which its data follows.
+        let next = unsafe { ptr::with_exposed_provenance::<[u8; 2]>(registers[sys::RIP]).read() };
+        if next == EMPTY_LOOP || ticks > MOST_TICKS {
+            abandon(link, Cause::Stuck, registers);
+        }
+    }
 }
 
 /// A handler of 0 is the default, which ends the process.
 fn handle(signal: c_int, handler: usize) {
-    let flags = sys::SA_SIGINFO | sys::SA_ONSTACK;
+    let flags = sys::SA_SIGINFO | sys::SA_ONSTACK | sys::SA_RESTART;
     let action = sys::SignalAction { handler, mask: [0; 16], flags, restorer: 0 };
-    // SAFETY: the handler is the default or `on_signal`, which allocates nothing and takes no lock.
+    // SAFETY: the handler is the default or one of ours, which allocate nothing and take no lock.
     unsafe { sys::sigaction(signal, &action, ptr::null_mut()) };
 }
 
@@ -62,6 +97,11 @@ unsafe extern "C" fn on_signal(
         sys::SIGFPE => Cause::Division,
         _ => Cause::Abort,
     };
+    abandon(link, cause, registers);
+}
+
+/// Records where a kernel was, and makes the handler return to the scheduler.
+fn abandon(link: &mut Link, cause: Cause, registers: &mut [usize; 23]) {
     // A library's leaf function has no frame, but its caller is on top of the stack.
     let caller = || link.offset(link.stack_word(registers[sys::RSP])?.wrapping_sub(1));
     let innermost = link.offset(registers[sys::RIP]).or_else(caller);

@@ -25,6 +25,9 @@ pub const SIGABRT: c_int = 6;
 pub const SIGBUS: c_int = 7;
 pub const SIGFPE: c_int = 8;
 pub const SIGSEGV: c_int = 11;
+pub const SIGVTALRM: c_int = 26;
+pub const ITIMER_VIRTUAL: c_int = 1;
+pub const SA_RESTART: c_int = 0x1000_0000;
 pub const SA_SIGINFO: c_int = 4;
 pub const SA_ONSTACK: c_int = 0x0800_0000;
 
@@ -87,6 +90,8 @@ unsafe extern "C" {
     pub fn poll(fds: *mut PollFd, count: u64, milliseconds: c_int) -> c_int;
     pub fn sigaction(signal: c_int, new: *const SignalAction, old: *mut SignalAction) -> c_int;
     pub fn sigaltstack(new: *const SignalStack, old: *mut SignalStack) -> c_int;
+    /// A timer is the seconds and microseconds of its interval, and then of its first wait.
+    pub fn setitimer(which: c_int, new: *const [i64; 4], old: *mut [i64; 4]) -> c_int;
     pub fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     pub safe fn _exit(status: c_int) -> !;

@@ -9,8 +9,8 @@
 
 namespace km::emulator {
 
-/// Cycles for a basic block. A card takes 8 for a turn of a volatile counting loop, which is two.
-constexpr int64_t kBlockCycles = 4;
+/// Cycles for a basic block. A card takes 8 for a turn of a volatile counting loop, which is one.
+constexpr int64_t kBlockCycles = 8;
 
 /// Bits of an access's kind.
 enum : uint32_t { kStore = 1, kVolatile = 2 };
