@@ -1,0 +1,94 @@
+//! Standard output and standard error. A reader that has gone away is never an error.
+
+use std::{
+    fmt::Display,
+    fs::File,
+    io::{self, Write},
+    os::fd::AsFd,
+    process::ExitCode,
+};
+
+use komorebi::Kernel;
+use serde_json::json;
+
+use crate::{Failure, Outcome, Result};
+
+#[derive(Debug)]
+pub struct Console {
+    json: bool,
+    /// The real standard output, while descriptor 1 leads to standard error.
+    saved: Option<File>,
+}
+
+impl Console {
+    /// With `json`, whatever else is written to standard output from now on goes to standard error:
+    /// kernels' prints, and the logs of a target's own libraries.
+    pub fn open(json: bool) -> Self {
+        let divert = || {
+            let saved = io::stdout().as_fd().try_clone_to_owned().ok()?;
+            rustix::stdio::dup2_stdout(io::stderr()).ok()?;
+            Some(File::from(saved))
+        };
+        Self { json, saved: json.then(divert).flatten() }
+    }
+
+    /// Prints what came of a subcommand. As text, that includes the runs before a failure.
+    pub fn finish(&self, outcome: &Outcome, result: Result<()>) -> ExitCode {
+        let text = match &result {
+            _ if !self.json => outcome.text(),
+            Ok(()) => format!("{}\n", json!(outcome)),
+            Err(Failure { code, message, .. }) => {
+                let mut object = json!({ "error": { "code": code, "message": message } });
+                if !outcome.targets.is_empty() {
+                    object["targets"] = json!(outcome.targets);
+                }
+                format!("{object}\n")
+            }
+        };
+        let written = self.write(&text);
+        match result.and(written) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(failure) => {
+                note(failure.text());
+                ExitCode::from(failure.blame as u8)
+            }
+        }
+    }
+
+    /// Prints the help, the version, or what is wrong with the command line.
+    pub fn usage(&self, error: &clap::Error) -> ExitCode {
+        let text = error.to_string();
+        if !self.json {
+            let _ = error.print();
+        } else if error.use_stderr() {
+            let failure = Failure { headed: true, ..Failure::usage(text.trim_end()) };
+            return self.finish(&Outcome::default(), Err(failure));
+        } else {
+            let _ = self.write(&format!("{}\n", json!({ "text": text })));
+        }
+        ExitCode::from(if error.use_stderr() { 2 } else { 0 })
+    }
+
+    fn write(&self, text: &str) -> Result<()> {
+        let written = match self.saved.as_ref() {
+            Some(mut saved) => saved.write_all(text.as_bytes()),
+            None => io::stdout().write_all(text.as_bytes()),
+        };
+        match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Failure::file(format!("cannot write to standard output: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A line on standard error.
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// A line that a kernel printed.
+pub fn kernel_print(core: usize, kernel: Kernel, line: &str) {
+    let _ = writeln!(io::stdout(), "[core {core} {kernel}] {line}");
+}

@@ -1,0 +1,101 @@
+//! Why a subcommand ended early, and the exit status that says so.
+
+use std::fmt::Display;
+
+use komorebi::Error;
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// Whose fault it is. The numbers are exit statuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    Kernel = 1,
+    Input = 2,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub blame: Blame,
+    /// A stable name for this kind of failure.
+    pub code: String,
+    pub message: String,
+    /// The message is a whole report, which starts with its own heading.
+    pub headed: bool,
+}
+
+impl Failure {
+    pub fn new(blame: Blame, code: &str, message: impl Display) -> Self {
+        Self { blame, code: code.into(), message: message.to_string(), headed: false }
+    }
+
+    /// Flags that are wrong, or do not go together.
+    pub fn usage(message: impl Display) -> Self {
+        Self::new(Blame::Input, "usage", message)
+    }
+
+    /// A file that cannot be read or written.
+    pub fn file(message: impl Display) -> Self {
+        Self::new(Blame::Input, "file", message)
+    }
+
+    /// Arrays that do not go together.
+    pub fn shape(message: impl Display) -> Self {
+        Self::new(Blame::Input, "shape", message)
+    }
+
+    /// As a person reads it.
+    pub fn text(&self) -> String {
+        let message = self.message.trim_end();
+        if self.headed { message.into() } else { format!("error[{}]: {message}", self.code) }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let headed = error.report().is_some();
+        let kernel = headed
+            || matches!(
+                error,
+                Error::Compile { .. } | Error::Compiler { .. } | Error::DeviceLost { .. }
+            );
+        let blame = if kernel { Blame::Kernel } else { Blame::Input };
+        Self { headed, ..Self::new(blame, error.code(), &error) }
+    }
+}
+
+/// "did you mean `x`?" for a near miss, or else the first of the names that there are.
+pub fn suggest<'a>(typed: &str, kind: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 20;
+    let known: Vec<_> = known.into_iter().collect();
+    let plain = |name: &str| -> String {
+        name.to_lowercase().chars().filter(|c| !"_-".contains(*c)).take(200).collect()
+    };
+    let typed = plain(typed);
+    let likeness = known.iter().map(|name| (strsim::jaro_winkler(&typed, &plain(name)), name));
+    match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        None => format!("there are no {kind}"),
+        Some((likeness, name)) if likeness > 0.8 => format!("did you mean `{}`?", shown(name)),
+        Some(_) => {
+            let listed: Vec<_> = known.iter().take(MOST_LISTED).map(|name| shown(name)).collect();
+            let more = match known.len() - listed.len() {
+                0 => String::new(),
+                more => format!(" and {more} more"),
+            };
+            format!("the {kind} are `{}`{more}", listed.join("`, `"))
+        }
+    }
+}
+
+/// Text from a file, short enough for a message and with no control character.
+pub fn shown(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 80;
+    let mut shown = String::new();
+    for (place, character) in text.chars().enumerate() {
+        match character {
+            _ if place == MOST_CHARACTERS => return shown + "...",
+            _ if character.is_control() => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}

@@ -1,0 +1,190 @@
+//! A job's commands: its programs are loaded together, and the commands run in order.
+
+use std::time::{Duration, Instant};
+
+use komorebi::{Command, Error, Handle, Handler, Load, Program, Run, Session};
+use toml::Spanned;
+
+use super::{programs::Context, schema::CommandSpec};
+use crate::{
+    Failure, Result,
+    cli::Count,
+    failure::{Blame, shown, suggest},
+    outcome::{Row, Samples},
+};
+
+/// A job's programs and commands, for one count of cores.
+#[derive(Debug)]
+pub struct Commands<'a> {
+    context: &'a Context<'a>,
+    programs: Vec<Program>,
+    steps: Vec<Step<'a>>,
+}
+
+#[derive(Debug)]
+struct Step<'a> {
+    spec: &'a Spanned<CommandSpec>,
+    name: String,
+    cores: usize,
+    command: Command,
+    /// Places of earlier steps.
+    after: Vec<usize>,
+    expected: Option<u32>,
+}
+
+impl<'a> Commands<'a> {
+    /// `count` replaces every command's own.
+    pub fn new(context: &'a Context<'a>, count: Option<Count>) -> Result<Self> {
+        let specs = context.job.spec.programs.iter();
+        let programs =
+            specs.map(|spec| context.program(spec, context.range(spec)?, [].into_iter()));
+        let mut all =
+            Self { context, programs: programs.collect::<Result<_>>()?, steps: Vec::new() };
+        for spec in &context.job.spec.commands {
+            all.steps.push(all.step(spec, count)?);
+        }
+        Ok(all)
+    }
+
+    /// The place of the program that a command is for.
+    fn owner(&self, spec: &CommandSpec) -> Result<usize> {
+        if let Some(name) = &spec.program {
+            return self.context.find(name);
+        }
+        let has_it = |&place: &usize| match &spec.handler.get_ref().0 {
+            Handler::Name(name) => self.programs[place].handler(name).is_some(),
+            _ => true,
+        };
+        match (0..self.programs.len()).filter(has_it).collect::<Vec<_>>()[..] {
+            [place] => Ok(place),
+            // The library names the handlers that there are.
+            [] => Ok(0),
+            _ => Err(self.context.job.wrong(
+                &spec.handler,
+                "several programs could run this handler; name one with `program`",
+            )),
+        }
+    }
+
+    fn step(&self, given: &'a Spanned<CommandSpec>, count: Option<Count>) -> Result<Step<'a>> {
+        let (context, job, spec) = (self.context, self.context.job, given.get_ref());
+        let owner = self.owner(spec)?;
+        let first = spec.first.unwrap_or(0) as usize;
+        let room = context.range(&job.spec.programs[owner])?.len().saturating_sub(first).max(1);
+        let count = count.or(spec.cores.as_ref().map(|cores| cores.get_ref().0));
+        let cores = count.map_or(room, |count| count.of(room));
+
+        let handler = &spec.handler.get_ref().0;
+        let mut command = Command::new(handler.clone()).program(&self.programs[owner]);
+        command = match (spec.queued, spec.first) {
+            (false, _) => command.cores(first..first + cores),
+            (true, None) => command.queued(cores),
+            (true, Some(_)) => {
+                return Err(job.wrong(given, "a queued command takes any free cores; drop `first`"));
+            }
+        };
+        let words = spec.args.iter().flat_map(Spanned::get_ref);
+        let args = words.map(|word| context.arg(word.get_ref(), word));
+        command = command.args(args.collect::<Result<Vec<_>>>()?);
+        if spec.exclusive {
+            command = command.exclusive();
+        }
+        let expected = spec.expect.as_ref().map(|word| context.bits(word)).transpose()?;
+        if spec.result || expected.is_some() {
+            command = command.result();
+        }
+        let earlier = |name: &Spanned<String>| {
+            self.steps.iter().rposition(|step| step.name == *name.get_ref()).ok_or_else(|| {
+                let names = self.steps.iter().map(|step| step.name.as_str());
+                let hint = suggest(name.get_ref(), "earlier commands", names);
+                job.wrong(
+                    name,
+                    format!("no earlier command is `{}`; {hint}", shown(name.get_ref())),
+                )
+            })
+        };
+        let after = spec.after.iter().map(earlier).collect::<Result<_>>()?;
+        let name = spec.name.clone().unwrap_or_else(|| handler.to_string());
+        Ok(Step { spec: given, name, cores, command, after, expected })
+    }
+
+    /// Loads the programs, and goes through the commands `repeat` times.
+    pub fn run(&self, session: &Session, timeout: Duration, repeat: u32) -> Result<Vec<Row>> {
+        let run = self.load(session)?;
+        let mut samples: Vec<_> = self.steps.iter().map(|_| Samples::default()).collect();
+        for _ in 0..repeat {
+            self.pass(&run, timeout, &mut samples)?;
+        }
+        run.stop()?;
+        let steps = self.steps.iter().zip(samples).enumerate();
+        Ok(steps
+            .map(|(place, (step, samples))| samples.row(place, &step.name, step.cores))
+            .collect())
+    }
+
+    fn load(&self, session: &Session) -> Result<Run> {
+        let job = self.context.job;
+        let mut load = self.programs[1..].iter().fold(Load::new(&self.programs[0]), Load::and);
+        if let Some(limits) = job.spec.limits.as_ref().map(Spanned::get_ref) {
+            load = limits.deadline.iter().fold(load, |load, limit| load.deadline(limit.0));
+            load = limits.wait_limit.iter().fold(load, |load, limit| load.wait_limit(limit.0));
+            load = limits.depth.into_iter().fold(load, Load::depth);
+        }
+        session.load(load).map_err(|error| match (&error, &job.spec.limits) {
+            (Error::Program { program, .. } | Error::BuffersExceedL1 { program, .. }, _) => {
+                let place = self.programs.iter().position(|known| known.name() == program);
+                job.at(&job.spec.programs[place.unwrap_or(0)])(error)
+            }
+            (Error::Setting { .. }, Some(limits)) => job.at(limits)(error),
+            _ => error.into(),
+        })
+    }
+
+    /// Submits each command, and waits for all that are open at each that says so and at the end.
+    fn pass(&self, run: &Run, timeout: Duration, samples: &mut [Samples]) -> Result<()> {
+        let mut submitted: Vec<(Handle, Instant)> = Vec::with_capacity(self.steps.len());
+        let mut ended = 0;
+        for (place, step) in self.steps.iter().enumerate() {
+            let open = step.after.iter().filter(|&&earlier| earlier >= ended);
+            let command =
+                open.fold(step.command.clone(), |c, &earlier| c.after(submitted[earlier].0));
+            let start = Instant::now();
+            submitted
+                .push((run.submit(command).map_err(|error| self.refused(step, error))?, start));
+            if step.spec.get_ref().wait == Some(false) && place + 1 < self.steps.len() {
+                continue;
+            }
+            for (place, &(handle, start)) in submitted.iter().enumerate().skip(ended) {
+                let event = run.wait(handle, timeout)?;
+                samples[place].add(event.elapsed(), start.elapsed());
+                samples[place].result = event.result();
+                self.check(&self.steps[place], event.result())?;
+            }
+            ended = submitted.len();
+        }
+        Ok(())
+    }
+
+    /// Points at the key that the library refused.
+    fn refused(&self, step: &Step<'_>, error: Error) -> Failure {
+        let (job, spec) = (self.context.job, step.spec.get_ref());
+        match (&error, &spec.cores, &spec.args) {
+            (Error::UnknownHandler { .. }, ..) => job.at(&spec.handler)(error),
+            (Error::BadGroup { .. }, Some(cores), _) => job.at(cores)(error),
+            (Error::TooManyArguments { .. }, _, Some(args)) => job.at(args)(error),
+            _ => job.at(step.spec)(error),
+        }
+    }
+
+    fn check(&self, step: &Step<'_>, result: Option<u32>) -> Result<()> {
+        match (step.expected, result, &step.spec.get_ref().expect) {
+            (Some(want), Some(got), Some(place)) if got != want => {
+                let message =
+                    format!("the result of `{}` is {got} and should be {want}", step.name);
+                let failure = Failure::new(Blame::Kernel, "expectation", message);
+                Err(self.context.job.point(place.span(), failure))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A job file's text: parsing it, and errors that point into it.
+
+use std::{
+    fmt::Display,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use toml::Spanned;
+
+use super::schema::{JobSpec, ProgramSpec, Versioned};
+use crate::{
+    Failure, Result,
+    failure::{Blame, shown, suggest},
+    files,
+};
+
+const VERSION: i64 = 1;
+const MOST_BYTES: u64 = 16 << 20;
+
+#[derive(Debug)]
+pub struct Job {
+    path: PathBuf,
+    text: String,
+    /// A lone `program` has been moved to `programs`, which is not empty.
+    pub spec: JobSpec,
+}
+
+impl Job {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = files::read_text(path, MOST_BYTES)?;
+        let mut job = Self { path: path.into(), text, spec: JobSpec::default() };
+        // The version comes first: another version's keys are no mistake of the user's.
+        let versioned: Versioned = toml::from_str(&job.text).map_err(|e| job.unparsed(&e))?;
+        match versioned.version {
+            None => return Err(job.lacks("`version`; start it with `version = 1`")),
+            Some(version) if version.get_ref().as_integer() != Some(VERSION) => {
+                return Err(job.wrong(&version, "this kmr reads only jobs of `version = 1`"));
+            }
+            Some(_) => {}
+        }
+        job.spec = toml::from_str(&job.text).map_err(|error| job.unparsed(&error))?;
+
+        match (job.spec.program.take(), job.spec.programs.first()) {
+            (Some(_), Some(more)) => {
+                return Err(job.wrong(more, "give one `[program]`, or each as `[[programs]]`"));
+            }
+            (None, None) => return Err(job.lacks("`[program]`")),
+            (program, _) => job.spec.programs.extend(program),
+        }
+        for (place, program) in job.spec.programs.iter().enumerate() {
+            let name = job.name_of(program.get_ref());
+            if job.spec.programs[..place].iter().any(|other| job.name_of(other.get_ref()) == name) {
+                return Err(job.wrong(program, "give each program a `name` of its own"));
+            }
+        }
+        if let (Some(launch), [_, ..]) = (job.spec.launches.first(), &job.spec.commands[..]) {
+            return Err(job.wrong(launch, "a job has commands or launches, not both"));
+        }
+        Ok(job)
+    }
+
+    /// A path in the job is relative to the job's file.
+    pub fn locate(&self, path: &Path) -> PathBuf {
+        self.path.parent().unwrap_or(&self.path).join(path)
+    }
+
+    /// A program with no name has that of the file.
+    pub fn name_of(&self, program: &ProgramSpec) -> String {
+        let stem = || self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        program.name.clone().unwrap_or_else(stem)
+    }
+
+    pub fn lacks(&self, what: &str) -> Failure {
+        Failure::new(Blame::Input, "job", format!("{} has no {what}", self.path.display()))
+    }
+
+    /// A mistake in the job, at this value or table.
+    pub fn wrong<T>(&self, place: &Spanned<T>, message: impl Display) -> Failure {
+        self.point(place.span(), Failure::new(Blame::Input, "job", message))
+    }
+
+    /// For `map_err`: blames this value or table for bad input. A kernel's fault has its own lines.
+    pub fn at<T, E: Into<Failure>>(&self, place: &Spanned<T>) -> impl Fn(E) -> Failure {
+        let span = place.span();
+        move |error| match error.into() {
+            failure @ Failure { blame: Blame::Input, headed: false, .. } => {
+                self.point(span.clone(), failure)
+            }
+            failure => failure,
+        }
+    }
+
+    /// Adds the line on which `span` starts.
+    pub fn point(&self, span: Range<usize>, failure: Failure) -> Failure {
+        let Some((before, after)) = self.text.split_at_checked(span.start) else { return failure };
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
+        let end = span.start + after.find('\n').unwrap_or(after.len());
+        let marked = span.start - start..span.end.clamp(span.start, end) - start;
+        let line = &self.text[start..end];
+        let marked = if line.get(marked.clone()).is_some() { marked } else { 0..line.len() };
+        let snippet = Snippet::source(line)
+            .line_start(before.matches('\n').count() + 1)
+            .path(self.path.display().to_string())
+            .annotation(AnnotationKind::Primary.span(marked));
+        let report =
+            Level::ERROR.primary_title(&failure.message).id(&failure.code).element(snippet);
+        Failure { message: Renderer::plain().render(&[report]), headed: true, ..failure }
+    }
+
+    /// Puts serde's words in a job's terms.
+    fn unparsed(&self, error: &toml::de::Error) -> Failure {
+        let said = error.message();
+        let unknown = |prefix: &str, one: &str, many: &str| {
+            let (typed, known) = said.strip_prefix(prefix)?.rsplit_once("`, expected ")?;
+            let hint = suggest(typed, many, known.split('`').skip(1).step_by(2));
+            Some(format!("unknown {one} `{}`; {hint}", shown(typed)))
+        };
+        let message = unknown("unknown field `", "key", "keys here")
+            .or_else(|| unknown("unknown variant `", "value", "choices"))
+            .unwrap_or_else(|| {
+                said.replace("missing field", "missing key")
+                    .replace("expected usize", "expected a whole number from 0")
+                    .replace("expected u64", "expected a whole number from 0")
+                    .replace("expected u32", "expected a whole number from 0 to 4294967295")
+                    .replace("expected f64", "expected a number")
+                    .replace(
+                        "map, expected a sequence",
+                        "one table, expected a list, as `[[...]]` makes",
+                    )
+            });
+        self.point(error.span().unwrap_or(0..0), Failure::new(Blame::Input, "job", message))
+    }
+}

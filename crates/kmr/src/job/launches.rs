@@ -1,0 +1,89 @@
+//! A job's launches: plain tt-metal kernels, which run once and return.
+
+use std::time::{Duration, Instant};
+
+use komorebi::{Program, Session};
+use toml::Spanned;
+
+use super::{
+    programs::{Context, listed_cores},
+    schema::LaunchSpec,
+};
+use crate::{
+    Result,
+    cli::Count,
+    outcome::{Row, Samples},
+};
+
+/// A job's launches, for one count of cores.
+#[derive(Debug)]
+pub struct Launches<'a> {
+    context: &'a Context<'a>,
+    /// Each launch's program, and how many cores it has.
+    programs: Vec<(Program, usize)>,
+}
+
+impl<'a> Launches<'a> {
+    /// `count` replaces every launch's own.
+    pub fn new(context: &'a Context<'a>, count: Option<Count>) -> Result<Self> {
+        let job = context.job;
+        if let Some(given) = &job.spec.limits {
+            let limits = given.get_ref();
+            if limits.deadline.is_some() || limits.wait_limit.is_some() || limits.depth.is_some() {
+                return Err(job.wrong(given, "the only limit of a launch is `timeout`"));
+            }
+        }
+        let programs = job.spec.launches.iter().map(|spec| program(context, spec, count));
+        Ok(Self { context, programs: programs.collect::<Result<_>>()? })
+    }
+
+    /// Goes through the launches `repeat` times.
+    pub fn run(&self, session: &Session, timeout: Duration, repeat: u32) -> Result<Vec<Row>> {
+        let job = self.context.job;
+        let launches = || self.programs.iter().zip(&job.spec.launches);
+        for ((program, _), spec) in launches() {
+            // Compiling is no part of a launch's wall time.
+            session.compile(program).map_err(job.at(spec))?;
+        }
+        let mut samples: Vec<_> = launches().map(|_| Samples::default()).collect();
+        for _ in 0..repeat {
+            for (((program, _), spec), samples) in launches().zip(&mut samples) {
+                let start = Instant::now();
+                let elapsed = session.launch(program, timeout).map_err(job.at(spec))?;
+                samples.add(elapsed, start.elapsed());
+            }
+        }
+        let rows = launches().zip(samples).enumerate();
+        let rows = rows.map(|(place, (((program, cores), spec), samples))| {
+            samples.row(place, spec.get_ref().name.as_deref().unwrap_or(program.name()), *cores)
+        });
+        Ok(rows.collect())
+    }
+}
+
+fn program(
+    context: &Context<'_>,
+    given: &Spanned<LaunchSpec>,
+    count: Option<Count>,
+) -> Result<(Program, usize)> {
+    let (job, spec) = (context.job, given.get_ref());
+    let owner = match (&spec.program, &job.spec.programs[..]) {
+        (Some(name), all) => &all[context.find(name)?],
+        (None, [only]) => only,
+        (None, _) => {
+            return Err(job.wrong(given, "there are several programs; name one with `program`"));
+        }
+    };
+    let (range, first) = (context.range(owner)?, spec.first as usize);
+    let room = range.len().saturating_sub(first).max(1);
+    let cores = match count.or(spec.cores.map(|cores| cores.0)) {
+        Some(count) => count.of(room),
+        None => spec.args.iter().find_map(|(_, args)| listed_cores(args)).unwrap_or(room),
+    };
+    let (end, all) = (first + cores, range.len());
+    if end > all {
+        let message = format!("the launch asks for cores {first}..{end}, and there are {all}");
+        return Err(job.wrong(given, message));
+    }
+    Ok((context.program(owner, range.start + first..range.start + end, spec.args.iter())?, cores))
+}

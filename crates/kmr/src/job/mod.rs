@@ -1,0 +1,72 @@
+//! `kmr run`: a job file is the written form of programs, their tensors, and what to run.
+
+mod commands;
+mod file;
+mod launches;
+mod programs;
+mod schema;
+mod tensors;
+mod values;
+
+use std::time::Duration;
+
+use commands::Commands;
+use file::Job;
+use launches::Launches;
+use programs::Context;
+use tensors::Tensors;
+
+use crate::{Outcome, Result, cli, cli::Count, console};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
+    let job = Job::read(&given.job)?;
+    let (spec, shared) = (&job.spec, &given.shared);
+    if spec.commands.is_empty() && spec.launches.is_empty() {
+        return Err(job.lacks("`[[commands]]` and no `[[launches]]`, so nothing would run"));
+    }
+    if given.format.is_some() && names_every_format(&job) {
+        console::note("warning: --format changes nothing: each tensor and buffer names its own");
+    }
+    let session = shared.open()?;
+    outcome.target = session.target().name();
+    let mut tensors = Tensors::make(&job, &session, given.format)?;
+    tensors.prepare_results()?;
+    let (cores, format, fidelity) = (session.cores(), given.format, given.fidelity);
+    let context = Context { job: &job, tensors: &tensors, cores, format, fidelity };
+    let timeout = spec.limits.as_ref().and_then(|limits| limits.get_ref().timeout);
+    let timeout = timeout.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0);
+
+    let counts = shared.counts();
+    let inputs = (counts.len() > 1).then(|| tensors.snapshot()).transpose()?;
+    let mut verdict = Ok(());
+    for (place, count) in counts.into_iter().enumerate() {
+        if let Some(inputs) = inputs.as_ref().filter(|_| place > 0) {
+            tensors.restore(inputs)?;
+        }
+        outcome.runs.extend(if spec.launches.is_empty() {
+            Commands::new(&context, count)?.run(&session, timeout, shared.repeat)?
+        } else {
+            Launches::new(&context, count)?.run(&session, timeout, shared.repeat)?
+        });
+        let when = match count.filter(|_| inputs.is_some()) {
+            Some(Count::Exactly(count)) => format!(" with --cores {count}"),
+            Some(Count::Max) => " with --cores max".into(),
+            None => String::new(),
+        };
+        verdict = tensors.check(&when, outcome);
+        if verdict.is_err() {
+            break;
+        }
+    }
+    // A wrong answer is saved too: it is what its author needs to look at.
+    let saved = tensors.save(outcome);
+    verdict.and(saved)
+}
+
+fn names_every_format(job: &Job) -> bool {
+    let mut buffers = job.spec.programs.iter().flat_map(|program| &program.get_ref().buffers);
+    buffers.all(|buffer| buffer.format.is_some())
+        && job.spec.tensors.values().all(|tensor| tensor.get_ref().format.is_some())
+}

@@ -1,0 +1,196 @@
+//! From a job's programs to the library's.
+
+use std::ops::Range;
+
+use komorebi::{Arg, Buffer, Fidelity, Format, Kernel, Kernels, Program, ProgramBuilder};
+use toml::Spanned;
+
+use super::{
+    file::Job,
+    schema::{BufferSpec, ProgramSpec},
+    tensors::Tensors,
+    values::{Entry, KernelsSpec, Source, Word},
+};
+use crate::{
+    Result,
+    failure::{shown, suggest},
+};
+
+/// What the programs of a job are built from.
+#[derive(Debug)]
+pub struct Context<'a> {
+    pub job: &'a Job,
+    pub tensors: &'a Tensors<'a>,
+    /// The session's cores.
+    pub cores: usize,
+    /// For buffers that name none.
+    pub format: Option<Format>,
+    /// In place of each program's own.
+    pub fidelity: Option<Fidelity>,
+}
+
+/// A kernel's arguments as written: one list for all cores, or a list for each.
+pub type ArgsSpec = Spanned<Vec<Spanned<Entry>>>;
+
+/// How many cores the arguments are for, if they say.
+pub fn listed_cores(args: &ArgsSpec) -> Option<usize> {
+    let entries = args.get_ref();
+    matches!(entries.first()?.get_ref(), Entry::Core(_)).then_some(entries.len())
+}
+
+impl Context<'_> {
+    /// The program's cores of the grid.
+    pub fn range(&self, given: &Spanned<ProgramSpec>) -> Result<Range<usize>> {
+        let spec = given.get_ref();
+        let (first, all) = (spec.first as usize, self.cores);
+        let room = all.saturating_sub(first).max(1);
+        let end = first + spec.cores.map_or(room, |cores| cores.0.of(room));
+        if end > all {
+            let message = format!("the program asks for cores {first}..{end}, and there are {all}");
+            return Err(self.job.wrong(given, message));
+        }
+        Ok(first..end)
+    }
+
+    /// The place among the job's programs of the one with this name.
+    pub fn find(&self, name: &Spanned<String>) -> Result<usize> {
+        let programs = self.job.spec.programs.iter();
+        let names: Vec<_> = programs.map(|spec| self.job.name_of(spec.get_ref())).collect();
+        names.iter().position(|known| known == name.get_ref()).ok_or_else(|| {
+            let hint = suggest(name.get_ref(), "programs", names.iter().map(String::as_str));
+            self.job.wrong(name, format!("there is no program `{}`; {hint}", shown(name.get_ref())))
+        })
+    }
+
+    /// The program on these cores. `args` replace its own for the kernels that they name.
+    pub fn program<'s>(
+        &self,
+        given: &'s Spanned<ProgramSpec>,
+        cores: Range<usize>,
+        args: impl Iterator<Item = (Kernel, &'s ArgsSpec)>,
+    ) -> Result<Program> {
+        let (job, spec) = (self.job, given.get_ref());
+        let Some(kernels) = &spec.kernels else {
+            return Err(
+                job.wrong(given, "a program needs `kernels`: a folder, or a table of files")
+            );
+        };
+        let sources = self.kernels(kernels.get_ref());
+        let mut builder = Program::builder(job.name_of(spec))
+            .kernels(sources)
+            .cores(cores.clone())
+            .fidelity(self.fidelity.or(spec.fidelity.map(|named| named.0)).unwrap_or_default())
+            .fp32_accumulate(spec.fp32_accumulate)
+            .full_sync(spec.full_sync)
+            .approximate(spec.approximate)
+            .precise_bfp8(spec.precise_bfp8);
+        for buffer in &spec.buffers {
+            builder = builder.buffer(self.buffer(buffer));
+        }
+        for value in &spec.semaphores {
+            builder = builder.semaphore(self.bits(value)?);
+        }
+        for (name, value) in &spec.defines {
+            builder = builder.define(name, &value.0);
+        }
+        for folder in &spec.include_dirs {
+            builder = builder.include_dir(job.locate(folder));
+        }
+        for (name, &number) in &spec.handlers {
+            builder = builder.handler(name, number);
+        }
+        if let Some(header) = &spec.handlers_from {
+            builder = builder.handlers_from(job.locate(header));
+        }
+        for (kernel, level) in spec.optimization.iter() {
+            builder = builder.optimization(kernel, level.0);
+        }
+        for (kernel, words) in spec.compile_args.iter() {
+            for word in words {
+                builder = self.compile_arg(builder, kernel, word).map_err(job.at(word))?;
+            }
+        }
+        let args: std::collections::BTreeMap<_, _> = spec.args.iter().chain(args).collect();
+        for (kernel, args) in args {
+            let lists = self.core_args(args, cores.len())?;
+            builder = builder.core_args(kernel, move |core| lists[core].clone());
+        }
+        builder.build().map_err(job.at(given))
+    }
+
+    fn kernels(&self, spec: &KernelsSpec) -> Kernels {
+        let folder = spec.folder.as_ref().map(|folder| Kernels::folder(self.job.locate(folder)));
+        let kernels =
+            spec.sources.iter().fold(folder.unwrap_or_default(), |all, (&kernel, source)| {
+                match source {
+                    Source::File(path) => all.file(kernel, self.job.locate(path)),
+                    Source::Text { source } => all.source(kernel, source),
+                }
+            });
+        spec.headers.iter().fold(kernels, |all, (name, text)| all.header(name, text))
+    }
+
+    fn buffer(&self, spec: &BufferSpec) -> Buffer {
+        let format = spec.format.map(|named| named.0).or(self.format).unwrap_or(Format::Bf16);
+        let buffer = Buffer::tiles(spec.index, spec.pages, format);
+        let buffer = spec.page_bytes.into_iter().fold(buffer, Buffer::page_bytes);
+        let buffer = spec.tile_rows.into_iter().fold(buffer, Buffer::tile_rows);
+        if spec.unpack_to_registers { buffer.unpack_to_registers() } else { buffer }
+    }
+
+    fn compile_arg(
+        &self,
+        builder: ProgramBuilder,
+        kernel: Kernel,
+        word: &Spanned<Word>,
+    ) -> Result<ProgramBuilder> {
+        Ok(match word.get_ref() {
+            Word::Tensor(name) => builder.accessor(kernel, self.tensors.get(name)?),
+            &Word::Pages(bytes) => builder.page_accessor(kernel, bytes),
+            other => builder.compile_args(kernel, [self.arg(other, word)?]),
+        })
+    }
+
+    /// A word that must be a plain number.
+    pub fn bits(&self, word: &Spanned<Word>) -> Result<u32> {
+        match word.get_ref() {
+            &Word::Bits(bits) => Ok(bits),
+            _ => Err(self.job.wrong(word, "give a number here")),
+        }
+    }
+
+    /// An argument at run time, which stands at `place`.
+    pub fn arg<T>(&self, word: &Word, place: &Spanned<T>) -> Result<Arg> {
+        match word {
+            &Word::Bits(bits) => Ok(bits.into()),
+            Word::Tensor(name) | Word::Address(name) => {
+                self.tensors.get(name).map(Arg::from).map_err(self.job.at(place))
+            }
+            Word::Pages(_) => Err(self.job.wrong(place, "an accessor belongs in `compile_args`")),
+        }
+    }
+
+    /// One list for each of `cores`.
+    fn core_args(&self, args: &ArgsSpec, cores: usize) -> Result<Vec<Vec<Arg>>> {
+        let (mut shared, mut own) = (Vec::new(), Vec::new());
+        for entry in args.get_ref() {
+            match entry.get_ref() {
+                Entry::Word(word) => shared.push(self.arg(word, entry)?),
+                Entry::Core(words) => {
+                    own.push(
+                        words.iter().map(|word| self.arg(word, entry)).collect::<Result<_>>()?,
+                    );
+                }
+            }
+        }
+        let problem = match own.len() {
+            0 => return Ok(vec![shared; cores]),
+            _ if !shared.is_empty() => "these arguments mix words and lists".into(),
+            lists if lists != cores => {
+                format!("these arguments are for {lists} cores, not {cores}")
+            }
+            _ => return Ok(own),
+        };
+        Err(self.job.wrong(args, problem + "; give one list for all cores, or one list for each"))
+    }
+}

@@ -1,0 +1,152 @@
+//! The tables of a job file, as serde reads them. `docs/jobs.md` explains each key.
+//!
+//! What is checked after parsing keeps its place in the file, for the error to point at.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use komorebi::{Fidelity, Format, Kernel};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::values::{
+    Cores, Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Seconds, Word,
+};
+
+/// What every version of the format has.
+#[derive(Debug, Deserialize)]
+pub struct Versioned {
+    pub version: Option<Spanned<toml::Value>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct JobSpec {
+    #[serde(rename = "version")]
+    _version: u32,
+    pub program: Option<Spanned<ProgramSpec>>,
+    pub programs: Vec<Spanned<ProgramSpec>>,
+    pub limits: Option<Spanned<Limits>>,
+    pub tensors: BTreeMap<String, Spanned<TensorSpec>>,
+    pub commands: Vec<Spanned<CommandSpec>>,
+    pub launches: Vec<Spanned<LaunchSpec>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table that describes a program")]
+pub struct ProgramSpec {
+    pub name: Option<String>,
+    pub kernels: Option<Spanned<KernelsSpec>>,
+    pub first: u32,
+    pub cores: Option<Cores>,
+    pub buffers: Vec<BufferSpec>,
+    pub semaphores: Vec<Spanned<Word>>,
+    pub fidelity: Option<Named<Fidelity>>,
+    pub fp32_accumulate: bool,
+    pub full_sync: bool,
+    pub approximate: bool,
+    pub precise_bfp8: bool,
+    pub compile_args: PerKernel<Vec<Spanned<Word>>>,
+    pub args: PerKernel<Spanned<Vec<Spanned<Entry>>>>,
+    pub defines: BTreeMap<String, Define>,
+    pub include_dirs: Vec<PathBuf>,
+    pub optimization: PerKernel<Level>,
+    pub handlers: BTreeMap<String, u32>,
+    pub handlers_from: Option<PathBuf>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with any of `reader`, `compute` and `writer`")]
+pub struct PerKernel<T> {
+    reader: Option<T>,
+    compute: Option<T>,
+    writer: Option<T>,
+}
+
+impl<T> Default for PerKernel<T> {
+    fn default() -> Self {
+        Self { reader: None, compute: None, writer: None }
+    }
+}
+
+impl<T> PerKernel<T> {
+    /// The kernels that are given something.
+    pub fn iter(&self) -> impl Iterator<Item = (Kernel, &T)> {
+        let all = Kernel::ALL.into_iter().zip([&self.reader, &self.compute, &self.writer]);
+        all.filter_map(|(kernel, given)| Some((kernel, given.as_ref()?)))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `index`, `pages` and `format`")]
+pub struct BufferSpec {
+    pub index: u32,
+    pub pages: usize,
+    pub format: Option<Named<Format>>,
+    pub page_bytes: Option<usize>,
+    pub tile_rows: Option<u32>,
+    #[serde(default)]
+    pub unpack_to_registers: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table of limits")]
+pub struct Limits {
+    pub deadline: Option<Seconds>,
+    pub wait_limit: Option<Seconds>,
+    pub timeout: Option<Seconds>,
+    pub depth: Option<usize>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `file` or `shape`")]
+pub struct TensorSpec {
+    pub file: Option<Spanned<PathBuf>>,
+    pub shape: Option<Vec<usize>>,
+    pub fill: Option<f64>,
+    pub ramp: bool,
+    pub random: Option<u64>,
+    pub format: Option<Named<Format>>,
+    pub layout: LayoutName,
+    pub tile_rows: Option<u32>,
+    pub expect: Option<Spanned<ExpectSpec>>,
+    pub save: Option<Spanned<PathBuf>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `file` or `fill`")]
+pub struct ExpectSpec {
+    pub file: Option<PathBuf>,
+    pub fill: Option<f64>,
+    pub tolerance: f64,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table under `[[commands]]`")]
+pub struct CommandSpec {
+    pub handler: Spanned<HandlerSpec>,
+    pub name: Option<String>,
+    pub program: Option<Spanned<String>>,
+    pub first: Option<u32>,
+    pub cores: Option<Spanned<Cores>>,
+    #[serde(default)]
+    pub queued: bool,
+    pub args: Option<Spanned<Vec<Spanned<Word>>>>,
+    #[serde(default)]
+    pub exclusive: bool,
+    #[serde(default)]
+    pub result: bool,
+    pub expect: Option<Spanned<Word>>,
+    pub wait: Option<bool>,
+    #[serde(default)]
+    pub after: Vec<Spanned<String>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table under `[[launches]]`")]
+pub struct LaunchSpec {
+    pub name: Option<String>,
+    pub program: Option<Spanned<String>>,
+    pub first: u32,
+    pub cores: Option<Cores>,
+    pub args: PerKernel<Spanned<Vec<Spanned<Entry>>>>,
+}

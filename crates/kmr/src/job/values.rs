@@ -1,0 +1,239 @@
+//! The values of a job file that can be written in several ways.
+
+use std::{collections::BTreeMap, fmt::Display, path::PathBuf, str::FromStr, time::Duration};
+
+use komorebi::{Handler, Kernel, Optimization};
+use serde::{Deserialize, Deserializer, de::Error};
+use toml::Value;
+
+use crate::{cli::Count, failure::suggest};
+
+fn wrong<T>(value: &Value, expected: &str) -> Result<T, String> {
+    Err(format!("this {} cannot stand here; give {expected}", value.type_str()))
+}
+
+/// Something that the library knows by a name, such as a format.
+#[derive(Clone, Copy, Debug)]
+pub struct Named<T>(pub T);
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Named<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(D::Error::custom)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LayoutName {
+    #[default]
+    Tile,
+    Row,
+    Sharded,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Level(pub Optimization);
+
+impl TryFrom<String> for Level {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        use Optimization::{O0, O1, O2, O3, Ofast, Os, Oz};
+        let named = |level: &Optimization| format!("{level:?}").eq_ignore_ascii_case(&name);
+        let found = [O0, O1, O2, O3, Os, Ofast, Oz].into_iter().find(named);
+        found.map(Self).ok_or_else(|| "the levels are O0, O1, O2, O3, Os, Ofast and Oz".into())
+    }
+}
+
+/// An argument.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum Word {
+    Bits(u32),
+    /// Its address, or among compile arguments its accessor.
+    Tensor(String),
+    /// A tensor's address, wherever it stands.
+    Address(String),
+    /// The accessor for pages of this many bytes.
+    Pages(usize),
+}
+
+impl TryFrom<Value> for Word {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Integer(number) => u32::try_from(number)
+                .or(i32::try_from(number).map(i32::cast_unsigned))
+                .map(Self::Bits)
+                .map_err(|_| format!("{number} does not fit in 32 bits")),
+            Value::Float(number) if number.is_finite() && (number as f32).is_infinite() => {
+                Err(format!("{number:e} does not fit in an f32"))
+            }
+            Value::Float(number) => Ok(Self::Bits((number as f32).to_bits())),
+            Value::Boolean(on) => Ok(Self::Bits(on.into())),
+            Value::String(name) => Ok(Self::Tensor(name)),
+            Value::Table(table) => {
+                match (table.len(), table.get("address"), table.get("page_bytes")) {
+                    (1, Some(Value::String(name)), _) => Ok(Self::Address(name.clone())),
+                    (1, _, Some(&Value::Integer(bytes @ 1..))) => Ok(Self::Pages(bytes as usize)),
+                    _ => Err("give `{ address = \"TENSOR\" }` or `{ page_bytes = BYTES }`".into()),
+                }
+            }
+            other => wrong(&other, "a number or a tensor's name"),
+        }
+    }
+}
+
+/// In a kernel's arguments: one for all cores, or all of one core's.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum Entry {
+    Word(Word),
+    Core(Vec<Word>),
+}
+
+impl TryFrom<Value> for Entry {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Array(list) => {
+                list.into_iter().map(Word::try_from).collect::<Result<_, _>>().map(Self::Core)
+            }
+            other => Word::try_from(other).map(Self::Word),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Cores(pub Count);
+
+impl TryFrom<Value> for Cores {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Integer(count) => Ok(Self(count.to_string().parse()?)),
+            Value::String(text) => Ok(Self(text.parse()?)),
+            other => wrong(&other, "a number of cores or \"max\", and the first core as `first`"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct HandlerSpec(pub Handler);
+
+impl TryFrom<Value> for HandlerSpec {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(name) => Ok(Self(name.into())),
+            Value::Integer(number) => u32::try_from(number)
+                .map(|number| Self(number.into()))
+                .map_err(|_| format!("no handler has the number {number}")),
+            other => wrong(&other, "a handler's name or number"),
+        }
+    }
+}
+
+/// The text of a macro.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Define(pub String);
+
+impl TryFrom<Value> for Define {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            Value::Integer(number) => Ok(Self(number.to_string())),
+            Value::Boolean(on) => Ok(Self(u8::from(on).to_string())),
+            Value::Float(number) if (number as f32).is_finite() => {
+                Ok(Self(format!("{:?}f", number as f32)))
+            }
+            other => wrong(&other, "a macro's value as text, a finite number or a boolean"),
+        }
+    }
+}
+
+/// A time above zero. `inf` is no limit.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Seconds(pub Duration);
+
+impl TryFrom<Value> for Seconds {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value.as_float().or(value.as_integer().map(|seconds| seconds as f64)) {
+            Some(seconds) if seconds >= 1e-9 => {
+                Ok(Self(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)))
+            }
+            _ => wrong(&value, "a number of seconds above 0, such as 0.005, or `inf` for no limit"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum Source {
+    File(PathBuf),
+    Text { source: String },
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct KernelsSpec {
+    pub folder: Option<PathBuf>,
+    pub sources: BTreeMap<Kernel, Source>,
+    pub headers: BTreeMap<String, String>,
+}
+
+impl TryFrom<Value> for KernelsSpec {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let table = match value {
+            Value::String(folder) => {
+                return Ok(Self { folder: Some(folder.into()), ..Self::default() });
+            }
+            Value::Table(table) => table,
+            other => {
+                return wrong(&other, "a folder, or a table of `reader`, `compute` and `writer`");
+            }
+        };
+        let mut kernels = Self::default();
+        for (key, value) in table {
+            let kernel = Kernel::ALL.into_iter().find(|kernel| kernel.name() == key);
+            match (kernel, key.as_str(), value) {
+                (Some(kernel), _, value) => {
+                    let source = value.try_into().map_err(|_| {
+                        format!("give `{key}` a file's path, or `{{ source = \"C++\" }}`")
+                    })?;
+                    kernels.sources.insert(kernel, source);
+                }
+                (_, "folder", Value::String(folder)) => kernels.folder = Some(folder.into()),
+                (_, "folder", _) => return Err("give `folder` a path".into()),
+                (_, "headers", value) => {
+                    let headers = value.try_into();
+                    kernels.headers =
+                        headers.map_err(|_| "give `headers` names and their texts")?;
+                }
+                _ => {
+                    let keys = ["folder", "reader", "compute", "writer", "headers"];
+                    return Err(format!(
+                        "unknown key `{key}`; {}",
+                        suggest(&key, "keys here", keys)
+                    ));
+                }
+            }
+        }
+        Ok(kernels)
+    }
+}

@@ -1,0 +1,45 @@
+//! `kmr`, the command line of Komorebi. `docs/cli.md` is its manual.
+//!
+//! Each subcommand fills in an [`Outcome`] or returns a [`Failure`]; only [`Console`] prints them.
+
+#![forbid(unsafe_code)]
+
+mod cli;
+mod console;
+mod doctor;
+mod failure;
+mod files;
+mod job;
+mod ops;
+mod outcome;
+
+use std::{env, process::ExitCode};
+
+use clap::Parser;
+
+use cli::{Action, Cli};
+use console::Console;
+use failure::{Failure, Result};
+use outcome::Outcome;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let json = env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+            return Console::open(json).usage(&error);
+        }
+    };
+    let console = Console::open(cli.json);
+    let mut outcome = Outcome::default();
+    let result = act(&cli.action, &mut outcome);
+    console.finish(&outcome, result)
+}
+
+fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
+    match action {
+        Action::Run(run) => job::run(run, outcome),
+        Action::Matmul(matmul) => ops::matmul(matmul, outcome),
+        Action::Doctor(doctor) => doctor::examine(doctor, outcome),
+    }
+}

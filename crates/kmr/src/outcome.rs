@@ -1,0 +1,115 @@
+//! What a subcommand found, as text and as JSON.
+
+use std::{fmt::Write, time::Duration};
+
+use komorebi::Elapsed;
+use serde::Serialize;
+
+use crate::{doctor::Finding, failure::shown};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Outcome {
+    pub target: &'static str,
+    pub runs: Vec<Row>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<Finding>,
+    /// Lines for a person, after the table.
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+/// One command or launch on one number of cores.
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub name: String,
+    pub cores: usize,
+    pub device_us: f64,
+    pub modelled: bool,
+    pub wall_us: f64,
+    pub result: Option<u32>,
+    /// Its place in its job. Rows of one step are compared with each other.
+    #[serde(skip)]
+    pub step: usize,
+}
+
+/// The repeats of one command or launch.
+#[derive(Debug, Default)]
+pub struct Samples {
+    device: Vec<Elapsed>,
+    wall: Vec<Duration>,
+    pub result: Option<u32>,
+}
+
+impl Samples {
+    pub fn add(&mut self, device: Elapsed, wall: Duration) {
+        self.device.push(device);
+        self.wall.push(wall);
+    }
+
+    /// The medians of at least one sample, and the last result.
+    pub fn row(mut self, step: usize, name: &str, cores: usize) -> Row {
+        let middle = (self.wall.len() - 1) / 2;
+        let device = *self.device.select_nth_unstable(middle).1;
+        let wall = *self.wall.select_nth_unstable(middle).1;
+        Row {
+            name: name.into(),
+            cores,
+            device_us: (device.microseconds() * 1e3).round() / 1e3,
+            modelled: device.is_modelled(),
+            wall_us: wall.as_nanos() as f64 / 1e3,
+            result: self.result,
+            step,
+        }
+    }
+}
+
+fn time(microseconds: f64) -> String {
+    match microseconds {
+        us if us < 1e3 => format!("{us:.1} us"),
+        us if us < 1e6 => format!("{:.2} ms", us / 1e3),
+        us => format!("{:.2} s", us / 1e6),
+    }
+}
+
+impl Outcome {
+    pub fn text(&self) -> String {
+        let findings = self.targets.iter().map(Finding::text);
+        let lines = self.table().into_iter().chain(findings).chain(self.notes.iter().cloned());
+        lines.map(|line| line + "\n").collect()
+    }
+
+    /// A column that would say nothing is left out.
+    fn table(&self) -> Vec<String> {
+        let Some(first) = self.runs.first() else { return Vec::new() };
+        let column = |heading: &str, cell: &dyn Fn(&Row) -> String| -> Vec<String> {
+            [heading.into()].into_iter().chain(self.runs.iter().map(cell)).collect()
+        };
+        let device = if first.modelled { "device (modelled)" } else { "device" };
+        let mut columns = vec![
+            column(&format!("on {}", self.target), &|row| shown(&row.name)),
+            column("cores", &|row| row.cores.to_string()),
+            column(device, &|row| time(row.device_us)),
+        ];
+        // The first count's rows come first, one for each step.
+        if self.runs.iter().enumerate().any(|(place, row)| row.step != place) {
+            let speedup = |row: &Row| self.runs[row.step].device_us / row.device_us;
+            columns.push(column("speedup", &|row| format!("{:.2}x", speedup(row))));
+        }
+        columns.push(column("wall", &|row| time(row.wall_us)));
+        if self.runs.iter().any(|row| row.result.is_some()) {
+            columns.push(column("result", &|row| row.result.map_or("-".into(), |r| r.to_string())));
+        }
+
+        let mut lines = vec![String::new(); self.runs.len() + 1];
+        for (place, cells) in columns.iter().enumerate() {
+            let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
+            for (line, cell) in lines.iter_mut().zip(cells) {
+                let _ = match place {
+                    0 => write!(line, "{cell:width$}"),
+                    _ => write!(line, "  {cell:>width$}"),
+                };
+            }
+        }
+        lines
+    }
+}

@@ -1,0 +1,74 @@
+//! `kmr matmul`, and how results are written.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Folder, integers, npy, product};
+
+/// A folder with a.npy and b.npy, and their product.
+fn operands([m, k, n]: [usize; 3]) -> (Folder, Vec<f64>) {
+    let (folder, a, b) = (Folder::new(), integers(m * k, 1), integers(k * n, 77));
+    folder.save("a.npy", &[m, k], &a);
+    folder.save("b.npy", &[k, n], &b);
+    (folder, product(&a, &b, [m, k, n]))
+}
+
+#[test]
+fn odd_shapes_are_multiplied_on_each_count_of_cores() {
+    let (folder, want) = operands([70, 37, 33]);
+    let ran = folder.kmr("matmul a.npy b.npy -o c.npy --cores 1,max --repeat 2 --json").succeeds();
+    assert_eq!(ran.json()["target"], "emulator");
+    assert_eq!(ran.column("cores"), json!([1, 8]));
+    assert_eq!(ran.column("modelled"), json!([true, true]));
+    let (header, got) = folder.load("c.npy");
+    assert!(header.contains("'<f4'") && header.contains("(70,33,)"), "{header}");
+    assert_eq!(got, want);
+}
+
+#[test]
+fn a_vector_in_another_byte_order_times_a_column_major_matrix_is_a_vector() {
+    let folder = Folder::new();
+    folder.write("a.npy", npy(">i2", false, &[2], &[0, 1, 0, 10]));
+    folder.write("b.npy", npy("|u1", true, &[2, 3], &[1, 4, 2, 5, 3, 6]));
+    folder.kmr("matmul a.npy b.npy -o c.npy").succeeds();
+    let (header, got) = folder.load("c.npy");
+    assert!(header.contains("(3,)"), "{header}");
+    assert_eq!(got, [41.0, 52.0, 63.0]);
+}
+
+#[test]
+fn an_empty_sum_is_zero() {
+    let (folder, _) = operands([2, 0, 3]);
+    folder.kmr("matmul a.npy b.npy -o c.npy").succeeds();
+    assert_eq!(folder.load("c.npy").1, [0.0; 6]);
+}
+
+#[test]
+fn a_failure_names_its_cause_and_leaves_the_output_as_it_was() {
+    let (folder, _) = operands([2, 3, 4]);
+    folder.write("c.npy", "earlier");
+    for (words, phrases) in [
+        ("b.npy a.npy -o c.npy", ["b.npy is [3, 4]", "a.npy is [2, 3]"]),
+        ("a.npy gone.npy -o c.npy", ["gone.npy", "does not exist"]),
+        ("a.npy b.npy -o c.npy --cores 9", ["asks for 9", "has 8"]),
+        ("a.npy b.npy -o c.npy --format u8", ["u8", "bf16"]),
+        ("a.npy b.npy -o c.npy --allow no-such-check", ["no-such-check", "check"]),
+        ("a.npy b.npy -o gone/c.npy", ["gone/c.npy", "no folder"]),
+        ("a.npy b.npy -o c.mtx", ["c.mtx", ".npy"]),
+    ] {
+        folder.kmr(&format!("matmul {words}")).fails(2, &phrases);
+    }
+    assert_eq!(fs::read(folder.path("c.npy")).unwrap(), b"earlier");
+    assert_eq!(folder.names(), ["a.npy", "b.npy", "c.npy"]);
+}
+
+#[test]
+fn an_output_that_is_a_link_stays_one() {
+    let (folder, want) = operands([2, 3, 4]);
+    folder.write("real.npy", "earlier");
+    std::os::unix::fs::symlink("real.npy", folder.path("c.npy")).unwrap();
+    folder.kmr("matmul a.npy b.npy -o c.npy").succeeds();
+    assert!(folder.path("c.npy").is_symlink());
+    assert_eq!(folder.load("real.npy").1, want);
+}
