@@ -58,14 +58,24 @@ pub struct Elapsed {
 }
 
 impl Elapsed {
-    /// In cycles of the nominal 1.35 GHz clock.
+    /// It sorts after every real time.
+    pub(crate) const UNKNOWN: Self = Self { cycles: u64::MAX, modelled: false };
+
+    /// False on the emulator for a program with [`vectors`](crate::ProgramBuilder::vectors): no card
+    /// runs those, so there is nothing to model. Measure on the host instead.
+    pub fn is_known(self) -> bool {
+        self != Self::UNKNOWN
+    }
+
+    /// In cycles of the nominal 1.35 GHz clock, or `u64::MAX` if it is not known.
     pub fn cycles(self) -> u64 {
         self.cycles
     }
 
-    /// In microseconds.
+    /// In microseconds, or NaN if it is not known.
     pub fn microseconds(self) -> f64 {
-        self.cycles as f64 / (CYCLES_PER_SECOND as f64 / 1e6)
+        let cycles = if self.is_known() { self.cycles as f64 } else { f64::NAN };
+        cycles / (CYCLES_PER_SECOND as f64 / 1e6)
     }
 
     /// Whether it comes from a model of the card, and not from a clock.
@@ -77,6 +87,7 @@ impl Elapsed {
 impl fmt::Display for Elapsed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = match self.microseconds() {
+            us if us.is_nan() => "not modelled".into(),
             us if us < 1e3 => format!("{us:.1} us"),
             us if us < 1e6 => format!("{:.2} ms", us / 1e3),
             us => format!("{:.2} s", us / 1e6),

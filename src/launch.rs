@@ -34,7 +34,7 @@ pub(crate) fn launch(
     let (start, name) = (Instant::now(), program.name());
     match machine.wait_out(Until::Returned, &Timer::new(machine, timeout))? {
         Waited::Done => Ok(match machine.device.clock() {
-            Some(cycles) => machine.elapsed(cycles),
+            Some(cycles) => machine.elapsed(cycles, program.uses_vectors()),
             None => Elapsed { cycles: event::cycles(start.elapsed()), modelled: false },
         }),
         Waited::Stalled => {

@@ -63,9 +63,10 @@ impl Machine {
         Ok(())
     }
 
-    pub fn elapsed(&self, cycles: u64) -> Elapsed {
+    /// `vectors`: the program uses them, and no model covers that.
+    pub fn elapsed(&self, cycles: u64, vectors: bool) -> Elapsed {
         let modelled = self.device.describe().capabilities.contains(&Capability::ModelledTime);
-        Elapsed { cycles, modelled }
+        if modelled && vectors { Elapsed::UNKNOWN } else { Elapsed { cycles, modelled } }
     }
 
     fn run(&self) -> Option<Arc<Engine>> {

@@ -3,12 +3,19 @@
 //! An op is a plan for some shapes and formats. Its `run` is the one-line way; its `program` and
 //! `command` let it share a run with other ops and with your own handlers.
 
+mod contraction;
 mod matmul;
+mod operator;
 mod plan;
 mod records;
 mod sources;
+mod streaming;
 mod tuner;
 
+pub use contraction::{Contraction, ContractionBuilder, ContractionLaunch};
 pub use matmul::{Matmul, MatmulBuilder};
+pub use operator::{
+    Operator, OperatorBuilder, OperatorLaunch, OperatorMetadata, OperatorMethod, View,
+};
 pub use plan::{Candidate, Plan, Trial};
 pub use tuner::{Aim, Outcome, Progress, Tuner, Tuning, Verdict};

@@ -142,6 +142,14 @@ impl ProgramBuilder {
         self
     }
 
+    /// Lets the compute kernel use `km::Vector`, for true f32 and f64 arithmetic on pages. That needs
+    /// [`Capability::Vectors`](crate::Capability::Vectors), and the emulator has no time for such a
+    /// program's commands; see [`Elapsed::is_known`](crate::Elapsed::is_known).
+    pub fn vectors(mut self, on: bool) -> Self {
+        self.compute.vectors = on;
+        self
+    }
+
     /// Appends words for a kernel's `get_compile_time_arg_val`.
     pub fn compile_args(mut self, kernel: Kernel, args: impl IntoArgs) -> Self {
         self.per_kernel[kernel as usize].compile_args.extend(args.into_args());

@@ -5,7 +5,7 @@ use std::{ops::Range, path::PathBuf, sync::Arc};
 use komorebi_device::{BufferSpec, Cache, CoreGroup, KernelSpec};
 
 use super::Program;
-use crate::{Arg, Error, Kernel, Result, args, command::Cores, machine::Machine};
+use crate::{Arg, Capability, Error, Kernel, Result, args, command::Cores, machine::Machine};
 
 /// tt-metal's portable limit on a kernel's arguments.
 const MOST_ARGS: usize = 341;
@@ -80,6 +80,11 @@ impl<'a> Lowering<'a> {
     pub fn group(&mut self, program: &Program, start: Option<StartWords<'_>>) -> Result<CoreGroup> {
         let (checked, given) = (&*program.checked, &program.checked.given);
         let cores = self.cores(program)?;
+        let capabilities = &self.machine.device.describe().capabilities;
+        if program.uses_vectors() && !capabilities.contains(&Capability::Vectors) {
+            let what = format!("`{}`, which uses km::Vector; use tile operations", program.name());
+            return Err(Error::Unsupported { target: self.machine.target, what });
+        }
         if start.is_some() {
             checked.kernels.check_loadable().map_err(|problem| program.error(problem))?;
             if let Some(buffer) =

@@ -81,6 +81,10 @@ impl Program {
         self.checked.handlers.iter().map(|(name, &number)| (name.as_str(), number))
     }
 
+    pub(crate) fn uses_vectors(&self) -> bool {
+        self.checked.given.compute.vectors
+    }
+
     /// Whether both come from one `build`.
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.checked, &other.checked)

@@ -64,7 +64,9 @@ impl Engine {
         static RUNS: AtomicU64 = AtomicU64::new(0);
         let (plan, claim) = load.launch(machine)?;
         let id = RUNS.fetch_add(1, Relaxed);
-        let mut queue = Queue::new(id, machine.device.describe().dispatcher(), plan.mailbox);
+        let vectors = plan.programs.iter().map(|(program, _)| program.uses_vectors()).collect();
+        let mut queue =
+            Queue::new(id, machine.device.describe().dispatcher(), plan.mailbox, vectors);
 
         // A loop before `run()` is held to the deadline too, on a target that can tell.
         let timer =

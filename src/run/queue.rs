@@ -35,6 +35,8 @@ pub(super) struct Queue {
     run: u64,
     dispatcher: u32,
     mailbox: u32,
+    /// For each program, whether it uses vectors.
+    vectors: Vec<bool>,
     /// The number of the latest command.
     pub last: u64,
     pub open: BTreeMap<u64, Open>,
@@ -50,11 +52,12 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn new(run: u64, dispatcher: u32, mailbox: u32) -> Self {
+    pub fn new(run: u64, dispatcher: u32, mailbox: u32, vectors: Vec<bool>) -> Self {
         Self {
             run,
             dispatcher,
             mailbox,
+            vectors,
             last: 0,
             open: BTreeMap::new(),
             backlog: VecDeque::new(),
@@ -186,6 +189,7 @@ impl Queue {
                             result: open.has(abi::FLAG_RESULT).then_some(event.result),
                             elapsed: machine.elapsed(
                                 u64::from(event.cycles_high) << 32 | u64::from(event.cycles_low),
+                                self.vectors[open.hdr as usize >> 24],
                             ),
                         },
                     );

@@ -7,6 +7,7 @@ mod commands;
 mod device;
 mod hangs;
 mod launch;
+mod operator;
 mod target;
 mod tensors;
 mod tiles;

@@ -53,6 +53,8 @@ pub enum Capability {
     SourceReports,
     /// `DPRINT` in a kernel reaches the host's standard output.
     KernelPrints,
+    /// Compute kernels can use `km::Vector`, for true f32 and f64 arithmetic.
+    Vectors,
 }
 
 /// The machine behind a [`Device`](crate::Device).

@@ -111,6 +111,8 @@ pub struct ComputeSpec {
     pub approximate: bool,
     /// tt-metal's `bfp8_pack_precise`.
     pub precise_bfp8: bool,
+    /// It uses `km::Vector`. Only a target with that capability is given such a kernel.
+    pub vectors: bool,
 }
 
 /// A range of cores that run the same kernels. The groups of one launch do not overlap.

@@ -30,6 +30,10 @@ const REPORTS: &str = "-fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-
 /// See `komorebi/emulator/hooks.h`.
 const HOOKS: &str = "-fsanitize-coverage=trace-pc -fsanitize=thread \
     --param=tsan-distinguish-volatile=1 --param=tsan-instrument-func-entry-exit=0";
+/// For a kernel that uses `km::Vector`. Like all arguments, the choice is part of the cache's key.
+const VECTORS: &str = "-DKM_VECTORS -Wno-psabi";
+const AVX2: &str =
+    "-mavx2 -mfma -mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store";
 const LINK: &str = "-shared -nostdlib -Wl,-e,km_context,-z,defs,-Bsymbolic,--build-id=none \
     -Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp -lm -lc -lgcc";
 
@@ -43,6 +47,8 @@ pub struct Compiler {
     /// Its predefined macros, which identify it.
     identity: Key,
     version: String,
+    /// Whether vectors are compiled to AVX2 and FMA.
+    pub avx2: bool,
     pub cache: Cache,
     pub headers: PathBuf,
 }
@@ -61,8 +67,9 @@ impl Compiler {
         let services = komorebi_worker::services_header();
         let files = [HEADERS, &[("komorebi/emulator/services.h", &services)]].concat();
         let headers = cache.unpack("komorebi-emulator/include", &files)?;
+        let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
         let mut compiler =
-            Self { words, identity: Key::new(), version: String::new(), cache, headers };
+            Self { words, identity: Key::new(), version: String::new(), avx2, cache, headers };
 
         let output = compiler.run(["-x", "c++", "-dM", "-E", "-"].map(Into::into).to_vec())?;
         let macros = String::from_utf8_lossy(&output.stdout);
@@ -123,6 +130,11 @@ impl Compiler {
             flags.iter().flat_map(|f| f.split_whitespace()).map(Into::into).collect();
         if extra.split_whitespace().any(|flag| flag.starts_with("-g")) {
             all.retain(|flag| flag != "-g1");
+        }
+
+        if compute.vectors && spec.kernel == Kernel::Compute {
+            let wide = if self.avx2 { AVX2 } else { "" };
+            all.extend([VECTORS, wide].iter().flat_map(|f| f.split_whitespace()).map(Into::into));
         }
 
         let words: Vec<_> = spec.compile_args.iter().map(u32::to_string).collect();

@@ -91,6 +91,7 @@ fn describe(grid: Grid, dram_bytes: u64) -> Description {
             Capability::ModelledTime,
             Capability::SourceReports,
             Capability::KernelPrints,
+            Capability::Vectors,
         ],
     }
 }
@@ -142,7 +143,8 @@ impl Emulator {
         if let Some(compiler) = self.compiler.get() {
             return Ok(compiler);
         }
-        let found = Compiler::find()?;
+        let mut found = Compiler::find()?;
+        found.avx2 &= !self.settings.scalar;
         Ok(self.compiler.get_or_init(|| found))
     }
 

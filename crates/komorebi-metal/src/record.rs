@@ -46,7 +46,8 @@ struct Buffer {
     unpack_to_registers: bool,
 }
 
-/// Records the kernels of `groups`, if `KOMOREBI_RECORD_KERNELS` asks for it.
+/// Records the kernels of `groups`, if `KOMOREBI_RECORD_KERNELS` asks for it. Programs with vectors
+/// are left out, since a card refuses them.
 pub fn note(groups: &[CoreGroup]) -> Result<(), DeviceError> {
     let Some(folder) = env::var_os("KOMOREBI_RECORD_KERNELS").map(PathBuf::from) else {
         return Ok(());
@@ -57,6 +58,7 @@ pub fn note(groups: &[CoreGroup]) -> Result<(), DeviceError> {
     };
     groups
         .iter()
+        .filter(|group| !group.compute.vectors)
         .try_for_each(|group| group.kernels.iter().try_for_each(|spec| write(group, spec)))
         .map_err(DeviceError::io(format!("record kernels in {}", folder.display())))
 }
@@ -113,6 +115,7 @@ impl Record {
                 full_sync: self.full_sync,
                 approximate: self.approximate,
                 precise_bfp8: self.precise_bfp8,
+                vectors: false,
             },
             kernels: vec![KernelSpec {
                 kernel: Kernel::ALL.into_iter().find(|kernel| kernel.name() == self.kernel)?,

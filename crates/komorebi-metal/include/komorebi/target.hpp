@@ -140,3 +140,22 @@ KM_INLINE void meet() {
 #endif
 
 }  // namespace km::target
+
+#ifdef COMPILE_FOR_TRISC
+namespace ckernel {
+
+/// 0.81's call, which 0.59 lacks. It is here because it needs the mailboxes.
+KM_INLINE uint32_t read_tile_value([[maybe_unused]] uint32_t cb, [[maybe_unused]] uint32_t page,
+                                   [[maybe_unused]] uint32_t word) {
+    uint32_t value = 0;
+#ifdef TRISC_UNPACK
+    // In compute, a buffer's addresses and sizes count 16 bytes.
+    const auto& buffer = get_local_cb_interface(cb);
+    km::target::fence();
+    value = km::target::l1((buffer.fifo_rd_ptr + page * buffer.fifo_page_size) << 4)[word];
+#endif
+    return km::target::share_from_unpack(value);
+}
+
+}  // namespace ckernel
+#endif

@@ -20,6 +20,7 @@ mod pointers;
 mod processor;
 mod shuffle;
 mod timing;
+mod vector;
 
 pub use self::core::Core;
 pub use call::{Call, Turn, World};

@@ -165,6 +165,10 @@ services! {
     fn reserve_back(cb: u32, pages: u32);
     fn push_back(cb: u32, pages: u32);
 
+    // Vectors.
+    fn vector_page(cb: u32, page: u32, back: bool) -> u64;
+    fn vector_range(cb: u32, first: u32, wanted: u32, size: u32);
+
     // The NoC.
     fn noc_read(from: u64, to: u32, bytes: u32, noc: u32);
     fn noc_write(from: u32, to: u64, bytes: u32, noc: u32);

@@ -1,0 +1,225 @@
+// The emulator's side of "komorebi/device/km_vector.hpp", on GCC's vector extensions.
+//
+// Nothing here is hooked. In place of that, each() has the worker check and find the pages, a Span
+// checks its indices, and the loop pays for its turns. A page may really be in DRAM, and may move
+// while the kernel is paused, so a Span exists only inside the loop.
+#pragma once
+
+#include "komorebi/target.hpp"
+
+namespace km {
+
+template <class T>
+class Span;
+
+/// `Lanes` floats or doubles, of 32 or 64 bytes in all.
+template <class T, uint32_t Lanes = 64 / sizeof(T)>
+class Vector {
+    static_assert(__is_same(T, float) || __is_same(T, double), "a vector holds float or double");
+    static_assert(Lanes * sizeof(T) == 32 || Lanes * sizeof(T) == 64, "a vector is 32 or 64 bytes");
+
+public:
+    static constexpr uint32_t kLanes = Lanes;
+
+    /// Zeros.
+    KM_INLINE Vector() : low_{}, high_{} {}
+
+    /// One value in every lane.
+    KM_INLINE explicit Vector(T value) : low_(value - Half{}), high_(low_) {}
+
+    KM_INLINE Vector operator-() const { return {-low_, -high_}; }
+    KM_INLINE Vector operator+(const Vector& b) const { return {low_ + b.low_, high_ + b.high_}; }
+    KM_INLINE Vector operator-(const Vector& b) const { return {low_ - b.low_, high_ - b.high_}; }
+    KM_INLINE Vector operator*(const Vector& b) const { return {low_ * b.low_, high_ * b.high_}; }
+    KM_INLINE Vector operator/(const Vector& b) const { return {low_ / b.low_, high_ / b.high_}; }
+
+    /// a * b + c, rounded once where the host has FMA.
+    KM_INLINE friend Vector fma(const Vector& a, const Vector& b, const Vector& c) {
+        return {fused(a.low_, b.low_, c.low_), fused(a.high_, b.high_, c.high_)};
+    }
+
+    /// The smaller and the larger in each lane. If either is NaN, that of `b`.
+    KM_INLINE friend Vector min(const Vector& a, const Vector& b) {
+        return {a.low_ < b.low_ ? a.low_ : b.low_, a.high_ < b.high_ ? a.high_ : b.high_};
+    }
+    KM_INLINE friend Vector max(const Vector& a, const Vector& b) {
+        return {a.low_ > b.low_ ? a.low_ : b.low_, a.high_ > b.high_ ? a.high_ : b.high_};
+    }
+
+    /// Lane i of the result is lane `From[i]` of this.
+    template <uint32_t... From>
+    KM_INLINE Vector shuffle() const {
+        static_assert(sizeof...(From) == Lanes && ((From < Lanes) && ...),
+                      "name one lane for each");
+        constexpr uint32_t f[16] = {From...};
+        if constexpr (sizeof(T) == 8) {
+            return {pick<f[0], f[1], f[2], f[3]>(), pick<f[4], f[5], f[6], f[7]>()};
+        } else {
+            return {pick<f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7]>(),
+                    pick<f[8], f[9], f[10], f[11], f[12], f[13], f[14], f[15]>()};
+        }
+    }
+
+private:
+    template <class>
+    friend class Span;
+
+    typedef T Half __attribute__((vector_size(32), aligned(4)));
+    static constexpr bool kWide = Lanes * sizeof(T) == 64;
+
+    KM_INLINE Vector(const Half& low, const Half& high) : low_(low), high_(high) {}
+
+    template <uint32_t... From>
+    KM_INLINE Half pick() const {
+        return __builtin_shuffle(low_, high_, decltype(low_ < high_){From...});
+    }
+
+    KM_INLINE static Half fused(const Half& a, const Half& b, const Half& c) {
+#ifdef __FMA__
+        if constexpr (sizeof(T) == 8) {
+            return __builtin_ia32_vfmaddpd256(a, b, c);
+        } else {
+            return __builtin_ia32_vfmaddps256(a, b, c);
+        }
+#else
+        return a * b + c;
+#endif
+    }
+
+    KM_INLINE static Vector at(const T* from) {
+        const Half* halves = reinterpret_cast<const Half*>(from);
+        return {halves[0], halves[kWide]};
+    }
+
+    KM_INLINE void put(T* to) const {
+        reinterpret_cast<Half*>(to)[0] = low_;
+        if constexpr (kWide) {
+            reinterpret_cast<Half*>(to)[1] = high_;
+        }
+    }
+
+    // A narrow vector never stores its `high_`, so the compiler drops all work on it.
+    Half low_, high_;
+};
+
+/// A page of a circular buffer, as elements of T. From front() or back().
+template <class T>
+struct Page {
+    uint32_t cb, page;
+};
+
+/// A filled page, counted from the buffer's front. Wait for it first.
+template <class T>
+KM_INLINE constexpr Page<const T> front(uint32_t cb, uint32_t page = 0) {
+    return {cb, page};
+}
+
+/// A free page, counted from the buffer's back. Reserve it first.
+template <class T>
+KM_INLINE constexpr Page<T> back(uint32_t cb, uint32_t page = 0) {
+    return {cb, page};
+}
+
+namespace emulator {
+
+template <class T>
+struct Element {
+    using Type = T;
+    static constexpr bool kWritable = true;
+};
+
+template <class T>
+struct Element<const T> {
+    using Type = T;
+    static constexpr bool kWritable = false;
+};
+
+}  // namespace emulator
+
+/// Elements of a page, inside the body of each(). An index past their end stops the command.
+template <class T>
+class Span {
+public:
+    using Element = typename emulator::Element<T>::Type;
+
+    KM_INLINE explicit Span(Page<T> page)
+        : data_(reinterpret_cast<T*>(
+              KM_CALL(vector_page, page.cb, page.page, emulator::Element<T>::kWritable))),
+          size_(emulator::fact(page.cb, emulator::kPageBytes) / sizeof(T)),
+          cb_(page.cb) {}
+
+    KM_INLINE uint32_t size() const { return size_; }
+
+    /// `count` elements from `first`. If `count` is a constant, constant indices into the part are
+    /// checked by the compiler, and cost nothing.
+    KM_INLINE Span part(uint32_t first, uint32_t count) const {
+        return {reach(first, count), count, cb_};
+    }
+
+    /// One element.
+    KM_INLINE Element operator[](uint32_t index) const { return *reach(index, 1); }
+
+    /// The vector that starts at element `first`.
+    template <uint32_t Lanes = 64 / sizeof(T)>
+    KM_INLINE Vector<Element, Lanes> load(uint32_t first) const {
+        return Vector<Element, Lanes>::at(reach(first, Lanes));
+    }
+
+    template <uint32_t Lanes>
+    KM_INLINE void store(uint32_t first, const Vector<Element, Lanes>& vector) const {
+        static_assert(emulator::Element<T>::kWritable,
+                      "only a page from km::back() can be written");
+        vector.put(reach(first, Lanes));
+    }
+
+    /// A hint that the 64 bytes at `index` will be loaded soon. Any index will do.
+    KM_INLINE void prefetch(uint32_t index) const { __builtin_prefetch(data_ + index); }
+
+private:
+    KM_INLINE Span(T* data, uint64_t size, uint32_t cb) : data_(data), size_(size), cb_(cb) {}
+
+    KM_INLINE T* reach(uint64_t first, uint32_t count) const {
+        if (__builtin_expect(first + count > size_, 0)) {
+            KM_CALL(vector_range, cb_, first, count, size_);
+            __builtin_trap();
+        }
+        return data_ + first;
+    }
+
+    T* data_;
+    uint64_t size_;
+    uint32_t cb_;
+};
+
+namespace emulator {
+
+/// Cycles for a turn of each(). They only keep a loop from running on unseen, and model nothing.
+constexpr int64_t kTurnCycles = 4;
+
+/// Takes turns from `index` until the fuel is gone. Returns the next index.
+template <class Body, class... T>
+KM_INLINE uint32_t take_turns(uint32_t index, uint32_t count, const Body& body, Span<T>... spans) {
+    do {
+        body(index, spans...);
+    } while ((km_context.fuel -= kTurnCycles, ++index < count) && km_context.fuel >= 0);
+    return index;
+}
+
+}  // namespace emulator
+
+/// Calls `body(index, spans...)` for each index below `count`, with a Span for each of the pages.
+///
+/// The turns may run in any order or all at once, so none may depend on another. The body only
+/// computes: it makes no call of the kernel API, and it ends. It and all that it calls must be
+/// marked KM_LAMBDA or KM_INLINE to run at full speed.
+template <class Body, class... T>
+KM_UNHOOKED __attribute__((noinline)) void each(uint32_t count, Body body, Page<T>... pages) {
+    for (uint32_t index = 0; index < count;) {
+        KM_CALL(refuel);
+        // Once the packer has made room, finding the pages cannot pause the kernel.
+        target::meet();
+        index = emulator::take_turns(index, count, body, Span<T>(pages)...);
+    }
+}
+
+}  // namespace km

@@ -1,0 +1,54 @@
+// Contracts each item along each wanted axis. The compile arguments are the bytes of an element of
+// U, and LX if that is at most 8 and otherwise 0.
+#include "handlers.h"
+#include "komorebi/device/km_vector.hpp"
+
+template <uint32_t Bytes>
+struct RealOf {
+    using Type = double;
+};
+template <>
+struct RealOf<4> {
+    using Type = float;
+};
+
+using Real = RealOf<get_compile_time_arg_val(0)>::Type;
+using In = km::Span<const Real>;
+using Out = km::Span<Real>;
+using Row = km::Vector<Real, 8>;
+
+constexpr uint32_t kLx = get_compile_time_arg_val(1);
+
+#include "cubes.h"
+#include "general.h"
+
+void kernel_main() {
+    km::Compute compute;
+    compute.run([&](const km_command_t& command) {
+        if (km::handler(command) != kHandlerContract || !compute.wait_front(kTable, 1)) {
+            return;
+        }
+        const Contract c(command);
+        for (uint32_t left = c.share(command, compute.me()).len; left > 0; left--) {
+            if (!compute.wait_front(kInput, 1)) {
+                return;
+            }
+            for (uint32_t axis = 0; axis < 3; axis++) {
+                if (c.v[axis] == 0) {
+                    continue;
+                }
+                if (!compute.reserve_back(kOutput, 1)) {
+                    return;
+                }
+                if constexpr (kLx != 0) {
+                    Cubes<kLx>::contract(axis, c.item_bytes / sizeof(Real));
+                } else {
+                    contract_element(axis, c.lx);
+                }
+                cb_push_back(kOutput, 1);
+            }
+            cb_pop_front(kInput, 1);
+        }
+        cb_pop_front(kTable, 1);
+    });
+}

@@ -1,0 +1,94 @@
+//! A contraction as a [`Plan`].
+
+use std::time::Duration;
+
+use ndarray::{Array2, Array4, Axis};
+
+use super::{Contraction, ContractionLaunch};
+use crate::{
+    Error, Program, Result, Session, Tensor,
+    ops::{Candidate, Plan, Trial, streaming},
+};
+
+/// Made-up elements repeat after so many. It is prime, so that no misplaced item matches.
+const PERIOD: usize = 13;
+
+/// A made-up U, and its contraction along j as the device stores it.
+#[derive(Debug)]
+pub struct Reference {
+    u: Tensor,
+    v: Tensor,
+    expected: Array2<f64>,
+    tolerance: f64,
+}
+
+impl Plan for Contraction {
+    type Launch = ContractionLaunch;
+    type Reference = Reference;
+
+    fn session(&self) -> &Session {
+        &self.session
+    }
+
+    fn key(&self) -> String {
+        let (blocks, format) = (self.problem.blocks, self.problem.format);
+        format!("contraction of {} elements, LX = {}, {format}", blocks.elements, blocks.lx)
+    }
+
+    fn candidates(&self) -> Vec<Candidate<ContractionLaunch>> {
+        self.problem.candidates(&self.session)
+    }
+
+    fn candidate(&self) -> &Candidate<ContractionLaunch> {
+        &self.candidate
+    }
+
+    fn with(&self, candidate: &Candidate<ContractionLaunch>) -> Result<Self> {
+        streaming::check_cores(&self.session, candidate.cores)?;
+        if !self.problem.launches(&self.session).contains(&candidate.launch) {
+            let launch = format!("{:?}", candidate.launch);
+            return Err(Error::setting(
+                "the launch",
+                launch,
+                "take one from this plan's candidates",
+            ));
+        }
+        let program = self.problem.program(candidate)?;
+        Ok(Self { candidate: candidate.clone(), program, ..self.clone() })
+    }
+
+    fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn patience(&self) -> Duration {
+        let [pages, points] = self.problem.blocks.stored();
+        streaming::patience(pages.saturating_mul(points * 3 * self.problem.blocks.lx))
+    }
+
+    fn is_modelled(&self) -> bool {
+        false
+    }
+
+    fn reference(&self) -> Result<Reference> {
+        let v = self.output()?;
+        let (d, blocks) = (&self.problem.d, self.problem.blocks);
+        let (lx, mut points) = (blocks.lx, 0..);
+        let sample = || streaming::sample(points.next().unwrap_or(0));
+        let u = Array4::from_shape_simple_fn([PERIOD, lx, lx, lx], sample);
+        let along_j = Array4::from_shape_fn(u.dim(), |(e, k, j, i)| {
+            (0..lx).map(|l| d[[j, l]] * u[[e, k, l, i]]).sum::<f64>()
+        });
+        let weight = d.rows().into_iter().map(|row| row.abs().sum()).fold(0.0, f64::max);
+        // Twice a kernel's own bound, since this reference rounds too.
+        let tolerance = 2.0 * (lx + 2) as f64 * streaming::roundoff(self.problem.format) * weight;
+        let all: Vec<_> = (0..blocks.elements).map(|element| element % PERIOD).collect();
+        let expected = blocks.pack(along_j.select(Axis(0), &all).view());
+        Ok(Reference { u: self.upload(&u.select(Axis(0), &all))?, v, expected, tolerance })
+    }
+
+    fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
+        let Reference { u, v, expected, tolerance } = reference;
+        Ok(Trial::new(self.command(u, 1, v)?, v, expected.view().into_dyn(), *tolerance))
+    }
+}

@@ -1,0 +1,227 @@
+//! Kernels specialised to a small constant matrix. `device-kernels/ops/operator/handlers.h` explains
+//! how the work is cut up.
+
+mod builder;
+mod launch;
+mod operands;
+mod schedule;
+mod source;
+mod sparse;
+mod tuning;
+
+use std::sync::Arc;
+
+use ndarray::{Array2, AsArray, Ix2};
+use serde::{Deserialize, Serialize};
+
+pub use builder::OperatorBuilder;
+pub use launch::{OperatorLaunch, OperatorMethod};
+pub use operands::View;
+use sparse::Sparse;
+
+use super::{Candidate, Plan};
+use crate::{Command, Element, Error, Format, Layout, Program, Result, Session, Tensor};
+
+/// The bytes of a row that belong to a strip, which is one vector, and to a panel.
+const STRIP_BYTES: usize = 64;
+const PANEL_BYTES: usize = 4096;
+
+/// A plan for C = alpha A B + beta C in true f32 or f64, where A is a small constant `m` x `k`
+/// matrix, B is `k` x `n`, and `n` is large. Zeros of A cost nothing.
+///
+/// B and C are tensors in [`Layout::Row`], or [`View`]s of them.
+///
+/// ```
+/// use komorebi::{Session, ndarray::{Array2, array}, ops::Operator};
+///
+/// let session = Session::open()?;
+/// let difference = Operator::builder(&array![[-1.0_f32, 1.0]], 3).plan(&session)?;
+/// let b = difference.upload(&array![[1.0, 2.0, 3.0], [1.5, 4.0, 9.0]])?;
+/// let c: Array2<f32> = difference.download(&difference.run(&b)?)?;
+/// assert_eq!(c, array![[0.5, 2.0, 6.0]]);
+/// # Ok::<(), komorebi::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Operator {
+    session: Session,
+    problem: Arc<Problem>,
+    candidate: Candidate<OperatorLaunch>,
+    program: Program,
+    /// A and beta, unless they are in the code.
+    table: Option<Tensor>,
+}
+
+/// What a builder describes, checked.
+#[derive(Clone, Debug)]
+struct Problem {
+    a: Sparse,
+    n: usize,
+    alpha: f64,
+    beta: f64,
+    format: Format,
+    element_bytes: usize,
+    panels: bool,
+    bakes_columns: bool,
+    a_in_buffer: bool,
+    cores: Option<usize>,
+}
+
+/// What an [`Operator`]'s kernel computes and how it is launched, as plain data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OperatorMetadata {
+    /// The shape of A.
+    pub shape: [usize; 2],
+    /// The entries of A that the kernel has a term for.
+    pub entries: usize,
+    /// The format's name.
+    pub format: String,
+    /// Whether B and C are panels.
+    pub panels: bool,
+    /// Whether the old C is read.
+    pub reads_c: bool,
+    /// The number of columns, if that is baked in.
+    pub columns: Option<usize>,
+    /// The size of the buffer that holds A, or 0 if A is baked in.
+    pub table_bytes: usize,
+    /// The columns of an item. `n` columns make `ceil(n / item_columns)` items for the cores to share.
+    pub item_columns: usize,
+    /// The kernel, the cores and the buffers.
+    pub candidate: Candidate<OperatorLaunch>,
+}
+
+impl Operator {
+    /// Starts a plan for a matrix of f32 or f64, with any strides. Unless it is baked in, `n` only
+    /// guides the choice of cores and the tuner. Any length may be 0.
+    pub fn builder<'a, T: Element + Into<f64>>(
+        a: impl AsArray<'a, T, Ix2>,
+        n: usize,
+    ) -> OperatorBuilder {
+        let format = if size_of::<T>() == 8 { Format::F64 } else { Format::F32 };
+        OperatorBuilder::new(a.into().mapv(Into::into), n, format)
+    }
+
+    /// `program` is the candidate's, if that has been built.
+    fn new(
+        session: &Session,
+        problem: Arc<Problem>,
+        candidate: Candidate<OperatorLaunch>,
+        program: Option<Program>,
+    ) -> Result<Self> {
+        let program = program.map_or_else(|| problem.program(&candidate), Ok)?;
+        let mut table = None;
+        if let bytes @ 1.. = problem.table_bytes(candidate.launch.method) {
+            let tensor = session.zeros_in([1, bytes / 4], Format::U32, Layout::Row)?;
+            tensor.write_pages(0, &problem.a.table(problem.beta, problem.element_bytes))?;
+            table = Some(tensor);
+        }
+        Ok(Self { session: session.clone(), problem, candidate, program, table })
+    }
+
+    /// The plan for another A, which shares this one's program, alpha and beta. So one loaded kernel
+    /// serves every operator of a pattern.
+    ///
+    /// # Errors
+    /// [`Error::Shape`] if the shape differs, if the new A has an entry where the old has none, or if
+    /// the chosen candidate has A baked in; see [`OperatorBuilder::a_in_buffer`].
+    pub fn with_matrix<'a, T: Element + Into<f64>>(
+        &self,
+        a: impl AsArray<'a, T, Ix2>,
+    ) -> Result<Self> {
+        if self.table.is_none() {
+            return Err(Error::shape(
+                "this kernel has the values of A baked in; plan with `a_in_buffer(true)`",
+            ));
+        }
+        let old = &*self.problem;
+        let given = Sparse::new(a.into().mapv(Into::into).view(), old.alpha, old.format)?;
+        let problem = Arc::new(Problem { a: old.a.refilled(&given)?, ..old.clone() });
+        Self::new(&self.session, problem, self.candidate.clone(), Some(self.program.clone()))
+    }
+
+    /// The C++ of the chosen compute kernel.
+    pub fn source(&self) -> String {
+        source::compute(&self.problem, &self.candidate.launch)
+    }
+
+    /// Describes the chosen kernel.
+    pub fn metadata(&self) -> OperatorMetadata {
+        let (problem, launch) = (&*self.problem, self.candidate.launch);
+        OperatorMetadata {
+            shape: problem.a.shape(),
+            entries: problem.a.terms(),
+            format: problem.format.name().into(),
+            panels: problem.panels,
+            reads_c: problem.beta != 0.0,
+            columns: problem.bakes_columns.then_some(problem.n),
+            table_bytes: problem.table_bytes(launch.method),
+            item_columns: launch.item_bytes / problem.element_bytes,
+            candidate: self.candidate.clone(),
+        }
+    }
+
+    /// Puts a B or a C on the device, in the plan's format and layout. All operators that agree in
+    /// those two can use it.
+    pub fn upload<'a, T: Element>(&self, matrix: impl AsArray<'a, T, Ix2>) -> Result<Tensor> {
+        let (matrix, format) = (matrix.into(), self.problem.format);
+        match self.problem.panels {
+            true => self.session.tensor_in(&self.problem.to_panels(matrix), format, Layout::Row),
+            false => self.session.tensor_in(matrix, format, Layout::Row),
+        }
+    }
+
+    /// Reads a B or a C back. Panels do not know their columns: as many as hold the plan's `n` give `n`
+    /// columns, and any other number of them is read whole.
+    pub fn download<T: Element>(&self, tensor: &Tensor) -> Result<Array2<T>> {
+        let shape = self.problem.place("the operand", tensor.into())?.shape;
+        let stored = tensor.read()?;
+        Ok(if self.problem.panels { self.problem.to_matrix(&stored, shape) } else { stored })
+    }
+
+    /// Makes a tensor of zeros for a C of the plan's `n` columns.
+    pub fn output(&self) -> Result<Tensor> {
+        self.zeros(self.problem.n)
+    }
+
+    fn zeros(&self, n: usize) -> Result<Tensor> {
+        let shape = self.problem.stored([self.problem.a.rows.len(), n]);
+        self.session.zeros_in(shape, self.problem.format, Layout::Row)
+    }
+
+    /// The command that sets `c` to alpha A `b` + beta `c`. Each is a `&Tensor` or a [`View`].
+    pub fn command(&self, b: impl Into<View>, c: impl Into<View>) -> Result<Command> {
+        let problem = &*self.problem;
+        let (b, c) = (problem.place("B", b.into())?, problem.place("C", c.into())?);
+        let (a @ [m, k], n) = (problem.a.shape(), b.shape[1]);
+        let mismatch = if b.shape[0] != k {
+            format!("A has shape {a:?} and B {:?}; B needs {k} rows", b.shape)
+        } else if c.shape != [m, n] {
+            format!("A B has shape {:?}, and C {:?}", [m, n], c.shape)
+        } else if problem.bakes_columns && n != problem.n {
+            format!("the kernel has {} columns baked in, and B has shape {:?}", problem.n, b.shape)
+        } else if b.overlaps(&c) {
+            "C would be overwritten while it is read as B; give it a place of its own".into()
+        } else {
+            let mut args = [b, c].map(|matrix| matrix.args(problem.element_bytes)).concat();
+            args.push(self.table.as_ref().map_or(0_u32.into(), Into::into));
+            args.push(problem.row_bytes(n).into());
+            // With no rows there is nothing to write, and the handler that does nothing serves.
+            let command = if m == 0 { Command::new(0) } else { Command::new("apply").args(args) };
+            return Ok(command.program(&self.program));
+        };
+        Err(Error::shape(mismatch))
+    }
+
+    /// Loads the program, applies the operator to `b` and a C of zeros, and stops.
+    pub fn run(&self, b: impl Into<View>) -> Result<Tensor> {
+        let b = b.into();
+        let c = self.zeros(self.problem.place("B", b.clone())?.shape[1])?;
+        self.run_into(b, &c)?;
+        Ok(c)
+    }
+
+    /// The same, for a C that you give.
+    pub fn run_into(&self, b: impl Into<View>, c: impl Into<View>) -> Result<()> {
+        self.execute([self.command(b, c)?])
+    }
+}

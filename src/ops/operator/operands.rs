@@ -1,0 +1,155 @@
+//! B and C on the device: views of row-major tensors, or panels.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2};
+
+use super::{PANEL_BYTES, Problem, STRIP_BYTES};
+use crate::{Arg, Element, Error, Layout, Result, Tensor};
+
+/// Some rows and columns of a tensor in [`Layout::Row`], as B or C of an
+/// [`Operator`](super::Operator). The tensor's row length is the view's leading dimension.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct View {
+    tensor: Tensor,
+    rows: Option<Range<usize>>,
+    columns: Option<Range<usize>>,
+}
+
+impl From<&Tensor> for View {
+    fn from(tensor: &Tensor) -> Self {
+        Self::of(tensor)
+    }
+}
+
+impl View {
+    /// The whole tensor.
+    pub fn of(tensor: &Tensor) -> Self {
+        Self { tensor: tensor.clone(), rows: None, columns: None }
+    }
+
+    /// Takes these rows of the tensor.
+    pub fn rows(self, rows: Range<usize>) -> Self {
+        Self { rows: Some(rows), ..self }
+    }
+
+    /// Takes these columns. The first must be a multiple of 64 bytes into the row, as the NoC demands:
+    /// of 16 for f32, and of 8 for f64.
+    pub fn columns(self, columns: Range<usize>) -> Self {
+        Self { columns: Some(columns), ..self }
+    }
+}
+
+/// A view that has been checked.
+pub(super) struct Placed {
+    tensor: Tensor,
+    rows: Range<usize>,
+    columns: Range<usize>,
+    /// Of the matrix that it stands for. Panels count whole, but for the plan's own number of them.
+    pub shape: [usize; 2],
+}
+
+impl Placed {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let meet = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
+        self.tensor.address() == other.tensor.address()
+            && meet(&self.rows, &other.rows)
+            && meet(&self.columns, &other.columns)
+    }
+
+    /// `Matrix` in `handlers.h`.
+    pub fn args(&self, element_bytes: usize) -> [Arg; 4] {
+        let (pitch, first_byte) =
+            (self.tensor.aligned_page_bytes(), self.columns.start * element_bytes);
+        [(&self.tensor).into(), pitch.into(), self.rows.start.into(), first_byte.into()]
+    }
+}
+
+impl Problem {
+    /// The columns of a panel.
+    pub(super) fn panel(&self) -> usize {
+        PANEL_BYTES / self.element_bytes
+    }
+
+    /// The bytes of each row that kernels work through for `n` columns.
+    pub(super) fn row_bytes(&self, n: usize) -> usize {
+        let bytes = n.saturating_mul(self.element_bytes);
+        if self.panels { bytes.div_ceil(PANEL_BYTES).saturating_mul(PANEL_BYTES) } else { bytes }
+    }
+
+    /// The shape of the tensor that holds a matrix.
+    pub(super) fn stored(&self, [rows, n]: [usize; 2]) -> [usize; 2] {
+        if self.panels { [n.div_ceil(self.panel()), rows * self.panel()] } else { [rows, n] }
+    }
+
+    pub(super) fn place(&self, name: &str, view: View) -> Result<Placed> {
+        let View { tensor, rows, columns } = view;
+        let refuse = |why: String| Err(Error::shape(format!("{name} is {tensor:?}; {why}")));
+        let (&[height, width], true) =
+            (tensor.shape(), (tensor.format(), tensor.layout()) == (self.format, Layout::Row))
+        else {
+            return refuse(format!("it must be a matrix of {} in `Layout::Row`", self.format));
+        };
+        if self.panels && (rows.is_some() || columns.is_some() || width % self.panel() != 0) {
+            return refuse(
+                "this plan takes whole tensors of panels, as `upload` makes them".into(),
+            );
+        }
+        let (rows, columns) = (rows.unwrap_or(0..height), columns.unwrap_or(0..width));
+        let within = |range: &Range<usize>, end| range.start <= range.end && range.end <= end;
+        if !within(&rows, height) || !within(&columns, width) {
+            return refuse(format!("it has no rows {rows:?} and columns {columns:?}"));
+        }
+        let strip = STRIP_BYTES / self.element_bytes;
+        if columns.start % strip != 0 {
+            let first = columns.start;
+            return refuse(format!(
+                "a view starts at a multiple of {strip} columns, not at {first}"
+            ));
+        }
+        let shape = match self.panels {
+            true if height == self.n.div_ceil(self.panel()) => [width / self.panel(), self.n],
+            true => [width / self.panel(), height * self.panel()],
+            false => [rows.len(), columns.len()],
+        };
+        Ok(Placed { tensor, rows, columns, shape })
+    }
+
+    /// Calls `visit` with each strip's columns, its panel, and where in that it starts.
+    fn for_strips(&self, [rows, n]: [usize; 2], mut visit: impl FnMut(Range<usize>, usize, usize)) {
+        let strip = STRIP_BYTES / self.element_bytes;
+        for first in (0..n).step_by(strip) {
+            visit(first..n.min(first + strip), first / self.panel(), first % self.panel() * rows);
+        }
+    }
+
+    /// A matrix as panels, padded with zeros.
+    pub(super) fn to_panels<T: Element>(&self, matrix: ArrayView2<'_, T>) -> Array2<T> {
+        let (shape, strip) = (matrix.dim().into(), STRIP_BYTES / self.element_bytes);
+        let [count, length] = self.stored(shape);
+        let mut panels = bytemuck::zeroed_vec::<T>(count * length);
+        let matrix = matrix.as_standard_layout();
+        let values = matrix.as_slice().expect("its layout is standard");
+        self.for_strips(shape, |columns, panel, start| {
+            for row in 0..shape[0] {
+                panels[panel * length + start + row * strip..][..columns.len()]
+                    .copy_from_slice(&values[row * shape[1]..][columns.clone()]);
+            }
+        });
+        Array2::from_shape_vec((count, length), panels).expect("it has that many values")
+    }
+
+    pub(super) fn to_matrix<T: Element>(&self, panels: &Array2<T>, shape: [usize; 2]) -> Array2<T> {
+        let strip = STRIP_BYTES / self.element_bytes;
+        let mut values = bytemuck::zeroed_vec::<T>(shape[0] * shape[1]);
+        self.for_strips(shape, |columns, panel, start| {
+            let from = &panels.row(panel).to_slice().expect("a row is contiguous")[start..];
+            for row in 0..shape[0] {
+                values[row * shape[1]..][columns.clone()]
+                    .copy_from_slice(&from[row * strip..][..columns.len()]);
+            }
+        });
+        Array2::from_shape_vec(shape, values).expect("it has that many values")
+    }
+}

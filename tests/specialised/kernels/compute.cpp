@@ -1,0 +1,30 @@
+#include "handlers.h"
+#include "komorebi/device/km_vector.hpp"
+
+using V = km::Vector<float>;
+
+void kernel_main() {
+    km::Compute compute;
+    compute.run([&](const km_command_t& command) {
+        if (!compute.wait_front(0, 1) || !compute.reserve_back(16, 1)) {
+            return;
+        }
+        const uint32_t handler = km::handler(command), word = command.a2;
+        const auto turn = [=](uint32_t, km::Span<const float> in, km::Span<float> out) KM_LAMBDA {
+            const V a = in.load(handler == kHandlerLoadAt ? word : 0);
+            const V b = in.load(16);
+            out.store(0, a);
+            out.store(16, a + b);
+            out.store(32, -a - b);
+            out.store(48, a * b / V(in[3]));
+            out.store(64, fma(a, b, a));
+            out.store(80, min(a, b));
+            out.store(96, max(a, b));
+            out.store(112, b.shuffle<15, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14>());
+        };
+        km::each(handler >= kHandlerTurns ? word : 1, turn,
+                 km::front<float>(0, handler == kHandlerOtherPage), km::back<float>(16));
+        cb_push_back(16, 1);
+        cb_pop_front(0, 1);
+    });
+}
