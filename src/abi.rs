@@ -57,6 +57,10 @@ abi! {
     const EVENT_TIMEOUT = 1, "KM_EVENT_TIMEOUT";
     const EVENT_PONG = 2, "KM_EVENT_PONG";
 
+    const MAIL_COUNTER_BYTES = 384, "KM_MAIL_COUNTER_BYTES";
+    const MAIL_RING = 64, "KM_MAIL_RING";
+    const MAIL_PAGE = 32, "KM_MAIL_PAGE";
+
     const GAVE_NONE = 0, "km::kGaveNone";
     const GAVE_STOP = 1, "km::kGaveStop";
     const GAVE_LIMIT = 2, "km::kGaveLimit";
@@ -113,6 +117,7 @@ abi! {
     const CAUSE_PACKET_HELD = 38, "km::kCausePacketHeld";
     const CAUSE_LEFT_EARLY = 39, "km::kCauseLeftEarly";
     const CAUSE_QUEUE_FULL = 40, "km::kCauseQueueFull";
+    const CAUSE_OUTSIDE_RUN = 41, "km::kCauseOutsideRun";
 
     struct Command as "km_command_t" {
         sequence: u32, hdr: u32, group: u32, a0: u32,

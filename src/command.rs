@@ -132,7 +132,7 @@ impl Command {
     }
 
     /// Has its cores to itself: it waits for earlier commands on any of them, and later ones wait for
-    /// it. Ports and reduces need this.
+    /// it. Ports, reduces and broadcasts need this, and a dynamic handler always has it.
     pub fn exclusive(self) -> Self {
         Self { exclusive: true, ..self }
     }

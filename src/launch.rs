@@ -25,6 +25,9 @@ pub(crate) fn launch(
     timeout: Duration,
 ) -> Result<Elapsed> {
     let _span = tracing::info_span!("launch", program = program.name()).entered();
+    if program.routing().is_some() {
+        return Err(program.error("it has a dynamic handler, which needs commands; load it"));
+    }
     let mut lowering = Lowering::new(machine);
     let groups = [lowering.group(program, None)?];
     let mut claim = Claim::new(machine)?;

@@ -56,7 +56,9 @@ pub use half;
 pub use komorebi_device::{Capability, Grid, Kernel, Label, Optimization, Report, Site};
 pub use komorebi_tile::{Fidelity, Format, UnknownName};
 pub use ndarray;
-pub use program::{Broadcast, Buffer, Kernels, Program, ProgramBuilder};
+pub use program::{
+    Broadcast, Buffer, BufferPair, Dynamic, Kernels, Pattern, Program, ProgramBuilder,
+};
 pub use run::{Load, Run};
 pub use session::{Session, SessionBuilder};
 pub use target::Target;

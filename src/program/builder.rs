@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, ops::Range, path::PathBuf, sync::Arc};
 
 use komorebi_device::ComputeSpec;
 
-use super::{Broadcast, Buffer, Checked, Kernels, Program, handlers, kernels::existing};
+use super::{Broadcast, Buffer, Checked, Dynamic, Kernels, Program, handlers, kernels::existing};
 use crate::{
     Arg, Error, Fidelity, IntoArgs, Kernel, Layout, Optimization, Result, Tensor,
     abi::HANDLER_USER_MAX, command::Cores,
@@ -12,7 +12,7 @@ use crate::{
 
 const MOST_SEMAPHORES: usize = 16;
 /// The flags word of an accessor for a tensor that is interleaved over DRAM.
-const ACCESSOR_IN_DRAM: u32 = 2;
+pub(super) const ACCESSOR_IN_DRAM: u32 = 2;
 
 /// A kernel's arguments on each core.
 #[derive(Clone)]
@@ -43,6 +43,7 @@ pub struct ProgramBuilder {
     pub(crate) defines: BTreeMap<String, String>,
     pub(crate) semaphores: Vec<u32>,
     pub(crate) broadcasts: Vec<Broadcast>,
+    dynamic: Option<Dynamic>,
     kernels: Kernels,
     buffers: Vec<Buffer>,
     include_dirs: Vec<PathBuf>,
@@ -61,6 +62,7 @@ impl ProgramBuilder {
             defines: BTreeMap::new(),
             semaphores: Vec::new(),
             broadcasts: Vec::new(),
+            dynamic: None,
             kernels: Kernels::new(),
             buffers: Vec::new(),
             include_dirs: Vec::new(),
@@ -91,6 +93,12 @@ impl ProgramBuilder {
     pub fn broadcast(mut self, broadcast: Broadcast) -> Self {
         self.broadcasts.push(broadcast);
         self
+    }
+
+    /// Makes one handler dynamic, in place of any earlier one. Compute's own
+    /// [arguments](Self::args) then start at `arg(3)`.
+    pub fn dynamic(self, dynamic: Dynamic) -> Self {
+        Self { dynamic: Some(dynamic), ..self }
     }
 
     /// Adds a semaphore on each core, with its first value. Ids count from 0, and there are 16.
@@ -272,6 +280,14 @@ impl ProgramBuilder {
             ));
         }
         handlers.extend(self.handlers.clone());
-        Ok(Checked { given: self, kernels, buffers, include_dirs, handlers })
+        let routing = self.dynamic.as_ref().map(|dynamic| dynamic.check(&handlers)).transpose()?;
+        if routing.is_some() && (kernels.has(Kernel::Reader) || kernels.has(Kernel::Writer)) {
+            return Err(
+                "it has a dynamic handler, so its reader and writer are the runtime's; give \
+                        it only a compute kernel"
+                    .into(),
+            );
+        }
+        Ok(Checked { given: self, kernels, buffers, include_dirs, handlers, routing })
     }
 }

@@ -11,6 +11,7 @@ use komorebi_device::Cache;
 use crate::Kernel;
 
 const HANDLERS: &str = "handlers.h";
+const MOVEMENT: &str = "movement.cpp";
 /// A header of handler names is a few lines. This keeps a wrong path from filling memory.
 const MOST_HANDLER_BYTES: u64 = 1 << 20;
 
@@ -23,6 +24,8 @@ const MOST_HANDLER_BYTES: u64 = 1 << 20;
 pub struct Kernels {
     folder: Option<PathBuf>,
     files: BTreeMap<Kernel, PathBuf>,
+    /// One file for both movers.
+    movement: Option<PathBuf>,
     texts: BTreeMap<String, String>,
     /// The folder that the texts came from, if they did.
     embedded: Option<String>,
@@ -64,6 +67,7 @@ impl Kernels {
 
     /// `reader.cpp`, `compute.cpp` and `writer.cpp` of a folder, and the handler names in its
     /// `handlers.h` if it has one. A loaded program needs all three; a launch takes those there are.
+    /// A `movement.cpp` stands for both the reader and the writer.
     pub fn folder(path: impl Into<PathBuf>) -> Self {
         Self { folder: Some(path.into()), ..Self::default() }
     }
@@ -79,6 +83,17 @@ impl Kernels {
     pub fn source(mut self, kernel: Kernel, text: impl Into<String>) -> Self {
         self.files.remove(&kernel);
         self.header(file_name(kernel), text)
+    }
+
+    /// Takes the reader and the writer from one file, which is compiled for each.
+    pub fn movement_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.texts.remove(MOVEMENT);
+        Self { movement: Some(path.into()), ..self }
+    }
+
+    /// Takes the reader and the writer from one text, which is compiled for each.
+    pub fn movement_source(self, text: impl Into<String>) -> Self {
+        Self { movement: None, ..self }.header(MOVEMENT, text)
     }
 
     /// Adds a header that the kernels can include by `name`. `handlers.h` is also read for names.
@@ -113,6 +128,10 @@ impl Kernels {
             *path =
                 existing(path, false).map_err(|error| format!("the {kernel} kernel {error}"))?;
         }
+        if let Some(path) = &mut self.movement {
+            *path =
+                existing(path, false).map_err(|error| format!("the movement kernel {error}"))?;
+        }
         if let Some(folder) = &mut self.folder {
             *folder =
                 existing(folder, true).map_err(|error| format!("the kernel folder {error}"))?;
@@ -124,6 +143,21 @@ impl Kernels {
                     self.files.entry(kernel).or_insert(path);
                 }
             }
+            if self.movement.is_none() && !self.texts.contains_key(MOVEMENT) {
+                self.movement = Some(folder.join(MOVEMENT)).filter(|path| path.is_file());
+            }
+        }
+        let movers = [Kernel::Reader, Kernel::Writer];
+        if let Some(mover) =
+            movers.into_iter().find(|&mover| self.has_own(mover) && self.has_movement())
+        {
+            return Err(format!(
+                "it has both {MOVEMENT} and {}; the first is the reader and the writer, so keep one form",
+                file_name(mover)
+            ));
+        }
+        if let Some(path) = &self.movement {
+            self.files.extend(movers.map(|mover| (mover, path.clone())));
         }
         if Kernel::ALL.into_iter().any(|kernel| self.has(kernel)) {
             return Ok(self);
@@ -139,6 +173,14 @@ impl Kernels {
     }
 
     pub(crate) fn has(&self, kernel: Kernel) -> bool {
+        self.has_own(kernel) || (kernel != Kernel::Compute && self.has_movement())
+    }
+
+    fn has_movement(&self) -> bool {
+        self.movement.is_some() || self.texts.contains_key(MOVEMENT)
+    }
+
+    fn has_own(&self, kernel: Kernel) -> bool {
         self.files.contains_key(&kernel) || self.texts.contains_key(&file_name(kernel))
     }
 
@@ -188,7 +230,8 @@ impl Kernels {
             let texts: Vec<_> = self.texts.iter().collect();
             let folder = cache.unpack(self.embedded.as_deref().unwrap_or_default(), &texts)?;
             for kernel in Kernel::ALL.into_iter().filter(|&kernel| self.has(kernel)) {
-                files.entry(kernel).or_insert_with(|| folder.join(file_name(kernel)));
+                let name = if self.has_own(kernel) { file_name(kernel) } else { MOVEMENT.into() };
+                files.entry(kernel).or_insert_with(|| folder.join(name));
             }
             folders.push(folder);
         }

@@ -4,7 +4,7 @@ use std::{ops::Range, path::PathBuf, sync::Arc};
 
 use komorebi_device::{BufferSpec, Cache, CoreGroup, KernelSpec};
 
-use super::Program;
+use super::{Program, builder::ACCESSOR_IN_DRAM};
 use crate::{Arg, Capability, Error, Kernel, Result, args, command::Cores, machine::Machine};
 
 /// tt-metal's portable limit on a kernel's arguments.
@@ -86,7 +86,9 @@ impl<'a> Lowering<'a> {
             return Err(Error::Unsupported { target: self.machine.target, what });
         }
         if start.is_some() {
-            checked.kernels.check_loadable().map_err(|problem| program.error(problem))?;
+            if checked.routing.is_none() {
+                checked.kernels.check_loadable().map_err(|problem| program.error(problem))?;
+            }
             if let Some(buffer) =
                 checked.buffers.iter().find(|buffer| buffer.index >= FIRST_RESERVED_BUFFER)
             {
@@ -120,6 +122,12 @@ impl<'a> Lowering<'a> {
                 words.extend(args::words(&list, MOST_ARGS - words.len(), self.machine, &what)?);
                 self.kept.extend(list);
                 args.push(words);
+            }
+            if checked.routing.is_some() && kernel != Kernel::Compute {
+                let mover = runtime.kernel(kernel, &format!("messages_{kernel}.cpp"), args);
+                // The accessor of the queues, whose page size comes with the arguments.
+                kernels.push(KernelSpec { compile_args: vec![ACCESSOR_IN_DRAM, 64], ..mover });
+                continue;
             }
             let Some(source) = files.get(&kernel) else {
                 kernels.extend(

@@ -3,9 +3,11 @@
 mod broadcast;
 mod buffer;
 mod builder;
+mod dynamic;
 mod handlers;
 mod kernels;
 mod lower;
+mod movement;
 
 use std::{collections::BTreeMap, ops::Range, path::PathBuf, sync::Arc};
 
@@ -14,8 +16,11 @@ use komorebi_device::BufferSpec;
 pub use broadcast::Broadcast;
 pub use buffer::Buffer;
 pub use builder::ProgramBuilder;
+pub use dynamic::Dynamic;
+pub(crate) use dynamic::{Mail, Routing};
 pub use kernels::Kernels;
 pub(crate) use lower::{Lowering, Runtime};
+pub use movement::{BufferPair, Pattern};
 
 use crate::{Error, command::Cores};
 
@@ -45,6 +50,7 @@ struct Checked {
     buffers: Vec<BufferSpec>,
     include_dirs: Vec<PathBuf>,
     handlers: BTreeMap<String, u32>,
+    routing: Option<Routing>,
 }
 
 impl Program {
@@ -83,6 +89,11 @@ impl Program {
 
     pub(crate) fn uses_vectors(&self) -> bool {
         self.checked.given.compute.vectors
+    }
+
+    /// Its dynamic handler, if it has one.
+    pub(crate) fn routing(&self) -> Option<Routing> {
+        self.checked.routing
     }
 
     /// Whether both come from one `build`.

@@ -35,6 +35,18 @@ impl Plan {
                 "it cannot be both queued and exclusive; a queued command already starts on free cores",
             ));
         }
+        let routing =
+            self.programs[program].0.routing().filter(|routing| routing.handler == handler);
+        if routing.is_some() && command.queued {
+            return Err(refuse("a dynamic handler cannot be queued; give it its cores"));
+        }
+        if let Some(routing) = routing.filter(|routing| cores.len() as u32 <= routing.counters) {
+            return Err(refuse(&format!(
+                "it has {}, and the last {} of a dynamic command only count; give it more",
+                wording::count(cores.len(), "core"),
+                routing.counters
+            )));
+        }
         if command.after.iter().any(|earlier| earlier.run != run) {
             return Err(refuse("it waits for a command of another run"));
         }
@@ -43,7 +55,7 @@ impl Plan {
         args[..words.len()].copy_from_slice(&words);
 
         let flag = |on: bool, flag: u32| if on { flag } else { 0 };
-        let flags = flag(command.exclusive, abi::FLAG_EXCLUSIVE)
+        let flags = flag(command.exclusive || routing.is_some(), abi::FLAG_EXCLUSIVE)
             | flag(command.result, abi::FLAG_RESULT)
             | flag(command.queued, abi::FLAG_QUEUE);
         let request = abi::Request::new(

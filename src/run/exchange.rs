@@ -144,6 +144,10 @@ impl Status {
                 "give each message one `forward` or one `consume`; a new one needs `send`, whose \
                  quota keeps the queues from overflowing",
             ),
+            abi::CAUSE_OUTSIDE_RUN => (
+                "sends a message from a counter core, or after the run has ended".into(),
+                "send only where `counter()` is false, and before `next` gives an empty packet",
+            ),
             _ => return None,
         };
         Some((text, help.into()))

@@ -8,7 +8,7 @@ use komorebi_device::{ComputeSpec, CoreGroup};
 use crate::{
     Arg, Error, Kernel, Program, Result, abi, event,
     machine::{Claim, Machine},
-    program::{Lowering, Runtime},
+    program::{Lowering, Mail, Runtime},
 };
 
 /// The programs of a run, and its limits. A `&Program` converts to one with the defaults.
@@ -150,6 +150,8 @@ impl Load {
 
         let mut groups = Vec::new();
         for (number, (program, cores)) in (0..).zip(&programs) {
+            let mail = Mail::allocate(program, cores.len() as u32, machine, &mut claim)?;
+            lowering.kept.extend(mail.as_ref().map(|mail| Arg::from(&mail.queues)));
             let start = |kernel, me| {
                 let args = abi::Args {
                     me,
@@ -158,10 +160,12 @@ impl Load {
                     program: number,
                     ..common
                 };
-                words(
+                let mut words = words(
                     args,
                     if kernel == Kernel::Compute { abi::COMPUTE_ARGS } else { abi::MOVER_ARGS },
-                )
+                );
+                words.extend(mail.iter().flat_map(|mail| mail.words(kernel)));
+                words
             };
             groups.push(lowering.group(program, Some(&start))?);
         }

@@ -65,7 +65,7 @@ impl fmt::Debug for Tensor {
 
 impl Tensor {
     /// Its content is unspecified.
-    fn allocate(
+    pub(crate) fn allocate(
         machine: &Arc<Machine>,
         shape: &[usize],
         format: Format,

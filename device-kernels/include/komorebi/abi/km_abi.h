@@ -36,6 +36,13 @@ enum {
     KM_EVENT_GAVE_UP = 10,  // a kernel gave up, and the run has ended
 };
 
+// The L1 of a dynamic program, which `km_mail.hpp` lays out.
+enum {
+    KM_MAIL_COUNTER_BYTES = 384,
+    KM_MAIL_RING = 64,  // messages in compute's outbox, and in its ring
+    KM_MAIL_PAGE = 32,  // in a page of a queue, and at most in a packet
+};
+
 // Added to the mailbox's `progress` when the run ends, to pass whatever the host waits for.
 enum { KM_PROGRESS_ENDED = 1 << 30 };
 

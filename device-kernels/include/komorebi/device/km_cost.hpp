@@ -18,5 +18,14 @@ constexpr uint32_t kReport = 60;   // the writer closes a command
 constexpr uint32_t kSlotCheck = 20;        // a word of marks is looked at for overwritten slots
 constexpr uint32_t kBroadcastStart = 150;  // a broadcast reads and checks its words
 constexpr uint32_t kBroadcastRank = 10;    // its sender looks at one receiver's credits
+constexpr uint32_t kMoveBlock = 200;  // a mover starts and ends a block (fitted: a copy in 39.6 us)
+
+constexpr uint32_t kMailWord =
+    9;  // a word of a message is copied: a load that is used, and a store
+constexpr uint32_t kMailScan = 10;    // a word of counts is looked at
+constexpr uint32_t kMailPost = 30;    // compute puts a message in its outbox
+constexpr uint32_t kMailSend = 70;    // the writer finds its slot on the receiver
+constexpr uint32_t kMailTake = 40;    // the reader there finds room for it
+constexpr uint32_t kMailPacket = 60;  // compute takes a packet
 
 }  // namespace km::cost

@@ -86,6 +86,7 @@ enum : uint32_t {
     kCausePacketHeld = 38,       // messages
     kCauseLeftEarly = 39,
     kCauseQueueFull = 40,  // messages of a queue
+    kCauseOutsideRun = 41,
 };
 
 /// Whose status: an index into the control block.

@@ -1,0 +1,4 @@
+// Another path to km_command.hpp.
+#pragma once
+
+#include "komorebi/device/km_command.hpp"

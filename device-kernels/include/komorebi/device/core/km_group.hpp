@@ -1,0 +1,4 @@
+// Another path to km_group.hpp.
+#pragma once
+
+#include "komorebi/device/km_group.hpp"

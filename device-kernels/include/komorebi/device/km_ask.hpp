@@ -1,0 +1,41 @@
+// A shorter way to a tensor's pages, with all of km_worker.hpp.
+#pragma once
+
+#include "komorebi/device/km_worker.hpp"
+
+#ifndef COMPILE_FOR_TRISC
+
+namespace km {
+
+/// The tensor at `address`, whose accessor is at compile argument `kFirst`.
+template <uint32_t kFirst>
+struct Tensor : decltype(TensorAccessor(TensorAccessorArgs<kFirst>(), 0u)) {
+    using Accessor = decltype(TensorAccessor(TensorAccessorArgs<kFirst>(), 0u));
+
+    KM_INLINE explicit Tensor(uint32_t address) : Accessor(TensorAccessorArgs<kFirst>(), address) {}
+};
+
+/// Starts to read `pages` neighbouring pages to `address` in L1. They need the read barrier. On one
+/// card it cannot fail, so it is always true.
+template <uint32_t kFirst>
+KM_INLINE bool read_pages(const Core&, const km_command_t&, const Tensor<kFirst>& tensor,
+                          uint32_t first, uint32_t pages, uint32_t address) {
+    for (uint32_t page = 0; page < pages; page++) {
+        noc_async_read_page(first + page, tensor, address + page * tensor.get_aligned_page_size());
+    }
+    return true;
+}
+
+/// The same for writes, which need the write barrier.
+template <uint32_t kFirst>
+KM_INLINE bool write_pages(const Core&, const km_command_t&, const Tensor<kFirst>& tensor,
+                           uint32_t first, uint32_t pages, uint32_t address) {
+    for (uint32_t page = 0; page < pages; page++) {
+        noc_async_write_page(first + page, tensor, address + page * tensor.get_aligned_page_size());
+    }
+    return true;
+}
+
+}  // namespace km
+
+#endif

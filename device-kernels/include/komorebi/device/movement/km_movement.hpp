@@ -1,0 +1,4 @@
+// Another path to km_movement.hpp.
+#pragma once
+
+#include "komorebi/device/km_movement.hpp"

@@ -1,0 +1,4 @@
+// Another path to km_ask.hpp.
+#pragma once
+
+#include "komorebi/device/km_ask.hpp"

@@ -1,0 +1,19 @@
+// Compiled for both movers. Each reads its own blocks into its half, and writes them out again.
+#include "handlers.h"
+
+void kernel_main() {
+    km::Movement movement;
+    movement.run([&](const km_command_t& command) {
+        if (km::handler(command) != kHandlerCopy) {
+            return true;
+        }
+        const auto source = TensorAccessor(TensorAccessorArgs<0>(), command.a0);
+        const auto copy = TensorAccessor(TensorAccessorArgs<0>(), command.a1);
+        const km::Pattern pattern = km::Pattern::of(command.a3);
+        const km::Stream in(km::kMoveRead, source, 0, command.a2, kTilesPerBlock, 1, kTiles,
+                            pattern);
+        const km::Stream out(km::kMoveWrite, copy, 0, command.a2, kTilesPerBlock, 1, kTiles,
+                             pattern);
+        return movement.move(in, out);
+    });
+}
