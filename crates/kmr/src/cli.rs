@@ -28,6 +28,8 @@ pub enum Action {
     Run(Run),
     /// Multiply two matrices: C = A B
     Matmul(Matmul),
+    /// Compile a job or a folder of kernels, run nothing, and name what the target lacks
+    Check(Check),
     /// Say which targets work here, and what the others are missing
     Doctor(Doctor),
 }
@@ -64,6 +66,16 @@ pub struct Matmul {
     pub fidelity: Fidelity,
     #[command(flatten)]
     pub shared: Shared,
+}
+
+#[derive(Debug, Args)]
+pub struct Check {
+    /// A job file, or a folder with any of reader.cpp, compute.cpp and writer.cpp
+    #[arg(value_name = "JOB.toml|FOLDER")]
+    pub path: PathBuf,
+    /// What to compile for [default: KOMOREBI_TARGET, or emulator]
+    #[arg(long)]
+    pub target: Option<Target>,
 }
 
 #[derive(Debug, Args)]

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod check;
 mod cli;
 mod console;
 mod doctor;
@@ -40,6 +41,7 @@ fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
     match action {
         Action::Run(run) => job::run(run, outcome),
         Action::Matmul(matmul) => ops::matmul(matmul, outcome),
+        Action::Check(check) => check::check(check, outcome),
         Action::Doctor(doctor) => doctor::examine(doctor, outcome),
     }
 }

@@ -13,6 +13,9 @@ pub struct Outcome {
     pub runs: Vec<Row>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<Finding>,
+    /// The programs that `kmr check` compiled.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub compiled: Vec<String>,
     /// Lines for a person, after the table.
     #[serde(skip)]
     pub notes: Vec<String>,

@@ -17,7 +17,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Commands<'a> {
     context: &'a Context<'a>,
-    programs: Vec<Program>,
+    pub programs: Vec<Program>,
     steps: Vec<Step<'a>>,
 }
 
@@ -48,21 +48,28 @@ impl<'a> Commands<'a> {
 
     /// The place of the program that a command is for.
     fn owner(&self, spec: &CommandSpec) -> Result<usize> {
-        if let Some(name) = &spec.program {
-            return self.context.find(name);
-        }
-        let has_it = |&place: &usize| match &spec.handler.get_ref().0 {
+        let (job, handler) = (self.context.job, &spec.handler);
+        let places = match &spec.program {
+            Some(name) => self.context.find(name).map(|place| place..place + 1)?,
+            None => 0..self.programs.len(),
+        };
+        let has_it = |&place: &usize| match &handler.get_ref().0 {
             Handler::Name(name) => self.programs[place].handler(name).is_some(),
             _ => true,
         };
-        match (0..self.programs.len()).filter(has_it).collect::<Vec<_>>()[..] {
+        match places.clone().filter(has_it).collect::<Vec<_>>()[..] {
             [place] => Ok(place),
-            // The library names the handlers that there are.
-            [] => Ok(0),
-            _ => Err(self.context.job.wrong(
-                &spec.handler,
-                "several programs could run this handler; name one with `program`",
-            )),
+            [] => {
+                let typed = handler.get_ref().0.to_string();
+                let known = self.programs[places].iter().flat_map(Program::handlers);
+                let hint = suggest(&typed, "named handlers", known.map(|(name, _)| name));
+                let message = format!("there is no handler `{}`; {hint}", shown(&typed));
+                Err(job
+                    .point(handler.span(), Failure::new(Blame::Input, "unknown-handler", message)))
+            }
+            _ => {
+                Err(job.wrong(handler, "several programs could run this; name one with `program`"))
+            }
         }
     }
 

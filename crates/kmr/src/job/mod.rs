@@ -8,7 +8,10 @@ mod schema;
 mod tensors;
 mod values;
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
+
+use komorebi::{Kernel, Program, Session};
+use toml::Spanned;
 
 use commands::Commands;
 use file::Job;
@@ -63,6 +66,22 @@ pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
     // A wrong answer is saved too: it is what its author needs to look at.
     let saved = tensors.save(outcome);
     verdict.and(saved)
+}
+
+/// Checks a job as far as can be done with nothing run, and gives the programs that it would compile.
+pub fn programs(path: &Path, session: &Session) -> Result<Vec<Program>> {
+    let job = Job::read(path)?;
+    let tensors = Tensors::make(&job, session, None)?;
+    let cores = session.cores();
+    let context = Context { job: &job, tensors: &tensors, cores, format: None, fidelity: None };
+    if job.spec.launches.is_empty() {
+        return Ok(Commands::new(&context, None)?.programs);
+    }
+    Launches::new(&context, None)?;
+    // A launch's own arguments and cores do not change what is compiled.
+    let none = Spanned::new(0..0, Vec::new());
+    let no_args = || Kernel::ALL.into_iter().map(|kernel| (kernel, &none));
+    job.spec.programs.iter().map(|spec| context.program(spec, 0..1, no_args())).collect()
 }
 
 fn names_every_format(job: &Job) -> bool {

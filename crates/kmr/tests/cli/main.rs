@@ -1,5 +1,6 @@
 //! Runs the `kmr` binary as a user would.
 
+mod check;
 mod jobs;
 mod matmul;
 mod support;

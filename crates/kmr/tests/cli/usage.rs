@@ -36,7 +36,7 @@ fn the_doctor_runs_a_program_on_the_emulator() {
 fn the_doctor_names_a_missing_compiler() {
     let folder = Folder::new();
     let mut command = folder.command("doctor --target emulator");
-    command.env("PATH", folder.path("none")).env_remove("CXX").env_remove("KOMOREBI_CXX");
+    command.env("PATH", folder.path("none")).env_remove("CXX");
     let ran = Ran::of(&mut command).fails(1, &["g++"]);
     assert!(ran.stdout.starts_with("emulator: does not work"), "{}", ran.stdout);
 }
