@@ -1,7 +1,16 @@
 //! Tells dependents where this crate's sources are, as `DEP_KOMOREBI_TILE_SRC`, so that the
 //! emulator's worker can compile them optimised whatever the user's profile.
+//!
+//! Every other crate waits for this one, so it is also where an unsupported platform is refused.
 
 fn main() {
+    let target = std::env::var("TARGET").expect("cargo sets TARGET");
+    if target != "x86_64-unknown-linux-gnu" {
+        println!(
+            "cargo::error=Komorebi runs on x86-64 Linux with glibc, not on {target}: \
+             build it in WSL2 on Windows, or in an x86-64 Linux container elsewhere"
+        );
+    }
     let root = std::env::var("CARGO_MANIFEST_DIR").expect("cargo sets CARGO_MANIFEST_DIR");
     println!("cargo:src={}", std::path::Path::new(&root).join("src").display());
     println!("cargo:rerun-if-changed=build.rs");

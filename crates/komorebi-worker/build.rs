@@ -9,14 +9,6 @@ fn main() {
     println!("cargo:rustc-check-cfg=cfg(worker_image)");
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     let target = variable("TARGET");
-    if target != "x86_64-unknown-linux-gnu" {
-        println!(
-            "cargo::error=Komorebi runs on x86-64 Linux with glibc, not on {target}: \
-             build it in WSL2 on Windows, or in an x86-64 Linux container elsewhere"
-        );
-        return;
-    }
-
     let out = PathBuf::from(variable("OUT_DIR"));
     let tile = PathBuf::from(variable("DEP_KOMOREBI_TILE_SRC"));
     println!("cargo:rerun-if-changed={}", tile.display());

@@ -171,7 +171,14 @@ impl Engine {
         state.driving = true;
         drop(state);
         let driver = Driver(self);
-        let waited = self.machine.wait(until, timer, Timer::SLICE);
+        // Collecting at a slice's end would send the backlog at a time that depends on the host's speed.
+        let waited = loop {
+            let waited = self.machine.wait(until, timer, Timer::SLICE);
+            let sliced = matches!(waited, Ok(Waited::TimedOut)) && !timer.expired(&self.machine);
+            if !sliced || lock(&self.state).followers > 0 {
+                break waited;
+            }
+        };
         drop(driver);
 
         let mut state = lock(&self.state);

@@ -10,12 +10,17 @@ use std::{
 use super::sys;
 
 /// The socket and the shared file, which arrive as standard input and output. A kernel's `printf`
-/// goes to standard error from here on.
+/// goes to standard error from here on, unbuffered, since this process never ends in order.
 pub fn inherited() -> io::Result<(UnixStream, File)> {
     let socket = io::stdin().as_fd().try_clone_to_owned()?;
     let file = io::stdout().as_fd().try_clone_to_owned()?;
     // SAFETY: both descriptors stay open, and nothing owns either.
     unsafe { sys::dup2(2, 1) };
+    // SAFETY: nothing has used C's `stdout` yet, and the name is short and ends in a zero byte.
+    unsafe {
+        sys::setbuf(sys::stdout, std::ptr::null_mut());
+        sys::prctl(sys::PR_SET_NAME, c"komorebi-worker".as_ptr());
+    }
     Ok((socket.into(), file.into()))
 }
 

@@ -17,6 +17,7 @@ pub const MAP_FIXED_NOREPLACE: c_int = 0x10_0000;
 pub const F_GET_SEALS: c_int = 1034;
 pub const F_SEAL_SHRINK: c_int = 2;
 pub const POLLRDHUP: i16 = 0x2000;
+pub const PR_SET_NAME: c_int = 15;
 pub const RTLD_NOW: c_int = 2;
 
 pub const SIGILL: c_int = 4;
@@ -86,6 +87,9 @@ unsafe extern "C" {
     pub fn munmap(at: *mut c_void, bytes: usize) -> c_int;
     pub fn mprotect(at: *mut c_void, bytes: usize, protection: c_int) -> c_int;
     pub fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+    pub static stdout: *mut c_void;
+    pub fn setbuf(stream: *mut c_void, buffer: *mut c_char);
+    pub fn prctl(option: c_int, ...) -> c_int;
     pub fn dup2(from: c_int, to: c_int) -> c_int;
     pub fn poll(fds: *mut PollFd, count: u64, milliseconds: c_int) -> c_int;
     pub fn sigaction(signal: c_int, new: *const SignalAction, old: *mut SignalAction) -> c_int;
