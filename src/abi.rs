@@ -61,6 +61,49 @@ abi! {
     const MAIL_RING = 64, "KM_MAIL_RING";
     const MAIL_PAGE = 32, "KM_MAIL_PAGE";
 
+    const NOTE_SLOTS = 64, "KM_NOTE_SLOTS";
+    const ENGINES = 8, "KM_ENGINES";
+    const REGISTERS = 16, "KM_REGISTERS";
+    const HANDLER_RUN = 251, "KM_HANDLER_RUN";
+    const FLAG_CANCELLED = 128, "KM_FLAG_CANCELLED";
+    const NOTE_PROGRESS = 0, "KM_NOTE_PROGRESS";
+    const NOTE_END = 1, "KM_NOTE_END";
+    const NOTE_CANCEL = 2, "KM_NOTE_CANCEL";
+    const SCRIPT_STREAM = 0x3153_4D4B, "KM_SCRIPT_STREAM";
+    const SCRIPT_GRAPH = 0x3147_4D4B, "KM_SCRIPT_GRAPH";
+    const NO_REGISTER = 16, "KM_NO_REGISTER";
+    const RANDOM_REGISTER = 15, "KM_RANDOM_REGISTER";
+    const TASK_FIRST = 1 << 10, "KM_TASK_FIRST";
+    const TASK_COUNT = 1 << 11, "KM_TASK_COUNT";
+    const OP_SET = 0, "KM_OP_SET";
+    const OP_ADD = 1, "KM_OP_ADD";
+    const OP_SUB = 2, "KM_OP_SUB";
+    const OP_MUL = 3, "KM_OP_MUL";
+    const OP_AND = 4, "KM_OP_AND";
+    const OP_SHR = 5, "KM_OP_SHR";
+    const OP_MOD = 6, "KM_OP_MOD";
+    const OP_LT = 7, "KM_OP_LT";
+    const OP_GE = 8, "KM_OP_GE";
+    const OP_RAND = 9, "KM_OP_RAND";
+    const OP_JMP = 10, "KM_OP_JMP";
+    const OP_JLT = 11, "KM_OP_JLT";
+    const OP_JEQ = 12, "KM_OP_JEQ";
+    const OP_JNZ = 13, "KM_OP_JNZ";
+    const OP_SUBMIT = 14, "KM_OP_SUBMIT";
+    const OP_WAIT = 15, "KM_OP_WAIT";
+    const OP_HALT = 16, "KM_OP_HALT";
+    const OP_RESULT = 17, "KM_OP_RESULT";
+    const OP_EVENT = 18, "KM_OP_EVENT";
+    const OP_TIME = 19, "KM_OP_TIME";
+    const OP_REGISTER = 0x80, "KM_OP_REGISTER";
+    const REASON_NONE = 0, "KM_REASON_NONE";
+    const REASON_STEPS = 6, "KM_REASON_STEPS";
+    const REASON_MODULO = 7, "KM_REASON_MODULO";
+    const REASON_DEADLINE = 8, "KM_REASON_DEADLINE";
+    const REASON_CANCELLED = 10, "KM_REASON_CANCELLED";
+    const REASON_GROUP = 11, "KM_REASON_GROUP";
+    const REASON_ROUNDS = 14, "KM_REASON_ROUNDS";
+
     const GAVE_NONE = 0, "km::kGaveNone";
     const GAVE_STOP = 1, "km::kGaveStop";
     const GAVE_LIMIT = 2, "km::kGaveLimit";
@@ -130,6 +173,22 @@ abi! {
         req: u32, kind: u32, sequence: u32, group: u32,
         result: u32, cycles_low: u32, cycles_high: u32, slot: u32,
     }
+    struct Note as "km_note_t" {
+        req: u32, kind: u32, value: u32,
+        reason: u32, node: u32, operation: u32, rounds: u32, commands: u32,
+        registers: [u32; REGISTERS as usize],
+    }
+    struct Script as "km_script_t" {
+        magic: u32, commands: u32, operations: u32, nodes: u32, edges: u32,
+        most_steps: u32, most_rounds: u32, again: u32, report: u32, inputs: u32,
+        deadline_low: u32, deadline_high: u32, registers: [u32; REGISTERS as usize],
+    }
+    struct Operation as "km_operation_t" { code: u32, operand: u32 }
+    struct Node as "km_node_t" {
+        command: u32, first_operation: u32, operations: u32, first_edge: u32, edges: u32,
+        predecessors: u32, skip: u32, result: u32,
+    }
+    struct Engine as "km_engine_t" { words: [[u32; 4]; 9] }
     struct Chunk as "km_chunk_t" { value: u32, unused: [u32; 3] }
     struct Args as "km_args_t" {
         control: u32, me: u32, wait_limit: u32, idle_limit: u32, mailbox: u32, dispatcher: u32,
@@ -167,8 +226,8 @@ abi! {
         reader_done: u32, compute_done: u32, reported: u32, declined: u32,
     }
     struct Mailbox as "km_mailbox_t" {
-        requests_sent: u32, events_taken: u32, abort: u32, unused: u32,
-        events_posted: u32, progress: u32, unused2: [u32; 2],
+        requests_sent: u32, notes_taken: u32, abort: u32, cancel: u32,
+        events_posted: u32, progress: u32, notes_posted: u32, unused: u32,
         ready: Chunk,
         alarm: Chunk,
         reports: [Chunk; RING_SLOTS as usize],
@@ -176,8 +235,10 @@ abi! {
         one: Chunk,
         sent: [Command; RING_SLOTS as usize],
         jobs: [Request; JOB_SLOTS as usize],
+        engines: [Engine; ENGINES as usize],
         requests: [Request; HOST_SLOTS as usize],
         events: [Event; EVENT_SLOTS as usize],
+        notes: [Note; NOTE_SLOTS as usize],
     }
 }
 
@@ -211,8 +272,9 @@ mod tests {
     fn check(assertions: &[String]) -> Result<(), Error> {
         let asserts: String =
             assertions.iter().map(|fact| format!("static_assert({fact});\n")).collect();
-        let source =
-            format!("#include \"komorebi/device/km_worker.hpp\"\n{asserts}void kernel_main() {{}}");
+        let source = format!(
+            "#include \"komorebi/abi/km_script.h\"\n#include \"komorebi/device/km_worker.hpp\"\n{asserts}void kernel_main() {{}}"
+        );
         let kernels = Kernels::new().source(Kernel::Reader, source);
         Session::open()?.compile(&Program::builder("abi").kernels(kernels).build()?)
     }

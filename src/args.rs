@@ -46,6 +46,14 @@ impl From<&Tensor> for Arg {
 }
 
 impl Arg {
+    /// The number, unless it is a tensor.
+    pub(crate) fn number(&self) -> Option<u64> {
+        match self.0 {
+            Value::Number(value) => Some(value),
+            Value::Address(_) => None,
+        }
+    }
+
     /// The word. `what` names the owner of the list in which it has this index.
     pub(crate) fn word(
         &self,

@@ -52,6 +52,10 @@ impl Cores {
         Self(number(range.start)..number(range.end))
     }
 
+    pub fn range(&self) -> Range<i64> {
+        self.0.clone()
+    }
+
     /// The range, or all `available` cores if none was given.
     pub fn within(
         given: Option<&Self>,

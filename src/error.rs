@@ -116,6 +116,16 @@ pub enum Error {
     #[non_exhaustive]
     Command { handler: String, problem: String },
 
+    /// A stream or a graph is wrong in itself.
+    #[error("{what}: {problem}")]
+    #[non_exhaustive]
+    Script { what: String, problem: String },
+
+    /// A stream or a graph ended early. Its commands have ended, and the run goes on.
+    #[error("{what} failed{place}: {reason}")]
+    #[non_exhaustive]
+    ScriptFailed { what: String, place: String, reason: crate::engines::Reason },
+
     #[error("{problem}")]
     #[non_exhaustive]
     UnknownHandle { problem: String },
@@ -184,6 +194,8 @@ impl Error {
             Self::TooManyArguments { .. } => "too-many-arguments",
             Self::ArgumentRange { .. } => "argument-range",
             Self::Command { .. } => "command",
+            Self::Script { .. } => "script",
+            Self::ScriptFailed { .. } => "script-failed",
             Self::UnknownHandle { .. } => "unknown-handle",
             Self::Stopped => "stopped",
             Self::DeviceLost { .. } => "device-lost",

@@ -1,8 +1,10 @@
 //! What comes back from a command.
 
-use std::{fmt, ops::Range, time::Duration};
+use std::{fmt, ops::Range, sync::Arc, time::Duration};
 
 use komorebi_device::CYCLES_PER_SECOND;
+
+use crate::engines::Ending;
 
 /// Names a submitted command. It is valid only in its own run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -25,6 +27,8 @@ pub struct Event {
     pub(crate) cores: Range<u32>,
     pub(crate) result: Option<u32>,
     pub(crate) elapsed: Elapsed,
+    /// If it is the end of a stream or a graph.
+    pub(crate) ending: Option<Arc<Ending>>,
 }
 
 impl Event {

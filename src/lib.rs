@@ -35,6 +35,7 @@ mod abi;
 mod args;
 mod command;
 mod debugging;
+pub mod engines;
 mod error;
 mod event;
 mod launch;

@@ -334,7 +334,7 @@ impl Session {
     /// # Errors
     /// [`Error::Busy`] while the session has another run.
     pub fn load(&self, load: impl Into<Load>) -> Result<Run> {
-        Run::start(&self.machine, load.into())
+        Run::load(&self.machine, load.into())
     }
 
     /// Runs plain tt-metal kernels, which read their arguments with `get_arg_val` and return, and

@@ -2,7 +2,8 @@
 // for groups of workers, and their reports into events.
 //
 // Requests are taken in order, so one that must wait holds back all behind it. The host has already
-// checked handlers and groups.
+// checked handlers and groups. Streams and graphs get what time the host leaves.
+#include "engines.hpp"
 #include "jobs.hpp"
 #include "mailbox.hpp"
 #include "ring.hpp"
@@ -38,8 +39,13 @@ private:
     void serve() {
         while (!exited_) {
             km_event_t event;
-            if (ring_.retire(event)) {
-                mailbox_.post(event);
+            uint32_t tag;
+            if (ring_.retire(event, tag)) {
+                if (tag == KM_OWNER_HOST) {
+                    mailbox_.post(event);
+                } else {
+                    engines_.retire(tag, event.result);
+                }
                 continue;
             }
             if (told_to_end()) {
@@ -54,8 +60,13 @@ private:
             if (jobs_.issue_one(ring_)) {
                 continue;
             }
+            engines_.take_cancel();
             if (mailbox_.has_request() && admit(mailbox_.front())) {
                 mailbox_.pop();
+                continue;
+            }
+            if (engines_.step()) {
+                target::sleep(target::now());  // lets reports and requests in
                 continue;
             }
             target::park(ring_.due(oldest));
@@ -65,7 +76,8 @@ private:
     /// Acts on a request, unless it has to wait.
     bool admit(const km_request_t& request) {
         for (const uint32_t earlier : request.after) {
-            if (earlier != 0 && (ring_.holds(earlier) || jobs_.holds(earlier))) {
+            if (earlier != 0 &&
+                (ring_.holds(earlier) || jobs_.holds(earlier) || engines_.holds(earlier))) {
                 return false;
             }
         }
@@ -77,25 +89,15 @@ private:
         if (handler(command) == KM_HANDLER_EXIT) {
             return exited_ = dismiss_workers(command);
         }
-        if (flags(command) & KM_FLAG_QUEUE) {
-            if (jobs_.full()) {
-                return false;
-            }
-            jobs_.push(request);
-            return true;
+        if (handler(command) == KM_HANDLER_RUN) {
+            return engines_.start(request);
         }
-        const bool exclusive = flags(command) & KM_FLAG_EXCLUSIVE;
-        if (ring_.full() || (exclusive && !jobs_.empty()) ||
-            ring_.obstacle(Workers::cores_of(command), exclusive)) {
-            return false;
-        }
-        ring_.issue(command, request.req);
-        return true;
+        return issuer_.offer(command, {request.req, KM_OWNER_HOST});
     }
 
     /// Tells every worker to leave its loop, once nothing is left to run.
     bool dismiss_workers(km_command_t command) {
-        if (!ring_.empty() || !jobs_.empty()) {
+        if (!ring_.empty() || !jobs_.empty() || !engines_.empty()) {
             return false;
         }
         for (uint32_t program = 0; program < Workers::programs(); program++) {
@@ -132,6 +134,8 @@ private:
     Mailbox mailbox_{workers_.args().mailbox};
     Ring ring_{workers_, mailbox_};
     Jobs jobs_{mailbox_};
+    Issuer issuer_{ring_, jobs_};
+    Engines engines_{issuer_, mailbox_};
     bool exited_ = false;
 };
 

@@ -26,10 +26,11 @@ public:
     }
 
     /// The queue must not be full.
-    void push(const km_request_t& request) {
+    void push(const km_command_t& command, Origin origin) {
         const uint32_t index = order_[waiting_++];
-        copy_command(mailbox_->jobs[index].command, request.command);
-        mailbox_->jobs[index].req = request.req;
+        copy_command(mailbox_->jobs[index].command, command);
+        mailbox_->jobs[index].req = origin.req;
+        mailbox_->jobs[index].after[0] = origin.tag;  // a job has done its waiting
         overtaken_[index] = 0;
     }
 
@@ -38,7 +39,7 @@ public:
         for (uint32_t place = 0; place < waiting_ && place < kLookAhead && !ring.full(); place++) {
             km_request_t job = read_request(mailbox_->jobs[order_[place]]);
             if (find_cores(ring, job.command)) {
-                ring.issue(job.command, job.req);
+                ring.issue(job.command, {job.req, job.after[0]});
                 remove(place);
                 return true;
             }

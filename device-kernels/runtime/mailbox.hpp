@@ -1,4 +1,4 @@
-// The dispatcher's side of the two rings that it shares with the host.
+// The dispatcher's side of the three rings that it shares with the host.
 #pragma once
 
 #include "komorebi/device/km_command.hpp"
@@ -37,6 +37,30 @@ public:
 
     void pop() { taken_++; }
 
+    /// Flags a start that has not been popped, so that it ends as soon as it begins.
+    void mark_cancelled(uint32_t req) const {
+        target::fence();
+        for (uint32_t next = taken_; next != memory_->requests_sent; next++) {
+            volatile km_request_t& request = memory_->requests[next % KM_HOST_SLOTS];
+            if (request.req == req) {
+                request.command.hdr = request.command.hdr | make_hdr(0, KM_FLAG_CANCELLED, 0);
+            }
+        }
+    }
+
+    /// Notes can outnumber requests, so whoever has one waits for room.
+    bool can_note() const { return noted_ - memory_->notes_taken < KM_NOTE_SLOTS; }
+
+    /// The note that post_note() will post.
+    volatile km_note_t& next_note() const { return memory_->notes[noted_ % KM_NOTE_SLOTS]; }
+
+    void post_note(uint32_t req, uint32_t kind, uint32_t value) {
+        volatile km_note_t& note = next_note();
+        note.req = req, note.kind = kind, note.value = value;
+        target::publish(&memory_->notes_posted, ++noted_);
+        target::publish(&memory_->progress, ++progress_);
+    }
+
     /// Lets the host's load return.
     void announce_ready() { target::publish(&memory_->progress, ++progress_); }
 
@@ -61,6 +85,7 @@ private:
     uint32_t address_;
     uint32_t taken_ = 0;
     uint32_t posted_ = 0;
+    uint32_t noted_ = 0;
     uint32_t progress_ = 0;
 };
 

@@ -9,6 +9,12 @@
 
 namespace km::dispatch {
 
+/// Where a command came from.
+struct Origin {
+    uint32_t req;
+    uint32_t tag;  // its owner | what the owner knows it by << 8
+};
+
 class Ring {
 public:
     Ring(const Workers& workers, const Mailbox& mailbox)
@@ -22,7 +28,8 @@ public:
 
     /// Whether a request is in flight.
     bool holds(uint32_t req) const {
-        return find([&](uint32_t slot) { return flights_[slot].req == req; }) < KM_RING_SLOTS;
+        return find([&](uint32_t slot) { return flights_[slot].origin.req == req; }) <
+               KM_RING_SLOTS;
     }
 
     /// The cores of a command in flight that keeps another off `cores`, or 0 if none does.
@@ -36,14 +43,14 @@ public:
     }
 
     /// Sends a command in the lowest free slot. The ring must not be full.
-    void issue(const km_command_t& command, uint32_t req) {
+    void issue(const km_command_t& command, Origin origin) {
         uint32_t slot = 0;
         while (busy_ >> slot & 1) {
             slot++;
         }
         busy_ |= 1u << slot;
         Flight& flight = flights_[slot];
-        flight.req = req;
+        flight.origin = origin;
         flight.cores = Workers::cores_of(command);
         flight.reports += count(command);
         flight.exclusive = flags(command) & KM_FLAG_EXCLUSIVE;
@@ -68,7 +75,7 @@ public:
     }
 
     /// Frees the slot of the oldest command that all its cores have reported, and describes it.
-    bool retire(km_event_t& event) {
+    bool retire(km_event_t& event, uint32_t& tag) {
         const uint32_t slot = find(
             [&](uint32_t slot) { return mailbox_->reports[slot].value == flights_[slot].reports; });
         if (slot == KM_RING_SLOTS) {
@@ -76,6 +83,7 @@ public:
         }
         target::charge(cost::kRetire);
         event = describe(slot, KM_EVENT_DONE);
+        tag = flights_[slot].origin.tag;
         busy_ &= ~(1u << slot);
         return true;
     }
@@ -94,11 +102,11 @@ public:
     km_event_t describe(uint32_t slot, uint32_t kind) const {
         target::fence();
         const uint64_t cycles = target::now() - flights_[slot].started;
-        return {flights_[slot].req,
+        return {flights_[slot].origin.req,
                 kind,
                 mailbox_->sent[slot].sequence,
                 mailbox_->sent[slot].group,
-                mailbox_->results[slot].value,
+                kind == KM_EVENT_DONE ? mailbox_->results[slot].value : mailbox_->sent[slot].hdr,
                 static_cast<uint32_t>(cycles),
                 static_cast<uint32_t>(cycles >> 32),
                 slot};
@@ -107,7 +115,7 @@ public:
 private:
     struct Flight {
         uint64_t started;
-        uint32_t req;
+        Origin origin;
         uint32_t cores;
         uint32_t reports;  // the slot's counter when this command is done; it is never reset
         bool exclusive;

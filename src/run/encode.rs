@@ -67,7 +67,7 @@ impl Plan {
     }
 
     /// The index of the command's program, and its handler's number there.
-    fn find(&self, command: &Command) -> Result<(usize, u32)> {
+    pub(super) fn find(&self, command: &Command) -> Result<(usize, u32)> {
         let refuse =
             |problem: String| Error::Command { handler: command.handler.to_string(), problem };
         let exact = command
@@ -100,9 +100,14 @@ impl Plan {
         }
     }
 
+    /// The header may have come back from the device, so any value gives some program.
+    pub(super) fn program_of(&self, hdr: u32) -> &(Program, Range<u32>) {
+        &self.programs[(hdr as usize >> 24) % self.programs.len()]
+    }
+
     /// A request's handler, for a report.
     pub(super) fn handler_name(&self, hdr: u32) -> String {
-        let (program, handler) = (&self.programs[hdr as usize >> 24].0, hdr & 0xFF);
+        let (program, handler) = (&self.program_of(hdr).0, hdr & 0xFF);
         match program.handlers().find(|&(_, number)| number == handler) {
             Some((name, _)) => format!("`{name}`"),
             None => format!("handler {handler} of `{}`", program.name()),
@@ -111,7 +116,7 @@ impl Plan {
 
     /// The cores of the grid that a request's group word means.
     pub(super) fn grid_cores(&self, hdr: u32, group: u32) -> Range<u32> {
-        let (all, cores) = (&self.programs[hdr as usize >> 24].1, abi::cores(group));
+        let (all, cores) = (&self.program_of(hdr).1, abi::cores(group));
         (all.start + cores.start).min(all.end)..(all.start + cores.end).min(all.end)
     }
 }

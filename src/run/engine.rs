@@ -31,8 +31,8 @@ pub(super) enum Goal<T> {
 
 #[derive(Debug)]
 pub(crate) struct Engine {
-    id: u64,
-    machine: Arc<Machine>,
+    pub(super) id: u64,
+    pub(super) machine: Arc<Machine>,
     pub(super) plan: Plan,
     state: Mutex<State>,
     changed: Condvar,
@@ -65,8 +65,7 @@ impl Engine {
         let (plan, claim) = load.launch(machine)?;
         let id = RUNS.fetch_add(1, Relaxed);
         let vectors = plan.programs.iter().map(|(program, _)| program.uses_vectors()).collect();
-        let mut queue =
-            Queue::new(id, machine.device.describe().dispatcher(), plan.mailbox, vectors);
+        let mut queue = Queue::new(id, machine, plan.mailbox, vectors);
 
         // A loop before `run()` is held to the deadline too, on a target that can tell.
         let timer =
@@ -101,14 +100,25 @@ impl Engine {
     pub(super) fn submit(&self, commands: &[Command]) -> Result<Vec<Handle>> {
         let encode = |command| self.plan.encode(command, &self.machine, self.id);
         let encoded = commands.iter().map(encode).collect::<Result<Vec<_>>>()?;
+        self.send(false, |queue| {
+            Ok(encoded.into_iter().map(|command| queue.push(command)).collect())
+        })
+    }
+
+    /// Changes the queue of a run that is going on, and tells the dispatcher.
+    pub(super) fn send<T>(
+        &self,
+        while_closing: bool,
+        change: impl FnOnce(&mut Queue) -> Result<T>,
+    ) -> Result<T> {
         let mut state = lock(&self.state);
         state.claim.as_ref().map_err(Error::clone)?;
-        if state.closing {
+        if state.closing && !while_closing {
             return Err(Error::Stopped);
         }
-        let handles = encoded.into_iter().map(|command| state.queue.push(command)).collect();
+        let answer = change(&mut state.queue)?;
         state.queue.flush(&self.machine).map_err(|error| state.end(error))?;
-        Ok(handles)
+        Ok(answer)
     }
 
     pub(super) fn timer(&self, timeout: Duration) -> Timer {
@@ -167,7 +177,7 @@ impl Engine {
         }
 
         let until = state.queue.progress(if state.followers > 0 { 1 } else { needed });
-        let sent = state.queue.sent;
+        let posts = state.queue.posts;
         state.driving = true;
         drop(state);
         let driver = Driver(self);
@@ -184,7 +194,7 @@ impl Engine {
         let mut state = lock(&self.state);
         state.driving = false;
         if state.claim.is_ok()
-            && let Err(error) = self.absorb(&mut state.queue, waited, sent)
+            && let Err(error) = self.absorb(&mut state.queue, waited, posts)
         {
             state.end(error);
         }
@@ -194,8 +204,8 @@ impl Engine {
         state
     }
 
-    /// Takes in what a wait brought. An error ends the run. `sent` is as it was before the wait.
-    fn absorb(&self, queue: &mut Queue, waited: Result<Waited>, sent: u32) -> Result<()> {
+    /// Takes in what a wait brought. An error ends the run. `posts` is as it was before the wait.
+    fn absorb(&self, queue: &mut Queue, waited: Result<Waited>, posts: u64) -> Result<()> {
         let (machine, plan) = (&self.machine, &self.plan);
         let last = queue.collect(machine);
         let (waited, last) = (waited?, last?);
@@ -209,21 +219,19 @@ impl Engine {
             return Err(
                 match queue.open.get(&number).filter(|_| event.kind == abi::EVENT_TIMEOUT) {
                     Some(open) => {
-                        let cores = plan.grid_cores(open.hdr, event.group);
-                        scene.deadline(
-                            &self.subject(queue, Some(number)),
-                            plan.deadline,
-                            number,
-                            &event,
-                            cores,
-                        )
+                        let mut subject = self.subject(queue, Some(number));
+                        if open.is_start() {
+                            subject = format!("{} in {subject}", plan.handler_name(event.result));
+                        }
+                        let cores = plan.grid_cores(event.result, event.group);
+                        scene.deadline(&subject, plan.deadline, number, &event, cores)
                     }
                     None => scene.gave_up(&self.culprit(queue, &scene)),
                 },
             );
         }
         queue.flush(machine)?;
-        if waited == Waited::Stalled && queue.sent == sent {
+        if waited == Waited::Stalled && queue.posts == posts {
             let scene = Scene::of_run(machine, plan);
             return Err(scene.deadlock(&self.culprit(queue, &scene)));
         }
@@ -233,6 +241,9 @@ impl Engine {
     /// "command 3 (`sum_tiles`)".
     fn subject(&self, queue: &Queue, number: Option<u64>) -> String {
         match number.and_then(|number| queue.open.get_key_value(&number)) {
+            Some((&number, open)) if open.is_start() => {
+                format!("command {number} ({})", queue.starts.what(number))
+            }
             Some((number, open)) => {
                 format!("command {number} ({})", self.plan.handler_name(open.hdr))
             }
@@ -246,7 +257,9 @@ impl Engine {
             let mut open = queue.open.iter();
             open.find(|(_, open)| self.plan.grid_cores(open.hdr, open.group).contains(&core))
         };
-        let open = scene.first_core().and_then(on_core).or(queue.open.first_key_value());
+        let start = || queue.open.iter().find(|(_, open)| open.is_start());
+        let open = scene.first_core().and_then(on_core).or_else(start);
+        let open = open.or(queue.open.first_key_value());
         format!("{} cannot finish", self.subject(queue, open.map(|(&number, _)| number)))
     }
 
@@ -268,7 +281,8 @@ impl Engine {
         })
     }
 
-    /// Waits for the commands submitted so far, and calls `then` with the number of the last.
+    /// Waits for the commands submitted so far, and calls `then` with the number of the last. The
+    /// failure of a stream or a graph among them is an error, if no wait has reported it.
     pub(super) fn wait_for_earlier<T>(
         &self,
         timeout: Duration,
@@ -278,7 +292,10 @@ impl Engine {
         self.wait(&self.timer(timeout), None, |queue| {
             let last = *last.get_or_insert(queue.last);
             Ok(match queue.open_through(last) {
-                0 => Goal::Met(then(queue, last)),
+                0 => {
+                    queue.starts.report_through(last)?;
+                    Goal::Met(then(queue, last))
+                }
                 open => Goal::Needs(open),
             })
         })
@@ -300,10 +317,13 @@ impl Engine {
 
     pub(super) fn stop(&self) -> Result<()> {
         lock(&self.state).closing = true;
-        if let Err(error) = self.settle(self.machine.timeout) {
-            lock(&self.state).closing = false;
-            return Err(error);
-        }
+        let settled = match self.settle(self.machine.timeout) {
+            settled @ (Ok(()) | Err(Error::ScriptFailed { .. })) => settled,
+            Err(error) => {
+                lock(&self.state).closing = false;
+                return Err(error);
+            }
+        };
         let mut state = lock(&self.state);
         match &state.claim {
             Ok(_) => {}
@@ -329,7 +349,7 @@ impl Engine {
             }
         });
         state.end(stopped.clone().err().unwrap_or(Error::Stopped));
-        stopped
+        stopped.and(settled)
     }
 
     /// Ends the run at once.

@@ -6,6 +6,8 @@ mod exchange;
 mod load;
 mod queue;
 mod scene;
+mod scripts;
+mod starts;
 mod status;
 
 use std::{sync::Arc, time::Duration};
@@ -15,6 +17,7 @@ use engine::Goal;
 pub use load::Load;
 use load::Plan;
 pub(crate) use scene::Scene;
+pub use starts::Upload;
 
 use crate::{Command, Error, Event, Handle, Result, machine::Machine};
 
@@ -31,7 +34,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub(crate) fn start(machine: &Arc<Machine>, load: Load) -> Result<Self> {
+    pub(crate) fn load(machine: &Arc<Machine>, load: Load) -> Result<Self> {
         let _span = tracing::info_span!("load").entered();
         Engine::start(machine, &load).map(|engine| Self { engine })
     }

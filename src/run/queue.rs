@@ -1,7 +1,8 @@
-//! The host's side of the dispatcher's two rings, and its record of each command.
+//! The host's side of the dispatcher's rings, and its record of each command.
 //!
-//! The host never has more requests unanswered than either ring holds, so neither can overflow; the
-//! rest wait here. What is read from the device is checked, since a kernel may have overwritten it.
+//! The host never has more requests unanswered than the rings of requests and of events hold,
+//! so neither can overflow; the rest wait here. The dispatcher waits for room in the ring of notes.
+//! What is read from the device is checked, since a kernel may have overwritten it.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -11,7 +12,7 @@ use std::{
 use bytemuck::Zeroable;
 use komorebi_device::{Allocation, Until};
 
-use super::encode::Encoded;
+use super::{encode::Encoded, starts::Starts};
 use crate::{Error, Event, Handle, Result, abi, machine::Machine};
 
 /// Events that can still be asked for after they were given out.
@@ -28,6 +29,11 @@ impl Open {
     fn has(self, flag: u32) -> bool {
         self.hdr >> 8 & flag != 0
     }
+
+    /// Whether it is a stream or a graph.
+    pub fn is_start(self) -> bool {
+        self.hdr & 0xFF == abi::HANDLER_RUN
+    }
 }
 
 #[derive(Debug)]
@@ -42,8 +48,14 @@ pub(super) struct Queue {
     pub open: BTreeMap<u64, Open>,
     /// Requests for which the ring has no room yet.
     backlog: VecDeque<abi::Request>,
-    pub sent: u32,
+    sent: u32,
     answered: u32,
+    /// Notes taken, and how many of them the dispatcher has been told of.
+    noted: u32,
+    acknowledged: u32,
+    /// How often the dispatcher has been told anything.
+    pub posts: u64,
+    pub starts: Starts,
     /// Events that nobody has asked for yet, and the latest that somebody has.
     unclaimed: BTreeMap<u64, Event>,
     claimed: VecDeque<Event>,
@@ -52,10 +64,12 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn new(run: u64, dispatcher: u32, mailbox: u32, vectors: Vec<bool>) -> Self {
+    pub fn new(run: u64, machine: &Machine, mailbox: u32, vectors: Vec<bool>) -> Self {
+        let description = machine.device.describe();
+        let uploads = u64::from(mailbox) + size_of::<abi::Mailbox>().next_multiple_of(64) as u64;
         Self {
             run,
-            dispatcher,
+            dispatcher: description.dispatcher(),
             mailbox,
             vectors,
             last: 0,
@@ -63,6 +77,10 @@ impl Queue {
             backlog: VecDeque::new(),
             sent: 0,
             answered: 0,
+            noted: 0,
+            acknowledged: 0,
+            posts: 0,
+            starts: Starts::new(uploads..uploads.max(description.l1.end.into())),
             unclaimed: BTreeMap::new(),
             claimed: VecDeque::new(),
             retired: VecDeque::new(),
@@ -96,6 +114,14 @@ impl Queue {
         self.backlog.push_back(abi::Request::new(abi::HANDLER_EXIT, 0, Default::default()));
     }
 
+    /// Cancels a start that is open.
+    pub fn cancel(&mut self, number: u64) {
+        match self.backlog.iter_mut().find(|request| request.req == number as u32) {
+            Some(request) => request.command.hdr |= abi::FLAG_CANCELLED << 8,
+            None => self.starts.cancel(number),
+        }
+    }
+
     fn unanswered(&self) -> u32 {
         self.sent.wrapping_sub(self.answered)
     }
@@ -123,11 +149,16 @@ impl Queue {
             self.backlog.drain(..count);
             self.sent = self.sent.wrapping_add(count as u32);
         }
-        if self.sent == before { Ok(()) } else { self.post_counters(machine, false) }
+        let crowded = self.noted.wrapping_sub(self.acknowledged) >= abi::NOTE_SLOTS / 2;
+        if self.starts.next_cancel() || crowded || self.sent != before {
+            (self.acknowledged, self.posts) = (self.noted, self.posts + 1);
+            self.post_counters(machine, false)?;
+        }
+        Ok(())
     }
 
     pub fn post_counters(&self, machine: &Machine, abort: bool) -> Result<()> {
-        let words = [self.sent, self.answered, abort.into(), 0];
+        let words = [self.sent, self.noted, abort.into(), self.starts.cancelled];
         machine.lift(machine.device.post(self.dispatcher, self.mailbox, bytemuck::bytes_of(&words)))
     }
 
@@ -135,15 +166,19 @@ impl Queue {
     /// is safe and useful to wait for.
     pub fn progress(&self, events: usize) -> Until {
         let most = if self.backlog.is_empty() { self.unanswered() } else { abi::HOST_SLOTS / 2 };
-        let reaches = self.answered.wrapping_add(1 + events.min(most as usize) as u32);
+        // Notes count too, and the dispatcher is sure of room for only half a ring of them.
+        let most = if self.starts.is_empty() { most } else { most.min(abi::NOTE_SLOTS / 2) };
+        let seen = self.answered.wrapping_add(self.noted);
+        let reaches = seen.wrapping_add(1 + events.min(most as usize) as u32);
         let address = self.mailbox + offset_of!(abi::Mailbox, progress) as u32;
         Until::Word { core: self.dispatcher, address, reaches }
     }
 
     /// Takes the new events. Returns the one that has ended the run, if there is one.
     pub fn collect(&mut self, machine: &Machine) -> Result<Option<abi::Event>> {
+        let (dispatcher, mailbox) = (self.dispatcher, self.mailbox);
         let read = |offset: usize, out: &mut [u8]| {
-            machine.lift(machine.device.read_l1(self.dispatcher, self.mailbox + offset as u32, out))
+            machine.lift(machine.device.read_l1(dispatcher, mailbox + offset as u32, out))
         };
         let damaged = || Error::DeviceLost {
             reason: "the dispatcher's memory is damaged; a kernel has written to its core".into(),
@@ -151,8 +186,19 @@ impl Queue {
         let mut counters = [0_u32; 4];
         read(offset_of!(abi::Mailbox, events_posted), bytemuck::bytes_of_mut(&mut counters))?;
         let fresh = counters[0].wrapping_sub(self.answered);
-        if fresh > self.unanswered() + 1 {
+        if fresh > self.unanswered() + 1 || counters[2].wrapping_sub(self.noted) > abi::NOTE_SLOTS {
             return Err(damaged());
+        }
+        while self.noted != counters[2] {
+            let slot = self.noted % abi::NOTE_SLOTS;
+            let count = counters[2].wrapping_sub(self.noted).min(abi::NOTE_SLOTS - slot);
+            let mut notes = vec![abi::Note::zeroed(); count as usize];
+            let offset = offset_of!(abi::Mailbox, notes) + slot as usize * size_of::<abi::Note>();
+            read(offset, bytemuck::cast_slice_mut(&mut notes))?;
+            for note in notes {
+                self.starts.take(self.number(note.req), note).ok_or_else(damaged)?;
+            }
+            self.noted = self.noted.wrapping_add(count);
         }
         // The event that ends a run answers no request, and so may have replaced the oldest.
         let skipped = fresh.saturating_sub(abi::EVENT_SLOTS);
@@ -181,16 +227,23 @@ impl Queue {
                         .remove(&number)
                         .filter(|_| self.unanswered() > 0)
                         .ok_or_else(damaged)?;
+                    let vectors = match open.is_start() {
+                        true => self.vectors.contains(&true),
+                        false => self.vectors[open.hdr as usize >> 24],
+                    };
+                    let elapsed = machine.elapsed(
+                        u64::from(event.cycles_high) << 32 | u64::from(event.cycles_low),
+                        vectors,
+                    );
+                    let ending = open.is_start().then(|| self.starts.end(number, elapsed));
                     self.unclaimed.insert(
                         number,
                         Event {
+                            ending: ending.map(|ending| ending.ok_or_else(damaged)).transpose()?,
                             handle: Handle { run: self.run, number },
                             cores: abi::cores(event.group),
                             result: open.has(abi::FLAG_RESULT).then_some(event.result),
-                            elapsed: machine.elapsed(
-                                u64::from(event.cycles_high) << 32 | u64::from(event.cycles_low),
-                                self.vectors[open.hdr as usize >> 24],
-                            ),
+                            elapsed,
                         },
                     );
                 }
@@ -216,7 +269,7 @@ impl Queue {
     pub fn events_until(&self, number: u64, depth: u32) -> usize {
         let earlier = self.open.range(..number).take(abi::HOST_SLOTS as usize);
         earlier
-            .filter(|(_, open)| !open.has(abi::FLAG_QUEUE))
+            .filter(|(_, open)| !open.has(abi::FLAG_QUEUE) && !open.is_start())
             .count()
             .saturating_sub(depth as usize)
             + 1
@@ -229,8 +282,17 @@ impl Queue {
         Ok(self.open.contains_key(&handle.number))
     }
 
-    /// The event of a command, if it has ended.
+    /// The event of a command, if it has ended. A stream or a graph that failed is an error.
     pub fn claim(&mut self, handle: Handle) -> Result<Option<Event>> {
+        let event = self.take_event(handle)?;
+        if let Some(ending) = event.as_ref().and_then(|event| event.ending.as_ref()) {
+            self.starts.failures.remove(&handle.number);
+            ending.check()?;
+        }
+        Ok(event)
+    }
+
+    pub fn take_event(&mut self, handle: Handle) -> Result<Option<Event>> {
         if self.is_open(handle)? {
             return Ok(None);
         }

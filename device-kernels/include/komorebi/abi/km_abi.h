@@ -11,6 +11,9 @@ enum {
     KM_JOB_SLOTS = 64,    // queued commands that wait for cores
     KM_HOST_SLOTS = 256,  // requests that the host has sent and not seen answered
     KM_EVENT_SLOTS = 256,
+    KM_NOTE_SLOTS = 64,
+    KM_ENGINES = 8,  // streams and graphs that run at once
+    KM_REGISTERS = 16,
     KM_PORTS = 8,
     KM_WATCHED_SLOTS = 128,  // of an arrival buffer, in which an overwrite is noticed
     KM_BROADCASTS = 2,
@@ -23,11 +26,15 @@ enum {
 enum {
     KM_HANDLER_NOP = 0,
     KM_HANDLER_USER_MAX = 239,
+    KM_HANDLER_RUN = 251,  // starts the upload of `land2` bytes at address `land1`
     KM_HANDLER_PING = 254,
     KM_HANDLER_EXIT = 255,
 };
 
-enum { KM_FLAG_EXCLUSIVE = 2, KM_FLAG_RESULT = 4, KM_FLAG_QUEUE = 8 };
+enum { KM_FLAG_EXCLUSIVE = 2, KM_FLAG_RESULT = 4, KM_FLAG_QUEUE = 8, KM_FLAG_CANCELLED = 128 };
+
+// Who issued a command. Each engine has its own number.
+enum { KM_OWNER_HOST = 0, KM_OWNER_ENGINE = 1 };
 
 enum {
     KM_EVENT_DONE = 0,
@@ -41,6 +48,12 @@ enum {
     KM_MAIL_COUNTER_BYTES = 384,
     KM_MAIL_RING = 64,  // messages in compute's outbox, and in its ring
     KM_MAIL_PAGE = 32,  // in a page of a queue, and at most in a packet
+};
+
+enum {
+    KM_NOTE_PROGRESS = 0,
+    KM_NOTE_END = 1,     // comes before the event of a start
+    KM_NOTE_CANCEL = 2,  // the host may cancel another
 };
 
 // Added to the mailbox's `progress` when the run ends, to pass whatever the host waits for.
@@ -75,12 +88,24 @@ typedef struct km_event_t {
     uint32_t req;
     uint32_t kind;
     uint32_t sequence;
-    uint32_t group;  // where it ran
-    uint32_t result;
+    uint32_t group;       // where it ran
+    uint32_t result;      // or, of a late command, its `hdr`
     uint32_t cycles_low;  // from dispatch to the last core's report
     uint32_t cycles_high;
     uint32_t slot;
 } km_event_t;
+
+// News that answers no request. Only the end of a stream or a graph has more than three words.
+typedef struct km_note_t {
+    uint32_t req, kind, value;
+    uint32_t reason, node, operation, rounds, commands;
+    uint32_t registers[KM_REGISTERS];
+} km_note_t;
+
+// Room for the state of a running stream or graph.
+typedef struct km_engine_t {
+    uint32_t words[36];
+} km_engine_t;
 
 typedef struct km_chunk_t {
     uint32_t value;
@@ -165,13 +190,14 @@ typedef struct km_control_t {
 typedef struct km_mailbox_t {
     // Written by the host, as one chunk.
     uint32_t requests_sent;
-    uint32_t events_taken;
+    uint32_t notes_taken;
     uint32_t abort;
-    uint32_t unused;
+    uint32_t cancel;  // the start that was cancelled last
     // Read by the host, as one chunk.
     uint32_t events_posted;
-    uint32_t progress;  // 1 once the cores are ready, and 1 more with each event
-    uint32_t unused2[2];
+    uint32_t progress;  // 1 once the cores are ready, and 1 more with each event and note
+    uint32_t notes_posted;
+    uint32_t unused;
     // Written by the workers.
     km_chunk_t ready;
     km_chunk_t alarm;
@@ -181,7 +207,9 @@ typedef struct km_mailbox_t {
     km_chunk_t one;
     km_command_t sent[KM_RING_SLOTS];
     km_request_t jobs[KM_JOB_SLOTS];
-    // The two rings.
+    km_engine_t engines[KM_ENGINES];
+    // The three rings. Uploads follow them.
     km_request_t requests[KM_HOST_SLOTS];
     km_event_t events[KM_EVENT_SLOTS];
+    km_note_t notes[KM_NOTE_SLOTS];
 } km_mailbox_t;

@@ -8,12 +8,13 @@
 
 namespace km::cost {
 
-constexpr uint32_t kIssue = 1100;  // the dispatcher takes a request and sends it
-constexpr uint32_t kRetire = 500;  // and turns its reports into an event
-constexpr uint32_t kScan = 120;    // the reader finds a command in the ring
-constexpr uint32_t kTake = 60;     // a kernel copies it
-constexpr uint32_t kWait = 12;     // a wait whose condition already holds
-constexpr uint32_t kReport = 60;   // the writer closes a command
+constexpr uint32_t kIssue = 1100;     // the dispatcher takes a request and sends it
+constexpr uint32_t kRetire = 500;     // and turns its reports into an event
+constexpr uint32_t kEngineStep = 60;  // one operation of a stream, or one node of a graph
+constexpr uint32_t kScan = 120;       // the reader finds a command in the ring
+constexpr uint32_t kTake = 60;        // a kernel copies it
+constexpr uint32_t kWait = 12;        // a wait whose condition already holds
+constexpr uint32_t kReport = 60;      // the writer closes a command
 
 constexpr uint32_t kSlotCheck = 20;        // a word of marks is looked at for overwritten slots
 constexpr uint32_t kBroadcastStart = 150;  // a broadcast reads and checks its words

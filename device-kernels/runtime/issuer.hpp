@@ -1,0 +1,49 @@
+// The one way in for a command, whether it comes from the host, a stream, a graph or a thread.
+#pragma once
+
+#include "jobs.hpp"
+#include "ring.hpp"
+
+namespace km::dispatch {
+
+class Issuer {
+public:
+    Issuer(Ring& ring, Jobs& jobs) : ring_(ring), jobs_(jobs) {}
+
+    /// Sends or queues a command, unless it has to wait.
+    bool offer(const km_command_t& command, Origin origin) const {
+        if (flags(command) & KM_FLAG_QUEUE) {
+            if (jobs_.full()) {
+                return false;
+            }
+            jobs_.push(command, origin);
+            return true;
+        }
+        const bool exclusive = flags(command) & KM_FLAG_EXCLUSIVE;
+        if (ring_.full() || (exclusive && !jobs_.empty()) ||
+            ring_.obstacle(Workers::cores_of(command), exclusive)) {
+            return false;
+        }
+        ring_.issue(command, origin);
+        return true;
+    }
+
+    /// Whether a header that the host has not checked names a program, a handler and known flags.
+    static bool valid_header(const km_command_t& command) {
+        constexpr uint32_t kFlags = KM_FLAG_EXCLUSIVE | KM_FLAG_RESULT | KM_FLAG_QUEUE;
+        return program_of(command) < Workers::programs() && slot(command) == 0 &&
+               handler(command) <= KM_HANDLER_USER_MAX && (flags(command) & ~kFlags) == 0;
+    }
+
+    /// Whether these are cores of the program of a valid header.
+    static bool valid_group(const km_command_t& command, uint32_t first, uint32_t count) {
+        const uint32_t cores = Workers::range(program_of(command)) >> 16;
+        return first < cores && count != 0 && count <= cores - first;
+    }
+
+private:
+    Ring& ring_;
+    Jobs& jobs_;
+};
+
+}  // namespace km::dispatch

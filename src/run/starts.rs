@@ -1,0 +1,154 @@
+//! The host's record of uploads, and of the streams and graphs that the dispatcher runs.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::Range,
+    sync::{Arc, Mutex},
+};
+
+use komorebi_device::Arena;
+
+use crate::{Arg, Elapsed, Error, Result, abi, engines::Ending, machine::lock, wording};
+
+/// A stream or a graph in the memory of one run's dispatcher, ready to be started any number of
+/// times. It keeps its tensors alive. Clones are the same upload, and the memory is freed when the
+/// last is dropped and its starts have ended.
+#[derive(Clone, Debug)]
+pub struct Upload {
+    pub(super) run: u64,
+    pub(super) stored: Arc<Stored>,
+    /// Apart from `stored`, which may be dropped under the run's lock.
+    pub(super) _tensors: Arc<[Arg]>,
+}
+
+impl Upload {
+    /// The bytes of the dispatcher's L1 that it takes.
+    pub fn bytes(&self) -> usize {
+        self.stored.bytes as usize
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Stored {
+    pub what: String,
+    pub graph: bool,
+    pub inputs: usize,
+    pub address: u32,
+    pub bytes: u32,
+    store: Arc<Mutex<Arena>>,
+}
+
+impl Drop for Stored {
+    fn drop(&mut self) {
+        lock(&self.store).give_back(self.address.into());
+    }
+}
+
+#[derive(Debug)]
+struct Start {
+    stored: Arc<Stored>,
+    progress: Vec<u32>,
+    end: Option<abi::Note>,
+}
+
+#[derive(Debug)]
+pub(super) struct Starts {
+    store: Arc<Mutex<Arena>>,
+    open: BTreeMap<u64, Start>,
+    /// Those that no wait has reported yet.
+    pub failures: BTreeMap<u64, Error>,
+    /// The dispatcher takes one cancel at a time: the latest that it was sent, whether it has yet
+    /// to answer, and the rest.
+    pub cancelled: u32,
+    cancelling: bool,
+    cancels: VecDeque<u64>,
+}
+
+impl Starts {
+    /// `store` is the part of the dispatcher's L1 that is for uploads.
+    pub fn new(store: Range<u64>) -> Self {
+        Self {
+            store: Arc::new(Mutex::new(Arena::new(store))),
+            open: BTreeMap::new(),
+            failures: BTreeMap::new(),
+            cancelled: 0,
+            cancelling: false,
+            cancels: VecDeque::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// Finds room for an upload.
+    pub fn store(&self, image: &crate::engines::Image<'_>, bytes: u32) -> Result<Stored> {
+        let mut store = lock(&self.store);
+        let address = store.take_low(bytes.into()).ok_or_else(|| {
+            image.refuse(format!(
+                "it needs {} of the dispatcher's L1, and {} are free; drop other uploads, put its \
+                 commands in a loop, or feed it from the host",
+                wording::count(bytes, "byte"),
+                store.largest_free()
+            ))
+        })? as u32;
+        let (what, graph, inputs) = (image.what.clone(), image.is_graph(), image.inputs());
+        Ok(Stored { what, graph, inputs, address, bytes, store: Arc::clone(&self.store) })
+    }
+
+    pub fn begin(&mut self, number: u64, stored: Arc<Stored>) {
+        self.open.insert(number, Start { stored, progress: Vec::new(), end: None });
+    }
+
+    /// "graph `name`", for a start that is open.
+    pub fn what(&self, number: u64) -> &str {
+        self.open.get(&number).map_or("", |start| &start.stored.what)
+    }
+
+    /// What an open start has sent so far.
+    pub fn progress(&self, number: u64) -> Option<&[u32]> {
+        self.open.get(&number).map(|start| &start.progress[..])
+    }
+
+    pub fn cancel(&mut self, number: u64) {
+        if !self.cancels.contains(&number) {
+            self.cancels.push_back(number);
+        }
+    }
+
+    /// Moves `cancelled` on, if there is another and the dispatcher is ready for it.
+    pub fn next_cancel(&mut self) -> bool {
+        while let Some(number) = (!self.cancelling).then(|| self.cancels.pop_front()).flatten() {
+            if self.open.contains_key(&number) && number as u32 != self.cancelled {
+                (self.cancelled, self.cancelling) = (number as u32, true);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Takes a note about the start with this number. `None`: it makes no sense.
+    pub fn take(&mut self, number: u64, note: abi::Note) -> Option<()> {
+        match note.kind {
+            abi::NOTE_CANCEL => self.cancelling = false,
+            abi::NOTE_PROGRESS => self.open.get_mut(&number)?.progress.push(note.value),
+            abi::NOTE_END => self.open.get_mut(&number)?.end = Some(note),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// A start's event has come. `None`: its last note has not.
+    pub fn end(&mut self, number: u64, elapsed: Elapsed) -> Option<Arc<Ending>> {
+        let Start { stored, progress, end } = self.open.remove(&number)?;
+        let ending = Ending::new((&stored.what, stored.graph), &end?, progress, elapsed);
+        self.failures.extend(ending.check().err().map(|error| (number, error)));
+        Some(Arc::new(ending))
+    }
+
+    /// Fails with the first failure through a number that no wait has reported, and forgets them.
+    pub fn report_through(&mut self, number: u64) -> Result<()> {
+        let later = self.failures.split_off(&(number + 1));
+        std::mem::replace(&mut self.failures, later).into_values().next().map_or(Ok(()), Err)
+    }
+}
