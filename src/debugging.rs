@@ -43,9 +43,12 @@ impl FromStr for Arithmetic {
     }
 }
 
-/// The check with a code. `setting` names where the code came from.
-pub(crate) fn check(setting: &str, code: &str) -> Result<Check> {
-    Check::from_code(code).ok_or_else(|| {
+/// The check with a code, or `all`. `setting` names where the code came from.
+pub(crate) fn checks(setting: &str, code: &str) -> Result<Vec<Check>> {
+    if code == "all" {
+        return Ok(Check::ALL.into());
+    }
+    Check::from_code(code).map(|check| vec![check]).ok_or_else(|| {
         let codes: Vec<_> = Check::ALL.iter().map(|check| check.code()).collect();
         let hangs = ["deadlock", "deadline", "gave-up", "timeout"];
         let problem = match wording::closest(code, codes.iter().copied()) {
@@ -97,7 +100,7 @@ mod tests {
 
     #[test]
     fn a_code_that_is_no_check_is_refused_with_a_reason() {
-        let refusal = |code| check("allow", code).unwrap_err().to_string();
+        let refusal = |code| checks("allow", code).unwrap_err().to_string();
         assert!(refusal("noc_alignmet").ends_with("did you mean `noc-alignment`?"));
         assert!(refusal("crash").ends_with("cannot be switched off"));
         assert!(refusal("zzz").contains("the codes are argument-index"));

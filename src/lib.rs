@@ -46,6 +46,7 @@ mod run;
 mod session;
 mod target;
 mod tensor;
+pub mod testing;
 mod wording;
 
 pub use args::{Arg, IntoArgs};

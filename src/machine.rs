@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     fmt, mem,
+    ops::Range,
     sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak},
     time::{Duration, Instant},
 };
@@ -12,7 +13,7 @@ use komorebi_device::{
 };
 
 use crate::{
-    Elapsed, Error, Kernel, Result, Target, debugging::CoreList, event, program::Runtime,
+    Elapsed, Error, Kernel, Report, Result, Target, debugging::CoreList, event, program::Runtime,
     run::Engine,
 };
 
@@ -38,6 +39,9 @@ pub(crate) struct Machine {
     pub l1: Mutex<Arena>,
     /// The addresses in it that are tensors'.
     pub sharded: Mutex<BTreeSet<u32>>,
+    /// All that has been taken from its end.
+    pub pieces: Mutex<Vec<Range<u32>>>,
+    pub warnings: Mutex<Vec<Report>>,
     /// `Some` while a [`Claim`] exists, with the run once it has started.
     pub claim: Mutex<Option<Weak<Engine>>>,
     pub runtime: OnceLock<Runtime>,
@@ -82,7 +86,19 @@ impl Machine {
     pub fn allocate_l1(&self, bytes: u64, what: &str) -> Result<u32> {
         let (needed, mut l1) = (bytes.next_multiple_of(64), lock(&self.l1));
         let address = l1.take_high(needed).map(|address| address as u32);
+        if let Some(address) = address {
+            let mut pieces = lock(&self.pieces);
+            pieces.push(address..address + needed as u32);
+            self.device.l1_in_use(&pieces);
+        }
         address.ok_or_else(|| Error::OutOfL1 { what: what.into(), needed, free: l1.largest_free() })
+    }
+
+    fn free_l1(&self, address: u64) {
+        let (mut l1, mut pieces) = (lock(&self.l1), lock(&self.pieces));
+        l1.give_back(address);
+        pieces.retain(|piece| u64::from(piece.start) != address);
+        self.device.l1_in_use(&pieces);
     }
 
     /// Frees a tensor's memory, once the commands that have been submitted so far have ended.
@@ -97,7 +113,7 @@ impl Machine {
             Space::Dram => self.device.free(allocation),
             Space::L1 => {
                 lock(&self.sharded).remove(&allocation.address);
-                lock(&self.l1).give_back(allocation.address.into());
+                self.free_l1(allocation.address.into());
             }
         }
     }
@@ -112,6 +128,10 @@ impl Machine {
                 Some(handler) => handler(print.core as usize, print.kernel, &print.text),
                 None => println!("[core {} {}] {}", print.core, print.kernel, print.text),
             }
+        }
+        for warning in self.device.take_warnings() {
+            eprintln!("{warning}");
+            lock(&self.warnings).push(warning);
         }
         self.lift(waited)
     }
@@ -204,7 +224,7 @@ impl Drop for Claim {
         }
         self.orphans.iter().for_each(|allocation| self.machine.free(allocation));
         for start in mem::take(&mut self.l1) {
-            lock(&self.machine.l1).give_back(start);
+            self.machine.free_l1(start);
         }
         *lock(&self.machine.claim) = None;
     }

@@ -14,7 +14,7 @@ use ndarray::{AsArray, Dimension};
 
 use crate::{
     Arithmetic, Capability, Elapsed, Element, Error, Format, Grid, Kernel, Layout, Load, Program,
-    Result, Run, Target, Tensor, abi,
+    Report, Result, Run, Target, Tensor, abi,
     debugging::{self, CoreList},
     launch,
     machine::{Machine, PrintHandler, lock},
@@ -127,9 +127,17 @@ impl SessionBuilder {
     }
 
     /// Switches off the emulator's check with this code, as well as those in `KOMOREBI_ALLOW`, which
-    /// has commas between them. [`open`](Self::open) refuses a code that is not a check's.
+    /// has commas between them. [`open`](Self::open) refuses a code that is not a check's; `all`
+    /// stands for every one.
     pub fn allow(mut self, code: impl Into<String>) -> Self {
         self.allowed.push(code.into());
+        self
+    }
+
+    /// Makes each load or launch on the emulator wait for gdb, which then sees this core's kernels
+    /// (`KOMOREBI_GDB`). The command to run goes to standard error. The host's timeouts are off.
+    pub fn gdb(mut self, core: usize) -> Self {
+        self.options.gdb = Some(core);
         self
     }
 
@@ -142,13 +150,15 @@ impl SessionBuilder {
         options.poison = or_switch(self.poison, "KOMOREBI_POISON")?;
         let listed: String = or_variable(None, "KOMOREBI_ALLOW", "")?.unwrap_or_default();
         let listed = listed.split(',').map(str::trim).filter(|code| !code.is_empty());
-        let checks = self.allowed.iter().map(|code| debugging::check("an allowed check", code));
-        let checks = checks.chain(listed.map(|code| debugging::check("KOMOREBI_ALLOW", code)));
-        options.allowed = checks.collect::<Result<_>>()?;
+        let checks = self.allowed.iter().map(|code| debugging::checks("an allowed check", code));
+        let checks = checks.chain(listed.map(|code| debugging::checks("KOMOREBI_ALLOW", code)));
+        options.allowed = checks.collect::<Result<Vec<_>>>()?.concat();
+        options.gdb = or_variable(options.gdb, "KOMOREBI_GDB", "give the number of a core")?;
 
         let asked = [
             (options.exact, "with exact arithmetic (KOMOREBI_ARITHMETIC)"),
             (options.seed.is_some(), "with a schedule seed (KOMOREBI_SEED)"),
+            (options.gdb.is_some(), "under gdb (KOMOREBI_GDB)"),
             (options.poison, "with poison (KOMOREBI_POISON)"),
             (!options.allowed.is_empty(), "with a check switched off (KOMOREBI_ALLOW)"),
         ];
@@ -192,12 +202,14 @@ impl SessionBuilder {
         let machine = Machine {
             target,
             timeout: self.timeout.unwrap_or(Duration::from_secs(60)),
-            timeout_scale,
+            timeout_scale: if options.gdb.is_some() { f64::MAX } else { timeout_scale },
             poison: options.poison,
             print_cores,
             on_print: self.on_print,
             l1: Mutex::new(Arena::new(l1)),
             sharded: Mutex::default(),
+            pieces: Mutex::default(),
+            warnings: Mutex::default(),
             claim: Mutex::new(None),
             runtime: OnceLock::new(),
             device,
@@ -321,6 +333,12 @@ impl Session {
         layout: Layout,
     ) -> Result<Tensor> {
         Tensor::zeros(&self.machine, shape.as_ref(), format, layout)
+    }
+
+    /// The emulator's warnings about this session's kernels so far. Each was also written, once, to
+    /// standard error.
+    pub fn warnings(&self) -> Vec<Report> {
+        lock(&self.machine.warnings).clone()
     }
 
     /// Compiles a program's kernels, or finds them in the cache, and runs nothing.

@@ -28,21 +28,24 @@ fn examples() -> Vec<(String, PathBuf)> {
     names.map(|name| (name.to_string_lossy().into_owned(), folder.join(name))).collect()
 }
 
-fn output_of(executable: &PathBuf) -> String {
+fn output_of(executable: &PathBuf, seed: Option<u64>) -> String {
     let elsewhere = tempfile::tempdir().unwrap();
     let mut command = Command::new(executable);
+    command.envs(seed.map(|seed| ("KOMOREBI_SEED", seed.to_string())));
     let output =
         command.current_dir(&elsewhere).env("KOMOREBI_TIMEOUT_SCALE", "20").output().unwrap();
     let [out, errors] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(output.status.success(), "{} failed:\n{out}{errors}", executable.display());
+    let name = executable.display();
+    assert!(output.status.success(), "{name} failed with seed {seed:?}:\n{out}{errors}");
+    assert!(!errors.contains("warning[noc-"), "{name} with seed {seed:?}:\n{errors}");
     out
 }
 
 #[test]
 fn every_example_succeeds_and_the_whole_program_takes_about_the_cards_time() {
     let outputs: Vec<_> =
-        examples().iter().map(|(name, path)| (name.clone(), output_of(path))).collect();
+        examples().iter().map(|(name, path)| (name.clone(), output_of(path, None))).collect();
     let (_, whole) = outputs.iter().find(|(name, _)| name == "a_whole_program").unwrap();
     let time =
         |line: &str| line.strip_suffix(" us (modelled)")?.rsplit(' ').next()?.parse::<f64>().ok();
@@ -50,5 +53,16 @@ fn every_example_succeeds_and_the_whole_program_takes_about_the_cards_time() {
     assert_eq!(times.len(), 2, "{whole}");
     for (time, card) in times.into_iter().zip([25.7, 6.9]) {
         assert!((time / card - 1.0).abs() < 0.25, "{time} us is far from the card's {card}");
+    }
+}
+
+/// `KOMOREBI_TEST_SEEDS` says how many; CI asks for 20.
+#[test]
+fn every_example_succeeds_with_no_report_under_shuffled_schedules() {
+    let seeds = std::env::var("KOMOREBI_TEST_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
+    for (_, path) in examples() {
+        for seed in 1..=seeds {
+            output_of(&path, Some(seed));
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Benchmarks, each beside its peer in the same run. Name sections to run only those.
 
+mod checks;
 mod commands;
 mod matmul;
 mod measure;
@@ -10,7 +11,8 @@ use std::{env, error::Error, process::ExitCode};
 type Outcome = Result<(), Box<dyn Error>>;
 type Section = (&'static str, fn() -> Outcome);
 
-const SECTIONS: &[Section] = &[("matmul", matmul::run), ("commands", commands::run)];
+const SECTIONS: &[Section] =
+    &[("matmul", matmul::run), ("commands", commands::run), ("checks", checks::run)];
 
 fn main() -> ExitCode {
     let wanted: Vec<String> =

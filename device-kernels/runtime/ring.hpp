@@ -57,6 +57,7 @@ public:
         flight.started = target::now();
         target::charge(cost::kIssue);
         send(command, slot);
+        target::command_issued(sequence_);
     }
 
     /// Writes a command into a slot of its cores' rings.
@@ -84,6 +85,7 @@ public:
         target::charge(cost::kRetire);
         event = describe(slot, KM_EVENT_DONE);
         tag = flights_[slot].origin.tag;
+        target::command_ended(event.sequence);
         busy_ &= ~(1u << slot);
         return true;
     }

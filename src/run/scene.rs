@@ -38,6 +38,8 @@ struct Finding {
     site: Option<Site>,
     /// Completes "the reader on core 3 ...".
     text: String,
+    /// About the first of its cores.
+    note: Option<String>,
     help: Option<String>,
     cores: Vec<u32>,
 }
@@ -52,14 +54,14 @@ impl Scene {
     /// For kernels that run with no runtime, or have left it.
     pub fn of_launch(machine: &Machine) -> Self {
         let mut scene = Self::default();
-        for KernelState { core, kernel, activity, site } in machine.device.kernels() {
+        for KernelState { core, kernel, activity, site, note, help } in machine.device.kernels() {
             let (rank, text) = match activity {
                 Activity::Running => (Rank::Running, "is still running here".into()),
                 Activity::Waiting(what) => (Rank::Waiting, format!("waits for {what}")),
                 Activity::Parked => (Rank::Waiting, "waits here".into()),
                 Activity::Returned => continue,
             };
-            scene.add(Finding { rank, kernel, site, text, help: None, cores: vec![core] });
+            scene.add(Finding { rank, kernel, site, text, note, help, cores: vec![core] });
         }
         scene
     }
@@ -80,10 +82,13 @@ impl Scene {
             }
             for kernel in Kernel::ALL {
                 let state = states.remove(&(core, kernel));
-                let (activity, site) =
-                    state.map_or((None, None), |state| (Some(state.activity), state.site));
+                let (activity, site, note, way_out) = state
+                    .map_or_else(Default::default, |state| {
+                        (Some(state.activity), state.site, state.note, state.help)
+                    });
                 if let Some((rank, text, help)) = judge(&control, kernel, activity) {
-                    scene.add(Finding { rank, kernel, site, text, help, cores: vec![core] });
+                    let help = help.or(way_out);
+                    scene.add(Finding { rank, kernel, site, text, note, help, cores: vec![core] });
                 }
             }
             scene.controls.insert(core, control);
@@ -118,11 +123,12 @@ impl Scene {
             .iter()
             .filter(|finding| !has_cause || finding.rank == Rank::Cause)
             .collect();
-        for Finding { kernel, site, text, cores, .. } in shown.iter().take(MOST_LABELS) {
+        for Finding { kernel, site, text, note, cores, .. } in shown.iter().take(MOST_LABELS) {
             let mut cores = cores.clone();
             cores.sort_unstable();
             let text = format!("{kernel} on {} {text}", wording::cores(&cores));
             report.labels.push(Label::new(cores[0], *kernel, site.clone(), text));
+            report.notes.extend(note.clone().filter(|note| !report.notes.contains(note)));
         }
         let others: usize = shown.iter().skip(MOST_LABELS).map(|finding| finding.cores.len()).sum();
         report.notes.extend(

@@ -1,10 +1,10 @@
 //! The trait that every target implements.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use komorebi_tile::{Geometry, Scalar, Strided};
 
-use crate::{Allocation, CoreGroup, Description, DeviceError, Kernel, Site};
+use crate::{Allocation, CoreGroup, Description, DeviceError, Kernel, Report, Site};
 
 /// What [`Device::wait`] waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +66,10 @@ pub struct KernelState {
     pub activity: Activity,
     /// The user's line at which it does so.
     pub site: Option<Site>,
+    /// For a wait, who could end it and what they have done.
+    pub note: Option<String>,
+    /// A way out of a wait that can never end.
+    pub help: Option<String>,
 }
 
 /// One line that a kernel printed.
@@ -115,6 +119,10 @@ pub trait Device: Send + Sync {
     fn post(&self, core: u32, address: u32, bytes: &[u8]) -> Result<(), DeviceError> {
         self.write_l1(core, address, bytes)
     }
+
+    /// Says what the SDK has taken in the L1 of every core, buffers apart, for a target that checks
+    /// addresses.
+    fn l1_in_use(&self, _pieces: &[Range<u32>]) {}
 
     /// Sets every byte of an allocation to zero.
     fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {
@@ -166,6 +174,11 @@ pub trait Device: Send + Sync {
 
     /// What each kernel of the launch is doing, on a target that can tell.
     fn kernels(&self) -> Vec<KernelState> {
+        Vec::new()
+    }
+
+    /// Takes the warnings about kernels that are new since the last call.
+    fn take_warnings(&self) -> Vec<Report> {
         Vec::new()
     }
 

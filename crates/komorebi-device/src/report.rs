@@ -84,19 +84,22 @@ pub struct Report {
     pub notes: Vec<String>,
     /// What to change.
     pub help: Option<String>,
+    /// The kernels went on, and may be right.
+    pub warning: bool,
 }
 
 impl Report {
     #[doc(hidden)]
     pub fn new(code: impl Into<String>, title: impl Into<String>) -> Self {
         let (code, title) = (code.into(), title.into());
-        Self { code, title, labels: Vec::new(), notes: Vec::new(), help: None }
+        Self { code, title, labels: Vec::new(), notes: Vec::new(), help: None, warning: false }
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut group = Group::with_title(Level::ERROR.primary_title(&self.title).id(&self.code));
+        let level = if self.warning { Level::WARNING } else { Level::ERROR };
+        let mut group = Group::with_title(level.primary_title(&self.title).id(&self.code));
         let mut unplaced = Vec::new();
         let mut kind = AnnotationKind::Primary;
         for label in &self.labels {

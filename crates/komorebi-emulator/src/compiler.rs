@@ -49,12 +49,14 @@ pub struct Compiler {
     version: String,
     /// Whether vectors are compiled to AVX2 and FMA.
     pub avx2: bool,
+    gdb: bool,
     pub cache: Cache,
     pub headers: PathBuf,
 }
 
 impl Compiler {
-    pub fn find() -> Result<Self, DeviceError> {
+    /// With `gdb`, it makes kernels that can be stepped through.
+    pub fn find(gdb: bool) -> Result<Self, DeviceError> {
         let name = env::var_os("CXX").filter(|name| !name.as_bytes().trim_ascii().is_empty());
         let name = name.unwrap_or_else(|| "g++".into());
         let words = match name.to_str() {
@@ -69,7 +71,7 @@ impl Compiler {
         let headers = cache.unpack("komorebi-emulator/include", &files)?;
         let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
         let mut compiler =
-            Self { words, identity: Key::new(), version: String::new(), avx2, cache, headers };
+            Self { words, identity: Key::new(), version: String::new(), avx2, gdb, cache, headers };
 
         let output = compiler.run(["-x", "c++", "-dM", "-E", "-"].map(Into::into).to_vec())?;
         let macros = String::from_utf8_lossy(&output.stdout);
@@ -135,6 +137,10 @@ impl Compiler {
         if compute.vectors && spec.kernel == Kernel::Compute {
             let wide = if self.avx2 { AVX2 } else { "" };
             all.extend([VECTORS, wide].iter().flat_map(|f| f.split_whitespace()).map(Into::into));
+        }
+
+        if self.gdb {
+            all.extend(["-O0", "-g2"].map(Into::into));
         }
 
         let words: Vec<_> = spec.compile_args.iter().map(u32::to_string).collect();

@@ -5,8 +5,10 @@
 //! the worker's advance after its round; the waiter steps aside and then asks again.
 
 use std::{
+    collections::HashSet,
     mem,
     num::NonZero,
+    ops::Range,
     sync::{
         Mutex, MutexGuard, OnceLock, PoisonError,
         atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst},
@@ -16,18 +18,19 @@ use std::{
 };
 
 use komorebi_device::{
-    Allocation, Capability, CoreGroup, Description, Device, DeviceError, Grid, KernelState, Limit,
-    Print, Space, Until, Waited,
+    Allocation, Capability, CoreGroup, Description, Device, DeviceError, Grid, Kernel, KernelState,
+    Limit, Print, Report, Site, Space, Until, Waited,
 };
 use komorebi_tile::{Geometry, Scalar, Strided};
 use komorebi_worker::protocol::{
-    self, Action, Blob, Interrupt, Note, Outcome, Reply, Request, Settings, Staged,
+    self, Action, Blob, Check, Interrupt, Note, Outcome, Piece, Reply, Request, Settings, Staged,
     layout::{self, BANKS, L1_BYTES, L1_FREE, MOST_COLUMNS, MOST_ROWS, STAGING},
 };
 
 use crate::{
     Options,
     compiler::Compiler,
+    debugger,
     launch::{self, Images},
     memory::{self, Ledger, Memory},
     process::{PATIENCE, Worker},
@@ -41,6 +44,8 @@ const MOST_THREADS: usize = 256;
 pub struct Emulator {
     description: Description,
     settings: Settings,
+    /// The core whose kernels gdb is shown.
+    gdb: Option<u32>,
     memory: Memory,
     /// Found at the first compile, so that tensors work without one.
     compiler: OnceLock<Compiler>,
@@ -70,6 +75,11 @@ struct Books {
     /// What the launch has yet to be told; `None` without one.
     notes: Option<Vec<Note>>,
     prints: Vec<Print>,
+    /// What the SDK has taken of L1.
+    pieces: Vec<Piece>,
+    warnings: Vec<Report>,
+    /// The code and line of each warning so far.
+    warned: HashSet<(String, Option<Site>)>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -110,6 +120,14 @@ impl Emulator {
             let reason = format!("it runs on 1 to {MOST_THREADS} threads, not {threads}");
             return Err(DeviceError::Unavailable { reason });
         }
+        if let Some(core) = options.gdb.filter(|&core| core >= grid.cores() as usize) {
+            let reason =
+                format!("gdb is asked for core {core}, and the last is {}", grid.cores() - 1);
+            return Err(DeviceError::Unavailable { reason });
+        }
+        let gdb = options.gdb.map(|core| core as u32);
+        // Frames that a debugger can read are far larger than a card's.
+        let allowed = options.allowed.iter().copied().chain(gdb.map(|_| Check::StackOverflow));
         let dram_bytes = options.dram_bytes.unwrap_or(u64::MAX).min(Ledger::default_bytes());
         let memory = Memory::new()?;
         Ok(Self {
@@ -117,13 +135,15 @@ impl Emulator {
             settings: Settings {
                 columns: grid.columns,
                 rows: grid.rows,
-                threads,
+                threads: if gdb.is_some() { 1 } else { threads },
+                gdb: gdb.is_some(),
                 scalar: options.scalar,
                 exact: options.exact,
                 seed: options.seed,
                 poison: options.poison,
-                allowed: options.allowed.iter().fold(0, |bits, check| bits | check.bit()),
+                allowed: allowed.fold(0, |bits, check| bits | check.bit()),
             },
+            gdb,
             interrupt: Interrupt::open(&memory.0)
                 .map_err(DeviceError::io("map the emulator's memory"))?,
             memory,
@@ -134,6 +154,9 @@ impl Emulator {
                 dram: Ledger::new(dram_bytes),
                 notes: None,
                 prints: Vec::new(),
+                pieces: Vec::new(),
+                warnings: Vec::new(),
+                warned: HashSet::new(),
             }),
             clock: 0.into(),
         })
@@ -143,7 +166,7 @@ impl Emulator {
         if let Some(compiler) = self.compiler.get() {
             return Ok(compiler);
         }
-        let mut found = Compiler::find()?;
+        let mut found = Compiler::find(self.gdb.is_some())?;
         found.avx2 &= !self.settings.scalar;
         Ok(self.compiler.get_or_init(|| found))
     }
@@ -238,7 +261,7 @@ impl Emulator {
             return Err(DeviceError::Lost { reason });
         }
         let reply = self.ask(line, action, wall.saturating_add(PATIENCE))?;
-        let Reply::Advanced { outcome, clock, prints, fault } = reply else {
+        let Reply::Advanced { outcome, clock, prints, warnings, fault } = reply else {
             return Err(self.confused(line));
         };
         self.clock.store(clock, SeqCst);
@@ -251,6 +274,20 @@ impl Emulator {
         }));
         let posted = books.notes.iter().flatten().any(|note| matches!(note, Note::Posted { .. }));
         drop(books);
+        if let (false, Some(images)) = (warnings.is_empty(), &line.launch) {
+            let mut symbols = Symbols::new(self.compiler()?, images);
+            for mut report in warnings.into_iter().map(|finding| symbols.report(finding)) {
+                report.warning = true;
+                let site = report.labels.first().and_then(|label| label.site.clone());
+                let mut books = lock(&self.books);
+                // An op's page states its accuracy, and its user cannot change its kernels.
+                let ours =
+                    site.as_ref().is_some_and(|site| site.file.starts_with("device-kernels/"));
+                if !ours && books.warned.insert((report.code.clone(), site)) {
+                    books.warnings.push(report);
+                }
+            }
+        }
         if let (Some(finding), Some(images)) = (fault, &line.launch) {
             let report = Symbols::new(self.compiler()?, images).report(finding);
             // A kernel that has faulted may have damaged the process first.
@@ -264,6 +301,24 @@ impl Emulator {
             // The caller takes the prints, and waits again.
             _ => printed.then_some(Waited::TimedOut),
         })
+    }
+
+    /// Holds a new launch until gdb has attached, if it has kernels on the core.
+    fn await_gdb(&self, line: &mut Line, core: u32) -> Result<(), DeviceError> {
+        let reply = self.ask(line, Action::Locate { core }, PATIENCE)?;
+        let (Reply::Located { addresses }, Some(worker), Some(images)) =
+            (reply, &line.worker, &line.launch)
+        else {
+            return Err(self.confused(line));
+        };
+        let kernels = Kernel::ALL.into_iter().zip(addresses);
+        let kernels: Vec<_> = kernels
+            .filter_map(|(kernel, at)| Some((images.of(core, kernel)?.as_path(), at?)))
+            .collect();
+        if kernels.is_empty() {
+            return Ok(());
+        }
+        debugger::await_gdb(self.compiler()?.cache.root(), worker.id(), &kernels)
     }
 
     /// Conversions run at over a gigabyte a second; allow a hundredth of that.
@@ -329,6 +384,14 @@ impl Device for Emulator {
         Ok(())
     }
 
+    fn l1_in_use(&self, pieces: &[Range<u32>]) {
+        let piece = |range: &Range<u32>| Piece { address: range.start, bytes: range.len() as u32 };
+        let pieces: Vec<_> = pieces.iter().map(piece).collect();
+        let mut books = lock(&self.books);
+        books.pieces.clone_from(&pieces);
+        self.note(&mut books, Note::Pieces { pieces });
+    }
+
     fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {
         if allocation.space == Space::L1 {
             return allocation.write(
@@ -392,19 +455,24 @@ impl Device for Emulator {
     fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
         let products = launch::compile(self.compiler()?, groups)?;
         let mut line = self.line();
+        if self.gdb.is_some() {
+            // Ends the gdb of the launch before, whose symbols no longer hold.
+            line.worker = None;
+        }
         if line.worker.is_some() {
             // Finds out, before the tensors are listed, whether an idle worker has been killed.
             self.ask_anyone(&mut line, Action::Finish, PATIENCE)?;
         }
         let mut books = lock(&self.books);
-        let (launch, images) = launch::describe(groups, products, books.dram.tensors());
+        let (launch, images) =
+            launch::describe(groups, products, books.dram.tensors(), books.pieces.clone());
         books.notes = Some(Vec::new());
         drop(books);
         self.clock.store(0, SeqCst);
         let reply = self.ask(&mut line, Action::Launch { launch }, PATIENCE);
         if let Ok(Reply::Done) = reply {
             (line.launch, line.lost) = (Some(images), None);
-            return Ok(());
+            return self.gdb.map_or(Ok(()), |core| self.await_gdb(&mut line, core));
         }
         self.lose_worker(&mut line, String::new());
         Err(match reply? {
@@ -467,6 +535,10 @@ impl Device for Emulator {
         };
         let mut symbols = Symbols::new(compiler, images);
         states.into_iter().map(|state| symbols.state(state)).collect()
+    }
+
+    fn take_warnings(&self) -> Vec<Report> {
+        mem::take(&mut lock(&self.books).warnings)
     }
 
     fn take_prints(&self) -> Vec<Print> {

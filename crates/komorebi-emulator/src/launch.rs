@@ -56,8 +56,9 @@ pub fn describe(
     groups: &[CoreGroup],
     products: Vec<Built>,
     tensors: Vec<protocol::Tensor>,
+    pieces: Vec<protocol::Piece>,
 ) -> (protocol::Launch, Images) {
-    let mut launch = protocol::Launch { images: Vec::new(), groups: Vec::new(), tensors };
+    let mut launch = protocol::Launch { images: Vec::new(), groups: Vec::new(), tensors, pieces };
     let mut images = Images::default();
     let mut products = products.into_iter();
     for group in groups {

@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod compiler;
+mod debugger;
 mod depfile;
 mod emulator;
 mod launch;
@@ -40,4 +41,6 @@ pub struct Options {
     pub poison: bool,
     /// Checks that are switched off.
     pub allowed: Vec<Check>,
+    /// Each launch waits for gdb, and shows it this core's kernels.
+    pub gdb: Option<usize>,
 }

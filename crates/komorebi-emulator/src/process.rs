@@ -24,6 +24,8 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Worker {
     child: Child,
     channel: Channel,
+    /// A debugger may hold it for any time.
+    debugged: bool,
 }
 
 /// The embedded executable, as a file that exists only in this process.
@@ -49,7 +51,7 @@ impl Worker {
                 .arg0("komorebi-worker")
                 .stdin(OwnedFd::from(theirs))
                 .stdout(memory.try_clone()?);
-            Ok::<_, io::Error>(Self { child: command.spawn()?, channel })
+            Ok::<_, io::Error>(Self { child: command.spawn()?, channel, debugged: settings.gdb })
         };
         let mut worker = spawn().map_err(DeviceError::io("start the emulator's worker process"))?;
         match worker.ask(settings, PATIENCE)? {
@@ -63,9 +65,14 @@ impl Worker {
         }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// After an error the process has ended.
     pub fn ask(&mut self, message: &impl Wire, patience: Duration) -> Result<Reply, DeviceError> {
-        let reply = self.channel.send(message).and_then(|()| self.channel.receive(Some(patience)));
+        let patience = Some(patience).filter(|_| !self.debugged);
+        let reply = self.channel.send(message).and_then(|()| self.channel.receive(patience));
         reply.map_err(|error| {
             let _ = self.child.kill();
             let status =

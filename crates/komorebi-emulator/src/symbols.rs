@@ -40,7 +40,7 @@ impl<'a> Symbols<'a> {
         report
     }
 
-    pub fn state(&mut self, State { doing, mark }: State) -> KernelState {
+    pub fn state(&mut self, State { doing, mark, note, help }: State) -> KernelState {
         let site = self.site(&mark);
         let activity = match doing {
             Doing::Running => Activity::Running,
@@ -48,7 +48,7 @@ impl<'a> Symbols<'a> {
             Doing::Waiting => Activity::Waiting(mark.text),
             Doing::Returned => Activity::Returned,
         };
-        KernelState { core: mark.core, kernel: kernel(mark.kernel), activity, site }
+        KernelState { core: mark.core, kernel: kernel(mark.kernel), activity, site, note, help }
     }
 
     /// The innermost place that is the user's, not the runtime's or the kernel API's.

@@ -12,7 +12,7 @@ use std::{
 };
 
 use crate::{
-    machine::{Core, Fabric, HOST_POST, NEVER, World},
+    machine::{Core, Fabric, HOST_POST, NEVER, Places, World},
     native::{Image, Mapping, Pool},
     protocol::{
         Finding, Interrupt, Launch, Note, Outcome, Print, Reply, State, Until,
@@ -48,6 +48,7 @@ pub struct Machine {
     running: Vec<u32>,
     reached: Vec<u32>,
     prints: Vec<(u64, Print)>,
+    warnings: Vec<Finding>,
     fault: Option<Finding>,
 }
 
@@ -55,6 +56,7 @@ impl Machine {
     /// The error says why the launch is impossible.
     pub fn new(launch: &Launch, file: &File, world: &mut World) -> Result<Self, String> {
         world.dram.reset();
+        world.places = Places::new(launch);
         launch.tensors.iter().for_each(|&tensor| world.dram.insert(tensor));
         let images = launch.images.iter().map(|image| Image::parse(&image.0));
         let images = images.collect::<Result<Vec<_>, _>>()?;
@@ -83,6 +85,7 @@ impl Machine {
             running: Vec::new(),
             reached: Vec::new(),
             prints: Vec::new(),
+            warnings: Vec::new(),
             fault: None,
         };
         (0..=columns * rows).for_each(|core| machine.reschedule(core));
@@ -92,7 +95,11 @@ impl Machine {
     pub fn note(&mut self, note: Note, world: &mut World) {
         match note {
             Note::Allocated { tensor } => world.dram.insert(tensor),
-            Note::Freed { address } => world.dram.remove(address),
+            Note::Freed { address } => {
+                world.dram.remove(address);
+                self.fabric.races.forget(address);
+            }
+            Note::Pieces { pieces } => world.places.pieces = pieces,
             Note::Posted { core, address, bytes } => {
                 self.host_clock += HOST_POST;
                 Core::at(&mut self.cores, core).post(self.host_clock, address, &bytes.0);
@@ -110,6 +117,10 @@ impl Machine {
 
     pub fn states(&mut self) -> Vec<State> {
         self.cores.iter_mut().flat_map(|core| Core::of(core).states()).collect()
+    }
+
+    pub fn addresses(&mut self, core: u32) -> Vec<Option<u64>> {
+        Core::at(&mut self.cores, core).addresses()
     }
 
     /// Runs rounds until a condition holds, a limit passes or nothing can go on.
@@ -148,7 +159,8 @@ impl Machine {
         };
         self.prints.sort_by_key(|(time, print)| (*time, print.core));
         let prints = self.prints.drain(..).map(|(_, print)| print).collect();
-        Reply::Advanced { outcome, clock: self.host_clock, prints, fault: self.fault.clone() }
+        let (warnings, fault) = (mem::take(&mut self.warnings), self.fault.clone());
+        Reply::Advanced { outcome, clock: self.host_clock, prints, warnings, fault }
     }
 
     /// The time from which a condition holds, if it does.
@@ -215,6 +227,7 @@ impl Machine {
             let core = Core::at(&mut self.cores, index);
             self.fabric.collect(core);
             self.prints.append(&mut core.prints);
+            self.warnings.append(&mut core.warnings);
             // Of several faults in one round, report that of the lowest core.
             let lower = |known: &Finding| index < known.marks[0].core;
             if core.fault.is_some() && self.fault.as_ref().is_none_or(lower) {
@@ -222,6 +235,9 @@ impl Machine {
             }
         }
         self.fabric.carry(&mut self.cores, world, pool, |core| self.reached.push(core));
+        if self.fault.is_none() && self.fabric.races.fault.is_some() {
+            self.fault = self.fabric.races.fault.take();
+        }
         world.dram.round += 1;
         for place in 0..self.running.len() {
             Core::at(&mut self.cores, self.running[place]).end_round();

@@ -6,7 +6,7 @@ use komorebi_tile::{Strided, Unrepresentable};
 
 use crate::{
     convert,
-    machine::{Dram, World},
+    machine::{Dram, Places, World},
     math::Unit,
     native::{self, Mapping, Pool, Window},
     protocol::{
@@ -56,12 +56,16 @@ fn serve() -> io::Result<()> {
 impl Server {
     fn new(settings: Settings, file: File) -> io::Result<Self> {
         let map = |start, end| Mapping::new(&file, start, (end - start) as usize, 0);
+        if settings.gdb {
+            native::allow_debugger();
+        }
         let unit = if settings.scalar { Unit::scalar } else { Unit::new };
         Ok(Self {
             pool: Pool::new(settings.threads, unit)?,
             world: World {
                 settings,
                 dram: Dram::new(map(DRAM, STAGING)?),
+                places: Places::default(),
                 window: Window::new(&file)?,
             },
             staging: map(STAGING, FILE_BYTES)?,
@@ -98,6 +102,9 @@ impl Server {
                 Reply::Done
             }
             (Action::Inspect, Some(machine)) => Reply::States { states: machine.states() },
+            (Action::Locate { core }, Some(machine)) => {
+                Reply::Located { addresses: machine.addresses(core) }
+            }
             (Action::Finish, machine) => {
                 *machine = None;
                 Reply::Done

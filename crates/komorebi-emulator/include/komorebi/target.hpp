@@ -15,6 +15,13 @@ KM_INLINE void sleep(uint64_t until) { KM_CALL(sleep, until); }
 KM_INLINE void charge(uint32_t cycles) { km_context.fuel -= cycles; }
 KM_INLINE void giving_up() { KM_CALL(giving_up); }
 
+KM_INLINE void enter_command(uint32_t sequence) {
+    emulator::note<uint64_t>(km_context.command, sequence);
+}
+KM_INLINE void leave_command() { emulator::note(km_context.command, ~uint64_t{0}); }
+KM_INLINE void command_issued(uint32_t sequence) { KM_CALL(command_issued, sequence); }
+KM_INLINE void command_ended(uint32_t sequence) { KM_CALL(command_ended, sequence); }
+
 KM_INLINE volatile uint32_t* l1(uint32_t address) {
     return reinterpret_cast<volatile uint32_t*>(km_context.l1 + address);
 }

@@ -39,6 +39,10 @@ KM_INLINE void park(uint64_t) { fence(); }
 KM_INLINE void sleep(uint64_t) { fence(); }
 KM_INLINE void charge(uint32_t) {}
 KM_INLINE void giving_up() {}
+KM_INLINE void enter_command(uint32_t) {}
+KM_INLINE void leave_command() {}
+KM_INLINE void command_issued(uint32_t) {}
+KM_INLINE void command_ended(uint32_t) {}
 
 KM_INLINE volatile tt_l1_ptr uint32_t* l1(uint32_t address) {
     return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(address);

@@ -4,7 +4,9 @@
 //! and freed. A wait that finds its pages there moves its own clock on to that time.
 
 use super::{
-    COMPUTE, Call, Core, Pause, Step, count,
+    COMPUTE, Call, Core, Pause, Step,
+    checks::Usage,
+    count,
     processor::{Need, Status},
     timing,
 };
@@ -26,12 +28,13 @@ pub struct Buffer {
     pub packed: u32,
     /// For a filled page, when it was pushed; for a free one, when it was popped.
     times: Vec<u64>,
+    pub usage: Usage,
 }
 
 impl Buffer {
     pub fn new(spec: protocol::Buffer) -> Self {
         let times = vec![0; spec.pages as usize];
-        Self { spec, filled: 0, front: 0, back: 0, packed: 0, times }
+        Self { spec, filled: 0, front: 0, back: 0, packed: 0, times, usage: Usage::default() }
     }
 
     pub fn free(&self) -> u32 {
@@ -109,7 +112,9 @@ impl Call<'_, '_> {
 
     /// The facts are numbered as in `komorebi/emulator/buffers.h`.
     pub fn buffer_fact(&mut self, cb: u32, fact: u32) -> Step<u32> {
+        let kernel = self.kernel;
         let buffer = self.buffer(cb)?;
+        buffer.usage.located[kernel] |= matches!(fact, 0 | 1 | 4);
         let spec = &buffer.spec;
         let answer = match fact {
             0 => buffer.address(buffer.front),
@@ -137,7 +142,7 @@ impl Call<'_, '_> {
         me.clock = me.clock.max(met.unwrap_or(0));
         me.tested = met.is_none().then_some(need).or(me.tested.filter(|&tested| tested != need));
         me.spin.polls = polls;
-        Ok(met.is_some())
+        met.map_or(Ok(false), |_| self.grant(need).map(|()| true))
     }
 
     pub fn pages_filled(&mut self, cb: u32, pages: u32) -> Step<bool> {
@@ -154,7 +159,7 @@ impl Call<'_, '_> {
         };
         let me = self.me();
         me.clock = me.clock.max(time) + timing::BUFFER_CALL;
-        Ok(())
+        self.grant(need)
     }
 
     pub fn wait_front(&mut self, cb: u32, pages: u32) -> Step {
@@ -163,7 +168,8 @@ impl Call<'_, '_> {
 
     pub fn reserve_back(&mut self, cb: u32, pages: u32) -> Step {
         if self.kernel == COMPUTE {
-            return self.queue_reserve(cb, pages);
+            self.queue_reserve(cb, pages)?;
+            return self.grant(Need::Room { cb, pages });
         }
         self.await_need(cb, Need::Room { cb, pages })
     }
@@ -171,6 +177,7 @@ impl Call<'_, '_> {
     pub fn pop_front(&mut self, cb: u32, pages: u32) -> Step {
         let &mut Buffer { front, filled, .. } = self.buffer(cb)?;
         self.check_wrap("pops", cb, front, pages)?;
+        self.check_pop(cb, pages)?;
         if pages > filled {
             let label = format!("pops {}, and {filled} had been pushed", count(pages, "page"));
             let deed = format!("pops pages that buffer {cb} does not hold");
@@ -187,6 +194,7 @@ impl Call<'_, '_> {
     pub fn push_back(&mut self, cb: u32, pages: u32) -> Step {
         let back = self.buffer(cb)?.back;
         self.check_wrap("pushes", cb, back, pages)?;
+        self.check_push(cb, pages)?;
         let buffer = self.core.buffer(cb);
         buffer.back = if back + pages == buffer.spec.pages { 0 } else { back + pages };
         buffer.packed = 0;

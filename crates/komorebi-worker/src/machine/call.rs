@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::{
-    COMPUTE, Core, Dram, NAMES, Pause, Step,
+    COMPUTE, Core, Dram, NAMES, Pause, Places, Step,
     checks::Breach,
     count,
     processor::{Processor, Status},
@@ -22,6 +22,7 @@ const LINE_BYTES: usize = 16 << 10;
 pub struct World {
     pub settings: Settings,
     pub dram: Dram,
+    pub places: Places,
     pub window: Window,
 }
 
@@ -123,6 +124,7 @@ impl<'t, 'a> Call<'t, 'a> {
 
     /// Plain C++ has used up its fuel.
     pub fn refuel(&mut self) -> Step {
+        self.check_private()?;
         if self.clock() >= self.core.far {
             return self.pause(Status::Ready { ordered: false });
         }
@@ -136,6 +138,7 @@ impl<'t, 'a> Call<'t, 'a> {
             self.meet()?;
         }
         self.end_line();
+        self.check_return()?;
         self.pause(Status::Returned)
     }
 

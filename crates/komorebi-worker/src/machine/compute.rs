@@ -146,6 +146,7 @@ impl Call<'_, '_> {
         let buffer = self.buffer(cb)?;
         let (front, format, rows) = (buffer.front, buffer.spec.format, buffer.spec.tile_rows);
         let address = self.tile_address("unpacks", cb, front, tile)?;
+        self.check_unpack(cb, tile)?;
         let source = self.core.l1.locate(address, format.short_tile_bytes(rows), &self.world.dram);
         Ok(Operand { source, format, rows })
     }

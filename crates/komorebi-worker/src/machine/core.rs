@@ -5,6 +5,7 @@ use std::{collections::VecDeque, io, ops::Range, sync::Mutex};
 use super::{
     Dram, NEVER, Turn, World,
     buffer::{Buffer, INDICES},
+    checks::{Private, Signals},
     compute::Compute,
     l1::L1,
     noc::{Payload, Transfer},
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     math::Unit,
     native::{Fiber, Image, Mapping},
-    protocol::{Finding, Group, Print, layout::POISON},
+    protocol::{Check, Finding, Group, Print, layout::POISON},
 };
 
 /// Where a card's firmware would keep a core's arguments and semaphores.
@@ -48,9 +49,15 @@ pub struct Core {
     pub(super) stored: Option<u64>,
     /// When L1 last changed.
     pub changed: u64,
+    /// When something from outside last reached it.
+    pub(super) heard: u64,
+    pub(super) signals: Signals,
     /// With a schedule seed.
     pub(super) dice: Option<Dice>,
     pub fault: Option<Finding>,
+    /// The [`Check::bit`] of each warning that it has given.
+    pub(super) warned: u64,
+    pub warnings: Vec<Finding>,
     pub prints: Vec<(u64, Print)>,
 }
 
@@ -75,6 +82,10 @@ impl Core {
             far: 0,
             stored: None,
             changed: 0,
+            heard: 0,
+            signals: Signals::default(),
+            warned: 0,
+            warnings: Vec::new(),
             dice: None,
             fault: None,
             prints: Vec::new(),
@@ -131,8 +142,14 @@ impl Core {
             processor.wake(0);
         }
         for kernel in &group.kernels {
-            let fiber = Fiber::new(&images[kernel.image], self.l1.base())?;
-            self.fibers[usize::from(kernel.kernel)] = Some(Box::new(fiber));
+            let (image, kernel) = (&images[kernel.image], usize::from(kernel.kernel));
+            let mut fiber = Fiber::new(image, self.l1.base())?;
+            let private = Private::new(image, kernel);
+            if settings.allowed & Check::StackOverflow.bit() == 0 {
+                fiber.watch_stack(private.stack_bytes(kernel));
+            }
+            self.processors[kernel].private = private;
+            self.fibers[kernel] = Some(Box::new(fiber));
         }
         Ok(())
     }
@@ -237,6 +254,7 @@ impl Core {
             payload.bytes()
         };
         self.l1.overwrite(address, bytes.len() as u32, dram).copy_from_slice(bytes);
+        self.heard = self.heard.max(time);
         self.l1_changed(time, None);
     }
 

@@ -1,11 +1,13 @@
 //! Words for what a kernel is doing, or how it crashed.
 
+use std::{cell::Cell, mem::discriminant};
+
 use super::{
     Core, NAMES, count,
-    processor::{Need, Status},
+    processor::{Need, Processor, Status},
 };
 use crate::{
-    native::{Cause, Crash},
+    native::{self, Cause, Crash},
     protocol::{Doing, Finding, Mark, State},
 };
 
@@ -19,14 +21,24 @@ impl Core {
         })
     }
 
+    /// Where each kernel's image lies in this process.
+    pub fn addresses(&self) -> Vec<Option<u64>> {
+        self.fibers.iter().map(|fiber| Some(fiber.as_ref()?.address() as u64)).collect()
+    }
+
     pub(super) fn describe(&self, kernel: usize, status: Status, mut frames: Vec<u32>) -> State {
         let waiting = |text| (Doing::Waiting, text);
+        let (need, mut help) = (Cell::new(None), None);
+        let word = |wanted| {
+            need.set(Some(wanted));
+            self.need(wanted)
+        };
         let (doing, text) = match (status, self.processors[kernel].tested) {
             (Status::Ready { .. } | Status::Barrier { .. }, _) => (Doing::Running, String::new()),
             (Status::Returned, _) => (Doing::Returned, String::new()),
             (Status::Buffer(need), _)
             | (Status::Parked { .. } | Status::Spinning { address: None }, Some(need)) => {
-                waiting(self.need(need))
+                waiting(word(need))
             }
             (Status::Parked { .. } | Status::Spinning { address: None }, None) => {
                 (Doing::Parked, String::new())
@@ -41,16 +53,78 @@ impl Core {
                     Some(id) => format!("semaphore {id}"),
                     None => format!("the semaphore at {address:#x}"),
                 };
+                help = (found > value).then(|| {
+                    "noc_semaphore_wait() waits for equality, and the word has passed the value; \
+                     use noc_semaphore_wait_min(), or reset the word after each use"
+                        .into()
+                });
                 let verb = if at_least { "reach" } else { "equal" };
                 waiting(format!("{name} to {verb} {value}; it is {found}"))
             }
             (Status::Packer, _) => {
-                let (text, asked) = self.packer.obstacle(|need| self.need(need));
+                let (text, asked) = self.packer.obstacle(word);
                 frames = asked.map_or(frames, |asked| asked.to_vec());
                 waiting(text)
             }
         };
-        State { doing, mark: Mark { core: self.index, kernel: kernel as u8, frames, text } }
+        let mark = Mark { core: self.index, kernel: kernel as u8, frames, text };
+        let (note, help) = match need.get().map(|need| self.other_end(need)) {
+            Some((note, help)) => (Some(note), help),
+            None => (None, help),
+        };
+        State { doing, mark, note, help }
+    }
+
+    /// Who could meet a need and what they have done, and a way out if they never will.
+    fn other_end(&self, need: Need) -> (String, Option<String>) {
+        let (Need::Pages { cb, pages } | Need::Room { cb, pages }) = need;
+        let buffer = &self.buffers[usize::from(self.buffer_places[cb as usize])];
+        let (popped, capacity) = (buffer.usage.consumer.total, buffer.spec.pages);
+        let pushed = popped + u64::from(buffer.filled);
+        let (other, role, verb) = match need {
+            Need::Pages { .. } => (buffer.usage.filler(), "producer", "push"),
+            Need::Room { .. } => (buffer.usage.drainer(), "consumer", "pop"),
+        };
+        let held_up = |processor: &Processor| match (processor.status, processor.tested) {
+            (Status::Buffer(other), _) | (_, Some(other)) => {
+                let (Need::Pages { cb: its, .. } | Need::Room { cb: its, .. }) = other;
+                its == cb && discriminant(&other) != discriminant(&need)
+            }
+            _ => false,
+        };
+        let other = other.or_else(|| self.processors.iter().position(held_up));
+        let (fate, done) = other.map_or(("", false), |other| {
+            let between = |fiber: &native::Fiber| fiber.doing() == native::Doing::Between;
+            match self.processors[other].status {
+                Status::Returned => ("has returned", true),
+                _ if self.fibers[other].as_deref().is_some_and(between) => {
+                    ("has finished its command", true)
+                }
+                Status::Ready { .. } | Status::Barrier { .. } => ("is still running", false),
+                _ => ("is waiting too", false),
+            }
+        });
+        let who = match other {
+            Some(other) => format!("its {role}, the {}, {fate}", NAMES[other]),
+            None => format!("no kernel has acted as its {role}"),
+        };
+        let (core, pushed) = (self.index, count(pushed, "page"));
+        let note = format!(
+            "buffer {cb} on core {core} has had {pushed} pushed and {popped} popped; {who}"
+        );
+        let help = match pages > capacity {
+            true => Some(format!(
+                "buffer {cb} holds {}; give it at least {pages}, or ask for {capacity} at a time",
+                count(capacity, "page")
+            )),
+            false => done.then(|| {
+                format!(
+                    "the {role} of buffer {cb} will {verb} no more; make both kernels count the \
+                     same number of pages"
+                )
+            }),
+        };
+        (note, help)
     }
 
     fn need(&self, need: Need) -> String {

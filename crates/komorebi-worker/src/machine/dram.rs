@@ -81,6 +81,11 @@ impl Dram {
         self.entries.partition_point(|entry| entry.tensor.address <= address).checked_sub(1)
     }
 
+    /// The only tensor that can hold an address.
+    pub fn tensor(&self, address: u32) -> Option<Tensor> {
+        self.index(address).map(|index| self.entries[index].tensor)
+    }
+
     /// Checks that a transfer stays inside one tensor. The error completes "the transfer ...".
     pub fn place(&self, bank: u32, address: u64, bytes: u32) -> Result<Place, String> {
         let short = u32::try_from(address).ok();

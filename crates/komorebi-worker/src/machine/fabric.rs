@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use super::{
     Core, Dram, World,
+    checks::Races,
     dram::Place,
     noc::{ATOMICS, Data, Kind, Origin, Payload, READS, Transfer, WRITES, WRITES_SENT},
     shuffle::{Delays, Lane},
@@ -14,7 +15,10 @@ use super::{
 };
 use crate::{
     native::Pool,
-    protocol::layout::{BANK_BYTES, BANKS},
+    protocol::{
+        Check,
+        layout::{BANK_BYTES, BANKS},
+    },
 };
 
 /// Each NoC is a torus of this size.
@@ -64,6 +68,7 @@ pub struct Fabric {
     atomics: Vec<Resource>,
     /// With a schedule seed.
     delays: Option<Delays>,
+    pub races: Races,
     transfers: Vec<Transfer>,
     writes: [Vec<DramWrite>; BANKS as usize],
 }
@@ -90,6 +95,7 @@ impl Fabric {
             banks: Default::default(),
             atomics: vec![Resource::default(); cores],
             delays: seed.map(Delays::new),
+            races: Races::default(),
             transfers: Vec::new(),
             writes: Default::default(),
         }
@@ -98,6 +104,9 @@ impl Fabric {
     /// Takes what a core has sent in this round.
     pub fn collect(&mut self, core: &mut Core) {
         self.transfers.append(&mut core.outbox);
+        for (sequence, issued) in core.signals.commands.drain(..) {
+            self.races.command(sequence, issued);
+        }
     }
 
     /// Books a route, along x first on NoC 0 and along y first on NoC 1. Returns the cycles until
@@ -145,7 +154,7 @@ impl Fabric {
         mut reached: impl FnMut(u32),
     ) {
         let mut transfers = std::mem::take(&mut self.transfers);
-        transfers.sort_by_key(|transfer| (transfer.time, transfer.core));
+        transfers.sort_by_key(|transfer| (transfer.access.time, transfer.access.spot.core));
         for transfer in transfers.drain(..) {
             self.carry_one(transfer, cores, world, &mut reached);
         }
@@ -157,11 +166,19 @@ impl Fabric {
 
     fn carry_one(
         &mut self,
-        Transfer { time, core: sender, kernel, noc, bytes, kind }: Transfer,
+        Transfer { access, noc, bytes, kind }: Transfer,
         cores: &mut [Mutex<Core>],
         world: &World,
         reached: &mut impl FnMut(u32),
     ) {
+        let (time, sender, kernel) =
+            (access.time, access.spot.core, usize::from(access.spot.kernel));
+        if let Kind::ReadDram(place) | Kind::WriteDram { to: place, .. } = kind
+            && world.settings.allowed & Check::DramRace.bit() == 0
+        {
+            let writes = matches!(kind, Kind::WriteDram { .. });
+            self.races.access(access, (place, bytes, writes), cores, &world.dram);
+        }
         let here = Core::at(cores, sender).noc;
         let round_trip = |there| latency(noc, here, there) + latency(noc, there, here);
         let mut last_arrival = Core::at(cores, sender).processors[kernel].traffic.last_arrival[noc];
@@ -180,7 +197,9 @@ impl Fabric {
                 let there = source.noc;
                 done[READS] =
                     time + self.book(noc, there, here, time, flits(bytes)) + round_trip(there);
-                let reads = &mut Core::at(cores, sender).processors[kernel].traffic.reads[noc];
+                let asker = Core::at(cores, sender);
+                asker.heard = asker.heard.max(time);
+                let reads = &mut asker.processors[kernel].traffic.reads[noc];
                 reads[read].from = Origin::Core(Some(payload));
             }
             Kind::WriteDram { from, to } => {

@@ -24,6 +24,7 @@ mod vector;
 
 pub use self::core::Core;
 pub use call::{Call, Turn, World};
+pub use checks::Places;
 pub use dram::Dram;
 pub use fabric::Fabric;
 pub use timing::{HOST_POST, NEVER};

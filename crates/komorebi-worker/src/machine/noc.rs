@@ -3,9 +3,20 @@
 //! A call checks its transfer and leaves it in the core's outbox. A barrier pauses until the round
 //! ends and the fabric has said when the transfers complete. A read's bytes land at its barrier.
 
-use std::{mem, ops::RangeInclusive, sync::Arc};
+use std::{
+    mem,
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
 
-use super::{Call, Pause, Step, checks::Breach, count, dram::Place, processor::Status, timing};
+use super::{
+    Call, Pause, Step,
+    checks::{Access, Breach, Route},
+    count,
+    dram::Place,
+    processor::Status,
+    timing,
+};
 use crate::protocol::{
     Check, Settings,
     layout::{self, BANKS, L1_BYTES},
@@ -16,6 +27,9 @@ pub const READS: usize = 0;
 pub const WRITES_SENT: usize = 1;
 pub const WRITES: usize = 2;
 pub const ATOMICS: usize = 3;
+
+/// The source of a word that the call itself gives.
+const NOWHERE: Range<u32> = u32::MAX..u32::MAX;
 
 /// Bytes on their way to L1, taken when they were sent.
 #[derive(Clone, Debug)]
@@ -94,9 +108,7 @@ pub enum Kind {
 
 #[derive(Debug)]
 pub struct Transfer {
-    pub time: u64,
-    pub core: u32,
-    pub kernel: usize,
+    pub access: Access,
     pub noc: usize,
     pub bytes: u32,
     pub kind: Kind,
@@ -172,19 +184,44 @@ impl Call<'_, '_> {
         }
         let label =
             format!("{bytes} bytes at {address:#x} are not in L1, which ends at {L1_BYTES:#x}");
-        Err(self.bad_address(label, "the NoC reaches only L1 and DRAM, never a local or a global"))
+        Err(self.bad_address(
+            label,
+            "take L1 addresses from get_write_ptr() or get_read_ptr(), and check the length",
+        ))
+    }
+
+    /// This core's end of a transfer.
+    fn check_own(&mut self, address: u32, bytes: u32) -> Step {
+        if address >= L1_BYTES && self.caller.owns(address) {
+            let label = "this address is that of a local or a global".into();
+            let help = "the NoC cannot reach a processor's own RAM, and a card would hang; put the \
+                        data in a buffer, or send one word with noc_inline_dw_write()";
+            return Err(self.fault("noc-private", "gave the NoC memory outside L1", label, help));
+        }
+        self.check_l1(address.into(), bytes)?;
+        self.check_place(self.core.index, address, bytes)
+    }
+
+    /// The source of a write.
+    fn check_source(&mut self, from: u32, bytes: u32) -> Step {
+        self.check_own(from, bytes)?;
+        self.check_drain(from, bytes)?;
+        self.check_landed(from..from + bytes, || format!("sends {}", count(bytes, "byte")))
     }
 
     fn endpoint(&mut self, address: u64, bytes: u32) -> Step<Endpoint> {
         let (offset, x, y) = split(address);
         if let Some(core) = self.world.settings.core_at(x, y) {
-            return Ok(Endpoint::Core { core, address: self.check_l1(offset, bytes)? });
+            let address = self.check_l1(offset, bytes)?;
+            self.check_place(core, address, bytes)?;
+            return Ok(Endpoint::Core { core, address });
         }
         if !(17..=18).contains(&x) || !(12..24).contains(&y) {
             let help = "NoC coordinates are not columns and rows: core 0 is at (1, 2)";
             return Err(self.bad_address(format!("there is no core at NoC ({x}, {y})"), help));
         }
         let bank = (x - 17) * (BANKS / 2) + (y - 12) / 3;
+        self.check_accessor(Place { bank, address: offset as u32 }, bytes)?;
         self.world.dram.place(bank, offset, bytes).map(Endpoint::Dram).map_err(|problem| {
             let help = "check the page number, and that the argument is the tensor's address";
             self.bad_address(format!("the transfer {problem}"), help)
@@ -201,22 +238,36 @@ impl Call<'_, '_> {
         self.broke(Check::NocAlignment, Breach::new("started a misaligned transfer", label, help))
     }
 
-    fn send(&mut self, noc: u32, bytes: u32, barriers: &[usize], kind: Kind) -> Step {
+    /// `own` is what the transfer uses of this core's L1.
+    fn send(&mut self, noc: u32, own: Range<u32>, barriers: &[usize], kind: Kind) -> Step {
         let noc = noc as usize & 1;
+        let bytes = if own == NOWHERE { 4 } else { own.len() as u32 };
         let stall = self.core.dice.as_mut().map_or(0, |dice| dice.delay() / 8);
         self.spend(timing::NOC_ISSUE + stall);
         barriers.iter().for_each(|&barrier| self.me().traffic.untimed[noc][barrier] = true);
-        let (time, core, kernel) = (self.clock(), self.core.index, self.kernel);
-        self.core.outbox.push(Transfer { time, core, kernel, noc, bytes, kind });
+        let route = match kind {
+            Kind::ReadDram(_) | Kind::WriteDram { .. } => Route::Dram,
+            Kind::ReadCore { .. } | Kind::ToCore { .. } => Route::Core,
+            Kind::Multicast { .. } => Route::Multicast,
+        };
+        let access = self.access_now();
+        self.started(barriers[0], noc, own, route, &access);
+        if route != Route::Dram && barriers[0] != READS {
+            self.signal();
+        }
+        self.core.outbox.push(Transfer { access, noc, bytes, kind });
         // An answer may come from now on, so the core must not run on alone.
-        self.core.horizon = self.core.horizon.min(time + self.core.window);
+        self.core.horizon = self.core.horizon.min(access.time + self.core.window);
         Ok(())
     }
 
     pub fn noc_read(&mut self, from: u64, to: u32, bytes: u32, noc: u32) -> Step {
         self.in_round()?;
-        self.check_l1(to.into(), bytes)?;
-        let (kind, origin) = match self.endpoint(from, bytes)? {
+        let endpoint = self.endpoint(from, bytes)?;
+        self.check_own(to, bytes)?;
+        self.check_fill(to, bytes)?;
+        self.check_sent(to..to + bytes, || format!("reads into {}", count(bytes, "byte")))?;
+        let (kind, origin) = match endpoint {
             Endpoint::Dram(place) => {
                 self.check_alignment(place.address, to, 64)?;
                 (Kind::ReadDram(place), Origin::Dram(place))
@@ -228,13 +279,13 @@ impl Call<'_, '_> {
             }
         };
         self.me().traffic.reads[noc as usize & 1].push(Read { to, bytes, from: origin });
-        self.send(noc, bytes, &[READS], kind)
+        self.send(noc, to..to + bytes, &[READS], kind)
     }
 
     pub fn noc_write(&mut self, from: u32, to: u64, bytes: u32, noc: u32) -> Step {
         self.in_round()?;
-        self.check_l1(from.into(), bytes)?;
         let endpoint = self.endpoint(to, bytes)?;
+        self.check_source(from, bytes)?;
         self.check_alignment(from, to as u32, 16)?;
         let source = self.core.l1.read(from, bytes, &self.world.dram);
         let kind = match endpoint {
@@ -243,7 +294,7 @@ impl Call<'_, '_> {
                 Kind::ToCore { core, address, payload: Payload::of(source) }
             }
         };
-        self.send(noc, bytes, &[WRITES_SENT, WRITES], kind)
+        self.send(noc, from..from + bytes, &[WRITES_SENT, WRITES], kind)
     }
 
     pub fn noc_write_word(&mut self, to: u64, value: u32, noc: u32) -> Step {
@@ -255,7 +306,7 @@ impl Call<'_, '_> {
                 Kind::ToCore { core, address, payload: Payload::of(&value.to_le_bytes()) }
             }
         };
-        self.send(noc, 4, &[WRITES_SENT, WRITES], kind)
+        self.send(noc, NOWHERE, &[WRITES_SENT, WRITES], kind)
     }
 
     pub fn noc_increment(&mut self, to: u64, amount: u32, noc: u32) -> Step {
@@ -267,7 +318,7 @@ impl Call<'_, '_> {
         };
         self.send(
             noc,
-            4,
+            NOWHERE,
             &[ATOMICS],
             Kind::ToCore { core, address, payload: Payload::Increment(amount) },
         )
@@ -286,7 +337,7 @@ impl Call<'_, '_> {
         let (noc, loopback) = (how & 1, how & 2 != 0);
         let (offset, end_x, end_y) = split(to);
         let (start_x, start_y) = ((to >> 48) as u32 & 63, (to >> 54) as u32 & 63);
-        self.check_l1(from.into(), bytes)?;
+        self.check_source(from, bytes)?;
         let address = self.check_l1(offset, bytes)?;
         self.check_alignment(from, address, 16)?;
 
@@ -308,10 +359,11 @@ impl Call<'_, '_> {
             };
             self.broke(Check::NocMulticast, Breach::new("miscounted a multicast", label, help))?;
         }
+        self.check_receivers(to.cores(&self.world.settings), address, bytes)?;
         let payload = Payload::of(self.core.l1.read(from, bytes, &self.world.dram));
         self.send(
             noc,
-            bytes,
+            from..from + bytes,
             &[WRITES_SENT, WRITES],
             Kind::Multicast { to, loopback, address, payload },
         )
@@ -324,6 +376,7 @@ impl Call<'_, '_> {
             return self.pause(Status::Barrier { kind, noc });
         }
         me.clock = me.clock.max(me.traffic.done[noc][kind]) + timing::BUFFER_CALL;
+        self.passed(kind, noc);
         if kind == READS {
             self.land_reads(noc);
         }

@@ -168,6 +168,7 @@ impl Call<'_, '_> {
         let (back, tile) = (buffer.back, if at_tile { tile } else { buffer.packed });
         buffer.packed += u32::from(!at_tile);
         let address = self.tile_address("packs", cb, back, tile)?;
+        self.check_pack(cb, tile)?;
         self.order(Order::Pack { register, cb, address })
     }
 }

@@ -4,7 +4,10 @@
 //! volatile accesses in time order, wakes whoever polls the word, and parks a loop that only polls.
 
 use super::{Call, Core, Step, processor::Status, timing};
-use crate::{native::Window, protocol::layout::L1_BYTES};
+use crate::{
+    native::{Doing, Window},
+    protocol::layout::L1_BYTES,
+};
 
 /// Bits of an access's kind, as in `komorebi/emulator/hooks.h`.
 const STORE: u32 = 1;
@@ -44,11 +47,19 @@ impl Call<'_, '_> {
         if kind & VOLATILE != 0 {
             self.in_order()?;
         }
+        let range = address..address + bytes as u32;
+        let verb = if kind & STORE == 0 { "loads" } else { "stores" };
+        let deed = || format!("{verb} {}", super::count(bytes, "byte"));
+        self.check_landed(range.clone(), deed)?;
         if kind & STORE == 0 {
             self.spend(timing::L1_LOAD);
             self.me().spin.polls = self.polls;
         } else {
+            self.check_sent(range, deed)?;
             self.spend(timing::L1_STORE);
+            if kind & VOLATILE != 0 {
+                self.signal();
+            }
             // A plain store may be far ahead of the other kernels, so it does not move their clocks.
             let time = if kind & VOLATILE == 0 { 0 } else { self.clock() };
             self.core.stored = self.core.stored.max(Some(time));
@@ -88,7 +99,13 @@ impl Call<'_, '_> {
     pub fn publish(&mut self, pointer: u64, value: u32) -> Step {
         let address = self.l1_address(pointer, 4)?;
         self.in_order()?;
+        if self.caller.doing() == Doing::Between {
+            self.check_command_end()?;
+        } else if self.core.l1.word(address, &self.world.dram) != value {
+            self.check_sent(address..address + 4, || "sets a word".into())?;
+        }
         self.spend(timing::L1_STORE);
+        self.signal();
         self.core.l1.overwrite(address, 4, &self.world.dram).copy_from_slice(&value.to_le_bytes());
         self.core.l1_changed(self.clock(), Some(self.kernel));
         Ok(())

@@ -1,6 +1,10 @@
 //! One of a core's three kernels: its clock, and what it waits for.
 
-use super::{NEVER, noc::Traffic};
+use super::{
+    NEVER,
+    checks::{Private, Unfinished},
+    noc::Traffic,
+};
 use crate::protocol::State;
 
 /// A question about a circular buffer.
@@ -66,6 +70,8 @@ pub struct Processor {
     pub spin: Spin,
     pub argument_count: u32,
     pub traffic: Traffic,
+    pub unfinished: Unfinished,
+    pub private: Private,
     /// Where it first gave up.
     pub gave_up: Option<State>,
     /// What it has printed since the last line ended.
@@ -83,6 +89,8 @@ impl Processor {
             spin: Spin::default(),
             argument_count: 0,
             traffic: Traffic::default(),
+            unfinished: Unfinished::default(),
+            private: Private::default(),
             gave_up: None,
             line: Vec::new(),
         }

@@ -149,6 +149,8 @@ services! {
     fn argument_address(index: u32) -> u32;
     fn coordinate(axis: u32) -> u32;
     fn assertion_failed();
+    fn command_issued(sequence: u32);
+    fn command_ended(sequence: u32);
 
     // Its L1.
     fn access(pointer: u64, bytes: u64, kind: u32);

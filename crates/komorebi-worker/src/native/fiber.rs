@@ -18,6 +18,7 @@ const STACK_BYTES: usize = 256 << 10;
 /// Below that, room for the worker's own frames.
 const RESERVE_BYTES: usize = 64 << 10;
 const GUARD_BYTES: usize = 64 << 10;
+const CONSTRUCTOR_FUEL: i64 = 1000;
 
 /// `km_context_t` of `komorebi/emulator/context.h`. Each copy of a kernel has one.
 #[repr(C)]
@@ -29,6 +30,31 @@ pub(super) struct Context {
     pub l1: usize,
     pub link: *mut Link,
     pub main: extern "C" fn(),
+    /// Plain C++ calls the worker when its frame is below this.
+    floor: usize,
+    /// A [`Doing`]: 0, a sequence number, or more than 32 bits.
+    command: u64,
+    /// The tensor, page size and page for which an accessor last gave an address.
+    page: [u32; 3],
+}
+
+/// Where a kernel is in the runtime's loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doing {
+    /// It has not taken a command, and may have no runtime.
+    Own,
+    Command(u32),
+    Between,
+}
+
+impl Context {
+    fn doing(&self) -> Doing {
+        match u32::try_from(self.command) {
+            Ok(0) => Doing::Own,
+            Ok(sequence) => Doing::Command(sequence),
+            Err(_) => Doing::Between,
+        }
+    }
 }
 
 /// What both sides of a switch share.
@@ -104,13 +130,40 @@ pub struct Caller {
 }
 
 impl Caller {
+    fn link(&self) -> &Link {
+        // SAFETY: a caller is made only for the length of a call, during which its link lives.
+        unsafe { &*self.link }
+    }
+
     /// Where the kernel made this call.
     pub fn frames(&self) -> Frames {
-        // SAFETY: a caller is made only for the length of a call, during which its link lives.
-        let link = unsafe { &*self.link };
         let mut frames = Frames::default();
-        frames.iter_mut().zip(link.calls(self.frame)).for_each(|(to, from)| *to = from);
+        frames.iter_mut().zip(self.link().calls(self.frame)).for_each(|(to, from)| *to = from);
         frames
+    }
+
+    /// The depth of the kernel's stack.
+    pub fn stack_bytes(&self) -> usize {
+        self.link().stack.end - self.frame
+    }
+
+    /// Whether a word is the low half of a pointer to one of the kernel's locals or globals.
+    pub fn owns(&self, word: u32) -> bool {
+        let Link { stack, code, .. } = self.link();
+        [stack, code].iter().any(|it| (word.wrapping_sub(it.start as u32) as usize) < it.len())
+    }
+
+    #[inline]
+    pub fn doing(&self) -> Doing {
+        // SAFETY: the context lives as long as the link, and its kernel waits for this call.
+        unsafe { (*self.link().context).doing() }
+    }
+
+    /// What an accessor has noted since the last time, or zeros.
+    #[inline]
+    pub fn take_page(&self) -> [u32; 3] {
+        // SAFETY: as in `doing`.
+        unsafe { std::mem::take(&mut (*self.link().context).page) }
     }
 }
 
@@ -118,7 +171,7 @@ impl Caller {
 pub struct Fiber {
     link: NonNull<Link>,
     _stack: Region,
-    _library: Library,
+    library: Library,
 }
 
 // SAFETY: a paused fiber holds nothing of a thread: kernels have no thread-local storage, and the
@@ -154,7 +207,26 @@ impl Fiber {
             (*context).l1 = l1;
             (*context).link = link;
         }
-        Ok(Self { link: NonNull::new(link).expect("a box"), _stack: region, _library: library })
+        Ok(Self { link: NonNull::new(link).expect("a box"), _stack: region, library })
+    }
+
+    /// Makes the kernel's plain C++ call the worker whenever its stack is deeper than this.
+    pub fn watch_stack(&mut self, bytes: usize) {
+        // SAFETY: the link and the context live as long as `self`, and the fiber is not running.
+        unsafe {
+            let link = self.link.as_ref();
+            (*link.context).floor = link.stack.end - bytes;
+        }
+    }
+
+    pub fn doing(&self) -> Doing {
+        // SAFETY: as in `watch_stack`.
+        unsafe { (*self.link.as_ref().context).doing() }
+    }
+
+    /// Where its copy of the image starts.
+    pub fn address(&self) -> usize {
+        self.library.region.addresses().start
     }
 
     /// Runs the kernel until it pauses. It must not have returned or crashed.
@@ -215,7 +287,10 @@ unsafe extern "C" fn run(link: *mut Link) {
     // SAFETY: `Fiber::new` passed its link, whose pointers lead into its own copy of the kernel.
     unsafe {
         let context = (*link).context;
+        // The first call into the worker should come from `kernel_main`, which has a line to show.
+        ((*link).fuel, (*context).fuel) = (CONSTRUCTOR_FUEL, CONSTRUCTOR_FUEL);
         (*(*link).constructors).iter().for_each(|constructor| constructor());
+        (*link).fuel -= std::mem::take(&mut (*context).fuel);
         ((*context).main)();
         super::entry::call(context, |call| call.finish());
     }

@@ -19,6 +19,8 @@ const DT_RELASZ: usize = 8;
 const DT_JMPREL: usize = 23;
 const DT_INIT_ARRAY: usize = 25;
 const DT_INIT_ARRAYSZ: usize = 27;
+const SHT_SYMTAB: u32 = 2;
+const STT_OBJECT: u8 = 1;
 const R_X86_64_NONE: u32 = 0;
 const R_X86_64_64: u32 = 1;
 const R_X86_64_GLOB_DAT: u32 = 6;
@@ -40,6 +42,8 @@ pub struct Image {
     constructors: Range<usize>,
     /// The ELF entry, which the link makes the address of the kernel's `km_context`.
     context: usize,
+    /// The size and name of each of the kernel's own globals.
+    pub globals: Vec<(usize, String)>,
 }
 
 /// One loaded copy of an [`Image`].
@@ -65,6 +69,45 @@ fn word(bytes: &[u8], at: usize) -> Result<u32, String> {
 
 fn size(bytes: &[u8], at: usize) -> Result<usize, String> {
     field(bytes, at).map(usize::from_le_bytes)
+}
+
+/// The variable's own name in a mangled one, which is its last part.
+fn unmangled(symbol: &str) -> &str {
+    let Some(mut rest) = symbol.strip_prefix("_Z") else { return symbol };
+    let mut name = symbol;
+    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
+        let tail = rest[start..].trim_start_matches(|c: char| c.is_ascii_digit());
+        let length = rest[start..rest.len() - tail.len()].parse().unwrap_or(0);
+        match tail.split_at_checked(length) {
+            Some((part, after)) if length > 0 => (name, rest) = (part, after),
+            _ => break,
+        }
+    }
+    name
+}
+
+/// The objects in the symbol table, but for those of the emulator's own headers.
+fn globals(file: &[u8]) -> Result<Vec<(usize, String)>, String> {
+    let section = |index: usize| Ok::<_, String>(size(file, 40)? + index * half(file, 58)?);
+    let mut globals = Vec::new();
+    for index in 0..half(file, 60)? {
+        let header = section(index)?;
+        if word(file, header + 4)? != SHT_SYMTAB {
+            continue;
+        }
+        let names = size(file, section(word(file, header + 40)? as usize)? + 24)?;
+        let first = size(file, header + 24)?;
+        for symbol in (first..first + size(file, header + 32)?).step_by(24) {
+            let name = file.get(names + word(file, symbol)? as usize..).unwrap_or_default();
+            let name = CStr::from_bytes_until_nul(name).unwrap_or_default().to_string_lossy();
+            let ours =
+                name == "km_context" || name.starts_with("__") || name.contains("2km8emulator");
+            if field::<1>(file, symbol + 4)?[0] & 15 == STT_OBJECT && !ours {
+                globals.push((size(file, symbol + 16)?, unmangled(&name).to_owned()));
+            }
+        }
+    }
+    Ok(globals)
 }
 
 impl Image {
@@ -113,6 +156,7 @@ impl Image {
             relative: Vec::new(),
             constructors: table(DT_INIT_ARRAY, DT_INIT_ARRAYSZ),
             context: size(file, 24)?,
+            globals: globals(file)?,
         };
         for table in [table(DT_RELA, DT_RELASZ), table(DT_JMPREL, DT_PLTRELSZ)] {
             for entry in table.step_by(24) {

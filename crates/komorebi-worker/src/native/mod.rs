@@ -17,9 +17,9 @@ mod sys;
 mod window;
 
 pub use entry::services_header;
-pub use fiber::{Caller, Cause, Crash, Fiber};
+pub use fiber::{Caller, Cause, Crash, Doing, Fiber};
 pub use loader::Image;
 pub use mapping::{Mapping, SharedWords};
 pub use pool::Pool;
-pub use process::{exit_with_host, inherited};
+pub use process::{allow_debugger, exit_with_host, inherited};
 pub use window::Window;

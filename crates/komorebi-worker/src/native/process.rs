@@ -24,6 +24,13 @@ pub fn inherited() -> io::Result<(UnixStream, File)> {
     Ok((socket.into(), file.into()))
 }
 
+/// Lets the user's gdb attach on a system where only a parent could. Others refuse the call, and
+/// need none.
+pub fn allow_debugger() {
+    // SAFETY: this option takes one number.
+    unsafe { sys::prctl(sys::PR_SET_PTRACER, sys::PR_SET_PTRACER_ANY, 0_u64, 0_u64, 0_u64) };
+}
+
 /// Ends this process as soon as the host's end of the socket closes, whatever kernels are doing.
 pub fn exit_with_host() -> io::Result<()> {
     let watch = || {

@@ -18,6 +18,8 @@ pub const F_GET_SEALS: c_int = 1034;
 pub const F_SEAL_SHRINK: c_int = 2;
 pub const POLLRDHUP: i16 = 0x2000;
 pub const PR_SET_NAME: c_int = 15;
+pub const PR_SET_PTRACER: c_int = 0x5961_6D61;
+pub const PR_SET_PTRACER_ANY: u64 = u64::MAX;
 pub const RTLD_NOW: c_int = 2;
 
 pub const SIGILL: c_int = 4;

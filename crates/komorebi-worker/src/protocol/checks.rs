@@ -20,26 +20,40 @@ checks! {
     // The processor itself.
     ArgumentIndex = "argument-index",
     Assertion = "assertion",
+    LargeGlobals = "large-globals",
+    StackOverflow = "stack-overflow",
+
+    // Circular buffers.
+    BufferOverflow = "buffer-overflow",
+    BufferRoles = "buffer-roles",
+    BufferUnderflow = "buffer-underflow",
+    BufferWindow = "buffer-window",
+    NarrowedInput = "narrowed-input",
 
     // The NoC.
+    AccessorPageSize = "accessor-page-size",
+    DramRace = "dram-race",
     NocAlignment = "noc-alignment",
+    NocBystanders = "noc-bystanders",
     NocLength = "noc-length",
     NocMulticast = "noc-multicast",
+    NocRange = "noc-range",
+    NocReadBarrier = "noc-read-barrier",
+    NocUnfinished = "noc-unfinished",
+    NocWriteFlush = "noc-write-flush",
 
     // Compute.
 }
 
 /// Faults after which there is nothing sensible to do, so that they cannot be switched off.
 pub const FATAL: &[&str] = &[
-    "buffer-overflow",
-    "buffer-underflow",
     "buffer-wrap",
     "crash",
     "no-buffer",
     "no-semaphore",
     "noc-address",
+    "noc-private",
     "register-index",
-    "stack-overflow",
     "tile-format",
 ];
 

@@ -71,6 +71,15 @@ wire! {
         pub poison: bool,
         /// The [`Check::bit`] of each check that is switched off.
         pub allowed: u64,
+        /// Let a debugger attach.
+        pub gdb: bool,
+    }
+
+    /// Bytes that the host has taken in the L1 of every core.
+    #[derive(Copy)]
+    pub struct Piece {
+        pub address: u32,
+        pub bytes: u32,
     }
 
     pub struct Launch {
@@ -78,12 +87,14 @@ wire! {
         pub images: Vec<Blob>,
         pub groups: Vec<Group>,
         pub tensors: Vec<Tensor>,
+        pub pieces: Vec<Piece>,
     }
 
     /// Something that the host did during a launch, which needs no answer.
     pub enum Note {
         Allocated { tensor: Tensor },
         Freed { address: u32 },
+        Pieces { pieces: Vec<Piece> },
         Posted { core: u32, address: u32, bytes: Blob },
     }
 
@@ -109,6 +120,8 @@ wire! {
         /// The host is about to change the tensor at `address`.
         Release { address: u32 },
         Inspect,
+        /// Where a core's copies of its kernels lie.
+        Locate { core: u32 },
         Finish,
         /// Converts the staged array into pages of a tensor.
         Encode { tensor: Tensor, first: u32, geometry: Geometry, source: Staged },
@@ -167,11 +180,21 @@ wire! {
     pub struct State {
         pub doing: Doing,
         pub mark: Mark,
+        /// For a wait, who could end it and what they have done.
+        pub note: Option<String>,
+        pub help: Option<String>,
     }
 
     pub enum Reply {
         Done,
-        Advanced { outcome: Outcome, clock: u64, prints: Vec<Print>, fault: Option<Finding> },
+        Advanced {
+            outcome: Outcome,
+            clock: u64,
+            prints: Vec<Print>,
+            warnings: Vec<Finding>,
+            fault: Option<Finding>,
+        },
+        Located { addresses: Vec<Option<u64>> },
         States { states: Vec<State> },
         Unrepresentable { index: usize, value: f64 },
         Failed { reason: String },
@@ -191,6 +214,7 @@ mod tests {
             outcome: Outcome::Fault,
             clock: 1 << 40,
             prints: vec![],
+            warnings: vec![],
             fault: Some(fault),
         };
         let mut bytes = Vec::new();

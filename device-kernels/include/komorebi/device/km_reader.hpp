@@ -17,6 +17,7 @@ public:
         km_command_t command;
         for (uint32_t number = 1; next(number, command); number++) {
             body(static_cast<const km_command_t&>(command));
+            target::leave_command();
             target::publish(&block().reader_done, number);
         }
         leave();

@@ -190,6 +190,7 @@ protected:
         target::fence();
         copy_command(command, block_->ring[slot]);
         status_->sequence = command.sequence;
+        target::enter_command(command.sequence);
         return handler(command) != KM_HANDLER_EXIT;
     }
 

@@ -22,6 +22,7 @@ public:
         const bool ready = start();
         for (uint32_t number = 1; ready && next(number, command); number++) {
             const bool report = body(static_cast<const km_command_t&>(command));
+            target::leave_command();
             finish(number, command, report);
         }
         leave();

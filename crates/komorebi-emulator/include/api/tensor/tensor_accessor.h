@@ -19,6 +19,7 @@ public:
         : bank_base_address(address), page_size(page_bytes) {}
 
     KM_INLINE uint64_t get_noc_addr(uint32_t page, uint32_t offset = 0, uint8_t = noc_index) const {
+        km::emulator::note_page(bank_base_address, get_aligned_page_size(), page);
         // An address that does not fit stays wrong, and does not wrap into another tensor.
         const uint64_t address =
             uint64_t{page / NUM_DRAM_BANKS} * get_aligned_page_size() + bank_base_address + offset;

@@ -36,7 +36,8 @@ KM_INLINE void access(const volatile void* pointer, uint64_t bytes, uint32_t kin
 #define KM_HOOK extern "C" KM_UNHOOKED __attribute__((used, noinline))
 
 KM_HOOK void __sanitizer_cov_trace_pc() {
-    if (__builtin_expect((km_context.fuel -= km::emulator::kBlockCycles) < 0, 0)) {
+    const bool deep = km::emulator::bits(__builtin_frame_address(0)) < km_context.floor;
+    if (__builtin_expect((km_context.fuel -= km::emulator::kBlockCycles) < 0 || deep, 0)) {
         KM_CALL(refuel);
     }
 }

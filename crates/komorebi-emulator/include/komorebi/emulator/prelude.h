@@ -6,7 +6,7 @@
 void kernel_main();
 
 // The link makes this the image's entry, which is how the worker finds it.
-km_context_t km_context = {0, 0, nullptr, nullptr, kernel_main};
+km_context_t km_context = {0, 0, nullptr, nullptr, kernel_main, 0, 0, {}};
 
 // A kernel's statics are never destroyed.
 KM_HOOK int __cxa_atexit(void (*)(void*), void*, void*) noexcept { return 0; }

@@ -3,6 +3,19 @@
 //! A check looks at state and not at timing, so it fires on the first run. It reports through
 //! [`Call::broke`], and the call then goes on as a card would if the session allows the check's code.
 
+mod flights;
+mod narrowing;
+mod places;
+mod private;
+mod races;
+mod windows;
+
+pub use flights::{Route, Unfinished};
+pub use places::Places;
+pub use private::Private;
+pub use races::{Access, Races, Signals};
+pub use windows::Usage;
+
 use super::{Call, Frames, NAMES, Pause, Step};
 use crate::protocol::{Check, Finding, Mark};
 
@@ -30,10 +43,13 @@ impl Breach {
     }
 
     /// Marks a second line, such as that of the read whose barrier is missing.
-    #[allow(dead_code)]
     pub fn and(mut self, Spot { core, kernel, frames }: Spot, text: impl Into<String>) -> Self {
         self.others.push(Mark { core, kernel, frames: frames.to_vec(), text: text.into() });
         self
+    }
+
+    fn at(self, Spot { core, kernel, frames }: Spot, check: Check) -> Finding {
+        self.finding(check, core, kernel.into(), frames.to_vec())
     }
 
     /// With no frames, the scheduler adds those of the call that is being made.
@@ -55,11 +71,17 @@ impl Call<'_, '_> {
         self.world.settings.allowed & check.bit() == 0
     }
 
+    /// Whether every check is off, so that nothing need be kept for them.
+    #[inline]
+    fn checks_nothing(&self) -> bool {
+        self.world.settings.allowed.count_ones() as usize == Check::ALL.len()
+    }
+
     /// This call, for a later report to mark.
     #[inline]
-    #[allow(dead_code)]
     pub(super) fn spot(&self) -> Spot {
-        Spot { core: self.core.index, kernel: self.kernel as u8, frames: self.caller.frames() }
+        let frames = if self.checks_nothing() { Frames::default() } else { self.caller.frames() };
+        Spot { core: self.core.index, kernel: self.kernel as u8, frames }
     }
 
     /// This call breaks a rule. That ends the launch, unless the check is switched off.
@@ -68,7 +90,26 @@ impl Call<'_, '_> {
         if !self.checks(check) {
             return Ok(());
         }
-        self.core.fault = Some(breach.finding(check, self.core.index, self.kernel, Vec::new()));
+        self.raise(breach.finding(check, self.core.index, self.kernel, Vec::new()))
+    }
+
+    /// The same, for a fault that lies with an earlier call.
+    #[cold]
+    pub(super) fn broke_at(&mut self, spot: Spot, check: Check, breach: Breach) -> Step {
+        if self.checks(check) { self.raise(breach.at(spot, check)) } else { Ok(()) }
+    }
+
+    /// Tells the user, once, of something that may well be meant. The launch goes on.
+    #[cold]
+    pub(super) fn warn(&mut self, check: Check, breach: impl FnOnce() -> Breach) {
+        if self.checks(check) && self.core.warned & check.bit() == 0 {
+            self.core.warned |= check.bit();
+            self.core.warnings.push(breach().at(self.spot(), check));
+        }
+    }
+
+    fn raise(&mut self, finding: Finding) -> Step {
+        self.core.fault = Some(finding);
         Err(Pause)
     }
 }

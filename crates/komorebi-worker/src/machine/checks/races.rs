@@ -1,0 +1,224 @@
+//! Races on DRAM: a write and a read of the same bytes that nothing orders.
+//!
+//! Each page remembers its last write and its last read. Two accesses count as ordered if one's
+//! command had ended before the other's began. They also do if the first core has since given any
+//! signal and the second has received any, since that *may* have ordered them. So every report is a
+//! race, and some races have none.
+
+use std::{collections::VecDeque, sync::Mutex};
+
+use super::{Breach, Spot};
+use crate::{
+    machine::{Call, Core, Dram, NAMES, NEVER, Step, dram::Place},
+    native::Doing,
+    protocol::{Check, Finding, Tensor, layout::BANKS},
+};
+
+const WRITER: usize = 2;
+/// Pages whose records are allocated together.
+const CHUNK: usize = 256;
+/// Commands that have ended beside one that has not are forgotten beyond this many.
+const MOST_COMMANDS: usize = 256;
+
+/// A read or a write.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Access {
+    pub spot: Spot,
+    /// Its command's sequence number, or 0 outside one.
+    pub command: u32,
+    pub time: u64,
+}
+
+/// An access, and the bytes of a page that it used.
+#[derive(Clone, Copy, Debug, Default)]
+struct Record {
+    access: Access,
+    start: u32,
+    end: u32,
+}
+
+#[derive(Debug)]
+struct Shadow {
+    tensor: Tensor,
+    /// Of reads, and of writes.
+    records: [Vec<Option<Box<[Record; CHUNK]>>>; 2],
+}
+
+/// A command, and how many had been issued when it ended.
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    sequence: u32,
+    issued: u64,
+    ended: u64,
+}
+
+/// What a core has let others know.
+#[derive(Debug, Default)]
+pub struct Signals {
+    /// When one of its kernels last gave a signal.
+    last: u64,
+    /// For each kernel, the last write barrier that it had passed by then.
+    written: [u64; 3],
+    /// The last command in which the writer used the NoC.
+    writer: u32,
+    /// On the dispatcher's core: commands that it has issued (true) or ended in this round.
+    pub commands: Vec<(u32, bool)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Races {
+    /// By address.
+    shadows: Vec<Shadow>,
+    /// The commands in flight, and those that have overlapped them, oldest first.
+    spans: VecDeque<Span>,
+    issued: u64,
+    pub fault: Option<Finding>,
+}
+
+impl Call<'_, '_> {
+    pub fn command_issued(&mut self, sequence: u32) -> Step {
+        self.core.signals.commands.push((sequence, true));
+        Ok(())
+    }
+
+    pub fn command_ended(&mut self, sequence: u32) -> Step {
+        self.core.signals.commands.push((sequence, false));
+        Ok(())
+    }
+
+    /// This call, if it starts a transfer now.
+    #[inline]
+    pub(in crate::machine) fn access_now(&mut self) -> Access {
+        let command = if let Doing::Command(sequence) = self.caller.doing() { sequence } else { 0 };
+        if self.kernel == WRITER && command != 0 {
+            self.core.signals.writer = command;
+        }
+        Access { spot: self.spot(), command, time: self.clock() }
+    }
+
+    /// The kernel does something that another may be waiting for. The runtime's own signals, between
+    /// commands, do not count.
+    #[inline]
+    pub(in crate::machine) fn signal(&mut self) {
+        if self.caller.doing() != Doing::Between {
+            let (now, core) = (self.clock(), &mut *self.core);
+            core.signals.last = core.signals.last.max(now);
+            core.signals.written = core.processors.each_ref().map(|it| it.unfinished.written);
+        }
+    }
+}
+
+impl Races {
+    pub fn command(&mut self, sequence: u32, issued: bool) {
+        if issued {
+            self.issued += 1;
+            return self.spans.push_back(Span { sequence, issued: self.issued, ended: NEVER });
+        }
+        if let Some(span) = self.spans.iter_mut().rfind(|span| span.sequence == sequence) {
+            span.ended = self.issued;
+        }
+        let oldest = self.spans.iter().find(|span| span.ended == NEVER).map_or(NEVER, |s| s.issued);
+        let mut extra = self.spans.len().saturating_sub(MOST_COMMANDS);
+        self.spans.retain(|span| {
+            let spare = span.ended != NEVER && extra > 0;
+            extra -= usize::from(spare);
+            span.ended >= oldest && !spare
+        });
+    }
+
+    /// The tensor at an address is gone.
+    pub fn forget(&mut self, address: u32) {
+        self.shadows.retain(|shadow| shadow.tensor.address != address);
+    }
+
+    /// The place among the shadows of the tensor that holds an address.
+    fn shadow(&mut self, address: u32, dram: &Dram) -> Option<usize> {
+        let tensor = dram.tensor(address)?;
+        let found = self.shadows.binary_search_by_key(&tensor.address, |it| it.tensor.address);
+        Some(found.unwrap_or_else(|place| {
+            let records = [(); 2].map(|()| vec![None; (tensor.pages as usize).div_ceil(CHUNK)]);
+            self.shadows.insert(place, Shadow { tensor, records });
+            place
+        }))
+    }
+
+    /// Notes a transfer, which lies inside one tensor.
+    pub fn access(
+        &mut self,
+        access: Access,
+        (place, bytes, writes): (Place, u32, bool),
+        cores: &mut [Mutex<Core>],
+        dram: &Dram,
+    ) {
+        let Some(shadow) = self.shadow(place.address, dram) else { return };
+        let Tensor { address, stride, .. } = self.shadows[shadow].tensor;
+        let (offset, stride) = (place.address - address, u32::try_from(stride).unwrap_or(u32::MAX));
+        let (mut row, mut start, mut left) = (offset / stride, offset % stride, bytes);
+        while left > 0 {
+            let page = (row * BANKS + place.bank) as usize;
+            let record = Record { access, start, end: stride.min(start + left) };
+            let records = &mut self.shadows[shadow].records;
+            let own = &mut records[usize::from(writes)][page / CHUNK];
+            own.get_or_insert_with(|| Box::new([Record::default(); CHUNK]))[page % CHUNK] = record;
+            let other = records[usize::from(!writes)][page / CHUNK].as_ref();
+            if let Some(other) = other.map(|chunk| chunk[page % CHUNK])
+                && other.start.max(start) < other.end.min(record.end)
+                && self.fault.is_none()
+                && !self.ordered(other.access, !writes, access, cores)
+            {
+                self.fault = Some(report(other.access, access, writes, page, address));
+            }
+            (row, start, left) = (row + 1, 0, left - (record.end - start));
+        }
+    }
+
+    fn ordered(&self, first: Access, wrote: bool, then: Access, cores: &mut [Mutex<Core>]) -> bool {
+        let span = |access: Access| self.spans.iter().find(|span| span.sequence == access.command);
+        let mut overtook = false;
+        if first.command != then.command {
+            match (span(first), span(then)) {
+                (Some(a), Some(b)) if a.ended >= b.issued => overtook = a.issued > b.issued,
+                _ => return true,
+            }
+        }
+        let (kernel, signals) =
+            (usize::from(first.spot.kernel), &Core::at(cores, first.spot.core).signals);
+        let told = first.time < if wrote { signals.written[kernel] } else { signals.last };
+        if first.spot.core != then.spot.core {
+            return told && Core::at(cores, then.spot.core).heard > first.time;
+        }
+        // Within a core, buffers order one command's work. But the reader starts on the next
+        // command while the writer is still busy with this one.
+        let ahead = kernel == WRITER && wrote && !told && signals.writer == first.command;
+        first.command == then.command
+            || first.spot.kernel == then.spot.kernel
+            || !(overtook || ahead)
+    }
+}
+
+#[cold]
+fn report(first: Access, then: Access, writes: bool, page: usize, tensor: u32) -> Finding {
+    let (verb, other_verb) = if writes { ("writes", "reads") } else { ("reads", "writes") };
+    let (other, help) = match first.command == then.command {
+        true => (
+            "another core",
+            "order the two cores with a semaphore, and call noc_async_write_barrier() before the \
+             writer signals",
+        ),
+        false => (
+            "another command",
+            "submit the later command with `.after(earlier)`, or wait for the earlier one first",
+        ),
+    };
+    let Spot { core, kernel, .. } = first.spot;
+    Breach::new(
+        format!("{verb} a page that {other} {other_verb}, and nothing orders the two"),
+        format!("{verb} page {page} of the tensor at {tensor:#x}"),
+        help,
+    )
+    .and(
+        first.spot,
+        format!("the {} on core {core} {other_verb} it here", NAMES[usize::from(kernel)]),
+    )
+    .at(then.spot, Check::DramRace)
+}

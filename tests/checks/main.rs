@@ -1,0 +1,14 @@
+//! The emulator as a debugger: its checks and reports, schedule seeds, poison and exact arithmetic.
+//!
+//! Each broken kernel has its report in `reports/`. `KOMOREBI_BLESS=1` rewrites those.
+
+mod buffers;
+mod cases;
+mod commands;
+#[path = "../common/mod.rs"]
+mod common;
+mod gdb;
+mod noc;
+mod numbers;
+mod processor;
+mod schedules;
