@@ -81,7 +81,9 @@ private:
 
     /// Nothing but the dispatcher touches this memory, and only as an Engine.
     Engine& at(uint32_t index) const {
-        return *reinterpret_cast<Engine*>(const_cast<km_engine_t*>(&mailbox_->engines[index]));
+        const uint32_t offset = offsetof(km_mailbox_t, engines) + index * sizeof(km_engine_t);
+        volatile void* memory = target::l1(mailbox_.address(offset));
+        return *static_cast<Engine*>(const_cast<void*>(memory));
     }
 
     template <class Test>

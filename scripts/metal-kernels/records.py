@@ -31,18 +31,26 @@ def examples() -> list[str]:
     return sorted(main.parent.name for main in ROOT.glob("examples/*/main.rs"))
 
 
-def tests_of_ops() -> list[str]:
-    """The integration tests that use `komorebi::ops`."""
-    tests = {path.stem: [path] for path in ROOT.glob("tests/*.rs")}
-    tests |= {m.parent.name: [*m.parent.rglob("*.rs")] for m in ROOT.glob("tests/*/main.rs")}
+def tests_of_ops() -> dict[str, list[str]]:
+    """The integration tests that use `komorebi::ops`, each with filters for the modules that do."""
     uses_ops = re.compile(r"use komorebi::[^;]*\bops\b")
-    return [
-        name for name, files in tests.items() if any(uses_ops.search(f.read_text()) for f in files)
-    ]
+    tests: dict[str, list[str]] = {}
+    for path in [*ROOT.glob("tests/*.rs"), *ROOT.glob("tests/*/*.rs")]:
+        if not uses_ops.search(path.read_text()):
+            continue
+        if path.parent == ROOT / "tests":
+            tests[path.stem] = []
+        elif (path.parent / "main.rs").exists():
+            # Shared code has no tests of its own, and any module may use it.
+            module = (
+                f"{path.stem}::" if "#[test]" in path.read_text() and path.stem != "main" else ""
+            )
+            tests.setdefault(path.parent.name, []).append(module)
+    return tests
 
 
-def build(programs: list[str]) -> list[str]:
-    """Builds the programs, and returns their executables."""
+def build(programs: list[str]) -> list[list[str]]:
+    """Builds the programs, and returns their command lines."""
     targets = [f"--example={name}" for name in programs if name != "ops"]
     if "ops" in programs:
         targets += [f"--test={name}" for name in tests_of_ops()]
@@ -55,7 +63,12 @@ def build(programs: list[str]) -> list[str]:
     if built.returncode != 0:
         raise SystemExit("error: the programs do not build")
     messages = [json.loads(line) for line in built.stdout.splitlines()]
-    return [message["executable"] for message in messages if message.get("executable")]
+    filters = tests_of_ops()
+    return [
+        [message["executable"], *(filters[target["name"]] if target["kind"] == ["test"] else [])]
+        for message in messages
+        if message.get("executable") and (target := message["target"])
+    ]
 
 
 def run_programs(programs: list[str], folder: Path) -> list[str]:
@@ -67,10 +80,10 @@ def run_programs(programs: list[str], folder: Path) -> list[str]:
     for name in ("KOMOREBI_GRID", "KOMOREBI_TIMEOUT_SCALE"):
         environment.pop(name, None)
 
-    def run(executable: str) -> list[str]:
+    def run(command: list[str]) -> list[str]:
         try:
             subprocess.run(
-                [executable],
+                command,
                 cwd=ROOT,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -89,19 +102,23 @@ def run_programs(programs: list[str], folder: Path) -> list[str]:
 
 
 def read(folder: Path) -> list[Record]:
-    """The records whose source still exists: a test may have made its own and removed it."""
+    """The records of the repository's kernels. Tests launch others too, some wrong on purpose."""
+    places = (ROOT / "examples", ROOT / "device-kernels")
+    ours = {source.read_text() for place in places for source in place.rglob("*.cpp")}
     found = []
     for path in sorted(folder.glob("*.json")):
         fields = json.loads(path.read_text())
-        if (source := Path(fields["source"])).exists():
-            found.append(Record(path, fields, source.read_text()))
+        source = Path(fields["source"])
+        if source.exists() and (text := source.read_text()) in ours:
+            found.append(Record(path, fields, text))
     return found
 
 
 def runs_on_a_tensix(record: Record) -> bool:
-    """A Tensix has no f64, so it cannot compute with such buffers."""
+    """A Tensix has no `km::Vector`, and cannot compute with f64."""
     has_f64 = any(buffer["format"] == "f64" for buffer in record.fields["buffers"])
-    return EXEMPT not in record.text and not (has_f64 and record.kernel == "compute")
+    refused = record.fields["vectors"] or (has_f64 and record.kernel == "compute")
+    return EXEMPT not in record.text and not refused
 
 
 def choose(found: list[Record], variants: int) -> list[Record]:

@@ -35,6 +35,7 @@ struct Record {
     full_sync: bool,
     approximate: bool,
     precise_bfp8: bool,
+    vectors: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,8 +47,7 @@ struct Buffer {
     unpack_to_registers: bool,
 }
 
-/// Records the kernels of `groups`, if `KOMOREBI_RECORD_KERNELS` asks for it. Programs with vectors
-/// are left out, since a card refuses them.
+/// Records the kernels of `groups`, if `KOMOREBI_RECORD_KERNELS` asks for it.
 pub fn note(groups: &[CoreGroup]) -> Result<(), DeviceError> {
     let Some(folder) = env::var_os("KOMOREBI_RECORD_KERNELS").map(PathBuf::from) else {
         return Ok(());
@@ -58,7 +58,6 @@ pub fn note(groups: &[CoreGroup]) -> Result<(), DeviceError> {
     };
     groups
         .iter()
-        .filter(|group| !group.compute.vectors)
         .try_for_each(|group| group.kernels.iter().try_for_each(|spec| write(group, spec)))
         .map_err(DeviceError::io(format!("record kernels in {}", folder.display())))
 }
@@ -94,6 +93,7 @@ impl Record {
             full_sync: group.compute.full_sync,
             approximate: group.compute.approximate,
             precise_bfp8: group.compute.precise_bfp8,
+            vectors: group.compute.vectors,
         }
     }
 
@@ -115,7 +115,7 @@ impl Record {
                 full_sync: self.full_sync,
                 approximate: self.approximate,
                 precise_bfp8: self.precise_bfp8,
-                vectors: false,
+                vectors: self.vectors,
             },
             kernels: vec![KernelSpec {
                 kernel: Kernel::ALL.into_iter().find(|kernel| kernel.name() == self.kernel)?,

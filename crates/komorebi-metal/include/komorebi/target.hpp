@@ -37,6 +37,7 @@ KM_INLINE uint64_t now() {
 
 KM_INLINE void park(uint64_t) { fence(); }
 KM_INLINE void sleep(uint64_t) { fence(); }
+KM_INLINE void touch(uint32_t, uint32_t) { fence(); }
 KM_INLINE void charge(uint32_t) {}
 KM_INLINE void giving_up() {}
 KM_INLINE void enter_command(uint32_t) {}
