@@ -104,6 +104,26 @@ abi! {
     const REASON_GROUP = 11, "KM_REASON_GROUP";
     const REASON_ROUNDS = 14, "KM_REASON_ROUNDS";
 
+    const CLUSTERS = 3, "KM_CLUSTERS";
+    const CLUSTER_CORES = 4, "KM_CLUSTER_CORES";
+    const OWNER_THREAD = 16, "KM_OWNER_THREAD";
+    const NOTE_THREAD = 3, "KM_NOTE_THREAD";
+    const THREAD_SLOTS = 16, "KM_THREAD_SLOTS";
+    const THREAD_WORDS = 64, "KM_THREAD_WORDS";
+    const THREAD_RESULT_WORDS = 48, "KM_THREAD_RESULT_WORDS";
+    const THREAD_REGIONS = 16, "KM_THREAD_REGIONS";
+    const THREAD_PORTS = 256, "KM_THREAD_PORTS";
+    const THREAD_BYTES = 16384, "KM_THREAD_BYTES";
+    const THREAD_FINE = 0, "KM_THREAD_FINE";
+    const THREAD_LATE = 3, "KM_THREAD_LATE";
+    const THREAD_PARALLEL = 5, "KM_THREAD_PARALLEL";
+    const THREAD_RESULT = 6, "KM_THREAD_RESULT";
+    const THREAD_UNSERVED = 7, "KM_THREAD_UNSERVED";
+    const WHERE_X280_SEND = 36, "km::kWhereX280Send";
+    const WHERE_X280_ANSWER = 37, "km::kWhereX280Answer";
+    const WHERE_X280_TOLD = 38, "km::kWhereX280Told";
+    const CAUSE_UNSERVED = 50, "km::kCauseUnserved";
+
     const GAVE_NONE = 0, "km::kGaveNone";
     const GAVE_STOP = 1, "km::kGaveStop";
     const GAVE_LIMIT = 2, "km::kGaveLimit";
@@ -210,12 +230,38 @@ abi! {
         spent: [u32; BROADCAST_RANKS as usize],
         last_number: u32, unused: [u32; 3],
     }
+    struct Message as "km_message_t" { sequence: u32, words: [u32; 3] }
+    struct X280Port as "km_x280_port_t" {
+        noc: u32, ask_address: u32, tell_address: u32, unused: u32,
+        ask: Message, tell: Message, answer: Message, told: Message,
+    }
+    struct Door as "km_door_t" { sent: u32, noc: u32, answers: u32, unused: u32 }
+    struct Region as "km_region_t" { address: u32, bytes: u32 }
+    struct ThreadEnd as "km_thread_end_t" {
+        marker: u32, error: u32, code: u32, count: u32, cycles_low: u32, cycles_high: u32,
+        unused: [u32; 2], words: [u32; THREAD_RESULT_WORDS as usize],
+    }
+    struct Thread as "km_thread_t" {
+        go: Chunk,
+        stop: Chunk,
+        end: ThreadEnd,
+        asks: [Message; THREAD_PORTS as usize],
+        tells: [Message; THREAD_PORTS as usize],
+        cluster: u32, core: u32, clusters: u32, deadline_low: u32, deadline_high: u32,
+        args: Args,
+        word_count: u32,
+        words: [u32; THREAD_WORDS as usize],
+        noc: [[u32; CLUSTER_CORES as usize]; CLUSTERS as usize],
+        regions: [[Region; THREAD_REGIONS as usize]; CLUSTERS as usize],
+        owners: [u32; THREAD_PORTS as usize],
+    }
     struct Control as "km_control_t" {
         ring: [Command; RING_SLOTS as usize],
         stop: Chunk,
         ports: [Chunk; PORTS as usize],
         slots: [Slots; PORTS as usize],
         broadcasts: [Broadcast; BROADCASTS as usize],
+        x280: X280Port,
         result: Chunk,
         seen: [u32; RING_SLOTS as usize],
         port_taken: [u32; PORTS as usize],
@@ -232,6 +278,9 @@ abi! {
         alarm: Chunk,
         reports: [Chunk; RING_SLOTS as usize],
         results: [Chunk; RING_SLOTS as usize],
+        thread_doors: [Door; CLUSTERS as usize],
+        thread_commands: [[Command; THREAD_SLOTS as usize]; CLUSTERS as usize],
+        thread_answer: Message,
         one: Chunk,
         sent: [Command; RING_SLOTS as usize],
         jobs: [Request; JOB_SLOTS as usize],
@@ -273,7 +322,8 @@ mod tests {
         let asserts: String =
             assertions.iter().map(|fact| format!("static_assert({fact});\n")).collect();
         let source = format!(
-            "#include \"komorebi/abi/km_script.h\"\n#include \"komorebi/device/km_worker.hpp\"\n{asserts}void kernel_main() {{}}"
+            "#include \"komorebi/abi/km_script.h\"\n#include \"komorebi/abi/km_thread.h\"\n\
+             #include \"komorebi/device/km_worker.hpp\"\n{asserts}void kernel_main() {{}}"
         );
         let kernels = Kernels::new().source(Kernel::Reader, source);
         Session::open()?.compile(&Program::builder("abi").kernels(kernels).build()?)

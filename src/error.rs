@@ -116,6 +116,16 @@ pub enum Error {
     #[non_exhaustive]
     Command { handler: String, problem: String },
 
+    /// A thread's description is wrong, or it returned having done something wrong.
+    #[error("{thread}: {problem}")]
+    #[non_exhaustive]
+    Thread { thread: String, problem: String },
+
+    /// `message` is the compiler's own.
+    #[error("the thread {} does not compile:\n{message}", path.display())]
+    #[non_exhaustive]
+    ThreadCompile { path: PathBuf, message: String },
+
     /// A stream or a graph is wrong in itself.
     #[error("{what}: {problem}")]
     #[non_exhaustive]
@@ -194,6 +204,8 @@ impl Error {
             Self::TooManyArguments { .. } => "too-many-arguments",
             Self::ArgumentRange { .. } => "argument-range",
             Self::Command { .. } => "command",
+            Self::Thread { .. } => "thread",
+            Self::ThreadCompile { .. } => "compile",
             Self::Script { .. } => "script",
             Self::ScriptFailed { .. } => "script-failed",
             Self::UnknownHandle { .. } => "unknown-handle",
@@ -225,6 +237,7 @@ impl Error {
             DeviceError::Compile { kernel, path, message } => {
                 Self::Compile { kernel, path, message }
             }
+            DeviceError::ThreadCompile { path, message } => Self::ThreadCompile { path, message },
             DeviceError::OutOfDram { needed, largest } => Self::OutOfDram { needed, largest },
             DeviceError::Unrepresentable { index, value } => {
                 Self::Unrepresentable { index: vec![index], value, kind: "the format" }

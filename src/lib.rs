@@ -47,6 +47,7 @@ mod session;
 mod target;
 mod tensor;
 pub mod testing;
+mod threads;
 mod wording;
 
 pub use args::{Arg, IntoArgs};
@@ -65,6 +66,7 @@ pub use run::{Load, Run};
 pub use session::{Session, SessionBuilder};
 pub use target::Target;
 pub use tensor::{Element, Layout, Tensor};
+pub use threads::{Thread, ThreadResult};
 
 #[doc(hidden)]
 pub use komorebi_macros as __macros;

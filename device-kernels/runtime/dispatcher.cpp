@@ -2,11 +2,12 @@
 // for groups of workers, and their reports into events.
 //
 // Requests are taken in order, so one that must wait holds back all behind it. The host has already
-// checked handlers and groups. Streams and graphs get what time the host leaves.
+// checked handlers and groups. Threads, streams and graphs get what time the host leaves.
 #include "engines.hpp"
 #include "jobs.hpp"
 #include "mailbox.hpp"
 #include "ring.hpp"
+#include "threads.hpp"
 #include "workers.hpp"
 
 namespace km::dispatch {
@@ -43,6 +44,8 @@ private:
             if (ring_.retire(event, tag)) {
                 if (tag == KM_OWNER_HOST) {
                     mailbox_.post(event);
+                } else if ((tag & 0xFF) >= KM_OWNER_THREAD) {
+                    threads_.retire(tag, event);
                 } else {
                     engines_.retire(tag, event.result);
                 }
@@ -65,7 +68,7 @@ private:
                 mailbox_.pop();
                 continue;
             }
-            if (engines_.step()) {
+            if (const bool moved = threads_.step(); engines_.step() || moved) {
                 target::sleep(target::now());  // lets reports and requests in
                 continue;
             }
@@ -136,6 +139,7 @@ private:
     Jobs jobs_{mailbox_};
     Issuer issuer_{ring_, jobs_};
     Engines engines_{issuer_, mailbox_};
+    Threads threads_{issuer_, mailbox_};
     bool exited_ = false;
 };
 

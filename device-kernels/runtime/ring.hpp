@@ -111,7 +111,7 @@ public:
                 kind == KM_EVENT_DONE ? mailbox_->results[slot].value : mailbox_->sent[slot].hdr,
                 static_cast<uint32_t>(cycles),
                 static_cast<uint32_t>(cycles >> 32),
-                slot};
+                kind == KM_EVENT_DONE ? slot : slot | flights_[slot].origin.tag << 8};
     }
 
 private:

@@ -20,8 +20,8 @@ static RUNTIME: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/runtime.rs
 /// The device runtime's files, where a compiler can read them.
 #[derive(Debug)]
 pub(crate) struct Runtime {
-    cache: Cache,
-    include: PathBuf,
+    pub cache: Cache,
+    pub include: PathBuf,
     kernels: PathBuf,
 }
 

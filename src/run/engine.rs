@@ -13,7 +13,11 @@ use std::{
 
 use komorebi_device::{Allocation, Until, Waited};
 
-use super::{Load, Plan, Scene, queue::Queue};
+use super::{
+    Load, Plan, Scene,
+    queue::Queue,
+    threads::{self, Threads},
+};
 use crate::{
     Command, Error, Handle, Result, abi,
     machine::{Claim, Machine, Timer, lock},
@@ -88,6 +92,7 @@ impl Engine {
             abort(machine, &queue);
             return Err(error);
         }
+        queue.threads = Threads::start(machine, &plan.threads)?;
         let state = State { queue, claim: Ok(claim), driving: false, followers: 0, closing: false };
         let machine = Arc::clone(machine);
         let engine =
@@ -196,6 +201,7 @@ impl Engine {
         if state.claim.is_ok()
             && let Err(error) = self.absorb(&mut state.queue, waited, posts)
         {
+            let error = state.queue.threads.annotate(&self.machine, error);
             state.end(error);
         }
         if state.followers > 0 {
@@ -215,20 +221,14 @@ impl Engine {
         if let Some(event) = last {
             wind_down(machine)?;
             let scene = Scene::of_run(machine, plan);
-            let number = queue.number(event.req);
-            return Err(
-                match queue.open.get(&number).filter(|_| event.kind == abi::EVENT_TIMEOUT) {
-                    Some(open) => {
-                        let mut subject = self.subject(queue, Some(number));
-                        if open.is_start() {
-                            subject = format!("{} in {subject}", plan.handler_name(event.result));
-                        }
-                        let cores = plan.grid_cores(event.result, event.group);
-                        scene.deadline(&subject, plan.deadline, number, &event, cores)
-                    }
-                    None => scene.gave_up(&self.culprit(queue, &scene)),
-                },
-            );
+            return Err(match self.late(queue, &event) {
+                Some((subject, number)) => {
+                    let cores = plan.grid_cores(event.result, event.group);
+                    let event = abi::Event { slot: event.slot & 0xFF, ..event };
+                    scene.deadline(&subject, plan.deadline, number, &event, cores)
+                }
+                None => scene.gave_up(&self.culprit(queue, &scene)),
+            });
         }
         queue.flush(machine)?;
         if waited == Waited::Stalled && queue.posts == posts {
@@ -236,6 +236,22 @@ impl Engine {
             return Err(scene.deadlock(&self.culprit(queue, &scene)));
         }
         Ok(())
+    }
+
+    /// If an event says that a command is late: whose it is, and its number there.
+    fn late(&self, queue: &Queue, event: &abi::Event) -> Option<(String, u64)> {
+        if event.kind != abi::EVENT_TIMEOUT {
+            return None;
+        }
+        let handler = self.plan.handler_name(event.result);
+        if let Some(index) = (event.slot >> 8 & 0xFF).checked_sub(abi::OWNER_THREAD) {
+            let subject = format!("{handler} from {}", threads::name(index + 1));
+            return Some((subject, (event.slot >> 16).into()));
+        }
+        let number = queue.number(event.req);
+        let subject = self.subject(queue, Some(number));
+        let within = queue.open.get(&number)?.is_start();
+        Some((if within { format!("{handler} in {subject}") } else { subject }, number))
     }
 
     /// "command 3 (`sum_tiles`)".
@@ -247,7 +263,10 @@ impl Engine {
             Some((number, open)) => {
                 format!("command {number} ({})", self.plan.handler_name(open.hdr))
             }
-            None => format!("`{}`", self.plan.programs[0].0.name()),
+            None => match queue.threads.running().next() {
+                Some(thread) => threads::name(thread.cluster),
+                None => format!("`{}`", self.plan.programs[0].0.name()),
+            },
         }
     }
 
@@ -272,17 +291,23 @@ impl Engine {
         goal: impl FnMut(&mut Queue) -> Result<Goal<T>>,
     ) -> Result<T> {
         self.pursue(timer, goal)?.ok_or_else(|| {
-            let state = lock(&self.state);
-            let number = awaited.map(Handle::number).or(state.queue.open.keys().next().copied());
-            let subject = self.subject(&state.queue, number);
-            let title = format!("{subject} has not ended after {:?}", timer.timeout);
-            let help = "the run goes on: wait again, or drop the run to abort it";
-            Error::Timeout(Scene::of_run(&self.machine, &self.plan).report("timeout", title, help))
+            self.timed_out(timer, |queue| {
+                let number = awaited.map(Handle::number).or(queue.open.keys().next().copied());
+                self.subject(queue, number)
+            })
         })
     }
 
-    /// Waits for the commands submitted so far, and calls `then` with the number of the last. The
-    /// failure of a stream or a graph among them is an error, if no wait has reported it.
+    pub(super) fn timed_out(&self, timer: &Timer, subject: impl Fn(&Queue) -> String) -> Error {
+        let state = lock(&self.state);
+        let title = format!("{} has not ended after {:?}", subject(&state.queue), timer.timeout);
+        let help = "the run goes on: wait again, or drop the run to abort it";
+        let report = Scene::of_run(&self.machine, &self.plan).report("timeout", title, help);
+        state.queue.threads.annotate(&self.machine, Error::Timeout(report))
+    }
+
+    /// Waits for the commands submitted so far and for threads, and calls `then` with the number of
+    /// the last. The failure of a stream, a graph or a thread is an error, if no wait has reported it.
     pub(super) fn wait_for_earlier<T>(
         &self,
         timeout: Duration,
@@ -291,9 +316,10 @@ impl Engine {
         let mut last = None;
         self.wait(&self.timer(timeout), None, |queue| {
             let last = *last.get_or_insert(queue.last);
-            Ok(match queue.open_through(last) {
+            Ok(match queue.open_through(last) + queue.threads.awaited() {
                 0 => {
                     queue.starts.report_through(last)?;
+                    queue.threads.report()?;
                     Goal::Met(then(queue, last))
                 }
                 open => Goal::Needs(open),
@@ -309,7 +335,8 @@ impl Engine {
     /// Takes a dropped tensor, if commands that may use it are open.
     pub fn free_later(&self, allocation: Allocation) -> bool {
         let mut state = lock(&self.state);
-        let later = state.claim.is_ok() && !state.queue.open.is_empty();
+        let later =
+            state.claim.is_ok() && state.queue.open.len() + state.queue.threads.awaited() > 0;
         let last = state.queue.last;
         state.queue.retired.extend(later.then_some((last, allocation)));
         later
@@ -317,13 +344,26 @@ impl Engine {
 
     pub(super) fn stop(&self) -> Result<()> {
         lock(&self.state).closing = true;
-        let settled = match self.settle(self.machine.timeout) {
-            settled @ (Ok(()) | Err(Error::ScriptFailed { .. })) => settled,
-            Err(error) => {
-                lock(&self.state).closing = false;
-                return Err(error);
+        // First what ends by itself, and then the threads that must be told.
+        let mut settled = Ok(());
+        for tell in [false, true] {
+            let told = match tell && lock(&self.state).queue.threads.running().next().is_some() {
+                true => self.send(true, |queue| {
+                    queue.posts += 1;
+                    queue.threads.stop(&self.machine)
+                }),
+                false => Ok(()),
+            };
+            match told.and_then(|()| self.settle(self.machine.timeout)) {
+                ended @ (Ok(()) | Err(Error::ScriptFailed { .. } | Error::Thread { .. })) => {
+                    settled = settled.and(ended);
+                }
+                Err(error) => {
+                    lock(&self.state).closing = false;
+                    return Err(error);
+                }
             }
-        };
+        }
         let mut state = lock(&self.state);
         match &state.claim {
             Ok(_) => {}

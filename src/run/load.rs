@@ -6,9 +6,10 @@ use bytemuck::Zeroable;
 use komorebi_device::{ComputeSpec, CoreGroup};
 
 use crate::{
-    Arg, Error, Kernel, Program, Result, abi, event,
+    Arg, Error, Kernel, Program, Result, Thread, abi, event,
     machine::{Claim, Machine},
     program::{Lowering, Mail, Runtime},
+    threads::{self, Placed},
 };
 
 /// The programs of a run, and its limits. A `&Program` converts to one with the defaults.
@@ -29,6 +30,7 @@ use crate::{
 #[must_use]
 pub struct Load {
     programs: Vec<Program>,
+    threads: Vec<Thread>,
     deadline: Duration,
     wait_limit: Option<Duration>,
     depth: usize,
@@ -38,12 +40,24 @@ impl Load {
     /// One program, with the default limits.
     pub fn new(program: &Program) -> Self {
         let (deadline, depth) = (Duration::from_secs(1), abi::RING_SLOTS as usize);
-        Self { programs: vec![program.clone()], deadline, wait_limit: None, depth }
+        Self {
+            programs: vec![program.clone()],
+            threads: Vec::new(),
+            deadline,
+            wait_limit: None,
+            depth,
+        }
     }
 
     /// Adds a program. Each needs cores of its own; see [`Program::on`].
     pub fn and(mut self, program: &Program) -> Self {
         self.programs.push(program.clone());
+        self
+    }
+
+    /// Adds a thread. Each needs clusters of its own.
+    pub fn thread(mut self, thread: Thread) -> Self {
+        self.threads.push(thread);
         self
     }
 
@@ -76,6 +90,7 @@ impl From<&Program> for Load {
 pub(crate) struct Plan {
     /// Each program, with its cores of the grid.
     pub programs: Vec<(Program, Range<u32>)>,
+    pub threads: Vec<Placed>,
     pub deadline: Duration,
     pub depth: u32,
     /// The control block's address on each worker.
@@ -194,8 +209,11 @@ impl Load {
             machine.lift(device.write_l1(core, control, &zeros))?;
         }
         machine.lift(device.write_l1(dispatcher, mailbox, &[0; offset_of!(abi::Mailbox, sent)]))?;
-        machine.launch(&groups)?;
+        let threads = threads::launch(&self.threads, &groups, common, machine, &mut lowering.kept)?;
         let (deadline, depth) = (self.deadline, self.depth as u32);
-        Ok((Plan { programs, deadline, depth, control, mailbox, _tensors: lowering.kept }, claim))
+        Ok((
+            Plan { programs, threads, deadline, depth, control, mailbox, _tensors: lowering.kept },
+            claim,
+        ))
     }
 }

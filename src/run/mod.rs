@@ -9,6 +9,7 @@ mod scene;
 mod scripts;
 mod starts;
 mod status;
+mod threads;
 
 use std::{sync::Arc, time::Duration};
 
@@ -105,14 +106,15 @@ impl Run {
         self.engine.pursue(&self.engine.poll_timer(), self.goal(handle))
     }
 
-    /// Waits for all commands submitted so far. Returns how many of them no wait had covered.
+    /// Waits for all commands submitted so far, and for threads that end by themselves.
+    /// Returns how many of them no wait had covered.
     pub fn drain(&self, timeout: Duration) -> Result<usize> {
         let _span = tracing::debug_span!("drain").entered();
         self.engine.wait_for_earlier(timeout, |queue, last| queue.claim_through(last))
     }
 
-    /// Waits for all commands, within the session's timeout, and then has the kernels leave their
-    /// loops. The session can then load again. If the run has failed, this returns why.
+    /// Waits for all commands, within the session's timeout, and for threads, telling those that run
+    /// until then. Then it has the kernels leave their loops. The session can then load again. If the run has failed, this returns why.
     pub fn stop(&self) -> Result<()> {
         let _span = tracing::info_span!("stop").entered();
         self.engine.stop()

@@ -12,7 +12,7 @@ use std::{
 use bytemuck::Zeroable;
 use komorebi_device::{Allocation, Until};
 
-use super::{encode::Encoded, starts::Starts};
+use super::{encode::Encoded, starts::Starts, threads::Threads};
 use crate::{Error, Event, Handle, Result, abi, machine::Machine};
 
 /// Events that can still be asked for after they were given out.
@@ -56,6 +56,7 @@ pub(super) struct Queue {
     /// How often the dispatcher has been told anything.
     pub posts: u64,
     pub starts: Starts,
+    pub threads: Threads,
     /// Events that nobody has asked for yet, and the latest that somebody has.
     unclaimed: BTreeMap<u64, Event>,
     claimed: VecDeque<Event>,
@@ -80,6 +81,7 @@ impl Queue {
             noted: 0,
             acknowledged: 0,
             posts: 0,
+            threads: Threads::default(),
             starts: Starts::new(uploads..uploads.max(description.l1.end.into())),
             unclaimed: BTreeMap::new(),
             claimed: VecDeque::new(),
@@ -166,6 +168,7 @@ impl Queue {
     /// is safe and useful to wait for.
     pub fn progress(&self, events: usize) -> Until {
         let most = if self.backlog.is_empty() { self.unanswered() } else { abi::HOST_SLOTS / 2 };
+        let most = most + self.threads.running().count() as u32;
         // Notes count too, and the dispatcher is sure of room for only half a ring of them.
         let most = if self.starts.is_empty() { most } else { most.min(abi::NOTE_SLOTS / 2) };
         let seen = self.answered.wrapping_add(self.noted);
@@ -196,7 +199,11 @@ impl Queue {
             let offset = offset_of!(abi::Mailbox, notes) + slot as usize * size_of::<abi::Note>();
             read(offset, bytemuck::cast_slice_mut(&mut notes))?;
             for note in notes {
-                self.starts.take(self.number(note.req), note).ok_or_else(damaged)?;
+                let taken = match note.kind {
+                    abi::NOTE_THREAD => self.threads.end(machine, note.value)?,
+                    _ => self.starts.take(self.number(note.req), note),
+                };
+                taken.ok_or_else(damaged)?;
             }
             self.noted = self.noted.wrapping_add(count);
         }
@@ -328,9 +335,10 @@ impl Queue {
         self.claimed.push_back(event);
     }
 
-    /// A dropped tensor that no open command can be using.
+    /// A dropped tensor that no open command or thread can be using.
     pub fn pop_unused(&mut self) -> Option<Allocation> {
-        let &(last_user, allocation) = self.retired.front()?;
+        let &(last_user, allocation) =
+            self.retired.front().filter(|_| self.threads.awaited() == 0)?;
         self.open.first_key_value().is_none_or(|(&oldest, _)| oldest > last_user).then(|| {
             self.retired.pop_front();
             allocation

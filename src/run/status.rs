@@ -21,6 +21,8 @@ impl Status {
         Wait::For(match self.wait {
             abi::WHERE_NEXT | abi::WHERE_WRITER | abi::WHERE_CTOKEN => return Wait::Idle,
             abi::WHERE_STALL => "the stop flag".into(),
+            abi::WHERE_X280_ANSWER => "an answer from its X280 core".into(),
+            abi::WHERE_X280_TOLD => "a tell from its X280 core".into(),
             abi::WHERE_COUTPUT => format!("{} of buffer {a}", count(b, "free page")),
             abi::WHERE_DATA if c == 1 => format!("{} of buffer {a}", count(b, "free page")),
             abi::WHERE_DATA | abi::WHERE_CINPUT | abi::WHERE_EMIT => {
@@ -70,6 +72,10 @@ impl Status {
                 format!("has a km::Arrival of {}, and buffer {a} has {c}", count(b, "page")),
                 "an arrival covers its whole buffer; make the two numbers equal".into(),
             ),
+            abi::CAUSE_UNSERVED => (
+                "sends to an X280 core, and none serves it".into(),
+                "give its port to a thread with `Thread::serve` or `serve_all`".into(),
+            ),
             abi::CAUSE_NO_FORM => (
                 format!("asks for a reduce of form {a}"),
                 "the forms are km::kReduceOwner (0) and km::kReduceTree (1)".into(),
@@ -109,6 +115,9 @@ impl Status {
             abi::WHERE_BROADCAST_FREE => "broadcastfree",
             abi::WHERE_PORT => "port",
             abi::WHERE_EMIT => "emit",
+            abi::WHERE_X280_SEND => "x280send",
+            abi::WHERE_X280_ANSWER => "x280answer",
+            abi::WHERE_X280_TOLD => "x280told",
             abi::WHERE_ROUTE => "route",
             abi::WHERE_PACKET => "packet",
             abi::WHERE_OUTBOX => "outbox",

@@ -4,6 +4,7 @@
 mod common;
 mod random;
 mod scripts;
+mod threads;
 
 use komorebi::{Buffer, Format, Grid, Kernel, Kernels, Program, Run, Session};
 

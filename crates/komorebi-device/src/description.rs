@@ -55,6 +55,8 @@ pub enum Capability {
     KernelPrints,
     /// Compute kernels can use `km::Vector`, for true f32 and f64 arithmetic.
     Vectors,
+    /// C programs can run on the X280 cores.
+    Threads,
 }
 
 /// The machine behind a [`Device`](crate::Device).

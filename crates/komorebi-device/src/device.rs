@@ -4,7 +4,9 @@ use std::{ops::Range, time::Duration};
 
 use komorebi_tile::{Geometry, Scalar, Strided};
 
-use crate::{Allocation, CoreGroup, Description, DeviceError, Kernel, Report, Site};
+use crate::{
+    Allocation, CoreGroup, Description, DeviceError, Kernel, Report, Site, ThreadSpec, X280Core,
+};
 
 /// What [`Device::wait`] waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +83,12 @@ pub struct Print {
     pub kernel: Kernel,
     /// The line, without its end.
     pub text: String,
+}
+
+fn no_threads() -> DeviceError {
+    let what =
+        "threads, since it cannot reach an X280 core; use the emulator, or a stream or a graph";
+    DeviceError::Unsupported { what: what.into() }
 }
 
 /// A machine that runs kernels. It holds at most one launch at a time.
@@ -160,6 +168,16 @@ pub trait Device: Send + Sync {
 
     /// Compiles the kernels and starts them, without waiting. L1 outside their buffers is kept.
     fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError>;
+
+    /// The four cores of each of X280 clusters 1 to 3, on a target that can run threads.
+    fn x280_cores(&self) -> Result<Vec<X280Core>, DeviceError> {
+        Err(no_threads())
+    }
+
+    /// Like [`launch`](Self::launch), and also starts threads.
+    fn launch_with_threads(&self, _: &[CoreGroup], _: &[ThreadSpec]) -> Result<(), DeviceError> {
+        Err(no_threads())
+    }
 
     /// Lets the launch run until a condition holds. A kernel's fault is an error.
     fn wait(&self, until: Until, limit: Limit) -> Result<Waited, DeviceError>;

@@ -15,6 +15,8 @@ pub enum DeviceError {
     Compiler { compiler: String, problem: String },
     #[error("the {kernel} kernel {} does not compile:\n{message}", path.display())]
     Compile { kernel: Kernel, path: PathBuf, message: String },
+    #[error("the thread {} does not compile:\n{message}", path.display())]
+    ThreadCompile { path: PathBuf, message: String },
     #[error("{needed} bytes of DRAM are needed, and the largest free block has {largest}")]
     OutOfDram { needed: u64, largest: u64 },
     #[error("element {index} is {value}, which the format cannot hold")]

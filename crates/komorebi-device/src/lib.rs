@@ -17,6 +17,7 @@ mod error;
 mod launch;
 mod report;
 mod sources;
+mod threads;
 mod transfer;
 
 pub use arena::Arena;
@@ -27,6 +28,7 @@ pub use error::DeviceError;
 pub use launch::{BufferSpec, ComputeSpec, CoreGroup, Kernel, KernelSpec, Optimization};
 pub use report::{Label, Report, Site};
 pub use sources::shown;
+pub use threads::{ThreadSpec, X280Core};
 pub use transfer::{Allocation, Space, decode_pages, encode_pages};
 
 /// The nominal clock. Every limit and time is held in cycles of it, on every target.

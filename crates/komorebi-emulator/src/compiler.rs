@@ -17,14 +17,14 @@ use crate::depfile;
 static HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// Modelled times count basic blocks, so these are the same for every kernel.
-const FLAGS: &str = "-std=gnu++20 -O2 -g1 -pipe -fPIC -fvisibility=hidden -fno-plt \
+pub const FLAGS: &str = "-std=gnu++20 -O2 -g1 -pipe -fPIC -fvisibility=hidden -fno-plt \
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-strict-aliasing -funsigned-char \
     -fno-finite-loops -ffp-contract=off -fno-stack-protector -U_FORTIFY_SOURCE -fcf-protection=none \
     -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset -fno-builtin-memcmp";
 /// A card's pointers have 32 bits, and kernels cast them freely.
 const LANGUAGE: &str = "-fpermissive -Wno-int-to-pointer-cast -Wno-volatile -Werror=return-type";
 /// Reports need each frame and each line, and a large frame must not jump the stack's guard.
-const REPORTS: &str = "-fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-crossjumping \
+pub const REPORTS: &str = "-fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-crossjumping \
     -fno-tree-tail-merge -fno-ipa-icf -fstack-clash-protection -fdiagnostics-color=never \
     -fmax-errors=10";
 /// See `komorebi/emulator/hooks.h`.
@@ -34,7 +34,7 @@ const HOOKS: &str = "-fsanitize-coverage=trace-pc -fsanitize=thread \
 const VECTORS: &str = "-DKM_VECTORS -Wno-psabi";
 const AVX2: &str =
     "-mavx2 -mfma -mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store";
-const LINK: &str = "-shared -nostdlib -Wl,-e,km_context,-z,defs,-Bsymbolic,--build-id=none \
+pub const LINK: &str = "-shared -nostdlib -Wl,-e,km_context,-z,defs,-Bsymbolic,--build-id=none \
     -Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp -lm -lc -lgcc";
 
 const OLDEST_GCC: u32 = 11;

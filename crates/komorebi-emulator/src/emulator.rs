@@ -19,7 +19,7 @@ use std::{
 
 use komorebi_device::{
     Allocation, Capability, CoreGroup, Description, Device, DeviceError, Grid, Kernel, KernelState,
-    Limit, Print, Report, Site, Space, Until, Waited,
+    Limit, Print, Report, Site, Space, ThreadSpec, Until, Waited, X280Core,
 };
 use komorebi_tile::{Geometry, Scalar, Strided};
 use komorebi_worker::protocol::{
@@ -35,6 +35,7 @@ use crate::{
     memory::{self, Ledger, Memory},
     process::{PATIENCE, Worker},
     symbols::{self, Symbols},
+    threads,
 };
 
 const MOST_THREADS: usize = 256;
@@ -101,6 +102,7 @@ fn describe(grid: Grid, dram_bytes: u64) -> Description {
             Capability::ModelledTime,
             Capability::SourceReports,
             Capability::KernelPrints,
+            Capability::Threads,
             Capability::Vectors,
         ],
     }
@@ -453,6 +455,24 @@ impl Device for Emulator {
     }
 
     fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
+        self.launch_with_threads(groups, &[])
+    }
+
+    fn x280_cores(&self) -> Result<Vec<X280Core>, DeviceError> {
+        let Grid { columns, rows, .. } = self.description.grid;
+        let numbers = (self.description.dispatcher() + 1..).take(layout::X280_CORES as usize);
+        Ok(numbers
+            .map(|number| X280Core { number, noc: layout::noc(number, columns, rows) })
+            .collect())
+    }
+
+    fn launch_with_threads(
+        &self,
+        groups: &[CoreGroup],
+        threads: &[ThreadSpec],
+    ) -> Result<(), DeviceError> {
+        let compile = |thread| Ok((thread, threads::compile(self.compiler()?, thread)?));
+        let threads = threads.iter().map(compile).collect::<Result<Vec<_>, DeviceError>>()?;
         let products = launch::compile(self.compiler()?, groups)?;
         let mut line = self.line();
         if self.gdb.is_some() {
@@ -464,8 +484,17 @@ impl Device for Emulator {
             self.ask_anyone(&mut line, Action::Finish, PATIENCE)?;
         }
         let mut books = lock(&self.books);
-        let (launch, images) =
+        let (mut launch, mut images) =
             launch::describe(groups, products, books.dram.tensors(), books.pieces.clone());
+        for (thread, product) in threads {
+            launch::add_thread(
+                &mut launch,
+                &mut images,
+                self.description.dispatcher(),
+                thread,
+                product,
+            );
+        }
         books.notes = Some(Vec::new());
         drop(books);
         self.clock.store(0, SeqCst);

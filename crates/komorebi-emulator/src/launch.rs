@@ -11,8 +11,11 @@ use std::{
     thread,
 };
 
-use komorebi_device::{Built, CoreGroup, DeviceError, Kernel};
-use komorebi_worker::protocol::{self, Blob, layout::L1_FREE};
+use komorebi_device::{Built, CoreGroup, DeviceError, Kernel, ThreadSpec};
+use komorebi_worker::protocol::{
+    self, Blob,
+    layout::{CLUSTER_CORES, L1_FREE},
+};
 
 use crate::compiler::Compiler;
 
@@ -96,4 +99,29 @@ pub fn describe(
         });
     }
     (launch, images)
+}
+
+/// Adds a group for each cluster of a thread. Its cores are numbered after the dispatcher's.
+pub fn add_thread(
+    launch: &mut protocol::Launch,
+    images: &mut Images,
+    dispatcher: u32,
+    thread: &ThreadSpec,
+    Built { path, bytes }: Built,
+) {
+    let args = vec![vec![thread.block]; CLUSTER_CORES as usize];
+    let kernel = protocol::Kernel { kernel: 0, image: launch.images.len(), args };
+    launch.images.push(Blob(bytes));
+    for cluster in &thread.clusters {
+        let first = dispatcher + 1 + (cluster - 1) * CLUSTER_CORES;
+        images.0.push((first..first + CLUSTER_CORES, Kernel::Reader, path.clone()));
+        launch.groups.push(protocol::Group {
+            first,
+            count: CLUSTER_CORES,
+            kernels: vec![kernel.clone()],
+            buffers: Vec::new(),
+            semaphores: Vec::new(),
+            ..launch.groups[0].clone()
+        });
+    }
 }

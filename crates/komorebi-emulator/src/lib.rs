@@ -17,6 +17,7 @@ mod launch;
 mod memory;
 mod process;
 mod symbols;
+mod threads;
 
 pub use emulator::Emulator;
 use komorebi_device::Grid;

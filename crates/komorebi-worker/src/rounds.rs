@@ -62,18 +62,33 @@ impl Machine {
         let images = images.collect::<Result<Vec<_>, _>>()?;
 
         let (columns, rows) = (world.settings.columns, world.settings.rows);
-        let load = |index: u32| {
+        let dispatcher = columns * rows;
+        world.threads = launch.groups.iter().any(|group| group.first > dispatcher);
+        let last = dispatcher + if world.threads { layout::X280_CORES } else { 0 };
+        let load = |index: u32, before: Option<&Core>| {
             let at = L1_POINTERS + ((index as usize) << 32);
             let l1 = Mapping::new(file, layout::l1(index), L1_BYTES as usize, at)?;
             let mut core = Core::new(index, layout::noc(index, columns, rows), l1);
             for group in
                 launch.groups.iter().filter(|g| (g.first..g.first + g.count).contains(&index))
             {
+                if index > dispatcher {
+                    core.load_thread(
+                        group,
+                        &images,
+                        before.filter(|_| index > group.first),
+                        world,
+                    )?;
+                    continue;
+                }
                 core.load(group, &images, world)?;
             }
-            Ok(Mutex::new(core))
+            std::io::Result::Ok(Mutex::new(core))
         };
-        let cores = (0..=columns * rows).map(load).collect::<std::io::Result<Vec<_>>>();
+        let cores = (0..=last).try_fold(Vec::new(), |mut cores, index| {
+            let core = load(index, cores.last_mut().map(|core| &*Core::of(core)));
+            core.map(|core| cores.push(core)).map(|()| cores)
+        });
         let cores = cores.map_err(|error| format!("its memory cannot be mapped: {error}"))?;
         let mut machine = Self {
             fabric: Fabric::new(cores.len(), world.settings.seed),
@@ -88,7 +103,7 @@ impl Machine {
             warnings: Vec::new(),
             fault: None,
         };
-        (0..=columns * rows).for_each(|core| machine.reschedule(core));
+        (0..=last).for_each(|core| machine.reschedule(core));
         Ok(machine)
     }
 
@@ -216,12 +231,29 @@ impl Machine {
         self.running.clear();
         self.running.extend(self.busy.iter().filter(|&&core| self.next[core as usize] < horizon));
 
-        let (cores, running, shared) = (&self.cores, &self.running, &*world);
-        pool.run(running.len(), &|index, unit| {
-            let mut core =
-                cores[running[index] as usize].lock().expect("the worker aborts on a panic");
-            core.run(horizon, window, horizon + RUN_AHEAD, shared, unit);
-        });
+        let run = |cores: &[Mutex<Core>], which: &[u32], world: &World, pool: &mut Pool| {
+            pool.run(which.len(), &|index, unit| {
+                let mut core =
+                    cores[which[index] as usize].lock().expect("the worker aborts on a panic");
+                core.run(horizon, window, horizon + RUN_AHEAD, world, unit);
+            });
+        };
+        // X280 cores share memory, so they come last and one at a time.
+        let mut tensix = self.running.len();
+        if world.threads {
+            let dispatcher = world.settings.columns * world.settings.rows;
+            self.running.sort_by_key(|&core| core > dispatcher);
+            tensix = self.running.partition_point(|&core| core <= dispatcher);
+        }
+        run(&self.cores, &self.running[..tensix], world, pool);
+        for place in tensix..self.running.len() {
+            let index = self.running[place];
+            run(&self.cores, &[index], world, pool);
+            while let Some(region) = Core::at(&mut self.cores, index).end_thread_turn() {
+                self.release(region, world);
+                run(&self.cores, &[index], world, pool);
+            }
+        }
 
         for &index in &self.running {
             let core = Core::at(&mut self.cores, index);

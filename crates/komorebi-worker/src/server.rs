@@ -67,6 +67,7 @@ impl Server {
                 dram: Dram::new(map(DRAM, STAGING)?),
                 places: Places::default(),
                 window: Window::new(&file)?,
+                threads: false,
             },
             staging: map(STAGING, FILE_BYTES)?,
             interrupt: Interrupt::open(&file)?,

@@ -1,5 +1,5 @@
 #include "handlers.h"
-#include "komorebi/device/km_worker.hpp"
+#include "komorebi/device/km_x280.hpp"
 
 static void delay(uint32_t turns) {
     for (volatile uint32_t turn = 0; turn < turns; turn = turn + 1) {
@@ -8,6 +8,7 @@ static void delay(uint32_t turns) {
 
 void kernel_main() {
     km::Writer writer;
+    km::X280Port port(writer, km::kStWriter);
     uint32_t total = 0;
     writer.run([&](const km_command_t& c) {
         switch (km::handler(c)) {
@@ -31,6 +32,17 @@ void kernel_main() {
                 delay(c.a2);
                 *km::l1(c.a0) = *km::l1(c.a0) + c.a1;
                 break;
+            case kHandlerAsk: {
+                km::X280Msg message;
+                uint32_t sum = 0;
+                for (uint32_t number = 0; number < c.a0; number++) {
+                    if (!port.call(writer.me(), number, 0, message)) {  // the question
+                        return false;
+                    }
+                    sum += message.w[0];
+                }
+                return port.wait_told(message) && port.tell(sum + message.w[2], 0, 0);
+            }
             case kHandlerHang:
                 return writer.wait_front(0, 1);
         }

@@ -24,6 +24,8 @@ pub struct World {
     pub dram: Dram,
     pub places: Places,
     pub window: Window,
+    /// The launch has X280 cores.
+    pub threads: bool,
 }
 
 /// All that a kernel may touch while it runs.

@@ -54,6 +54,7 @@ pub struct Core {
     pub(super) signals: Signals,
     /// With a schedule seed.
     pub(super) dice: Option<Dice>,
+    pub(super) x280: Option<Box<super::x280::X280>>,
     pub fault: Option<Finding>,
     /// The [`Check::bit`] of each warning that it has given.
     pub(super) warned: u64,
@@ -87,6 +88,7 @@ impl Core {
             warned: 0,
             warnings: Vec::new(),
             dice: None,
+            x280: None,
             fault: None,
             prints: Vec::new(),
         }

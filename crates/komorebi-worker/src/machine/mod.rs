@@ -21,6 +21,7 @@ mod processor;
 mod shuffle;
 mod timing;
 mod vector;
+mod x280;
 
 pub use self::core::Core;
 pub use call::{Call, Turn, World};

@@ -211,7 +211,7 @@ impl Call<'_, '_> {
 
     fn endpoint(&mut self, address: u64, bytes: u32) -> Step<Endpoint> {
         let (offset, x, y) = split(address);
-        if let Some(core) = self.world.settings.core_at(x, y) {
+        if let Some(core) = self.world.settings.core_at(x, y).or_else(|| self.world.x280_at(x, y)) {
             let address = self.check_l1(offset, bytes)?;
             self.check_place(core, address, bytes)?;
             return Ok(Endpoint::Core { core, address });

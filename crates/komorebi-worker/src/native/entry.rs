@@ -179,6 +179,13 @@ services! {
     fn noc_increment(to: u64, amount: u32, noc: u32);
     fn noc_barrier(kind: u32, noc: u32);
 
+    // An X280 core.
+    fn x280_catch_up();
+    fn x280_limit(cycle: u64);
+    fn x280_memory(address: u32) -> u64;
+    fn x280_cache(bytes: u64) -> u64;
+    fn x280_misdeed(kind: u32, id: u32);
+
     // Compute.
     fn meet();
     fn configure(operation: u32, first: u32, second: u32, flag: bool);

@@ -8,6 +8,7 @@ use std::{
     io, iter,
     ops::Range,
     ptr::{self, NonNull},
+    rc::Rc,
 };
 
 use super::{Image, loader::Library, mapping::Region, signals, sys};
@@ -171,7 +172,10 @@ impl Caller {
 pub struct Fiber {
     link: NonNull<Link>,
     _stack: Region,
-    library: Library,
+    /// The count changes only while a launch is made or dropped, on one thread.
+    library: Rc<Library>,
+    /// If others share its copy: its L1, which the context must be told at each turn.
+    shared: Option<usize>,
 }
 
 // SAFETY: a paused fiber holds nothing of a thread: kernels have no thread-local storage, and the
@@ -181,7 +185,20 @@ unsafe impl Send for Fiber {}
 impl Fiber {
     /// Loads a copy of `image`, whose `km::l1()` pointers start at `l1`.
     pub fn new(image: &Image, l1: usize) -> io::Result<Self> {
-        let library = image.load()?;
+        Self::of(Rc::new(image.load()?), l1)
+    }
+
+    /// The same, but with the copy of `sibling` if there is one. They must never run at once.
+    pub fn sharing(image: &Image, sibling: Option<&Self>, l1: usize) -> io::Result<Self> {
+        let mut fiber = match sibling {
+            Some(sibling) => Self::of(Rc::clone(&sibling.library), l1)?,
+            None => Self::new(image, l1)?,
+        };
+        fiber.shared = Some(l1);
+        Ok(fiber)
+    }
+
+    fn of(library: Rc<Library>, l1: usize) -> io::Result<Self> {
         let region = Region::private(GUARD_BYTES + RESERVE_BYTES + STACK_BYTES + sys::PAGE)?;
         region.protect(0..GUARD_BYTES, sys::PROT_NONE)?;
         // Stacks that all start at one offset in a page would share a few cache sets.
@@ -207,7 +224,7 @@ impl Fiber {
             (*context).l1 = l1;
             (*context).link = link;
         }
-        Ok(Self { link: NonNull::new(link).expect("a box"), _stack: region, library })
+        Ok(Self { link: NonNull::new(link).expect("a box"), _stack: region, library, shared: None })
     }
 
     /// Makes the kernel's plain C++ call the worker whenever its stack is deeper than this.
@@ -236,6 +253,10 @@ impl Fiber {
         // back, which is before this borrow ends.
         unsafe {
             (*link).turn = ptr::from_mut(turn).cast();
+            if let Some(l1) = self.shared {
+                let context = (*link).context;
+                ((*context).l1, (*context).link, (*context).fuel) = (l1, link, (*link).fuel);
+            }
             signals::watch(link);
             switch(&raw mut (*link).scheduler_stack, (*link).fiber_stack);
             signals::watch(ptr::null_mut());

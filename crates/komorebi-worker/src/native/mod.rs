@@ -8,6 +8,7 @@
 
 mod entry;
 mod fiber;
+mod guarded;
 mod loader;
 mod mapping;
 mod pool;
@@ -18,6 +19,7 @@ mod window;
 
 pub use entry::services_header;
 pub use fiber::{Caller, Cause, Crash, Doing, Fiber};
+pub use guarded::Guarded;
 pub use loader::Image;
 pub use mapping::{Mapping, SharedWords};
 pub use pool::Pool;

@@ -19,6 +19,13 @@ pub const MOST_ROWS: u32 = 10;
 /// would hide a NaN that is multiplied by zero.
 pub const POISON: u8 = 0xDB;
 
+/// The X280 cores that can run threads, and those of one cluster.
+pub const X280_CORES: u32 = 12;
+/// See [`X280_CORES`].
+pub const CLUSTER_CORES: u32 = 4;
+/// Their NoC x. Each has a row of its own, where a card has one node for a cluster.
+pub const X280_X: u32 = 8;
+
 /// The channel starts the file.
 pub const CHANNEL_BYTES: u64 = 256 << 20;
 /// The distance between banks in the file.
@@ -45,9 +52,12 @@ pub const fn noc_y(row: u32) -> u32 {
     row + 2
 }
 
-/// The NoC x and y of a core. The dispatcher's is to the right of the first row.
+/// The NoC x and y of a core. The dispatcher's is to the right of the first row, and the X280
+/// cores are numbered after it.
 pub const fn noc(core: u32, columns: u32, rows: u32) -> (u32, u32) {
-    if core >= columns * rows {
+    if core > columns * rows {
+        return (X280_X, core - columns * rows - 1);
+    } else if core == columns * rows {
         return (noc_x(columns), noc_y(0));
     }
     (noc_x(core % columns), noc_y(core / columns))

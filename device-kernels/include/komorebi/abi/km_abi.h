@@ -14,6 +14,9 @@ enum {
     KM_NOTE_SLOTS = 64,
     KM_ENGINES = 8,  // streams and graphs that run at once
     KM_REGISTERS = 16,
+    KM_CLUSTERS = 3,          // of X280 cores, for threads
+    KM_THREAD_SLOTS = 16,     // commands that one of them may have open
+    KM_CYCLES_PER_TICK = 27,  // of their 50 MHz timer
     KM_PORTS = 8,
     KM_WATCHED_SLOTS = 128,  // of an arrival buffer, in which an overwrite is noticed
     KM_BROADCASTS = 2,
@@ -33,13 +36,17 @@ enum {
 
 enum { KM_FLAG_EXCLUSIVE = 2, KM_FLAG_RESULT = 4, KM_FLAG_QUEUE = 8, KM_FLAG_CANCELLED = 128 };
 
-// Who issued a command. Each engine has its own number.
-enum { KM_OWNER_HOST = 0, KM_OWNER_ENGINE = 1 };
+// Who issued a command. Each engine and each cluster has its own number.
+enum { KM_OWNER_HOST = 0, KM_OWNER_ENGINE = 1, KM_OWNER_THREAD = 16 };
+
+// Why a thread's command was rejected.
+enum { KM_REJECT_HANDLER = 1, KM_REJECT_FLAGS = 2, KM_REJECT_GROUP = 3 };
 
 enum {
     KM_EVENT_DONE = 0,
     KM_EVENT_TIMEOUT = 1,  // a command passed its deadline, and the run has ended
     KM_EVENT_PONG = 2,
+    KM_EVENT_REJECTED = 3,  // only a thread gets this
     KM_EVENT_GAVE_UP = 10,  // a kernel gave up, and the run has ended
 };
 
@@ -54,6 +61,7 @@ enum {
     KM_NOTE_PROGRESS = 0,
     KM_NOTE_END = 1,     // comes before the event of a start
     KM_NOTE_CANCEL = 2,  // the host may cancel another
+    KM_NOTE_THREAD = 3,  // the thread on this cluster has ended
 };
 
 // Added to the mailbox's `progress` when the run ends, to pass whatever the host waits for.
@@ -92,7 +100,7 @@ typedef struct km_event_t {
     uint32_t result;      // or, of a late command, its `hdr`
     uint32_t cycles_low;  // from dispatch to the last core's report
     uint32_t cycles_high;
-    uint32_t slot;
+    uint32_t slot;  // of a late command, with its owner << 8
 } km_event_t;
 
 // News that answers no request. Only the end of a stream or a graph has more than three words.
@@ -111,6 +119,26 @@ typedef struct km_chunk_t {
     uint32_t value;
     uint32_t unused[3];
 } km_chunk_t;
+
+// One chunk between an X280 core and another.
+typedef struct km_message_t {
+    uint32_t sequence;
+    uint32_t words[3];
+} km_message_t;
+
+// A Tensix core's port to the X280 core that serves it.
+typedef struct km_x280_port_t {
+    uint32_t noc, ask_address, tell_address, unused;  // from the host; 0 if nobody serves it
+    km_message_t ask, tell;                           // the last that went out
+    km_message_t answer, told;                        // and that came in
+} km_x280_port_t;
+
+// A thread writes this after each command, whose `sequence` is its handle, or 0 for its end.
+typedef struct km_door_t {
+    uint32_t sent;
+    uint32_t noc, answers;  // where its ring of km_message_t is
+    uint32_t unused;
+} km_door_t;
 
 // The words that come before a program's own arguments. Compute has only the first four.
 typedef struct km_args_t {
@@ -163,6 +191,7 @@ typedef struct km_control_t {
     km_chunk_t ports[KM_PORTS];
     km_slots_t slots[KM_PORTS];
     km_broadcast_t broadcasts[KM_BROADCASTS];
+    km_x280_port_t x280;
     km_chunk_t result;             // the source of the leader's result
     uint32_t seen[KM_RING_SLOTS];  // the sequence last taken from each slot
     uint32_t port_taken[KM_PORTS];
@@ -203,7 +232,11 @@ typedef struct km_mailbox_t {
     km_chunk_t alarm;
     km_chunk_t reports[KM_RING_SLOTS];
     km_chunk_t results[KM_RING_SLOTS];
+    // Written by threads.
+    km_door_t thread_doors[KM_CLUSTERS];
+    km_command_t thread_commands[KM_CLUSTERS][KM_THREAD_SLOTS];
     // The dispatcher's own.
+    km_message_t thread_answer;
     km_chunk_t one;
     km_command_t sent[KM_RING_SLOTS];
     km_request_t jobs[KM_JOB_SLOTS];

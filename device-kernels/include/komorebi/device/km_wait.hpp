@@ -52,6 +52,9 @@ enum : uint32_t {
     kWhereRoute = 19,           // a mover of a dynamic program, for something to do
     kWherePacket = 27,          // compute, for messages
     kWhereOutbox = 29,          // compute, for room to send one
+    kWhereX280Send = 36,
+    kWhereX280Answer = 37,
+    kWhereX280Told = 38,
 };
 
 /// What makes an item bad, with its numbers.
@@ -87,6 +90,7 @@ enum : uint32_t {
     kCauseLeftEarly = 39,
     kCauseQueueFull = 40,  // messages of a queue
     kCauseOutsideRun = 41,
+    kCauseUnserved = 50,
 };
 
 /// Whose status: an index into the control block.

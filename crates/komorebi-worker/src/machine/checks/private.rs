@@ -40,6 +40,9 @@ impl Private {
 impl Call<'_, '_> {
     /// Plain C++ calls this at its first step, and whenever its stack is too deep.
     pub(in crate::machine) fn check_private(&mut self) -> Step {
+        if self.core.x280.is_some() {
+            return Ok(());
+        }
         let (kernel, private) = (self.kernel, &mut self.core.processors[self.kernel].private);
         let (globals, limit, ram) =
             (private.globals, private.stack_bytes(kernel), ram_bytes(kernel) >> 10);

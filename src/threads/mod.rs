@@ -1,0 +1,156 @@
+//! Threads: C programs on the card's X280 cores.
+
+mod start;
+
+use std::{collections::BTreeMap, ops::Range, time::Duration};
+
+pub(crate) use start::{Placed, launch};
+
+use crate::{Arg, Elapsed, IntoArgs, Kernel, Kernels, Load, Program, Tensor, command::Cores};
+
+/// A C program, written against `kmx.h`, for one or more of the three clusters of four X280 cores.
+/// [`Load::thread`](crate::Load::thread) adds it to a run, and it starts once the grid is ready.
+///
+/// It needs [`Capability::Threads`](crate::Capability::Threads).
+///
+/// ```
+/// use std::time::Duration;
+/// use komorebi::{Load, Program, Session, Thread, include_kernels};
+///
+/// let thread = Thread::source(r#"
+///     #include "kmx.h"
+///     int kmx_main(int core) { return kmx_args_get()->words[0] * 2; }
+/// "#);
+/// let program = Program::builder("handlers").kernels(include_kernels!("examples/handlers/kernels"));
+/// let run = Session::open()?.load(Load::new(&program.build()?).thread(thread.words([21])))?;
+/// assert_eq!(run.thread_result(1, Duration::from_secs(10))?.code(), 42);
+/// # Ok::<(), komorebi::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a thread does nothing until it is loaded"]
+pub struct Thread {
+    files: Kernels,
+    file: String,
+    clusters: Vec<u32>,
+    words: Vec<Arg>,
+    /// Each is one tensor, or one for each cluster.
+    regions: Vec<Vec<Tensor>>,
+    defines: BTreeMap<String, String>,
+    deadline: Duration,
+    until_stopped: bool,
+    serve_all: bool,
+    served: Vec<(Cores, u32, u32)>,
+}
+
+impl Thread {
+    /// The C file with this name, in a folder or among the files of [`include_kernels!`]. It can
+    /// include the others.
+    ///
+    /// [`include_kernels!`]: crate::include_kernels
+    pub fn new(files: impl Into<Kernels>, file: impl Into<String>) -> Self {
+        Self {
+            files: files.into(),
+            file: file.into(),
+            clusters: vec![1],
+            words: Vec::new(),
+            regions: Vec::new(),
+            defines: BTreeMap::new(),
+            deadline: Duration::from_secs(10),
+            until_stopped: false,
+            serve_all: false,
+            served: Vec::new(),
+        }
+    }
+
+    /// From text, which reports call `thread.c`.
+    pub fn source(text: impl Into<String>) -> Self {
+        Self::new(Kernels::new().header("thread.c", text), "thread.c")
+    }
+
+    /// The clusters that run it, out of 1, 2 and 3. The lowest is the lead. The default is 1 alone.
+    pub fn clusters(self, clusters: impl IntoIterator<Item = u32>) -> Self {
+        Self { clusters: clusters.into_iter().collect(), ..self }
+    }
+
+    /// Up to 64 words, for `kmx_args_get`.
+    pub fn words(self, words: impl IntoArgs) -> Self {
+        Self { words: words.into_args(), ..self }
+    }
+
+    /// Adds a region, with the next id from 0; there can be 16. It is a tensor of one page, such as
+    /// one of one axis in [`Layout::Row`](crate::Layout::Row). Clusters and threads may share one.
+    pub fn region(self, tensor: &Tensor) -> Self {
+        self.region_per_cluster([tensor])
+    }
+
+    /// Adds a region that is another tensor on each cluster, in the order of
+    /// [`clusters`](Self::clusters).
+    pub fn region_per_cluster<'a>(mut self, tensors: impl IntoIterator<Item = &'a Tensor>) -> Self {
+        self.regions.push(tensors.into_iter().cloned().collect());
+        self
+    }
+
+    /// Defines a macro.
+    pub fn define(mut self, name: impl Into<String>, value: impl ToString) -> Self {
+        self.defines.insert(name.into(), value.to_string());
+        self
+    }
+
+    /// How long it may run, on the device's clock. The default is 10 s, and [`Duration::MAX`] is
+    /// none.
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// It returns only when `kmx_stop_requested` tells it to. So reading a tensor does not wait for
+    /// it, and [`Run::stop`](crate::Run::stop) tells it.
+    pub fn until_stopped(self) -> Self {
+        Self { until_stopped: true, ..self }
+    }
+
+    /// Has one core of one of its clusters serve the ports of these cores of the grid.
+    pub fn serve<N: TryInto<i64>>(mut self, cores: Range<N>, cluster: u32, core: u32) -> Self {
+        self.served.push((Cores::new(cores), cluster, core));
+        self
+    }
+
+    /// Deals out the ports of all cores that [`serve`](Self::serve) has not given to any thread:
+    /// core `n` of the grid goes to its X280 core `n`, modulo their number.
+    pub fn serve_all(self) -> Self {
+        Self { serve_all: true, ..self }
+    }
+}
+
+/// A run of a thread alone. Its commands reach one core, which does nothing.
+impl From<Thread> for Load {
+    fn from(thread: Thread) -> Self {
+        let idle = include_str!("../../device-kernels/runtime/idle_writer.cpp");
+        let program = Program::builder("idle").kernels(Kernels::new().source(Kernel::Writer, idle));
+        Self::new(&program.cores(0..1).build().expect("it is always the same")).thread(thread)
+    }
+}
+
+/// What a thread left on one cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThreadResult {
+    pub(crate) code: u32,
+    pub(crate) words: Vec<u32>,
+    pub(crate) elapsed: Elapsed,
+}
+
+impl ThreadResult {
+    /// What it gave to `kmx_result`, or else what `kmx_main` returned.
+    pub fn code(&self) -> u32 {
+        self.code
+    }
+
+    /// The words that it gave to `kmx_result`.
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// The time that `kmx_main` took.
+    pub fn elapsed(&self) -> Elapsed {
+        self.elapsed
+    }
+}
