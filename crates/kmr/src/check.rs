@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use komorebi::{Buffer, Error, Format, Kernel, Program, Session, SessionBuilder, Target};
+use komorebi::{
+    Buffer, Capability, Error, Format, Kernel, Program, Session, SessionBuilder, Target,
+};
 
 use crate::{Failure, Outcome, Result, cli::Check, failure::shown, job};
 
@@ -18,8 +20,11 @@ pub fn check(given: &Check, outcome: &mut Outcome) -> Result<()> {
     outcome.target = target.name();
     for program in programs(&given.path, &session)? {
         session.compile(&program).map_err(|error| explain(error, &given.path, target))?;
-        outcome.notes.push(format!("`{}` compiles for {target}", shown(program.name())));
-        outcome.compiled.push(program.name().into());
+        // Several launches may be of one program.
+        if !outcome.compiled.iter().any(|name| name == program.name()) {
+            outcome.notes.push(format!("`{}` compiles for {target}", shown(program.name())));
+            outcome.compiled.push(program.name().into());
+        }
     }
     Ok(())
 }
@@ -34,7 +39,8 @@ fn programs(path: &Path, session: &Session) -> Result<Vec<Program>> {
     let builder = Kernel::ALL
         .into_iter()
         .fold(builder, |all, kernel| all.compile_args(kernel, [STAND_IN; STAND_INS]));
-    Ok(vec![builder.build()?])
+    // No file of a folder says whether it needs vectors, so it gets them wherever there are any.
+    Ok(vec![builder.vectors(session.supports(Capability::Vectors)).build()?])
 }
 
 /// Adds, below a compiler's message, the names that it missed.

@@ -3,12 +3,14 @@
 use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
 
 use clap::{Args, Parser, Subcommand};
-use komorebi::{Arithmetic, Fidelity, Format, Session, SessionBuilder, Target};
+use komorebi::{Arithmetic, Fidelity, Format, Session, SessionBuilder, Target, ops::Aim};
 
 use crate::{Failure, Result, console};
 
 const EMULATOR: &str = "On the emulator";
-const EXIT_STATUS: &str = "Exit status: 0 done; 1 a kernel failed to compile, faulted or missed an \
+const EXIT_STATUS: &str = "Arrays are read from .npy, .npz, safetensors and Matrix Market files; \
+                           FILE:NAME picks one of several.\n\n\
+                           Exit status: 0 done; 1 a kernel failed to compile, faulted or missed an \
                            expectation; 2 bad input or usage.";
 
 /// Runs kernels and ops from files, on a Tenstorrent card or an emulator of one.
@@ -28,6 +30,10 @@ pub enum Action {
     Run(Run),
     /// Multiply two matrices: C = A B
     Matmul(Matmul),
+    /// Apply a small constant matrix with a kernel made for it: C = A B, in true f32 or f64
+    Apply(Apply),
+    /// Contract spectral elements along one axis: V = D U, in true f32 or f64
+    Contract(Contract),
     /// Compile a job or a folder of kernels, run nothing, and name what the target lacks
     Check(Check),
     /// Say which targets work here, and what the others are missing
@@ -39,7 +45,7 @@ pub struct Run {
     /// The job file
     #[arg(value_name = "JOB.toml")]
     pub job: PathBuf,
-    /// The format of tensors and buffers that name none [default: a file's own type, or bf16]
+    /// The format of tensors and buffers that name none (default: a file's own type, or bf16)
     #[arg(long)]
     pub format: Option<Format>,
     /// Replace the fidelity of the job's programs: lofi, hifi2, hifi3 or hifi4
@@ -51,9 +57,9 @@ pub struct Run {
 
 #[derive(Debug, Args)]
 pub struct Matmul {
-    /// [M, K]
+    /// M x K, or a vector
     pub a: PathBuf,
-    /// [K, N]
+    /// K x N, or a vector
     pub b: PathBuf,
     /// Where to write the product
     #[arg(short, long, value_name = "C.npy")]
@@ -69,11 +75,83 @@ pub struct Matmul {
 }
 
 #[derive(Debug, Args)]
+pub struct Apply {
+    /// The operator: M x K
+    pub a: PathBuf,
+    /// What it is applied to: K x N, or a vector
+    pub b: PathBuf,
+    /// Where to write the result
+    #[arg(short, long, value_name = "C.npy", required_unless_present = "source")]
+    pub output: Option<PathBuf>,
+    /// Print the C++ of the compute kernel; with no --output, only that
+    #[arg(long)]
+    pub source: bool,
+    #[command(flatten)]
+    pub scaling: Scaling,
+    /// f32 or f64 (default: B's type)
+    #[arg(long)]
+    pub format: Option<Format>,
+    #[command(flatten)]
+    pub op: Op,
+}
+
+#[derive(Debug, Args)]
+pub struct Contract {
+    /// The matrix: LX x LX
+    pub d: PathBuf,
+    /// The field: elements x LX x LX x LX, indexed e, k, j, i
+    pub u: PathBuf,
+    /// 0 for i, 1 for j or 2 for k
+    #[arg(long, value_parser = clap::value_parser!(u8).range(0..=2))]
+    pub axis: u8,
+    /// Where to write the result
+    #[arg(short, long, value_name = "V.npy")]
+    pub output: PathBuf,
+    /// f32 or f64 (default: U's type)
+    #[arg(long)]
+    pub format: Option<Format>,
+    #[command(flatten)]
+    pub op: Op,
+}
+
+/// C = alpha A B + beta C0.
+#[derive(Debug, Args)]
+pub struct Scaling {
+    /// Multiply the product by this
+    #[arg(long, default_value = "1", allow_hyphen_values = true, value_parser = finite)]
+    pub alpha: f64,
+    /// Add this times C0
+    #[arg(long, default_value = "0", allow_hyphen_values = true, value_parser = finite)]
+    pub beta: f64,
+    /// The old C that --beta multiplies
+    #[arg(long, value_name = "C0", requires = "beta")]
+    pub c: Option<PathBuf>,
+}
+
+/// What every op takes.
+#[derive(Debug, Args)]
+pub struct Op {
+    /// Run the op in this way; a name that it lacks lists those that it has
+    #[arg(long, value_name = "NAME", conflicts_with = "tune")]
+    pub candidate: Option<String>,
+    /// Try every candidate, and run the quickest by wall time, or with --tune=device by the
+    /// device's clock
+    #[arg(long, value_name = "AIM", value_parser = aim)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "wall")]
+    pub tune: Option<Aim>,
+    /// Tune again even if there is a record
+    #[arg(long, requires = "tune")]
+    pub fresh: bool,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Debug, Args)]
 pub struct Check {
     /// A job file, or a folder with any of reader.cpp, compute.cpp and writer.cpp
     #[arg(value_name = "JOB.toml|FOLDER")]
     pub path: PathBuf,
-    /// What to compile for [default: KOMOREBI_TARGET, or emulator]
+    /// What to compile for (default: KOMOREBI_TARGET, or emulator)
     #[arg(long)]
     pub target: Option<Target>,
 }
@@ -88,7 +166,7 @@ pub struct Doctor {
 /// What every subcommand that runs kernels takes.
 #[derive(Debug, Args)]
 pub struct Shared {
-    /// What runs the kernels [default: KOMOREBI_TARGET, or emulator]
+    /// What runs the kernels (default: KOMOREBI_TARGET, or emulator)
     #[arg(long)]
     pub target: Option<Target>,
     /// Numbers of cores, such as 1,8,max; each is run in turn, and the last is saved
@@ -97,7 +175,7 @@ pub struct Shared {
     /// Run this many times on operands already loaded, and report the median times
     #[arg(long, value_name = "N", default_value = "1", value_parser = repeats)]
     pub repeat: u32,
-    /// fast, or exact: bit for bit as a card's matrix unit, and slower [default: fast]
+    /// fast, or exact: bit for bit as a card's matrix unit, and slower (default: fast)
     #[arg(long, value_name = "MODE", help_heading = EMULATOR)]
     arithmetic: Option<Arithmetic>,
     /// Stall kernels and delay transfers so that races show; a seed replays exactly
@@ -147,6 +225,18 @@ const MOST_REPEATS: u32 = 10_000_000;
 fn repeats(text: &str) -> Result<u32, String> {
     let number = text.parse().ok().filter(|number| (1..=MOST_REPEATS).contains(number));
     number.ok_or_else(|| format!("give a whole number from 1 to {MOST_REPEATS}"))
+}
+
+fn finite(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("give a finite number")
+}
+
+fn aim(text: &str) -> Result<Aim, &'static str> {
+    match text {
+        "wall" => Ok(Aim::Wall),
+        "device" => Ok(Aim::Device),
+        _ => Err("give `wall` or `device`"),
+    }
 }
 
 /// A number of cores.

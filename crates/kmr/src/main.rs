@@ -41,6 +41,8 @@ fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
     match action {
         Action::Run(run) => job::run(run, outcome),
         Action::Matmul(matmul) => ops::matmul(matmul, outcome),
+        Action::Apply(apply) => ops::apply(apply, outcome),
+        Action::Contract(contract) => ops::contract(contract, outcome),
         Action::Check(check) => check::check(check, outcome),
         Action::Doctor(doctor) => doctor::examine(doctor, outcome),
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, time::Duration};
 
-use komorebi::Elapsed;
+use komorebi::{Elapsed, ops};
 use serde::Serialize;
 
 use crate::{doctor::Finding, failure::shown};
@@ -16,6 +16,12 @@ pub struct Outcome {
     /// The programs that `kmr check` compiled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub compiled: Vec<String>,
+    /// Every candidate that the tuner tried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tuning: Vec<ops::Outcome>,
+    /// An operator's generated C++.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// Lines for a person, after the table.
     #[serde(skip)]
     pub notes: Vec<String>,
@@ -26,10 +32,13 @@ pub struct Outcome {
 pub struct Row {
     pub name: String,
     pub cores: usize,
-    pub device_us: f64,
+    /// There is none for kernels that the emulator's model of a card does not cover.
+    pub device_us: Option<f64>,
     pub modelled: bool,
     pub wall_us: f64,
     pub result: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<String>,
     /// Its place in its job. Rows of one step are compared with each other.
     #[serde(skip)]
     pub step: usize,
@@ -57,16 +66,17 @@ impl Samples {
         Row {
             name: name.into(),
             cores,
-            device_us: (device.microseconds() * 1e3).round() / 1e3,
+            device_us: device.is_known().then(|| (device.microseconds() * 1e3).round() / 1e3),
             modelled: device.is_modelled(),
             wall_us: wall.as_nanos() as f64 / 1e3,
             result: self.result,
+            candidate: None,
             step,
         }
     }
 }
 
-fn time(microseconds: f64) -> String {
+pub fn time(microseconds: f64) -> String {
     match microseconds {
         us if us < 1e3 => format!("{us:.1} us"),
         us if us < 1e6 => format!("{:.2} ms", us / 1e3),
@@ -78,28 +88,39 @@ impl Outcome {
     pub fn text(&self) -> String {
         let findings = self.targets.iter().map(Finding::text);
         let lines = self.table().into_iter().chain(findings).chain(self.notes.iter().cloned());
-        lines.map(|line| line + "\n").collect()
+        self.source.iter().cloned().chain(lines.map(|line| line + "\n")).collect()
     }
 
     /// A column that would say nothing is left out.
     fn table(&self) -> Vec<String> {
-        let Some(first) = self.runs.first() else { return Vec::new() };
+        if self.runs.is_empty() {
+            return Vec::new();
+        }
         let column = |heading: &str, cell: &dyn Fn(&Row) -> String| -> Vec<String> {
             [heading.into()].into_iter().chain(self.runs.iter().map(cell)).collect()
         };
-        let device = if first.modelled { "device (modelled)" } else { "device" };
-        let mut columns = vec![
-            column(&format!("on {}", self.target), &|row| shown(&row.name)),
-            column("cores", &|row| row.cores.to_string()),
-            column(device, &|row| time(row.device_us)),
-        ];
-        // The first count's rows come first, one for each step.
-        if self.runs.iter().enumerate().any(|(place, row)| row.step != place) {
-            let speedup = |row: &Row| self.runs[row.step].device_us / row.device_us;
-            columns.push(column("speedup", &|row| format!("{:.2}x", speedup(row))));
+        let any = |has: fn(&Row) -> bool| self.runs.iter().any(has);
+        let mut columns = vec![column(&format!("on {}", self.target), &|row| shown(&row.name))];
+        if any(|row| row.candidate.is_some()) {
+            columns.push(column("candidate", &|row| row.candidate.clone().unwrap_or_default()));
         }
+        columns.push(column("cores", &|row| row.cores.to_string()));
+        if any(|row| row.device_us.is_some()) {
+            let heading = if any(|row| row.modelled) { "device (modelled)" } else { "device" };
+            columns.push(column(heading, &|row| row.device_us.map_or("-".into(), time)));
+        }
+        // The first count's rows come first, one for each step.
+        let compared = self.runs.iter().enumerate().any(|(place, row)| row.step != place);
+        let speedup = |of: fn(&Row) -> Option<f64>| {
+            let ratio = |row: &Row| Some(of(&self.runs[row.step])? / of(row)?);
+            column("speedup", &|row| ratio(row).map_or("-".into(), |ratio| format!("{ratio:.2}x")))
+        };
+        // It follows the time that it compares.
+        let timed = any(|row| row.device_us.is_some());
+        columns.extend((compared && timed).then(|| speedup(|row| row.device_us)));
         columns.push(column("wall", &|row| time(row.wall_us)));
-        if self.runs.iter().any(|row| row.result.is_some()) {
+        columns.extend((compared && !timed).then(|| speedup(|row| Some(row.wall_us))));
+        if any(|row| row.result.is_some()) {
             columns.push(column("result", &|row| row.result.map_or("-".into(), |r| r.to_string())));
         }
 

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use komorebi::{
     Format, Layout, Session, Tensor,
     half::{bf16, f16},
-    ndarray::{ArrayD, IxDyn, ShapeBuilder},
+    ndarray::{ArrayD, ArrayView, Dimension, IxDyn, ShapeBuilder},
 };
 
 use super::{Parsed, described};
@@ -23,6 +23,31 @@ macro_rules! each {
     (@ $array:expr, $values:ident, $body:expr, $($kind:ident)*) => {
         match $array { $(Array::$kind($values) => $body,)* }
     };
+}
+
+/// Runs one expression on a view of the values as floats, with the rank that the expression needs.
+/// Only the rarer types are copied.
+macro_rules! floats {
+    ($array:expr, $view:ident => $body:expr) => {
+        match $array {
+            Array::F64(values) => floats!(@ values, $view, $body),
+            Array::F32(values) => floats!(@ values, $view, $body),
+            Array::Bf16(values) => floats!(@ values, $view, $body),
+            Array::F16(values) => floats!(@ &values.mapv(f32::from), $view, $body),
+            other => floats!(@ &other.to_f64(), $view, $body),
+        }
+    };
+    (@ $values:expr, $view:ident, $body:expr) => {{
+        let values = $values;
+        let $view = $crate::files::ranked(values);
+        $body
+    }};
+}
+pub(crate) use floats;
+
+/// A view of an array whose rank its caller has checked.
+pub fn ranked<T, D: Dimension>(values: &ArrayD<T>) -> ArrayView<'_, T, D> {
+    values.view().into_dimensionality().expect("the rank was checked")
 }
 
 macro_rules! kinds {

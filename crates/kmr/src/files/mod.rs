@@ -20,7 +20,8 @@ use std::{
     path::Path,
 };
 
-pub use array::{Array, zeroed};
+pub(crate) use array::floats;
+pub use array::{Array, ranked, zeroed};
 pub use save::Destination;
 
 use crate::{

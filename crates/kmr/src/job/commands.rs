@@ -5,7 +5,10 @@ use std::time::{Duration, Instant};
 use komorebi::{Command, Error, Handle, Handler, Load, Program, Run, Session};
 use toml::Spanned;
 
-use super::{programs::Context, schema::CommandSpec};
+use super::{
+    programs::{Context, group},
+    schema::CommandSpec,
+};
 use crate::{
     Failure, Result,
     cli::Count,
@@ -76,15 +79,15 @@ impl<'a> Commands<'a> {
     fn step(&self, given: &'a Spanned<CommandSpec>, count: Option<Count>) -> Result<Step<'a>> {
         let (context, job, spec) = (self.context, self.context.job, given.get_ref());
         let owner = self.owner(spec)?;
-        let first = spec.first.unwrap_or(0) as usize;
-        let room = context.range(&job.spec.programs[owner])?.len().saturating_sub(first).max(1);
         let count = count.or(spec.cores.as_ref().map(|cores| cores.get_ref().0));
-        let cores = count.map_or(room, |count| count.of(room));
+        let available = context.range(&job.spec.programs[owner])?.len();
+        let range = group(count, spec.first.unwrap_or(0), available);
+        let cores = range.len();
 
         let handler = &spec.handler.get_ref().0;
         let mut command = Command::new(handler.clone()).program(&self.programs[owner]);
         command = match (spec.queued, spec.first) {
-            (false, _) => command.cores(first..first + cores),
+            (false, _) => command.cores(range),
             (true, None) => command.queued(cores),
             (true, Some(_)) => {
                 return Err(job.wrong(given, "a queued command takes any free cores; drop `first`"));

@@ -130,6 +130,13 @@ impl Job {
                         "one table, expected a list, as `[[...]]` makes",
                     )
             });
-        self.point(error.span().unwrap_or(0..0), Failure::new(Blame::Input, "job", message))
+        let span = error.span().unwrap_or(0..0);
+        // Text that is copied from a web page has these, and they look like spaces.
+        let from = self.text.get(span.start..).unwrap_or_default();
+        let message = match from.lines().next().filter(|rest| rest.contains('\u{a0}')) {
+            Some(_) => message + "; this line has a no-break space, so retype its spaces",
+            None => message,
+        };
+        self.point(span, Failure::new(Blame::Input, "job", message))
     }
 }

@@ -1,12 +1,15 @@
 //! A job's launches: plain tt-metal kernels, which run once and return.
 
-use std::time::{Duration, Instant};
+use std::{
+    num::NonZeroU32,
+    time::{Duration, Instant},
+};
 
 use komorebi::{Program, Session};
 use toml::Spanned;
 
 use super::{
-    programs::{Context, listed_cores},
+    programs::{Context, group, listed_cores},
     schema::LaunchSpec,
 };
 use crate::{
@@ -20,7 +23,7 @@ use crate::{
 pub struct Launches<'a> {
     context: &'a Context<'a>,
     /// Each launch's program, and how many cores it has.
-    programs: Vec<(Program, usize)>,
+    pub programs: Vec<(Program, usize)>,
 }
 
 impl<'a> Launches<'a> {
@@ -74,16 +77,14 @@ fn program(
             return Err(job.wrong(given, "there are several programs; name one with `program`"));
         }
     };
-    let (range, first) = (context.range(owner)?, spec.first as usize);
-    let room = range.len().saturating_sub(first).max(1);
-    let cores = match count.or(spec.cores.map(|cores| cores.0)) {
-        Some(count) => count.of(room),
-        None => spec.args.iter().find_map(|(_, args)| listed_cores(args)).unwrap_or(room),
-    };
-    let (end, all) = (first + cores, range.len());
-    if end > all {
-        let message = format!("the launch asks for cores {first}..{end}, and there are {all}");
+    let listed = spec.args.iter().find_map(|(_, args)| listed_cores(args));
+    let listed = listed.and_then(|cores| NonZeroU32::new(cores as u32)).map(Count::Exactly);
+    let all = context.range(owner)?;
+    let own = group(count.or(spec.cores.map(|cores| cores.0)).or(listed), spec.first, all.len());
+    if own.end > all.len() {
+        let message = format!("the launch asks for cores {own:?}, and there are {}", all.len());
         return Err(job.wrong(given, message));
     }
-    Ok((context.program(owner, range.start + first..range.start + end, spec.args.iter())?, cores))
+    let cores = all.start + own.start..all.start + own.end;
+    Ok((context.program(owner, cores, spec.args.iter())?, own.len()))
 }

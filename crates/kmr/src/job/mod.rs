@@ -10,8 +10,7 @@ mod values;
 
 use std::{path::Path, time::Duration};
 
-use komorebi::{Kernel, Program, Session};
-use toml::Spanned;
+use komorebi::{Program, Session};
 
 use commands::Commands;
 use file::Job;
@@ -74,14 +73,11 @@ pub fn programs(path: &Path, session: &Session) -> Result<Vec<Program>> {
     let tensors = Tensors::make(&job, session, None)?;
     let cores = session.cores();
     let context = Context { job: &job, tensors: &tensors, cores, format: None, fidelity: None };
-    if job.spec.launches.is_empty() {
-        return Ok(Commands::new(&context, None)?.programs);
-    }
-    Launches::new(&context, None)?;
-    // A launch's own arguments and cores do not change what is compiled.
-    let none = Spanned::new(0..0, Vec::new());
-    let no_args = || Kernel::ALL.into_iter().map(|kernel| (kernel, &none));
-    job.spec.programs.iter().map(|spec| context.program(spec, 0..1, no_args())).collect()
+    Ok(if job.spec.launches.is_empty() {
+        Commands::new(&context, None)?.programs
+    } else {
+        Launches::new(&context, None)?.programs.into_iter().map(|(program, _)| program).collect()
+    })
 }
 
 fn names_every_format(job: &Job) -> bool {

@@ -1,18 +1,21 @@
 //! From a job's programs to the library's.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
-use komorebi::{Arg, Buffer, Fidelity, Format, Kernel, Kernels, Program, ProgramBuilder};
+use komorebi::{
+    Arg, Broadcast, Buffer, Dynamic, Fidelity, Format, Kernel, Kernels, Program, ProgramBuilder,
+};
 use toml::Spanned;
 
 use super::{
     file::Job,
-    schema::{BufferSpec, ProgramSpec},
+    schema::{Along, BroadcastSpec, BufferSpec, DynamicSpec, Mover, ProgramSpec},
     tensors::Tensors,
     values::{Entry, KernelsSpec, Source, Word},
 };
 use crate::{
     Result,
+    cli::Count,
     failure::{shown, suggest},
 };
 
@@ -32,24 +35,56 @@ pub struct Context<'a> {
 /// A kernel's arguments as written: one list for all cores, or a list for each.
 pub type ArgsSpec = Spanned<Vec<Spanned<Entry>>>;
 
+/// `count` cores from `first`, or with no count the rest of those `available`. It may not fit.
+pub fn group(count: Option<Count>, first: u32, available: usize) -> Range<usize> {
+    let first = first as usize;
+    first..first + count.unwrap_or(Count::Max).of(available.saturating_sub(first).max(1))
+}
+
 /// How many cores the arguments are for, if they say.
 pub fn listed_cores(args: &ArgsSpec) -> Option<usize> {
     let entries = args.get_ref();
     matches!(entries.first()?.get_ref(), Entry::Core(_)).then_some(entries.len())
 }
 
+fn dynamic(spec: &DynamicSpec) -> Dynamic {
+    let dynamic = Dynamic::new(spec.handler.0.clone());
+    let dynamic = spec.message_bytes.into_iter().fold(dynamic, Dynamic::message_bytes);
+    let dynamic = spec.max_live.into_iter().fold(dynamic, Dynamic::max_live);
+    spec.counters.into_iter().fold(dynamic, Dynamic::counters)
+}
+
+/// For a program of so many cores.
+fn broadcast(spec: &BroadcastSpec, cores: usize) -> Broadcast {
+    let broadcast = match spec.along {
+        Along::Rows => Broadcast::rows(spec.buffer),
+        Along::Columns => Broadcast::columns(spec.buffer),
+    };
+    let mut broadcast = spec.block_pages.into_iter().fold(broadcast, Broadcast::block_pages);
+    if let Some(Mover::Writer) = spec.mover {
+        broadcast = broadcast.mover(Kernel::Writer);
+    }
+    if let Some(sides) = spec.rectangle {
+        let range = |[start, end]: [usize; 2]| start..end;
+        broadcast = broadcast.rectangle(range(sides.columns), range(sides.rows));
+    }
+    if spec.first.is_some() || spec.cores.is_some() {
+        broadcast = broadcast.cores(group(spec.cores.map(|c| c.0), spec.first.unwrap_or(0), cores));
+    }
+    broadcast
+}
+
 impl Context<'_> {
     /// The program's cores of the grid.
     pub fn range(&self, given: &Spanned<ProgramSpec>) -> Result<Range<usize>> {
         let spec = given.get_ref();
-        let (first, all) = (spec.first as usize, self.cores);
-        let room = all.saturating_sub(first).max(1);
-        let end = first + spec.cores.map_or(room, |cores| cores.0.of(room));
-        if end > all {
-            let message = format!("the program asks for cores {first}..{end}, and there are {all}");
+        let (range, all) =
+            (group(spec.cores.map(|cores| cores.0), spec.first, self.cores), self.cores);
+        if range.end > all {
+            let message = format!("the program asks for cores {range:?}, and there are {all}");
             return Err(self.job.wrong(given, message));
         }
-        Ok(first..end)
+        Ok(range)
     }
 
     /// The place among the job's programs of the one with this name.
@@ -83,7 +118,12 @@ impl Context<'_> {
             .fp32_accumulate(spec.fp32_accumulate)
             .full_sync(spec.full_sync)
             .approximate(spec.approximate)
-            .precise_bfp8(spec.precise_bfp8);
+            .precise_bfp8(spec.precise_bfp8)
+            .vectors(spec.vectors);
+        builder = spec.dynamic.iter().map(dynamic).fold(builder, ProgramBuilder::dynamic);
+        for spec in &spec.broadcasts {
+            builder = builder.broadcast(broadcast(spec, cores.len()));
+        }
         for buffer in &spec.buffers {
             builder = builder.buffer(self.buffer(buffer));
         }
@@ -110,7 +150,7 @@ impl Context<'_> {
                 builder = self.compile_arg(builder, kernel, word).map_err(job.at(word))?;
             }
         }
-        let args: std::collections::BTreeMap<_, _> = spec.args.iter().chain(args).collect();
+        let args: BTreeMap<_, _> = spec.args.iter().chain(args).collect();
         for (kernel, args) in args {
             let lists = self.core_args(args, cores.len())?;
             builder = builder.core_args(kernel, move |core| lists[core].clone());

@@ -45,6 +45,9 @@ pub struct ProgramSpec {
     pub full_sync: bool,
     pub approximate: bool,
     pub precise_bfp8: bool,
+    pub vectors: bool,
+    pub broadcasts: Vec<BroadcastSpec>,
+    pub dynamic: Option<DynamicSpec>,
     pub compile_args: PerKernel<Vec<Spanned<Word>>>,
     pub args: PerKernel<Spanned<Vec<Spanned<Entry>>>>,
     pub defines: BTreeMap<String, Define>,
@@ -86,6 +89,49 @@ pub struct BufferSpec {
     pub tile_rows: Option<u32>,
     #[serde(default)]
     pub unpack_to_registers: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `along` and `buffer`")]
+pub struct BroadcastSpec {
+    pub along: Along,
+    pub buffer: u32,
+    pub block_pages: Option<usize>,
+    pub mover: Option<Mover>,
+    pub first: Option<u32>,
+    pub cores: Option<Cores>,
+    pub rectangle: Option<Rectangle>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Along {
+    Rows,
+    Columns,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mover {
+    Reader,
+    Writer,
+}
+
+/// Each side is its start and its end, which is not in it.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `columns` and `rows`")]
+pub struct Rectangle {
+    pub columns: [usize; 2],
+    pub rows: [usize; 2],
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `handler`")]
+pub struct DynamicSpec {
+    pub handler: HandlerSpec,
+    pub message_bytes: Option<usize>,
+    pub max_live: Option<usize>,
+    pub counters: Option<usize>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Display, path::PathBuf, str::FromStr, time::Duration};
 
-use komorebi::{Handler, Kernel, Optimization};
+use komorebi::{Handler, Kernel, Optimization, Pattern};
 use serde::{Deserialize, Deserializer, de::Error};
 use toml::Value;
 
@@ -75,10 +75,19 @@ impl TryFrom<Value> for Word {
             Value::Boolean(on) => Ok(Self::Bits(on.into())),
             Value::String(name) => Ok(Self::Tensor(name)),
             Value::Table(table) => {
-                match (table.len(), table.get("address"), table.get("page_bytes")) {
-                    (1, Some(Value::String(name)), _) => Ok(Self::Address(name.clone())),
-                    (1, _, Some(&Value::Integer(bytes @ 1..))) => Ok(Self::Pages(bytes as usize)),
-                    _ => Err("give `{ address = \"TENSOR\" }` or `{ page_bytes = BYTES }`".into()),
+                match table.iter().map(|(k, v)| (&**k, v)).collect::<Vec<_>>()[..] {
+                    [("address", Value::String(name))] => Ok(Self::Address(name.clone())),
+                    [("page_bytes", &Value::Integer(bytes @ 1..))] => {
+                        Ok(Self::Pages(bytes as usize))
+                    }
+                    [("pattern", Value::String(letters))] => (letters.parse::<Pattern>())
+                        .map(|pattern| Self::Bits(pattern.word()))
+                        .map_err(|error| error.to_string()),
+                    _ => Err(
+                        "a table here has one key: `address` with a tensor's name, `page_bytes` \
+                          with a number above 0, or `pattern` with letters"
+                            .into(),
+                    ),
                 }
             }
             other => wrong(&other, "a number or a tensor's name"),

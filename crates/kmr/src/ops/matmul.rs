@@ -1,11 +1,13 @@
 //! `kmr matmul`.
 
-use komorebi::{Layout, ops::Matmul};
+use std::time::{Duration, Instant};
 
-use super::{measure, save};
+use komorebi::{Command, Layout, Load, Program, Session, ops::Matmul};
+
 use crate::{
     Failure, Outcome, Result, cli,
     files::{self, Array, Destination},
+    outcome::Samples,
 };
 
 pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
@@ -48,4 +50,29 @@ pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     }
     let product = product.expect("there is at least one count");
     save(&destination, &Array::of(&product)?.reshape(&shape)?, outcome)
+}
+
+/// Loads a plan's program, and runs its command `repeat` times.
+fn measure(
+    session: &Session,
+    program: &Program,
+    command: &Command,
+    patience: Duration,
+    repeat: u32,
+) -> Result<Samples> {
+    let run = session.load(Load::new(program).deadline(patience))?;
+    let mut samples = Samples::default();
+    for _ in 0..repeat {
+        let start = Instant::now();
+        let event = run.wait(run.submit(command.clone())?, patience)?;
+        samples.add(event.elapsed(), start.elapsed());
+    }
+    run.stop()?;
+    Ok(samples)
+}
+
+fn save(destination: &Destination, result: &Array, outcome: &mut Outcome) -> Result<()> {
+    destination.stage(result)?.commit()?;
+    outcome.notes.push(format!("wrote {}, {:?}", destination.path().display(), result.shape()));
+    Ok(())
 }

@@ -21,7 +21,7 @@ void kernel_main() {
             *word = *word + command.a1;
             writer.result(*word);
         } else if (km::handler(command) == 2) {
-            writer.result(OFFSET + get_compile_time_arg_val(0) + writer.arg(0));
+            writer.result(OFFSET + get_compile_time_arg_val(0) + writer.arg(command.a0));
         } else if (km::handler(command) == 3) {
             DPRINT("hello\n");
         } else {
@@ -106,7 +106,12 @@ fn a_missed_expectation_exits_with_1_and_is_still_saved() {
 
 #[test]
 fn numbers_become_the_words_that_the_library_would_send() {
-    for (written, word) in [("1.5", 1.5_f32.to_bits()), ("-1", u32::MAX), ("0xffff_fffe", !1)] {
+    for (written, word) in [
+        ("1.5", 1.5_f32.to_bits()),
+        ("-1", u32::MAX),
+        ("0xffff_fffe", !1),
+        ("{ pattern = 'AAAB' }", 0x804),
+    ] {
         let text = counter("").replace("\"count\", 5", &format!("\"count\", {written}"));
         assert_eq!(Folder::new().job(&text, "--json").succeeds().column("result"), json!([word]));
     }
@@ -134,6 +139,35 @@ fn several_programs_take_their_own_arguments_and_ordered_or_queued_commands() {
     );
     let ran = Folder::new().job(&text, "--json").succeeds();
     assert_eq!((ran.column("cores"), ran.column("result")), (json!([1, 2]), json!([1202, 1230])));
+}
+
+#[test]
+fn a_broadcast_gives_its_mover_each_cores_rank() {
+    // The third word of a broadcast is the rank, and the writer's sender is the last core.
+    let text = job(r#"buffers = [{ index = 0, pages = 4 }]
+        broadcasts = [{ along = "rows", buffer = 0, block_pages = 2, mover = "writer", first = 1, cores = 3 }]
+        [[commands]]
+        handler = "own"
+        first = 1
+        cores = 3
+        args = [2]
+        expect = 1202"#);
+    Folder::new().job(&text, "").succeeds();
+}
+
+#[test]
+fn a_dynamic_handler_routes_messages() {
+    let kernels = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/routed_message/kernels");
+    let text = format!(
+        r#"version = 1
+        program = {{ kernels = '{kernels}', dynamic = {{ handler = "route", counters = 4 }} }}
+        tensors.totals = {{ shape = [8, 2], format = "u32", layout = "sharded", save = "t.npy" }}
+        commands = [{{ handler = "route", args = ["totals", 6] }}]"#
+    );
+    let folder = Folder::new();
+    folder.job(&text, "").succeeds();
+    // Of four ranks, rank 0 gets the even values and rank 1 the odd ones.
+    assert_eq!(folder.load("t.npy").1[..6], [3.0, 6.0, 3.0, 9.0, 0.0, 0.0]);
 }
 
 #[test]
@@ -207,6 +241,7 @@ fn a_mistake_in_a_job_is_shown_at_its_line_with_a_way_out() {
         ("result = true", "reslut = true", "did you mean `result`?"),
         ("result = true", "result = ", "expected"),
         ("result = true", "after = [\"x\"]", "no earlier command is `x`"),
+        ("result = true", "result\u{a0}= true", "no-break space"),
         ("shape =", "shap =", "did you mean `shape`?"),
         ("{ writer = [200] }", "{ writter = [200] }", "did you mean `writer`?"),
         ("\"sharded\"", "\"shard\"", "did you mean `sharded`?"),
@@ -230,4 +265,19 @@ fn a_mistake_in_a_job_is_shown_at_its_line_with_a_way_out() {
     }
     Folder::new().job("", "").fails(2, &["no `version`"]);
     Folder::new().job(&job(""), "").fails(2, &["nothing would run"]);
+}
+
+#[test]
+fn the_whole_jobs_of_the_manual_run_and_meet_their_expectations() {
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    let manual = std::fs::read_to_string(format!("{root}/docs/jobs.md")).unwrap();
+    let blocks = manual.split("```").filter_map(|block| block.strip_prefix("toml\n"));
+    let jobs: Vec<_> = blocks.filter(|block| block.starts_with("version")).collect();
+    assert_eq!(jobs.len(), 2);
+    for text in jobs {
+        assert!(text.contains("expect"));
+        Folder::new()
+            .job(&text.replace("\"examples/", &format!("\"{root}/examples/")), "")
+            .succeeds();
+    }
 }

@@ -3,5 +3,6 @@
 mod check;
 mod jobs;
 mod matmul;
+mod ops;
 mod support;
 mod usage;

@@ -1,0 +1,58 @@
+//! `kmr apply`.
+
+use komorebi::{
+    Format,
+    ops::{Aim, Operator},
+};
+
+use super::{Operand, addend, runner::Runner};
+use crate::{
+    Outcome, Result, cli,
+    files::{Array, floats, ranked},
+};
+
+pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
+    let (a, b) = (Operand::read(&given.a)?, Operand::read(&given.b)?);
+    let ([m, k, n], shape) = match (a.shape(), b.shape()) {
+        (&[m, k], &[same]) if k == same => ([m, k, 1], vec![m]),
+        (&[m, k], &[same, n]) if k == same => ([m, k, n], vec![m, n]),
+        _ => return Err(a.mismatch(&b, "A must be [M, K], and B [K, N] or [K]")),
+    };
+    let old = addend(&given.scaling, &shape)?.map(|c| c.reshape(&[m, n])).transpose()?;
+    let format = b.precision(given.format);
+    let b = b.array.reshape(&[k, n])?;
+
+    let mut runner = Runner::open("apply", &given.op, given.output.as_deref(), outcome)?;
+    let in_rows = Operator::builder(ranked(&a.array.to_f64()), n)
+        .format(format)
+        .alpha(given.scaling.alpha)
+        .beta(given.scaling.beta);
+    // Panels are the quicker layout, but the one kernel that a Tensix can run takes only rows.
+    let in_panels = in_rows.clone().panels(true);
+    let wanted = given.op.candidate.as_ref();
+    let candidates = in_panels.candidates(&runner.session)?;
+    let suits = given.op.tune != Some(Aim::Device)
+        && candidates.iter().any(|candidate| wanted.is_none_or(|name| *name == candidate.name));
+    let builder = if suits { in_panels } else { in_rows };
+    let plans = runner.plans(|session, cores| {
+        cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
+    })?;
+    runner.outcome.source = plans.last().filter(|_| given.source).map(Operator::source);
+    if given.output.is_none() {
+        return Ok(());
+    }
+
+    let b = floats!(&b, b => plans[0].upload(b))?;
+    let (plan, c) = runner.run_all(&plans, old.is_some(), |plan| {
+        let c = match &old {
+            Some(old) => floats!(old, old => plan.upload(old))?,
+            None => plan.output()?,
+        };
+        Ok((plan.command(&b, &c)?, c))
+    })?;
+    let c = match format {
+        Format::F64 => Array::F64(plan.download(&c)?.into_dyn()),
+        _ => Array::F32(plan.download(&c)?.into_dyn()),
+    };
+    runner.save(c, &shape)
+}

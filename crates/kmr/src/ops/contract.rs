@@ -1,0 +1,34 @@
+//! `kmr contract`.
+
+use komorebi::{Format, ops::Contraction};
+
+use super::{Operand, runner::Runner};
+use crate::{
+    Outcome, Result, cli,
+    files::{Array, floats, ranked},
+};
+
+pub fn contract(given: &cli::Contract, outcome: &mut Outcome) -> Result<()> {
+    let (d, u) = (Operand::read(&given.d)?, Operand::read(&given.u)?);
+    let elements = match (d.shape(), u.shape()) {
+        (&[lx, same], &[elements, ref sides @ ..]) if lx == same && sides == [lx; 3] => elements,
+        _ => return Err(d.mismatch(&u, "D must be [LX, LX], and U [elements, LX, LX, LX]")),
+    };
+    let format = u.precision(given.format);
+
+    let mut runner = Runner::open("contract", &given.op, Some(&given.output), outcome)?;
+    let builder = Contraction::builder(ranked(&d.array.to_f64()), elements).format(format);
+    let plans = runner.plans(|session, cores| {
+        cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
+    })?;
+    let packed = floats!(&u.array, u => plans[0].upload(u))?;
+    let (plan, v) = runner.run_all(&plans, false, |plan| {
+        let v = plan.output()?;
+        Ok((plan.command(&packed, given.axis.into(), &v)?, v))
+    })?;
+    let v = match format {
+        Format::F64 => Array::F64(plan.download(&v)?.into_dyn()),
+        _ => Array::F32(plan.download(&v)?.into_dyn()),
+    };
+    runner.save(v, u.shape())
+}

@@ -1,0 +1,145 @@
+//! What is the same for every op: choosing a candidate, timing it, and saving the result.
+
+use std::{path::Path, time::Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use komorebi::{
+    Capability, Command, Load, Session, Tensor,
+    ops::{Aim, Plan, Tuner, Verdict},
+};
+
+use crate::{
+    Failure, Outcome, Result,
+    cli::Op,
+    console,
+    failure::Blame,
+    files::{Array, Destination},
+    outcome::{Row, Samples, time},
+};
+
+#[derive(Debug)]
+pub struct Runner<'a> {
+    name: &'static str,
+    flags: &'a Op,
+    destination: Option<Destination>,
+    pub session: Session,
+    pub outcome: &'a mut Outcome,
+}
+
+impl<'a> Runner<'a> {
+    pub fn open(
+        name: &'static str,
+        flags: &'a Op,
+        output: Option<&Path>,
+        outcome: &'a mut Outcome,
+    ) -> Result<Self> {
+        let destination = output.map(Destination::new).transpose()?;
+        let session = flags.shared.open()?;
+        outcome.target = session.target().name();
+        Ok(Self { name, flags, destination, session, outcome })
+    }
+
+    /// A plan for each count of cores, with its candidate chosen. There is at least one.
+    pub fn plans<P: Plan>(
+        &mut self,
+        plan: impl Fn(&Session, Option<usize>) -> komorebi::Result<P>,
+    ) -> Result<Vec<P>> {
+        let counts = self.flags.shared.counts().into_iter();
+        let plans = counts.map(|count| {
+            let plan = plan(&self.session, count.map(|count| count.of(self.session.cores())))?;
+            match (&self.flags.candidate, self.flags.tune) {
+                (Some(name), _) => Ok(plan.choose(name)?),
+                (None, Some(aim)) => self.tune(&plan, aim),
+                (None, None) => Ok(plan),
+            }
+        });
+        plans.collect()
+    }
+
+    fn tune<P: Plan>(&mut self, plan: &P, aim: Aim) -> Result<P> {
+        // The bar is drawn on standard error, and only if that is a terminal.
+        let style = ProgressStyle::with_template("tuning [{bar:30}] {pos}/{len} {msg}");
+        let style = style.expect("the template is right").progress_chars("=> ");
+        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        let tuner = Tuner::new().aim(aim).on_progress(move |progress| {
+            bar.set_length(progress.total as u64);
+            bar.set_position(progress.done as u64);
+            bar.set_message(progress.latest.map_or(String::new(), |tried| tried.name.clone()));
+        });
+        let mut tuner = if self.flags.fresh { tuner.fresh() } else { tuner };
+        let tuning = tuner.tune(plan)?;
+        drop(tuner);
+
+        let clock = if aim == Aim::Wall { "wall time" } else { "the device's clock" };
+        let recorded =
+            if tuning.remembered { ", as recorded (--fresh measures again)" } else { "" };
+        let modelled = aim != Aim::Wall && self.session.supports(Capability::ModelledTime);
+        let mut lines = vec![format!("candidates by {clock}{recorded}:")];
+        for tried in &tuning.outcomes {
+            let verdict = match &tried.verdict {
+                Verdict::Timed(us) if modelled => time(*us) + " (modelled)",
+                Verdict::Timed(us) => time(*us),
+                Verdict::Wrong(how) => format!("wrong: {how}"),
+                Verdict::Failed(why) => format!("failed: {}", why.lines().next().unwrap_or("")),
+                other => format!("{other:?}"),
+            };
+            lines.push(format!("  {:20} {:3} cores  {verdict}", tried.name, tried.cores));
+        }
+        let lines = lines.join("\n");
+        let Some(best) = tuning.best else {
+            let message = format!("no candidate was both right and timed; {lines}");
+            return Err(Failure::new(Blame::Kernel, "tuning", message));
+        };
+        console::note(lines);
+        self.outcome.tuning.extend(tuning.outcomes);
+        Ok(best)
+    }
+
+    /// Runs a plan as often as was asked, and gives the result. `prepare` makes a tensor for the
+    /// result, and the command that writes it.
+    fn run<P: Plan>(
+        &mut self,
+        plan: &P,
+        accumulates: bool,
+        prepare: impl Fn() -> Result<(Command, Tensor)>,
+    ) -> Result<Tensor> {
+        let (repeat, patience) = (self.flags.shared.repeat, plan.patience());
+        let (last, result) = prepare()?;
+        // Runs that add to their output must not add to the one that is saved.
+        let earlier = if accumulates && repeat > 1 { prepare()?.0 } else { last.clone() };
+        let run = self.session.load(Load::new(plan.program()).deadline(patience))?;
+        let mut samples = Samples::default();
+        for command in std::iter::repeat_n(earlier, repeat as usize - 1).chain([last]) {
+            let start = Instant::now();
+            let event = run.wait(run.submit(command)?, patience)?;
+            samples.add(event.elapsed(), start.elapsed());
+        }
+        run.stop()?;
+        let candidate = plan.candidate();
+        let row = samples.row(0, self.name, candidate.cores);
+        self.outcome.runs.push(Row { candidate: Some(candidate.name.clone()), ..row });
+        Ok(result)
+    }
+
+    /// [`run`](Self::run)s each plan, and gives the last with its result.
+    pub fn run_all<'p, P: Plan>(
+        &mut self,
+        plans: &'p [P],
+        accumulates: bool,
+        prepare: impl Fn(&P) -> Result<(Command, Tensor)>,
+    ) -> Result<(&'p P, Tensor)> {
+        let (last, earlier) = plans.split_last().expect("there is at least one plan");
+        for plan in earlier {
+            self.run(plan, accumulates, || prepare(plan))?;
+        }
+        Ok((last, self.run(last, accumulates, || prepare(last))?))
+    }
+
+    pub fn save(self, result: Array, shape: &[usize]) -> Result<()> {
+        if let Some(destination) = &self.destination {
+            destination.stage(&result.reshape(shape)?)?.commit()?;
+            self.outcome.notes.push(format!("wrote {}, {shape:?}", destination.path().display()));
+        }
+        Ok(())
+    }
+}

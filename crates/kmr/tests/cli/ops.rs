@@ -1,0 +1,98 @@
+//! `kmr apply` and `kmr contract`, candidates and tuning.
+
+use serde_json::json;
+
+use crate::support::{Folder, integers, npy, product};
+
+/// 1 + 2^-30 is lost in anything less than an f64.
+const FINE: f64 = 1.0 + 1.0 / (1 << 30) as f64;
+
+/// A folder with a.mtx and b.npy, and their product.
+fn operator() -> (Folder, Vec<f64>) {
+    let folder = Folder::new();
+    let entries = format!("2 3 3\n1 1 {FINE}\n1 3 -2\n2 2 4D0\n");
+    folder.write("a.mtx", format!("%%MatrixMarket matrix coordinate real general\n{entries}"));
+    let b = integers(3 * 50, 3);
+    folder.save("b.npy", &[3, 50], &b);
+    (folder, product(&[FINE, 0.0, -2.0, 0.0, 4.0, 0.0], &b, [2, 3, 50]))
+}
+
+#[test]
+fn an_operator_works_in_f64_and_claims_no_device_time() {
+    let (folder, want) = operator();
+    let ran = folder.kmr("apply a.mtx b.npy -o c.npy --json").succeeds();
+    assert_eq!((ran.column("device_us"), ran.column("modelled")), (json!([null]), json!([false])));
+    assert_eq!(folder.load("c.npy").1, want);
+}
+
+#[test]
+fn beta_adds_the_old_c_once_and_at_zero_never_reads_it() {
+    let (folder, product) = operator();
+    folder.save("c0.npy", &[2, 50], &[8.0; 100]);
+    let apply = "apply a.mtx b.npy -o c.npy --c c0.npy --candidate looped --repeat 2";
+    folder.kmr(&format!("{apply} --alpha -.5 --beta 2")).succeeds();
+    assert_eq!(
+        folder.load("c.npy").1,
+        product.iter().map(|ab| 16.0 - ab / 2.0).collect::<Vec<_>>()
+    );
+    folder.save("c0.npy", &[2, 50], &[f64::NAN; 100]);
+    folder.kmr(&format!("{apply} --beta 0")).succeeds();
+    assert_eq!(folder.load("c.npy").1, product);
+
+    folder.kmr(apply).fails(2, &["--beta"]);
+    folder.kmr("apply a.mtx b.npy -o c.npy --beta 1").fails(2, &["--c"]);
+    folder.kmr("apply a.mtx b.npy -o c.npy --beta 1 --c b.npy").fails(2, &["[3, 50]", "[2, 50]"]);
+    folder.kmr("apply b.npy a.mtx -o c.npy").fails(2, &["[3, 50]", "[2, 3]"]);
+}
+
+#[test]
+fn a_candidate_is_chosen_by_name_and_an_f32_input_gives_f32() {
+    let (folder, _) = operator();
+    folder.write("b.npy", npy("<f4", false, &[3], bytemuck::cast_slice(&[1.0_f32, 2.0, 3.0])));
+    let ran = folder.kmr("apply a.mtx b.npy -o c.npy --candidate tensix --json").succeeds();
+    assert_eq!(
+        (ran.column("candidate"), ran.column("modelled")),
+        (json!(["tensix"]), json!([true]))
+    );
+    let (header, got) = folder.load("c.npy");
+    assert!(header.contains("<f4") && got == [-5.0, 8.0], "{header} {got:?}");
+    folder.kmr("apply a.mtx b.npy -o c.npy --candidate best").fails(2, &["tensix", "unrolled"]);
+}
+
+#[test]
+fn the_source_of_an_operator_is_printed_with_nothing_run() {
+    let (folder, _) = operator();
+    let source = folder.kmr("apply a.mtx b.npy --source").succeeds().stdout;
+    assert!(source.contains("kernel_main") || source.contains("#include"), "{source}");
+    assert_eq!(folder.kmr("apply a.mtx b.npy --source --json").json()["source"], source);
+    assert_ne!(folder.kmr("apply a.mtx b.npy --source --alpha 3").succeeds().stdout, source);
+    assert_eq!(folder.names(), ["a.mtx", "b.npy"]);
+}
+
+#[test]
+fn tuning_runs_the_quickest_candidate_and_remembers_it() {
+    let (folder, want) = operator();
+    let ran = folder.kmr("apply a.mtx b.npy -o c.npy --tune --fresh --json").succeeds();
+    let tried = ran.json()["tuning"].as_array().unwrap().clone();
+    let time = |outcome: &serde_json::Value| outcome["verdict"]["timed"].as_f64().unwrap();
+    let quickest = tried.iter().min_by(|a, b| time(a).total_cmp(&time(b))).unwrap();
+    assert!(tried.len() > 1 && !ran.stderr.contains("recorded"));
+    assert_eq!(ran.column("candidate")[0], quickest["name"]);
+    assert_eq!(folder.load("c.npy").1, want);
+    assert!(folder.kmr("apply a.mtx b.npy -o c.npy --tune").succeeds().stderr.contains("recorded"));
+}
+
+#[test]
+fn axis_0_of_a_contraction_is_the_last_of_the_array() {
+    let folder = Folder::new();
+    folder.save("d.npy", &[2, 2], &[-1.0, 1.0, -2.0, 2.0]);
+    // U[e, k, j, i] is its own place, so it rises by 1 along i, 2 along j and 4 along k.
+    folder.save("u.npy", &[3, 2, 2, 2], &(0..24).map(f64::from).collect::<Vec<_>>());
+    for axis in 0..3 {
+        folder.kmr(&format!("contract d.npy u.npy --axis {axis} -o v.npy")).succeeds();
+        let want = (0..24).map(|place| f64::from((1 << axis) * (1 + (place >> axis) % 2)));
+        assert_eq!(folder.load("v.npy").1, want.collect::<Vec<_>>());
+    }
+    folder.kmr("contract u.npy d.npy --axis 0 -o v.npy").fails(2, &["[3, 2, 2, 2]", "[2, 2]"]);
+    folder.kmr("contract d.npy u.npy --axis 3 -o v.npy").fails(2, &["--axis"]);
+}
