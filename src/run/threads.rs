@@ -124,6 +124,10 @@ impl Threads {
         else {
             return error;
         };
+        if report.code == "timeout" && !self.stopping && self.awaited() > 0 {
+            let note = "a thread is told to stop only if it was loaded with `until_stopped`";
+            report.notes.push(note.into());
+        }
         let states = self.running().next().map(|_| machine.device.kernels()).unwrap_or_default();
         for KernelState { core, kernel, activity, site, .. } in states {
             let place = |placed: &Placed| {

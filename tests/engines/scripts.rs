@@ -84,6 +84,30 @@ fn a_graph_drives_several_programs_and_is_ordered_like_a_command() {
 }
 
 #[test]
+fn a_stream_times_its_commands_and_starts_after_what_it_is_told_to() {
+    let (session, run) = load();
+    let total = counter(&session);
+    let mut stream = Stream::new("timed");
+    let (start, end, address) = (stream.register(0), stream.register(0), stream.input());
+    stream.time(start);
+    stream.submit(Task::new(Command::new("bump").cores(0..1).args((0, 1, 5000))).arg(0, address));
+    stream.wait(0);
+    stream.time(end);
+    stream.sub(end, end, start);
+    stream.halt(end);
+    let (upload, other) = (run.upload(&stream).unwrap(), run.upload(&stream).unwrap());
+    let first = run.start(&upload, [&total]).unwrap();
+    // Had it not waited, its command would have queued behind the first's and taken twice as long.
+    let second = run.start_after(&other, [&total], &[first]).unwrap();
+    let started = [first, second].map(|start| run.outcome(start, PATIENCE).unwrap());
+    for outcome in started.into_iter().chain([run.feed(&stream, [&total], PATIENCE).unwrap()]) {
+        // A turn of the kernel's loop is modelled as 8 cycles.
+        assert!((40_000..50_000).contains(&outcome.value()), "{outcome:?}");
+    }
+    assert_eq!(count(&total), 3);
+}
+
+#[test]
 fn more_progress_than_the_ring_holds_arrives_whole_and_in_order() {
     let (_, run) = load();
     let mut stream = Stream::new("count");

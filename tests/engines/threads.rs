@@ -77,6 +77,17 @@ fn a_missing_flush_or_invalidate_gives_stale_data() {
 }
 
 #[test]
+fn spawned_cores_are_joined_and_each_cluster_has_its_own_region() {
+    let session = session();
+    let regions = [(); 2].map(|()| region(&session, 4));
+    let run = session.load(thread([9]).clusters([3, 2]).region_per_cluster(&regions)).unwrap();
+    // OK, FULL, BAD, FULL and OK, and then what core 1 wrote.
+    assert_eq!(run.thread_result(2, PATIENCE).unwrap().words(), [0, 1, 5, 1, 0, 21]);
+    let read = |region: Tensor| Vec::from_iter::<Array1<u32>>(region.read().unwrap());
+    assert_eq!(regions.map(read), [[0, 31, 0, 33], [0, 21, 0, 23]]);
+}
+
+#[test]
 fn every_core_talks_to_the_x280_core_that_serves_it_under_any_schedule() {
     for seed in 0..4 {
         let session = emulator().grid(Grid::new(5, 3)).schedule_seed(seed).open().unwrap();

@@ -102,6 +102,21 @@ static int ports(void) {
     return kmx_serve() == KMX_NONE ? kmx_port_run(&ask, answer, 0, 0) : 0;
 }
 
+static void mark(int core, void* region) { ((uint32_t*)region)[core] = 10 * kmx_cluster() + core; }
+
+static int spawn(void) {
+    void* region = kmx_region(0, 0);
+    uint32_t words[6];
+    words[0] = kmx_spawn(1, mark, region);
+    words[1] = kmx_spawn(1, mark, region);
+    words[2] = kmx_spawn(4, mark, region);
+    words[3] = kmx_parallel(mark, region);
+    words[4] = kmx_join(1);
+    words[5] = ((uint32_t*)region)[1];
+    kmx_result(0, words, 6);
+    return kmx_spawn(3, mark, region);  // the end of the thread joins it
+}
+
 static int recurse(volatile int depth) { return depth < 0 ? 0 : recurse(depth + 1) * depth + 1; }
 
 static void misbehave(int core, void* unused) {
@@ -155,6 +170,8 @@ int kmx_main(int core) {
             return kmx_submit(&bump, 0);
         case 7:
             return call(command(word(1), 0, 1, 1)).kind;
+        case 9:
+            return spawn();
         default:
             return kmx_cluster() == 1 ? kmx_parallel_all(write_line, 0) : 0;
     }
