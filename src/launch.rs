@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use komorebi_device::{Until, Waited};
+use komorebi_device::{CoreGroup, Until, Waited};
 
 use crate::{
     Elapsed, Error, Program, Result, event,
@@ -21,23 +21,37 @@ pub(crate) fn compile(machine: &Arc<Machine>, program: &Program) -> Result<()> {
 
 pub(crate) fn launch(
     machine: &Arc<Machine>,
-    program: &Program,
+    programs: &[&Program],
     timeout: Duration,
 ) -> Result<Elapsed> {
-    let _span = tracing::info_span!("launch", program = program.name()).entered();
-    if program.routing().is_some() {
-        return Err(program.error("it has a dynamic handler, which needs commands; load it"));
-    }
+    let name = programs.iter().map(|program| program.name()).collect::<Vec<_>>().join(" + ");
+    let _span = tracing::info_span!("launch", program = name).entered();
     let mut lowering = Lowering::new(machine);
-    let groups = [lowering.group(program, None)?];
+    let mut groups: Vec<CoreGroup> = Vec::new();
+    for program in programs {
+        if program.routing().is_some() {
+            return Err(program.error("it has a dynamic handler, which needs commands; load it"));
+        }
+        let group = lowering.group(program, None)?;
+        let cores = &group.cores;
+        if let Some(other) =
+            groups.iter().find(|g| g.cores.start < cores.end && cores.start < g.cores.end)
+        {
+            return Err(program.error(format!(
+                "its cores {cores:?} overlap those of `{}`, {:?}; give each program its own",
+                other.name, other.cores
+            )));
+        }
+        groups.push(group);
+    }
     let mut claim = Claim::new(machine)?;
     claim.take_buffers(|free| Lowering::buffer_bytes(&groups, free))?;
     machine.launch(&groups)?;
 
-    let (start, name) = (Instant::now(), program.name());
+    let start = Instant::now();
     match machine.wait_out(Until::Returned, &Timer::new(machine, timeout))? {
         Waited::Done => Ok(match machine.device.clock() {
-            Some(cycles) => machine.elapsed(cycles, program.uses_vectors()),
+            Some(cycles) => machine.elapsed(cycles, programs.iter().any(|p| p.uses_vectors())),
             None => Elapsed { cycles: event::cycles(start.elapsed()), modelled: false },
         }),
         Waited::Stalled => {

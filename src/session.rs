@@ -358,6 +358,17 @@ impl Session {
     /// Runs plain tt-metal kernels, which read their arguments with `get_arg_val` and return, and
     /// waits until all have. The program may leave any of the three out.
     pub fn launch(&self, program: &Program, timeout: Duration) -> Result<Elapsed> {
-        launch::launch(&self.machine, program, timeout)
+        launch::launch(&self.machine, &[program], timeout)
+    }
+
+    /// Like [`launch`](Self::launch), for several programs at once, each on cores of its own. With
+    /// the same buffers and semaphores in the same order, they have them at the same addresses.
+    pub fn launch_together<const N: usize>(
+        &self,
+        programs: [&Program; N],
+        timeout: Duration,
+    ) -> Result<Elapsed> {
+        const { assert!(N > 0, "a launch needs a program") };
+        launch::launch(&self.machine, &programs, timeout)
     }
 }

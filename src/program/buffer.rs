@@ -21,7 +21,7 @@ const MOST_PAGES: usize = 65_535;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Buffer {
-    index: u32,
+    pub(super) index: u32,
     pages: usize,
     format: Format,
     tile_rows: u32,

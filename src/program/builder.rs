@@ -30,6 +30,8 @@ pub(crate) struct PerKernel {
     pub compile_args: Vec<Arg>,
     pub args: Option<CoreArgs>,
     pub optimization: Option<Optimization>,
+    pub names: super::names::Names,
+    pub defines: BTreeMap<String, String>,
 }
 
 /// Describes a [`Program`]. Mistakes are reported by [`build`](Self::build).
@@ -206,6 +208,17 @@ impl ProgramBuilder {
         self
     }
 
+    /// Defines a macro in one kernel. It takes the place of a [`define`](Self::define) of that name.
+    pub fn kernel_define(
+        mut self,
+        kernel: Kernel,
+        name: impl Into<String>,
+        value: impl ToString,
+    ) -> Self {
+        self.per_kernel[kernel as usize].defines.insert(name.into(), value.to_string());
+        self
+    }
+
     /// Adds a folder in which headers are looked for.
     pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.include_dirs.push(folder.into());
@@ -228,6 +241,7 @@ impl ProgramBuilder {
 
     fn check(self) -> Result<Checked, String> {
         self.problem.clone().map_or(Ok(()), Err)?;
+        self.per_kernel.iter().try_for_each(|own| own.names.check())?;
         let kernels = self.kernels.clone().resolve()?;
         let buffers =
             self.buffers.iter().map(|buffer| buffer.spec()).collect::<Result<Vec<_>, _>>()?;
@@ -249,7 +263,9 @@ impl ProgramBuilder {
                 self.semaphores.len()
             ));
         }
-        for (name, value) in &self.defines {
+        for (name, value) in
+            self.per_kernel.iter().flat_map(|own| &own.defines).chain(&self.defines)
+        {
             let word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             if !word || !name.starts_with(|c: char| !c.is_ascii_digit()) {
                 return Err(format!(

@@ -135,12 +135,17 @@ impl<'a> Lowering<'a> {
                 );
                 continue;
             };
+            let first = start.map_or(0, |start| start(kernel, 0).len());
+            let named = own.names.lower(&mut args, (first, MOST_ARGS), self.machine, &what)?;
+            self.kept.extend(own.names.common());
+            let mut defines = given.defines.clone();
+            defines.extend(own.defines.clone());
             let what = || format!("the compile of {}", what());
             kernels.push(KernelSpec {
                 kernel,
                 source: source.clone(),
                 include_dirs: include_dirs.clone(),
-                defines: given.defines.clone().into_iter().collect(),
+                defines: defines.into_iter().chain(named).collect(),
                 compile_args: args::words(
                     &own.compile_args,
                     MOST_COMPILE_ARGS,

@@ -8,6 +8,7 @@ mod handlers;
 mod kernels;
 mod lower;
 mod movement;
+mod names;
 
 use std::{collections::BTreeMap, ops::Range, path::PathBuf, sync::Arc};
 

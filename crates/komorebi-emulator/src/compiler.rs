@@ -10,7 +10,9 @@ use std::{
     process::{Command, Output, Stdio},
 };
 
-use komorebi_device::{Built, Cache, ComputeSpec, DeviceError, Kernel, KernelSpec, Key, shown};
+use komorebi_device::{
+    BufferSpec, Built, Cache, ComputeSpec, CoreGroup, DeviceError, Kernel, KernelSpec, Key, shown,
+};
 
 use crate::depfile;
 
@@ -36,6 +38,9 @@ const AVX2: &str =
     "-mavx2 -mfma -mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store";
 pub const LINK: &str = "-shared -nostdlib -Wl,-e,km_context,-z,defs,-Bsymbolic,--build-id=none \
     -Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp -lm -lc -lgcc";
+
+/// See `komorebi/emulator/buffers.h`.
+const FACTS: &str = "km_program_facts";
 
 const OLDEST_GCC: u32 = 11;
 
@@ -152,9 +157,11 @@ impl Compiler {
             Kernel::Compute => {
                 let processors =
                     ["COMPILE_FOR_TRISC=0", "TRISC_UNPACK", "TRISC_MATH", "TRISC_PACK"];
+                let sync = if compute.full_sync { "Full" } else { "Half" };
                 let settings = [
                     format!("DST_ACCUM_MODE={}", compute.fp32_accumulate),
                     format!("APPROX={}", compute.approximate),
+                    format!("DST_SYNC_MODE=DstSync::Sync{sync}"),
                 ];
                 processors.map(String::from).into_iter().chain(settings).collect()
             }
@@ -171,8 +178,38 @@ impl Compiler {
         all
     }
 
-    /// Compiles a kernel with its [`arguments`](Self::arguments), unless the cache has it.
+    /// Compiles a source with these arguments, unless the cache has it.
     pub fn compile(&self, spec: &KernelSpec, arguments: &[OsString]) -> Result<Built, DeviceError> {
+        self.build(spec, arguments, false)
+    }
+
+    /// The same for one of a group's kernels, with all the arguments that it needs.
+    pub fn kernel(&self, spec: &KernelSpec, group: &CoreGroup) -> Result<Built, DeviceError> {
+        let mut arguments = self.arguments(spec, &group.compute);
+        let built = self.build(spec, &arguments, true)?;
+        if !built.bytes.is_empty() {
+            return Ok(built);
+        }
+        let fact = |index| match group.buffers.iter().find(|buffer| buffer.index == index) {
+            Some(&BufferSpec { format, tile_rows: rows, .. }) => {
+                format.short_tile_bytes(rows) << 16 | rows << 8 | u32::from(format.code())
+            }
+            None => 32 << 8 | 0xFF,
+        };
+        let fidelity = Some(group.compute.fidelity.phases()).filter(|&phases| phases > 1);
+        let facts = (0..64).map(fact).chain([fidelity.unwrap_or(0)]).map(|word| word.to_string());
+        arguments
+            .push(format!("-DKM_PROGRAM_FACTS={}", facts.collect::<Vec<_>>().join(",")).into());
+        self.compile(spec, &arguments)
+    }
+
+    /// On a `first` try, an empty product says that the kernel needs [`FACTS`] as constants.
+    fn build(
+        &self,
+        spec: &KernelSpec,
+        arguments: &[OsString],
+        first: bool,
+    ) -> Result<Built, DeviceError> {
         let _span = tracing::info_span!("compile", source = %spec.source.display()).entered();
         let key =
             arguments.iter().fold(self.identity.clone(), |key, word| key.with(word.as_bytes()));
@@ -183,7 +220,9 @@ impl Compiler {
             all.extend([rule.clone().into(), "-o".into(), image.clone().into()]);
             let output = self.run(all)?;
             let message = shown(&self.cache, String::from_utf8_lossy(&output.stderr).trim_end());
-            if !output.status.success() {
+            if !output.status.success() && first && message.contains(FACTS) {
+                return Ok((Vec::new(), Vec::new()));
+            } else if !output.status.success() {
                 let path = shown(&self.cache, &spec.source.to_string_lossy()).into();
                 let message = if message.is_empty() { output.status.to_string() } else { message };
                 return Err(DeviceError::Compile { kernel: spec.kernel, path, message });

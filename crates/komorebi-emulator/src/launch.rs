@@ -40,8 +40,7 @@ pub fn compile(compiler: &Compiler, groups: &[CoreGroup]) -> Result<Vec<Built>, 
     let work = || {
         let _span = span.enter();
         while let Some(((group, spec), product)) = jobs.get(next.fetch_add(1, Relaxed)) {
-            product
-                .get_or_init(|| compiler.compile(spec, &compiler.arguments(spec, &group.compute)));
+            product.get_or_init(|| compiler.kernel(spec, group));
         }
     };
     thread::scope(|scope| {

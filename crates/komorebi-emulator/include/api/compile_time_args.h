@@ -17,6 +17,20 @@ constexpr uint32_t compile_arg() {
     return kCompileArgs[given ? Index + 1 : 0];
 }
 
+/// Never defined: a name that reaches it fails to compile.
+uint32_t the_program_gives_no_compile_argument_of_this_name();
+
 }  // namespace km::emulator
 
 #define get_compile_time_arg_val(index) km::emulator::compile_arg<(index)>()
+
+/// A compile argument by its name, which is a string literal.
+#define KM_NAME(kind, key, value) \
+    if (#kind[0] == 'c' && __builtin_strcmp(name, #key) == 0) return uint32_t(value);
+__attribute__((always_inline)) constexpr uint32_t get_named_compile_time_arg_val(const char* name) {
+#ifdef KM_NAMES
+    KM_NAMES
+#endif
+    return name ? km::emulator::the_program_gives_no_compile_argument_of_this_name() : 0;
+}
+#undef KM_NAME

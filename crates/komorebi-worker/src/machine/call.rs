@@ -199,6 +199,19 @@ impl<'t, 'a> Call<'t, 'a> {
         Ok(self.core.l1.word(address % L1_BYTES, &self.world.dram))
     }
 
+    /// A kernel's common arguments follow its own, so the end of the whole list guards neither.
+    pub fn check_argument(&mut self, index: u32, given: u32, common: bool) -> Step {
+        self.me().spin.polls = self.polls;
+        if index < given {
+            return Ok(());
+        }
+        let list = if common { "common arguments" } else { "arguments" };
+        let label = format!("reads word {index} of {}", count(given, "word"));
+        let (deed, help) =
+            (format!("reads past the end of its {list}"), format!("give this kernel more {list}"));
+        self.broke(Check::ArgumentIndex, Breach::new(deed, label, help))
+    }
+
     /// The core's NoC x and y, then its column and row.
     pub fn coordinate(&mut self, axis: u32) -> Step<u32> {
         self.me().spin.polls = self.polls;

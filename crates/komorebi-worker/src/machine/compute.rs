@@ -3,20 +3,26 @@
 //! The arithmetic itself is in [`crate::math`]. The unpacker runs on the compute kernel's own clock,
 //! and at most one operation ahead of the math processor's.
 
-use komorebi_tile::Format;
+use std::ops::Range;
 
-use super::{Call, Step, count, l1::Source, timing};
+use komorebi_tile::{FACE, Format, TILE};
+
+use super::{
+    Call, Pause, Step, count,
+    l1::Source,
+    setup::{Operation, SOURCE_A, SOURCE_B, Setup},
+    timing,
+};
 use crate::{
-    math::{Binary, Broadcast, Mode, Page, Tile},
+    math::{Binary, Broadcast, Mode, Page, Pool, ReduceDim, Reduction, Tile, Unit, face_rows},
     protocol::Group,
 };
 
 /// Registers of 16 bits; with 32 there are half as many.
 const REGISTERS: usize = 16;
 
-/// Operations, as in `komorebi/emulator/compute.h`.
-const BINARIES: [Binary; 3] = [Binary::Add, Binary::Sub, Binary::Mul];
-const MATMUL: u32 = 3;
+/// Room for a tile in any format that a Tensix computes with.
+pub type Scratch = [u8; 4 * TILE * TILE];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Half {
@@ -37,9 +43,13 @@ pub struct Compute {
     full_sync: bool,
     /// Made on first use.
     tiles: Vec<Tile>,
-    /// What the last init asked for: a transposed right operand, or adding to the register.
-    transpose: bool,
-    accumulate: bool,
+    pub setup: Setup,
+    /// Math is between an acquire and its commit.
+    pub acquired: bool,
+    /// A bit for each of math's registers that was last copied with its faces each transposed.
+    turned: u32,
+    /// Where the last `cumsum_tile` ended.
+    pub sums: [f32; TILE],
 }
 
 /// A tile in a buffer, found but not yet borrowed.
@@ -71,8 +81,10 @@ impl Compute {
             half: 0,
             full_sync: group.is_some_and(|group| group.full_sync),
             tiles: Vec::new(),
-            transpose: false,
-            accumulate: false,
+            setup: Setup::new(),
+            acquired: false,
+            turned: 0,
+            sums: [0.0; TILE],
         }
     }
 
@@ -94,7 +106,8 @@ impl Compute {
     }
 
     /// Math's registers, of which these are about to be written.
-    fn write(&mut self, first: u32, count: u32) -> &mut [Tile] {
+    pub fn write(&mut self, first: u32, count: u32) -> &mut [Tile] {
+        self.turned &= !(((1 << count) - 1) << first);
         self.halves[self.half].written |= ((1 << count) - 1) << first;
         self.registers(self.half)
     }
@@ -121,23 +134,73 @@ impl Call<'_, '_> {
 
     /// The address of a tile, counted from page `from` of a buffer. Tiles never wrap.
     pub(super) fn tile_address(&mut self, verb: &str, cb: u32, from: u32, tile: u32) -> Step<u32> {
-        let buffer = self.buffer(cb)?;
-        let spec = &buffer.spec;
+        let spec = &self.buffer(cb)?.spec;
+        let offset = u64::from(tile) * u64::from(spec.page_bytes);
+        let bytes = spec.format.short_tile_bytes(spec.tile_rows);
+        self.span_address(verb, cb, from, tile, offset..offset + u64::from(bytes))
+    }
+
+    /// The address of the bytes that hold a tile, counted from page `from` of a buffer.
+    #[inline]
+    pub(super) fn span_address(
+        &mut self,
+        verb: &str,
+        cb: u32,
+        from: u32,
+        tile: u32,
+        bytes: Range<u64>,
+    ) -> Step<u32> {
+        let spec = &self.core.buffer(cb).spec;
         let (format, pages) = (spec.format, spec.pages);
-        let start = (u64::from(from) + u64::from(tile)) * u64::from(spec.page_bytes);
-        let end = start + u64::from(format.short_tile_bytes(spec.tile_rows));
+        let base = u64::from(from) * u64::from(spec.page_bytes);
         if format == Format::F64 {
             let label = format!("buffer {cb} holds f64");
             let help = "a Tensix has no f64 arithmetic; use f32";
             return Err(self.fault("tile-format", &format!("{verb} a tile of f64"), label, help));
         }
-        if end <= u64::from(pages) * u64::from(spec.page_bytes) {
-            return Ok(spec.address + start as u32);
+        if base + bytes.end <= u64::from(pages) * u64::from(spec.page_bytes) {
+            return Ok(spec.address + (base + bytes.start) as u32);
         }
         let label = format!("{verb} tile {tile} from page {from}, of {}", count(pages, "page"));
         let deed = format!("{verb} a tile past the end of buffer {cb}");
         let help = "tiles count from the buffer's read or write pointer, and never wrap";
         Err(self.fault("buffer-wrap", &deed, label, help))
+    }
+
+    /// Finds tile `tile` of a row-major matrix that is `width` tiles wide and starts at page `from`.
+    /// Gives its address, and the bytes from one of its rows to the next.
+    pub(super) fn rows_address(
+        &mut self,
+        verb: &str,
+        cb: u32,
+        from: u32,
+        (tile, width): (u32, u32),
+    ) -> Step<(u32, u32)> {
+        let spec = &self.buffer(cb)?.spec;
+        let (format, rows) = (spec.format, u64::from(spec.tile_rows));
+        let Some(element) = format.element_bytes() else {
+            let label = format!("buffer {cb} holds {format}, whose elements share exponents");
+            let help = "block float exists only in tiles; keep rows in bf16";
+            return Err(self.fault(
+                "tile-format",
+                &format!("{verb} rows of {format}"),
+                label,
+                help,
+            ));
+        };
+        let (across, width) = (TILE as u64 * u64::from(element), width.max(1));
+        let stride = across * u64::from(width);
+        let start = u64::from(tile / width) * rows * stride + u64::from(tile % width) * across;
+        let bytes = start..start + (rows - 1) * stride + across;
+        Ok((self.span_address(verb, cb, from, tile, bytes)?, stride as u32))
+    }
+
+    #[cold]
+    fn not_floats(&mut self, formats: [Format; 2]) -> Pause {
+        let label = format!("its operands are {} and {}", formats[0], formats[1]);
+        let help = "copy integers to the registers, and there convert them with typecast_tile() or \
+                    use the vector unit's functions for integers";
+        self.fault("tile-format", "gave the matrix unit integers that it cannot use", label, help)
     }
 
     /// `tile` is a buffer's index, and in the high half a tile counted from its front.
@@ -158,7 +221,7 @@ impl Call<'_, '_> {
         operands: &[Operand],
         (first, written): (u32, u32),
         (unpack, math): (u64, u64),
-        operation: impl FnOnce(&mut crate::math::Unit, Mode, &[Page<'_>], &mut [Tile]),
+        operation: impl FnOnce(&mut Unit, Mode, &[Page<'_>], &mut [Tile]),
     ) -> Step {
         self.check_registers(first, written.into())?;
         let core = &mut *self.core;
@@ -179,53 +242,149 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    pub fn startup(&mut self, source_a: u32, source_b: u32, output: u32) -> Step {
-        // A card accepts indices that have no buffer here, and so do shipped kernels.
-        let _ = (source_a, source_b, output);
-        self.spend(timing::STARTUP);
-        Ok(())
-    }
-
-    /// An operation's init. `flag` is `transpose` for a matmul, and otherwise `acc_to_dest`.
-    pub fn configure(&mut self, operation: u32, _first: u32, _second: u32, flag: bool) -> Step {
-        self.core.compute.transpose = flag && operation == MATMUL;
-        self.core.compute.accumulate = flag && operation != MATMUL;
-        self.spend(timing::OPERATION_INIT);
-        Ok(())
-    }
-
-    pub fn copy_tile(&mut self, cb: u32, tile: u32, register: u32) -> Step {
-        let operand = self.operand(u64::from(tile) << 32 | u64::from(cb))?;
+    /// `copy_tile`, `transpose_tile` and `unary_bcast`.
+    pub fn copy_tile(&mut self, operation: u32, tile: u64, register: u32) -> Step {
+        let (operation, cb) = (Operation(operation), tile as u32);
+        let operand = self.operand(tile)?;
+        let broadcast = operation.broadcast();
+        let place =
+            if broadcast == Broadcast::None { SOURCE_A } else { self.either_source(cb, SOURCE_B) };
+        self.expect(operation, &[(cb, place)])?;
         let direct = self.core.buffer(cb).spec.unpack_to_registers;
         let unpack = if direct { timing::UNPACK_DIRECT } else { timing::UNPACK_TILE };
-        self.operate::<1>(
-            &[operand],
-            (register, 1),
-            (unpack, timing::ELEMENTWISE),
-            |unit, mode, pages, out| {
-                unit.copy(mode, pages[0], direct, &mut out[0]);
-            },
-        )
+        let turn = if operation == Operation::COPY { self.core.compute.setup.option } else { 0 };
+        let cycles = (unpack, timing::ELEMENTWISE);
+        self.operate::<1>(&[operand], (register, 1), cycles, |unit, mode, pages, out| {
+            if operation == Operation::TRANSPOSE {
+                return unit.transpose(mode, pages[0], direct, &mut out[0]);
+            }
+            unit.copy(mode, pages[0], direct, &mut out[0]);
+            out[0].repeat(broadcast);
+            if turn != 0 {
+                out[0].turn(turn & 1 != 0, turn & 2 != 0);
+            }
+        })?;
+        self.core.compute.turned |= u32::from(turn == 2) << register;
+        Ok(())
     }
 
-    pub fn binary_tiles(&mut self, operation: u32, a: u64, b: u64, register: u32) -> Step {
-        let operands = [self.operand(a)?, self.operand(b)?];
-        let operation = BINARIES[operation as usize % BINARIES.len()];
-        let compute = &self.core.compute;
-        let phases = if operation == Binary::Mul { compute.mode.fidelity.phases() } else { 1 };
-        let cycles = (timing::UNPACK_TILE, timing::ELEMENTWISE * u64::from(phases));
-        let accumulate = compute.accumulate;
-        self.operate::<2>(&operands, (register, 1), cycles, |unit, mode, pages, out| {
-            unit.binary(
-                mode,
-                operation,
-                pages[0],
-                pages[1],
-                Broadcast::None,
-                accumulate,
-                &mut out[0],
-            );
+    /// Takes a tile of the row-major block at a buffer's front to register 0.
+    pub fn tilize_tile(&mut self, cb: u32, tile: u32) -> Step {
+        let buffer = self.buffer(cb)?;
+        let (front, direct) = (buffer.front, buffer.spec.unpack_to_registers);
+        let (format, rows) = (buffer.spec.format, buffer.spec.tile_rows);
+        self.expect(Operation::TILIZE, &[(cb, SOURCE_A)])?;
+        let width = self.core.compute.setup.option;
+        let (address, stride) = self.rows_address("unpacks", cb, front, (tile, width))?;
+        // Shipped kernels tilize a last block of which only the first rows have come.
+        if self.core.buffer(cb).spec.page_bytes == format.short_tile_bytes(rows) {
+            self.check_unpack(cb, tile - tile % width.max(1))?;
+        }
+        let element = format.short_tile_bytes(1) / TILE as u32;
+        let mut page: Scratch = [0; _];
+        for (to, from) in face_rows(rows, element, stride) {
+            let bytes = FACE as u32 * element;
+            let row = self.core.l1.read(address + from as u32, bytes, &self.world.dram);
+            page[to..][..row.len()].copy_from_slice(row);
+        }
+        let cycles = (timing::UNPACK_TILE, timing::ELEMENTWISE);
+        self.operate::<0>(&[], (0, 1), cycles, |unit, mode, _, out| {
+            unit.copy(mode, Page { bytes: &page, format, rows }, direct, &mut out[0]);
         })
+    }
+
+    fn binary_cycles(&self, binary: Binary) -> (u64, u64) {
+        let fidelity = self.core.compute.mode.fidelity;
+        let phases = if binary == Binary::Mul { fidelity.phases() } else { 1 };
+        (timing::UNPACK_TILE, timing::ELEMENTWISE * u64::from(phases))
+    }
+
+    /// A broadcast of rows repeats `row` of the second tile.
+    pub fn binary_tiles(
+        &mut self,
+        operation: u32,
+        a: u64,
+        b: u64,
+        register: u32,
+        row: u32,
+    ) -> Step {
+        let (operation, operands) = (Operation(operation), [self.operand(a)?, self.operand(b)?]);
+        if operands[0].format.is_float() != operands[1].format.is_float() {
+            return Err(self.not_floats(operands.map(|operand| operand.format)));
+        }
+        self.expect(operation, &[(a as u32, SOURCE_A), (b as u32, SOURCE_B)])?;
+        let (binary, broadcast) = (operation.binary(), operation.broadcast());
+        // A Blackhole's products always add to their register.
+        let accumulate = self.core.compute.setup.option != 0 || binary == Binary::Mul;
+        let cycles = self.binary_cycles(binary);
+        self.operate::<2>(&operands, (register, 1), cycles, |unit, mode, pages, out| {
+            let (mut second, moved) = (pages[1], &mut None);
+            if row != 0 && broadcast == Broadcast::Row {
+                let mut tile = Tile::ZERO;
+                unit.copy(mode, second, false, &mut tile);
+                let start = row as usize % TILE * TILE;
+                tile.0.copy_within(start..start + TILE, 0);
+                second = as_page(unit, mode, &tile, second.format, moved.insert([0; _]));
+            }
+            unit.binary(mode, binary, pages[0], second, broadcast, accumulate, &mut out[0]);
+        })
+    }
+
+    /// A binary operation of which the register is itself an operand.
+    pub fn reuse_tile(&mut self, operation: u32, tile: u64, register: u32) -> Step {
+        let (operation, operand, cb) = (Operation(operation), self.operand(tile)?, tile as u32);
+        let (binary, first) = (operation.binary(), operation.reuses_first());
+        let place = self.either_source(cb, if first { SOURCE_B } else { SOURCE_A });
+        self.expect(operation, &[(cb, place)])?;
+        let cycles = self.binary_cycles(binary);
+        self.operate::<1>(&[operand], (register, 1), cycles, |unit, mode, pages, out| {
+            let scratch = &mut [0; _];
+            let own = as_page(unit, mode, &out[0], operand.format, scratch);
+            let (a, b) = if first { (own, pages[0]) } else { (pages[0], own) };
+            unit.binary(mode, binary, a, b, Broadcast::None, false, &mut out[0]);
+        })
+    }
+
+    pub fn reduce_tile(&mut self, operation: u32, tile: u64, scaler: u64, register: u32) -> Step {
+        let operation = Operation(operation);
+        let operands = [self.operand(tile)?, self.operand(scaler)?];
+        if !operands.iter().all(|operand| operand.format.is_float()) {
+            return Err(self.not_floats(operands.map(|operand| operand.format)));
+        }
+        let (pool, dim) = operation.reduction();
+        let place = if (pool, dim) == (Pool::Sum, ReduceDim::Row) { SOURCE_B } else { SOURCE_A };
+        self.expect(operation, &[(tile as u32, place), (scaler as u32, 1 - place)])?;
+        self.check_registers(register, 1)?;
+        let compute = &self.core.compute;
+        let fresh = compute.halves[compute.half].written >> register & 1 == 0;
+        // A card keeps the maxima of rows along each face's first row, so kernels reload them so.
+        let turned =
+            (pool, dim) == (Pool::Max, ReduceDim::Row) && compute.turned >> register & 1 != 0;
+        let cycles = self.binary_cycles(if pool == Pool::Sum { Binary::Mul } else { Binary::Add });
+        self.operate::<2>(&operands, (register, 1), cycles, |unit, mode, pages, out| {
+            if turned {
+                out[0].turn(false, true);
+            }
+            unit.reduce(mode, Reduction { pool, dim, fresh }, pages[0], pages[1], &mut out[0]);
+        })
+    }
+
+    /// For a print: the bits that a register would get of an element of a tile, none cut off. The
+    /// tile counts from the buffer's front, or else from its back.
+    pub fn tile_element(&mut self, tile: u64, at_front: bool, element: u32) -> Step<u32> {
+        let (cb, tile) = (tile as u32, (tile >> 32) as u32);
+        let buffer = self.buffer(cb)?;
+        let (format, rows) = (buffer.spec.format, buffer.spec.tile_rows);
+        let from = if at_front { buffer.front } else { buffer.back };
+        if !at_front && self.kernel == super::COMPUTE {
+            self.await_packer()?;
+        }
+        let address = self.tile_address("prints", cb, from, tile)?;
+        let bytes = self.core.l1.read(address, format.short_tile_bytes(rows), &self.world.dram);
+        let mode = Mode { fp32_registers: true, exact: false, ..self.core.compute.mode };
+        let mut values = Tile::ZERO;
+        self.unit.copy(mode, Page { bytes, format, rows }, true, &mut values);
+        Ok(values.0[element as usize % values.0.len()].to_bits())
     }
 
     /// One step along k. `block` holds, 16 bits each from the lowest, the block's columns and rows,
@@ -243,6 +402,11 @@ impl Call<'_, '_> {
             *operand = self.operand(tile)?;
         }
         let operands = &operands[..(rows + columns) as usize];
+        let formats = [operands[0].format, operands[rows as usize].format];
+        if formats[0].is_float() != formats[1].is_float() {
+            return Err(self.not_floats(formats));
+        }
+        self.expect(Operation::MATMUL, &[(left as u32, SOURCE_B), (right as u32, SOURCE_A)])?;
 
         let compute = &self.core.compute;
         let bytes: u32 = operands.iter().map(|operand| operand.bytes()).sum();
@@ -250,7 +414,7 @@ impl Call<'_, '_> {
         // The matrix unit takes eight rows of the left operand at a time.
         let passes = u64::from(compute.mode.fidelity.phases() * operands[0].rows.div_ceil(8));
         let math = rows * columns * (passes * timing::MATMUL_PHASE / 4 + timing::MATMUL_EXTRA);
-        let (transpose, written) = (compute.transpose, (register, (rows * columns) as u32));
+        let (transpose, written) = (compute.setup.option != 0, (register, (rows * columns) as u32));
         self.operate::<{ REGISTERS + 1 }>(
             operands,
             written,
@@ -261,22 +425,17 @@ impl Call<'_, '_> {
             },
         )
     }
+}
 
-    pub fn vector_binary(&mut self, operation: u32, a: u32, b: u32, out: u32) -> Step {
-        self.check_registers(a.max(b).max(out), 1)?;
-        let compute = &mut self.core.compute;
-        compute.math_clock += timing::VECTOR_BINARY;
-        let (mode, operation) = (compute.mode, BINARIES[operation as usize % BINARIES.len()]);
-        let registers = compute.write(out, 1);
-        self.unit.vector_binary(mode, operation, a as usize, b as usize, out as usize, registers);
-        Ok(())
-    }
-
-    pub fn fill_tile(&mut self, register: u32, value: f32) -> Step {
-        self.check_registers(register, 1)?;
-        let compute = &mut self.core.compute;
-        compute.math_clock += timing::VECTOR_FILL;
-        self.unit.fill(compute.mode, value, &mut compute.write(register, 1)[register as usize]);
-        Ok(())
-    }
+/// A register's values, as an operand beside one of format `beside`.
+fn as_page<'a>(
+    unit: &mut Unit,
+    mode: Mode,
+    tile: &Tile,
+    beside: Format,
+    bytes: &'a mut Scratch,
+) -> Page<'a> {
+    let (format, rows) = (if beside.is_float() { Format::F32 } else { Format::U32 }, TILE as u32);
+    unit.pack(mode, tile, format, rows, false, bytes);
+    Page { bytes, format, rows }
 }

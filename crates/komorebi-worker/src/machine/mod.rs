@@ -18,6 +18,8 @@ mod noc;
 mod packer;
 mod pointers;
 mod processor;
+mod setup;
+mod sfpu;
 mod shuffle;
 mod timing;
 mod vector;

@@ -6,12 +6,20 @@
 
 use std::collections::VecDeque;
 
+use komorebi_tile::{FACE, TILE};
+
 use super::{
     COMPUTE, Call, Frames, Step,
+    checks::Breach,
+    compute::Scratch,
     processor::{Need, Status},
+    setup::{Layout, Packing},
     timing,
 };
-use crate::math::Tile;
+use crate::{
+    math::{Tile, face_rows, packer_accumulates},
+    protocol::Check,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Order {
@@ -29,6 +37,9 @@ pub enum Order {
         register: u32,
         cb: u32,
         address: u32,
+        /// For a tile of a row-major matrix, the bytes from one row to the next.
+        stride: Option<u32>,
+        packing: Packing,
     },
     Release,
 }
@@ -40,6 +51,8 @@ pub struct Packer {
     pub queue: VecDeque<(Order, Frames)>,
     /// The half of the registers that it works on.
     half: usize,
+    /// Compute's calls are between a wait and its release.
+    waited: bool,
 }
 
 impl Call<'_, '_> {
@@ -82,17 +95,12 @@ impl Call<'_, '_> {
             Order::Wait => (core.compute.halves[half].committed, timing::REGISTER_CALL),
             Order::Push { .. } => (Some(0), timing::BUFFER_CALL),
             Order::Release => (Some(0), timing::REGISTER_CALL),
-            Order::Pack { register, cb, address } => {
-                let spec = &core.buffer(cb).spec;
-                let (format, rows) = (spec.format, spec.tile_rows);
-                let bytes = format.short_tile_bytes(rows);
-                let out = core.l1.overwrite(address, bytes, &self.world.dram);
-                let mode = core.compute.mode;
-                let tile = &core.compute.registers(half)[register as usize];
-                self.unit.pack(mode, tile, format, rows, false, out);
+            Order::Pack { register, cb, address, stride, packing } => {
+                let bytes = self.pack(register, cb, (address, stride), packing);
                 (Some(0), timing::PACK_START + u64::from(bytes) / timing::PACK_BYTES_PER_CYCLE)
             }
         };
+        let core = &mut *self.core;
         let Some(ready) = ready else { return Ok(false) };
         let now = core.packer.clock.max(ready) + cycles;
         core.packer.clock = now;
@@ -111,6 +119,42 @@ impl Call<'_, '_> {
             _ => {}
         }
         Ok(true)
+    }
+
+    /// Writes one of the packer's registers to L1, and gives the number of bytes.
+    fn pack(&mut self, register: u32, cb: u32, to: (u32, Option<u32>), packing: Packing) -> u32 {
+        let (core, dram, (address, stride)) = (&mut *self.core, &self.world.dram, to);
+        let spec = &core.buffer(cb).spec;
+        let (format, rows) = (spec.format, spec.tile_rows);
+        let (bytes, mode) = (format.short_tile_bytes(rows), core.compute.mode);
+        let mut tile = &core.compute.registers(core.packer.half)[register as usize];
+        let changed = &mut None;
+        if packing.relu.is_some() || packing.edge.is_some() {
+            let copy: &mut Tile = changed.insert(tile.clone());
+            packing.relu.into_iter().for_each(|(low, high)| copy.rectify(low, high));
+            packing.edge.into_iter().for_each(|dim| copy.keep_edge(dim));
+            tile = copy;
+        }
+        let Some(stride) = stride else {
+            if packing.accumulate {
+                core.l1.read(address, bytes, dram);
+            }
+            let out = core.l1.overwrite(address, bytes, dram);
+            self.unit.pack(mode, tile, format, rows, packing.accumulate, out);
+            return bytes;
+        };
+        let element = format.short_tile_bytes(1) / TILE as u32;
+        let (mut page, length): (Scratch, _) = ([0; _], FACE as u32 * element);
+        for (at, row) in face_rows(rows, element, stride).filter(|_| packing.accumulate) {
+            let old = core.l1.read(address + row as u32, length, dram);
+            page[at..][..old.len()].copy_from_slice(old);
+        }
+        self.unit.pack(mode, tile, format, rows, packing.accumulate, &mut page);
+        for (at, row) in face_rows(rows, element, stride) {
+            let out = core.l1.overwrite(address + row as u32, length, dram);
+            out.copy_from_slice(&page[at..][..length as usize]);
+        }
+        bytes
     }
 
     /// Pauses compute until the packer has nothing left to do.
@@ -135,18 +179,52 @@ impl Call<'_, '_> {
         self.order(Order::Push { cb, pages })
     }
 
+    #[cold]
+    fn out_of_order(&mut self, label: &str, missing: &str) -> Step {
+        let help = format!(
+            "insert `tile_regs_{missing}();` before this call; the order is acquire, compute, \
+             commit, wait, pack, release"
+        );
+        self.broke(
+            Check::RegisterOrder,
+            Breach::new("uses the registers out of order", label, help),
+        )
+    }
+
+    #[inline]
+    pub(super) fn expect_acquired(&mut self) -> Step {
+        if self.core.compute.acquired {
+            return Ok(());
+        }
+        self.out_of_order("math has not acquired the registers", "acquire")
+    }
+
+    #[inline]
+    pub(super) fn expect_waited(&mut self) -> Step {
+        if self.core.packer.waited {
+            return Ok(());
+        }
+        self.out_of_order("pack has not waited for the registers", "wait")
+    }
+
     pub fn registers_acquire(&mut self) -> Step {
+        if self.core.compute.acquired {
+            self.out_of_order("math still has the registers that it last acquired", "commit")?;
+        }
         let compute = &mut self.core.compute;
         let half = &compute.halves[compute.half];
         if half.committed.is_some() {
             return self.pause(Status::Packer);
         }
         compute.math_clock = compute.math_clock.max(half.released) + timing::REGISTER_CALL;
+        (compute.acquired, compute.setup.stale_edge) = (true, true);
         Ok(())
     }
 
     pub fn registers_commit(&mut self) -> Step {
+        self.expect_acquired()?;
         let compute = &mut self.core.compute;
+        compute.acquired = false;
         compute.math_clock += timing::REGISTER_CALL;
         compute.halves[compute.half].committed = Some(compute.math_clock);
         compute.half = compute.next_half(compute.half);
@@ -154,22 +232,59 @@ impl Call<'_, '_> {
     }
 
     pub fn registers_wait(&mut self) -> Step {
+        if std::mem::replace(&mut self.core.packer.waited, true) {
+            self.out_of_order("pack still has the registers that it last waited for", "release")?;
+        }
         self.order(Order::Wait)
     }
 
     pub fn registers_release(&mut self) -> Step {
+        self.expect_waited()?;
+        self.core.packer.waited = false;
         self.order(Order::Release)
     }
 
-    /// Packs to the buffer's next tile since its last push, or with `at_tile` to `tile`.
-    pub fn pack_tile(&mut self, register: u32, cb: u32, tile: u32, at_tile: bool) -> Step {
+    /// Packs to the buffer's next tile since its last push; or, if `how` is 1, to `tile`; or, if it
+    /// is 2, to `tile` of a block that is being tilized.
+    pub fn pack_tile(&mut self, register: u32, cb: u32, tile: u32, how: u32) -> Step {
         self.check_registers(register, 1)?;
         let buffer = self.buffer(cb)?;
-        let (back, tile) = (buffer.back, if at_tile { tile } else { buffer.packed });
-        buffer.packed += u32::from(!at_tile);
+        let (back, tile) = (buffer.back, if how == 0 { buffer.packed } else { tile });
+        buffer.packed += u32::from(how == 0);
         let address = self.tile_address("packs", cb, back, tile)?;
         self.check_pack(cb, tile)?;
-        self.order(Order::Pack { register, cb, address })
+        self.expect_packer(cb, if how == 2 { Layout::Tilized } else { Layout::Tiles })?;
+        self.order_pack(register, cb, address, None)
+    }
+
+    /// Packs to `tile` of a row-major matrix, `width` tiles wide, at the buffer's write pointer.
+    pub fn pack_rows(&mut self, register: u32, cb: u32, tile: u32, width: u32) -> Step {
+        self.check_registers(register, 1)?;
+        let back = self.buffer(cb)?.back;
+        let (address, stride) = self.rows_address("packs", cb, back, (tile, width))?;
+        let buffer = self.core.buffer(cb);
+        let last_row = address - buffer.address(back) + (buffer.spec.tile_rows - 1) * stride;
+        let last_page = last_row / buffer.spec.page_bytes;
+        self.check_pack(cb, last_page)?;
+        self.expect_packer(cb, Layout::Rows)?;
+        self.order_pack(register, cb, address, Some(stride))
+    }
+
+    fn order_pack(&mut self, register: u32, cb: u32, address: u32, stride: Option<u32>) -> Step {
+        let (packing, format) = (self.core.compute.setup.packing, self.core.buffer(cb).spec.format);
+        if packing.accumulate && !packer_accumulates(format) {
+            let label =
+                format!("buffer {cb} holds {format}, and the packer adds only bf16 and f32");
+            let help = "keep partial sums in a buffer of bf16 or f32, and insert \
+                        `pack_reconfig_l1_acc(0);` before packing to any other";
+            return Err(self.fault(
+                "tile-format",
+                &format!("adds to a tile of {format}"),
+                label,
+                help,
+            ));
+        }
+        self.order(Order::Pack { register, cb, address, stride, packing })
     }
 }
 

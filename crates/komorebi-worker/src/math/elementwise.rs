@@ -49,7 +49,7 @@ pub fn accumulate(
     }
 }
 
-fn repeat(broadcast: Broadcast, tile: &mut Tile) {
+pub fn repeat(broadcast: Broadcast, tile: &mut Tile) {
     let rows = tile.rows_mut();
     match broadcast {
         Broadcast::None => {}

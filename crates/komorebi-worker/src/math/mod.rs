@@ -16,11 +16,13 @@
 //! So fast mode shows a NaN that a card would hide. Every instruction set gives the same bits, but
 //! for a NaN's sign and payload. The floating-point environment is left at its default.
 
+mod arrange;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod bits;
 mod elementwise;
 mod exact;
+mod functions;
 mod isa;
 mod lanes;
 mod matmul;
@@ -29,11 +31,14 @@ mod reduce;
 #[cfg(test)]
 mod tests;
 mod unpack;
+mod vector;
 
 use komorebi_tile::{Fidelity, Format, TILE};
 
+pub use arrange::face_rows;
 use isa::Isa;
 pub use reduce::{Pool, ReduceDim, Reduction};
+pub use vector::{Fold, Function, Input};
 
 /// A DST register: 32 x 32, row-major.
 ///

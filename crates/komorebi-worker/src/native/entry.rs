@@ -14,7 +14,10 @@ use super::{
     Caller, Cause, Crash,
     fiber::{self, Context},
 };
-use crate::machine::{Call, Step};
+use crate::{
+    machine::{Call, Step},
+    math::Function,
+};
 
 /// Runs `step` for the kernel that owns `context`, again after each pause, until it has an answer.
 ///
@@ -133,6 +136,8 @@ macro_rules! services {
             $(declare([$(<$answer>::NAME,)? <()>::NAME][0], stringify!($name), &[$(<$type>::NAME),*]);)*
             declare("void", "poll", &["uint64_t", "uint32_t"]);
             declare("void", "print", &["const char*", "uint32_t"]);
+            let functions: String = Function::ALL.iter().map(|name| format!("kmw_{name:?}, ")).collect();
+            let _ = writeln!(text, "enum kmw_function : uint32_t {{ {functions}}};");
             text
         }
     };
@@ -147,6 +152,7 @@ services! {
     fn giving_up();
     fn argument(index: u32) -> u32;
     fn argument_address(index: u32) -> u32;
+    fn check_argument(index: u32, given: u32, common: bool);
     fn coordinate(axis: u32) -> u32;
     fn assertion_failed();
     fn command_issued(sequence: u32);
@@ -188,16 +194,30 @@ services! {
 
     // Compute.
     fn meet();
-    fn configure(operation: u32, first: u32, second: u32, flag: bool);
+    fn buffer_shape(cb: u32) -> u32;
+    fn configure(operation: u32, option: u32);
+    fn configure_packer(setting: u32, value: u32);
+    fn reformat(place: u32, old: u32, new: u32);
     fn startup(source_a: u32, source_b: u32, output: u32);
     fn registers_acquire();
     fn registers_commit();
     fn registers_wait();
     fn registers_release();
-    fn copy_tile(cb: u32, tile: u32, register: u32);
-    fn binary_tiles(operation: u32, a: u64, b: u64, register: u32);
+    fn copy_tile(operation: u32, tile: u64, register: u32);
+    fn tilize_tile(cb: u32, tile: u32);
+    fn binary_tiles(operation: u32, a: u64, b: u64, register: u32, row: u32);
+    fn reuse_tile(operation: u32, tile: u64, register: u32);
+    fn reduce_tile(operation: u32, tile: u64, scaler: u64, register: u32);
     fn matmul_block(left: u64, right: u64, register: u32, block: u64);
     fn vector_binary(operation: u32, a: u32, b: u32, out: u32);
     fn fill_tile(register: u32, value: f32);
-    fn pack_tile(register: u32, cb: u32, tile: u32, at_tile: bool);
+    fn vector_init(function: u32);
+    fn vector(how: u32, out: u32, a: u64, b: u64, c: u64, d: u64);
+    fn vector_reduce(pool: u32, dim: u32, integers: bool, first: u32, tiles: u32);
+    fn running_sums(register: u32, restart: bool);
+    fn register_address(register: u32, store: bool) -> u64;
+    fn register_element(register: u32, element: u32) -> u32;
+    fn tile_element(tile: u64, at_front: bool, element: u32) -> u32;
+    fn pack_tile(register: u32, cb: u32, tile: u32, how: u32);
+    fn pack_rows(register: u32, cb: u32, tile: u32, width: u32);
 }

@@ -43,6 +43,11 @@ checks! {
     NocWriteFlush = "noc-write-flush",
 
     // Compute.
+    ComputeFormat = "compute-format",
+    ComputeInit = "compute-init",
+    ComputeStartup = "compute-startup",
+    RegisterOrder = "register-order",
+    RegisterUnwritten = "register-unwritten",
 }
 
 /// Faults after which there is nothing sensible to do, so that they cannot be switched off.

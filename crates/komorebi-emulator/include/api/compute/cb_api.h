@@ -9,6 +9,8 @@ using ::cb_pop_front;
 using ::cb_push_back;
 using ::cb_reserve_back;
 using ::cb_wait_front;
+using km::emulator::get_tile_address;
+using km::emulator::read_tile_value;
 
 /// Word `word` of a page, counted from the buffer's front. All three processors get it.
 KM_INLINE uint32_t read_tile_value(uint32_t cb, uint32_t page, uint32_t word) {

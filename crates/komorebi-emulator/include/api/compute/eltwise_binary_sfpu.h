@@ -1,26 +1,44 @@
 // Element-wise arithmetic on two registers, on the vector unit. The three may coincide.
 #pragma once
 
-#include "api/compute/common.h"
+#include "komorebi/emulator/vector.h"
 
 namespace ckernel {
 
-KM_INLINE void add_binary_tile_init() { km::emulator::vector_init(); }
+KM_VECTOR_INIT(add_binary_tile_init, Add)
+KM_VECTOR_INIT(sub_binary_tile_init, Sub)
+KM_VECTOR_INIT(rsub_binary_tile_init, Sub)
+KM_VECTOR_INIT(mul_binary_tile_init, Mul)
 
+template <DstRoundingMode rounding = DstRoundingMode::Default, bool = DST_ACCUM_MODE>
 KM_INLINE void add_binary_tile(uint32_t a, uint32_t b, uint32_t to) {
-    KM_CALL(vector_binary, km::emulator::kAdd, a, b, to);
+    rounding == DstRoundingMode::Default ? KM_CALL(vector_binary, km::emulator::kAdd, a, b, to)
+                                         : km::emulator::vector(kmw_AddRounded, to, a, b);
 }
 
-KM_INLINE void sub_binary_tile_init() { km::emulator::vector_init(); }
-
+template <DstRoundingMode rounding = DstRoundingMode::Default, bool = DST_ACCUM_MODE>
 KM_INLINE void sub_binary_tile(uint32_t a, uint32_t b, uint32_t to) {
-    KM_CALL(vector_binary, km::emulator::kSub, a, b, to);
+    rounding == DstRoundingMode::Default ? KM_CALL(vector_binary, km::emulator::kSub, a, b, to)
+                                         : km::emulator::vector(kmw_SubRounded, to, a, b);
 }
 
-KM_INLINE void mul_binary_tile_init() { km::emulator::vector_init(); }
+template <DstRoundingMode rounding = DstRoundingMode::Default, bool = DST_ACCUM_MODE>
+KM_INLINE void rsub_binary_tile(uint32_t a, uint32_t b, uint32_t to) {
+    sub_binary_tile<rounding>(b, a, to);
+}
 
+template <bool = DST_ACCUM_MODE>
 KM_INLINE void mul_binary_tile(uint32_t a, uint32_t b, uint32_t to) {
     KM_CALL(vector_binary, km::emulator::kMul, a, b, to);
 }
+
+KM_PAIR(div_binary, Div, a, b)
+KM_PAIR(power_binary, Power, a, b)
+KM_PAIR(eq_binary, Equal, a, b)
+KM_PAIR(ne_binary, Unequal, a, b)
+KM_PAIR(lt_binary, Less, a, b)
+KM_PAIR(le_binary, LessOrEqual, a, b)
+KM_PAIR(gt_binary, Less, b, a)
+KM_PAIR(ge_binary, LessOrEqual, b, a)
 
 }  // namespace ckernel

@@ -6,8 +6,8 @@
 namespace ckernel {
 
 /// With `transpose`, each right tile is transposed first.
-KM_INLINE void matmul_init(uint32_t left, uint32_t right, uint32_t transpose = 0) {
-    KM_CALL(configure, km::emulator::kMatmul, left, right, transpose != 0);
+KM_INLINE void matmul_init(uint32_t /*left*/, uint32_t /*right*/, uint32_t transpose = 0) {
+    KM_CALL(configure, km::emulator::kMatmul, transpose != 0);
 }
 
 KM_INLINE void matmul_block_init(uint32_t left, uint32_t right, uint32_t transpose = 0,
@@ -29,6 +29,27 @@ KM_INLINE void matmul_block(uint32_t left, uint32_t right, uint32_t left_tile, u
 KM_INLINE void matmul_tiles(uint32_t left, uint32_t right, uint32_t left_tile, uint32_t right_tile,
                             uint32_t to) {
     matmul_block(left, right, left_tile, right_tile, to, 0, 1, 1, 1);
+}
+
+// The older names. Those without `_short` are a start-up too.
+
+KM_INLINE void mm_init_short(uint32_t left, uint32_t right, uint32_t transpose = 0) {
+    matmul_init(left, right, transpose);
+}
+
+KM_INLINE void mm_init(uint32_t left, uint32_t right, uint32_t out, uint32_t transpose = 0) {
+    compute_kernel_hw_startup<SrcOrder::Reverse>(left, right, out);
+    matmul_init(left, right, transpose);
+}
+
+KM_INLINE void mm_block_init_short(uint32_t left, uint32_t right, uint32_t transpose = 0,
+                                   uint32_t = 1, uint32_t = 1, uint32_t = 1) {
+    matmul_init(left, right, transpose);
+}
+
+KM_INLINE void mm_block_init(uint32_t left, uint32_t right, uint32_t out, uint32_t transpose = 0,
+                             uint32_t = 1, uint32_t = 1, uint32_t = 1) {
+    mm_init(left, right, out, transpose);
 }
 
 }  // namespace ckernel

@@ -18,4 +18,8 @@ KM_INLINE void tile_regs_wait() { KM_CALL(registers_wait); }
 /// Pack clears them and gives them back.
 KM_INLINE void tile_regs_release() { KM_CALL(registers_release); }
 
+/// The older pair, each of which makes one call for math and one for pack.
+KM_INLINE void acquire_dst() { tile_regs_acquire(), tile_regs_wait(); }
+KM_INLINE void release_dst() { tile_regs_commit(), tile_regs_release(); }
+
 }  // namespace ckernel

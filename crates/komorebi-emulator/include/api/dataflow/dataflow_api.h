@@ -8,6 +8,7 @@
 #include "api/tensor/tensor_accessor.h"
 #include "komorebi/emulator/buffers.h"
 #include "komorebi/emulator/noc.h"
+#include "komorebi/emulator/noc_state.h"
 
 /// The L1 address of the first page that cb_wait_front() waited for.
 KM_INLINE uint32_t get_read_ptr(uint32_t cb) { return fact(cb, km::emulator::kReadPointer); }

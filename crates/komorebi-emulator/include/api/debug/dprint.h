@@ -7,6 +7,7 @@
 // b, c, d, o, x, X, e, f and g. `{{` and `}}` are braces.
 #pragma once
 
+#include "api/debug/dprint_tile.h"
 #include "komorebi/emulator/print.h"
 
 struct BF16 {

@@ -14,6 +14,13 @@ class TensorAccessor {
                   "number in TensorAccessorArgs<N> against the order of the program's arguments");
 
 public:
+    struct DSpec {
+        static constexpr bool is_interleaved = true, is_dram = true;
+    };
+
+    /// From a name in `tensor::`.
+    KM_INLINE explicit TensorAccessor(const Args& named) : TensorAccessor(named, Args::address()) {}
+
     KM_INLINE constexpr TensorAccessor(const Args&, uint32_t address,
                                        uint32_t page_bytes = Args::AlignedPageSize)
         : bank_base_address(address), page_size(page_bytes) {}
@@ -29,8 +36,15 @@ public:
 
     KM_INLINE constexpr uint32_t get_aligned_page_size() const { return (page_size + 63) & ~63u; }
 
+    KM_INLINE constexpr uint32_t get_bank_base_address() const { return bank_base_address; }
+
     const uint32_t bank_base_address;
     const uint32_t page_size;
+};
+
+template <typename Accessor>
+constexpr bool has_get_aligned_page_size_v = requires(const Accessor& tensor) {
+    tensor.get_aligned_page_size();
 };
 
 /// Starts to read one page of a tensor into L1.
@@ -46,6 +60,19 @@ KM_INLINE void noc_async_write_page(uint32_t page, const Accessor& tensor, uint3
                                     uint32_t bytes = 0, uint32_t offset = 0,
                                     uint8_t noc = noc_index) {
     noc_async_write(from, tensor.get_noc_addr(page, offset), bytes ? bytes : tensor.page_size, noc);
+}
+
+/// The older names.
+template <typename Accessor>
+KM_INLINE void noc_async_read_tile(uint32_t page, const Accessor& tensor, uint32_t to,
+                                   uint32_t offset = 0, uint8_t noc = noc_index) {
+    noc_async_read_page(page, tensor, to, offset, noc);
+}
+
+template <typename Accessor>
+KM_INLINE void noc_async_write_tile(uint32_t page, const Accessor& tensor, uint32_t from,
+                                    uint8_t noc = noc_index) {
+    noc_async_write_page(page, tensor, from, 0, 0, noc);
 }
 
 template <typename Args>

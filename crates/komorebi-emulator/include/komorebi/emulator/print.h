@@ -5,13 +5,17 @@
 
 namespace km::emulator {
 
+struct Style;
+
 /// A value of any type that can be printed.
 struct Printed {
-    enum Kind { kInteger, kReal, kText, kCharacter } kind = kInteger;
+    enum Kind { kInteger, kReal, kText, kCharacter, kObject } kind = kInteger;
     bool negative = false;
     uint64_t magnitude = 0;
     double real = 0;
     const char* text = nullptr;
+    /// For an object, such as a slice of a tile, which lies at `text`.
+    void (*print)(const char*, const Style&) = nullptr;
 
     template <typename Integer, typename = decltype(static_cast<int64_t>(Integer{}))>
     KM_RUNTIME Printed(Integer value)
@@ -22,6 +26,8 @@ struct Printed {
     KM_RUNTIME Printed(char value) : kind(kCharacter), magnitude(value) {}
     KM_RUNTIME Printed(bool value) : kind(kText), text(value ? "true" : "false") {}
     KM_RUNTIME Printed(const char* value) : kind(kText), text(value ? value : "(null)") {}
+    KM_RUNTIME Printed(const void* object, decltype(print) how)
+        : kind(kObject), text(static_cast<const char*>(object)), print(how) {}
 };
 
 struct Style {
@@ -37,6 +43,9 @@ KM_RUNTIME void print_repeated(char fill, int times) {
 }
 
 KM_RUNTIME void print_value(const Printed& value, const Style& style) {
+    if (value.kind == Printed::kObject) {
+        return value.print(value.text, style);
+    }
     char digits[400];  // the largest double, in full
     char lead[4];
     const char* text = digits;

@@ -10,11 +10,36 @@
 #define FORCE_INLINE KM_INLINE
 #define ALWI KM_INLINE
 
+typedef unsigned int uint;
+
 /// Word `index` of this kernel's arguments on this core. Reading past their end is an error.
 template <typename T>
 KM_INLINE T get_arg_val(int index) {
     static_assert(sizeof(T) == 4, "an argument is one 32-bit word");
+#ifdef KM_COMMON_ARGS
+    KM_CALL(check_argument, index, KM_COMMON_ARGS, false);
+#endif
     return __builtin_bit_cast(T, KM_CALL(argument, index));
+}
+
+namespace km::emulator {
+#ifdef KM_COMMON_ARGS
+constexpr uint32_t kFirstCommon = KM_COMMON_ARGS, kCommonWords = KM_COMMON_WORDS;
+#else
+constexpr uint32_t kFirstCommon = 0, kCommonWords = 0;
+#endif
+}  // namespace km::emulator
+
+/// Word `index` of the arguments that this kernel has on every core.
+template <typename T>
+KM_INLINE T get_common_arg_val(int index) {
+    static_assert(sizeof(T) == 4, "an argument is one 32-bit word");
+    KM_CALL(check_argument, index, km::emulator::kCommonWords, true);
+    return __builtin_bit_cast(T, KM_CALL(argument, km::emulator::kFirstCommon + index));
+}
+
+KM_INLINE uint32_t get_common_arg_addr(int index) {
+    return KM_CALL(argument_address, km::emulator::kFirstCommon + index);
 }
 
 /// The L1 address of word `index` of the arguments.

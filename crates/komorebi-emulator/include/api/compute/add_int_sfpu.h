@@ -1,0 +1,10 @@
+// Sums of integers, which wrap.
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_PAIR(add_int, AddInt, a, b)
+
+}  // namespace ckernel

@@ -1,0 +1,10 @@
+// The cube root.
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_UNARY(cbrt, Cbrt, x)
+
+}  // namespace ckernel

@@ -1,0 +1,10 @@
+// The exponential linear unit.
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_SCALAR(elu, Elu, x, scalar(p), real(1), real(1))
+
+}  // namespace ckernel

@@ -1,0 +1,12 @@
+// Keeping values between two limits.
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_VECTOR_INIT(hardtanh_tile_init, Clamp)
+KM_VECTOR(hardtanh_tile, (uint32_t x, uint32_t low, uint32_t high), Clamp, x, x, scalar(low),
+          scalar(high))
+
+}  // namespace ckernel

@@ -1,0 +1,11 @@
+// A load and a store.
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_UNARY(identity, Keep, x)
+KM_VECTOR(identity_tile_uint32, (uint32_t x), Move, x, x)
+
+}  // namespace ckernel

@@ -1,0 +1,10 @@
+// log(1 + x).
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_UNARY(log1p, Log1p, x)
+
+}  // namespace ckernel

@@ -1,0 +1,10 @@
+// x tanh(softplus(x)).
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_UNARY(mish, Mish, x)
+
+}  // namespace ckernel

@@ -1,0 +1,10 @@
+// A rectifier with a slope.
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_SCALAR(prelu, LeakyRelu, x, scalar(p))
+
+}  // namespace ckernel

@@ -1,0 +1,14 @@
+// Rectifiers.
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_UNARY(relu, Max, x, real(0))
+KM_SCALAR(relu_min, Max, x, scalar(p))
+KM_SCALAR(relu_max, Clamp, x, real(0), scalar(p))
+KM_SCALAR(leaky_relu, LeakyRelu, x, scalar(p))
+KM_VECTOR(relu_tile_int32, (uint32_t x), MaxInt, x, x, scalar(0))
+
+}  // namespace ckernel

@@ -1,0 +1,10 @@
+// x - tanh(x).
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_UNARY(tanhshrink, Tanhshrink, x)
+
+}  // namespace ckernel

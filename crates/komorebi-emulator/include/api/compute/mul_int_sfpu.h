@@ -1,0 +1,10 @@
+// Products of integers, which wrap.
+#pragma once
+
+#include "komorebi/emulator/vector.h"
+
+namespace ckernel {
+
+KM_PAIR(mul_int, MulInt, a, b)
+
+}  // namespace ckernel

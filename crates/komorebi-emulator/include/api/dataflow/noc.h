@@ -1,0 +1,242 @@
+// The NoC as an object. Its calls move bytes between endpoints: buffers, tensors, L1 and cores.
+//
+// Each kind of endpoint has a `noc_traits_t`, which says what arguments pick an address in it. The
+// rules are those of the free functions, in `komorebi/emulator/noc.h`.
+#pragma once
+
+#include "api/dataflow/dataflow_api.h"
+#include "komorebi/emulator/standard.h"
+
+template <typename Endpoint>
+struct noc_traits_t;
+
+/// There are no posted writes, so `POSTED` is refused. Channels and ids change nothing here.
+enum class NocOptions : uint32_t {
+    DEFAULT = 0,
+    TXN_ID = 1,
+    POSTED = 2,
+    CUSTOM_VC = 4,
+    MCAST_INCL_SRC = 8,
+    INLINE_L1 = 16
+};
+
+constexpr NocOptions operator|(NocOptions a, NocOptions b) {
+    return NocOptions(uint32_t(a) | uint32_t(b));
+}
+constexpr bool has_flag(NocOptions all, NocOptions flag) { return uint32_t(all) & uint32_t(flag); }
+
+struct NocOptVals {
+    uint32_t vc = NOC_UNICAST_WRITE_VC;
+    uint32_t trid = 0;
+};
+
+class Noc {
+    template <typename T>
+    using From = typename noc_traits_t<T>::src_args_type;
+    template <typename T>
+    using To = typename noc_traits_t<T>::dst_args_type;
+    static constexpr uint32_t kAnySize = NOC_MAX_BURST_SIZE + 1;
+
+public:
+    enum class AddressType { NOC, LOCAL_L1 };
+
+    KM_INLINE constexpr Noc() = default;
+    KM_INLINE constexpr explicit Noc(uint8_t id) : id_(id) {}
+
+    KM_INLINE uint8_t get_noc_id() const { return id_; }
+    KM_INLINE bool is_local_bank(uint32_t x, uint32_t y) const {
+        return x == my_x[id_] && y == my_y[id_];
+    }
+    KM_INLINE bool is_local_addr(uint64_t address) const {
+        return is_local_bank(address >> 36 & 63, address >> 42 & 63);
+    }
+
+    template <NocOptions = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true, typename Src,
+              typename Dst>
+    KM_INLINE void async_read(const Src& src, const Dst& dst, uint32_t bytes, const From<Src>& from,
+                              const To<Dst>& to, const NocOptVals& = {}) const {
+        const uint32_t address = target<kLocal>(dst, to);
+        noc_async_read(source<kRemote>(src, from), address, bytes, id_);
+    }
+
+    template <NocOptions options = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true,
+              typename Src, typename Dst>
+    KM_INLINE void async_write(const Src& src, const Dst& dst, uint32_t bytes,
+                               const From<Src>& from, const To<Dst>& to,
+                               const NocOptVals& = {}) const {
+        refuse_posted<options>();
+        const uint32_t address = source<kLocal>(src, from);
+        noc_async_write(address, target<kRemote>(dst, to), bytes, id_);
+    }
+
+    template <NocOptions options = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true,
+              typename Src, typename Dst>
+    KM_INLINE void async_write_multicast(const Src& src, const Dst& dst, uint32_t bytes,
+                                         uint32_t receivers, const From<Src>& from,
+                                         const typename noc_traits_t<Dst>::dst_args_mcast_type& to,
+                                         bool linked = false) const {
+        refuse_posted<options>();
+        const uint64_t all = noc_traits_t<Dst>::template dst_addr_mcast<kRemote>(dst, *this, to);
+        if constexpr (has_flag(options, NocOptions::MCAST_INCL_SRC)) {
+            noc_async_write_multicast_loopback_src(source<kLocal>(src, from), all, bytes, receivers,
+                                                   linked, id_);
+        } else {
+            noc_async_write_multicast(source<kLocal>(src, from), all, bytes, receivers, linked,
+                                      id_);
+        }
+    }
+
+    /// Writes a whole word that needs no source in L1.
+    template <NocOptions options = NocOptions::DEFAULT, typename Dst>
+    KM_INLINE void inline_dw_write(const Dst& dst, uint32_t value, const To<Dst>& to,
+                                   uint8_t bytes = 0xF, const NocOptVals& = {}) const {
+        refuse_posted<options>();
+        ASSERT(bytes == 0xF);
+        KM_CALL(noc_write_word, target<kRemote>(dst, to), value, id_);
+    }
+
+    /// Keeps the source's core for async_read_with_state(), and the size if `most` fits a packet.
+    template <NocOptions = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Src>
+    KM_INLINE void set_async_read_state(const Src& src, uint32_t bytes, const From<Src>& from,
+                                        const NocOptVals& = {}) const {
+        km::emulator::read_state[id_ & 1].set(source<kRemote>(src, from),
+                                              most < kAnySize ? bytes : 0);
+    }
+
+    template <NocOptions = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Src,
+              typename Dst>
+    KM_INLINE void async_read_with_state(const Src& src, const Dst& dst, uint32_t bytes,
+                                         const From<Src>& from, const To<Dst>& to,
+                                         const NocOptVals& = {}) const {
+        const uint32_t address = target<kLocal>(dst, to),
+                       kept = km::emulator::read_state[id_ & 1].bytes;
+        noc_async_read_with_state(source<kRemote>(src, from), address,
+                                  most < kAnySize ? kept : bytes, id_);
+    }
+
+    template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Dst>
+    KM_INLINE void set_async_write_state(const Dst& dst, uint32_t bytes, const To<Dst>& to,
+                                         const NocOptVals& = {}) const {
+        refuse_posted<options>();
+        km::emulator::write_state[id_ & 1].set(target<kRemote>(dst, to),
+                                               most < kAnySize ? bytes : 0);
+    }
+
+    template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Src,
+              typename Dst>
+    KM_INLINE void async_write_with_state(const Src& src, const Dst& dst, uint32_t bytes,
+                                          const From<Src>& from, const To<Dst>& to,
+                                          const NocOptVals& = {}) const {
+        refuse_posted<options>();
+        const auto [core, kept] = km::emulator::write_state[id_ & 1];
+        const uint32_t address = source<kLocal>(src, from);
+        noc_async_write(address, core | uint32_t(target<kRemote>(dst, to)),
+                        most < kAnySize ? kept : bytes, id_);
+    }
+
+    /// Starts to fill some of this core's L1 with zeros, by reads of the firmware's.
+    template <typename Dst>
+    KM_INLINE void async_write_zeros(const Dst& dst, uint32_t bytes, const To<Dst>& to = {}) const {
+        const uint32_t address = target<kLocal>(dst, to);
+        for (uint32_t done = 0; done < bytes; done += MEM_ZEROS_SIZE) {
+            const uint32_t step = bytes - done < MEM_ZEROS_SIZE ? bytes - done : MEM_ZEROS_SIZE;
+            noc_async_read(get_noc_addr(MEM_ZEROS_BASE, id_), address + done, step, id_);
+        }
+    }
+
+    KM_INLINE void write_zeros_l1_barrier() const { noc_async_read_barrier(id_); }
+
+    template <NocOptions = NocOptions::DEFAULT>
+    KM_INLINE void async_read_barrier(const NocOptVals& = {}) const {
+        noc_async_read_barrier(id_);
+    }
+
+    template <NocOptions = NocOptions::DEFAULT>
+    KM_INLINE void async_write_barrier(const NocOptVals& = {}) const {
+        noc_async_write_barrier(id_);
+    }
+
+    template <NocOptions options = NocOptions::DEFAULT>
+    KM_INLINE void async_writes_flushed(const NocOptVals& = {}) const {
+        refuse_posted<options>();
+        noc_async_writes_flushed(id_);
+    }
+
+    KM_INLINE void async_atomic_barrier() const { noc_async_atomic_barrier(id_); }
+    KM_INLINE void async_full_barrier() const { noc_async_full_barrier(id_); }
+
+private:
+    static constexpr AddressType kRemote = AddressType::NOC, kLocal = AddressType::LOCAL_L1;
+
+    template <NocOptions options>
+    static KM_INLINE void refuse_posted() {
+        static_assert(!has_flag(options, NocOptions::POSTED),
+                      "the emulator lacks NocOptions::POSTED");
+    }
+
+    template <AddressType type, typename Src>
+    KM_INLINE uint64_t source(const Src& src, const From<Src>& from) const {
+        return noc_traits_t<Src>::template src_addr<type>(src, *this, from);
+    }
+
+    template <AddressType type, typename Dst>
+    KM_INLINE uint64_t target(const Dst& dst, const To<Dst>& to) const {
+        return noc_traits_t<Dst>::template dst_addr<type>(dst, *this, to);
+    }
+
+    uint8_t id_ = noc_index;
+};
+
+struct DataflowBufferArgs {
+    uint32_t offset_bytes = 0;
+};
+
+namespace km::emulator {
+
+/// The traits of an endpoint in this core's L1, which has `km_source()` and `km_target()`.
+template <typename Endpoint>
+struct LocalTraits {
+    using src_args_type = DataflowBufferArgs;
+    using dst_args_type = DataflowBufferArgs;
+    struct dst_args_mcast_type {
+        uint32_t noc_x_start = 0, noc_y_start = 0, noc_x_end = 0, noc_y_end = 0, offset_bytes = 0;
+    };
+
+    template <Noc::AddressType type>
+    static KM_INLINE uint32_t src_addr(const Endpoint& src, const Noc&, const src_args_type& at) {
+        static_assert(type == Noc::AddressType::LOCAL_L1, "a read's source is a tensor or a core");
+        return src.km_source() + at.offset_bytes;
+    }
+
+    template <Noc::AddressType type>
+    static KM_INLINE uint32_t dst_addr(const Endpoint& dst, const Noc&, const dst_args_type& at) {
+        static_assert(type == Noc::AddressType::LOCAL_L1, "a write's target is a tensor or a core");
+        return dst.km_target() + at.offset_bytes;
+    }
+
+    template <Noc::AddressType>
+    static KM_INLINE uint64_t dst_addr_mcast(const Endpoint& dst, const Noc&,
+                                             const dst_args_mcast_type& at) {
+        return get_noc_multicast_addr(at.noc_x_start, at.noc_y_start, at.noc_x_end, at.noc_y_end,
+                                      dst.km_target() + at.offset_bytes);
+    }
+};
+
+/// The traits of an endpoint that is the same as source and as target. `Args` has `km_address()`.
+template <typename Endpoint, typename Args>
+struct RemoteTraits {
+    using src_args_type = Args;
+    using dst_args_type = Args;
+
+    template <Noc::AddressType type>
+    static KM_INLINE uint64_t src_addr(const Endpoint& endpoint, const Noc&, const Args& at) {
+        return at.template km_address<type == Noc::AddressType::LOCAL_L1>(endpoint);
+    }
+
+    template <Noc::AddressType type>
+    static KM_INLINE uint64_t dst_addr(const Endpoint& endpoint, const Noc& noc, const Args& at) {
+        return src_addr<type>(endpoint, noc, at);
+    }
+};
+
+}  // namespace km::emulator

@@ -1,0 +1,34 @@
+// All the memory of a named buffer, as an array of T: `Scratchpad<uint32_t> table(scratch::table)`.
+#pragma once
+
+#include "api/core_local_mem.h"
+#include "komorebi/emulator/buffers.h"
+
+template <typename T>
+class Scratchpad {
+public:
+    KM_INLINE explicit Scratchpad(uint32_t cb)
+        : start_(fact(cb, km::emulator::kBase)),
+          bytes_(fact(cb, km::emulator::kPages) * fact(cb, km::emulator::kPageBytes)) {}
+
+    KM_INLINE T& operator[](uint32_t index) const { return ASSERT(index < size()), start_[index]; }
+    KM_INLINE uint32_t size() const { return bytes_ / sizeof(T); }
+    KM_INLINE uint32_t size_in_bytes() const { return bytes_; }
+    KM_INLINE uint32_t get_base_address() const { return start_.get_address(); }
+
+    KM_INLINE CoreLocalMem<T> local_mem() const { return start_; }
+    KM_INLINE CoreLocalMem<T> begin() const { return start_; }
+    KM_INLINE CoreLocalMem<T> end() const { return start_ + size(); }
+
+    KM_INLINE uint32_t km_source() const { return get_base_address(); }
+    KM_INLINE uint32_t km_target() const { return get_base_address(); }
+
+private:
+    CoreLocalMem<T> start_;
+    uint32_t bytes_;
+};
+
+#ifndef COMPILE_FOR_TRISC
+template <typename T>
+struct noc_traits_t<Scratchpad<T>> : km::emulator::LocalTraits<Scratchpad<T>> {};
+#endif

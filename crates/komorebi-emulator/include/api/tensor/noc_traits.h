@@ -1,0 +1,22 @@
+// A tensor as an endpoint of `Noc`: `{.page_id = 3, .offset_bytes = 64}`.
+#pragma once
+
+#include "api/dataflow/noc.h"
+
+namespace km::emulator {
+
+struct InTensor {
+    uint32_t page_id = 0, offset_bytes = 0;
+
+    template <bool local, typename Accessor>
+    KM_INLINE uint64_t km_address(const Accessor& tensor) const {
+        static_assert(!local, "a tensor in DRAM is the source of a read, or the target of a write");
+        return tensor.get_noc_addr(page_id, offset_bytes);
+    }
+};
+
+}  // namespace km::emulator
+
+template <typename Args>
+struct noc_traits_t<TensorAccessor<Args>>
+    : km::emulator::RemoteTraits<TensorAccessor<Args>, km::emulator::InTensor> {};

@@ -1,0 +1,87 @@
+// What the program names: `args::`, `dfb::`, `scratch::`, `sem::` and `tensor::`.
+//
+//     const uint32_t tiles = get_arg(args::tiles);
+//     const auto source = TensorAccessor(tensor::source);
+//     DataflowBuffer input(dfb::input);
+#pragma once
+
+#include "api/scratchpad.h"
+
+namespace experimental {
+
+template <typename T>
+struct CtaVal {
+    T value;
+};
+
+template <typename T>
+struct RtaArg {
+    uint32_t index;
+};
+
+template <typename T>
+KM_INLINE constexpr T get_arg(CtaVal<T> arg) {
+    return arg.value;
+}
+
+template <typename T>
+KM_INLINE T get_arg(RtaArg<T> arg) {
+    return get_arg_val<T>(arg.index);
+}
+
+}  // namespace experimental
+
+using experimental::get_arg;
+
+/// Word `index` of the arguments that follow the named ones.
+KM_INLINE uint32_t get_vararg(uint32_t index) {
+#ifdef KM_FIRST_VARARG
+    index += KM_FIRST_VARARG;
+#endif
+    return get_arg_val<uint32_t>(index);
+}
+
+/// No common argument has a name, so these are all of them.
+KM_INLINE uint32_t get_common_vararg(uint32_t index) { return get_common_arg_val<uint32_t>(index); }
+
+#define KM_NAME(kind, name, value) KM_NAME_##kind(name, value)
+#define KM_NAME_compile(name, value)                      \
+    namespace args {                                      \
+    constexpr experimental::CtaVal<uint32_t> name{value}; \
+    }
+#define KM_NAME_word(name, index)                         \
+    namespace args {                                      \
+    constexpr experimental::RtaArg<uint32_t> name{index}; \
+    }
+#define KM_NAME_buffer(name, index)  \
+    namespace dfb {                  \
+    constexpr uint32_t name = index; \
+    }                                \
+    namespace scratch {              \
+    constexpr uint32_t name = index; \
+    }
+#define KM_NAME_semaphore(name, id) \
+    namespace sem {                 \
+    constexpr uint32_t name = id;   \
+    }
+#define KM_NAME_tensor(name, packed)                                \
+    namespace tensor {                                              \
+    constexpr km::NamedTensor<(packed) / 512, (packed) % 512> name; \
+    }
+
+namespace km {
+
+/// A tensor in DRAM whose address is a common argument.
+template <uint32_t page_bytes, uint32_t word>
+struct NamedTensor {
+    static constexpr bool is_sharded = false, is_dram = true;
+    static constexpr uint32_t AlignedPageSize = page_bytes;
+    static KM_INLINE uint32_t address() { return get_common_arg_val<uint32_t>(word); }
+};
+
+}  // namespace km
+
+#ifdef KM_NAMES
+KM_NAMES
+#endif
+#undef KM_NAME

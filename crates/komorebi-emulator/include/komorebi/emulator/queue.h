@@ -1,0 +1,57 @@
+// What `CircularBuffer` and `DataflowBuffer` share. Each call is the free function of the same
+// name.
+#pragma once
+
+#include "komorebi/emulator/buffers.h"
+#include "komorebi/emulator/standard.h"
+
+#ifndef COMPILE_FOR_TRISC
+#include "api/dataflow/endpoints.h"
+#include "api/tensor/noc_traits.h"
+#endif
+
+namespace km::emulator {
+
+class Queue {
+public:
+    KM_INLINE void reserve_back(uint32_t pages) const { cb_reserve_back(id_, pages); }
+    KM_INLINE void push_back(uint32_t pages) const { cb_push_back(id_, pages); }
+    KM_INLINE void wait_front(uint32_t pages) const { cb_wait_front(id_, pages); }
+    KM_INLINE void pop_front(uint32_t pages) const { cb_pop_front(id_, pages); }
+
+    /// In compute, these count in units of 16 bytes.
+    KM_INLINE uint32_t get_read_ptr() const { return km_source() >> cb_addr_shift; }
+    KM_INLINE uint32_t get_write_ptr() const { return km_target() >> cb_addr_shift; }
+
+    KM_INLINE constexpr uint32_t get_tile_size() const { return ::get_tile_size(id_); }
+    KM_INLINE constexpr uint32_t get_tile_hw() const { return ::get_tile_hw(id_); }
+    KM_INLINE constexpr DataFormat get_dataformat() const { return ::get_dataformat(id_); }
+
+#ifdef COMPILE_FOR_TRISC
+    KM_INLINE uint32_t get_tile_address(uint32_t tile) const {
+        return emulator::get_tile_address(id_, tile);
+    }
+
+    template <typename T = uint32_t>
+    KM_INLINE T read_tile_value(uint32_t tile, uint32_t index) const {
+        return emulator::read_tile_value<T>(id_, tile, index);
+    }
+#else
+    KM_INLINE bool pages_available_at_front(uint32_t pages) const {
+        return cb_pages_available_at_front(id_, pages);
+    }
+    KM_INLINE bool pages_reservable_at_back(uint32_t pages) const {
+        return cb_pages_reservable_at_back(id_, pages);
+    }
+#endif
+
+    KM_INLINE uint32_t km_source() const { return fact(id_, kReadPointer); }
+    KM_INLINE uint32_t km_target() const { return fact(id_, kWritePointer); }
+
+protected:
+    KM_INLINE constexpr explicit Queue(uint32_t id) : id_(id) {}
+
+    uint32_t id_;
+};
+
+}  // namespace km::emulator

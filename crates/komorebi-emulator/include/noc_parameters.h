@@ -1,0 +1,4 @@
+// Another path to the same header.
+#pragma once
+
+#include "noc/noc_parameters.h"

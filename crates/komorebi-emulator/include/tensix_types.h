@@ -1,0 +1,4 @@
+// Every kernel has this already.
+#pragma once
+
+#include "komorebi/emulator/buffers.h"

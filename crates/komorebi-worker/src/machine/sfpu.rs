@@ -1,0 +1,145 @@
+//! The vector unit's calls, which work on the registers alone.
+
+use super::{
+    Call, Step,
+    checks::Breach,
+    setup::{Operation, dimension},
+    timing,
+};
+use crate::{
+    math::{Fold, Function, Input, ReduceDim, Unit},
+    protocol::Check,
+};
+
+/// Vectors in a face.
+const FACE_VECTORS: u64 = 8;
+
+impl Call<'_, '_> {
+    /// The vector unit reads these registers. A release only marks them as cleared, and a card's
+    /// vector unit has been seen to find their old values.
+    fn check_read(&mut self, first: u32, count: u32) -> Step {
+        self.check_registers(first, count.into())?;
+        let compute = &self.core.compute;
+        let written = compute.halves[compute.half].written;
+        let Some(register) = (first..first + count).find(|index| written >> index & 1 == 0) else {
+            return Ok(());
+        };
+        let label = format!("nothing has written register {register} since tile_regs_acquire()");
+        let help = format!(
+            "a card's vector unit may find old values there; for zeros, insert `fill_tile_init(); \
+             fill_tile({register}, 0.0f);` before this call"
+        );
+        self.broke(
+            Check::RegisterUnwritten,
+            Breach::new("reads an unwritten register", label, help),
+        )
+    }
+
+    /// `how` is the function, and in its high half a bit for each face. An operand is a register's
+    /// index, or with bit 32 a constant.
+    pub fn vector(&mut self, how: u32, out: u32, a: u64, b: u64, c: u64, d: u64) -> Step {
+        let function = Function::ALL[(how & 0xFFFF) as usize % Function::ALL.len()];
+        self.expect_vector(function)?;
+        self.check_registers(out, 1)?;
+        let mut inputs = [Input::Constant(0); 4];
+        for (input, operand) in inputs.iter_mut().zip([a, b, c, d]) {
+            *input = Input::Constant(operand as u32);
+            if operand >> 32 == 0 {
+                self.check_read(operand as u32, 1)?;
+                *input = Input::Register(operand as usize);
+            }
+        }
+        let (compute, faces) = (&mut self.core.compute, how >> 16);
+        compute.math_clock +=
+            u64::from(faces.count_ones()) * FACE_VECTORS * function.instructions();
+        self.unit.vector(
+            compute.mode,
+            function,
+            inputs,
+            (out as usize, faces),
+            compute.write(out, 1),
+        );
+        Ok(())
+    }
+
+    pub fn vector_binary(&mut self, operation: u32, a: u32, b: u32, out: u32) -> Step {
+        self.expect_vector(Function::Add)?;
+        self.check_registers(a.max(b).max(out), 1)?;
+        self.check_read(a, 1)?;
+        self.check_read(b, 1)?;
+        let compute = &mut self.core.compute;
+        compute.math_clock += timing::VECTOR_BINARY;
+        let (mode, operation) = (compute.mode, Operation(operation).binary());
+        let registers = compute.write(out, 1);
+        self.unit.vector_binary(mode, operation, a as usize, b as usize, out as usize, registers);
+        Ok(())
+    }
+
+    pub fn fill_tile(&mut self, register: u32, value: f32) -> Step {
+        self.expect_vector(Function::Keep)?;
+        self.check_registers(register, 1)?;
+        let compute = &mut self.core.compute;
+        compute.math_clock += timing::VECTOR_FILL;
+        self.unit.fill(compute.mode, value, &mut compute.write(register, 1)[register as usize]);
+        Ok(())
+    }
+
+    /// Folds `tiles` registers that lie side by side.
+    pub fn vector_reduce(
+        &mut self,
+        pool: u32,
+        dim: u32,
+        int: bool,
+        first: u32,
+        tiles: u32,
+    ) -> Step {
+        self.expect_vector(Function::Add)?;
+        let tiles = tiles.max(1);
+        self.check_read(first, tiles)?;
+        let compute = &mut self.core.compute;
+        compute.math_clock += timing::VECTOR_BINARY * u64::from(tiles);
+        let fold = [Fold::Sum, Fold::Mean, Fold::Max, Fold::Min][pool as usize % 4];
+        let (mode, rows) = (compute.mode, dimension(dim) == ReduceDim::Row);
+        let tiles = &mut compute.write(first, 1)[first as usize..][..tiles as usize];
+        Unit::vector_reduce(mode, fold, rows, int, tiles);
+        Ok(())
+    }
+
+    pub fn running_sums(&mut self, register: u32, restart: bool) -> Step {
+        self.expect_vector(Function::Add)?;
+        self.check_read(register, 1)?;
+        let compute = &mut self.core.compute;
+        compute.math_clock += timing::VECTOR_BINARY;
+        let mut sums = if restart { [0.0; _] } else { compute.sums };
+        Unit::running_sums(
+            compute.mode,
+            &mut sums,
+            &mut compute.write(register, 1)[register as usize],
+        );
+        compute.sums = sums;
+        Ok(())
+    }
+
+    /// For SFPI: where a register's singles are, row by row, until the kernel's next call.
+    pub fn register_address(&mut self, register: u32, store: bool) -> Step<u64> {
+        self.expect_vector(Function::Keep)?;
+        if store {
+            self.check_registers(register, 1)?
+        } else {
+            self.check_read(register, 1)?
+        }
+        let compute = &mut self.core.compute;
+        compute.math_clock += 1;
+        let tile = &mut compute.write(register, 1)[register as usize];
+        Ok(tile.0.as_mut_ptr().expose_provenance() as u64)
+    }
+
+    /// For a print: the bits of one element of math's registers.
+    pub fn register_element(&mut self, register: u32, element: u32) -> Step<u32> {
+        self.expect_acquired()?;
+        self.check_registers(register, 1)?;
+        let compute = &mut self.core.compute;
+        let values = &compute.registers(compute.half)[register as usize].0;
+        Ok(values[element as usize % values.len()].to_bits())
+    }
+}

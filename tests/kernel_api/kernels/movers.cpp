@@ -1,0 +1,174 @@
+// Three cores in a row each fill a page of 64 words in some way, and write it to their row of the
+// result. Row r of the source holds 100 r, 100 r + 1 and so on.
+#include "api/alignment.h"
+#include "api/dataflow/circular_buffer.h"
+#include "api/dataflow/dataflow_buffer.h"
+#include "api/dataflow/noc_semaphore.h"
+#include "api/debug/dprint_pages.h"
+#include "api/numeric/bfloat16.h"
+#include "api/scratchpad.h"
+#include "cases.h"
+#include "ckernel.h"
+#include "experimental/kernel_args.h"
+#include "internal/mod_div_lib.h"
+
+constexpr uint32_t kBytes = 256, kSmall = kBytes;
+constexpr auto kReadPointer = CircularBuffer::AddrSelector::READ_PTR;
+constexpr auto kWritePointer = CircularBuffer::AddrSelector::WRITE_PTR;
+constexpr auto kWithSender = NocOptions::MCAST_INCL_SRC;
+
+struct Mover {
+    const Noc noc{noc_index};
+    const decltype(TensorAccessor(tensor::source)) source{tensor::source};
+    CircularBuffer page{dfb::page};
+    const Scratchpad<uint32_t> spare{scratch::spare};
+    Semaphore<> ready{sem::ready}, done{sem::done};
+    const uint32_t me = get_absolute_logical_x(), next = (me + 1) % 3 + 1;
+    const uint32_t to = page.get_write_ptr(), from = spare.get_base_address();
+    const uint32_t flag = get_semaphore(sem::done);
+
+    void read(uint32_t row, uint32_t address) const {
+        noc.async_read(source, CoreLocalMem<uint32_t>(address), kBytes, {.page_id = row}, {});
+        noc.async_read_barrier();
+    }
+
+    void put(std::initializer_list<uint32_t> words) const {
+        noc.async_write_zeros(page, kBytes);
+        noc.write_zeros_l1_barrier();
+        CoreLocalMem<uint32_t> at(to);
+        for (const uint32_t word : words) {
+            *at++ = word;
+        }
+    }
+
+    // Returns once all three have called it.
+    void meet() {
+        ready.inc_multicast(noc, 1, 2, 3, 2, 1, 2);
+        noc.async_atomic_barrier();
+        ready.wait_min(2 * ++meetings);
+    }
+    uint32_t meetings = 0;
+
+    uint64_t row(uint32_t index) const { return source.get_noc_addr(index); }
+    uint64_t beside(uint32_t address) const { return get_noc_addr(next, 2, address); }
+    static uint64_t all(uint32_t address) { return get_noc_multicast_addr(1, 2, 3, 2, address); }
+    volatile uint32_t* word() const { return reinterpret_cast<volatile uint32_t*>(flag); }
+
+    void arguments() const {
+        constexpr auto first = TensorAccessorArgs<1>();
+        constexpr auto second = TensorAccessorArgs<first.next_compile_time_args_offset(),
+                                                   first.next_common_runtime_args_offset()>();
+        constexpr uint32_t named = get_named_compile_time_arg_val("seven");
+        put({get_compile_time_arg_val(0), second.get_aligned_page_size(), named,
+             get_arg(args::seven), get_arg(args::tens), get_vararg(0),
+             get_common_arg_val<uint32_t>(1) + get_common_vararg(0),
+             *CoreLocalMem<uint32_t>(get_arg_addr(1)),
+             *CoreLocalMem<uint32_t>(get_common_arg_addr(0)), get_absolute_logical_y(),
+             noc.get_noc_id(), noc.is_local_addr(get_noc_addr(2, 2, 0))});
+    }
+
+    void facts() const {
+        const DataflowBuffer tiles(dfb::tiles);
+        constexpr uint32_t bytes = get_tile_size(dfb::tiles), rows = unpack_tile_r_dim[dfb::tiles];
+        const LocalCBInterface& state = get_local_cb_interface(dfb::page);
+        put({bytes,
+             rows,
+             tiles.get_tile_size(),
+             tiles.get_tile_hw(),
+             tiles.get_tile_r_dim(),
+             tiles.get_tile_c_dim(),
+             tiles.get_tile_num_faces(),
+             uint32_t(tiles.get_dataformat()),
+             tiles.get_id(),
+             tiles.get_stride_size(),
+             tiles.get_total_num_entries(),
+             tiles.get_total_size_bytes(),
+             page.get_cb_id(),
+             state.fifo_page_size,
+             state.fifo_limit - state.fifo_wr_ptr,
+             page.get_read_ptr() - state.fifo_rd_ptr,
+             page.pages_reservable_at_back(2),
+             page.pages_available_at_front(1),
+             spare.size(),
+             spare.size_in_bytes()});
+    }
+
+    void helpers() const {
+        WAYPOINT("HELP");
+        uint32_t count = 0;
+        for (auto at = spare.begin(); at != spare.end(); ++at) {
+            *at = ++count;
+        }
+        invalidate_l1_cache();
+        put({align(mulsi3(5, 13), 48), align_power_of_2(65, 32), is_power_of_2(64),
+             bits(bf16_to_fp32(0x3FC0)), fp32_to_bf16(1.01171875f),
+             fp32_to_bf16_truncate(1.01171875f), bfloat16_greater(0xBF80, 0xC000),
+             bfloat16_greater(0xBF80, 0x3F80), spare[63],
+             ckernel::load_blocking(spare.local_mem().get_unsafe_ptr() + 4),
+             (spare.local_mem() + 3).get_address() - from});
+    }
+
+    // clang-format off
+    void apply(uint32_t line) {
+        switch (line) {
+        CASE(arguments())
+        CASE(facts())
+        CASE(helpers())
+        CASE(read(me, to); if (me == 1) tt::data_movement::common::print_u32_pages(to, 2, 2, 1), DPRINT("{}", TileSlice(dfb::page, 0, {0, 1, 1, 0, 3, 1}, TSLICE_INPUT_CB, TSLICE_WR_PTR)))
+
+        // Each core reads its own row.
+        CASE(noc.async_read(source, use<kWritePointer>(page), kBytes, {.page_id = me}, {}); noc.async_full_barrier())
+        CASE(noc.async_read(AllocatorBank<AllocatorBankType::DRAM>(), page, kBytes, {.bank_id = me, .addr = source.get_bank_base_address()}, {}); noc.async_read_barrier())
+        CASE(noc.async_read(PrecomposedUnicastEndpoint(), UnicastEndpoint(), kBytes, {.noc_addr = row(me)}, {.addr = to}); noc.async_read_barrier())
+        CASE(noc.set_async_read_state<NocOptions::DEFAULT, kSmall>(source, kBytes, {.page_id = me}); noc.async_read_with_state<NocOptions::DEFAULT, 1>(source, page, 0, {.page_id = me}, {}); noc.async_read_barrier())
+        CASE(noc_async_read(get_noc_addr_from_bank_id<true>(me, source.get_bank_base_address()), to, kBytes); noc_async_read_barrier())
+        CASE(noc_async_read_page(me, source, to); noc_async_read_barrier())
+        CASE(noc_async_read_tile(me, source, to); noc_async_full_barrier())
+        CASE(noc_async_read_set_trid(3); noc_async_read_one_packet(row(me), to, kBytes); noc_async_read_barrier_with_trid(3))
+        CASE(noc_async_read_set_state(row(me)); noc_async_read_with_state(row(me), to, kBytes); noc_async_read_barrier())
+        CASE(noc_async_read_one_packet_set_state(row(me), kBytes); noc_async_read_one_packet_with_state(row(me), to); noc_async_read_barrier())
+        CASE(noc_async_read_one_packet_set_state(row(me), kBytes); noc_async_read_one_packet_with_state_with_trid(row(me) - 64, 64, to, 1); noc_async_read_barrier())
+
+        // Each core gives its row to the next.
+        CASE(read(me, from); noc.async_write(spare, UnicastEndpoint(), kBytes, {}, {.noc_x = next, .noc_y = 2, .addr = to}); noc.async_writes_flushed(); read(3, from); noc.async_write_barrier(); meet())
+        CASE(read(me, from); noc.set_async_write_state(UnicastEndpoint(), 0, {.noc_x = next, .noc_y = 2}); noc.async_write_with_state(spare, UnicastEndpoint(), kBytes, {}, {.addr = to}); noc.async_write_barrier(); meet())
+        CASE(read(me, from); noc_async_write(from, UnicastEndpoint().get_noc_unicast_addr(next, 2, to, 0), kBytes); noc_async_writes_flushed(); read(3, from); noc_async_write_barrier(); meet())
+        CASE(read(me, from); noc_async_write_set_trid(2); noc_async_write_one_packet(from, beside(to), kBytes); noc_async_write_flushed_with_trid(2); read(3, from); noc_async_write_barrier_with_trid(2); meet())
+        CASE(read(me, from); noc_async_write_one_packet_set_state(beside(0), kBytes); noc_async_write_one_packet_with_state(from, to); noc_async_write_barrier(); meet())
+
+        // The first core gives row 3 to all.
+        CASE(if (me == 0) read(3, to), noc.async_write_multicast(use<kWritePointer>(page), page, kBytes, 2, {}, {1, 2, 3, 2}), noc.async_write_barrier(); meet())
+        CASE(if (me == 0) read(3, from), noc.async_write_multicast<kWithSender>(spare, MulticastEndpoint(), kBytes, 3, {}, {1, 2, 3, 2, to}), noc.async_write_barrier(); meet())
+        CASE(if (me == 0) read(3, to), noc_async_write_multicast(to, all(to), kBytes, 2), noc_async_write_barrier(); meet())
+        CASE(if (me == 0) read(3, from), noc_async_write_multicast_loopback_src(from, all(to), kBytes, 3), noc_async_write_barrier(); meet())
+
+        // Each core ends with 5 in a semaphore.
+        CASE(done.set(4); done.up(3); done.down(2); put({done.value()}))
+        CASE(done.up(noc, next, 2, 5); done.wait(5); noc.async_atomic_barrier(); put({done.value()}))
+        CASE(ready.set(5); ready.relay_unicast(noc, done, next, 2); done.wait(5); noc.async_write_barrier(); put({done.value()}))
+        CASE(if (me == 0) done.set(5), done.set_multicast(noc, 1, 2, 3, 2, 2), noc.async_write_barrier(); done.wait(5); put({done.value()}))
+        CASE(if (me == 0) ready.set(5), ready.relay_multicast<kWithSender>(noc, done, 1, 2, 3, 2, 3), noc.async_write_barrier(); done.wait(5); put({done.value()}))
+        CASE(noc.inline_dw_write(UnicastEndpoint(), 5, {next, 2, flag}); done.wait(5); noc.async_write_barrier(); put({done.value()}))
+        CASE(noc_inline_dw_write(beside(flag), 5); noc_semaphore_wait(word(), 5); noc_async_write_barrier(); put({*word()}))
+        CASE(noc_semaphore_inc(beside(flag), 5); noc_semaphore_wait_min(word(), 1); noc_async_atomic_barrier(); put({*word()}))
+        CASE(ready.set(5); noc_semaphore_set_remote(get_semaphore(sem::ready), beside(flag)); done.wait(5); noc_async_write_barrier(); put({*word()}))
+        CASE(if (me == 0) noc_semaphore_set(word(), 5), noc_semaphore_set_multicast(flag, all(flag), 2), noc_async_write_barrier(); done.wait(5); put({*word()}))
+
+        CASE(put({get_common_arg_val<uint32_t>(9)}))
+        CASE(put({get_vararg(1)}))
+        }
+    }
+    // clang-format on
+};
+
+void kernel_main() {
+    Mover mover;
+    mover.page.reserve_back(1);
+    mover.apply(get_arg(args::line));
+    mover.page.push_back(1);
+    mover.page.wait_front(1);
+    mover.noc.async_write(use<kReadPointer>(mover.page), TensorAccessor(tensor::result), kBytes, {},
+                          {.page_id = mover.me});
+    mover.noc.async_write_barrier();
+    mover.page.pop_front(1);
+}

@@ -1,0 +1,78 @@
+//! The values that the kernel API gives on the emulator. `scripts/ttnn/coverage.py` counts a
+//! function as tested if a kernel in `kernels/` calls it, so every call there must bear on a result.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod functions;
+mod matrix;
+mod mistakes;
+mod movers;
+mod shipped;
+mod vector;
+
+use std::{fs, path::PathBuf};
+
+use common::{PATIENCE, line_of, repository};
+use komorebi::{
+    Arg, Buffer, Grid, Kernel, Kernels, Program, ProgramBuilder, Result, Session, SessionBuilder,
+    Tensor,
+};
+
+fn small() -> SessionBuilder {
+    common::emulator().grid(Grid::new(3, 1))
+}
+
+fn kernel(name: &str) -> PathBuf {
+    repository("tests/kernel_api/kernels").join(name)
+}
+
+/// The cases of a kernel; see `kernels/cases.h`.
+struct Cases(String);
+
+impl Cases {
+    fn of(name: &str) -> Self {
+        Self(fs::read_to_string(kernel(name)).unwrap())
+    }
+
+    fn line(&self, text: &str) -> u32 {
+        let only = |line| if str::contains(line, " CASE(") { line } else { "" };
+        line_of(&self.0.lines().map(only).collect::<Vec<_>>().join("\n"), text)
+    }
+
+    /// No case may go unchecked.
+    fn assert_all<S: AsRef<str>>(&self, texts: impl IntoIterator<Item = S>) {
+        let checked: Vec<_> = texts.into_iter().map(|text| self.line(text.as_ref())).collect();
+        for (number, line) in (1..).zip(self.0.lines()) {
+            assert!(!line.contains(" CASE(") || checked.contains(&number), "unchecked: {line}");
+        }
+    }
+}
+
+/// A compute kernel on one core, with these buffers filled and buffer 16 emptied into `output`.
+fn around(compute: &str, inputs: &[(Buffer, u32, &Tensor)], output: &Tensor) -> ProgramBuilder {
+    let kernels = Kernels::new()
+        .file(Kernel::Reader, kernel("feed.cpp"))
+        .file(Kernel::Compute, kernel(compute))
+        .file(Kernel::Writer, kernel("drain.cpp"));
+    let mut program = Program::builder("case").kernels(kernels).cores(0..1);
+    let mut args = vec![Arg::from(1 + 3 * inputs.len())];
+    for &(buffer, index, tensor) in inputs {
+        program = program.buffer(buffer);
+        args.extend([index.into(), tensor.into(), tensor.pages().into()]);
+    }
+    program
+        .buffer(Buffer::tiles(16, output.pages(), output.format()))
+        .page_accessor(Kernel::Reader, 64)
+        .page_accessor(Kernel::Writer, 64)
+        .args(Kernel::Reader, args)
+        .args(Kernel::Writer, (output, output.pages()))
+}
+
+/// A buffer that holds all of a tensor.
+fn holding(index: u32, tensor: &Tensor) -> (Buffer, u32, &Tensor) {
+    (Buffer::tiles(index, tensor.pages(), tensor.format()), index, tensor)
+}
+
+fn run(session: &Session, program: &ProgramBuilder, line: u32) -> Result<()> {
+    session.launch(&program.clone().args(Kernel::Compute, [line]).build()?, PATIENCE).map(drop)
+}
