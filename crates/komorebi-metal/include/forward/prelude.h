@@ -13,3 +13,5 @@ void MAIN { kernel_main(); }
 #else
 #include "api/dataflow/dataflow_api.h"
 #endif
+
+#include "forward/arguments.h"
