@@ -31,16 +31,25 @@ fn a_breakpoint_stops_the_chosen_core_alone_and_shows_its_variables() {
     let script = request.split('\'').nth(1).unwrap_or_else(|| panic!("{request}"));
 
     let source = fs::read_to_string(repository("tests/checks/kernels/plain/reader.cpp")).unwrap();
-    let line = line_of(&source, "index < mine.start + mine.len") + 1;
+    let line = line_of(&source, "index < mine.start + mine.len") + 3;
     let mut gdb = Command::new("gdb");
     gdb.args(["-nx", "-batch", "-iex", "set debuginfod enabled off", "-x", script]);
-    for step in [&format!("break reader.cpp:{line}"), "continue", "print index", "bt", "continue"] {
+    for step in [
+        &format!("break reader.cpp:{line}"),
+        "continue",
+        "print index",
+        "x/1xh km_context.l1 + page",
+        "bt",
+        "continue",
+    ] {
         gdb.args(["-ex", step]);
     }
     let gdb = gdb.output().unwrap();
     let [said, errors] = [gdb.stdout, gdb.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    // Of five tiles on four cores, core 2 has the fourth alone.
-    let stopped = said.contains("$1 = 3\n") && said.matches("Breakpoint 1,").count() == 1;
+    // Of five tiles on four cores, core 2 has the fourth alone. That starts with 60.
+    let stopped = said.contains("$1 = 3\n")
+        && said.contains("\t0x4270")
+        && said.matches("Breakpoint 1,").count() == 1;
     if !stopped {
         host.kill().unwrap();
     }

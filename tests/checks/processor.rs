@@ -20,6 +20,11 @@ fn an_argument_or_a_semaphore_that_was_not_given_is_reported() {
 }
 
 #[test]
+fn a_division_by_zero_is_a_crash_at_its_line() {
+    assert_reports("divide_by_zero", 1, "crash");
+}
+
+#[test]
 fn a_false_assertion_is_reported_at_its_line() {
     assert_reports("assertion", 1, "assertion");
 }

@@ -142,7 +142,7 @@ impl Call<'_, '_> {
         me.clock = me.clock.max(met.unwrap_or(0));
         me.tested = met.is_none().then_some(need).or(me.tested.filter(|&tested| tested != need));
         me.spin.polls = polls;
-        met.map_or(Ok(false), |_| self.grant(need).map(|()| true))
+        met.map_or(Ok(false), |_| self.grant(need, true).map(|()| true))
     }
 
     pub fn pages_filled(&mut self, cb: u32, pages: u32) -> Step<bool> {
@@ -159,7 +159,7 @@ impl Call<'_, '_> {
         };
         let me = self.me();
         me.clock = me.clock.max(time) + timing::BUFFER_CALL;
-        self.grant(need)
+        self.grant(need, false)
     }
 
     pub fn wait_front(&mut self, cb: u32, pages: u32) -> Step {
@@ -169,7 +169,7 @@ impl Call<'_, '_> {
     pub fn reserve_back(&mut self, cb: u32, pages: u32) -> Step {
         if self.kernel == COMPUTE {
             self.queue_reserve(cb, pages)?;
-            return self.grant(Need::Room { cb, pages });
+            return self.grant(Need::Room { cb, pages }, false);
         }
         self.await_need(cb, Need::Room { cb, pages })
     }

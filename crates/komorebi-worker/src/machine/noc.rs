@@ -204,8 +204,10 @@ impl Call<'_, '_> {
 
     /// The source of a write.
     fn check_source(&mut self, from: u32, bytes: u32) -> Step {
-        self.check_own(from, bytes)?;
-        self.check_drain(from, bytes)?;
+        if !self.holds_pages(from, bytes, true) {
+            self.check_own(from, bytes)?;
+            self.check_drain(from, bytes)?;
+        }
         self.check_landed(from..from + bytes, || format!("sends {}", count(bytes, "byte")))
     }
 
@@ -264,8 +266,10 @@ impl Call<'_, '_> {
     pub fn noc_read(&mut self, from: u64, to: u32, bytes: u32, noc: u32) -> Step {
         self.in_round()?;
         let endpoint = self.endpoint(from, bytes)?;
-        self.check_own(to, bytes)?;
-        self.check_fill(to, bytes)?;
+        if !self.holds_pages(to, bytes, false) {
+            self.check_own(to, bytes)?;
+            self.check_fill(to, bytes)?;
+        }
         self.check_sent(to..to + bytes, || format!("reads into {}", count(bytes, "byte")))?;
         let (kind, origin) = match endpoint {
             Endpoint::Dram(place) => {

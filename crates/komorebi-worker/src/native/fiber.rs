@@ -137,10 +137,12 @@ impl Caller {
     }
 
     /// Where the kernel made this call.
+    #[inline]
     pub fn frames(&self) -> Frames {
-        let mut frames = Frames::default();
-        frames.iter_mut().zip(self.link().calls(self.frame)).for_each(|(to, from)| *to = from);
-        frames
+        // The checks ask at every transfer, so the answer is built in registers.
+        let calls = self.link().calls(self.frame).zip([0, 32, 64, 96]);
+        let all = calls.fold(0, |all, (offset, shift)| all | u128::from(offset) << shift);
+        [0, 32, 64, 96].map(|shift| (all >> shift) as u32)
     }
 
     /// The depth of the kernel's stack.
@@ -164,7 +166,11 @@ impl Caller {
     #[inline]
     pub fn take_page(&self) -> [u32; 3] {
         // SAFETY: as in `doing`.
-        unsafe { std::mem::take(&mut (*self.link().context).page) }
+        let words = unsafe { &mut (*self.link().context).page };
+        // SAFETY: each is a reference. One wide load would wait for the kernel's three stores.
+        let page = words.each_ref().map(|word| unsafe { ptr::read_volatile(word) });
+        *words = [0; 3];
+        page
     }
 }
 

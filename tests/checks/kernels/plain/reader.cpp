@@ -275,6 +275,9 @@ void kernel_main() {
                 noc_async_write_barrier();
             }
             break;
+        case named("divide_by_zero"):
+            *flag() = which() / me();
+            break;
         case named("print"):
             DPRINT << "core " << me() << ENDL();
             break;

@@ -41,10 +41,21 @@ struct Flights {
     all: Vec<Flight>,
     /// None of them has bytes outside this.
     hull: Range<u32>,
+    /// A bit for each NoC that they may be on.
+    nocs: u8,
 }
 
 fn overlap(a: &Range<u32>, b: &Range<u32>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
+}
+
+impl Flight {
+    #[inline]
+    fn is_followed_by(&self, next: &Self) -> bool {
+        (self.bytes.end, self.noc, self.spot.frames)
+            == (next.bytes.start, next.noc, next.spot.frames)
+            && (self.route, next.route) == (Route::Dram, Route::Dram)
+    }
 }
 
 impl Flights {
@@ -59,15 +70,28 @@ impl Flights {
         } else if start < end {
             self.hull = self.hull.start.min(start)..self.hull.end.max(end);
         }
-        self.all.push(flight);
+        self.nocs |= 1 << flight.noc;
+        // A loop that moves page after page leaves one record.
+        match self.all.last_mut() {
+            Some(last) if last.is_followed_by(&flight) => last.bytes.end = end,
+            _ => self.all.push(flight),
+        }
     }
 
     #[inline]
     fn end(&mut self, ended: impl Fn(&Flight) -> bool) {
         self.all.retain(|flight| !ended(flight));
         if self.all.is_empty() {
-            self.hull = 0..0;
+            (self.hull, self.nocs) = (0..0, 0);
         }
+    }
+
+    #[inline]
+    fn end_all_on(&mut self, noc: usize) {
+        if self.nocs == 1 << noc {
+            self.all.clear();
+        }
+        self.end(|flight| flight.noc == noc);
     }
 
     /// The last that uses any of these bytes.
@@ -119,8 +143,8 @@ impl Call<'_, '_> {
         let now = self.clock();
         let Unfinished { reads, writes, atomics, written } = &mut self.me().unfinished;
         match barrier {
-            READS => reads.end(|read| read.noc == noc),
-            WRITES_SENT | WRITES => writes.end(|write| write.noc == noc),
+            READS => reads.end_all_on(noc),
+            WRITES_SENT | WRITES => writes.end_all_on(noc),
             // An atomic leaves behind the unicast writes that came before it.
             _ => {
                 if let Some(Flight { time, .. }) = atomics[noc].take() {

@@ -5,7 +5,7 @@
 //! signal and the second has received any, since that *may* have ordered them. So every report is a
 //! race, and some races have none.
 
-use std::{collections::VecDeque, sync::Mutex};
+use std::{collections::VecDeque, ops::Range, sync::Mutex};
 
 use super::{Breach, Spot};
 use crate::{
@@ -40,7 +40,9 @@ struct Record {
 #[derive(Debug)]
 struct Shadow {
     tensor: Tensor,
-    /// Of reads, and of writes.
+    /// The addresses of its pages in a bank.
+    addresses: Range<u32>,
+    /// Of reads, and of writes; empty until there is one.
     records: [Vec<Option<Box<[Record; CHUNK]>>>; 2],
 }
 
@@ -132,17 +134,20 @@ impl Races {
     }
 
     /// The place among the shadows of the tensor that holds an address.
+    #[inline]
     fn shadow(&mut self, address: u32, dram: &Dram) -> Option<usize> {
-        let tensor = dram.tensor(address)?;
-        let found = self.shadows.binary_search_by_key(&tensor.address, |it| it.tensor.address);
-        Some(found.unwrap_or_else(|place| {
-            let records = [(); 2].map(|()| vec![None; (tensor.pages as usize).div_ceil(CHUNK)]);
-            self.shadows.insert(place, Shadow { tensor, records });
-            place
-        }))
+        let place = self.shadows.partition_point(|shadow| shadow.addresses.end <= address);
+        if self.shadows.get(place).is_none_or(|shadow| address < shadow.addresses.start) {
+            let tensor = dram.tensor(address)?;
+            let bytes = u64::from(tensor.pages.div_ceil(BANKS)) * tensor.stride;
+            let addresses = tensor.address..tensor.address + bytes as u32;
+            self.shadows.insert(place, Shadow { tensor, addresses, records: Default::default() });
+        }
+        Some(place)
     }
 
     /// Notes a transfer, which lies inside one tensor.
+    #[inline]
     pub fn access(
         &mut self,
         access: Access,
@@ -151,16 +156,20 @@ impl Races {
         dram: &Dram,
     ) {
         let Some(shadow) = self.shadow(place.address, dram) else { return };
-        let Tensor { address, stride, .. } = self.shadows[shadow].tensor;
+        let Tensor { address, stride, pages } = self.shadows[shadow].tensor;
         let (offset, stride) = (place.address - address, u32::try_from(stride).unwrap_or(u32::MAX));
         let (mut row, mut start, mut left) = (offset / stride, offset % stride, bytes);
         while left > 0 {
             let page = (row * BANKS + place.bank) as usize;
             let record = Record { access, start, end: stride.min(start + left) };
             let records = &mut self.shadows[shadow].records;
-            let own = &mut records[usize::from(writes)][page / CHUNK];
+            let own = &mut records[usize::from(writes)];
+            if own.is_empty() {
+                own.resize((pages as usize).div_ceil(CHUNK), None);
+            }
+            let own = &mut own[page / CHUNK];
             own.get_or_insert_with(|| Box::new([Record::default(); CHUNK]))[page % CHUNK] = record;
-            let other = records[usize::from(!writes)][page / CHUNK].as_ref();
+            let other = records[usize::from(!writes)].get(page / CHUNK).and_then(Option::as_ref);
             if let Some(other) = other.map(|chunk| chunk[page % CHUNK])
                 && other.start.max(start) < other.end.min(record.end)
                 && self.fault.is_none()
@@ -172,6 +181,7 @@ impl Races {
         }
     }
 
+    #[inline(never)]
     fn ordered(&self, first: Access, wrote: bool, then: Access, cores: &mut [Mutex<Core>]) -> bool {
         let span = |access: Access| self.spans.iter().find(|span| span.sequence == access.command);
         let mut overtook = false;

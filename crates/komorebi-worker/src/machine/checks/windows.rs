@@ -108,9 +108,15 @@ fn name_pages(first: u32, pages: u32) -> String {
 impl Call<'_, '_> {
     /// A wait, a reserve or a test has told the kernel that pages are its own.
     #[inline]
-    pub(in crate::machine) fn grant(&mut self, need: Need) -> Step {
-        let (spot, kernel) = (self.spot(), self.kernel);
+    pub(in crate::machine) fn grant(&mut self, need: Need, tested: bool) -> Step {
         let (Need::Pages { cb, pages } | Need::Room { cb, pages }) = need;
+        let (kernel, usage) = (self.kernel, &self.core.buffer(cb).usage);
+        let asked = match need {
+            Need::Room { .. } => usage.reserved.asked,
+            Need::Pages { .. } => usage.waited[kernel].asked,
+        };
+        // A test is nearly always followed by the call itself, whose line will do.
+        let spot = asked.filter(|_| tested).unwrap_or_else(|| self.spot());
         let usage = &mut self.core.buffer(cb).usage;
         let window = match need {
             Need::Room { .. } => &mut usage.reserved,
@@ -281,6 +287,23 @@ impl Call<'_, '_> {
             ),
         );
         self.broke(Check::BufferWindow, window.explain(breach, made))
+    }
+
+    /// Whether bytes are pages that this kernel has just reserved, or with `waited` waited for. Then
+    /// they pass every check of where a transfer may go.
+    #[inline]
+    pub(in crate::machine) fn holds_pages(&self, address: u32, bytes: u32, waited: bool) -> bool {
+        self.core.buffers.iter().any(|buffer| {
+            let (usage, page_bytes) = (&buffer.usage, buffer.spec.page_bytes);
+            let (first, pages) = match waited {
+                true => (buffer.front, usage.waited[self.kernel].pages),
+                false => (buffer.back, usage.reserved.pages),
+            };
+            let room = u64::from(pages.min(buffer.spec.pages - first) * page_bytes);
+            u64::from(address.wrapping_sub(buffer.address(first))) + u64::from(bytes) <= room
+                && bytes > 0
+                && usage.located[self.kernel]
+        })
     }
 
     /// A NoC read will fill these bytes.
