@@ -126,7 +126,10 @@ impl Core {
             if settings.poison {
                 self.l1.overwrite(spec.address, spec.page_bytes * spec.pages, dram).fill(POISON);
             }
-            self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages);
+            // A debugger reads L1 directly, so under one no page may stand for DRAM.
+            if !settings.gdb {
+                self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages);
+            }
             self.buffer_places[spec.index as usize] = self.buffers.len() as u8;
             self.buffers.push(Buffer::new(spec.clone()));
         }
