@@ -56,7 +56,10 @@ impl From<Error> for Failure {
         let kernel = headed
             || matches!(
                 error,
-                Error::Compile { .. } | Error::Compiler { .. } | Error::DeviceLost { .. }
+                Error::Compile { .. }
+                    | Error::ThreadCompile { .. }
+                    | Error::Compiler { .. }
+                    | Error::DeviceLost { .. }
             );
         let blame = if kernel { Blame::Kernel } else { Blame::Input };
         Self { headed, ..Self::new(blame, error.code(), &error) }

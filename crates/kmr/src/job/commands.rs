@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use komorebi::{Command, Error, Handle, Handler, Load, Program, Run, Session};
+use komorebi::{Command, Error, Handle, Handler, Load, Program, Run, Session, Thread};
 use toml::Spanned;
 
 use super::{
     programs::{Context, group},
     schema::CommandSpec,
+    threads,
 };
 use crate::{
     Failure, Result,
@@ -21,6 +22,7 @@ use crate::{
 pub struct Commands<'a> {
     context: &'a Context<'a>,
     pub programs: Vec<Program>,
+    threads: Vec<Thread>,
     steps: Vec<Step<'a>>,
 }
 
@@ -41,8 +43,10 @@ impl<'a> Commands<'a> {
         let specs = context.job.spec.programs.iter();
         let programs =
             specs.map(|spec| context.program(spec, context.range(spec)?, [].into_iter()));
-        let mut all =
-            Self { context, programs: programs.collect::<Result<_>>()?, steps: Vec::new() };
+        let programs = programs.collect::<Result<_>>()?;
+        let threads = context.job.spec.threads.iter().map(|spec| threads::thread(context, spec));
+        let threads = threads.collect::<Result<_>>()?;
+        let mut all = Self { context, programs, threads, steps: Vec::new() };
         for spec in &context.job.spec.commands {
             all.steps.push(all.step(spec, count)?);
         }
@@ -121,20 +125,26 @@ impl<'a> Commands<'a> {
     /// Loads the programs, and goes through the commands `repeat` times.
     pub fn run(&self, session: &Session, timeout: Duration, repeat: u32) -> Result<Vec<Row>> {
         let run = self.load(session)?;
+        let loaded = Instant::now();
         let mut samples: Vec<_> = self.steps.iter().map(|_| Samples::default()).collect();
         for _ in 0..repeat {
             self.pass(&run, timeout, &mut samples)?;
         }
-        run.stop()?;
         let steps = self.steps.iter().zip(samples).enumerate();
-        Ok(steps
-            .map(|(place, (step, samples))| samples.row(place, &step.name, step.cores))
-            .collect())
+        let rows = steps.map(|(place, (step, samples))| samples.row(place, &step.name, step.cores));
+        let mut rows = rows.collect();
+        threads::finish(self.context, &run, loaded, timeout, &mut rows)?;
+        Ok(rows)
     }
 
     fn load(&self, session: &Session) -> Result<Run> {
         let job = self.context.job;
-        let mut load = self.programs[1..].iter().fold(Load::new(&self.programs[0]), Load::and);
+        let mut threads = self.threads.iter().cloned();
+        let load = match self.programs.split_first() {
+            Some((first, others)) => others.iter().fold(Load::new(first), Load::and),
+            None => threads.next().ok_or_else(|| job.lacks("`[program]`"))?.into(),
+        };
+        let mut load = threads.fold(load, Load::thread);
         if let Some(limits) = job.spec.limits.as_ref().map(Spanned::get_ref) {
             load = limits.deadline.iter().fold(load, |load, limit| load.deadline(limit.0));
             load = limits.wait_limit.iter().fold(load, |load, limit| load.wait_limit(limit.0));
@@ -143,7 +153,10 @@ impl<'a> Commands<'a> {
         session.load(load).map_err(|error| match (&error, &job.spec.limits) {
             (Error::Program { program, .. } | Error::BuffersExceedL1 { program, .. }, _) => {
                 let place = self.programs.iter().position(|known| known.name() == program);
-                job.at(&job.spec.programs[place.unwrap_or(0)])(error)
+                match place {
+                    Some(place) => job.at(&job.spec.programs[place])(error),
+                    None => error.into(),
+                }
             }
             (Error::Setting { .. }, Some(limits)) => job.at(limits)(error),
             _ => error.into(),

@@ -23,7 +23,7 @@ const MOST_BYTES: u64 = 16 << 20;
 pub struct Job {
     path: PathBuf,
     text: String,
-    /// A lone `program` has been moved to `programs`, which is not empty.
+    /// A lone `program` has been moved to `programs`, which only a job of threads alone lacks.
     pub spec: JobSpec,
 }
 
@@ -46,6 +46,7 @@ impl Job {
             (Some(_), Some(more)) => {
                 return Err(job.wrong(more, "give one `[program]`, or each as `[[programs]]`"));
             }
+            (None, None) if job.spec.commands.is_empty() && !job.spec.threads.is_empty() => {}
             (None, None) => return Err(job.lacks("`[program]`")),
             (program, _) => job.spec.programs.extend(program),
         }
@@ -57,6 +58,9 @@ impl Job {
         }
         if let (Some(launch), [_, ..]) = (job.spec.launches.first(), &job.spec.commands[..]) {
             return Err(job.wrong(launch, "a job has commands or launches, not both"));
+        }
+        if let (Some(thread), [_, ..]) = (job.spec.threads.first(), &job.spec.launches[..]) {
+            return Err(job.wrong(thread, "a thread goes with commands, and not with launches"));
         }
         Ok(job)
     }

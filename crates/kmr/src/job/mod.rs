@@ -6,6 +6,7 @@ mod launches;
 mod programs;
 mod schema;
 mod tensors;
+mod threads;
 mod values;
 
 use std::{path::Path, time::Duration};
@@ -25,8 +26,10 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
     let job = Job::read(&given.job)?;
     let (spec, shared) = (&job.spec, &given.shared);
-    if spec.commands.is_empty() && spec.launches.is_empty() {
-        return Err(job.lacks("`[[commands]]` and no `[[launches]]`, so nothing would run"));
+    if spec.commands.is_empty() && spec.launches.is_empty() && spec.threads.is_empty() {
+        return Err(
+            job.lacks("`[[commands]]`, `[[launches]]` or `[[threads]]`, so nothing would run")
+        );
     }
     if given.format.is_some() && names_every_format(&job) {
         console::note("warning: --format changes nothing: each tensor and buffer names its own");

@@ -8,6 +8,7 @@ use komorebi::{Fidelity, Format, Kernel};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::threads::ThreadSpec;
 use super::values::{
     Cores, Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Seconds, Word,
 };
@@ -29,6 +30,7 @@ pub struct JobSpec {
     pub tensors: BTreeMap<String, Spanned<TensorSpec>>,
     pub commands: Vec<Spanned<CommandSpec>>,
     pub launches: Vec<Spanned<LaunchSpec>>,
+    pub threads: Vec<Spanned<ThreadSpec>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -171,6 +171,21 @@ fn a_dynamic_handler_routes_messages() {
 }
 
 #[test]
+fn a_thread_runs_on_each_of_its_clusters_with_no_program() {
+    let text = r#"version = 1
+        [[threads]]
+        source = '''#include "kmx.h"
+            int kmx_main(int core) { (void)core; return kmx_args_get()->words[0] * FACTOR; }'''
+        clusters = [1, 3]
+        words = [21]
+        defines.FACTOR = 2
+        expect = 42"#;
+    let ran = Folder::new().job(text, "--json").succeeds();
+    assert_eq!(ran.column("name"), json!(["cluster 1", "cluster 3"]));
+    Folder::new().job(&text.replace("21", "20"), "").fails(1, &["is 40 and should be 42"]);
+}
+
+#[test]
 fn prints_leave_the_json_alone() {
     let text = job("[[commands]]\nhandler = \"greet\"\ncores = 1");
     assert!(Folder::new().job(&text, "").succeeds().stdout.contains("[core 0 writer] hello"));

@@ -1,0 +1,127 @@
+//! A job's threads: C programs on the X280 cores, which start when its programs are loaded.
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use komorebi::{Run, Thread};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{
+    programs::{Context, group},
+    values::{Cores, Define, Seconds, Word},
+};
+use crate::{
+    Failure, Result,
+    failure::Blame,
+    outcome::{Row, Samples},
+};
+
+const CLUSTER_CORES: usize = 4;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table under `[[threads]]`")]
+pub struct ThreadSpec {
+    file: Option<PathBuf>,
+    source: Option<String>,
+    clusters: Option<Vec<u32>>,
+    words: Vec<Spanned<Word>>,
+    regions: Vec<Spanned<Region>>,
+    defines: BTreeMap<String, Define>,
+    deadline: Option<Seconds>,
+    until_stopped: bool,
+    serve: Vec<Serve>,
+    serve_all: bool,
+    expect: Option<Spanned<Word>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "a region is a tensor's name, or a list with one for each cluster")]
+enum Region {
+    Shared(String),
+    PerCluster(Vec<String>),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `cluster` and `core`")]
+struct Serve {
+    #[serde(default)]
+    first: u32,
+    cores: Option<Cores>,
+    cluster: u32,
+    core: u32,
+}
+
+pub fn thread(context: &Context<'_>, given: &Spanned<ThreadSpec>) -> Result<Thread> {
+    let (job, spec) = (context.job, given.get_ref());
+    let mut thread = match (&spec.file, &spec.source) {
+        (Some(file), None) => {
+            let path = std::path::absolute(job.locate(file)).unwrap_or_default();
+            match (path.parent(), path.file_name()) {
+                (Some(folder), Some(name)) => Thread::new(folder, name.to_string_lossy()),
+                _ => return Err(job.wrong(given, "a thread's `file` is a C file")),
+            }
+        }
+        (None, Some(source)) => Thread::source(source),
+        _ => return Err(job.wrong(given, "give a thread one of `file` and `source`")),
+    };
+    let words = spec.words.iter().map(|word| context.arg(word.get_ref(), word));
+    thread = thread.words(words.collect::<Result<Vec<_>>>()?);
+    thread = spec.clusters.clone().into_iter().fold(thread, Thread::clusters);
+    thread = spec.deadline.iter().fold(thread, |thread, limit| thread.deadline(limit.0));
+    thread = spec.defines.iter().fold(thread, |thread, (name, text)| thread.define(name, &text.0));
+    for region in &spec.regions {
+        let tensor = |name: &String| context.tensors.get(name).map_err(job.at(region));
+        thread = match region.get_ref() {
+            Region::Shared(name) => thread.region(tensor(name)?),
+            Region::PerCluster(names) => {
+                thread.region_per_cluster(names.iter().map(tensor).collect::<Result<Vec<_>>>()?)
+            }
+        };
+    }
+    for serve in &spec.serve {
+        let cores = group(serve.cores.map(|cores| cores.0), serve.first, context.cores);
+        thread = thread.serve(cores, serve.cluster, serve.core);
+    }
+    thread = if spec.serve_all { thread.serve_all() } else { thread };
+    Ok(if spec.until_stopped { thread.until_stopped() } else { thread })
+}
+
+/// Waits for the threads that end by themselves, stops the run, and so ends the others. Each cluster
+/// gets a row.
+pub fn finish(
+    context: &Context<'_>,
+    run: &Run,
+    loaded: Instant,
+    timeout: Duration,
+    rows: &mut Vec<Row>,
+) -> Result<()> {
+    let mut specs: Vec<_> = context.job.spec.threads.iter().map(Spanned::get_ref).collect();
+    specs.sort_by_key(|spec| spec.until_stopped);
+    let mut stop = Some(|| run.stop());
+    for spec in specs {
+        stop.take_if(|_| spec.until_stopped).map_or(Ok(()), |stop| stop())?;
+        for &cluster in spec.clusters.as_deref().unwrap_or(&[1]) {
+            let result = run
+                .thread_result(cluster, timeout)
+                .map_err(|error| Failure { blame: Blame::Kernel, ..error.into() })?;
+            let (name, got) = (format!("cluster {cluster}"), result.code());
+            if let Some(place) = &spec.expect
+                && let want = context.bits(place)?
+                && got != want
+            {
+                let message = format!("the result of {name} is {got} and should be {want}");
+                let failure = Failure::new(Blame::Kernel, "expectation", message);
+                return Err(context.job.point(place.span(), failure));
+            }
+            let mut samples = Samples::default();
+            samples.add(result.elapsed(), loaded.elapsed());
+            samples.result = Some(got);
+            rows.push(samples.row(rows.len(), &name, CLUSTER_CORES));
+        }
+    }
+    Ok(stop.map_or(Ok(()), |stop| stop())?)
+}
