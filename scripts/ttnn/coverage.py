@@ -52,6 +52,10 @@ class Kernel:
 def our_names() -> set[str]:
     """Every name in the emulator's headers, once the preprocessor has expanded their macros."""
     names: set[str] = set()
+    own = HEADERS / "komorebi"  # tt-metal's headers include what they need of these
+    headers = sorted(
+        path for path in HEADERS.rglob("*.h*") if not path.is_relative_to(own)
+    )
     with tempfile.TemporaryDirectory() as folder:
         services = Path(
             folder, "komorebi/emulator/services.h"
@@ -60,9 +64,7 @@ def our_names() -> set[str]:
         services.touch()
         for processor in ("COMPILE_FOR_TRISC", "COMPILE_FOR_BRISC"):
             # Each header refuses one of the two, with an error that does not stop the output.
-            text = "".join(
-                f'#include "{path}"\n' for path in sorted(HEADERS.rglob("*.h*"))
-            )
+            text = "".join(f'#include "{path}"\n' for path in headers)
             command = [
                 "g++",
                 "-E",
