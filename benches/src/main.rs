@@ -2,17 +2,27 @@
 
 mod checks;
 mod commands;
+mod contraction;
 mod matmul;
 mod measure;
+mod native;
 mod openblas;
+mod operators;
+mod streaming;
 
 use std::{env, error::Error, process::ExitCode};
 
 type Outcome = Result<(), Box<dyn Error>>;
 type Section = (&'static str, fn() -> Outcome);
 
-const SECTIONS: &[Section] =
-    &[("matmul", matmul::run), ("commands", commands::run), ("checks", checks::run)];
+const SECTIONS: &[Section] = &[
+    ("matmul", matmul::run),
+    ("operators", operators::run),
+    ("contraction", contraction::run),
+    ("streaming-growth", streaming::run),
+    ("commands", commands::run),
+    ("checks", checks::run),
+];
 
 fn main() -> ExitCode {
     let wanted: Vec<String> =

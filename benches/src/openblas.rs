@@ -27,6 +27,22 @@ unsafe extern "C" {
         c: *mut f32,
         ldc: c_int,
     );
+    fn cblas_dgemm(
+        order: c_int,
+        transpose_a: c_int,
+        transpose_b: c_int,
+        m: c_int,
+        n: c_int,
+        k: c_int,
+        alpha: f64,
+        a: *const f64,
+        lda: c_int,
+        b: *const f64,
+        ldb: c_int,
+        beta: f64,
+        c: *mut f64,
+        ldc: c_int,
+    );
 }
 
 /// Sets the number of threads. Returns the version, and the kernels chosen for this processor.
@@ -43,4 +59,13 @@ pub fn sgemm([m, k, n]: [usize; 3], a: &[f32], b: &[f32], c: &mut [f32]) {
     let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
     // SAFETY: the three slices have just the lengths that these dimensions cover.
     unsafe { cblas_sgemm(ROW_MAJOR, AS_IT_IS, AS_IT_IS, m, n, k, 1.0, a, k, b, n, 0.0, c, n) }
+}
+
+/// The same in f64.
+pub fn dgemm([m, k, n]: [usize; 3], a: &[f64], b: &[f64], c: &mut [f64]) {
+    assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
+    let [m, k, n] = [m, k, n].map(|length| c_int::try_from(length).expect("a length fits an int"));
+    let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
+    // SAFETY: the three slices have just the lengths that these dimensions cover.
+    unsafe { cblas_dgemm(ROW_MAJOR, AS_IT_IS, AS_IT_IS, m, n, k, 1.0, a, k, b, n, 0.0, c, n) }
 }

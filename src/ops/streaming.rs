@@ -42,7 +42,7 @@ pub(super) fn core_counts(session: &Session, vectors: bool, items: usize) -> Vec
     let all = session.cores().min(items).max(1);
     let threads = thread::available_parallelism().map_or(1, NonZero::get);
     let mut counts = match vectors && session.target() == Target::Emulator {
-        true => vec![4 * threads, 8 * threads, 2 * threads],
+        true => vec![4 * threads, 2 * threads, threads],
         false => vec![all],
     };
     counts.iter_mut().for_each(|count| *count = all.min(*count));

@@ -225,6 +225,31 @@ fn the_tuner_finds_all_right_and_for_the_card_picks_the_one_that_a_card_runs() {
 }
 
 #[test]
+fn a_c_too_large_for_the_hosts_caches_is_right_in_both_layouts() {
+    let session = emulator().open().unwrap();
+    let a = Array2::from_shape_fn((64, 1), |(row, _)| row as f64);
+    let b = numbers(&mut Random(4), [1, 25_000], Format::F32);
+    for panels in [false, true] {
+        let plan = Operator::builder(&a, b.len()).panels(panels).plan(&session).unwrap();
+        let c = plan.choose("looped").unwrap().run(&plan.upload(&b).unwrap()).unwrap();
+        let c: Array2<f64> = plan.download(&c).unwrap();
+        assert!([1, 37, 63].iter().all(|&row| c.row(row) == &b.row(0) * row as f64));
+    }
+}
+
+#[test]
+fn two_operators_can_feed_each_other_over_and_over() {
+    let session = emulator().open().unwrap();
+    let plan = Operator::builder(&array![[0.0, 2.0], [1.0, 0.0]], 9000).panels(true).cores(4);
+    let plan = plan.plan(&session).unwrap().choose("looped").unwrap();
+    let start = numbers(&mut Random(5), [2, 9000], Format::F64);
+    let (x, y) = (plan.upload(&start).unwrap(), plan.output().unwrap());
+    let there_and_back = [(&x, &y), (&y, &x)].map(|(b, c)| plan.command(b, c).unwrap().exclusive());
+    plan.execute(there_and_back.iter().cycle().take(20).cloned()).unwrap();
+    assert!(plan.download::<f64>(&x).unwrap() == start * 1024.0);
+}
+
+#[test]
 fn two_parts_of_one_tensor_can_be_b_and_c() {
     let session = emulator().open().unwrap();
     let plan = Operator::builder(&array![[2.0, 1.0]], 2).plan(&session).unwrap();

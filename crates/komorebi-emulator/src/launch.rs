@@ -60,7 +60,11 @@ pub fn describe(
     tensors: Vec<protocol::Tensor>,
     pieces: Vec<protocol::Piece>,
 ) -> (protocol::Launch, Images) {
-    let mut launch = protocol::Launch { images: Vec::new(), groups: Vec::new(), tensors, pieces };
+    let is_runtime = |group: &&CoreGroup| group.kernels.iter().all(|kernel| kernel.runtime);
+    let untimed = groups.iter().any(|group| group.compute.vectors)
+        && groups.iter().filter(|group| !is_runtime(group)).all(|group| group.compute.vectors);
+    let mut launch =
+        protocol::Launch { images: Vec::new(), groups: Vec::new(), tensors, pieces, untimed };
     let mut images = Images::default();
     let mut products = products.into_iter();
     for group in groups {

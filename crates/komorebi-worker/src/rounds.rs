@@ -24,6 +24,8 @@ use crate::{
 /// cores it costs little.
 const WINDOW_PER_CORE: u64 = 200;
 const WIDEST_WINDOW: u64 = 2700;
+/// Where times do not matter, the window is so wide that all busy cores share each round.
+const UNTIMED_WINDOW: u64 = 100_000;
 /// How far past the horizon a kernel may compute, so that it finishes what its buffers hold while
 /// that is still in the host's cache.
 const RUN_AHEAD: u64 = 50_000;
@@ -44,6 +46,7 @@ pub struct Machine {
     first_limit: u64,
     /// The time of the last thing that the host saw or did.
     host_clock: u64,
+    untimed: bool,
     /// Scratch: the cores that run in this round, and those that it sends something to.
     running: Vec<u32>,
     reached: Vec<u32>,
@@ -97,6 +100,7 @@ impl Machine {
             busy: Vec::new(),
             first_limit: NEVER,
             host_clock: 0,
+            untimed: launch.untimed,
             running: Vec::new(),
             reached: Vec::new(),
             prints: Vec::new(),
@@ -226,6 +230,7 @@ impl Machine {
 
     fn round(&mut self, now: u64, second: u64, world: &mut World, pool: &mut Pool) {
         let window = (WINDOW_PER_CORE * self.busy.len() as u64).min(WIDEST_WINDOW);
+        let window = if self.untimed { UNTIMED_WINDOW } else { window };
         // A core with nobody near it in time can run on, until it sends something.
         let horizon = second.min(now + RUN_AHEAD).max(now + window).min(self.first_limit);
         self.running.clear();

@@ -29,7 +29,9 @@ void kernel_main() {
             return;
         }
         const Contract c(command);
-        for (uint32_t left = c.share(command, compute.me()).len; left > 0; left--) {
+        const km::Partition share = c.share(command, compute.me());
+        const uint32_t in_page = c.page_bytes / c.item_bytes;
+        for (uint32_t item = share.start; item < share.start + share.len; item++) {
             if (!compute.wait_front(kInput, 1)) {
                 return;
             }
@@ -40,6 +42,8 @@ void kernel_main() {
                 if (!compute.reserve_back(kOutput, 1)) {
                     return;
                 }
+                km::bound_for(kOutput, c.v[axis], c.page_bytes, item / in_page,
+                              item % in_page * c.item_bytes);
                 if constexpr (kLx != 0) {
                     Cubes<kLx>::contract(axis, c.item_bytes / sizeof(Real));
                 } else {

@@ -9,8 +9,8 @@ struct Cubes {
     static constexpr uint32_t kUsed = 8 / Lx * Lx;  // of each axis
     static constexpr uint32_t kAhead = kCube;       // how far ahead U is prefetched
 
-    /// The lane that holds point `point` of the element to which `lane` belongs.
-    static constexpr uint32_t source(uint32_t lane, uint32_t point) {
+    /// Along any axis, the place of point `point` of the element that has place `lane`.
+    KM_INLINE static constexpr uint32_t source(uint32_t lane, uint32_t point) {
         return lane < kUsed ? lane / Lx * Lx + point : lane;
     }
 
@@ -44,33 +44,33 @@ struct Cubes {
         }
     }
 
-    /// Along j or k, whose points are Step apart. Eight vectors of 32 bytes fit the registers.
+    /// Along j or k, whose points are Step apart. Four sums at a time fit the registers.
     template <uint32_t Step>
     KM_INLINE static void across_rows(uint32_t cube, In table, In u, Out v) {
-        constexpr uint32_t lanes = 32 / sizeof(Real), length = 7 * Step + lanes;
-        using V = km::Vector<Real, lanes>;
         const In d = table.part(0, 8 * Lx);
-        for (uint32_t line = 0; line < 64; line += lanes) {
-            const uint32_t first = cube * kCube + line / Step * Step * 8 + line % Step;
-            const In from = u.part(first, length);
-            const Out to = v.part(first, length);
+        for (uint32_t line = 0; line < 8; line++) {
+            const uint32_t first = cube * kCube + line * (Step == 8 ? 64 : 8);
+            const In from = u.part(first, 7 * Step + 8);
+            const Out to = v.part(first, 7 * Step + 8);
+#pragma GCC unroll 2
+            for (uint32_t low = 0; low < 8; low += 4) {
+                Row sums[4];
+#pragma GCC unroll 8
+                for (uint32_t l = 0; l < Lx; l++) {
 #pragma GCC unroll 4
-            for (uint32_t piece = 0; piece < 4; piece++) {
-                u.prefetch(cube * kCube + kAhead + 8 * line + 2 * lanes * piece);
-            }
-            V sums[8];
-#pragma GCC unroll 8
-            for (uint32_t point = 0; point < kUsed; point++) {
-                const V value = from.load<lanes>(point * Step);
-#pragma GCC unroll 8
-                for (uint32_t out = 0; out < Lx; out++) {
-                    V& sum = sums[point / Lx * Lx + out];
-                    sum = fma(V(d[point % Lx * 8 + out]), value, sum);
+                    for (uint32_t out = low; out < low + 4; out++) {
+                        if (out < kUsed) {
+                            sums[out - low] =
+                                fma(Row(d[8 * l + out]), from.load<8>(source(out, l) * Step),
+                                    sums[out - low]);
+                        }
+                    }
                 }
-            }
-#pragma GCC unroll 8
-            for (uint32_t out = 0; out < 8; out++) {
-                to.store(out * Step, sums[out]);
+#pragma GCC unroll 4
+                for (uint32_t out = low; out < low + 4; out++) {
+                    u.prefetch(cube * kCube + kAhead + 64 * line + 8 * out);
+                    to.store(out * Step, sums[out - low]);
+                }
             }
         }
     }

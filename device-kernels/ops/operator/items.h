@@ -2,6 +2,9 @@
 #pragma once
 
 #include "handlers.h"
+#ifdef KM_VECTORS
+#include "komorebi/device/km_vector.hpp"
+#endif
 
 /// Serves commands. `work(item)` finds the table and the item's inputs at their buffers' fronts,
 /// and fills the reserved pages of kOutput. `baked_bytes` is a row's length, if that is known.
@@ -13,7 +16,8 @@ void serve(km::Compute& compute, const Shape& shape, uint32_t baked_bytes, Work 
             return;
         }
         const uint32_t inputs = shape.pages(shape.k), outputs = shape.pages(shape.m);
-        const uint32_t row_bytes = baked_bytes != 0 ? baked_bytes : Apply(command).row_bytes;
+        const Apply apply(command);
+        const uint32_t row_bytes = baked_bytes != 0 ? baked_bytes : apply.row_bytes;
         const km::Group group = km::group_of(command, compute.me());
         for_items(group, row_bytes, shape.item_bytes, [&](const Item& item) {
             if ((shape.reads_b && !compute.wait_front(kInput, inputs)) ||
@@ -21,6 +25,12 @@ void serve(km::Compute& compute, const Shape& shape, uint32_t baked_bytes, Work 
                 !compute.reserve_back(kOutput, outputs)) {
                 return false;
             }
+#ifdef KM_VECTORS
+            if (shape.panels && !shape.reads_c) {
+                km::bound_for(kOutput, apply.c.address, apply.c.page_bytes,
+                              item.first / kPanelBytes, item.first % kPanelBytes * shape.m);
+            }
+#endif
             work(item);
             cb_push_back(kOutput, outputs);
             if (shape.reads_b) {

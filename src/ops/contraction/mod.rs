@@ -15,7 +15,7 @@ use crate::{
 use blocks::Blocks;
 
 /// What an item should weigh, the best guess first.
-const ITEM_BYTES: [usize; 3] = [32 << 10, 64 << 10, 16 << 10];
+const ITEM_BYTES: [usize; 2] = [64 << 10, 16 << 10];
 
 /// A plan for V = D U along an axis of each element, in true f32 or f64. D is LX x LX, and U is
 /// `[elements, LX, LX, LX]`, indexed `[e, k, j, i]`. Axis 0 is i:

@@ -13,10 +13,10 @@ const MOST_UNROLLED_TERMS: usize = 4096;
 const MOST_UNROLLED_ROWS: usize = 1024;
 /// The looped kernel takes four strips at a time.
 const LOOPED_BYTES: usize = 4 * STRIP_BYTES;
-/// What an item of B and one of C should weigh together, in panels and in rows. A panel's item is one
-/// transfer however small, but each row is one of its own.
-const PANEL_ITEMS: [usize; 2] = [64 << 10, 192 << 10];
-const ROW_ITEMS: [usize; 2] = [384 << 10, 128 << 10];
+/// What an item of B and one of C should weigh together, and how many items a buffer should hold; the
+/// best guess first. Each row of an item is a transfer of its own, so rows want the widest items.
+const PANEL_ITEMS: [(usize, usize); 2] = [(384 << 10, 2), (96 << 10, 2)];
+const ROW_ITEMS: [(usize, usize); 2] = [(768 << 10, 1), (256 << 10, 2)];
 
 /// Which compute kernel an [`Operator`](super::Operator) runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -98,11 +98,15 @@ impl Problem {
         for (method, _) in methods.into_iter().filter(|&(_, possible)| possible) {
             // A buffer that is not used still has a page, which is at most a tile.
             let room = session.buffer_bytes().saturating_sub(self.table_bytes(method) + 3 * 4096);
-            for bytes in if self.panels { PANEL_ITEMS } else { ROW_ITEMS } {
-                let item_bytes = self.item_bytes(method, bytes.min(room / 2));
-                let depth = (room / item_bytes / rows.max(1)).min(2);
+            for (bytes, depth) in if self.panels { PANEL_ITEMS } else { ROW_ITEMS } {
+                let item_bytes = self.item_bytes(method, bytes.min(room / depth));
+                let depth = if method == OperatorMethod::Tensix { 2 } else { depth };
+                let depth = depth.min(room / item_bytes / rows.max(1));
                 let launch = OperatorLaunch { method, item_bytes, depth };
-                if depth > 0 && !launches.contains(&launch) {
+                let same = |other: &OperatorLaunch| {
+                    (other.method, other.item_bytes) == (method, item_bytes)
+                };
+                if depth > 0 && !launches.iter().any(same) {
                     launches.push(launch);
                 }
             }

@@ -98,6 +98,17 @@ private:
         }
     }
 
+    /// Stores a whole cache line without reading it first. each() has the fence.
+    KM_INLINE void put_past_caches(T* to) const {
+#ifdef __AVX__
+        typedef long long Bits __attribute__((vector_size(32)));
+        __builtin_ia32_movntdq256(reinterpret_cast<Bits*>(to), reinterpret_cast<Bits>(low_));
+        __builtin_ia32_movntdq256(reinterpret_cast<Bits*>(to) + 1, reinterpret_cast<Bits>(high_));
+#else
+        put(to);
+#endif
+    }
+
     // A narrow vector never stores its `high_`, so the compiler drops all work on it.
     Half low_, high_;
 };
@@ -118,6 +129,16 @@ KM_INLINE constexpr Page<const T> front(uint32_t cb, uint32_t page = 0) {
 template <class T>
 KM_INLINE constexpr Page<T> back(uint32_t cb, uint32_t page = 0) {
     return {cb, page};
+}
+
+/// Promises that the reserved page at the back of `cb` will be written, whole, to byte `offset` of
+/// page `page` of a tensor in DRAM. A target may then store straight there, and skip the copy.
+///
+/// Until that write has landed, nothing else may read or write those bytes of the tensor. The page
+/// holds nothing of use before it is stored to, or after it has been popped.
+KM_INLINE void bound_for(uint32_t cb, uint32_t tensor, uint32_t page_bytes, uint32_t page,
+                         uint32_t offset = 0) {
+    KM_CALL(vector_bind, cb, tensor, page_bytes, page, offset);
 }
 
 namespace emulator {
@@ -143,17 +164,19 @@ public:
     using Element = typename emulator::Element<T>::Type;
 
     KM_INLINE explicit Span(Page<T> page)
-        : data_(reinterpret_cast<T*>(
-              KM_CALL(vector_page, page.cb, page.page, emulator::Element<T>::kWritable))),
-          size_(emulator::fact(page.cb, emulator::kPageBytes) / sizeof(T)),
-          cb_(page.cb) {}
+        : size_(emulator::fact(page.cb, emulator::kPageBytes) / sizeof(T)), cb_(page.cb) {
+        const uint64_t found =
+            KM_CALL(vector_page, page.cb, page.page, emulator::Element<T>::kWritable);
+        data_ = reinterpret_cast<T*>(found & ~uint64_t{1});
+        cached_ = found & 1 ? 63 : ~uint64_t{0};
+    }
 
     KM_INLINE uint32_t size() const { return size_; }
 
     /// `count` elements from `first`. If `count` is a constant, constant indices into the part are
     /// checked by the compiler, and cost nothing.
     KM_INLINE Span part(uint32_t first, uint32_t count) const {
-        return {reach(first, count), count, cb_};
+        return {reach(first, count), count, cached_, cb_};
     }
 
     /// One element.
@@ -169,14 +192,20 @@ public:
     KM_INLINE void store(uint32_t first, const Vector<Element, Lanes>& vector) const {
         static_assert(emulator::Element<T>::kWritable,
                       "only a page from km::back() can be written");
-        vector.put(reach(first, Lanes));
+        T* to = reach(first, Lanes);
+        if (Lanes * sizeof(T) == 64 && (emulator::bits(to) & cached_) == 0) {
+            vector.put_past_caches(to);
+        } else {
+            vector.put(to);
+        }
     }
 
     /// A hint that the 64 bytes at `index` will be loaded soon. Any index will do.
     KM_INLINE void prefetch(uint32_t index) const { __builtin_prefetch(data_ + index); }
 
 private:
-    KM_INLINE Span(T* data, uint64_t size, uint32_t cb) : data_(data), size_(size), cb_(cb) {}
+    KM_INLINE Span(T* data, uint64_t size, uint64_t cached, uint32_t cb)
+        : data_(data), size_(size), cached_(cached), cb_(cb) {}
 
     KM_INLINE T* reach(uint64_t first, uint32_t count) const {
         if (__builtin_expect(first + count > size_, 0)) {
@@ -188,6 +217,7 @@ private:
 
     T* data_;
     uint64_t size_;
+    uint64_t cached_;  // a store goes through the caches if its address has any of these bits
     uint32_t cb_;
 };
 
@@ -219,6 +249,7 @@ KM_UNHOOKED __attribute__((noinline)) void each(uint32_t count, Body body, Page<
         // Once the packer has made room, finding the pages cannot pause the kernel.
         target::meet();
         index = emulator::take_turns(index, count, body, Span<T>(pages)...);
+        __builtin_ia32_sfence();
     }
 }
 

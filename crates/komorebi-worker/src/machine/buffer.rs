@@ -26,6 +26,8 @@ pub struct Buffer {
     pub back: u32,
     /// Tiles that compute has packed since its last push.
     pub packed: u32,
+    /// The page at the back is bound for DRAM, and may be stored straight there.
+    pub bound: bool,
     /// For a filled page, when it was pushed; for a free one, when it was popped.
     times: Vec<u64>,
     pub usage: Usage,
@@ -34,7 +36,16 @@ pub struct Buffer {
 impl Buffer {
     pub fn new(spec: protocol::Buffer) -> Self {
         let times = vec![0; spec.pages as usize];
-        Self { spec, filled: 0, front: 0, back: 0, packed: 0, times, usage: Usage::default() }
+        Self {
+            spec,
+            filled: 0,
+            front: 0,
+            back: 0,
+            packed: 0,
+            bound: false,
+            times,
+            usage: Usage::default(),
+        }
     }
 
     pub fn free(&self) -> u32 {
@@ -197,7 +208,7 @@ impl Call<'_, '_> {
         self.check_push(cb, pages)?;
         let buffer = self.core.buffer(cb);
         buffer.back = if back + pages == buffer.spec.pages { 0 } else { back + pages };
-        buffer.packed = 0;
+        (buffer.packed, buffer.bound) = (0, false);
         if self.kernel == COMPUTE {
             return self.queue_push(cb, pages);
         }

@@ -16,6 +16,8 @@ use crate::{
 /// A tensor that kernels wrote this few rounds ago is probably still being written, and every
 /// write would undo the loans.
 const QUIET_ROUNDS: u64 = 32;
+/// About what a tensor can keep of a host's last cache, beside the op's other operands.
+const CACHE_BYTES: u64 = 12 << 20;
 
 #[derive(Debug)]
 struct Entry {
@@ -104,6 +106,17 @@ impl Dram {
             }
         }
         Err(format!("is for address {address:#x} of DRAM bank {bank}, where there is no tensor"))
+    }
+
+    /// Whether the tensor at a place is too large to stay in the host's caches.
+    pub fn outgrows_caches(&self, place: Place) -> bool {
+        let tensor = self.index(place.address).map(|index| self.entries[index].tensor);
+        tensor.is_some_and(|tensor| u64::from(tensor.pages) * tensor.stride >= CACHE_BYTES)
+    }
+
+    /// Whether some page of L1 may stand for the tensor at a place.
+    pub fn is_lent(&self, place: Place) -> bool {
+        self.index(place.address).is_none_or(|index| self.entries[index].lent.load(Relaxed))
     }
 
     /// Whether L1 may stand for bytes at a place rather than copy them. If so, notes that it does.

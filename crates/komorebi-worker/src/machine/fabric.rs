@@ -14,7 +14,7 @@ use super::{
     timing,
 };
 use crate::{
-    native::Pool,
+    native::{Bypass, Pool},
     protocol::{
         Check,
         layout::{BANK_BYTES, BANKS},
@@ -24,6 +24,9 @@ use crate::{
 /// Each NoC is a torus of this size.
 const WIDTH: u32 = 17;
 const HEIGHT: u32 = 12;
+
+/// A shorter write has too few whole lines to gain from passing the caches by.
+const LEAST_PAST_CACHES: u32 = 256;
 
 type Node = (u32, u32);
 
@@ -57,6 +60,7 @@ struct DramWrite {
     from: Data,
     to: Place,
     bytes: u32,
+    past_caches: bool,
 }
 
 #[derive(Debug)]
@@ -207,7 +211,9 @@ impl Fabric {
                 let sent = self.book(noc, here, bank, time, flits(bytes));
                 done[WRITES_SENT] = time + sent.max(self.book_bank(to, time, bytes));
                 done[WRITES] = done[WRITES_SENT] + round_trip(bank);
-                self.writes[to.bank as usize].push(DramWrite { core: sender, from, to, bytes });
+                let past_caches = bytes >= LEAST_PAST_CACHES && world.dram.outgrows_caches(to);
+                let write = DramWrite { core: sender, from, to, bytes, past_caches };
+                self.writes[to.bank as usize].push(write);
             }
             Kind::ToCore { core, address, payload } => {
                 let there = Core::at(cores, core).noc;
@@ -265,14 +271,16 @@ impl Fabric {
             banks.filter(|(_, writes)| !writes.is_empty()).map(Mutex::new).collect();
         pool.run(banks.len(), &|index, _| {
             let (bank, writes) = &mut *banks[index].lock().expect("the worker aborts on a panic");
-            for DramWrite { core, from, to, bytes } in writes.drain(..) {
+            let mut bypass = Bypass::new(bank);
+            for DramWrite { core, from, to, bytes, past_caches } in writes.drain(..) {
                 let source = match &from {
                     Data::At(address) => {
                         &sources[core as usize][*address as usize..][..bytes as usize]
                     }
                     Data::Word(word) => word,
+                    Data::There => continue,
                 };
-                bank[to.address as usize..][..source.len()].copy_from_slice(source);
+                bypass.write(to.address as usize, source, past_caches);
             }
         });
     }

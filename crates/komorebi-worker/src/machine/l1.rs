@@ -113,6 +113,18 @@ impl L1 {
         }
     }
 
+    /// Lets one page stand for the DRAM that it will be written to. False if it is too small.
+    pub fn bind(&mut self, address: u32, bytes: u32, to: usize) -> bool {
+        let Some([source]) = self.whole_pages(address, bytes) else { return false };
+        self.borrowed += usize::from(std::mem::replace(source, to) == 0);
+        true
+    }
+
+    /// Whether some bytes are just one page, which stands for this offset in DRAM.
+    pub fn stands_for(&mut self, address: u32, bytes: u32, offset: usize) -> bool {
+        self.whole_pages(address, bytes).is_some_and(|sources| sources == [offset])
+    }
+
     /// Copies every page that stands for DRAM at these addresses, in any bank.
     pub fn recall(&mut self, addresses: &Range<u64>, dram: &Dram) {
         if self.borrowed == 0 {

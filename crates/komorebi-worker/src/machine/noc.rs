@@ -78,6 +78,8 @@ pub enum Data {
     /// Bytes of the sender's L1, which are read when the round ends.
     At(u32),
     Word([u8; 4]),
+    /// Nothing: the page stands for its destination.
+    There,
 }
 
 #[derive(Debug)]
@@ -291,8 +293,10 @@ impl Call<'_, '_> {
         let endpoint = self.endpoint(to, bytes)?;
         self.check_source(from, bytes)?;
         self.check_alignment(from, to as u32, 16)?;
-        let source = self.core.l1.read(from, bytes, &self.world.dram);
+        let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
+        let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };
         let kind = match endpoint {
+            Endpoint::Dram(to) if there => Kind::WriteDram { from: Data::There, to },
             Endpoint::Dram(to) => Kind::WriteDram { from: Data::At(from), to },
             Endpoint::Core { core, address } => {
                 Kind::ToCore { core, address, payload: Payload::of(source) }

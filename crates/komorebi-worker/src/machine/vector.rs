@@ -1,8 +1,19 @@
 //! Pages for `km::each`, whose loads and stores are native and unhooked.
 //!
 //! A page is checked once and handed over as a pointer, which is good until the kernel next pauses.
+//! A filled page may stand for its source in DRAM, and a free one for its destination; then the bytes
+//! are never copied at all.
 
-use super::{Call, Step, buffer::Buffer, count};
+use super::{Call, Step, buffer::Buffer, count, dram::Place, l1::Source};
+use crate::protocol::layout::{BANK_BYTES, BANKS};
+
+/// Added to a page's pointer if stores to it should pass the host's caches by.
+const PAST_CACHES: u64 = 1;
+
+fn place(offset: usize) -> Place {
+    let offset = offset as u64;
+    Place { bank: (offset / BANK_BYTES) as u32, address: (offset % BANK_BYTES) as u32 }
+}
 
 impl Call<'_, '_> {
     /// Where a page really is: one counted from the buffer's front, or with `back` one to write.
@@ -19,14 +30,47 @@ impl Call<'_, '_> {
             let label = format!("uses page {page} from the {end}, and the buffer has {ready}");
             return Err(self.fault("vector-page", &deed, label, help));
         }
-        let address = buffer.address((from + page) % pages);
+        let (address, bound) = (buffer.address((from + page) % pages), buffer.bound && page == 0);
         let (l1, dram) = (&mut self.core.l1, &self.world.dram);
-        if back {
+        if back && !bound {
             l1.read(address, bytes, dram);
             return Ok(l1.base() as u64 + u64::from(address));
         }
         let source = l1.locate(address, bytes, dram);
-        Ok(l1.view(source, bytes, dram).as_ptr().expose_provenance() as u64)
+        let large =
+            matches!(source, Source::Dram(offset) if back && dram.outgrows_caches(place(offset)));
+        let pointer = l1.view(source, bytes, dram).as_ptr().expose_provenance() as u64;
+        Ok(pointer + if large { PAST_CACHES } else { 0 })
+    }
+
+    /// The page at a buffer's back will be written to `offset` in a page of a tensor.
+    pub fn vector_bind(
+        &mut self,
+        cb: u32,
+        tensor: u32,
+        page_bytes: u32,
+        page: u32,
+        offset: u32,
+    ) -> Step {
+        self.await_packer()?;
+        let buffer: &Buffer = self.buffer(cb)?;
+        let (from, bytes, free) =
+            (buffer.address(buffer.back), buffer.spec.page_bytes, buffer.free());
+        let row = u64::from(page / BANKS) * u64::from(page_bytes).next_multiple_of(64);
+        let address = u64::from(tensor) + row + u64::from(offset);
+        let dram = &self.world.dram;
+        // The write itself reports a bad place. A lent tensor may hold what some page still stands for.
+        let to = dram.place(page % BANKS, address, bytes).ok();
+        if let Some(to) = to.filter(|&to| free > 0 && address % 16 == 0 && !dram.is_lent(to)) {
+            self.core.buffer(cb).bound = self.core.l1.bind(from, bytes, to.offset());
+        }
+        Ok(())
+    }
+
+    /// Whether a write has nothing to move, since its page was bound for that place.
+    pub(super) fn is_there(&mut self, from: u32, bytes: u32, to: Place) -> bool {
+        // A page that was read from there must be written, in case another write comes first.
+        self.core.l1.stands_for(from, bytes, to.offset()) && !self.world.dram.is_lent(to)
     }
 
     /// A span of `size` elements was asked for `wanted` of them from `first`.

@@ -175,6 +175,7 @@ services! {
 
     // Vectors.
     fn vector_page(cb: u32, page: u32, back: bool) -> u64;
+    fn vector_bind(cb: u32, tensor: u32, page_bytes: u32, page: u32, offset: u32);
     fn vector_range(cb: u32, first: u32, wanted: u32, size: u32);
 
     // The NoC.

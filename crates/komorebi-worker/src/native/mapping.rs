@@ -85,7 +85,8 @@ impl Drop for Region {
 /// The worker's view of part of the shared file.
 ///
 /// The host touches these bytes only while the worker waits for a request, and a kernel only while
-/// the machine waits for it, so neither does while a borrow from here is in use.
+/// the machine waits for it, so neither does while a borrow from here is in use. A vector kernel may
+/// store to DRAM while other cores run, but only to bytes that a correct program leaves to it.
 #[derive(Debug)]
 pub struct Mapping(Region);
 

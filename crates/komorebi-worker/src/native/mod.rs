@@ -6,6 +6,7 @@
 
 #![allow(unsafe_code)]
 
+mod bypass;
 mod entry;
 mod fiber;
 mod guarded;
@@ -17,6 +18,7 @@ mod signals;
 mod sys;
 mod window;
 
+pub use bypass::Bypass;
 pub use entry::services_header;
 pub use fiber::{Caller, Cause, Crash, Doing, Fiber};
 pub use guarded::Guarded;

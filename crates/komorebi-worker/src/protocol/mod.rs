@@ -88,6 +88,8 @@ wire! {
         pub groups: Vec<Group>,
         pub tensors: Vec<Tensor>,
         pub pieces: Vec<Piece>,
+        /// Every program uses vectors, so nobody will see a time.
+        pub untimed: bool,
     }
 
     /// Something that the host did during a launch, which needs no answer.
