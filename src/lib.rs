@@ -57,7 +57,7 @@ pub use error::{Error, Result};
 pub use event::{Elapsed, Event, Handle};
 pub use half;
 pub use komorebi_device::{Capability, Grid, Kernel, Label, Optimization, Report, Site};
-pub use komorebi_tile::{Fidelity, Format, UnknownName};
+pub use komorebi_tile::{Fidelity, Format, Panels, UnknownName};
 pub use ndarray;
 pub use program::{
     Broadcast, Buffer, BufferPair, Dynamic, Kernels, Pattern, Program, ProgramBuilder,
@@ -65,7 +65,7 @@ pub use program::{
 pub use run::{Load, Run};
 pub use session::{Session, SessionBuilder};
 pub use target::Target;
-pub use tensor::{Element, Layout, Tensor};
+pub use tensor::{Element, Layout, Tensor, pack};
 pub use threads::{Thread, ThreadResult};
 
 #[doc(hidden)]

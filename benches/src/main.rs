@@ -3,11 +3,14 @@
 mod checks;
 mod commands;
 mod contraction;
+mod gemv;
+mod loaded;
 mod matmul;
 mod measure;
 mod native;
 mod openblas;
 mod operators;
+mod scaling;
 mod streaming;
 
 use std::{env, error::Error, process::ExitCode};
@@ -20,6 +23,8 @@ const SECTIONS: &[Section] = &[
     ("operators", operators::run),
     ("contraction", contraction::run),
     ("streaming-growth", streaming::run),
+    ("gemv", gemv::run),
+    ("scaling", scaling::run),
     ("commands", commands::run),
     ("checks", checks::run),
 ];

@@ -1,49 +1,47 @@
-//! Square products of bf16 with fp32 sums, beside OpenBLAS's sgemm. The operands are already where
-//! each side wants them, and the program is loaded.
+//! Square products of bf16 with fp32 sums, beside OpenBLAS's and faer's of f32. The operands are
+//! already where each side wants them, and the program is loaded.
 
-use komorebi::{
-    Format, Load, Session,
-    ndarray::{Array2, ArrayView2},
-    ops::Matmul,
-};
+use faer::{Accum, MatMut, MatRef, Par, linalg::matmul::matmul};
+use komorebi::{Format, Session, ndarray::ArrayView2, ops::Matmul};
 
 use crate::{
     Outcome,
-    measure::{PATIENCE, numbers, race},
+    loaded::{Loaded, agree, chosen},
+    measure::{numbers, race, threads},
     openblas,
 };
 
+fn plan(session: &Session, size: usize, a: &[f32], b: &[f32]) -> komorebi::Result<Loaded> {
+    let square = |values| ArrayView2::from_shape((size, size), values).expect("it is square");
+    let [a, b] = [a, b].map(|values| session.tensor(square(values), Format::Bf16));
+    let plan = chosen(Matmul::builder(size, size, size).plan(session)?)?;
+    let c = plan.output()?;
+    Loaded::new(&plan, plan.command(&a?, &b?, &c)?, c)
+}
+
 pub fn run() -> Outcome {
-    println!(
-        "| size | emulator GFLOP/s | OpenBLAS GFLOP/s | ratio | on the card |\n|---|---|---|---|---|"
-    );
+    println!("| size | candidate | emulator GFLOP/s | OpenBLAS | faer | ratio | on the card |");
+    println!("|---|---|---|---|---|---|---|");
     let session = Session::open()?;
     for (size, calls) in [(512, 20), (1024, 6), (2048, 2)] {
         let (a, b) = (numbers(size * size, 1), numbers(size * size, 2));
-        let upload = |values| {
-            session
-                .tensor(ArrayView2::from_shape((size, size), values).expect("square"), Format::Bf16)
+        let ours = plan(&session, size, &a, &b)?;
+        let (mut by_blas, mut by_faer) = (vec![0.0; size * size], vec![0.0; size * size]);
+        let mut blas = || openblas::sgemm([size; 3], &a, &b, &mut by_blas);
+        // faer likes columns, and the transposes of row-major matrices have them.
+        let mut faer = || {
+            let [a, b] = [&a, &b].map(|all| MatRef::from_column_major_slice(all, size, size));
+            let c = MatMut::from_column_major_slice_mut(&mut by_faer, size, size);
+            matmul(c, Accum::Replace, b, a, 1.0, Par::rayon(threads()));
         };
-        let plan = Matmul::builder(size, size, size).plan(&session)?;
-        let (c, mut theirs) = (plan.output()?, vec![0.0; size * size]);
-        let command = plan.command(&upload(&a)?, &upload(&b)?, &c)?;
-        let run = session.load(Load::new(plan.program()).deadline(PATIENCE))?;
-        let multiply = || run.submit(command.clone()).and_then(|handle| run.wait(handle, PATIENCE));
-        let modelled = multiply()?.elapsed();
-
-        let mut ours = || drop(multiply().expect("it has run before"));
-        let times =
-            race(5, calls, [&mut ours, &mut || openblas::sgemm([size; 3], &a, &b, &mut theirs)]);
-        let ours: Array2<f32> = c.read()?;
-        if ours
-            .iter()
-            .zip(&theirs)
-            .any(|(ours, theirs)| (ours - theirs).abs() > theirs.abs() / 256.0 + 1e-3)
-        {
-            return Err(format!("the two products of size {size} differ").into());
-        }
-        let [ours, theirs] = times.map(|seconds| 2.0 * (size as f64).powi(3) / seconds / 1e9);
-        println!("| {size} | {ours:.0} | {theirs:.0} | {:.2} | {modelled} |", ours / theirs);
+        let times = race(5, calls, [&mut || ours.call(), &mut blas, &mut faer]);
+        agree(&ours, &by_blas)?;
+        agree(&ours, &by_faer)?;
+        let [rate, blas, faer] = times.map(|seconds| 2.0 * (size as f64).powi(3) / seconds / 1e9);
+        let (ratio, Loaded { candidate: name, elapsed, .. }) = (rate / blas.max(faer), ours);
+        println!(
+            "| {size} | {name} | {rate:.0} | {blas:.0} | {faer:.0} | {ratio:.2} | {elapsed} |"
+        );
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Tensors: arrays in the device's memory, cut into pages.
 
 mod element;
+mod panels;
 mod poison;
 mod transfer;
 
@@ -10,6 +11,7 @@ use komorebi_device::{Allocation, Space};
 use komorebi_tile::{Geometry, Paging};
 
 pub use element::Element;
+pub use panels::pack;
 
 use crate::{
     Error, Format, Result,

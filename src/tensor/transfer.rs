@@ -160,18 +160,10 @@ impl Tensor {
         if array.is_empty() {
             return Ok(());
         }
-        // The gaps of a sliced view are not ours to read, so such a view is gathered first.
-        let gathered = array.as_slice_memory_order().is_none().then(|| array.as_standard_layout());
-        let array = gathered.as_ref().map_or(array.view(), |gathered| gathered.view());
-        let bytes = bytemuck::cast_slice(array.as_slice_memory_order().expect("it is contiguous"));
-        let axes = array.shape().iter().zip(array.strides());
-        let offset =
-            axes.map(|(&length, &stride)| (length - 1) * stride.min(0).unsigned_abs()).sum();
-        let source = Strided::new(bytes, T::SCALAR, offset, array.shape(), array.strides());
-        let source = source.expect("ndarray's strides stay inside its memory");
         let device = &self.0.machine.device;
-        let written =
-            device.write_array(&self.0.allocation, part.first_page, &part.geometry, &source);
+        let written = with_strided(array, |source| {
+            device.write_array(&self.0.allocation, part.first_page, &part.geometry, source)
+        });
         self.locate(written, part, self.format().name())?;
         self.poison_padding(part.first_page, &part.geometry)
     }
@@ -212,6 +204,21 @@ impl Tensor {
         index.iter_mut().take(1).for_each(|row| *row += part.indices.start);
         Err(Error::Unrepresentable { index, value, kind })
     }
+}
+
+/// Lends `work` the memory of an array that is not empty.
+pub(super) fn with_strided<T: Element, R>(
+    array: ArrayViewD<'_, T>,
+    work: impl FnOnce(&Strided<'_>) -> R,
+) -> R {
+    // The gaps of a sliced view are not ours to read, so such a view is gathered first.
+    let gathered = array.as_slice_memory_order().is_none().then(|| array.as_standard_layout());
+    let array = gathered.as_ref().map_or(array.view(), |gathered| gathered.view());
+    let bytes = bytemuck::cast_slice(array.as_slice_memory_order().expect("it is contiguous"));
+    let axes = array.shape().iter().zip(array.strides());
+    let offset = axes.map(|(&length, &stride)| (length - 1) * stride.min(0).unsigned_abs()).sum();
+    let source = Strided::new(bytes, T::SCALAR, offset, array.shape(), array.strides());
+    work(&source.expect("ndarray's strides stay inside its memory"))
 }
 
 fn with_rank<T, D: Dimension>(array: ArrayD<T>) -> Array<T, D> {

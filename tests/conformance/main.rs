@@ -4,6 +4,7 @@
 //! small and one test checks several things with one load.
 
 mod commands;
+mod dense;
 mod device;
 mod hangs;
 mod launch;

@@ -29,6 +29,7 @@ mod convert;
 mod format;
 mod gather;
 mod geometry;
+mod panels;
 mod scalar;
 mod simd;
 mod strided;
@@ -36,6 +37,7 @@ mod strided;
 pub use codec::{Unrepresentable, decode, encode};
 pub use format::{Fidelity, Format, UnknownName};
 pub use geometry::{Geometry, GeometryError, Paging};
+pub use panels::Panels;
 pub use scalar::Scalar;
 pub use strided::{Strided, StridedError};
 

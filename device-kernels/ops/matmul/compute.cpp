@@ -1,56 +1,222 @@
-// Sums each block over all of k in the registers, and packs it.
+// Sums each panel over k on the matrix unit, and finishes it in f32 on the vector unit.
+//
+// Only the pack processor learns that a reserve failed, so that skips the packing and no more.
 #include "api/compute/compute_kernel_hw_startup.h"
+#include "api/compute/eltwise_binary_sfpu.h"
+#include "api/compute/eltwise_unary/binop_with_scalar.h"
+#include "api/compute/eltwise_unary/fill.h"
 #include "api/compute/matmul.h"
 #include "api/compute/pack.h"
+#include "api/compute/reconfig_data_format.h"
 #include "api/compute/reg_api.h"
+#include "api/compute/tile_move_copy.h"
+#include "api/compute/transpose.h"
 #include "handlers.h"
 
-static bool multiply(const km::Compute& compute, const Product& p, const Block& block) {
-    const uint32_t left_pages = p.rows * p.step;
-    uint32_t held = 0;  // pages of A that earlier steps have left in the buffer
-    for (uint32_t k = 0; k < p.k; k += p.step) {
-        if (!compute.wait_front(kLeft, held + left_pages) ||
-            !compute.wait_front(kRight, p.step * p.columns)) {
+constexpr uint32_t kOne = 0x3F800000;
+
+/// The matrix unit transposes only its right operand, so A goes through the registers first.
+static bool turn_left(const km::Compute& compute, const Plan& p, uint32_t rows, uint32_t depth) {
+    const uint32_t pages = p.rows * p.step;
+    const bool room = compute.reserve_back(kTurned, pages);
+    reconfig_data_format_srca(kLeft);
+    pack_reconfig_data_format(kTurned);
+    pack_reconfig_l1_acc(0);
+    transpose_init(kLeft);
+    for (uint32_t row = 0; row < rows; row++) {
+        for (uint32_t tile = row * p.step; tile < row * p.step + depth; tile++) {
+            tile_regs_acquire();
+            transpose_tile(kLeft, tile, 0);
+            tile_regs_commit();
+            tile_regs_wait();
+            if (room) {
+                pack_tile<true>(0, kTurned, tile);
+            }
+            tile_regs_release();
+        }
+    }
+    cb_pop_front(kLeft, pages);
+    if (room) {
+        cb_push_back(kTurned, pages);
+    }
+    return compute.wait_front(kTurned, pages);
+}
+
+/// Hands the registers over, and packs them to C or adds them to the panel's sums.
+static void pack_block_of(const km::Compute& compute, const Plan& p, const Block block, bool room) {
+    tile_regs_commit();
+    tile_regs_wait();
+    if (p.direct && compute.reserve_back(kOutput, p.block_pages())) {
+        for (uint32_t tile = 0; tile < block.rows * block.columns; tile++) {
+            pack_tile(tile, kOutput);
+        }
+        cb_push_back(kOutput, p.block_pages());
+    }
+    for (uint32_t row = 0; room && row < block.rows; row++) {
+        const uint32_t first = (block.row + row) * p.columns + block.column;
+        for (uint32_t column = 0; column < block.columns; column++) {
+            pack_tile<true>(row * block.columns + column, kSums, first + column);
+        }
+    }
+    tile_regs_release();
+}
+
+static bool multiply(const km::Compute& compute, const Plan& p, const Panel& panel) {
+    const uint32_t step = p.step, columns = p.columns, transpose = p.transposes_right;
+    const uint32_t left = p.transposes_left ? kTurned : kLeft, left_pages = p.rows * step;
+    const bool room = !p.direct && compute.reserve_back(kSums, p.panel_pages());
+    uint32_t kept = 0;      // pages of A that earlier steps have left in the buffer
+    uint32_t prepared = 0;  // the block size and the buffer of B that the unit is set up for
+    for (uint32_t k = 0, turn = 0; k < panel.k.len; k += step, turn++) {
+        const uint32_t right = p.right_buffer(turn), depth = smaller(step, panel.k.len - k);
+        if (!compute.wait_front(kLeft, kept + left_pages) ||
+            (p.transposes_left && !turn_left(compute, p, panel.rows.len, depth)) ||
+            !compute.wait_front(right, step * columns)) {
             return false;
         }
-        const uint32_t depth = p.depth(k), columns = p.columns, step = p.step;
-        const Block size = block;
-        for (uint32_t inner = 0; inner < depth; inner++) {
-            matmul_block(kLeft, kRight, held + inner, inner * columns, 0, false, size.columns,
-                         size.rows, step);
+        if (p.transposes_left || (k == 0 && !p.direct)) {
+            reconfig_data_format(kRight, left);
+            pack_reconfig_data_format(p.direct ? kOutput : kSums);
+            prepared = 0;
         }
-        cb_pop_front(kRight, p.step * p.columns);
-        if (block.drops_left) {
-            cb_pop_front(kLeft, left_pages);
+        const bool starts = k == 0 || !p.holds, ends = k + depth == panel.k.len || !p.holds;
+        if (!p.holds && k > 0) {
+            pack_reconfig_l1_acc(1);
+        }
+        p.for_blocks(panel, [&](const Block block) {
+            const uint32_t setting = right << 16 | block.rows << 8 | block.columns;
+            if (setting != prepared) {
+                matmul_block_init(left, right, transpose, block.columns, block.rows, step);
+                prepared = setting;
+            }
+            if (starts) {
+                tile_regs_acquire();
+            }
+            const uint32_t a = left, b = right, first = kept + block.row * step;
+            const uint32_t count = depth, pitch = step, width = columns, turned = transpose;
+            for (uint32_t inner = 0; inner < count; inner++) {
+                matmul_block(a, b, first + inner, inner * width + block.column, 0, turned,
+                             block.columns, block.rows, pitch);
+            }
+            if (ends) {
+                pack_block_of(compute, p, block, room);
+            }
+            return true;
+        });
+        cb_pop_front(right, step * columns);
+        if (panel.drops_left) {
+            cb_pop_front(left, left_pages);
         } else {
-            held += left_pages;
+            kept += left_pages;
         }
+    }
+    if (room) {
+        cb_push_back(kSums, p.panel_pages());
+        pack_reconfig_l1_acc(0);
     }
     return true;
 }
 
+/// Copies tiles to the registers, and sets the unpacker up only when their buffer changes.
+class Loader {
+public:
+    void load(uint32_t cb, uint32_t tile, uint32_t to) {
+        if (cb != cb_) {
+            reconfig_data_format_srca(cb);
+            cb_ = cb;
+        }
+        copy_init(cb);
+        copy_tile(cb, tile, to);
+    }
+
+private:
+    uint32_t cb_ = kOutput;
+};
+
+static void scale(uint32_t in, uint32_t factor) {
+    if (factor != kOne) {
+        binop_with_scalar_tile_init();
+        mul_unary_tile(in, factor);
+    }
+}
+
+static void add_second_register() {
+    add_binary_tile_init();
+    add_binary_tile(0, 1, 0);
+}
+
+/// C = alpha (the sums of all ranks) + beta (the addend). With no k, there are no sums.
+static bool finish(const km::Compute& compute, const Plan& p, const Operands& operands,
+                   const Panel& panel) {
+    const km::Arrival arrivals = p.arrivals();
+    if ((p.k > 0 && !compute.wait_front(kSums, p.panel_pages())) ||
+        (p.split > 1 && !km::take(compute, arrivals))) {
+        return false;
+    }
+    pack_reconfig_data_format(kOutput);
+    Loader loader;
+    const auto total = [&](uint32_t tile) {
+        if (p.k == 0) {
+            fill_tile_init();
+            return fill_tile(0, 0.0f);
+        }
+        loader.load(kSums, tile, 0);
+        for (uint32_t slot = 0; slot + 1 < p.split; slot++) {
+            loader.load(kArrivals, km::slot_page(arrivals, slot) + tile, 1);
+            add_second_register();
+        }
+        scale(0, operands.alpha);
+    };
+    const bool whole = p.for_blocks(panel, [&](const Block& block) {
+        if (p.adds && !compute.wait_front(kAddend, p.block_pages())) {
+            return false;
+        }
+        const bool room = compute.reserve_back(kOutput, p.block_pages());
+        for (uint32_t tile = 0; tile < block.rows * block.columns; tile++) {
+            tile_regs_acquire();
+            total((block.row + tile / block.columns) * p.columns + block.column +
+                  tile % block.columns);
+            if (p.adds) {
+                loader.load(kAddend, tile, 1);
+                scale(1, operands.beta);
+                add_second_register();
+            }
+            tile_regs_commit();
+            tile_regs_wait();
+            if (room) {
+                pack_tile(0, kOutput);
+            }
+            tile_regs_release();
+        }
+        if (room) {
+            cb_push_back(kOutput, p.block_pages());
+        }
+        if (p.adds) {
+            cb_pop_front(kAddend, p.block_pages());
+        }
+        return true;
+    });
+    if (p.split > 1) {
+        km::untake(arrivals);
+    }
+    if (p.k > 0) {
+        cb_pop_front(kSums, p.panel_pages());
+    }
+    return whole;
+}
+
 void kernel_main() {
     km::Compute compute;
+    const Plan p(compute);
     compute_kernel_hw_startup<SrcOrder::Reverse>(kLeft, kRight, kOutput);
     compute.run([&](const km_command_t& command) {
         if (km::handler(command) != kHandlerMatmul) {
             return;
         }
-        const Product p(command);
-        p.for_blocks(km::group_of(command, compute.me()), [&](const Block& block) {
-            matmul_block_init(kLeft, kRight, false, block.columns, block.rows, p.step);
-            tile_regs_acquire();
-            const bool ok = multiply(compute, p, block);
-            tile_regs_commit();
-            tile_regs_wait();
-            if (ok && compute.reserve_back(kOutput, p.rows * p.columns)) {
-                for (uint32_t tile = 0; tile < block.rows * block.columns; tile++) {
-                    pack_tile(tile, kOutput);
-                }
-                cb_push_back(kOutput, p.rows * p.columns);
-            }
-            tile_regs_release();
-            return ok;
+        const Operands operands(command);
+        p.for_panels(command, compute.me(), [&](const Panel& panel) {
+            return (p.k == 0 || multiply(compute, p, panel)) &&
+                   (p.direct || panel.ranks.rank > 0 || finish(compute, p, operands, panel));
         });
     });
 }

@@ -1,68 +1,170 @@
-// C = A B, for tiled tensors.
+// C = alpha A B + beta C, for tiled tensors. Gemv is the same with short tiles, a packed B and a
+// bias in the place of C.
 //
-// C is cut into blocks that fill the registers, and each core takes a run of them in row-major
-// order. A block is summed over all of k in the registers, in steps of a few tiles. If a block's
-// rows of A fit in L1 they stay there for the next block of the row, and only B streams.
+// C is cut into panels, and a panel into blocks that fit the registers. A core goes down k in
+// steps, and for each step multiplies an item of A by an item of B. If a panel is one block, its
+// sums stay in the registers; otherwise the packer adds them up in L1, in f32.
 //
-// Blocks and steps at the edges are smaller, but take whole items of each buffer.
+// Panels are dealt out in one of three ways:
+//   - in runs, so that a core can keep its rows of A while B streams;
+//   - over a lattice of cores, whose rows share A and whose columns share B by multicast;
+//   - one to a group of cores that split k, and whose leader adds up their sums in rank order.
+//
+// Whatever is smaller at an edge still takes a whole item of its buffer.
 #pragma once
 
-#include "komorebi/device/km_worker.hpp"
+#include "komorebi/device/km_reduce.hpp"
 
 constexpr uint32_t kHandlerMatmul = 1;
 
-constexpr uint32_t kLeft = 0;     // an item is `rows` x `step` tiles of A
-constexpr uint32_t kRight = 1;    // `step` x `columns` tiles of B
-constexpr uint32_t kOutput = 16;  // `rows` x `columns` tiles of C
+constexpr uint32_t kLeft = 0;      // an item is `rows` x `step` tiles of A
+constexpr uint32_t kRight = 1;     // `step` x `columns` tiles of B
+constexpr uint32_t kRightToo = 2;  // the same, from the writer
+constexpr uint32_t kAddend = 3;    // a block of the old C, or of the bias
+constexpr uint32_t kArrivals = 4;  // the sums of the other ranks
+constexpr uint32_t kOutput = 16;   // a block of C
+constexpr uint32_t kSums = 24;     // a panel of f32
+constexpr uint32_t kTurned = 25;   // an item of A, each tile transposed
 
-/// One block of C, in tiles.
-struct Block {
-    uint32_t row, column;
-    uint32_t rows, columns;
+KM_INLINE constexpr uint32_t smaller(uint32_t x, uint32_t y) { return x < y ? x : y; }
+
+/// A part of one matrix of C, and the part of k that this core sums. All in tiles.
+struct Panel {
+    uint32_t batch;
+    km::Partition rows, columns, k;
+    km::Group ranks;  // those that split k
     bool loads_left;  // its rows of A are not in L1 yet
-    bool drops_left;  // and the next block does not use them
+    bool drops_left;  // and the next panel does not use them
 };
 
-/// A command's arguments. Lengths are in tiles.
-struct Product {
-    uint32_t a, b, c;
-    uint32_t m, k, n;
-    uint32_t rows, columns, step;
-    bool keep_left;
+/// A part of a panel, counted from its corner.
+struct Block {
+    uint32_t row, column, rows, columns;
+};
 
-    explicit Product(const km_command_t& command)
+/// The size of an operand's tiles and of their elements.
+struct Tiles {
+    uint32_t bytes, bits;
+};
+
+/// A command's arguments.
+struct Operands {
+    uint32_t a, b, c, addend;
+    uint32_t a_batch, b_batch;  // pages from one matrix to the next
+    uint32_t alpha, beta;       // the bits of singles
+
+    explicit Operands(const km_command_t& command)
         : a(command.a0),
           b(command.a1),
           c(command.a2),
-          m(command.a3),
-          k(command.a4),
-          n(command.a5),
-          rows(command.a6),
-          columns(command.a7),
-          step(command.a8),
-          keep_left(command.a9) {}
+          addend(command.a3),
+          a_batch(command.a4),
+          b_batch(command.a5),
+          alpha(command.a6),
+          beta(command.a7) {}
+};
 
-    static uint32_t smaller(uint32_t x, uint32_t y) { return x < y ? x : y; }
+/// The program's arguments, in the order of `Problem::words` on the host. Lengths are in tiles.
+struct Plan {
+    uint32_t batches, m, k, n;
+    uint32_t last_k, last_n;  // the elements of an edge tile that must not be cleared
+    uint32_t height;          // the rows of a tile of A and of C
+    uint32_t transposes_left, transposes_right;
+    uint32_t strip;  // if B is packed, the tiles of one of its pages
+    uint32_t adds, adds_bias;
+    Tiles left, right, addend, output;
 
-    /// The length of the step that starts at tile `first` of k.
-    uint32_t depth(uint32_t first) const { return smaller(step, k - first); }
+    uint32_t cores;
+    uint32_t down, across;   // panels in a matrix
+    uint32_t rows, columns;  // of the largest panel
+    uint32_t block_rows, block_columns, step;
+    uint32_t split;
+    uint32_t lattice_rows, lattice_columns, lattice_pitch;
+    uint32_t keeps_left;
+    uint32_t writer_reads_left;
+    uint32_t writer_period;  // the writer reads the last of every so many items of B
+    uint32_t holds;          // sums stay in the registers from step to step
+    uint32_t direct;         // and go from there to C
 
-    /// Calls `visit(block)` for each of a core's blocks, for as long as that returns true.
+    template <class Kernel>
+    explicit Plan(const Kernel& kernel) {
+        uint32_t next = 0;
+        const auto read = [&](auto&... words) { ((words = kernel.arg(next++)), ...); };
+        read(batches, m, k, n, last_k, last_n, height, transposes_left, transposes_right, strip);
+        read(adds, adds_bias, left.bytes, left.bits, right.bytes, right.bits);
+        read(addend.bytes, addend.bits, output.bytes, output.bits);
+        read(cores, down, across, rows, columns, block_rows, block_columns, step, split);
+        read(lattice_rows, lattice_columns, lattice_pitch);
+        read(keeps_left, writer_reads_left, writer_period, holds, direct);
+    }
+
+    uint32_t panel_pages() const { return rows * columns; }
+    uint32_t block_pages() const { return block_rows * block_columns; }
+    km::Arrival arrivals() const { return {kArrivals, (split - 1) * panel_pages(), panel_pages()}; }
+
+    /// The buffer of B for a panel's step number `turn`.
+    uint32_t right_buffer(uint32_t turn) const {
+        return writer_period != 0 && (turn + 1) % writer_period == 0 ? kRightToo : kRight;
+    }
+
+    /// Cores that send to each other must all be there.
+    bool suits(const km_command_t& command) const {
+        return km::count(command) == cores || (split == 1 && lattice_rows == 0);
+    }
+
+    /// Calls `visit(panel)` for each of a core's panels, for as long as that returns true.
     template <class Visit>
-    bool for_blocks(const km::Group& group, Visit visit) const {
-        const uint32_t across = (n + columns - 1) / columns;
-        const km::Partition share =
-            km::partition((m + rows - 1) / rows * across, group.rank, group.size);
-        for (uint32_t index = 0; index < share.len; index++) {
-            const uint32_t row = (share.start + index) / across * rows;
-            const uint32_t column = (share.start + index) % across * columns;
-            const bool first = index == 0 || column == 0;
-            const bool last = index + 1 == share.len || column + columns >= n;
-            if (!visit(Block{row, column, smaller(rows, m - row), smaller(columns, n - column),
-                             first || !keep_left, last || !keep_left})) {
+    bool for_panels(const km_command_t& command, uint32_t me, Visit visit) const {
+        const uint32_t rank = me - km::first(command), each = down * across;
+        const km::Group ranks{me - rank % split, 1, split, rank % split};
+        const auto at = [&](uint32_t index, bool loads_left, bool drops_left) {
+            return visit(Panel{index / each, km::partition(m, index % each / across, down),
+                               km::partition(n, index % across, across),
+                               km::partition(k, ranks.rank, split), ranks, loads_left, drops_left});
+        };
+        if (!suits(command)) {
+            return false;
+        } else if (split > 1) {
+            return rank / split >= batches * each || at(rank / split, true, true);
+        } else if (lattice_rows > 0) {
+            const uint32_t y = rank / lattice_pitch, x = rank % lattice_pitch;
+            const uint32_t all_rows = y < lattice_rows && x < lattice_columns ? batches * down : 0;
+            for (uint32_t row = y; row < all_rows; row += lattice_rows) {
+                for (uint32_t column = x; column < across; column += lattice_columns) {
+                    if (!at(row * across + column, true, true)) {
+                        return false;
+                    }
+                }
+            }
+            return true;
+        }
+        const km::Partition run = km::partition(batches * each, rank, km::count(command));
+        for (uint32_t index = run.start; index < run.start + run.len; index++) {
+            const bool first = index == run.start || index % across == 0;
+            const bool last = index + 1 == run.start + run.len || (index + 1) % across == 0;
+            if (!at(index, first || !keeps_left, last || !keeps_left)) {
                 return false;
             }
         }
         return true;
+    }
+
+    /// The same for the blocks of a panel.
+    template <class Visit>
+    bool for_blocks(const Panel& panel, Visit visit) const {
+        for (uint32_t row = 0; row < panel.rows.len; row += block_rows) {
+            for (uint32_t column = 0; column < panel.columns.len; column += block_columns) {
+                if (!visit(Block{row, column, smaller(block_rows, panel.rows.len - row),
+                                 smaller(block_columns, panel.columns.len - column)})) {
+                    return false;
+                }
+            }
+        }
+        return true;
+    }
+
+    /// The page of C that holds a panel's tile.
+    uint32_t page(const Panel& panel, uint32_t row, uint32_t column) const {
+        return (panel.batch * m + panel.rows.start + row) * n + panel.columns.start + column;
     }
 };

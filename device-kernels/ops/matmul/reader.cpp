@@ -1,48 +1,62 @@
-// Reads each block's tiles of A and B, a step at a time.
-#include "handlers.h"
+// For each panel: its items, the sums of other ranks, and what is added to it.
+#include "fetch.hpp"
 
-constexpr auto kOperand = TensorAccessorArgs<0>();
+/// The bias is one row of whole tiles, whose rows are all the same. So a short tile of it is the
+/// end of the first face and the start of the second.
+static void read_addend(const Plan& p, uint32_t tensor, uint32_t page, uint32_t to) {
+    constexpr uint32_t kBiasTileBytes = 4096;
+    const uint32_t bytes = p.addend.bytes;
+    const uint32_t offset = p.height < 32 ? kBiasTileBytes / 4 - bytes / 2 : 0;
+    const auto pages = ops::pages_at(tensor, p.adds_bias ? kBiasTileBytes : bytes);
+    noc_async_read(p.adds_bias ? pages.get_noc_addr(page % p.n, offset) : pages.get_noc_addr(page),
+                   to, bytes);
+}
 
-/// Starts to read `rows` x `columns` tiles from page `first` of a matrix that is `width` tiles
-/// wide, into an item that is `pitch` tiles wide.
-static void read_tiles(uint32_t tensor, uint32_t first, uint32_t width, uint32_t rows,
-                       uint32_t columns, uint32_t cb, uint32_t pitch) {
-    const auto matrix = TensorAccessor(kOperand, tensor);
-    const uint32_t item = get_write_ptr(cb);
-    const uint32_t bytes = get_tile_size(cb);
-    for (uint32_t row = 0; row < rows; row++) {
-        for (uint32_t column = 0; column < columns; column++) {
-            noc_async_read_page(first + row * width + column, matrix,
-                                item + (row * pitch + column) * bytes);
+static bool fetch_addend(const km::Reader& reader, const Plan& p, uint32_t tensor,
+                         const Panel& panel, const Block& block) {
+    if (!reader.reserve(kAddend, p.block_pages())) {
+        return false;
+    }
+    const uint32_t item = get_write_ptr(kAddend), bytes = p.addend.bytes;
+    for (uint32_t row = 0; row < block.rows; row++) {
+        for (uint32_t column = 0; column < block.columns; column++) {
+            read_addend(p, tensor, p.page(panel, block.row + row, block.column + column),
+                        item + (row * block.columns + column) * bytes);
         }
     }
+    noc_async_read_barrier();
+    if (panel.columns.start + block.column + block.columns == p.n) {
+        for (uint32_t row = 1; row <= block.rows; row++) {
+            ops::clear_padding(item + (row * block.columns - 1) * bytes, bytes, p.addend.bits,
+                               p.height, 32, p.last_n);
+        }
+    }
+    cb_push_back(kAddend, p.block_pages());
+    return true;
 }
 
 void kernel_main() {
     km::Reader reader;
+    const Plan p(reader);
+    Fetcher fetcher(reader, p, false);
     reader.run([&](const km_command_t& command) {
         if (km::handler(command) != kHandlerMatmul) {
             return;
+        } else if (!p.suits(command)) {
+            const km::Wait wait{km::kWhereEmit, p.cores - 1, km::count(command)};
+            reader.give_up(km::kGaveBadItem, wait, km::kCauseNoCore);
+            return;
         }
-        const Product p(command);
-        p.for_blocks(km::group_of(command, reader.me()), [&](const Block& block) {
-            const uint32_t left_pages = block.loads_left ? p.rows * p.step : 0;
-            for (uint32_t k = 0; k < p.k; k += p.step) {
-                if (!reader.reserve(kLeft, left_pages) ||
-                    !reader.reserve(kRight, p.step * p.columns)) {
-                    return false;
-                }
-                if (block.loads_left) {
-                    read_tiles(p.a, block.row * p.k + k, p.k, block.rows, p.depth(k), kLeft,
-                               p.step);
-                }
-                read_tiles(p.b, k * p.n + block.column, p.n, p.depth(k), block.columns, kRight,
-                           p.columns);
-                noc_async_read_barrier();
-                cb_push_back(kLeft, left_pages);
-                cb_push_back(kRight, p.step * p.columns);
+        const Operands operands(command);
+        p.for_panels(command, reader.me(), [&](const Panel& panel) {
+            if (!fetcher.fetch(operands, panel) ||
+                (p.split > 1 && !km::reduce_arrive(reader, command, p.arrivals(), panel.ranks,
+                                                   km::kReduceOwner))) {
+                return false;
             }
-            return true;
+            return !p.adds || panel.ranks.rank > 0 || p.for_blocks(panel, [&](const Block& block) {
+                return fetch_addend(reader, p, operands.addend, panel, block);
+            });
         });
     });
 }

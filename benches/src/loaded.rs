@@ -1,0 +1,57 @@
+//! An op that is loaded, with its operands on the device.
+
+use std::env;
+
+use komorebi::{
+    Command, Elapsed, Load, Result, Run, Tensor,
+    ndarray::Array2,
+    ops::{Plan, Tuner},
+};
+
+use crate::{Outcome, measure::PATIENCE};
+
+pub struct Loaded {
+    run: Run,
+    command: Command,
+    output: Tensor,
+    /// Its name and its cores.
+    pub candidate: String,
+    /// Of the first call, on the device's clock.
+    pub elapsed: Elapsed,
+}
+
+impl Loaded {
+    pub fn new(plan: &impl Plan, command: Command, output: Tensor) -> Result<Self> {
+        let run = plan.session().load(Load::new(plan.program()).deadline(PATIENCE))?;
+        let elapsed = run.wait(run.submit(command.clone())?, PATIENCE)?.elapsed();
+        let candidate = format!("{} on {}", plan.candidate().name, plan.candidate().cores);
+        Ok(Self { run, command, output, candidate, elapsed })
+    }
+
+    pub fn output(&self) -> Result<Array2<f32>> {
+        self.output.read()
+    }
+
+    pub fn call(&self) {
+        let handle = self.run.submit(self.command.clone());
+        handle.and_then(|handle| self.run.wait(handle, PATIENCE)).expect("it has run before");
+    }
+}
+
+/// Whether an output of bf16 is a peer's, rounded.
+pub fn agree(ours: &Loaded, theirs: &[f32]) -> Outcome {
+    let ours = ours.output()?;
+    let close = |(ours, theirs): (&f32, &f32)| (ours - theirs).abs() <= theirs.abs() / 256.0 + 1e-2;
+    if ours.len() == theirs.len() && ours.iter().zip(theirs).all(close) {
+        return Ok(());
+    }
+    Err(format!("the results of shape {:?} differ", ours.shape()).into())
+}
+
+/// The plan as it comes, or with `--tune` the tuner's choice for wall time.
+pub fn chosen<P: Plan>(plan: P) -> Result<P> {
+    if !env::args().any(|word| word == "--tune") {
+        return Ok(plan);
+    }
+    Ok(Tuner::new().repeats(3).tune(&plan)?.best.unwrap_or(plan))
+}

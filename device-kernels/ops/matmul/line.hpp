@@ -1,0 +1,77 @@
+// A row or a column of cores that all need the same items: one reads each, and multicasts it.
+//
+// Two semaphores count up for the whole run. Each receiver adds 1 to the sender's `room` when it
+// has reserved an item, which is at the same address on every core. The sender then writes the
+// item, and after it the number of items so far to each receiver's `sent`.
+#pragma once
+
+#include "komorebi/device/km_worker.hpp"
+
+class Line {
+public:
+    /// A line of this core alone.
+    Line() = default;
+
+    /// It uses semaphores `2 * id` and `2 * id + 1`. The sender is upstream on this mover's NoC.
+    Line(const km::Core& core, const km::Group& cores, uint32_t id)
+        : receivers_(cores.size - 1),
+          room_(get_semaphore(2 * id)),
+          sent_(get_semaphore(2 * id + 1)) {
+        const auto at = [&](uint32_t distance) {
+            return km::member(cores, noc_index == 0 ? distance : receivers_ - distance);
+        };
+        const km_args_t& args = core.args();
+        const auto x = [&](uint32_t core) {
+            return km::column_x(args, (args.base + core) % args.columns);
+        };
+        const auto y = [&](uint32_t core) {
+            return km::row_y(args, (args.base + core) / args.columns);
+        };
+        reads_ = at(0) == core.me();
+        if (receivers_ > 0) {
+            const uint32_t near = at(1), far = at(receivers_);
+            to_ = reads_ ? get_noc_multicast_addr(x(near), y(near), x(far), y(far), 0)
+                         : core.core_noc(at(0), room_);
+        }
+    }
+
+    /// Whether this core is the one that reads from DRAM.
+    bool reads() const { return reads_; }
+
+    /// Sends or receives the first `bytes` of the item that is reserved in buffer `cb`. False: it
+    /// gave up.
+    bool share(const km::Core& core, uint32_t cb, uint32_t pages, uint32_t bytes) {
+        if (receivers_ == 0) {
+            return true;
+        }
+        items_++;
+        if (!reads_) {
+            noc_semaphore_inc(to_, 1);
+            return reaches(core, sent_, items_, {km::kWhereData, cb, pages, 0});
+        }
+        if (!reaches(core, room_, items_ * receivers_, {km::kWhereData, cb, pages, 1})) {
+            return false;
+        }
+        const uint32_t item = get_write_ptr(cb);
+        noc_async_write_multicast(item, to_ | item, bytes, receivers_);
+        // The word goes through another of the NoC's command buffers, and must not leave first.
+        noc_async_writes_flushed();
+        noc_semaphore_set(km::l1(sent_), items_);
+        noc_semaphore_set_multicast(sent_, to_ | sent_, receivers_);
+        noc_async_writes_flushed();
+        return true;
+    }
+
+private:
+    static bool reaches(const km::Core& core, uint32_t semaphore, uint32_t count,
+                        const km::Wait& wait) {
+        volatile tt_l1_ptr uint32_t* word = km::l1(semaphore);
+        return core.await([=]() { return !km::newer(count, *word); }, wait);
+    }
+
+    bool reads_ = true;
+    uint32_t receivers_ = 0;
+    uint32_t room_ = 0, sent_ = 0;
+    uint32_t items_ = 0;
+    uint64_t to_ = 0;
+};

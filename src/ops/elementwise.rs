@@ -1,0 +1,286 @@
+//! The small ops that glue others together: copy, fill, convert and axpy.
+
+use std::time::Duration;
+
+use ndarray::{Array2, ArrayD};
+
+use super::{
+    Candidate, Plan, Trial, check_cores, check_operand,
+    matmul::{
+        problem::{FLOATS, TILE, element_bits},
+        reference::{rounding, small},
+    },
+    sources,
+};
+use crate::{
+    Buffer, Command, Error, Format, Kernel, Layout, Panels, Program, Result, Session, Tensor, pack,
+};
+
+/// Pieces in an item, as in `device-kernels/ops/elementwise/handlers.h`.
+const ITEM: usize = 8;
+/// So many cores keep a card's DRAM busy.
+const ENOUGH_CORES: usize = 32;
+
+/// A plan for element-wise work from a tensor X to a tensor Y of the same shape and layout. One
+/// program serves all four of its commands, and all are exclusive.
+///
+/// ```
+/// use komorebi::{Format, Session, ndarray::{Array1, array}, ops::{Elementwise, Plan}};
+///
+/// let session = Session::open()?;
+/// let x = session.tensor(&array![1.0, 2.0], Format::F32)?;
+/// let plan = Elementwise::builder(&x).plan(&session)?;
+/// let y = plan.output()?;
+/// plan.execute([plan.fill(10.0, &y)?, plan.axpy(0.5, &x, &y)?])?;
+/// let y: Array1<f32> = y.read()?;
+/// assert_eq!(y, array![10.5, 11.0]);
+/// # Ok::<(), komorebi::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Elementwise {
+    session: Session,
+    given: ElementwiseBuilder,
+    candidate: Candidate<()>,
+    program: Program,
+}
+
+/// The shape and formats of an [`Elementwise`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ElementwiseBuilder {
+    shape: Vec<usize>,
+    layout: Layout,
+    pages: usize,
+    input: Format,
+    output: Format,
+    cores: Option<usize>,
+}
+
+impl ElementwiseBuilder {
+    /// The format of Y. The default is that of X.
+    pub fn output_format(self, output: Format) -> Self {
+        Self { output, ..self }
+    }
+
+    /// How many cores its program takes. By default that follows from the size.
+    pub fn cores(self, cores: usize) -> Self {
+        Self { cores: Some(cores), ..self }
+    }
+
+    /// Makes the plan.
+    pub fn plan(self, session: &Session) -> Result<Elementwise> {
+        if self.layout == Layout::Sharded {
+            return Err(Error::shape("element-wise ops take tensors in DRAM, and X is sharded"));
+        }
+        if self.input != self.output {
+            self.check_computes()?;
+        }
+        let candidate = self.candidates(session).swap_remove(0);
+        self.build(session, candidate)
+    }
+
+    fn candidates(&self, session: &Session) -> Vec<Candidate<()>> {
+        let most = self.pieces().div_ceil(ITEM).clamp(1, session.cores());
+        let mut counts = vec![most.min(ENOUGH_CORES)];
+        for count in [most, most.min(8), 1] {
+            counts.extend((!counts.contains(&count)).then_some(count));
+        }
+        let counts = self.cores.map_or(counts, |cores| vec![cores]);
+        counts.into_iter().map(|cores| Candidate::new("pieces", cores, ())).collect()
+    }
+
+    fn columns(&self) -> usize {
+        self.shape.last().copied().unwrap_or(1)
+    }
+
+    fn pieces_per_page(&self) -> usize {
+        if self.layout == Layout::Row { self.columns().div_ceil(TILE * TILE).max(1) } else { 1 }
+    }
+
+    fn pieces(&self) -> usize {
+        self.pages * self.pieces_per_page()
+    }
+
+    fn height(&self) -> u32 {
+        if let Layout::ShortTile(rows) = self.layout { rows } else { TILE as u32 }
+    }
+
+    fn page_bytes(&self, format: Format) -> usize {
+        match self.layout {
+            Layout::Row => self.columns() * element_bits(format) / 8,
+            _ => format.short_tile_bytes(self.height()) as usize,
+        }
+    }
+
+    /// Whether the compute kernel can take both formats.
+    fn check_computes(&self) -> Result<()> {
+        let whole_tiles = self.layout != Layout::Row && self.height() == TILE as u32;
+        let usable = if whole_tiles { &FLOATS[..] } else { &FLOATS[..2] };
+        match [self.input, self.output].into_iter().find(|format| !usable.contains(format)) {
+            Some(format) => Err(Error::shape(format!(
+                "a core cannot compute on {format} in {:?}; convert and axpy take bf16 and f32, \
+                 and in whole tiles bfp8 and bfp4",
+                self.layout
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn build(self, session: &Session, candidate: Candidate<()>) -> Result<Elementwise> {
+        check_cores(session, candidate.cores)?;
+        let block_float = self.output.element_bytes().is_none();
+        let across = self.columns().div_ceil(TILE);
+        let last_columns = if block_float { (self.columns() + TILE - 1) % TILE + 1 } else { TILE };
+        let elements = self.height() as usize * TILE * element_bits(self.output) / 8;
+        let exponents = if block_float { self.page_bytes(self.output) - elements } else { 0 };
+        let mut words =
+            vec![self.pieces(), self.pieces_per_page(), across, last_columns, exponents];
+        for format in [self.input, self.output] {
+            words.extend([self.page_bytes(format), format.tile_bytes() as usize]);
+            words.push(element_bits(format));
+        }
+
+        let through = Buffer::tiles(2, 2 * ITEM, Format::U32);
+        let mut program = Program::builder("elementwise")
+            .kernels(sources::kernels("elementwise"))
+            .cores(0..candidate.cores)
+            .buffer(through.page_bytes(self.output.tile_bytes() as usize))
+            .fp32_accumulate(true)
+            .page_accessor(Kernel::Reader, 64)
+            .page_accessor(Kernel::Writer, 64);
+        // Compute starts up on these, so they exist even where it has nothing to do.
+        let (input, output) = match self.check_computes() {
+            Ok(()) => (self.input, self.output),
+            Err(_) => (Format::Bf16, Format::Bf16),
+        };
+        for (index, format) in [(0, input), (1, output)] {
+            let buffer = Buffer::tiles(index, 2 * ITEM, format);
+            let whole = format == Format::F32;
+            program = program.buffer(if whole { buffer.unpack_to_registers() } else { buffer });
+        }
+        program = program.buffer(Buffer::tiles(16, 2 * ITEM, output));
+        let program = Kernel::ALL.into_iter().fold(program, |all, k| all.args(k, &words[..]));
+        Ok(Elementwise {
+            session: session.clone(),
+            given: self,
+            candidate,
+            program: program.build()?,
+        })
+    }
+}
+
+impl Elementwise {
+    /// Starts a plan for an X with the shape, format and layout of this tensor.
+    pub fn builder(like: &Tensor) -> ElementwiseBuilder {
+        ElementwiseBuilder {
+            shape: like.shape().to_vec(),
+            layout: like.layout(),
+            pages: like.pages(),
+            input: like.format(),
+            output: like.format(),
+            cores: None,
+        }
+    }
+
+    /// Its program, on the first [`cores`](Self::cores) of the grid.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// How many cores its program takes.
+    pub fn cores(&self) -> usize {
+        self.candidate.cores
+    }
+
+    /// Makes a tensor of zeros for Y.
+    pub fn output(&self) -> Result<Tensor> {
+        self.session.zeros_in(&self.given.shape, self.given.output, self.given.layout)
+    }
+
+    /// The command that gives `y` the bits of `x`, in any format that they share.
+    pub fn copy(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
+        let ElementwiseBuilder { input, output, .. } = self.given;
+        if input != output {
+            return Err(Error::shape(format!("{input} is not copied to {output}; use `convert`")));
+        }
+        self.convert(x, y)
+    }
+
+    /// The command that rounds `x` to the format of `y`, as the packer does: ties go away from zero.
+    pub fn convert(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
+        let handler = if self.given.input == self.given.output { "copy" } else { "convert" };
+        Ok(self.command(handler, Some(x), y)?.args((x, y)))
+    }
+
+    /// The command that sets each element of `y`, and its padding, to `value`. It is rounded or
+    /// refused as when an array is written.
+    pub fn fill(&self, value: f64, y: &Tensor) -> Result<Command> {
+        let command = self.command("fill", None, y)?;
+        let one_tile = Panels::of_rows(1, 1).expect("a block may be one tile");
+        let tile = pack(&Array2::from_elem((TILE, TILE), value), self.given.output, one_tile)?;
+        let (words, _) = tile.as_chunks();
+        let [exponents, even, odd] =
+            [0, words.len() - 2, words.len() - 1].map(|word| u32::from_le_bytes(words[word]));
+        Ok(command.args((0, y, exponents, even, odd)))
+    }
+
+    /// The command that adds `alpha` times `x` to `y`. The product and the sum are each rounded to
+    /// f32, and no more than that. `x` may be `y`.
+    pub fn axpy(&self, alpha: f32, x: &Tensor, y: &Tensor) -> Result<Command> {
+        self.given.check_computes()?;
+        Ok(self.command("axpy", Some(x), y)?.args((x, y, alpha)))
+    }
+
+    fn command(&self, handler: &str, x: Option<&Tensor>, y: &Tensor) -> Result<Command> {
+        let ElementwiseBuilder { ref shape, layout, input, output, .. } = self.given;
+        x.map_or(Ok(()), |x| check_operand("X", x, shape, input, layout))?;
+        check_operand("Y", y, shape, output, layout)?;
+        Ok(Command::new(handler).program(&self.program).exclusive())
+    }
+}
+
+/// It is tuned on [`convert`](Self::convert).
+impl Plan for Elementwise {
+    type Launch = ();
+    type Reference = (Tensor, ArrayD<f64>);
+
+    fn session(&self) -> &Session {
+        &self.session
+    }
+
+    fn key(&self) -> String {
+        let ElementwiseBuilder { shape, layout, input, output, .. } = &self.given;
+        format!("elementwise {shape:?} {layout:?} {input} {output}")
+    }
+
+    fn candidates(&self) -> Vec<Candidate<()>> {
+        self.given.candidates(&self.session)
+    }
+
+    fn candidate(&self) -> &Candidate<()> {
+        &self.candidate
+    }
+
+    fn with(&self, candidate: &Candidate<()>) -> Result<Self> {
+        self.given.clone().build(&self.session, candidate.clone())
+    }
+
+    fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs(60) + Duration::from_micros(200 * self.given.pieces() as u64)
+    }
+
+    fn reference(&self) -> Result<Self::Reference> {
+        let mut values = ArrayD::zeros(&*self.given.shape);
+        (0..).zip(&mut values).for_each(|(i, value)| *value = f64::from(small(i, 0, 0) + 4));
+        Ok((self.session.tensor_in(&values, self.given.input, self.given.layout)?, values))
+    }
+
+    fn trial<'a>(&self, (x, values): &'a Self::Reference) -> Result<Trial<'a>> {
+        let (y, tolerance) = (self.output()?, 7.0 * rounding(self.given.output));
+        Ok(Trial::new(self.convert(x, &y)?, &y, values.view(), tolerance))
+    }
+}

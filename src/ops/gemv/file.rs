@@ -1,0 +1,129 @@
+//! Packed weights on disk. `docs/ops/gemv.md` gives the format.
+
+use std::{
+    fs::{File, Permissions},
+    io::{self, Read, Write},
+    ops::Range,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
+
+use bytemuck::{Pod, Zeroable};
+use ndarray::{Array1, Array2};
+
+use super::weights::{Weights, panels};
+use crate::{
+    Error, Format, Layout, Result, Session, Tensor,
+    ops::matmul::problem::{FLOATS, TILE},
+};
+
+const MAGIC: [u8; 8] = *b"KMRGEMV\0";
+const VERSION: u32 = 1;
+/// Pages that are held on the host at once.
+const PAGES_AT_ONCE: usize = 256;
+
+/// Little endian, like every host that the crate builds for.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Header {
+    magic: [u8; 8],
+    version: u32,
+    format: u16,
+    has_bias: u16,
+    n: u64,
+    k: u64,
+}
+
+fn failed(verb: &str, path: &Path) -> impl Fn(io::Error) -> Error + use<> {
+    let action = format!("{verb} the weights {}", path.display());
+    move |cause| Error::Io { action: action.clone(), cause: cause.into() }
+}
+
+fn pieces(tensor: &Tensor) -> impl Iterator<Item = Range<usize>> + use<> {
+    let pages = tensor.pages();
+    (0..pages).step_by(PAGES_AT_ONCE).map(move |first| first..pages.min(first + PAGES_AT_ONCE))
+}
+
+impl Weights {
+    /// Saves them as they are packed, so that [`load`](Self::load) has nothing to convert. The file
+    /// is written whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, [n, k]) = (path.as_ref(), self.shape.map(|length| length as u64));
+        let failed = failed("save", path);
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder.unwrap_or(".".as_ref()))
+            .map_err(&failed)?;
+        let mut hasher = blake3::Hasher::new();
+        let mut put = |bytes: &[u8]| {
+            hasher.update(bytes);
+            file.write_all(bytes).map_err(&failed)
+        };
+        let (format, has_bias) = (self.format.code().into(), self.bias.is_some().into());
+        let header = Header { magic: MAGIC, version: VERSION, format, has_bias, n, k };
+        put(bytemuck::bytes_of(&header))?;
+        for pages in pieces(&self.packed) {
+            put(&self.packed.read_pages(pages)?)?;
+        }
+        if let Some(bias) = &self.bias {
+            let row: Array2<f32> = bias.read_rows(0..1)?;
+            put(&row.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>())?;
+        }
+        file.write_all(hasher.finalize().as_bytes()).map_err(&failed)?;
+        file.persist(path).map(drop).map_err(|error| failed(error.error))
+    }
+
+    /// Loads what [`save`](Self::save) wrote, on any target. A file that is cut off is refused before
+    /// anything is allocated, and a damaged one once it has been read.
+    pub fn load(session: &Session, path: impl AsRef<Path>) -> Result<Self> {
+        let failed = failed("load", path.as_ref());
+        let refuse = |why: String| failed(io::Error::new(io::ErrorKind::InvalidData, why));
+        let mut file = File::open(path.as_ref()).map_err(&failed)?;
+        let length = file.metadata().map_err(&failed)?.len();
+        let mut header = Header::zeroed();
+        if length >= size_of::<Header>() as u64 {
+            file.read_exact(bytemuck::bytes_of_mut(&mut header)).map_err(&failed)?;
+        }
+        let format = FLOATS.into_iter().find(|format| u16::from(format.code()) == header.format);
+        let format = match (header.magic, header.version, format) {
+            (MAGIC, VERSION, Some(format)) => format,
+            (MAGIC, ..) => return Err(refuse("it is of another version; pack it again".into())),
+            _ => return Err(refuse("it is not a file that `Weights::save` wrote".into())),
+        };
+        let shape @ [n, k] = [header.n as usize, header.k as usize];
+        let pages = panels(n).blocks([k.div_ceil(TILE), n.div_ceil(TILE)]);
+        let page_bytes = panels(n).block_tiles() * format.tile_bytes() as usize;
+        let bias_bytes = if header.has_bias != 0 { n.saturating_mul(size_of::<f32>()) } else { 0 };
+        let needed = pages as u128 * page_bytes as u128
+            + bias_bytes as u128
+            + (size_of::<Header>() + blake3::OUT_LEN) as u128;
+        if needed != length.into() {
+            return Err(refuse(format!(
+                "{shape:?} of {format} takes {needed} bytes, and the file has {length}"
+            )));
+        }
+
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(bytemuck::bytes_of(&header));
+        let mut take = |count: usize| -> Result<Vec<u8>> {
+            let mut bytes = vec![0; count];
+            file.read_exact(&mut bytes).map_err(&failed)?;
+            hasher.update(&bytes);
+            Ok(bytes)
+        };
+        let packed = session.zeros_in([pages, page_bytes], Format::U8, Layout::Row)?;
+        for pages in pieces(&packed) {
+            packed.write_pages(pages.start, &take(pages.len() * page_bytes)?)?;
+        }
+        let bias = take(bias_bytes)?;
+        let mut hash = [0; blake3::OUT_LEN];
+        file.read_exact(&mut hash).map_err(&failed)?;
+        if hasher.finalize() != hash {
+            return Err(refuse("it is damaged: its checksum does not match".into()));
+        }
+        let weights = Self { session: session.clone(), shape, format, packed, bias: None };
+        let bias: Array1<_> = bias.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+        if header.has_bias != 0 { weights.with_bias(&bias) } else { Ok(weights) }
+    }
+}

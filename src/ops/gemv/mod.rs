@@ -1,0 +1,262 @@
+//! A layer of weights applied to a few tokens.
+//!
+//! It runs on the matmul's kernels, with X as A in short tiles, the packed W transposed as B, and
+//! the bias in the place of the old C.
+
+mod file;
+mod weights;
+
+use std::time::Duration;
+
+use ndarray::{Array1, AsArray, Axis, Dimension};
+
+use super::{
+    Blocking, Candidate, Plan, Trial, check_operand,
+    matmul::{
+        problem::{Problem, TILE},
+        product::Product,
+        reference::{self, Reference},
+    },
+};
+use crate::{Command, Element, Error, Fidelity, Format, Layout, Program, Result, Session, Tensor};
+pub use weights::Weights;
+
+/// A plan for Y = X W<sup>T</sup> + bias, where X is `[tokens, k]` and W is `[n, k]`.
+///
+/// X and Y are in the plan's [`layout`](Self::layout), so one layer's output is the next one's
+/// input. Their padding is ignored. Sums are kept in f32. Over 32 tokens it is a matmul, with the
+/// same packed weights.
+///
+/// ```
+/// use komorebi::{Format, Session, ndarray::{Array2, array}, ops::{Gemv, Weights}};
+///
+/// let session = Session::open()?;
+/// let weights = Weights::pack(&session, &array![[1.0, 2.0], [3.0, 4.0]], Format::Bf16)?;
+/// let layer = Gemv::builder(&weights.with_bias(&array![0.5, 0.0])?, 1).plan(&session)?;
+/// let y: Array2<f32> = layer.run(&layer.input(&array![[5.0, 6.0]])?)?.read()?;
+/// assert_eq!(y, array![[17.5, 39.0]]);
+/// # Ok::<(), komorebi::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Gemv {
+    product: Product,
+    weights: Weights,
+}
+
+/// The weights and settings of a [`Gemv`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct GemvBuilder {
+    weights: Weights,
+    tokens: usize,
+    input: Format,
+    output: Option<Format>,
+    layout: Option<Layout>,
+    fidelity: Fidelity,
+    cores: Option<usize>,
+}
+
+impl GemvBuilder {
+    /// The format of X: bf16 or f32. The default is f32 for weights of f32, and otherwise bf16.
+    pub fn input_format(self, input: Format) -> Self {
+        Self { input, ..self }
+    }
+
+    /// The format of Y: bf16 or f32. The default is that of X.
+    pub fn output_format(self, format: Format) -> Self {
+        Self { output: Some(format), ..self }
+    }
+
+    /// The layout of X and Y. The default is the shortest tiles that hold the tokens;
+    /// [`Layout::Tile`] is a matmul's, and makes one token cost as much as 32.
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout: Some(layout), ..self }
+    }
+
+    /// The default is [`Fidelity::HiFi4`].
+    pub fn fidelity(self, fidelity: Fidelity) -> Self {
+        Self { fidelity, ..self }
+    }
+
+    /// How many cores its program takes. By default that is the candidate's choice.
+    pub fn cores(self, cores: usize) -> Self {
+        Self { cores: Some(cores), ..self }
+    }
+
+    /// Makes the plan for a session's grid and L1, with the candidate that should suit a card best.
+    pub fn plan(self, session: &Session) -> Result<Gemv> {
+        let Self { weights, tokens, input, fidelity, .. } = self;
+        let output = self.output.unwrap_or(input);
+        let plain = |format: &Format| [Format::Bf16, Format::F32].contains(format);
+        if let Some(format) = [input, output].iter().find(|format| !plain(format)) {
+            return Err(Error::shape(format!("a gemv's X and Y are bf16 or f32, not {format}")));
+        }
+        let height = match self.layout {
+            None => tokens.min(TILE).next_power_of_two() as u32,
+            Some(Layout::Tile) => TILE as u32,
+            Some(Layout::ShortTile(rows @ (1 | 2 | 4 | 8 | 16))) if tokens <= rows as usize => rows,
+            Some(layout) => {
+                return Err(Error::shape(format!(
+                    "a gemv cannot take X of {tokens} rows as {layout:?}; use `Layout::Tile`, or \
+                     short tiles that hold all the rows"
+                )));
+            }
+        };
+        let [n, k] = weights.shape();
+        let bias = weights.bias.is_some();
+        let problem = Problem {
+            height,
+            left: input,
+            right: weights.format(),
+            output,
+            fidelity,
+            beta: f32::from(bias),
+            strip: Some(weights::strip(n)),
+            bias,
+            ..Problem::new("gemv", [tokens, k, n])
+        };
+        Ok(Gemv { product: Product::new(session, problem, self.cores)?, weights })
+    }
+}
+
+impl Gemv {
+    /// Starts a plan for so many rows of X.
+    pub fn builder(weights: &Weights, tokens: usize) -> GemvBuilder {
+        GemvBuilder {
+            weights: weights.clone(),
+            tokens,
+            input: if weights.format() == Format::F32 { Format::F32 } else { Format::Bf16 },
+            output: None,
+            layout: None,
+            fidelity: Fidelity::HiFi4,
+            cores: None,
+        }
+    }
+
+    /// The same plan and program for another layer, whose weights are of the same kind.
+    pub fn with_weights(&self, weights: &Weights) -> Result<Self> {
+        let kind = |weights: &Weights| {
+            let bias = if weights.bias.is_some() { "a" } else { "no" };
+            format!("{:?} of {} with {bias} bias", weights.shape(), weights.format())
+        };
+        let (own, given) = (kind(&self.weights), kind(weights));
+        if own != given {
+            return Err(Error::shape(format!("the weights must be {own}, and are {given}")));
+        }
+        Ok(Self { product: self.product.clone(), weights: weights.clone() })
+    }
+
+    /// Its program, on the first [`cores`](Self::cores) of the grid.
+    pub fn program(&self) -> &Program {
+        &self.product.program
+    }
+
+    /// How many cores its program takes.
+    pub fn cores(&self) -> usize {
+        self.product.candidate.cores
+    }
+
+    /// The layout of X and Y.
+    pub fn layout(&self) -> Layout {
+        match self.product.problem.height {
+            32 => Layout::Tile,
+            rows => Layout::ShortTile(rows),
+        }
+    }
+
+    /// Puts X on the device: `[tokens, k]`, or `[k]` for one token.
+    pub fn input<'a, T: Element, D: Dimension>(&self, x: impl AsArray<'a, T, D>) -> Result<Tensor> {
+        let (x, problem) = (x.into(), &self.product.problem);
+        if x.shape() != self.shape_like(x.shape(), problem.k) {
+            return Err(Error::shape(format!(
+                "X of shape {:?} does not suit W of shape {:?}; this plan takes {:?}",
+                x.shape(),
+                self.weights.shape(),
+                [problem.m, problem.k]
+            )));
+        }
+        self.product.session.tensor_in(x, problem.left, self.layout())
+    }
+
+    /// Makes a tensor of zeros for Y, which is `[tokens, n]`.
+    pub fn output(&self) -> Result<Tensor> {
+        let Problem { m, n, output, .. } = self.product.problem;
+        self.product.session.zeros_in([m, n], output, self.layout())
+    }
+
+    /// The command that sets `y` from `x`. It is exclusive.
+    pub fn command(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
+        let Problem { k, n, left, output, .. } = self.product.problem;
+        check_operand("X", x, &self.shape_like(x.shape(), k), left, self.layout())?;
+        check_operand("Y", y, &self.shape_like(y.shape(), n), output, self.layout())?;
+        let Weights { packed, bias, .. } = &self.weights;
+        self.product.command([x, packed, y], bias.as_ref().unwrap_or(y), [false; 2])
+    }
+
+    /// Loads the program, applies the layer, and stops. If `x` has one axis, so has the result.
+    pub fn run(&self, x: &Tensor) -> Result<Tensor> {
+        let Problem { n, output, .. } = self.product.problem;
+        let y = self.session().zeros_in(self.shape_like(x.shape(), n), output, self.layout())?;
+        self.execute([self.command(x, &y)?])?;
+        Ok(y)
+    }
+
+    /// The shape of X or Y with so many columns. One token may do without its axis.
+    fn shape_like(&self, given: &[usize], columns: usize) -> Vec<usize> {
+        match (given.len(), self.product.problem.m) {
+            (1, 1) => vec![columns],
+            (_, tokens) => vec![tokens, columns],
+        }
+    }
+}
+
+impl Plan for Gemv {
+    type Launch = Blocking;
+    type Reference = Reference;
+
+    fn session(&self) -> &Session {
+        &self.product.session
+    }
+
+    fn key(&self) -> String {
+        self.product.key()
+    }
+
+    fn candidates(&self) -> Vec<Candidate<Blocking>> {
+        self.product.candidates()
+    }
+
+    fn candidate(&self) -> &Candidate<Blocking> {
+        &self.product.candidate
+    }
+
+    fn with(&self, candidate: &Candidate<Blocking>) -> Result<Self> {
+        Ok(Self { product: self.product.with(candidate)?, weights: self.weights.clone() })
+    }
+
+    fn program(&self) -> &Program {
+        self.program()
+    }
+
+    fn patience(&self) -> Duration {
+        self.product.problem.patience()
+    }
+
+    fn reference(&self) -> Result<Reference> {
+        let problem = &self.product.problem;
+        let (x, w) = reference::operands(problem);
+        let mut weights = Weights::pack(self.session(), w.t(), problem.right)?;
+        if problem.bias {
+            let bias = Array1::from_shape_fn(problem.n, |j| reference::addend(problem, 0, j));
+            weights = weights.with_bias(&bias)?;
+        }
+        let x = self.input(x.index_axis(Axis(0), 0))?;
+        Ok(Reference::new(problem, [x, weights.packed, self.output()?], weights.bias))
+    }
+
+    fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
+        let Reference { a, b, c, bias, .. } = reference;
+        let command = self.product.command([a, b, c], bias.as_ref().unwrap_or(c), [false; 2])?;
+        Ok(reference.trial(command))
+    }
+}

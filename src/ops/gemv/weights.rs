@@ -1,0 +1,79 @@
+//! A layer's weights, in the order in which they are read.
+
+use ndarray::{AsArray, Ix1, Ix2};
+
+use crate::{
+    Element, Error, Format, Panels, Result, Session, Tensor,
+    ops::matmul::problem::{FLOATS, TILE},
+};
+
+/// The registers hold the sums of so many tiles, and in bf16 they are the NoC's largest packet.
+const WIDEST_STRIP: usize = 8;
+
+/// The tiles of one page, for `n` rows of W: as many as fit, evened out so that few are padding.
+pub(super) fn strip(n: usize) -> usize {
+    let tiles = n.div_ceil(TILE).max(1);
+    tiles.div_ceil(tiles.div_ceil(WIDEST_STRIP))
+}
+
+pub(super) fn panels(n: usize) -> Panels {
+    Panels::of_columns(strip(n), 1).expect("a strip has 1 to 8 tiles")
+}
+
+/// The W of a [`Gemv`](super::Gemv), and its bias if it has one, on the device.
+///
+/// W is transposed and packed into [`Panels`] that are up to 8 tiles wide, so one read brings a
+/// whole step. The order is the same for any number of tokens or cores. Clones share the memory.
+#[derive(Clone, Debug)]
+pub struct Weights {
+    pub(super) session: Session,
+    pub(super) shape: [usize; 2],
+    pub(super) format: Format,
+    pub(super) packed: Tensor,
+    /// `[32, n]` of f32, with all rows the same.
+    pub(super) bias: Option<Tensor>,
+}
+
+impl Weights {
+    /// Packs `w`, which is `[n, k]` with any strides, as bf16, f32, bfp8 or bfp4.
+    pub fn pack<'a, T: Element>(
+        session: &Session,
+        w: impl AsArray<'a, T, Ix2>,
+        format: Format,
+    ) -> Result<Self> {
+        if !FLOATS.contains(&format) {
+            return Err(Error::shape(format!("weights are bf16, f32, bfp8 or bfp4, not {format}")));
+        }
+        let w = w.into();
+        let packed = session.packed(w.t(), format, panels(w.nrows()))?;
+        Ok(Self { session: session.clone(), shape: w.dim().into(), format, packed, bias: None })
+    }
+
+    /// The same weights, with a number that is added to each of the `n` outputs. It is kept in f32.
+    pub fn with_bias<'a, T: Element>(&self, bias: impl AsArray<'a, T, Ix1>) -> Result<Self> {
+        let (bias, shape) = (bias.into(), self.shape);
+        let Some(rows) = bias.broadcast((TILE, shape[0])).filter(|_| bias.len() == shape[0]) else {
+            return Err(Error::shape(format!(
+                "a bias of shape {:?} does not suit W of shape {shape:?}; give one number for each \
+                 row of W",
+                bias.shape()
+            )));
+        };
+        Ok(Self { bias: Some(self.session.tensor(rows, Format::F32)?), ..self.clone() })
+    }
+
+    /// The `[n, k]` of W.
+    pub fn shape(&self) -> [usize; 2] {
+        self.shape
+    }
+
+    /// The format of W on the device.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The packed pages, as [`Session::packed`] makes them.
+    pub fn packed(&self) -> &Tensor {
+        &self.packed
+    }
+}

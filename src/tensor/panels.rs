@@ -1,0 +1,114 @@
+//! Packing a matrix into panels, on the host or in DRAM.
+
+use std::thread;
+
+use komorebi_tile::{Paging, Panels, Strided, TILE};
+use ndarray::{AsArray, Ix2};
+
+use super::{Element, Layout, Tensor, transfer::with_strided};
+use crate::{Error, Format, Result, Session};
+
+/// What one thread packs before it writes. It stays in that thread's cache.
+const PIECE_BYTES: usize = 256 << 10;
+
+impl Session {
+    /// Packs a matrix with any strides into [`Panels`], for a kernel that reads a block at a time.
+    ///
+    /// Each block is one page, so the tensor is `[blocks, bytes]` of u8 in [`Layout::Row`].
+    ///
+    /// ```
+    /// use komorebi::{Format, Panels, Session, ndarray::Array2};
+    ///
+    /// let w = Array2::<f32>::ones((100, 70));
+    /// let panels = Panels::of_columns(2, 1).unwrap();
+    /// let packed = Session::open()?.packed(w.t(), Format::Bf16, panels)?;
+    /// assert_eq!((packed.pages(), packed.page_bytes()), (2 * 3, 2 * 2048));
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    pub fn packed<'a, T: Element>(
+        &self,
+        matrix: impl AsArray<'a, T, Ix2>,
+        format: Format,
+        panels: Panels,
+    ) -> Result<Tensor> {
+        let matrix = matrix.into();
+        let _span = tracing::info_span!("pack", shape = ?matrix.shape()).entered();
+        let [blocks, bytes] = blocks_and_bytes(matrix.dim(), format, panels);
+        let tensor = Tensor::allocate(&self.machine, &[blocks, bytes], Format::U8, Layout::Row)?;
+        if blocks == 0 {
+            return Ok(tensor);
+        }
+        let piece = PIECE_BYTES.div_ceil(bytes);
+        let cpus = thread::available_parallelism().map_or(1, usize::from);
+        let share = blocks.div_ceil(cpus).next_multiple_of(piece);
+        with_strided(matrix.into_dyn(), |source| {
+            let pack = |start: usize| {
+                let (end, mut buffer) = (blocks.min(start + share), vec![0; piece * bytes]);
+                (start..end).step_by(piece).try_for_each(|first| {
+                    let buffer = &mut buffer[..piece.min(end - first) * bytes];
+                    pack_blocks(source, format, panels, first, buffer)?;
+                    let device = &*self.machine.device;
+                    self.machine.lift(tensor.0.allocation.write(device, first as u32, buffer))
+                })
+            };
+            thread::scope(|scope| {
+                let starts = (share..blocks).step_by(share);
+                let others: Vec<_> = starts.map(|start| scope.spawn(move || pack(start))).collect();
+                pack(0)?;
+                others.into_iter().try_for_each(|other| other.join().expect("packing cannot panic"))
+            })
+        })?;
+        Ok(tensor)
+    }
+}
+
+/// Packs a matrix with any strides into [`Panels`] on the host: all blocks, one after another.
+///
+/// ```
+/// use komorebi::{Format, Panels, ndarray::array, pack};
+///
+/// let bytes = pack(array![[1, 2], [3, 4]].t(), Format::U8, Panels::of_rows(1, 1).unwrap())?;
+/// assert_eq!((&bytes[..3], &bytes[16..19]), (&[1, 3, 0][..], &[2, 4, 0][..]));
+/// # Ok::<(), komorebi::Error>(())
+/// ```
+pub fn pack<'a, T: Element>(
+    matrix: impl AsArray<'a, T, Ix2>,
+    format: Format,
+    panels: Panels,
+) -> Result<Vec<u8>> {
+    let matrix = matrix.into();
+    let [blocks, bytes] = blocks_and_bytes(matrix.dim(), format, panels);
+    let mut packed = Vec::new();
+    if let Err(error) = packed.try_reserve_exact(blocks.saturating_mul(bytes)) {
+        return Err(Error::shape(format!("{blocks} blocks of {bytes} bytes do not fit: {error}")));
+    } else if blocks > 0 {
+        packed.resize(blocks * bytes, 0);
+        with_strided(matrix.into_dyn(), |all| pack_blocks(all, format, panels, 0, &mut packed))?;
+    }
+    Ok(packed)
+}
+
+fn blocks_and_bytes((rows, columns): (usize, usize), format: Format, panels: Panels) -> [usize; 2] {
+    let blocks = panels.blocks([rows.div_ceil(TILE), columns.div_ceil(TILE)]);
+    [blocks, panels.block_tiles() * format.tile_bytes() as usize]
+}
+
+/// Fills `out` with the blocks from `first` on.
+fn pack_blocks(
+    source: &Strided<'_>,
+    format: Format,
+    panels: Panels,
+    first: usize,
+    out: &mut [u8],
+) -> Result<()> {
+    let geometry = source.geometry(format, Paging::Tiles { rows: TILE as u32 });
+    let geometry = geometry.map_err(|error| Error::shape(error.to_string()))?;
+    let blocks = out.chunks_exact_mut(panels.block_tiles() * geometry.page_bytes());
+    let mut blocks = (first..).zip(blocks);
+    blocks.try_for_each(|(block, out)| panels.pack(&geometry, source, block, out)).map_err(
+        |error| {
+            let index = vec![error.index / geometry.columns(), error.index % geometry.columns()];
+            Error::Unrepresentable { index, value: error.value, kind: format.name() }
+        },
+    )
+}

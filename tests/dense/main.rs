@@ -1,0 +1,10 @@
+//! Packing, matmul, gemv, the element-wise ops and the tuner.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod elementwise;
+mod gemv;
+mod matmul;
+mod packing;
+mod reference;
+mod tuner;
