@@ -133,6 +133,11 @@ impl Context<'_> {
         for (name, value) in &spec.defines {
             builder = builder.define(name, &value.0);
         }
+        for (kernel, defines) in spec.kernel_defines.iter() {
+            for (name, value) in defines {
+                builder = builder.kernel_define(kernel, name, &value.0);
+            }
+        }
         for folder in &spec.include_dirs {
             builder = builder.include_dir(job.locate(folder));
         }

@@ -53,6 +53,7 @@ pub struct ProgramSpec {
     pub compile_args: PerKernel<Vec<Spanned<Word>>>,
     pub args: PerKernel<Spanned<Vec<Spanned<Entry>>>>,
     pub defines: BTreeMap<String, Define>,
+    pub kernel_defines: PerKernel<BTreeMap<String, Define>>,
     pub include_dirs: Vec<PathBuf>,
     pub optimization: PerKernel<Level>,
     pub handlers: BTreeMap<String, u32>,

@@ -8,7 +8,8 @@ use crate::support::Folder;
 /// give a word from the program's description, print, and crash.
 const WRITER: &str = r#"
 handlers = { add = 1, own = 2, greet = 3, crash = 4 }
-defines = { OFFSET = 1000 }
+defines = { OFFSET = "(10 * HUNDRED)" }
+kernel_defines.writer.HUNDRED = 100
 compile_args = { writer = [200] }
 kernels.writer.source = '''
 #include "api/debug/dprint.h"
