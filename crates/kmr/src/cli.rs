@@ -30,6 +30,8 @@ pub enum Action {
     Run(Run),
     /// Multiply two matrices: C = A B
     Matmul(Matmul),
+    /// Apply a layer of weights to a few tokens: Y = X W^T
+    Gemv(Gemv),
     /// Apply a small constant matrix with a kernel made for it: C = A B, in true f32 or f64
     Apply(Apply),
     /// Contract spectral elements along one axis: V = D U, in true f32 or f64
@@ -57,21 +59,43 @@ pub struct Run {
 
 #[derive(Debug, Args)]
 pub struct Matmul {
-    /// M x K, or a vector
+    /// The left operand: M x K, a batch of those, or a vector
     pub a: PathBuf,
-    /// K x N, or a vector
+    /// The right operand: K x N, a batch of those, or a vector
     pub b: PathBuf,
-    /// Where to write the product
+    /// Where to write the result
     #[arg(short, long, value_name = "C.npy")]
     pub output: PathBuf,
-    /// The format of A and B on the device: bf16, f32, bfp8 or bfp4
-    #[arg(long, default_value_t = Format::Bf16)]
-    pub format: Format,
-    /// The passes spent on a product: lofi, hifi2, hifi3 or hifi4
-    #[arg(long, default_value_t)]
-    pub fidelity: Fidelity,
+    /// The file holds A transposed, as K x M
+    #[arg(long)]
+    pub transpose_a: bool,
+    /// The file holds B transposed, as N x K
+    #[arg(long)]
+    pub transpose_b: bool,
     #[command(flatten)]
-    pub shared: Shared,
+    pub scaling: Scaling,
+    #[command(flatten)]
+    pub product: Product,
+    #[command(flatten)]
+    pub op: Op,
+}
+
+#[derive(Debug, Args)]
+pub struct Gemv {
+    /// The weights: N x K
+    pub w: PathBuf,
+    /// The tokens: M x K, or a vector
+    pub x: PathBuf,
+    /// Where to write the result
+    #[arg(short, long, value_name = "Y.npy")]
+    pub output: PathBuf,
+    /// N numbers to add to each token's result
+    #[arg(long, value_name = "FILE")]
+    pub bias: Option<PathBuf>,
+    #[command(flatten)]
+    pub product: Product,
+    #[command(flatten)]
+    pub op: Op,
 }
 
 #[derive(Debug, Args)]
@@ -126,6 +150,17 @@ pub struct Scaling {
     /// The old C that --beta multiplies
     #[arg(long, value_name = "C0", requires = "beta")]
     pub c: Option<PathBuf>,
+}
+
+/// The settings of the matrix unit.
+#[derive(Debug, Args)]
+pub struct Product {
+    /// The format on the device: bf16, f32, bfp8 or bfp4
+    #[arg(long, default_value_t = Format::Bf16)]
+    pub format: Format,
+    /// The passes spent on a product: lofi, hifi2, hifi3 or hifi4
+    #[arg(long, default_value_t)]
+    pub fidelity: Fidelity,
 }
 
 /// What every op takes.

@@ -41,6 +41,7 @@ fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
     match action {
         Action::Run(run) => job::run(run, outcome),
         Action::Matmul(matmul) => ops::matmul(matmul, outcome),
+        Action::Gemv(gemv) => ops::gemv(gemv, outcome),
         Action::Apply(apply) => ops::apply(apply, outcome),
         Action::Contract(contract) => ops::contract(contract, outcome),
         Action::Check(check) => check::check(check, outcome),

@@ -1,78 +1,76 @@
 //! `kmr matmul`.
 
-use std::time::{Duration, Instant};
+use komorebi::{Layout, ops::Matmul};
 
-use komorebi::{Command, Layout, Load, Program, Session, ops::Matmul};
+use super::{Operand, addend, runner::Runner};
+use crate::{Failure, Outcome, Result, cli, files::Array};
 
-use crate::{
-    Failure, Outcome, Result, cli,
-    files::{self, Array, Destination},
-    outcome::Samples,
-};
+/// An operand's axes: those of its batch, its outer one unless it is a vector, and K.
+fn axes(shape: &[usize], k_is_last: bool) -> Option<(&[usize], Option<usize>, usize)> {
+    match *shape {
+        [] => None,
+        [k] => Some((&[], None, k)),
+        [ref batch @ .., outer, k] if k_is_last => Some((batch, Some(outer), k)),
+        [ref batch @ .., k, outer] => Some((batch, Some(outer), k)),
+    }
+}
+
+/// The shape of an operand on the device, where it is a matrix or one batch of them.
+fn stored(batch: &[usize], outer: usize, k: usize, k_is_last: bool) -> Vec<usize> {
+    let count = (!batch.is_empty()).then(|| batch.iter().product());
+    count.into_iter().chain(if k_is_last { [outer, k] } else { [k, outer] }).collect()
+}
+
+fn single(flag: &str, value: f64) -> Result<f32> {
+    let refusal = || Failure::usage(format!("{flag} is {value:e}, which does not fit in an f32"));
+    Some(value as f32).filter(|value| value.is_finite()).ok_or_else(refusal)
+}
 
 pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
-    let destination = Destination::new(&given.output)?;
-    let (a, b) = (files::read(&given.a)?, files::read(&given.b)?);
-    let mismatch = |problem: &str| {
-        let (a_file, b_file) = (given.a.display(), given.b.display());
-        let (a, b) = (a.shape(), b.shape());
-        Failure::shape(format!("{a_file} is {a:?} and {b_file} is {b:?}; {problem}"))
-    };
-    // As in numpy, a vector is a row on the left and a column on the right, and leaves no axis.
-    let ([k] | [_, k], [inner] | [inner, _]) = (a.shape(), b.shape()) else {
-        return Err(mismatch("each must be a matrix or a vector"));
+    let (a, b) = (Operand::read(&given.a)?, Operand::read(&given.b)?);
+    let (Some((a_batch, rows, k)), Some((b_batch, columns, inner))) =
+        (axes(a.shape(), !given.transpose_a), axes(b.shape(), given.transpose_b))
+    else {
+        return Err(a.mismatch(&b, "each needs at least one axis"));
     };
     if k != inner {
-        return Err(mismatch(&format!("A's {k} columns must match B's {inner} rows")));
+        return Err(a.mismatch(&b, &format!("A's {k} columns must match B's {inner} rows")));
     }
-    let (rows, columns) = (&a.shape()[..a.shape().len() - 1], &b.shape()[1..]);
-    let shape = [rows, columns].concat();
-    let (m, k, n) = (rows.iter().product(), *k, columns.iter().product());
+    let batch = match (a_batch, b_batch) {
+        (batch, []) | ([], batch) => batch,
+        _ if a_batch == b_batch => a_batch,
+        _ => return Err(a.mismatch(&b, "their batches must be the same, or one a single matrix")),
+    };
+    // As in numpy, a vector is a row on the left and a column on the right, and leaves no axis.
+    let shape: Vec<_> = batch.iter().copied().chain(rows).chain(columns).collect();
+    let (m, n) = (rows.unwrap_or(1), columns.unwrap_or(1));
+    let a_shape = stored(a_batch, m, k, !given.transpose_a);
+    let b_shape = stored(b_batch, n, k, given.transpose_b);
+    let c_shape = stored(batch, m, n, true);
+    let old = addend(&given.scaling, &shape)?.map(|c| c.reshape(&c_shape)).transpose()?;
 
-    let session = given.shared.open()?;
-    outcome.target = session.target().name();
-    let builder = Matmul::builder(m, k, n).format(given.format).fidelity(given.fidelity);
-    let plans = given.shared.counts().into_iter().map(|count| match count {
-        Some(count) => builder.clone().cores(count.of(session.cores())).plan(&session),
-        None => builder.clone().plan(&session),
-    });
-    let plans = plans.collect::<Result<Vec<_>, _>>()?;
-    let a = a.reshape(&[m, k])?.upload(&session, given.format, Layout::Tile)?;
-    let b = b.reshape(&[k, n])?.upload(&session, given.format, Layout::Tile)?;
-
-    let mut product = None;
-    for plan in plans {
-        let c = product.insert(plan.output()?);
-        let command = plan.command(&a, &b, c)?;
-        let samples =
-            measure(&session, plan.program(), &command, plan.patience(), given.shared.repeat)?;
-        outcome.runs.push(samples.row(0, "matmul", plan.cores()));
+    let mut builder = Matmul::builder(m, k, n)
+        .format(given.product.format)
+        .fidelity(given.product.fidelity)
+        .alpha(single("--alpha", given.scaling.alpha)?)
+        .beta(single("--beta", given.scaling.beta)?)
+        .transpose_a(given.transpose_a)
+        .transpose_b(given.transpose_b);
+    if let [count, _, _] = c_shape[..] {
+        builder = builder.batches(count);
     }
-    let product = product.expect("there is at least one count");
-    save(&destination, &Array::of(&product)?.reshape(&shape)?, outcome)
-}
-
-/// Loads a plan's program, and runs its command `repeat` times.
-fn measure(
-    session: &Session,
-    program: &Program,
-    command: &Command,
-    patience: Duration,
-    repeat: u32,
-) -> Result<Samples> {
-    let run = session.load(Load::new(program).deadline(patience))?;
-    let mut samples = Samples::default();
-    for _ in 0..repeat {
-        let start = Instant::now();
-        let event = run.wait(run.submit(command.clone())?, patience)?;
-        samples.add(event.elapsed(), start.elapsed());
-    }
-    run.stop()?;
-    Ok(samples)
-}
-
-fn save(destination: &Destination, result: &Array, outcome: &mut Outcome) -> Result<()> {
-    destination.stage(result)?.commit()?;
-    outcome.notes.push(format!("wrote {}, {:?}", destination.path().display(), result.shape()));
-    Ok(())
+    let mut runner = Runner::open("matmul", &given.op, Some(&given.output), outcome)?;
+    let plans = runner.plans(|session, cores| {
+        cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
+    })?;
+    let upload = |operand: Operand<'_>, shape| {
+        operand.array.reshape(shape)?.upload(&runner.session, given.product.format, Layout::Tile)
+    };
+    let (a, b) = (upload(a, &a_shape)?, upload(b, &b_shape)?);
+    let (_, c) = runner.run_all(&plans, old.is_some(), |plan| {
+        let c = plan.output()?;
+        old.iter().try_for_each(|old| old.write_to(&c))?;
+        Ok((plan.command(&a, &b, &c)?, c))
+    })?;
+    runner.save(Array::of(&c)?, &shape)
 }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod contract;
+mod gemv;
 mod matmul;
 mod runner;
 
@@ -11,6 +12,7 @@ use komorebi::Format;
 
 pub use apply::apply;
 pub use contract::contract;
+pub use gemv::gemv;
 pub use matmul::matmul;
 
 use crate::{

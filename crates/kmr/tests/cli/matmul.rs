@@ -72,3 +72,20 @@ fn an_output_that_is_a_link_stays_one() {
     assert!(folder.path("c.npy").is_symlink());
     assert_eq!(folder.load("real.npy").1, want);
 }
+
+#[test]
+fn a_batch_times_a_transposed_matrix_is_scaled_and_added_once_however_often_it_runs() {
+    let (folder, [m, k, n]) = (Folder::new(), [3, 4, 5]);
+    let (a, b, old) = (integers(2 * m * k, 1), integers(k * n, 9), integers(2 * m * n, 5));
+    folder.save("a.npy", &[2, m, k], &a);
+    folder.save("c0.npy", &[2, m, n], &old);
+    // The columns of its transpose are its rows.
+    folder.write("b.npy", npy("<f8", true, &[n, k], bytemuck::cast_slice(&b)));
+    let flags = "--transpose-b --alpha -2 --beta 0.5 --c c0.npy --repeat 3 --cores 1,2";
+    folder.kmr(&format!("matmul a.npy b.npy -o c.npy {flags}")).succeeds();
+    let want =
+        product(&a, &b, [2 * m, k, n]).into_iter().zip(old).map(|(ab, c)| c / 2.0 - 2.0 * ab);
+    let (header, got) = folder.load("c.npy");
+    assert!(header.contains("(2,3,5,)"), "{header}");
+    assert_eq!(got, want.collect::<Vec<_>>());
+}

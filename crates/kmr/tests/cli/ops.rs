@@ -1,4 +1,4 @@
-//! `kmr apply` and `kmr contract`, candidates and tuning.
+//! `kmr gemv`, `kmr apply` and `kmr contract`, candidates and tuning.
 
 use serde_json::json;
 
@@ -15,6 +15,22 @@ fn operator() -> (Folder, Vec<f64>) {
     let b = integers(3 * 50, 3);
     folder.save("b.npy", &[3, 50], &b);
     (folder, product(&[FINE, 0.0, -2.0, 0.0, 4.0, 0.0], &b, [2, 3, 50]))
+}
+
+#[test]
+fn gemv_applies_weights_and_a_bias_to_one_token() {
+    let (folder, w, x, bias) =
+        (Folder::new(), integers(35 * 40, 1), integers(40, 7), integers(35, 2));
+    folder.save("w.npy", &[35, 40], &w);
+    folder.save("x.npy", &[40], &x);
+    folder.save("bias.npy", &[35], &bias);
+    folder.kmr("gemv w.npy x.npy --bias bias.npy -o y.npy").succeeds();
+    let want = product(&w, &x, [35, 40, 1]).into_iter().zip(bias).map(|(y, bias)| y + bias);
+    let (header, got) = folder.load("y.npy");
+    assert!(header.contains("(35,)"), "{header}");
+    assert_eq!(got, want.collect::<Vec<_>>());
+    folder.kmr("gemv w.npy bias.npy -o y.npy").fails(2, &["[35, 40]", "[35]"]);
+    folder.kmr("gemv w.npy x.npy --bias x.npy -o y.npy").fails(2, &["[35, 40]", "[40]", "bias"]);
 }
 
 #[test]

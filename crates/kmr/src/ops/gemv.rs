@@ -1,0 +1,41 @@
+//! `kmr gemv`.
+
+use komorebi::ops::{Gemv, Weights};
+
+use super::{Operand, runner::Runner};
+use crate::{
+    Outcome, Result, cli,
+    files::{Array, floats},
+};
+
+pub fn gemv(given: &cli::Gemv, outcome: &mut Outcome) -> Result<()> {
+    let (w, x) = (Operand::read(&given.w)?, Operand::read(&given.x)?);
+    let (tokens, shape) = match (w.shape(), x.shape()) {
+        (&[n, k], &[same]) if k == same => (1, vec![n]),
+        (&[n, k], &[tokens, same]) if k == same => (tokens, vec![tokens, n]),
+        _ => return Err(w.mismatch(&x, "W must be [N, K], and X [M, K] or [K]")),
+    };
+    let bias = given.bias.as_deref().map(Operand::read).transpose()?;
+    if let Some(bias) = bias.as_ref().filter(|bias| bias.shape() != &w.shape()[..1]) {
+        return Err(w.mismatch(bias, "a bias is a vector with one number for each row of W"));
+    }
+    let x = x.array.reshape(&[tokens, w.shape()[1]])?;
+
+    let mut runner = Runner::open("gemv", &given.op, Some(&given.output), outcome)?;
+    let mut weights =
+        floats!(&w.array, w => Weights::pack(&runner.session, w, given.product.format))?;
+    drop(w);
+    if let Some(bias) = bias {
+        weights = floats!(&bias.array, bias => weights.with_bias(bias))?;
+    }
+    let builder = Gemv::builder(&weights, tokens).fidelity(given.product.fidelity);
+    let plans = runner.plans(|session, cores| {
+        cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
+    })?;
+    let x = floats!(&x, x => plans[0].input::<_, komorebi::ndarray::Ix2>(x))?;
+    let (_, y) = runner.run_all(&plans, false, |plan| {
+        let y = plan.output()?;
+        Ok((plan.command(&x, &y)?, y))
+    })?;
+    runner.save(Array::of(&y)?, &shape)
+}
