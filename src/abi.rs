@@ -228,7 +228,7 @@ abi! {
         valid: Chunk,
         credits: [u32; BROADCAST_RANKS as usize],
         spent: [u32; BROADCAST_RANKS as usize],
-        last_number: u32, unused: [u32; 3],
+        padded_by: u32, cb: u32, unused: [u32; 2],
     }
     struct Message as "km_message_t" { sequence: u32, words: [u32; 3] }
     struct X280Port as "km_x280_port_t" {

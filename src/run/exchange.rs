@@ -87,7 +87,7 @@ impl Status {
                 "compute must call `km::broadcast_done` for every block",
             ),
             abi::CAUSE_NO_BROADCAST_END => (
-                format!("begins broadcast {a}, and the last use of buffer {b} was never ended"),
+                format!("finds that the last use of broadcast {a}, in buffer {b}, was never ended"),
                 "after the last block the mover calls `finish`, and compute `km::broadcast_end`",
             ),
             abi::CAUSE_PATTERN => (

@@ -180,8 +180,9 @@ typedef struct km_broadcast_t {
     km_chunk_t valid;                      // blocks that have landed
     uint32_t credits[KM_BROADCAST_RANKS];  // on the sender: slots that each rank has offered
     uint32_t spent[KM_BROADCAST_RANKS];    // and how many of them earlier broadcasts account for
-    uint32_t last_number;                  // of the command whose padding is in the buffer, or 0
-    uint32_t unused[3];
+    uint32_t padded_by;  // the number of the command whose padding is in the buffer, or 0
+    uint32_t cb;         // that buffer
+    uint32_t unused[2];
 } km_broadcast_t;
 
 // In the L1 of each worker. The host clears it before the launch.

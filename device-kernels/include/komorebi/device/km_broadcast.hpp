@@ -37,10 +37,31 @@ KM_INLINE constexpr uint32_t broadcast_padding(uint32_t pages, uint32_t window, 
 
 #ifdef COMPILE_FOR_TRISC
 
+namespace detail {
+
+/// Gives up if the pages at the front of a buffer are padding.
+KM_RUNTIME bool is_block(const Compute& compute, uint32_t cb) {
+    target::fence();
+    for (uint32_t id = 0; id < KM_BROADCASTS; id++) {
+        volatile km_broadcast_t& state = compute.block().broadcasts[id];
+        if (state.padded_by != 0 && state.cb == cb) {
+            return compute.give_up(kGaveBadBroadcast, {kWhereCinput, id, cb}, kCauseNoBroadcastEnd);
+        }
+    }
+    return true;
+}
+
+}  // namespace detail
+
 /// Waits for the next block. False: it gave up.
 KM_RUNTIME bool broadcast_receive(const Compute& compute, uint32_t cb, uint32_t pages) {
     UNPACK((compute.block().compute_pops = compute.block().compute_pops | 1u << cb % 32));
-    return compute.wait_front(cb, pages);
+    if (!compute.wait_front(cb, pages)) {
+        return false;
+    }
+    uint32_t ok = 0;
+    UNPACK((ok = detail::is_block(compute, cb)));
+    return target::share_from_unpack(ok);
 }
 
 /// Frees the block's slot for the sender.
@@ -152,6 +173,8 @@ public:
             return false;
         }
         if (const uint32_t padding = broadcast_padding(pages(), window(), blocks_)) {
+            state().cb = args_.cb;
+            target::publish(&state().padded_by, number_);
             push(padding);
         }
         if (!sender()) {
@@ -211,8 +234,7 @@ private:
         const Wait wait = {kWhereBroadcastBegin, args_.broadcast, args_.cb};
         volatile km_control_t& control = core_.block();
         const uint32_t number = noc_index == 0 ? control.offered : control.writer_took;
-        // What fills the buffer is padding only if the last broadcast left some.
-        const uint32_t last = state().last_number;
+        const uint32_t last = state().padded_by;
         if (!core_.talk(command, kWhereBroadcastBegin) ||
             !await_compute(empty, last != 0 ? last : number, wait, kCauseNoBroadcastEnd)) {
             return false;
@@ -220,7 +242,7 @@ private:
         if (target::pages_to_end_at_back(args_.cb) != all) {
             return refuse(kCauseNoBroadcastEnd, args_.broadcast, args_.cb);
         }
-        state().last_number = 0;
+        state().padded_by = 0;
         number_ = number;
         if (!sender()) {
             state().valid.value = 0;
@@ -239,7 +261,6 @@ private:
     KM_RUNTIME void push(uint32_t count) {
         cb_reserve_back(args_.cb, count);
         cb_push_back(args_.cb, count);
-        state().last_number = finished_ ? number_ : 0;
     }
 
     KM_RUNTIME void multicast(uint32_t from, uint32_t bytes) const {
