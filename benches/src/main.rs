@@ -7,6 +7,7 @@ mod gemv;
 mod loaded;
 mod matmul;
 mod measure;
+mod messages;
 mod native;
 mod openblas;
 mod operators;
@@ -26,6 +27,7 @@ const SECTIONS: &[Section] = &[
     ("gemv", gemv::run),
     ("scaling", scaling::run),
     ("commands", commands::run),
+    ("messages", messages::run),
     ("checks", checks::run),
 ];
 

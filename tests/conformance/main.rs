@@ -6,6 +6,7 @@
 mod commands;
 mod dense;
 mod device;
+mod exchange;
 mod hangs;
 mod launch;
 mod operator;
