@@ -7,7 +7,7 @@ use komorebi::{
     Load, Session,
     engines::Graph,
     ndarray::Array2,
-    ops::{Operator, Plan},
+    ops::{Elementwise, Operator, Plan},
 };
 
 const POINTS: usize = 7;
@@ -33,9 +33,7 @@ fn main() -> komorebi::Result<()> {
     });
     let heat = to_slope.upload(&start)?;
     let (slope, flux, rate) = (to_slope.output()?, to_flux.output()?, to_rate.output()?);
-    // The axpy, heat += TIME_STEP * rate, is an operator too.
-    let axpy = Operator::builder(&(Array2::<f32>::eye(POINTS) * TIME_STEP), RODS).beta(1.0);
-    let update = axpy.cores(1).plan(&session)?;
+    let update = Elementwise::builder(&heat).cores(1).plan(&session)?;
 
     // Each program has a core of its own.
     let load = Load::new(to_slope.program())
@@ -49,7 +47,7 @@ fn main() -> komorebi::Result<()> {
             to_slope.command(&heat, &slope)?,
             to_flux.command(&slope, &flux)?,
             to_rate.command(&flux, &rate)?,
-            update.command(&rate, &heat)?,
+            update.axpy(TIME_STEP, &rate, &heat)?,
         ],
     );
     step.repeat(STEPS);
