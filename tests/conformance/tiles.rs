@@ -1,5 +1,6 @@
 //! Tile arithmetic, against plain references.
 
+use komorebi::ndarray::{Axis, s};
 use komorebi_emulator::Options;
 use komorebi_tile::{Fidelity, Format};
 
@@ -64,10 +65,37 @@ fn vector([a0, a1]: &[Tile; 2], [b0, _]: &[Tile; 2]) -> Wanted {
     wanted
 }
 
+/// What `shapes.cpp` sends.
+fn shapes([a0, a1]: &[Tile; 2], [_, b1]: &[Tile; 2]) -> Wanted {
+    let in_corner = |part: Tile| {
+        let mut tile = Tile::zeros((32, 32));
+        tile.slice_mut(s![..part.nrows(), ..part.ncols()]).assign(&part);
+        tile
+    };
+    let sum = |axis| a0.sum_axis(Axis(axis)).insert_axis(Axis(axis));
+    let most = |tile: &Tile, axis| {
+        tile.fold_axis(Axis(axis), f64::MIN, |most, &x| most.max(x)).insert_axis(Axis(axis))
+    };
+    named([
+        ("column sums", in_corner(sum(0))),
+        ("row sums", in_corner(sum(1))),
+        ("column maxima", in_corner(most(a0, 0))),
+        ("maximum", in_corner(most(&most(a0, 0), 1))),
+        ("transpose", a1.t().to_owned()),
+        ("subtract a row", a0 - &b1.slice(s![..1, ..])),
+        ("multiply by a column", a0 * &b1.slice(s![.., ..1])),
+        ("add an element", a0 + b1[(0, 0)]),
+    ])
+}
+
 /// Each kernel that takes two tiles of A and two of B, with 16-bit and with fp32 registers.
 fn operations(a: [Tile; 2], b: [Tile; 2]) -> (Vec<Work>, Vec<Wanted>) {
     let ones = vec![Tile::ones((32, 32))];
-    let kernels = [("matrix.cpp", matrix(&a, &b)), ("vector.cpp", vector(&a, &b))];
+    let kernels = [
+        ("matrix.cpp", matrix(&a, &b)),
+        ("vector.cpp", vector(&a, &b)),
+        ("shapes.cpp", shapes(&a, &b)),
+    ];
     let both = |(file, wanted): (_, Wanted)| {
         let work = Work::new(file, vec![a.to_vec(), b.to_vec(), ones.clone()], wanted.len());
         let wide = wanted.iter().map(|(name, tile)| (format!("{name} (fp32)"), tile.clone()));
