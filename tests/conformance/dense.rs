@@ -1,7 +1,7 @@
 //! Matmul, gemv and axpy, on whole numbers that every step keeps exact.
 
 use komorebi::{
-    Format, Load,
+    Capability, Format, Load,
     ndarray::{Array1, Array2},
     ops::{Elementwise, Gemv, Matmul, Plan, Weights},
 };
@@ -12,8 +12,8 @@ fn numbers(shape: (usize, usize), seed: usize) -> Array2<f32> {
     Array2::from_shape_fn(shape, |(i, j)| ((i * i + j * seed + i * j / 3) % 5) as f32 - 2.0)
 }
 
-/// One load has a lattice that multicasts, a panel that is summed in L1 from transposed operands, a
-/// gemv whose k is split, and an axpy on rows.
+/// One load has a lattice that multicasts, transposed operands (summed in L1 where the target
+/// can), a gemv whose k is split, and an axpy on rows.
 #[test]
 fn matmul_gemv_and_axpy_share_a_run_and_are_exact() {
     let session = session();
@@ -26,7 +26,10 @@ fn matmul_gemv_and_axpy_share_a_run_and_are_exact() {
     let first = shared.command(&tensor(&a), &tensor(&b), &product);
 
     let turned = builder().transpose_a(true).transpose_b(true).alpha(2.0).beta(-1.0).cores(2);
-    let turned = turned.plan(&session).unwrap().choose("multicast-2x2").unwrap();
+    let mut turned = turned.plan(&session).unwrap();
+    if session.supports(Capability::PackerAccumulation) {
+        turned = turned.choose("multicast-2x2").unwrap();
+    }
     let updated = session.tensor(&c, Format::F32).unwrap();
     let [a_turned, b_turned] = [&a, &b].map(|operand| tensor(&operand.t().to_owned()));
     let second = turned.command(&a_turned, &b_turned, &updated);

@@ -57,6 +57,10 @@ pub enum Capability {
     Vectors,
     /// C programs can run on the X280 cores.
     Threads,
+    /// The packer can add to what L1 holds (`pack_reconfig_l1_acc`).
+    PackerAccumulation,
+    /// Compute can work on tiles of fewer than 32 rows.
+    ShortTiles,
 }
 
 /// The machine behind a [`Device`](crate::Device).

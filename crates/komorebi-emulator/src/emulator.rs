@@ -104,6 +104,8 @@ fn describe(grid: Grid, dram_bytes: u64) -> Description {
             Capability::KernelPrints,
             Capability::Threads,
             Capability::Vectors,
+            Capability::PackerAccumulation,
+            Capability::ShortTiles,
         ],
     }
 }

@@ -75,7 +75,11 @@ impl Metal {
             l1: info.l1_start..info.l1_end,
             dram_banks: info.dram_banks,
             dram_bytes: (dram.end - dram.start) * u64::from(info.dram_banks),
-            capabilities: Vec::from_iter(turn::is_simulated().then_some(Capability::ModelledTime)),
+            // The simulator's packer ignores the flag that makes it add.
+            capabilities: match turn::is_simulated() {
+                true => vec![Capability::ModelledTime],
+                false => vec![Capability::PackerAccumulation],
+            },
         };
         let state = Mutex::new(State { chip, busy: Vec::new() });
         Ok(Self { description, placement, cache, dram: Mutex::new(Arena::new(dram)), state })

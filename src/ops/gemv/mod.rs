@@ -67,7 +67,8 @@ impl GemvBuilder {
         Self { output: Some(format), ..self }
     }
 
-    /// The layout of X and Y. The default is the shortest tiles that hold the tokens;
+    /// The layout of X and Y. The default is the shortest tiles that hold the tokens, on a
+    /// target that has short tiles;
     /// [`Layout::Tile`] is a matmul's, and makes one token cost as much as 32.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout: Some(layout), ..self }
@@ -92,8 +93,10 @@ impl GemvBuilder {
             return Err(Error::shape(format!("a gemv's X and Y are bf16 or f32, not {format}")));
         }
         let height = match self.layout {
-            None => tokens.min(TILE).next_power_of_two() as u32,
-            Some(Layout::Tile) => TILE as u32,
+            None if session.supports(crate::Capability::ShortTiles) => {
+                tokens.min(TILE).next_power_of_two() as u32
+            }
+            None | Some(Layout::Tile) => TILE as u32,
             Some(Layout::ShortTile(rows @ (1 | 2 | 4 | 8 | 16))) if tokens <= rows as usize => rows,
             Some(layout) => {
                 return Err(Error::shape(format!(

@@ -18,6 +18,8 @@ pub struct Room {
     pub cores: usize,
     pub grid_columns: usize,
     pub l1_bytes: usize,
+    /// Whether sums can be added up in L1, and so need not stay in the registers.
+    pub packer_adds: bool,
 }
 
 /// All candidates, the best guess first. With `cores` given they all have so many, idle or not.
@@ -93,6 +95,7 @@ pub fn blockings(problem: &Problem, room: Room) -> Vec<(String, Blocking)> {
     for block @ [rows, columns] in [[2, 2], [4, 2]] {
         offer(format!("multicast-{rows}x{columns}"), lattice(problem, room, block));
     }
+    ways.retain(|(_, way)| room.packer_adds || problem.holds(way));
     ways
 }
 

@@ -4,7 +4,7 @@ use super::{
     candidates::{self, Room},
     problem::{Blocking, Problem},
 };
-use crate::{Command, Error, Program, Result, Session, Tensor, ops::Candidate};
+use crate::{Capability, Command, Error, Program, Result, Session, Tensor, ops::Candidate};
 
 #[derive(Clone, Debug)]
 pub struct Product {
@@ -24,9 +24,20 @@ impl Product {
             cores: session.cores(),
             grid_columns: session.grid().columns as usize,
             l1_bytes: session.buffer_bytes(),
+            packer_adds: session.supports(Capability::PackerAccumulation),
         };
+        let unsupported =
+            |what: &str| Error::Unsupported { target: session.target(), what: what.into() };
+        if problem.height < 32 && !session.supports(Capability::ShortTiles) {
+            return Err(unsupported("a product of short tiles; use `Layout::Tile`"));
+        }
         let Some(candidate) = candidates::all(&problem, room, given_cores).into_iter().next()
         else {
+            if problem.transposes[0] && !room.packer_adds {
+                return Err(unsupported(
+                    "so long a k with A transposed; upload A's transposed view instead",
+                ));
+            }
             return Err(Error::shape(format!(
                 "no way to run this {} fits the {} bytes of L1 that are free; drop a sharded tensor",
                 problem.name, room.l1_bytes
