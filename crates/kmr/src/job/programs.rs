@@ -125,7 +125,10 @@ impl Context<'_> {
             builder = builder.broadcast(broadcast(spec, cores.len()));
         }
         for buffer in &spec.buffers {
-            builder = builder.buffer(self.buffer(buffer));
+            builder = match &buffer.name {
+                Some(name) => builder.named_buffer(name, self.buffer(buffer)),
+                None => builder.buffer(self.buffer(buffer)),
+            };
         }
         for value in &spec.semaphores {
             builder = builder.semaphore(self.bits(value)?);
@@ -160,7 +163,34 @@ impl Context<'_> {
             let lists = self.core_args(args, cores.len())?;
             builder = builder.core_args(kernel, move |core| lists[core].clone());
         }
-        builder.build().map_err(job.at(given))
+        self.names(builder, spec)?.build().map_err(job.at(given))
+    }
+
+    /// What tt-metal's newer kernels ask for by name, and the common arguments.
+    fn names(&self, mut builder: ProgramBuilder, spec: &ProgramSpec) -> Result<ProgramBuilder> {
+        let arg = |word: &Spanned<Word>| self.arg(word.get_ref(), word);
+        for (kernel, words) in spec.common_args.iter() {
+            builder =
+                builder.common_args(kernel, words.iter().map(arg).collect::<Result<Vec<_>>>()?);
+        }
+        for (kernel, names) in spec.arg_names.iter() {
+            builder = builder.arg_names(kernel, names);
+        }
+        for (kernel, constants) in spec.named_compile_args.iter() {
+            for (name, word) in constants {
+                builder = builder.named_compile_arg(kernel, name, arg(word)?);
+            }
+        }
+        for (kernel, tensors) in spec.named_tensors.iter() {
+            for (name, tensor) in tensors {
+                let tensor = self.tensors.get(tensor.get_ref()).map_err(self.job.at(tensor))?;
+                builder = builder.named_tensor(kernel, name, tensor);
+            }
+        }
+        for (name, value) in &spec.named_semaphores {
+            builder = builder.named_semaphore(name, self.bits(value)?);
+        }
+        Ok(builder)
     }
 
     fn kernels(&self, spec: &KernelsSpec) -> Kernels {

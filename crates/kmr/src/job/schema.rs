@@ -52,6 +52,11 @@ pub struct ProgramSpec {
     pub dynamic: Option<DynamicSpec>,
     pub compile_args: PerKernel<Vec<Spanned<Word>>>,
     pub args: PerKernel<Spanned<Vec<Spanned<Entry>>>>,
+    pub common_args: PerKernel<Vec<Spanned<Word>>>,
+    pub arg_names: PerKernel<Vec<String>>,
+    pub named_compile_args: PerKernel<BTreeMap<String, Spanned<Word>>>,
+    pub named_tensors: PerKernel<BTreeMap<String, Spanned<String>>>,
+    pub named_semaphores: BTreeMap<String, Spanned<Word>>,
     pub defines: BTreeMap<String, Define>,
     pub kernel_defines: PerKernel<BTreeMap<String, Define>>,
     pub include_dirs: Vec<PathBuf>,
@@ -85,6 +90,7 @@ impl<T> PerKernel<T> {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `index`, `pages` and `format`")]
 pub struct BufferSpec {
+    pub name: Option<String>,
     pub index: u32,
     pub pages: usize,
     pub format: Option<Named<Format>>,

@@ -297,3 +297,38 @@ fn the_whole_jobs_of_the_manual_run_and_meet_their_expectations() {
             .succeeds();
     }
 }
+
+#[test]
+fn kernels_get_common_arguments_and_what_they_ask_for_by_name() {
+    let job = r#"version = 1
+[program]
+buffers = [{ name = "page", index = 3, pages = 1, format = "u32", page_bytes = 64 }]
+semaphores = [1]
+named_semaphores = { ready = 40 }
+common_args = { reader = [10] }
+arg_names = { reader = ["own"] }
+named_compile_args = { reader = { constant = 30 } }
+named_tensors = { reader = { out = "words" } }
+kernels.reader.source = '''
+#include "api/dataflow/dataflow_api.h"
+#include "experimental/kernel_args.h"
+void kernel_main() {
+    cb_reserve_back(dfb::page, 1);
+    auto* words = reinterpret_cast<volatile uint32_t*>(get_write_ptr(dfb::page));
+    words[0] = get_common_arg_val<uint32_t>(0);
+    words[1] = get_arg(args::own);
+    words[2] = get_arg(args::constant);
+    words[3] = *reinterpret_cast<volatile uint32_t*>(get_semaphore(sem::ready));
+    noc_async_write_page(0, TensorAccessor(tensor::out), get_write_ptr(dfb::page));
+    noc_async_write_barrier();
+}
+'''
+[[launches]]
+args = { reader = [[20]] }
+[tensors]
+words = { shape = [1, 4], format = "u32", layout = "row", save = "words.npy" }
+"#;
+    let folder = Folder::new();
+    folder.job(job, "").succeeds();
+    assert_eq!(folder.load("words.npy").1, [10.0, 20.0, 30.0, 40.0]);
+}
