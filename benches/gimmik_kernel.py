@@ -11,9 +11,7 @@ def main() -> None:
         {"float": np.float32, "double": np.float64}[sys.argv[1]],
         int(sys.argv[2]),
     )
-    generator = COpenMPMatMul(
-        np.loadtxt(sys.stdin, ndmin=2), beta=0.0, n=n, ldb=n, ldc=n
-    )
+    generator = COpenMPMatMul(np.loadtxt(sys.stdin, ndmin=2), beta=0.0, n=n, ldb=n, ldc=n)
     source, _ = next(generator.kernels(dtype, kname="peer"))
     print(source)
 

@@ -28,9 +28,7 @@ HEADERS = ROOT / "crates/komorebi-emulator/include"
 TESTS = ROOT / "tests/kernel_api/kernels"
 GOALS = {"dataflow": 70, "compute": 35}
 
-STANDARD = re.compile(
-    r"[a-z_]+|(std(int|def|bool|lib)|string|math|limits|assert|float)\.h"
-)
+STANDARD = re.compile(r"[a-z_]+|(std(int|def|bool|lib)|string|math|limits|assert|float)\.h")
 SEVERAL_CHIPS = re.compile(r"fabric|socket|ethernet|erisc|(^|/)eth_")
 # Where the wheel declares what kernels can call.
 DECLARATIONS = (
@@ -53,13 +51,9 @@ def our_names() -> set[str]:
     """Every name in the emulator's headers, once the preprocessor has expanded their macros."""
     names: set[str] = set()
     own = HEADERS / "komorebi"  # tt-metal's headers include what they need of these
-    headers = sorted(
-        path for path in HEADERS.rglob("*.h*") if not path.is_relative_to(own)
-    )
+    headers = sorted(path for path in HEADERS.rglob("*.h*") if not path.is_relative_to(own))
     with tempfile.TemporaryDirectory() as folder:
-        services = Path(
-            folder, "komorebi/emulator/services.h"
-        )  # the worker generates it
+        services = Path(folder, "komorebi/emulator/services.h")  # the worker generates it
         services.parent.mkdir(parents=True)
         services.touch()
         for processor in ("COMPILE_FOR_TRISC", "COMPILE_FOR_BRISC"):
@@ -82,9 +76,7 @@ def our_names() -> set[str]:
             )
             if "fatal error" in done.stderr:
                 sys.exit(done.stderr)
-            for path, part in re.findall(
-                r'(?ms)^# \d+ "(.*?)"(.*?)(?=^# \d+ "|\Z)', done.stdout
-            ):
+            for path, part in re.findall(r'(?ms)^# \d+ "(.*?)"(.*?)(?=^# \d+ "|\Z)', done.stdout):
                 if Path(path).is_relative_to(HEADERS):
                     names.update(re.findall(r"[A-Za-z_]\w*", cpp.NOISE.sub(" ", part)))
     return names
@@ -137,9 +129,7 @@ class Wheel:
             functions, methods, names = cpp.uses(text)
             for name in (names & own) - reached:
                 reached.add(name)
-                texts += [
-                    source.bodies[name] for source in sources if name in source.bodies
-                ]
+                texts += [source.bodies[name] for source in sources if name in source.bodies]
             local = own | cpp.declared(text) | cpp.declared(sources[0].text)
             called = (functions - local - own_functions) & self.functions
             called |= (methods - own_functions) & self.methods
@@ -151,10 +141,7 @@ class Wheel:
                 elif name not in self.tested:
                     lacks.add(f"{name}() has no test")
             lacks |= (names & self.constants) - local - self.ours
-            lacks |= (
-                set(re.findall(r"\.(fifo_\w+|tiles_acked|tiles_received)", text))
-                - self.ours
-            )
+            lacks |= set(re.findall(r"\.(fifo_\w+|tiles_acked|tiles_received)", text)) - self.ours
             if re.search(r"\.fifo_\w+\s*[-+]?=[^=]", text):
                 lacks.add("a store to a buffer's state")
         return lacks
@@ -172,12 +159,8 @@ class Wheel:
                 others += 1
                 continue
             direct = sources[0].includes
-            moves = any(
-                "dataflow_api" in name or name.endswith("/noc.h") for name in direct
-            )
-            computes = not moves and any(
-                name.startswith("api/compute") for name in includes
-            )
+            moves = any("dataflow_api" in name or name.endswith("/noc.h") for name in direct)
+            computes = not moves and any(name.startswith("api/compute") for name in includes)
             kind = "compute" if computes else "dataflow"
             kernels.append(Kernel(path, kind, self.lacks(sources, includes)))
         return kernels, others
@@ -210,17 +193,11 @@ def advise(kernels: list[Kernel], count: int) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheel", type=Path, help="the unpacked wheel's `ttnn` folder")
-    parser.add_argument(
-        "--next", type=int, default=0, help="list this many things to add next"
-    )
-    parser.add_argument(
-        "--kernels", action="store_true", help="list what each kernel lacks"
-    )
+    parser.add_argument("--next", type=int, default=0, help="list this many things to add next")
+    parser.add_argument("--kernels", action="store_true", help="list what each kernel lacks")
     options = parser.parse_args()
     if not (options.wheel / "tt_metal/hw/inc/api").is_dir():
-        parser.error(
-            f"{options.wheel} is not the `ttnn` folder of an unpacked ttnn wheel"
-        )
+        parser.error(f"{options.wheel} is not the `ttnn` folder of an unpacked ttnn wheel")
     wheel = Wheel(options.wheel.resolve())
     kernels, others = wheel.kernels()
     print(f"{len(kernels)} single-chip kernels; {others} more use several chips")
@@ -233,9 +210,7 @@ def main() -> int:
         reached &= share >= goal
         advise(some, options.next)
         for kernel in some if options.kernels else []:
-            print(
-                f"  {kernel.path.relative_to(wheel.own)}: {', '.join(sorted(kernel.lacks))}"
-            )
+            print(f"  {kernel.path.relative_to(wheel.own)}: {', '.join(sorted(kernel.lacks))}")
     return 0 if reached else 1
 
 

@@ -13,21 +13,15 @@ KNOWN = {
     "ARCH_WORMHOLE": False,
 }
 
-NOISE = re.compile(
-    r'//[^\n]*|/\*.*?\*/|(#\s*include\s*"[^"]*")|"(?:\\.|[^"\\\n])*"', re.DOTALL
-)
+NOISE = re.compile(r'//[^\n]*|/\*.*?\*/|(#\s*include\s*"[^"]*")|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*)")
 NAME = re.compile(r"(?<![\w.])(?<!->)(?<!std::)[A-Za-z_]\w*")
 CALL = re.compile(
     r"(\.\s*(?:template\s+)?|->\s*(?:template\s+)?|std::)?\b([A-Za-z_]\w*)\s*"
     r"(?:<(?:[^<>;{}]|<(?:[^<>;{}]|<[^<>;{}]*>)*>)*>\s*)?(?=\()"
 )
-SCOPE = re.compile(
-    r"\b(?:struct|class|union|enum(?:\s+class)?)\s+(?:alignas\(\w+\)\s+)?(\w+)"
-)
-DECLARED = re.compile(
-    r"\b(?!return\b|else\b|case\b)\w+(?:>|[\s&*])+(\w+)\s*(?:=[^=]|[;,)[{])"
-)
+SCOPE = re.compile(r"\b(?:struct|class|union|enum(?:\s+class)?)\s+(?:alignas\(\w+\)\s+)?(\w+)")
+DECLARED = re.compile(r"\b(?!return\b|else\b|case\b)\w+(?:>|[\s&*])+(\w+)\s*(?:=[^=]|[;,)[{])")
 KEYWORDS = """
     if for while switch return sizeof decltype static_assert alignas alignof noexcept constexpr
     requires operator __attribute__ defined static_cast reinterpret_cast const_cast asm volatile
@@ -58,15 +52,7 @@ def settled(condition: str) -> bool | None:
     if "||" in condition:
         values = [settled(part) for part in condition.split("||")]
         mixed = "&&" in condition
-        return (
-            None
-            if mixed
-            else True
-            if True in values
-            else None
-            if None in values
-            else False
-        )
+        return None if mixed else True if True in values else None if None in values else False
     if "&&" in condition:
         values = [settled(part) for part in condition.split("&&")]
         return False if False in values else None if None in values else True
@@ -124,9 +110,7 @@ def split(text: str, source: Source) -> None:
 
 
 def definition(head: str, body: str, source: Source) -> None:
-    bare = re.sub(
-        r"template\s*<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>|\[\[.*?\]\]", " ", head
-    )
+    bare = re.sub(r"template\s*<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>|\[\[.*?\]\]", " ", head)
     bare = re.sub(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)", " ", bare)
     scope, value = (
         SCOPE.search(bare),
@@ -149,9 +133,7 @@ def definition(head: str, body: str, source: Source) -> None:
     elif value and value[1] != "operator":
         source.constants.add(value[1])
         source.define(value[1], head + body)
-    elif name := next(
-        (m[2] for m in CALL.finditer(bare) if m[2] not in NOT_FUNCTIONS), None
-    ):
+    elif name := next((m[2] for m in CALL.finditer(bare) if m[2] not in NOT_FUNCTIONS), None):
         source.functions.add(name)
         source.define(name, head + body)
         if owner := re.search(r"(\w+)(?:<[^()]*>)?::" + name, bare):
