@@ -5,7 +5,7 @@ use std::env;
 use komorebi::{
     Command, Elapsed, Load, Result, Run, Tensor,
     ndarray::Array2,
-    ops::{Plan, Tuner},
+    ops::{Candidate, Plan, Tuner},
 };
 
 use crate::{Outcome, measure::PATIENCE};
@@ -48,8 +48,14 @@ pub fn agree(ours: &Loaded, theirs: &[f32]) -> Outcome {
     Err(format!("the results of shape {:?} differ", ours.shape()).into())
 }
 
-/// The plan as it comes, or with `--tune` the tuner's choice for wall time.
+/// The plan as it comes, with `--tune` the tuner's choice for wall time, or with `--candidate
+/// NAME@CORES` that one where it is offered.
 pub fn chosen<P: Plan>(plan: P) -> Result<P> {
+    if let Some(wanted) = env::args().skip_while(|word| word != "--candidate").nth(1) {
+        let named = |way: &Candidate<_>| format!("{}@{}", way.name, way.cores) == wanted;
+        let found = plan.candidates().into_iter().find(named);
+        return if let Some(way) = found { plan.with(&way) } else { Ok(plan) };
+    }
     if !env::args().any(|word| word == "--tune") {
         return Ok(plan);
     }

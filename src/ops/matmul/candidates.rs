@@ -1,4 +1,4 @@
-//! The ways to cut a product up, and a guess at which is best on a card.
+//! The ways to cut a product up, and a guess at which is best.
 
 use super::problem::{Blocking, Movers, Problem};
 use crate::{Format, ops::Candidate};
@@ -20,6 +20,8 @@ pub struct Room {
     pub l1_bytes: usize,
     /// Whether sums can be added up in L1, and so need not stay in the registers.
     pub packer_adds: bool,
+    /// Whether the kernels are emulated, so that the best guess is the quickest to emulate.
+    pub emulated: bool,
 }
 
 /// All candidates, the best guess first. With `cores` given they all have so many, idle or not.
@@ -40,6 +42,17 @@ pub fn all(problem: &Problem, room: Room, cores: Option<usize>) -> Vec<Candidate
         }
     }
     list.sort_by_cached_key(|way| card_cycles(problem, &way.launch, way.cores) as u64);
+    if room.emulated && problem.tiles()[0] > 2 {
+        // A page that is read stands for its source, while a multicast one is copied to each core;
+        // and a larger block unpacks less for each product.
+        list.sort_by_key(|Candidate { launch, .. }| {
+            (
+                launch.lattice.is_some(),
+                launch.block[0] * launch.block[1] < 8,
+                !problem.holds(launch),
+            )
+        });
+    }
     list
 }
 

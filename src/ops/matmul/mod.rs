@@ -101,7 +101,8 @@ impl MatmulBuilder {
         Self { cores: Some(cores), ..self }
     }
 
-    /// Makes the plan for a session's grid and L1, with the candidate that should suit a card best.
+    /// Makes the plan for a session's grid and L1, with the candidate that should be quickest on
+    /// its target. On the emulator that is by the wall's clock, not by the modelled card's.
     pub fn plan(self, session: &Session) -> Result<Matmul> {
         let wide = [self.problem.left, self.problem.right].contains(&Format::F32);
         let output = self.output.unwrap_or(if wide { Format::F32 } else { Format::Bf16 });

@@ -4,7 +4,7 @@ use super::{
     candidates::{self, Room},
     problem::{Blocking, Problem},
 };
-use crate::{Capability, Command, Error, Program, Result, Session, Tensor, ops::Candidate};
+use crate::{Capability, Command, Error, Program, Result, Session, Target, Tensor, ops::Candidate};
 
 #[derive(Clone, Debug)]
 pub struct Product {
@@ -24,6 +24,7 @@ impl Product {
             cores: session.cores(),
             grid_columns: session.grid().columns as usize,
             l1_bytes: session.buffer_bytes(),
+            emulated: session.target() == Target::Emulator,
             packer_adds: session.supports(Capability::PackerAccumulation),
         };
         let unsupported =
