@@ -20,10 +20,10 @@ use crate::{
     },
 };
 
-/// The window is this much for each busy core, up to 2 us. A narrow one is exact, and with few
+/// The window is this much for each busy core, up to 8 us. A narrow one is exact, and with few
 /// cores it costs little.
 const WINDOW_PER_CORE: u64 = 200;
-const WIDEST_WINDOW: u64 = 2700;
+const WIDEST_WINDOW: u64 = 10_800;
 /// Where times do not matter, the window is so wide that all busy cores share each round.
 const UNTIMED_WINDOW: u64 = 100_000;
 /// How far past the horizon a kernel may compute, so that it finishes what its buffers hold while

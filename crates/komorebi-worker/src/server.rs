@@ -16,6 +16,9 @@ use crate::{
     rounds::Machine,
 };
 
+/// Where DRAM is mapped: past every core's L1, and aligned so that it can have huge pages.
+const DRAM_ADDRESS: usize = 0x2000 << 32;
+
 struct Server {
     file: File,
     world: World,
@@ -55,7 +58,7 @@ fn serve() -> io::Result<()> {
 
 impl Server {
     fn new(settings: Settings, file: File) -> io::Result<Self> {
-        let map = |start, end| Mapping::new(&file, start, (end - start) as usize, 0);
+        let map = |start, end, at| Mapping::new(&file, start, (end - start) as usize, at);
         if settings.gdb {
             native::allow_debugger();
         }
@@ -64,12 +67,12 @@ impl Server {
             pool: Pool::new(settings.threads, unit)?,
             world: World {
                 settings,
-                dram: Dram::new(map(DRAM, STAGING)?),
+                dram: Dram::new(map(DRAM, STAGING, DRAM_ADDRESS)?),
                 places: Places::default(),
                 window: Window::new(&file)?,
                 threads: false,
             },
-            staging: map(STAGING, FILE_BYTES)?,
+            staging: map(STAGING, FILE_BYTES, 0)?,
             interrupt: Interrupt::open(&file)?,
             machine: None,
             file,
@@ -124,13 +127,13 @@ impl Server {
                 ) {
                     Ok(source) => {
                         let to = (tensor, first as usize);
-                        converted(convert::encode(
-                            &source,
-                            &geometry,
-                            to,
-                            &mut world.dram.bytes,
-                            pool,
-                        ))
+                        let dram = &mut world.dram;
+                        let encoded =
+                            convert::encode(&source, &geometry, to, &mut dram.bytes, pool);
+                        if encoded.is_ok() && geometry.pages() == tensor.pages as usize {
+                            dram.prepare_for_reading(tensor);
+                        }
+                        converted(encoded)
                     }
                     Err(error) => Reply::Failed { reason: error.to_string() },
                 }

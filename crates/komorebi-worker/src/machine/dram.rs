@@ -64,6 +64,17 @@ impl Dram {
         Self { bytes, entries: Vec::new(), round: 0 }
     }
 
+    /// Speeds up reading a large tensor that has been written. Neighbouring tiles lie in different
+    /// pages of the host, so with small pages nearly every tile misses the TLB.
+    pub fn prepare_for_reading(&self, tensor: Tensor) {
+        const WORTH_IT: u64 = 512 << 10;
+        let Range { start, end } = tensor.extent(0);
+        for bank in (0..u64::from(BANKS)).filter(|_| end - start >= WORTH_IT) {
+            let base = bank * BANK_BYTES;
+            self.bytes.use_huge_pages((base + start) as usize..(base + end) as usize);
+        }
+    }
+
     /// Forgets all tensors.
     pub fn reset(&mut self) {
         self.entries.clear();

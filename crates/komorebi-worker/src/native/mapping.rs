@@ -95,6 +95,15 @@ impl Mapping {
     pub(crate) fn new(file: &File, offset: u64, bytes: usize, at: usize) -> io::Result<Self> {
         Region::shared(file, offset, bytes, at).map(Self)
     }
+
+    /// Asks for huge pages under a range. Where Linux has none to give, nothing changes.
+    pub(crate) fn use_huge_pages(&self, part: Range<usize>) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = part.start / HUGE_PAGE * HUGE_PAGE;
+        let pages = &self[start..part.end.next_multiple_of(HUGE_PAGE).min(self.len())];
+        // SAFETY: the range is this mapping's, and the advice keeps every byte as it is.
+        unsafe { sys::madvise(pages.as_ptr().cast_mut().cast(), pages.len(), sys::MADV_COLLAPSE) };
+    }
 }
 
 impl Deref for Mapping {

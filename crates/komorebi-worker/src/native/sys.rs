@@ -14,6 +14,7 @@ pub const MAP_FIXED: c_int = 0x10;
 pub const MAP_ANONYMOUS: c_int = 0x20;
 pub const MAP_NORESERVE: c_int = 0x4000;
 pub const MAP_FIXED_NOREPLACE: c_int = 0x10_0000;
+pub const MADV_COLLAPSE: c_int = 25;
 pub const F_GET_SEALS: c_int = 1034;
 pub const F_SEAL_SHRINK: c_int = 2;
 pub const POLLRDHUP: i16 = 0x2000;
@@ -87,6 +88,7 @@ unsafe extern "C" {
         offset: i64,
     ) -> *mut c_void;
     pub fn munmap(at: *mut c_void, bytes: usize) -> c_int;
+    pub fn madvise(at: *mut c_void, bytes: usize, advice: c_int) -> c_int;
     pub fn mprotect(at: *mut c_void, bytes: usize, protection: c_int) -> c_int;
     pub fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
     pub static stdout: *mut c_void;
