@@ -42,7 +42,6 @@ mod debugging;
 pub mod engines;
 mod error;
 mod event;
-mod files;
 mod launch;
 mod limit;
 mod machine;

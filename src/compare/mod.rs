@@ -55,13 +55,14 @@ impl Probe<'_> {
 impl Session {
     /// Starts a [comparison](crate::compare) of these numbers of cores. The first is its baseline.
     pub fn compare(&self, counts: impl IntoIterator<Item = usize>) -> Compare {
-        let counts = counts.into_iter().take(Compare::MOST_COUNTS + 1).collect();
+        let counts = counts.into_iter().take(Compare::MAX_COUNTS + 1).collect();
         Compare { session: self.clone(), counts, repeats: 1, tensors: Tensors::default() }
     }
 }
 
 impl Compare {
-    const MOST_COUNTS: usize = 1024;
+    /// The most numbers of cores that one comparison takes.
+    pub const MAX_COUNTS: usize = 1024;
 
     /// A tensor that the work may change. Each run finds it as it was when the comparison began.
     pub fn input(mut self, tensor: &Tensor) -> Self {
@@ -196,9 +197,9 @@ impl Compare {
 
     fn check(&self) -> Result<()> {
         timings::check_repeats(self.repeats)?;
-        if !(1..=Self::MOST_COUNTS).contains(&self.counts.len()) {
+        if !(1..=Self::MAX_COUNTS).contains(&self.counts.len()) {
             let given = if self.counts.is_empty() { "[]" } else { "so many" };
-            let problem = format!("list 1 to {} numbers of cores", Self::MOST_COUNTS);
+            let problem = format!("list 1 to {} numbers of cores", Self::MAX_COUNTS);
             return Err(Error::setting("a comparison's counts", given, problem));
         }
         let (target, most) = (self.session.target(), self.session.cores());

@@ -2,13 +2,14 @@
 
 use std::{io::Write, path::Path};
 
+use komorebi_device::Draft;
 use plotters::{
     prelude::*,
     style::text_anchor::{HPos, Pos, VPos},
 };
 
 use super::{Comparison, Measurement};
-use crate::{Result, files, wording};
+use crate::{Error, Result, wording};
 
 /// They stay apart for the colour-blind. Steps beyond these are not drawn.
 const COLOURS: [RGBColor; 6] = [
@@ -48,7 +49,11 @@ fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
 impl Comparison {
     /// Writes an SVG picture of speed-up against cores, beside the ideal line.
     pub fn plot(&self, path: impl AsRef<Path>) -> Result<()> {
-        files::replace(path.as_ref(), "the plot", |file| file.write_all(self.svg().as_bytes()))
+        let path = path.as_ref();
+        Draft::save(path, |file| file.write_all(self.svg().as_bytes())).map_err(|cause| Error::Io {
+            action: format!("write the plot to {}", path.display()),
+            cause: cause.into(),
+        })
     }
 
     /// The text of that picture. It has a line for each of the first six steps.

@@ -32,6 +32,9 @@ pub struct Measurement {
     /// For an op, the way in which it ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub candidate: Option<String>,
+    /// For an op, the format that it computed in, such as `f32`, `tf32` or `bf16`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
     /// Its place among the steps of its count.
     pub step: usize,
     /// How often it ran.
@@ -134,6 +137,7 @@ impl Comparison {
         let timed = self.runs.iter().any(|run| run.device_us.is_some());
         let wall = |run: &Measurement| Some(time(run.wall_us));
         column(&format!("on {}", self.target), &|run| Some(run.name.clone()));
+        column("format", &|run| run.format.clone());
         column("candidate", &|run| run.candidate.clone());
         column("cores", &|run| Some(run.cores.to_string()));
         column(self.device_clock(), &|run| run.device_us.map(time));

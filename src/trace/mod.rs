@@ -33,14 +33,14 @@ use std::{
 };
 
 use komorebi_device::{
-    CYCLES_PER_SECOND,
+    CYCLES_PER_SECOND, Draft,
     recording::{Cause, Cost, Shares, Span},
 };
 
 pub use phases::{CorePhases, Phases};
 pub(crate) use tracer::{Settings, Tally, Tracer};
 
-use crate::{Error, Kernel, Limit, Result, Session, Site, files};
+use crate::{Error, Kernel, Limit, Result, Session, Site};
 
 /// What a session's loads and launches have done. [`Session::trace`] gives it.
 #[derive(Clone)]
@@ -104,6 +104,13 @@ fn microseconds(cycles: u64) -> f64 {
     cycles as f64 / (CYCLES_PER_SECOND as f64 / 1e6)
 }
 
+fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
+    |cause| Error::Io {
+        action: format!("write the trace to {}", path.display()),
+        cause: cause.into(),
+    }
+}
+
 impl Session {
     /// All that has been traced so far. It may be called during a run, and after one has failed.
     ///
@@ -120,7 +127,8 @@ impl Session {
 impl Trace {
     /// Writes a file that [Perfetto](https://ui.perfetto.dev) opens.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        files::replace(path.as_ref(), "the trace", |file| self.write_json(file))
+        let path = path.as_ref();
+        Draft::save(path, |file| self.write_json(file)).map_err(cannot_write(path))
     }
 
     /// Writes the same, in Chrome's JSON trace format, in many small pieces.

@@ -1,6 +1,7 @@
 //! Tells the device what to record of each launch, and gathers what it has.
 
 use std::{
+    io::{self, Write},
     mem,
     ops::Range,
     path::PathBuf,
@@ -8,13 +9,13 @@ use std::{
 };
 
 use komorebi_device::{
-    Device,
+    Device, Draft,
     recording::{Deed, Record, Recording, Shares},
 };
 
-use super::{Data, Launch, Placed, Trace, Worker};
+use super::{Data, Launch, Placed, Trace, Worker, cannot_write};
 use crate::{
-    Error, Limit, Program, Result, Target, files,
+    Error, Limit, Program, Result, Target,
     machine::{Machine, lock},
 };
 
@@ -59,7 +60,7 @@ impl Tracer {
                 "with a trace (KOMOREBI_TRACE), which is the emulator's; leave it out".into();
             return Err(Error::Unsupported { target, what });
         }
-        let file = file.map(|file| files::resolve(&file, "the trace")).transpose()?;
+        let file = file.map(|file| Draft::check(&file).map_err(cannot_write(&file))).transpose()?;
         let data = on.then(|| Arc::new(Data { cap: cap as u64, ..Data::default() }));
         Ok(Self { file, state: Mutex::new(State { data, ..State::default() }) })
     }
@@ -130,10 +131,12 @@ impl Drop for Tracer {
             return;
         }
         let trace = Trace(data);
-        match trace.save(file) {
-            Ok(()) => eprintln!("{}\nwrote {}", trace.profile(), file.display()),
-            Err(error) => eprintln!("warning: {error}"),
-        }
+        let said = match trace.save(file) {
+            Ok(()) => format!("{}\nwrote {}", trace.profile(), file.display()),
+            Err(error) => format!("warning: {error}"),
+        };
+        // `eprintln!` would panic if the reader of standard error has gone.
+        let _ = writeln!(io::stderr(), "{said}");
     }
 }
 

@@ -1,11 +1,23 @@
 //! The subcommands and their flags. The doc comments here are the text of `--help`.
 
-use std::{ffi::OsString, num::NonZeroU32, path::PathBuf, str::FromStr};
+use std::{
+    env,
+    ffi::OsString,
+    fmt,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use clap::{Args, Parser, Subcommand};
-use komorebi::{Arithmetic, Fidelity, Format, Session, SessionBuilder, Target, ops::Aim};
+use komorebi::{
+    Arithmetic, Fidelity, Format, Session, SessionBuilder, Target, compare::Compare, ops::Aim,
+};
 
-use crate::{Failure, Outcome, Result, console, reports::Reports};
+use crate::{
+    Failure, Outcome, Result, console, files, number::out_of_range, outputs::Files,
+    reports::Reports,
+};
 
 const EMULATOR: &str = "On the emulator";
 const EXIT_STATUS: &str = "Arrays are read from .npy, .npz, safetensors and Matrix Market files; \
@@ -42,6 +54,30 @@ pub enum Action {
     Doctor(Doctor),
     /// Make a Cargo project with three kernels, a handler and a test
     New(New),
+}
+
+impl Action {
+    /// Checks what needs neither a session nor a file's content: the number of counts, that each
+    /// output can be written, and that none replaces an input or another output.
+    pub fn check(&self, files: &mut Files) -> Result<()> {
+        let (inputs, optional, output, shared) = match self {
+            Self::Run(run) => {
+                files.input("the job file", &run.job)?;
+                return run.shared.check(files);
+            }
+            Self::Check(check) => return files.input("the job file", &check.path),
+            Self::Doctor(_) | Self::New(_) => return Ok(()),
+            Self::Matmul(it) => ([&it.a, &it.b], &it.scaling.c, Some(&it.output), &it.op.shared),
+            Self::Gemv(it) => ([&it.w, &it.x], &it.bias, Some(&it.output), &it.op.shared),
+            Self::Apply(it) => ([&it.a, &it.b], &it.scaling.c, it.output.as_ref(), &it.op.shared),
+            Self::Contract(it) => ([&it.d, &it.u], &None, Some(&it.output), &it.op.shared),
+        };
+        for input in inputs.into_iter().chain(optional) {
+            files.input("the input", files::file_of(input))?;
+        }
+        output.into_iter().try_for_each(|output| files.array_output("--output", output))?;
+        shared.check(files)
+    }
 }
 
 #[derive(Debug, Args)]
@@ -154,15 +190,55 @@ pub struct Scaling {
     pub c: Option<PathBuf>,
 }
 
-/// The settings of the matrix unit.
+/// The precision of a matrix product.
 #[derive(Debug, Args)]
 pub struct Product {
-    /// The format on the device: bf16, f32, bfp8 or bfp4
-    #[arg(long, default_value_t = Format::Bf16)]
-    pub format: Format,
-    /// The passes spent on a product: lofi, hifi2, hifi3 or hifi4
-    #[arg(long, default_value_t)]
-    pub fidelity: Fidelity,
+    /// f64 or f32 for that precision; tf32, bf16, bfp8 or bfp4 for the matrix unit (default: the
+    /// precision of the operands)
+    #[arg(long)]
+    pub format: Option<ProductFormat>,
+    /// Use the matrix unit, with this many passes for a product: lofi, hifi2, hifi3 or hifi4
+    #[arg(long)]
+    pub fidelity: Option<Fidelity>,
+}
+
+/// What `--format` names for a matrix product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProductFormat {
+    /// f32 tensors on the matrix unit, which keeps 11 bits of each operand.
+    Tf32,
+    Plain(Format),
+}
+
+impl ProductFormat {
+    /// The format of the tensors.
+    pub fn stored(self) -> Format {
+        match self {
+            Self::Tf32 => Format::F32,
+            Self::Plain(format) => format,
+        }
+    }
+}
+
+impl FromStr for ProductFormat {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse::<Format>() {
+            Ok(format) if format.is_float() => Ok(Self::Plain(format)),
+            _ if text.eq_ignore_ascii_case("tf32") => Ok(Self::Tf32),
+            _ => Err("give f64, f32, tf32, bf16, bfp8 or bfp4"),
+        }
+    }
+}
+
+impl fmt::Display for ProductFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tf32 => f.write_str("tf32"),
+            Self::Plain(format) => format.fmt(f),
+        }
+    }
 }
 
 /// What every op takes.
@@ -243,6 +319,28 @@ pub struct Shared {
 }
 
 impl Shared {
+    fn check(&self, files: &mut Files) -> Result<()> {
+        let (counts, limit) = (self.cores.len(), Compare::MAX_COUNTS);
+        if counts > limit {
+            let problem = format!("--cores lists {counts} counts, and the limit is {limit}");
+            return Err(Failure::usage(problem));
+        }
+        self.plot.iter().try_for_each(|plot| files.output("--plot", plot))?;
+        match (&self.trace, env::var_os("KOMOREBI_TRACE").filter(|file| !file.is_empty())) {
+            (Some(trace), None) => files.output("--trace", trace),
+            (Some(trace), Some(named)) => {
+                files.output("--trace", trace)?;
+                if trace == Path::new(&named) {
+                    Ok(())
+                } else {
+                    files.output("KOMOREBI_TRACE", named.as_ref())
+                }
+            }
+            (None, Some(named)) => files.output("KOMOREBI_TRACE", named.as_ref()),
+            (None, None) => Ok(()),
+        }
+    }
+
     /// Opens the session, and checks the counts against it.
     pub fn open(&self, outcome: &mut Outcome) -> Result<Session> {
         let builder = Session::builder().on_print(console::kernel_print);
@@ -255,7 +353,7 @@ impl Shared {
         let session = self.allow.iter().fold(builder, SessionBuilder::allow).open()?;
         let (target, cores) = (session.target(), session.cores());
         outcome.comparison.target = target.name().into();
-        outcome.reports = Reports::new(self, &session)?;
+        outcome.reports = Reports::new(self, &session);
         match self.cores.iter().map(|count| count.of(cores)).find(|&count| count > cores) {
             Some(count) => Err(Failure::usage(format!(
                 "--cores asks for {count}, and the {target} target has {cores}; give 1 to {cores}, \
@@ -283,8 +381,12 @@ fn repeats(text: &str) -> Result<u32, String> {
     number.ok_or_else(|| format!("give a whole number from 1 to {MOST_REPEATS}"))
 }
 
-fn finite(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("give a finite number")
+fn finite(text: &str) -> Result<f64, String> {
+    match text.parse().map(|value| (value, out_of_range(text, value))) {
+        Ok((_, Some(problem))) => Err(format!("it is {problem}")),
+        Ok((value, None)) if value.is_finite() => Ok(value),
+        _ => Err("give a finite number".into()),
+    }
 }
 
 fn aim(text: &str) -> Result<Aim, &'static str> {

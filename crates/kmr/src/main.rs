@@ -12,8 +12,10 @@ mod failure;
 mod files;
 mod job;
 mod new;
+mod number;
 mod ops;
 mod outcome;
+mod outputs;
 mod reports;
 
 use std::{env, mem, process::ExitCode};
@@ -33,9 +35,11 @@ fn main() -> ExitCode {
             return Console::open(json).usage(&error);
         }
     };
-    let console = Console::open(cli.json);
     let mut outcome = Outcome::default();
-    let result = act(&cli.action, &mut outcome);
+    // This comes before the console, which may point standard output elsewhere.
+    let checked = cli.action.check(&mut outcome.files);
+    let console = Console::open(cli.json);
+    let result = checked.and_then(|()| act(&cli.action, &mut outcome));
     let result = mem::take(&mut outcome.reports).write(&mut outcome, result);
     console.finish(&outcome, result)
 }

@@ -7,7 +7,7 @@ use komorebi::{
 };
 use serde::Serialize;
 
-use crate::{doctor::Finding, reports::Reports};
+use crate::{doctor::Finding, outputs::Files, reports::Reports};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
@@ -31,11 +31,16 @@ pub struct Outcome {
     /// The profile of a trace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
+    /// What would give a device time, for an op that has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// Lines for a person, after the table.
     #[serde(skip)]
     pub notes: Vec<String>,
     #[serde(skip)]
     pub reports: Reports,
+    #[serde(skip)]
+    pub files: Files,
 }
 
 /// The repeats of one command, launch or thread.
@@ -70,6 +75,7 @@ impl Outcome {
         let table = (!self.comparison.runs.is_empty()).then(|| self.comparison.to_string());
         let lines = table
             .into_iter()
+            .chain(self.note.iter().map(|note| format!("note: {note}")))
             .chain(self.profile.clone())
             .chain(findings)
             .chain(self.notes.iter().cloned());

@@ -52,7 +52,7 @@ impl Weights {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, [n, k]) = (path.as_ref(), self.shape.map(|length| length as u64));
         let failed = failed("save", path);
-        let mut file = Draft::new(path, 0o666).map_err(&failed)?;
+        let mut file = Draft::new(path).map_err(&failed)?;
         let mut hasher = blake3::Hasher::new();
         let mut put = |bytes: &[u8]| {
             hasher.update(bytes);

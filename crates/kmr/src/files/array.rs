@@ -69,6 +69,11 @@ macro_rules! kinds {
             pub fn bytes(self) -> usize {
                 match self { $(Self::$kind => size_of::<$type>(),)* }
             }
+
+            /// The device's format that is nearest to it.
+            pub fn format(self) -> Format {
+                match self { $(Self::$kind => Format::$format,)* }
+            }
         }
 
         impl Stored {
@@ -83,9 +88,9 @@ macro_rules! kinds {
                 match self { $(Self::$kind(_) => Kind::$kind,)* }
             }
 
-            /// The device's format that is nearest to its type.
-            pub fn format(&self) -> Format {
-                match self { $(Self::$kind(_) => Format::$format,)* }
+            /// The elements in row-major order.
+            pub fn values(&self) -> Box<dyn Iterator<Item = f64> + '_> {
+                match self { $(Self::$kind(values) => Box::new(values.iter().copied().map($wide)),)* }
             }
 
             pub fn to_f64(&self) -> ArrayD<f64> {
@@ -146,7 +151,7 @@ pub fn check_axes(shape: &[usize]) -> Parsed<()> {
     }
 }
 
-fn too_large(shape: &[usize]) -> String {
+pub(super) fn too_large(shape: &[usize]) -> String {
     format!("shape {shape:?} is too large for this machine's memory")
 }
 

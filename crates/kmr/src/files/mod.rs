@@ -4,21 +4,24 @@
 //! size of the file before memory is taken for it.
 
 mod array;
+mod loaded;
 mod matrix_market;
 #[cfg(test)]
 #[path = "../../../../tests/common/mutate.rs"]
 mod mutate;
-mod npy;
+pub mod npy;
 mod npz;
 #[cfg(test)]
 #[path = "../../../../tests/common/random.rs"]
 mod random;
 mod safetensors;
-mod save;
+mod scipy;
+mod sparse;
 #[cfg(test)]
 mod tests;
 
 use std::{
+    borrow::Cow,
     ffi::OsStr,
     fs::{self, File},
     io::{self, BufReader, Read, Seek},
@@ -27,8 +30,10 @@ use std::{
 };
 
 pub(crate) use array::floats;
-pub use array::{Array, check_axes, ranked, zeroed};
-pub use save::Destination;
+pub use array::{Array, Kind, check_axes, ranked, zeroed};
+use flate2::read::MultiGzDecoder;
+pub use loaded::Loaded;
+use sparse::Sparse;
 
 use crate::{
     Failure, Result,
@@ -39,10 +44,15 @@ use crate::{
 type Parsed<T> = Result<T, String>;
 
 /// Reads the array in a file, or as `FILE:NAME` one of several.
-pub fn read(given: &Path) -> Result<Array> {
+pub fn read(given: &Path) -> Result<Loaded> {
     let (path, name) = split(given);
     let parsed = open(path).and_then(|(file, size)| parse(BufReader::new(file), size, name));
     parsed.map_err(|problem| cannot_read(path, problem))
+}
+
+/// The file that [`read`] opens for `FILE` or `FILE:NAME`.
+pub fn file_of(given: &Path) -> &Path {
+    split(given).0
 }
 
 /// Both a path and a name may have colons, so the file is the longest start that exists.
@@ -57,31 +67,89 @@ fn split(given: &Path) -> (&Path, Option<&str>) {
 }
 
 /// Reads a file of any kind, which has `size` bytes.
-fn parse(mut reader: impl Read + Seek, size: u64, name: Option<&str>) -> Parsed<Array> {
-    let mut start = Vec::new();
-    reader.by_ref().take(4096).read_to_end(&mut start).map_err(described)?;
+fn parse(mut reader: impl Read + Seek, size: u64, name: Option<&str>) -> Parsed<Loaded> {
+    let start = first_bytes(&mut reader)?;
     reader.rewind().map_err(described)?;
     let only = || match name {
         Some(name) => Err(format!("it holds one array with no name; drop `:{}`", shown(name))),
         None => Ok(()),
     };
-    let opening = text(start.as_slice(), start.len() as u64, u64::MAX)?.to_lowercase();
     match start.as_slice() {
-        [] => Err("it is empty".into()),
         start if start.starts_with(npy::MAGIC) => {
-            only().and_then(|()| npy::read(&mut reader, size))
+            only().and_then(|()| npy::read(&mut reader, size)).map(Loaded::Dense)
         }
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => npz::read(reader, size, name),
-        _ if opening.contains("matrixmarket") && !opening.contains('\0') => {
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+            let mut archive = npz::Archive::open(reader, size)?;
+            if name.is_none() && scipy::is_sparse(&mut archive) {
+                return scipy::read(&mut archive).map(Loaded::Sparse);
+            }
+            archive.choose(name).map(Loaded::Dense)
+        }
+        [0x1f, 0x8b, ..] => {
+            let mut unpacked = MultiGzDecoder::new(reader);
+            let start = first_bytes(&mut unpacked)?;
+            if !is_matrix_market(&start) {
+                return Err(unknown(&start, true));
+            }
             only()?;
-            matrix_market::parse(&text(reader, size, matrix_market::MOST_BYTES)?).map(Array::from)
+            matrix_market::parse(&text(start.chain(unpacked), matrix_market::MAX_BYTES)?)
         }
-        [_, _, _, _, _, _, _, _, b'{', ..] => safetensors::read(reader, size, name),
-        [0x1f, 0x8b, ..] => Err("it is compressed; unpack it with `gunzip`".into()),
-        _ if opening.starts_with("version https://git-lfs") => {
-            Err("it only points to the real file; get that with `git lfs pull`".into())
+        start if is_matrix_market(start) => {
+            only()?;
+            check_size(size, matrix_market::MAX_BYTES)?;
+            matrix_market::parse(&text(reader, matrix_market::MAX_BYTES)?)
         }
-        _ => Err("it is not .npy, .npz or safetensors, and has no `%%MatrixMarket` banner".into()),
+        [_, _, _, _, _, _, _, _, b'{', ..] => {
+            safetensors::read(reader, size, name).map(Loaded::Dense)
+        }
+        start => Err(unknown(start, false)),
+    }
+}
+
+/// As much of a file as is needed to tell its kind.
+fn first_bytes(reader: impl Read) -> Parsed<Vec<u8>> {
+    let mut start = Vec::new();
+    reader.take(4096).read_to_end(&mut start).map_err(described)?;
+    Ok(start)
+}
+
+fn is_matrix_market(start: &[u8]) -> bool {
+    let start = decode(start).to_lowercase();
+    start.contains("matrixmarket") && !start.contains('\0')
+}
+
+/// What a file that cannot be read seems to be, and how to convert it. If it is `gzipped`, `start`
+/// is what it unpacks to.
+fn unknown(start: &[u8], gzipped: bool) -> String {
+    let text = decode(start);
+    let is_text = !text.contains(|c: char| c.is_control() && !c.is_whitespace() && c != '\x1a');
+    match start {
+        [] => "it is empty".into(),
+        _ if start.get(257..262) == Some(b"ustar") => {
+            "it is a tar archive; unpack it with `tar xf`, and give the file in it".into()
+        }
+        _ if text.starts_with("version https://git-lfs") => {
+            "it only points to the real file; get that with `git lfs pull`".into()
+        }
+        _ if is_text => format!(
+            "it is text with no `%%MatrixMarket` banner; convert a table of numbers to .npy with \
+             `python3 -c \"import numpy; numpy.save('table.npy', numpy.loadtxt('FILE'{}))\"`, \
+             adding `skiprows=1` if it has headings",
+            match text.lines().rev().nth(1).unwrap_or(&text) {
+                row if row.contains(';') => ", delimiter=';'",
+                row if row.contains(',') && !row.contains('\t') => ", delimiter=','",
+                _ => "",
+            }
+        ),
+        _ if gzipped => {
+            "it is compressed, and is not Matrix Market; unpack it with `gunzip`".into()
+        }
+        [b'B', b'Z', b'h', ..] | [0xfd, b'7', b'z', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            "it is compressed, but not with gzip; unpack it first".into()
+        }
+        _ => "it is not .npy, .npz, safetensors or Matrix Market; load it in Python, and write it \
+              with `numpy.save`"
+            .into(),
     }
 }
 
@@ -103,7 +171,8 @@ fn choose<'a>(names: &[&'a str], wanted: Option<&str>) -> Parsed<&'a str> {
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let parse = || {
         let (file, bytes) = open(path)?;
-        text(file, bytes, limit)
+        check_size(bytes, limit)?;
+        text(file, limit)
     };
     parse().map_err(|problem| cannot_read(path, problem))
 }
@@ -127,26 +196,35 @@ fn described(error: io::Error) -> String {
     match error.kind() {
         io::ErrorKind::NotFound => "it does not exist".into(),
         io::ErrorKind::UnexpectedEof => "it is cut off".into(),
+        io::ErrorKind::OutOfMemory => "it is too large for this machine's memory".into(),
         _ => error.to_string(),
     }
 }
 
-/// Text as editors save it: UTF-8 or UTF-16 with a byte-order mark, and any ending of lines. Bytes
-/// of another encoding, as a comment may hold, become U+FFFD.
-fn text(reader: impl Read, size: u64, limit: u64) -> Parsed<String> {
+fn check_size(size: u64, limit: u64) -> Parsed<()> {
     if size > limit {
         return Err(format!("it has {size} bytes, and the limit is {} MiB", limit >> 20));
     }
+    Ok(())
+}
+
+/// UTF-8, or UTF-16 with a byte-order mark. Bytes of another encoding, as a comment may hold, become
+/// U+FFFD.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// All the text of a reader, with `\n` for any ending of lines.
+fn text(reader: impl Read, limit: u64) -> Parsed<String> {
     let mut bytes = Vec::new();
-    reader.take(size).read_to_end(&mut bytes).map_err(described)?;
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    reader.take(limit + 1).read_to_end(&mut bytes).map_err(described)?;
+    if bytes.len() as u64 > limit {
+        return Err(format!("its text is longer than the limit of {} MiB", limit >> 20));
+    }
+    let text = decode(&bytes);
+    Ok(if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text.into()
+    })
 }

@@ -1,10 +1,10 @@
-//! numpy's .npy format, versions 1 to 3: a magic string, a header that is a Python dictionary, and
-//! the elements.
+//! numpy's .npy format: a magic string, a header that `npyz` reads and writes, and the elements.
 //!
-//! Arrays of plain numbers use three forms of Python's literals and no nesting, so the header is read
-//! here, with every sum checked, and not by a general parser.
+//! `npyz` trusts a header's lengths, so they are checked here against the size of the file.
 
 use std::io::{self, Read, Write};
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 
 use super::{
     Parsed,
@@ -14,7 +14,8 @@ use super::{
 use crate::failure::shown;
 
 pub const MAGIC: &[u8; 6] = b"\x93NUMPY";
-const MOST_HEADER_BYTES: u32 = 65_535;
+const MAX_HEADER_BYTES: u32 = 65_535;
+const RECORDS: &str = "it holds records; save one field as an array of plain numbers";
 
 /// numpy has no bfloat16 of its own: that of `ml_dtypes` is saved as two opaque bytes.
 const TYPES: [(&str, Kind); 13] = [
@@ -33,93 +34,105 @@ const TYPES: [(&str, Kind); 13] = [
     ("b1", Kind::U8),
 ];
 
-/// Reads a file of `size` bytes.
-pub fn read(reader: &mut dyn Read, size: u64) -> Parsed<Array> {
-    let mut start = [0; 8];
-    reader.read_exact(&mut start).map_err(described)?;
-    let width = match start.strip_prefix(MAGIC) {
-        Some([1, _]) => 2,
-        Some([2 | 3, _]) => 4,
-        Some([major, minor]) => {
-            return Err(format!("it is .npy version {major}.{minor}; versions 1 to 3 can be read"));
-        }
-        _ => return Err("it is not a .npy file".into()),
-    };
-    let mut length = [0; 4];
-    reader.read_exact(&mut length[..width]).map_err(described)?;
-    let length = u32::from_le_bytes(length);
-    let Some(held) = size.checked_sub(8 + width as u64 + u64::from(length)) else {
-        return Err(format!("it is cut off: its header claims {length} bytes, and it has {size}"));
-    };
-    if length > MOST_HEADER_BYTES {
-        return Err(format!("its header has {length} bytes, and the limit is {MOST_HEADER_BYTES}"));
-    }
-    let mut header = vec![0; length as usize];
-    reader.read_exact(&mut header).map_err(described)?;
-    let stored = parse_header(&String::from_utf8_lossy(&header))?;
-
-    let (needed, shape) = (stored.bytes()?, &stored.shape);
-    if needed > held {
-        return Err(format!(
-            "it is cut off: shape {shape:?} needs {needed} bytes, and it holds {held}"
-        ));
-    } else if needed < held {
-        return Err(format!(
-            "shape {shape:?} needs {needed} bytes, and it holds {held}; it is damaged, or holds \
-             several arrays, which belong in a .npz file"
-        ));
-    }
-    stored.read(reader)
+/// What a file says about its elements.
+#[derive(Debug)]
+pub struct Header {
+    pub element: TypeStr,
+    shape: Vec<usize>,
+    column_major: bool,
+    /// The bytes that follow it.
+    held: u64,
 }
 
-fn parse_header(header: &str) -> Parsed<Stored> {
-    let plain = header.replace(char::is_whitespace, "").replace('"', "'");
-    let damaged = || format!("its header is damaged: `{}`", shown(header.trim()));
-    let after = |key: &str| plain.split_once(&format!("'{key}':")).map(|(_, value)| value);
-    let between = |key: &str, open: char, close: char| {
-        let value = after(key).and_then(|value| value.strip_prefix(open)?.split_once(close));
-        value.map(|(inside, _)| inside).ok_or_else(damaged)
-    };
-
-    if after("descr").is_some_and(|value| value.starts_with('[')) {
-        return Err("it holds records; save one field as an array of plain numbers".into());
-    }
-    let descr = between("descr", '\'', '\'')?;
-    let name = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
-    let Some(&(_, kind)) = TYPES.iter().find(|(known, _)| *known == name) else {
-        let what = match name.as_bytes() {
-            [b'c', ..] => "complex numbers",
-            [b'O', ..] => "Python objects",
-            [b'S' | b'U', ..] => "text",
-            _ => "elements",
+impl Header {
+    /// Reads the start of a file of `size` bytes.
+    pub fn read(reader: &mut dyn Read, size: u64) -> Parsed<Self> {
+        let mut bytes = vec![0; 12];
+        reader.read_exact(&mut bytes).map_err(described)?;
+        let (start, length) = match *bytes.strip_prefix(MAGIC).ok_or("it is not a .npy file")? {
+            [1, 0, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
+            [2 | 3, 0, a, b, c, d] => (12, u32::from_le_bytes([a, b, c, d])),
+            _ => {
+                let (major, minor) = (bytes[6], bytes[7]);
+                return Err(format!("it is .npy version {major}.{minor}; 1.0 to 3.0 can be read"));
+            }
         };
-        return Err(format!(
-            "it holds {what} of type `{}`; save real floats of up to 64 bits, integers or booleans",
-            shown(descr)
-        ));
-    };
-    let column_major = match after("fortran_order") {
-        Some(value) if value.starts_with("True") => true,
-        Some(value) if value.starts_with("False") => false,
-        _ => return Err(damaged()),
-    };
-    // Python 2 wrote an `L` after a long integer.
-    let length = |text: &str| text.trim_end_matches('L').parse().map_err(|_| damaged());
-    let shape = between("shape", '(', ')')?.split_terminator(',').map(length);
-    let shape = shape.collect::<Parsed<_>>()?;
-    Ok(Stored { kind, shape, big_endian: descr.starts_with('>'), column_major })
+        let Some(held) = size.checked_sub(start as u64 + u64::from(length)) else {
+            return Err(format!(
+                "it is cut off: its header claims {length} bytes, and it has {size}"
+            ));
+        };
+        if length > MAX_HEADER_BYTES {
+            return Err(format!(
+                "its header has {length} bytes, and the limit is {MAX_HEADER_BYTES}"
+            ));
+        }
+        bytes.resize((start + length as usize).max(12), 0);
+        reader.read_exact(&mut bytes[12..]).map_err(described)?;
+
+        let text = String::from_utf8_lossy(&bytes[start..]).into_owned();
+        let damaged = || format!("its header is damaged: `{}`", shown(text.trim()));
+        // The parser's time doubles with each level of brackets. Plain numbers need two brackets.
+        if text.matches(['(', '[', '{']).count() > 2 {
+            return Err(if text.contains("[(") { RECORDS.into() } else { damaged() });
+        }
+        // Python 2 wrote an `L` after a long integer.
+        bytes[start..].iter_mut().filter(|byte| **byte == b'L').for_each(|byte| *byte = b' ');
+        let header = NpyHeader::from_reader(bytes.as_slice()).map_err(|_| damaged())?;
+        let DType::Plain(element) = header.dtype() else { return Err(RECORDS.into()) };
+        let shape = header.shape().iter().map(|&length| length as usize).collect();
+        Ok(Self { element, shape, column_major: header.order() == Order::Fortran, held })
+    }
+
+    /// Reads the elements that follow it.
+    pub fn array(self, reader: &mut dyn Read) -> Parsed<Array> {
+        let Self { element, shape, column_major, held } = self;
+        let name = format!("{}{}", element.type_char().to_str(), element.size_field());
+        let Some(&(_, kind)) = TYPES.iter().find(|(known, _)| *known == name) else {
+            let what = match element.type_char() {
+                TypeChar::Complex => "complex numbers",
+                TypeChar::Object => "Python objects",
+                TypeChar::ByteStr | TypeChar::UnicodeStr => "text",
+                _ => "elements",
+            };
+            return Err(format!(
+                "it holds {what} of type `{element}`; save real floats of up to 64 bits, integers \
+                 or booleans"
+            ));
+        };
+        let big_endian = element.endianness() == Endianness::Big;
+        let stored = Stored { kind, shape, big_endian, column_major };
+        let (needed, shape) = (stored.bytes()?, &stored.shape);
+        if needed > held {
+            return Err(format!(
+                "it is cut off: shape {shape:?} needs {needed} bytes, and it holds {held}"
+            ));
+        } else if needed < held {
+            return Err(format!(
+                "shape {shape:?} needs {needed} bytes, and it holds {held}; it is damaged, or holds \
+                 several arrays, which belong in a .npz file"
+            ));
+        }
+        stored.read(reader)
+    }
+}
+
+/// Reads a file of `size` bytes.
+pub fn read(reader: &mut dyn Read, size: u64) -> Parsed<Array> {
+    Header::read(reader, size)?.array(reader)
+}
+
+/// Starts a file. The elements must follow in row-major order and the host's byte order.
+pub fn write_header(out: &mut dyn Write, kind: Kind, shape: &[usize]) -> io::Result<()> {
+    let (name, _) = TYPES.iter().find(|(_, known)| *known == kind).expect("all are listed");
+    let element = format!("{}{name}", Endianness::of_machine().to_str());
+    let element = DType::Plain(element.parse().expect("numpy knows each of the types"));
+    let shape: Vec<_> = shape.iter().map(|&length| length as u64).collect();
+    let options = WriteOptions::new_header_only().dtype(element).shape(&shape);
+    options.writer(out).write_header_only().map(drop)
 }
 
 pub fn write(out: &mut dyn Write, array: &Array) -> io::Result<()> {
-    let (name, _) = TYPES.iter().find(|(_, kind)| *kind == array.kind()).expect("all are listed");
-    let order = if cfg!(target_endian = "big") { '>' } else { '<' };
-    let shape: String = array.shape().iter().map(|length| format!("{length},")).collect();
-    let header =
-        format!("{{'descr': '{order}{name}', 'fortran_order': False, 'shape': ({shape}), }}");
-    // The elements start at a multiple of 64.
-    let length = (10 + header.len() + 1).next_multiple_of(64) - 10;
-    let word = u16::try_from(length).map_err(|_| io::Error::other("it has too many axes"))?;
-    let padded = header.clone() + &" ".repeat(length - header.len() - 1) + "\n";
-    out.write_all(&[MAGIC.as_slice(), &[1, 0], &word.to_le_bytes(), padded.as_bytes()].concat())?;
+    write_header(out, array.kind(), array.shape())?;
     array.with_bytes(|bytes| out.write_all(bytes))
 }

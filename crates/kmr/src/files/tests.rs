@@ -12,7 +12,8 @@ use super::*;
 
 fn values(bytes: impl AsRef<[u8]>, name: Option<&str>) -> Parsed<ArrayD<f64>> {
     let bytes = bytes.as_ref();
-    parse(Cursor::new(bytes), bytes.len() as u64, name).map(|array| array.to_f64())
+    let loaded = parse(Cursor::new(bytes), bytes.len() as u64, name)?;
+    loaded.dense().map(|array| array.to_f64()).map_err(|failure| failure.message)
 }
 
 #[track_caller]

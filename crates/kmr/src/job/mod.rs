@@ -36,7 +36,7 @@ pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
     }
     let session = shared.open(outcome)?;
     let mut tensors = Tensors::make(&job, &session, given.format)?;
-    tensors.prepare_results(&outcome.reports)?;
+    tensors.prepare_results(&mut outcome.files)?;
     let (cores, format, fidelity) = (session.cores(), given.format, given.fidelity);
     let context = Context { job: &job, tensors: &tensors, cores, format, fidelity };
     let timeout = spec.limits.as_ref().and_then(|limits| limits.get_ref().timeout);

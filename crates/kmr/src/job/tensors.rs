@@ -1,6 +1,8 @@
 //! A job's tensors: making, comparing, checking and saving them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
+
+use komorebi_device::Draft;
 
 use komorebi::{
     Format, Layout, Session, Tensor,
@@ -17,8 +19,8 @@ use super::{
 use crate::{
     Failure, Outcome, Result,
     failure::{Blame, shown, suggest},
-    files::{self, Array, Destination},
-    reports::Reports,
+    files::{self, Array, npy},
+    outputs::{Files, cannot_write},
 };
 
 #[derive(Debug)]
@@ -26,7 +28,7 @@ pub struct Tensors<'a> {
     job: &'a Job,
     by_name: BTreeMap<&'a str, Tensor>,
     expected: Vec<Expected<'a>>,
-    saved: Vec<(&'a str, Destination)>,
+    saved: Vec<(&'a str, PathBuf)>,
 }
 
 #[derive(Debug)]
@@ -49,7 +51,7 @@ impl<'a> Tensors<'a> {
     }
 
     /// Reads what is expected and tries where to save, so that neither fails after a long run.
-    pub fn prepare_results(&mut self, reports: &Reports) -> Result<()> {
+    pub fn prepare_results(&mut self, files: &mut Files) -> Result<()> {
         let job = self.job;
         for (name, spec) in &job.spec.tensors {
             if let Some(spec) = &spec.get_ref().expect {
@@ -58,11 +60,8 @@ impl<'a> Tensors<'a> {
                 self.expected.push(Expected { name, spec, values });
             }
             if let Some(path) = &spec.get_ref().save {
-                let place = Destination::new(&job.locate(path.get_ref())).map_err(job.at(path))?;
-                if let Some((other, _)) = self.saved.iter().find(|(_, taken)| *taken == place) {
-                    return Err(job.wrong(path, format!("`{other}` is saved to this file too")));
-                }
-                reports.leave_free(&place).map_err(job.at(path))?;
+                let place = job.locate(path.get_ref());
+                files.array_output("`save`", &place).map_err(job.at(path))?;
                 self.saved.push((name, place));
             }
         }
@@ -109,16 +108,11 @@ impl<'a> Tensors<'a> {
         Ok(())
     }
 
-    /// No file is replaced until all have been written.
     pub fn save(&self, outcome: &mut Outcome) -> Result<()> {
-        let stage =
-            self.saved.iter().map(|(name, place)| place.stage(&Array::of(&self.by_name[name])?));
-        for (staged, (name, place)) in
-            stage.collect::<Result<Vec<_>>>()?.into_iter().zip(&self.saved)
-        {
-            staged.commit()?;
-            let shape = self.by_name[name].shape();
-            outcome.notes.push(format!("wrote {}, {shape:?}", place.path().display()));
+        for (name, path) in &self.saved {
+            let array = Array::of(&self.by_name[name])?;
+            Draft::save(path, |file| npy::write(file, &array)).map_err(cannot_write(path))?;
+            outcome.notes.push(format!("wrote {}, {:?}", path.display(), array.shape()));
         }
         Ok(())
     }
@@ -138,7 +132,7 @@ fn expected(job: &Job, given: &Spanned<ExpectSpec>, shape: &[usize]) -> Result<A
     }
     match (&spec.file, spec.fill) {
         (Some(file), None) => match files::read(&job.locate(file))? {
-            array if array.shape() == shape => Ok(array.to_f64()),
+            array if array.shape() == shape => Ok(array.dense()?.to_f64()),
             array => Err(Failure::shape(format!(
                 "{} is {:?}, and the tensor is {shape:?}",
                 file.display(),
@@ -173,11 +167,13 @@ fn make(
     };
     let format = spec.format.map(|format| format.0).or(format);
     if let Some(file) = &spec.file {
-        let mut array = files::read(&job.locate(file.get_ref())).map_err(job.at(file))?;
+        let loaded = files::read(&job.locate(file.get_ref())).map_err(job.at(file))?;
+        let own = loaded.kind().format();
+        let mut array = loaded.dense()?;
         if let Some(shape) = &spec.shape {
             array = array.reshape(shape)?;
         }
-        return array.upload(session, format.unwrap_or(array.format()), layout);
+        return array.upload(session, format.unwrap_or(own), layout);
     }
 
     let Some(shape) = &spec.shape else {

@@ -5,7 +5,10 @@ use komorebi::{
     ops::{Aim, Operator},
 };
 
-use super::{Operand, addend, runner::Runner};
+use super::{
+    Operand, addend,
+    runner::{Precision, Runner},
+};
 use crate::{
     Outcome, Result, cli,
     files::{Array, floats, ranked},
@@ -20,10 +23,10 @@ pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
     };
     let old = addend(&given.scaling, &shape)?.map(|c| c.reshape(&[m, n])).transpose()?;
     let format = b.precision(given.format);
-    let b = b.array.reshape(&[k, n])?;
+    let b = b.array.dense()?.reshape(&[k, n])?;
 
     let mut runner = Runner::open("apply", &given.op, given.output.as_deref(), outcome)?;
-    let in_rows = Operator::builder(ranked(&a.array.to_f64()), n)
+    let in_rows = Operator::builder(ranked(&a.array.dense()?.to_f64()), n)
         .format(format)
         .alpha(given.scaling.alpha)
         .beta(given.scaling.beta);
@@ -48,7 +51,9 @@ pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
         Some(old) => Ok(floats!(old, old => plan.upload(old))?),
         None => Ok(plan.output()?),
     };
-    let c = runner.run_all(&plans, old.is_some(), output, |plan, c| plan.command(&b, c))?;
+    let c = runner.run_all(&plans, Precision::new(format), old.is_some(), output, |plan, c| {
+        plan.command(&b, c)
+    })?;
     let c = match format {
         Format::F64 => Array::F64(plan.download(&c)?.into_dyn()),
         _ => Array::F32(plan.download(&c)?.into_dyn()),

@@ -2,7 +2,10 @@
 
 use komorebi::{Format, ops::Contraction};
 
-use super::{Operand, runner::Runner};
+use super::{
+    Operand,
+    runner::{Precision, Runner},
+};
 use crate::{
     Outcome, Result, cli,
     files::{Array, floats, ranked},
@@ -17,14 +20,16 @@ pub fn contract(given: &cli::Contract, outcome: &mut Outcome) -> Result<()> {
     let format = u.precision(given.format);
 
     let mut runner = Runner::open("contract", &given.op, Some(&given.output), outcome)?;
-    let builder = Contraction::builder(ranked(&d.array.to_f64()), elements).format(format);
+    let builder = Contraction::builder(ranked(&d.array.dense()?.to_f64()), elements).format(format);
     let plans = runner.plans(|session, cores| {
         cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
     })?;
     let plan = &plans[0];
-    let packed = floats!(&u.array, u => plan.upload(u))?;
+    let u = u.array.dense()?;
+    let packed = floats!(&u, u => plan.upload(u))?;
     let command = |plan: &Contraction, v: &_| plan.command(&packed, given.axis.into(), v);
-    let v = runner.run_all(&plans, false, || Ok(plan.output()?), command)?;
+    let v =
+        runner.run_all(&plans, Precision::new(format), false, || Ok(plan.output()?), command)?;
     let v = match format {
         Format::F64 => Array::F64(plan.download(&v)?.into_dyn()),
         _ => Array::F32(plan.download(&v)?.into_dyn()),

@@ -1,9 +1,16 @@
 //! `kmr matmul`.
 
-use komorebi::{Layout, ops::Matmul};
+use komorebi::{Format, Layout, ops::Matmul};
 
-use super::{Operand, addend, runner::Runner};
-use crate::{Failure, Outcome, Result, cli, files::Array};
+use super::{
+    Operand, addend,
+    runner::{Precision, Runner},
+};
+use crate::{
+    Failure, Outcome, Result,
+    cli::{self, ProductFormat},
+    files::Array,
+};
 
 /// An operand's axes: those of its batch, its outer one unless it is a vector, and K.
 fn axes(shape: &[usize], k_is_last: bool) -> Option<(&[usize], Option<usize>, usize)> {
@@ -49,9 +56,10 @@ pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     let c_shape = stored(batch, m, n, true);
     let old = addend(&given.scaling, &shape)?.map(|c| c.reshape(&c_shape)).transpose()?;
 
+    let format = given.product.format.unwrap_or(ProductFormat::Plain(Format::Bf16));
     let mut builder = Matmul::builder(m, k, n)
-        .format(given.product.format)
-        .fidelity(given.product.fidelity)
+        .format(format.stored())
+        .fidelity(given.product.fidelity.unwrap_or_default())
         .alpha(single("--alpha", given.scaling.alpha)?)
         .beta(single("--beta", given.scaling.beta)?)
         .transpose_a(given.transpose_a)
@@ -64,13 +72,19 @@ pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
         cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
     })?;
     let upload = |operand: Operand<'_>, shape| {
-        operand.array.reshape(shape)?.upload(&runner.session, given.product.format, Layout::Tile)
+        operand.array.dense()?.reshape(shape)?.upload(
+            &runner.session,
+            format.stored(),
+            Layout::Tile,
+        )
     };
     let (a, b) = (upload(a, &a_shape)?, upload(b, &b_shape)?);
     let output = || {
         let c = plans[0].output()?;
         old.iter().try_for_each(|old| old.write_to(&c)).map(|()| c)
     };
-    let c = runner.run_all(&plans, old.is_some(), output, |plan, c| plan.command(&a, &b, c))?;
+    let c = runner.run_all(&plans, Precision::new(format), old.is_some(), output, |plan, c| {
+        plan.command(&a, &b, c)
+    })?;
     runner.save(Array::of(&c)?, &shape)
 }

@@ -18,14 +18,14 @@ pub use matmul::matmul;
 use crate::{
     Failure, Result,
     cli::Scaling,
-    files::{self, Array},
+    files::{self, Array, Loaded},
 };
 
 /// An array, and the file by which its user knows it.
 #[derive(Debug)]
 struct Operand<'a> {
     path: &'a Path,
-    array: Array,
+    array: Loaded,
 }
 
 impl<'a> Operand<'a> {
@@ -49,7 +49,7 @@ impl<'a> Operand<'a> {
     /// For an op that computes in f32 or f64: the format that was asked for, or else f32 for narrow
     /// floats and f64 for all other numbers.
     fn precision(&self, asked: Option<Format>) -> Format {
-        let narrow = matches!(self.array.format(), Format::F32 | Format::Bf16);
+        let narrow = matches!(self.array.kind().format(), Format::F32 | Format::Bf16);
         asked.unwrap_or(if narrow { Format::F32 } else { Format::F64 })
     }
 }
@@ -61,7 +61,7 @@ fn addend(scaling: &Scaling, shape: &[usize]) -> Result<Option<Array>> {
         return if scaling.beta == 0.0 { Ok(None) } else { Err(refusal) };
     };
     match Operand::read(path)? {
-        c if c.shape() == shape => Ok((scaling.beta != 0.0).then_some(c.array)),
+        c if c.shape() == shape => (scaling.beta != 0.0).then(|| c.array.dense()).transpose(),
         c => Err(Failure::shape(format!("{} and the product is {shape:?}", c.describe()))),
     }
 }

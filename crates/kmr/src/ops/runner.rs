@@ -8,21 +8,42 @@ use komorebi::{
     compare::{Measurement, Probe},
     ops::{Aim, Plan, Tuner, Verdict},
 };
+use komorebi_device::Draft;
 
 use crate::{
     Failure, Outcome, Result,
     cli::Op,
     console,
     failure::Blame,
-    files::{Array, Destination},
+    files::{Array, npy},
     outcome::{Samples, time},
+    outputs::cannot_write,
 };
+
+/// What an op's results say about how they were computed.
+#[derive(Debug)]
+pub struct Precision {
+    format: String,
+    untimed_note: Option<&'static str>,
+}
+
+impl Precision {
+    pub fn new(format: impl ToString) -> Self {
+        Self { format: format.to_string(), untimed_note: None }
+    }
+
+    /// Adds a line that is shown only if a run has no device time.
+    #[allow(dead_code)]
+    pub fn untimed_note(self, note: &'static str) -> Self {
+        Self { untimed_note: Some(note), ..self }
+    }
+}
 
 #[derive(Debug)]
 pub struct Runner<'a> {
     name: &'static str,
     flags: &'a Op,
-    destination: Option<Destination>,
+    output: Option<&'a Path>,
     pub session: Session,
     pub outcome: &'a mut Outcome,
 }
@@ -31,13 +52,11 @@ impl<'a> Runner<'a> {
     pub fn open(
         name: &'static str,
         flags: &'a Op,
-        output: Option<&Path>,
+        output: Option<&'a Path>,
         outcome: &'a mut Outcome,
     ) -> Result<Self> {
-        let destination = output.map(Destination::new).transpose()?;
         let session = flags.shared.open(outcome)?;
-        destination.iter().try_for_each(|place| outcome.reports.leave_free(place))?;
-        Ok(Self { name, flags, destination, session, outcome })
+        Ok(Self { name, flags, output, session, outcome })
     }
 
     /// A plan for each count of cores, with its candidate chosen. There is at least one.
@@ -123,6 +142,7 @@ impl<'a> Runner<'a> {
     pub fn run_all<P: Plan>(
         &mut self,
         plans: &[P],
+        precision: Precision,
         accumulates: bool,
         output: impl Fn() -> Result<Tensor>,
         command: impl Fn(&P, &Tensor) -> komorebi::Result<Command>,
@@ -140,7 +160,11 @@ impl<'a> Runner<'a> {
         self.outcome.comparison = compare.run_with(|_, probe| {
             let plan = plans.next().expect("there is a plan for each count");
             let earlier = command(plan, spare.as_ref().unwrap_or(&result))?;
-            let row = self.run(plan, [earlier, command(plan, &result)?], probe)?;
+            let mut row = self.run(plan, [earlier, command(plan, &result)?], probe)?;
+            row.format = Some(precision.format.clone());
+            if row.device_us.is_none() {
+                self.outcome.note = precision.untimed_note.map(String::from);
+            }
             // It is shown if a later count fails.
             self.outcome.comparison.runs.push(row.clone());
             Result::<_>::Ok(vec![row])
@@ -149,9 +173,10 @@ impl<'a> Runner<'a> {
     }
 
     pub fn save(self, result: Array, shape: &[usize]) -> Result<()> {
-        if let Some(destination) = &self.destination {
-            destination.stage(&result.reshape(shape)?)?.commit()?;
-            self.outcome.notes.push(format!("wrote {}, {shape:?}", destination.path().display()));
+        if let Some(path) = self.output {
+            let result = result.reshape(shape)?;
+            Draft::save(path, |file| npy::write(file, &result)).map_err(cannot_write(path))?;
+            self.outcome.notes.push(format!("wrote {}, {shape:?}", path.display()));
         }
         Ok(())
     }

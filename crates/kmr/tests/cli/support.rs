@@ -51,7 +51,7 @@ impl Folder {
         self.write(name, npy("<f8", false, shape, bytemuck::cast_slice(values)));
     }
 
-    /// The header of a file that `kmr` wrote, and its values.
+    /// The header of a file that `kmr` wrote, without its spaces, and its values.
     pub fn load(&self, name: &str) -> (String, Vec<f64>) {
         let bytes = fs::read(self.path(name)).unwrap();
         let start = 10 + usize::from(u16::from_le_bytes([bytes[8], bytes[9]]));
@@ -64,7 +64,7 @@ impl Folder {
             "<u4" => words.map(|word| u32::from_le_bytes(word).into()).collect(),
             other => panic!("no test saves {other}"),
         };
-        (header.into_owned(), values)
+        (header.replace(' ', ""), values)
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -1,0 +1,49 @@
+//! What a file holds: a dense array, or a sparse one that has not been expanded.
+
+use super::{Array, Kind, Sparse};
+use crate::{Failure, Result};
+
+/// An array as its file holds it. Check that its shape fits before asking for [`dense`](Self::dense).
+#[derive(Clone, Debug, PartialEq)]
+pub enum Loaded {
+    Dense(Array),
+    Sparse(Sparse),
+}
+
+impl Loaded {
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Self::Dense(array) => array.shape(),
+            Self::Sparse(sparse) => &sparse.shape,
+        }
+    }
+
+    /// The element type in the file.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Dense(array) => array.kind(),
+            Self::Sparse(sparse) => sparse.kind,
+        }
+    }
+
+    /// The elements that are not zero, in row-major order, each as `(row, column, value)`. The column
+    /// is the index along the last axis, and the row counts through all other axes.
+    #[allow(dead_code)]
+    pub fn nonzeros(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        let columns = self.shape().last().copied().unwrap_or(1);
+        let entries: Box<dyn Iterator<Item = (usize, f64)>> = match self {
+            Self::Dense(array) => Box::new(array.values().enumerate()),
+            Self::Sparse(sparse) => Box::new(sparse.entries.iter().copied()),
+        };
+        let entries = entries.filter(|&(_, value)| value != 0.0);
+        entries.map(move |(index, value)| (index / columns, index % columns, value))
+    }
+
+    /// Every element. For a sparse array this takes the memory for its zeros, or fails.
+    pub fn dense(self) -> Result<Array> {
+        match self {
+            Self::Dense(array) => Ok(array),
+            Self::Sparse(sparse) => sparse.to_dense().map_err(Failure::shape),
+        }
+    }
+}
