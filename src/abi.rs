@@ -304,6 +304,13 @@ impl Request {
     }
 }
 
+impl Command {
+    pub fn args(&self) -> [u32; COMMAND_ARGS] {
+        let Self { a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, .. } = *self;
+        [a0, a1, a2, a3, a4, a5, a6, a7, a8, a9]
+    }
+}
+
 /// `km::make_group`.
 pub(crate) fn group(cores: &std::ops::Range<u32>) -> u32 {
     cores.start | (cores.end - cores.start) << 16

@@ -176,6 +176,21 @@ pub enum Error {
     #[error("the run has been stopped; load the program again")]
     Stopped,
 
+    /// A tensor is read that the work of a dropped [`Run`](crate::Run) may have left half written.
+    #[error(
+        "the tensor may be unfinished, since a run was dropped before the work that uses it had \
+         ended; wait for that work or call `Run::stop` first. To use the tensor again, `write` all \
+         of it or give it to a new command"
+    )]
+    Unfinished,
+
+    /// The callback of [`on_print`](crate::SessionBuilder::on_print) used its own session.
+    #[error(
+        "the callback of `on_print` cannot use the session, which is waiting for it to return; \
+         keep the line, and use the session after the wait"
+    )]
+    InPrintCallback,
+
     /// The host's wait ran out. The command goes on, and can be waited for again.
     #[error("{0}")]
     Timeout(Box<Report>),
@@ -264,6 +279,8 @@ impl Error {
             Self::UnknownHandle { .. } => "unknown-handle",
             Self::Mismatch { .. } => "expectation",
             Self::Stopped => "stopped",
+            Self::Unfinished => "unfinished",
+            Self::InPrintCallback => "in-print-callback",
             Self::DeviceLost { .. } => "device-lost",
             Self::Timeout(report)
             | Self::Deadline(report)

@@ -1,22 +1,52 @@
 //! Running plain tt-metal kernels, with no runtime around them.
 
 use std::{
+    ops::Range,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use komorebi_device::{Until, Waited};
+use komorebi_device::{CoreGroup, Until, Waited};
 
 use crate::{
-    Elapsed, Error, Program, Result, event,
-    machine::{Claim, Machine, Timer},
-    program::Lowering,
+    Arg, Elapsed, Error, Program, Result, event,
+    machine::{Claim, Machine, Timer, lock},
+    program::{self, Lowering},
     run::Scene,
 };
 
 pub(crate) fn compile(machine: &Arc<Machine>, program: &Program) -> Result<()> {
     let _span = tracing::info_span!("compile", program = program.name()).entered();
-    machine.lift(machine.device.compile(&[Lowering::new(machine).group(program, None)?]))
+    let mut lowering = Lowering::new(machine);
+    let (placed, groups) = (lowering.place([program])?, [lowering.group(program, None)?]);
+    program::compile(machine, &placed, &groups, || machine.compile(&groups, &[]))
+}
+
+/// A launch that has been checked.
+#[derive(Debug)]
+pub(crate) struct Prepared {
+    /// Each program, with its cores of the grid.
+    pub programs: Vec<(Program, Range<u32>)>,
+    pub groups: Vec<CoreGroup>,
+    /// They keep their tensors alive.
+    args: Vec<Arg>,
+}
+
+/// Makes every check that needs no compiler, and takes the buffers' L1.
+pub(crate) fn prepare(machine: &Arc<Machine>, programs: &[&Program]) -> Result<(Prepared, Claim)> {
+    if programs.is_empty() {
+        return Err(Error::setting("a launch's programs", "[]", "give at least one"));
+    }
+    if let Some(program) = programs.iter().find(|program| program.routing().is_some()) {
+        return Err(program.error("it has a dynamic handler, which needs commands; load it"));
+    }
+    let mut lowering = Lowering::new(machine);
+    let placed = lowering.place(programs.iter().copied())?;
+    let groups = programs.iter().map(|program| lowering.group(program, None));
+    let groups = groups.collect::<Result<Vec<_>>>()?;
+    let mut claim = Claim::new(machine)?;
+    claim.take_buffers(|free| Lowering::buffer_bytes(&groups, free))?;
+    Ok((Prepared { programs: placed, groups, args: lowering.kept }, claim))
 }
 
 pub(crate) fn launch(
@@ -26,18 +56,12 @@ pub(crate) fn launch(
 ) -> Result<Elapsed> {
     let name = programs.iter().map(|program| program.name()).collect::<Vec<_>>().join(" + ");
     let _span = tracing::info_span!("launch", program = name).entered();
-    let mut lowering = Lowering::new(machine);
-    if let Some(program) = programs.iter().find(|program| program.routing().is_some()) {
-        return Err(program.error("it has a dynamic handler, which needs commands; load it"));
-    }
-    let placed = lowering.place(programs.iter().copied())?;
-    let groups = programs.iter().map(|program| lowering.group(program, None));
-    let groups = groups.collect::<Result<Vec<_>>>()?;
-    let mut claim = Claim::new(machine)?;
-    claim.take_buffers(|free| Lowering::buffer_bytes(&groups, free))?;
-    let placed = placed.iter().map(|(program, cores)| (program, cores.clone()));
-    machine.tracer.begin(&*machine.device, placed);
-    machine.launch(&groups, &[])?;
+    let (prepared, _claim) = prepare(machine, programs)?;
+    let Prepared { programs: placed, groups, args } = &prepared;
+    let cores = placed.iter().map(|(program, cores)| (program, cores.clone()));
+    machine.tracer.begin(&*machine.device, cores);
+    program::compile(machine, placed, groups, || machine.launch(groups, &[]))?;
+    lock(&machine.tensors).reuse(Lowering::words(machine, args, groups));
 
     let start = Instant::now();
     match machine.wait_out(Until::Returned, &Timer::new(machine, timeout))? {
@@ -50,7 +74,7 @@ pub(crate) fn launch(
         }
         Waited::TimedOut => {
             let title = format!("`{name}` did not finish within {timeout:?}");
-            let help = "look for a loop that never ends, or give the launch a longer timeout";
+            let help = "look for a loop that never ends, or give a longer `timeout`";
             Err(Error::Deadline(Scene::of_launch(machine).report("deadline", title, help)))
         }
     }

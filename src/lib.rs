@@ -38,6 +38,7 @@ mod abi;
 mod args;
 mod command;
 pub mod compare;
+mod console;
 mod debugging;
 pub mod engines;
 mod error;
@@ -55,6 +56,7 @@ pub mod testing;
 mod threads;
 mod timings;
 pub mod trace;
+mod unfinished;
 mod version;
 mod wording;
 
@@ -82,3 +84,5 @@ pub use timings::{Statistics, Timings};
 pub use komorebi_macros as __macros;
 #[doc(hidden)]
 pub use program::kernel_headers as __kernel_headers;
+#[doc(hidden)]
+pub use run::Checked;

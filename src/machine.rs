@@ -1,22 +1,29 @@
 //! What a session, its tensors and its run share: the device, and who has what of it.
 
 use std::{
-    collections::BTreeSet,
+    cell::RefCell,
+    collections::{BTreeSet, HashSet},
     fmt, mem,
     ops::Range,
+    ptr,
     sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use komorebi_device::{
-    Allocation, Arena, Capability, CoreGroup, Device, DeviceError, Limit, Space, ThreadSpec, Until,
-    Waited,
+    Allocation, Arena, Capability, CoreGroup, Device, DeviceError, Limit, Print, Space, Stopwatch,
+    ThreadSpec, Until, Waited,
 };
 
 use crate::{
-    Elapsed, Error, Kernel, Report, Result, Target, debugging::CoreList, event, program::Runtime,
-    run::Engine, trace::Tracer,
+    Elapsed, Error, Format, Kernel, Report, Result, Site, Target, console, debugging::CoreList,
+    event, program::Runtime, run::Engine, trace::Tracer, unfinished::Tensors,
 };
+
+thread_local! {
+    /// The machines whose print callbacks this thread is inside.
+    static IN_CALLBACK_OF: RefCell<Vec<*const Machine>> = const { RefCell::new(Vec::new()) };
+}
 
 pub(crate) type PrintHandler = dyn Fn(usize, Kernel, &str) + Send + Sync;
 
@@ -42,11 +49,33 @@ pub(crate) struct Machine {
     pub sharded: Mutex<BTreeSet<u32>>,
     /// All that has been taken from its end.
     pub pieces: Mutex<Vec<Range<u32>>>,
-    pub warnings: Mutex<Vec<Report>>,
+    pub tensors: Mutex<Tensors>,
+    /// Tensors that a print callback dropped, which are freed when the launch ends.
+    pub dropped_in_callback: Mutex<Vec<Allocation>>,
+    pub warnings: Mutex<Warnings>,
     /// `Some` while a [`Claim`] exists, with the run once it has started.
     pub claim: Mutex<Option<Weak<Engine>>>,
     pub runtime: OnceLock<Runtime>,
     pub tracer: Tracer,
+}
+
+/// The warnings of a session, each once.
+#[derive(Debug, Default)]
+pub(crate) struct Warnings {
+    pub reports: Vec<Report>,
+    seen: HashSet<(String, Option<Site>)>,
+}
+
+impl Warnings {
+    /// Keeps a warning, and says whether it is new. A check warns once for each line, and the
+    /// compiler once for each line and text.
+    fn add(&mut self, report: &Report) -> bool {
+        let kind = if report.code == "compiler-warning" { &report.title } else { &report.code };
+        let site = report.labels.first().and_then(|label| label.site.clone());
+        let new = self.seen.insert((kind.clone(), site));
+        self.reports.extend(new.then(|| report.clone()));
+        new
+    }
 }
 
 impl fmt::Debug for Machine {
@@ -61,17 +90,36 @@ impl Machine {
         result.map_err(|error| Error::of_device(error, self.target))
     }
 
+    /// Compiles kernels and threads, and runs nothing.
+    pub fn compile(&self, groups: &[CoreGroup], threads: &[ThreadSpec]) -> Result<()> {
+        let compiled = match threads {
+            [] => Ok(()),
+            _ => self.device.compile_threads(threads),
+        };
+        let compiled = compiled.and_then(|()| self.device.compile(groups));
+        self.show_warnings();
+        self.lift(compiled)
+    }
+
     /// Compiles and starts kernels and threads.
     pub fn launch(&self, groups: &[CoreGroup], threads: &[ThreadSpec]) -> Result<()> {
-        self.lift(match threads {
+        let launched = match threads {
             [] => self.device.launch(groups),
             _ => self.device.launch_with_threads(groups, threads),
-        })?;
+        };
+        self.show_warnings();
+        self.lift(launched)?;
         #[cfg(feature = "metal")]
         self.lift(komorebi_metal::record::note(groups))?;
         #[cfg(feature = "cuda")]
         self.lift(komorebi_cuda::record(groups))?;
         Ok(())
+    }
+
+    /// A timeout in real time, after `KOMOREBI_TIMEOUT_SCALE`.
+    pub fn scaled(&self, timeout: Duration) -> Duration {
+        let scaled = Duration::try_from_secs_f64(timeout.as_secs_f64() * self.timeout_scale);
+        scaled.unwrap_or(Duration::MAX)
     }
 
     /// `vectors`: the program uses them, and no model covers that.
@@ -86,7 +134,39 @@ impl Machine {
 
     /// Waits for the commands that have been submitted so far.
     pub fn settle(&self) -> Result<()> {
-        self.run().map_or(Ok(()), |run| run.settle(self.timeout))
+        self.refuse_in_callback()?;
+        self.run().map_or(Ok(()), |run| run.settle())
+    }
+
+    /// The same before a tensor is read, which must not be one that a dropped run left unfinished.
+    pub fn settle_to_read(&self, allocation: &Allocation) -> Result<()> {
+        self.settle()?;
+        if lock(&self.tensors).is_unfinished(allocation) { Err(Error::Unfinished) } else { Ok(()) }
+    }
+
+    /// The host has replaced so many whole pages of a tensor.
+    pub fn rewritten(&self, allocation: &Allocation, pages: usize) {
+        if pages == allocation.pages as usize {
+            lock(&self.tensors).rewritten(allocation);
+        }
+    }
+
+    /// Notes a new tensor that has memory.
+    pub fn register(&self, allocation: Allocation, format: Format) {
+        lock(&self.tensors).insert(allocation, format);
+        self.device.note_format(&allocation, format);
+    }
+
+    /// Whether this thread is inside this machine's print callback. The wait that called that may
+    /// hold the run's lock, and cannot go on until it returns.
+    pub fn in_callback(&self) -> bool {
+        // Thread-local values that hold tensors may be dropped after this one.
+        let inside = |all: &RefCell<Vec<_>>| all.borrow().contains(&ptr::from_ref(self));
+        self.on_print.is_some() && IN_CALLBACK_OF.try_with(inside).unwrap_or(false)
+    }
+
+    pub fn refuse_in_callback(&self) -> Result<()> {
+        if self.in_callback() { Err(Error::InPrintCallback) } else { Ok(()) }
     }
 
     /// Takes bytes at the end of every core's L1.
@@ -110,12 +190,15 @@ impl Machine {
 
     /// Frees a tensor's memory, once the commands that have been submitted so far have ended.
     pub fn retire(&self, allocation: Allocation) {
-        if !self.run().is_some_and(|run| run.free_later(allocation)) {
+        if self.in_callback() {
+            lock(&self.dropped_in_callback).push(allocation);
+        } else if !self.run().is_some_and(|run| run.free_later(allocation)) {
             self.free(&allocation);
         }
     }
 
     pub fn free(&self, allocation: &Allocation) {
+        lock(&self.tensors).remove(allocation);
         match allocation.space {
             Space::Dram => self.device.free(allocation),
             Space::L1 => {
@@ -131,16 +214,34 @@ impl Machine {
             self.device.wait(until, Limit { wall: timer.left().min(slice), cycle: timer.cycle });
         let shown = |core| self.print_cores.as_ref().is_none_or(|cores| cores.contains(core));
         for print in self.device.take_prints().iter().filter(|print| shown(print.core as usize)) {
-            match &self.on_print {
-                Some(handler) => handler(print.core as usize, print.kernel, &print.text),
-                None => println!("[core {} {}] {}", print.core, print.kernel, print.text),
+            self.show_print(print);
+        }
+        self.show_warnings();
+        self.lift(waited)
+    }
+
+    fn show_print(&self, Print { core, kernel, text }: &Print) {
+        /// Leaves the callback even if it panics.
+        struct Inside;
+        impl Drop for Inside {
+            fn drop(&mut self) {
+                let _ = IN_CALLBACK_OF.try_with(|all| all.borrow_mut().pop());
             }
         }
+
+        let Some(callback) = &self.on_print else {
+            return console::print_line(format_args!("[core {core} {kernel}] {text}"));
+        };
+        let _inside = IN_CALLBACK_OF.try_with(|all| all.borrow_mut().push(self)).map(|()| Inside);
+        callback(*core as usize, *kernel, text);
+    }
+
+    fn show_warnings(&self) {
         for warning in self.device.take_warnings() {
-            eprintln!("{warning}");
-            lock(&self.warnings).push(warning);
+            if lock(&self.warnings).add(&warning) {
+                console::eprint_line(warning);
+            }
         }
-        self.lift(waited)
     }
 
     /// Waits until a condition holds, the machine stalls or the timer has run out.
@@ -155,10 +256,13 @@ impl Machine {
 }
 
 /// A host timeout, which runs out on the wall's clock or the modelled one, whichever is first.
-#[derive(Clone, Copy, Debug)]
+/// Time for which the process is stopped does not count.
+#[derive(Debug)]
 pub(crate) struct Timer {
     pub timeout: Duration,
-    start: Instant,
+    /// The setting or the argument that the timeout comes from, for reports.
+    pub name: &'static str,
+    watch: Stopwatch,
     wall: Duration,
     cycle: u64,
 }
@@ -166,23 +270,35 @@ pub(crate) struct Timer {
 impl Timer {
     /// How long a wait goes on before prints are shown and other threads' events looked at.
     pub const SLICE: Duration = Duration::from_millis(50);
+    const SESSION: &str = "`SessionBuilder::timeout`";
 
     pub fn new(machine: &Machine, timeout: Duration) -> Self {
         Self::split(machine, timeout, timeout)
     }
 
+    /// With the session's timeout.
+    pub fn of_session(machine: &Machine) -> Self {
+        Self { name: Self::SESSION, ..Self::new(machine, machine.timeout) }
+    }
+
     /// With a modelled limit of its own.
     pub fn split(machine: &Machine, timeout: Duration, modelled: Duration) -> Self {
-        let wall = Duration::try_from_secs_f64(timeout.as_secs_f64() * machine.timeout_scale);
         let cycle = machine
             .device
             .clock()
             .map_or(u64::MAX, |now| now.saturating_add(event::cycles(modelled)));
-        Self { timeout, start: Instant::now(), wall: wall.unwrap_or(Duration::MAX), cycle }
+        let wall = machine.scaled(timeout);
+        Self { timeout, name: "`timeout`", watch: Stopwatch::start(), wall, cycle }
     }
 
     pub fn left(&self) -> Duration {
-        self.wall.saturating_sub(self.start.elapsed())
+        self.wall.saturating_sub(self.watch.elapsed())
+    }
+
+    /// The setting that ran out, for a [`split`](Self::split) timer with the session's timeout whose
+    /// modelled limit comes from `modelled`.
+    pub fn setting(&self, modelled: &'static str) -> &'static str {
+        if self.left().is_zero() { Self::SESSION } else { modelled }
     }
 
     pub fn expired(&self, machine: &Machine) -> bool {
@@ -201,6 +317,7 @@ pub(crate) struct Claim {
 
 impl Claim {
     pub fn new(machine: &Arc<Machine>) -> Result<Self> {
+        machine.refuse_in_callback()?;
         let mut claim = lock(&machine.claim);
         if claim.is_some() {
             return Err(Error::Busy);
@@ -230,6 +347,7 @@ impl Drop for Claim {
             tracing::warn!(%error, "the launch did not end cleanly");
         }
         self.machine.tracer.end(&*self.machine.device);
+        self.orphans.append(&mut lock(&self.machine.dropped_in_callback));
         self.orphans.iter().for_each(|allocation| self.machine.free(allocation));
         for start in mem::take(&mut self.l1) {
             self.machine.free_l1(start);

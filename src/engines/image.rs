@@ -136,6 +136,12 @@ impl<'a> Image<'a> {
         self.header.inputs.count_ones() as usize
     }
 
+    /// The first values of its registers, and the constants of its operations.
+    pub fn constants(&self) -> impl Iterator<Item = u32> {
+        let operands = self.operations.iter().map(|operation| operation.operand);
+        self.header.registers.into_iter().chain(operands)
+    }
+
     pub fn refuse(&self, problem: impl Into<String>) -> Error {
         Error::Script { what: self.what.clone(), problem: problem.into() }
     }

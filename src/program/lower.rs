@@ -1,10 +1,10 @@
 //! From a program to what a device runs, with the checks that need a session.
 
-use std::{ops::Range, path::PathBuf, sync::Arc};
+use std::{ops::Range, path::PathBuf, sync::Arc, time::Duration};
 
 use komorebi_device::{BufferSpec, Cache, CoreGroup, KernelSpec};
 
-use super::{Program, builder::ACCESSOR_IN_DRAM};
+use super::{Program, builder::ACCESSOR_IN_DRAM, macros};
 use crate::{Arg, Capability, Error, Kernel, Result, args, command::Cores, machine::Machine};
 
 /// tt-metal's portable limit on a kernel's arguments.
@@ -30,6 +30,7 @@ pub(crate) struct Runtime {
     pub cache: Cache,
     pub include: PathBuf,
     kernels: PathBuf,
+    pub compile_timeout: Duration,
 }
 
 impl Runtime {
@@ -41,7 +42,7 @@ impl Runtime {
         let unpacked = machine.lift(Cache::open().and_then(|mut cache| {
             let include = cache.unpack_and_pin("device-kernels/include", INCLUDE)?;
             let kernels = cache.unpack_and_pin("device-kernels/runtime", RUNTIME)?;
-            Ok(Self { cache, include, kernels })
+            Ok(Self { cache, include, kernels, compile_timeout: machine.scaled(machine.timeout) })
         }))?;
         Ok(cell.get_or_init(|| unpacked))
     }
@@ -51,6 +52,8 @@ impl Runtime {
         KernelSpec {
             kernel,
             source: self.kernels.join(file),
+            epilogue: None,
+            compile_timeout: self.compile_timeout,
             include_dirs: vec![self.include.clone()],
             defines: Vec::new(),
             compile_args: Vec::new(),
@@ -184,6 +187,8 @@ impl<'a> Lowering<'a> {
             kernels.push(KernelSpec {
                 kernel,
                 source: source.clone(),
+                epilogue: None,
+                compile_timeout: runtime.compile_timeout,
                 include_dirs: include_dirs.clone(),
                 defines: defines.into_iter().chain(named).collect(),
                 compile_args: args::words(
@@ -205,6 +210,20 @@ impl<'a> Lowering<'a> {
             semaphores: given.semaphores.clone(),
             compute: given.compute,
         })
+    }
+
+    /// The words that the user gives to the kernels of a launch, any of which may be a tensor's
+    /// address: the arguments that were `kept`, compile arguments, and the numbers in macros.
+    pub fn words(
+        machine: &Arc<Machine>,
+        kept: &[Arg],
+        groups: &[CoreGroup],
+    ) -> impl Iterator<Item = u32> {
+        let constants = groups.iter().flat_map(|group| &group.kernels).flat_map(|kernel| {
+            let defined = kernel.defines.iter().flat_map(|(_, value)| macros::numbers(value));
+            kernel.compile_args.iter().copied().chain(defined)
+        });
+        kept.iter().filter_map(|arg| arg.word(machine, 0, &String::new).ok()).chain(constants)
     }
 
     /// The L1 that the largest set of buffers needs, if each fits in `free` bytes.

@@ -29,3 +29,11 @@ pub(crate) fn check_define((name, value): (&String, &String)) -> Result<(), Stri
     }
     Ok(())
 }
+
+/// The 32-bit numbers that a macro's value spells out, in decimal or hexadecimal.
+pub(crate) fn numbers(value: &str) -> impl Iterator<Item = u32> {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| {
+        let word = word.trim_end_matches(['u', 'U', 'l', 'L']);
+        word.strip_prefix("0x").map_or(word.parse(), |hex| u32::from_str_radix(hex, 16)).ok()
+    })
+}

@@ -3,6 +3,7 @@
 mod broadcast;
 mod buffer;
 mod builder;
+mod confirm;
 mod dynamic;
 mod handlers;
 mod kernels;
@@ -18,12 +19,13 @@ use komorebi_device::BufferSpec;
 pub use broadcast::Broadcast;
 pub use buffer::Buffer;
 pub use builder::ProgramBuilder;
+pub(crate) use confirm::compile;
 pub use dynamic::Dynamic;
 pub(crate) use dynamic::{Mail, Routing};
 pub use kernels::Kernels;
 pub use lower::kernel_headers;
 pub(crate) use lower::{Lowering, Runtime};
-pub(crate) use macros::check_define;
+pub(crate) use macros::{check_define, numbers};
 pub use movement::{BufferPair, Pattern};
 
 use crate::{Error, command::Cores};

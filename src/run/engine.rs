@@ -6,7 +6,7 @@
 use std::{
     sync::{
         Arc, Condvar, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -15,6 +15,7 @@ use komorebi_device::{Allocation, Until, Waited};
 
 use super::{
     Load, Plan, Scene,
+    encode::Encoded,
     queue::Queue,
     threads::{self, Threads},
 };
@@ -40,6 +41,8 @@ pub(crate) struct Engine {
     pub(super) plan: Plan,
     state: Mutex<State>,
     changed: Condvar,
+    /// The run has failed, and its kernels are leaving while the state is locked.
+    failing: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -66,7 +69,8 @@ impl State {
 impl Engine {
     pub(super) fn start(machine: &Arc<Machine>, load: &Load) -> Result<Arc<Self>> {
         static RUNS: AtomicU64 = AtomicU64::new(0);
-        let (plan, claim) = load.launch(machine)?;
+        let (plan, claim) = load.prepare(machine)?;
+        plan.launch(machine)?;
         let id = RUNS.fetch_add(1, Relaxed);
         machine.tracer.identify(id);
         let vectors = plan.programs.iter().map(|(program, _)| program.uses_vectors()).collect();
@@ -86,18 +90,24 @@ impl Engine {
                 Waited::Stalled => scene.deadlock(&subject),
                 Waited::TimedOut => {
                     let title = format!("{subject}: not every kernel has reached its `run` loop");
-                    let help = "look for a loop that never ends before `run`";
-                    Error::Deadline(scene.report("deadline", title, help))
+                    let help = format!(
+                        "look for a loop that never ends before `run`, or raise {}",
+                        timer.setting("`Load::deadline`")
+                    );
+                    Error::Deadline(scene.report("deadline", title, &help))
                 }
             };
             abort(machine, &queue);
             return Err(error);
         }
         queue.threads = Threads::start(machine, &plan.threads)?;
+        if !plan.threads.is_empty() {
+            lock(&machine.tensors).reuse(plan.words(machine));
+        }
         let state = State { queue, claim: Ok(claim), driving: false, followers: 0, closing: false };
         let machine = Arc::clone(machine);
-        let engine =
-            Arc::new(Self { id, machine, plan, state: Mutex::new(state), changed: Condvar::new() });
+        let (state, changed, failing) = (Mutex::new(state), Condvar::new(), false.into());
+        let engine = Arc::new(Self { id, machine, plan, state, changed, failing });
         *lock(&engine.machine.claim) = Some(Arc::downgrade(&engine));
         Ok(engine)
     }
@@ -107,8 +117,18 @@ impl Engine {
         let encode = |command| self.plan.encode(command, &self.machine, self.id);
         let encoded = commands.iter().map(encode).collect::<Result<Vec<_>>>()?;
         self.send(false, |queue| {
-            Ok(encoded.into_iter().map(|command| queue.push(command)).collect())
+            Ok(encoded.into_iter().map(|command| self.push(queue, command)).collect())
         })
+    }
+
+    /// Queues a command or a start. The tensors that it is given are no longer unfinished.
+    pub(super) fn push(&self, queue: &mut Queue, command: Encoded) -> Handle {
+        let mut tensors = lock(&self.machine.tensors);
+        tensors.reuse(command.request.command.args());
+        if queue.last == 0 {
+            tensors.reuse(self.plan.words(&self.machine));
+        }
+        queue.push(command)
     }
 
     /// Changes the queue of a run that is going on, and tells the dispatcher.
@@ -117,6 +137,7 @@ impl Engine {
         while_closing: bool,
         change: impl FnOnce(&mut Queue) -> Result<T>,
     ) -> Result<T> {
+        self.machine.refuse_in_callback()?;
         let mut state = lock(&self.state);
         state.claim.as_ref().map_err(Error::clone)?;
         if state.closing && !while_closing {
@@ -143,6 +164,7 @@ impl Engine {
         timer: &Timer,
         mut goal: impl FnMut(&mut Queue) -> Result<Goal<T>>,
     ) -> Result<Option<T>> {
+        self.machine.refuse_in_callback()?;
         let mut state = lock(&self.state);
         let mut tried = false;
         loop {
@@ -228,6 +250,7 @@ impl Engine {
             machine.free(&allocation);
         }
         if let Some(event) = last {
+            self.failing.store(true, Relaxed);
             wind_down(machine)?;
             let scene = Scene::of_run(machine, plan);
             return Err(match self.late(queue, &event) {
@@ -313,8 +336,11 @@ impl Engine {
     pub(super) fn timed_out(&self, timer: &Timer, subject: impl Fn(&Queue) -> String) -> Error {
         let state = lock(&self.state);
         let title = format!("{} has not ended after {:?}", subject(&state.queue), timer.timeout);
-        let help = "the run goes on: wait again, or drop the run to abort it";
-        let report = Scene::of_run(&self.machine, &self.plan).report("timeout", title, help);
+        let help = format!(
+            "the run goes on: wait again, give a longer {}, or drop the run to abort it",
+            timer.name
+        );
+        let report = Scene::of_run(&self.machine, &self.plan).report("timeout", title, &help);
         state.queue.threads.annotate(&self.machine, Error::Timeout(report))
     }
 
@@ -322,11 +348,11 @@ impl Engine {
     /// the last. The failure of a stream, a graph or a thread is an error, if no wait has reported it.
     pub(super) fn wait_for_earlier<T>(
         &self,
-        timeout: Duration,
+        timer: &Timer,
         then: impl Fn(&mut Queue, u64) -> T,
     ) -> Result<T> {
         let mut last = None;
-        self.wait(&self.timer(timeout), None, |queue| {
+        self.wait(timer, None, |queue| {
             let last = *last.get_or_insert(queue.last);
             Ok(match queue.open_through(last) + queue.threads.awaited() {
                 0 => {
@@ -340,8 +366,8 @@ impl Engine {
     }
 
     /// What a tensor does before it is read or written.
-    pub fn settle(&self, timeout: Duration) -> Result<()> {
-        self.wait_for_earlier(timeout, |_, _| ())
+    pub fn settle(&self) -> Result<()> {
+        self.wait_for_earlier(&Timer::of_session(&self.machine), |_, _| ())
     }
 
     /// Takes a dropped tensor, if commands that may use it are open.
@@ -355,6 +381,7 @@ impl Engine {
     }
 
     pub(super) fn stop(&self) -> Result<()> {
+        self.machine.refuse_in_callback()?;
         lock(&self.state).closing = true;
         // First what ends by itself, and then the threads that must be told.
         let mut settled = Ok(());
@@ -366,7 +393,7 @@ impl Engine {
                 }),
                 false => Ok(()),
             };
-            match told.and_then(|()| self.settle(self.machine.timeout)) {
+            match told.and_then(|()| self.settle()) {
                 ended @ (Ok(()) | Err(Error::ScriptFailed { .. } | Error::Thread { .. })) => {
                     settled = settled.and(ended);
                 }
@@ -395,20 +422,28 @@ impl Engine {
             Waited::Done => Ok(()),
             Waited::Stalled => Err(scene().deadlock(&subject)),
             Waited::TimedOut => {
-                let (title, help) =
-                    (format!("{subject}: a kernel does not return"), "look at what follows `run`");
-                Err(Error::Deadline(scene().report("deadline", title, help)))
+                let title = format!("{subject}: a kernel does not return");
+                let setting = timer.setting("`Load::deadline`");
+                let help = format!("look at what follows `run`, or raise {setting}");
+                Err(Error::Deadline(scene().report("deadline", title, &help)))
             }
         });
         state.end(stopped.clone().err().unwrap_or(Error::Stopped));
         stopped.and(settled)
     }
 
-    /// Ends the run at once.
+    /// Ends the run at once, and marks the tensors of its unfinished work.
     pub(super) fn abort(&self) {
+        if self.failing.load(Relaxed) && self.machine.in_callback() {
+            return;
+        }
         let mut state = lock(&self.state);
         if state.claim.is_ok() {
             abort(&self.machine, &state.queue);
+            if let Some(mut words) = state.queue.unfinished_words() {
+                words.extend(self.plan.words(&self.machine));
+                lock(&self.machine.tensors).abort(words, &*self.machine.device);
+            }
             state.end(Error::Stopped);
         }
     }

@@ -3,12 +3,12 @@
 use std::{mem::offset_of, ops::Range, sync::Arc, time::Duration};
 
 use bytemuck::Zeroable;
-use komorebi_device::{ComputeSpec, CoreGroup};
+use komorebi_device::{ComputeSpec, CoreGroup, ThreadSpec};
 
 use crate::{
     Arg, Error, Kernel, Program, Result, Thread, abi, event,
     machine::{Claim, Machine},
-    program::{Lowering, Mail, Runtime},
+    program::{self, Lowering, Mail, Runtime},
     threads::{self, Placed},
 };
 
@@ -97,7 +97,27 @@ pub(crate) struct Plan {
     pub control: u32,
     /// The mailbox's address on the dispatcher's core.
     pub mailbox: u32,
-    _tensors: Vec<Arg>,
+    /// What the device is given.
+    pub groups: Vec<CoreGroup>,
+    pub thread_specs: Vec<ThreadSpec>,
+    /// The arguments of the kernels and the threads, which keep their tensors alive.
+    args: Vec<Arg>,
+}
+
+impl Plan {
+    /// Compiles the kernels and the threads, and starts them.
+    pub(super) fn launch(&self, machine: &Machine) -> Result<()> {
+        let placed = self.programs.iter().map(|(program, cores)| (program, cores.clone()));
+        machine.tracer.begin(&*machine.device, placed);
+        program::compile(machine, &self.programs, &self.groups, || {
+            machine.launch(&self.groups, &self.thread_specs)
+        })
+    }
+
+    /// The words that the kernels and the threads have whatever the command.
+    pub(super) fn words(&self, machine: &Arc<Machine>) -> impl Iterator<Item = u32> {
+        Lowering::words(machine, &self.args, &self.groups)
+    }
 }
 
 /// Four coordinates to a word.
@@ -110,20 +130,18 @@ fn packed(coordinates: &[u32]) -> [u32; 4] {
 impl Load {
     fn check(&self, lowering: &Lowering<'_>) -> Result<Vec<(Program, Range<u32>)>> {
         if !(1..=abi::RING_SLOTS as usize).contains(&self.depth) {
-            return Err(Error::setting("a load's depth", self.depth, "give 1 to 16"));
+            return Err(Error::setting("`Load::depth`", self.depth, "give 1 to 16"));
         }
         if self.deadline.is_zero() || self.wait_limit.is_some_and(|limit| limit.is_zero()) {
-            return Err(Error::setting(
-                "a load's limit",
-                "0s",
-                "for no limit, give `Duration::MAX`",
-            ));
+            let name =
+                if self.deadline.is_zero() { "`Load::deadline`" } else { "`Load::wait_limit`" };
+            return Err(Error::setting(name, "0s", "for no limit, give `Duration::MAX`"));
         }
         lowering.place(&self.programs)
     }
 
-    /// Checks everything, prepares L1 and launches the kernels.
-    pub(super) fn launch(&self, machine: &Arc<Machine>) -> Result<(Plan, Claim)> {
+    /// Makes every check that needs no compiler, and prepares L1.
+    pub(super) fn prepare(&self, machine: &Arc<Machine>) -> Result<(Plan, Claim)> {
         let mut lowering = Lowering::new(machine);
         let programs = self.check(&lowering)?;
         let mut claim = Claim::new(machine)?;
@@ -195,13 +213,20 @@ impl Load {
             machine.lift(device.write_l1(core, control, &zeros))?;
         }
         machine.lift(device.write_l1(dispatcher, mailbox, &[0; offset_of!(abi::Mailbox, sent)]))?;
-        let placed = programs.iter().map(|(program, cores)| (program, cores.clone()));
-        machine.tracer.begin(&**device, placed);
-        let threads = threads::launch(&self.threads, &groups, common, machine, &mut lowering.kept)?;
+        let mut args = lowering.kept;
+        let (threads, thread_specs) = threads::prepare(&self.threads, common, machine, &mut args)?;
         let (deadline, depth) = (self.deadline, self.depth as u32);
-        Ok((
-            Plan { programs, threads, deadline, depth, control, mailbox, _tensors: lowering.kept },
-            claim,
-        ))
+        let plan = Plan {
+            programs,
+            threads,
+            deadline,
+            depth,
+            control,
+            mailbox,
+            groups,
+            thread_specs,
+            args,
+        };
+        Ok((plan, claim))
     }
 }

@@ -1,5 +1,6 @@
 //! Runs: loaded programs that take commands.
 
+mod checked;
 mod encode;
 mod engine;
 mod exchange;
@@ -13,6 +14,7 @@ mod threads;
 
 use std::{sync::Arc, time::Duration};
 
+pub use checked::Checked;
 pub(crate) use engine::Engine;
 use engine::Goal;
 pub use load::Load;
@@ -20,12 +22,16 @@ use load::Plan;
 pub(crate) use scene::Scene;
 pub use starts::Upload;
 
-use crate::{Command, Error, Event, Handle, Result, machine::Machine};
+use crate::{
+    Command, Error, Event, Handle, Result,
+    machine::{Machine, Timer},
+};
 
 /// Programs whose kernels are running, and wait for commands. Any number of threads may use it.
 ///
-/// Dropping it aborts what is still going on; [`stop`](Self::stop) lets that finish first. An idle
-/// run lives for as long as it is kept.
+/// Dropping it aborts what is still going on, and reading a tensor that the aborted work was given is
+/// then [`Error::Unfinished`]. [`stop`](Self::stop) lets the work finish first. An idle run lives for
+/// as long as it is kept.
 ///
 /// On the emulator, kernels run only while some thread waits or polls, and a timeout counts both
 /// real and modelled time.
@@ -82,7 +88,9 @@ impl Run {
     /// Submits a command and waits for it, within the [session's
     /// timeout](crate::SessionBuilder::timeout).
     pub fn call(&self, command: Command) -> Result<Event> {
-        self.wait(self.submit(command)?, self.engine.machine.timeout)
+        let handle = self.submit(command)?;
+        let _span = tracing::debug_span!("wait", command = handle.number).entered();
+        self.engine.wait(&Timer::of_session(&self.engine.machine), Some(handle), self.goal(handle))
     }
 
     /// Waits for several commands, all within one timeout. The events are in the handles' order.
@@ -131,7 +139,8 @@ impl Run {
     /// Returns how many of them no wait had covered.
     pub fn drain(&self, timeout: Duration) -> Result<usize> {
         let _span = tracing::debug_span!("drain").entered();
-        self.engine.wait_for_earlier(timeout, |queue, last| queue.claim_through(last))
+        self.engine
+            .wait_for_earlier(&self.engine.timer(timeout), |queue, last| queue.claim_through(last))
     }
 
     /// Waits for all commands, within the session's timeout, and for threads, telling those that run

@@ -23,6 +23,7 @@ const REMEMBERED: usize = 4096;
 pub(super) struct Open {
     pub hdr: u32,
     pub group: u32,
+    args: [u32; abi::COMMAND_ARGS],
 }
 
 impl Open {
@@ -105,8 +106,8 @@ impl Queue {
         // On the device a command has the low half of its number, and 0 is no name.
         self.last += 1 + u64::from(self.last as u32 == u32::MAX);
         request.req = self.last as u32;
-        self.open
-            .insert(self.last, Open { hdr: request.command.hdr, group: request.command.group });
+        let abi::Command { hdr, group, .. } = request.command;
+        self.open.insert(self.last, Open { hdr, group, args: request.command.args() });
         self.backlog.push_back(request);
         Handle { run: self.run, number: self.last }
     }
@@ -344,6 +345,15 @@ impl Queue {
             self.claimed.pop_front();
         }
         self.claimed.push_back(event);
+    }
+
+    /// The words given to work that has not ended, or that failed with no wait reporting it. `None`:
+    /// there is no such work.
+    pub fn unfinished_words(&self) -> Option<Vec<u32>> {
+        let unfinished =
+            !self.open.is_empty() || !self.starts.failures.is_empty() || self.threads.unfinished();
+        let commands = self.open.values().flat_map(|open| open.args);
+        unfinished.then(|| commands.chain(self.starts.unfinished_words()).collect())
     }
 
     /// A dropped tensor that no open command or thread can be using.

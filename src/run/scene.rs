@@ -138,7 +138,13 @@ impl Scene {
             (others > 0).then(|| format!("not shown: {}", wording::count(others, "more kernel"))),
         );
         let helps = shown.iter().filter_map(|finding| finding.help.as_deref());
-        report.help = Some(helps.min_by_key(|&help| help == PORT_HELP).unwrap_or(help).into());
+        let own = helps.min_by_key(|&help| help == PORT_HELP);
+        // A kernel that waits may only be slow, so the setting that lifts the limit is always named.
+        let is_limit = matches!(code, "deadline" | "timeout") && !has_cause;
+        report.help = Some(match own {
+            Some(own) if is_limit => format!("{own}\n{help}"),
+            own => own.unwrap_or(help).into(),
+        });
         Box::new(report)
     }
 
@@ -190,7 +196,7 @@ impl Scene {
     ) -> Error {
         let title = format!("{subject} did not end within its deadline of {deadline:?}");
         let help = "look for a loop that never ends or a page that is never pushed or popped, or \
-                    load with a longer deadline";
+                    raise `Load::deadline`";
         let mut report = self.report("deadline", title, help);
         let late =
             |control: &abi::Control| (event.sequence.wrapping_sub(control.reported) as i32) > 0;
@@ -272,7 +278,7 @@ fn judge(
         },
     };
     if status.gave == abi::GAVE_LIMIT {
-        let help = "look for the kernel that should have pushed, popped or sent, or load with a longer wait limit";
+        let help = "look for the kernel that should have pushed, popped or sent, or raise `Load::wait_limit`";
         return Some((
             Rank::Expired,
             format!("ran out of time waiting for {wait}"),

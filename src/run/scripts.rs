@@ -14,7 +14,7 @@ use crate::{
     command::Cores,
     engines::{self, Ending, Feeder, Image, Operand, Outcome, Script},
     event,
-    machine::Timer,
+    machine::{Timer, lock},
     wording,
 };
 
@@ -64,8 +64,10 @@ impl Run {
         let tasks = self.bind(&image)?;
         let words = image.words(&tasks.iter().map(|task| task.template).collect::<Vec<_>>());
         let bytes: &[u8] = bytemuck::cast_slice(&words);
-        let stored =
-            self.engine.send(false, |queue| queue.starts.store(&image, bytes.len() as u32))?;
+        let constants = tasks.iter().flat_map(|task| task.template.args());
+        let constants = constants.chain(image.constants()).collect();
+        let stored = (self.engine)
+            .send(false, |queue| queue.starts.store(&image, bytes.len() as u32, constants))?;
         let machine = &self.engine.machine;
         let dispatcher = machine.device.describe().dispatcher();
         machine.lift(machine.device.write_l1(dispatcher, stored.address, bytes))?;
@@ -103,8 +105,9 @@ impl Run {
         (request.command.land1, request.command.land2) = (stored.address, stored.bytes);
         let after = earlier.iter().map(|handle| handle.number).collect();
         self.engine.send(false, |queue| {
-            let handle = queue.push(Encoded { request, after });
-            queue.starts.begin(handle.number, Arc::clone(stored));
+            let handle = self.engine.push(queue, Encoded { request, after });
+            lock(&self.engine.machine.tensors).reuse(stored.words.iter().copied());
+            queue.starts.begin(handle.number, Arc::clone(stored), words);
             Ok(handle)
         })
     }
@@ -255,7 +258,7 @@ impl Feeder for Host<'_> {
         }
         let title = format!("{} has not ended after {:?}", self.what, self.timer.timeout);
         let mut report = Report::new("timeout", title);
-        report.help = Some("look for a loop that never ends, or give a longer timeout".into());
+        report.help = Some("look for a loop that never ends, or give a longer `timeout`".into());
         Err(Error::Timeout(report.into()))
     }
 }

@@ -2,13 +2,19 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    mem,
     ops::Range,
     sync::{Arc, Mutex},
 };
 
 use komorebi_device::Arena;
 
-use crate::{Arg, Elapsed, Error, Result, abi, engines::Ending, machine::lock, wording};
+use crate::{
+    Arg, Elapsed, Error, Result, abi,
+    engines::{Ending, Image},
+    machine::lock,
+    wording,
+};
 
 /// A stream or a graph in the memory of one run's dispatcher, ready to be started any number of
 /// times. It keeps its tensors alive. Clones are the same upload, and the memory is freed when the
@@ -37,6 +43,8 @@ pub(super) struct Stored {
     pub inputs: usize,
     pub address: u32,
     pub bytes: u32,
+    /// The constants in it that a command may get as arguments.
+    pub words: Vec<u32>,
     store: Arc<Mutex<Arena>>,
 }
 
@@ -49,16 +57,23 @@ impl Drop for Stored {
 #[derive(Debug)]
 struct Start {
     stored: Arc<Stored>,
+    inputs: [u32; abi::COMMAND_ARGS],
     progress: Vec<u32>,
     end: Option<abi::Note>,
+}
+
+impl Start {
+    fn words(&self) -> impl Iterator<Item = u32> {
+        self.stored.words.iter().copied().chain(self.inputs)
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Starts {
     store: Arc<Mutex<Arena>>,
     open: BTreeMap<u64, Start>,
-    /// Those that no wait has reported yet.
-    pub failures: BTreeMap<u64, Error>,
+    /// Those that no wait has reported yet, each with the words that its start had.
+    pub failures: BTreeMap<u64, (Error, Vec<u32>)>,
     /// The dispatcher takes one cancel at a time: the latest that it was sent, whether it has yet
     /// to answer, and the rest.
     pub cancelled: u32,
@@ -84,7 +99,7 @@ impl Starts {
     }
 
     /// Finds room for an upload.
-    pub fn store(&self, image: &crate::engines::Image<'_>, bytes: u32) -> Result<Stored> {
+    pub fn store(&self, image: &Image<'_>, bytes: u32, words: Vec<u32>) -> Result<Stored> {
         let mut store = lock(&self.store);
         let address = store.take_low(bytes.into()).ok_or_else(|| {
             image.refuse(format!(
@@ -95,11 +110,17 @@ impl Starts {
             ))
         })? as u32;
         let (what, graph, inputs) = (image.what.clone(), image.is_graph(), image.inputs());
-        Ok(Stored { what, graph, inputs, address, bytes, store: Arc::clone(&self.store) })
+        Ok(Stored { what, graph, inputs, address, bytes, words, store: Arc::clone(&self.store) })
     }
 
-    pub fn begin(&mut self, number: u64, stored: Arc<Stored>) {
-        self.open.insert(number, Start { stored, progress: Vec::new(), end: None });
+    pub fn begin(&mut self, number: u64, stored: Arc<Stored>, inputs: [u32; abi::COMMAND_ARGS]) {
+        self.open.insert(number, Start { stored, inputs, progress: Vec::new(), end: None });
+    }
+
+    /// The words of the starts that are open, and of those whose failure no wait has reported.
+    pub fn unfinished_words(&self) -> impl Iterator<Item = u32> {
+        let failed = self.failures.values().flat_map(|(_, words)| words).copied();
+        self.open.values().flat_map(Start::words).chain(failed)
     }
 
     /// "graph `name`", for a start that is open.
@@ -142,15 +163,19 @@ impl Starts {
 
     /// A start's event has come. `None`: its last note has not.
     pub fn end(&mut self, number: u64, elapsed: Elapsed) -> Option<Arc<Ending>> {
-        let Start { stored, progress, end } = self.open.remove(&number)?;
-        let ending = Ending::new((&stored.what, stored.graph), &end?, progress, elapsed);
-        self.failures.extend(ending.check().err().map(|error| (number, error)));
+        let mut start = self.open.remove(&number)?;
+        let (stored, progress) = (&start.stored, mem::take(&mut start.progress));
+        let ending = Ending::new((&stored.what, stored.graph), &start.end?, progress, elapsed);
+        if let Err(error) = ending.check() {
+            self.failures.insert(number, (error, start.words().collect()));
+        }
         Some(Arc::new(ending))
     }
 
     /// Fails with the first failure through a number that no wait has reported, and forgets them.
     pub fn report_through(&mut self, number: u64) -> Result<()> {
         let later = self.failures.split_off(&(number + 1));
-        std::mem::replace(&mut self.failures, later).into_values().next().map_or(Ok(()), Err)
+        let first = mem::replace(&mut self.failures, later).into_values().next();
+        first.map_or(Ok(()), |(error, _)| Err(error))
     }
 }

@@ -70,13 +70,18 @@ impl Threads {
         self.running().filter(|placed| self.stopping || !placed.until_stopped).count()
     }
 
+    /// Whether one is still running, or has failed with no wait reporting it.
+    pub fn unfinished(&self) -> bool {
+        self.records.iter().any(|record| !record.reported && !matches!(record.result, Some(Ok(_))))
+    }
+
     /// The dispatcher says that a thread has ended. `None`: there is no such thread.
     pub fn end(&mut self, machine: &Machine, cluster: u32) -> Result<Option<()>> {
         let Ok(record) = self.record(cluster) else { return Ok(None) };
         let end = record.end(machine)?;
         let problem = match end.error {
             abi::THREAD_FINE => None,
-            abi::THREAD_LATE => Some("it returned after its deadline; give it a longer one"),
+            abi::THREAD_LATE => Some("it returned after its deadline; raise `Thread::deadline`"),
             abi::THREAD_PARALLEL => Some(
                 "it made a call that is for `kmx_main` from within a parallel function, or one \
                  that is for the lead on another cluster",

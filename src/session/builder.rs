@@ -101,14 +101,16 @@ impl SessionBuilder {
         self
     }
 
-    /// The timeout of waits that take none: a load, a call, a stop, and reading or writing a tensor
-    /// during a run. The default is 60 s. `KOMOREBI_TIMEOUT_SCALE` multiplies every host timeout.
+    /// The timeout of waits that take none: each kernel's compile, a load, a call, a stop, and
+    /// reading or writing a tensor during a run. The default is 60 s. `KOMOREBI_TIMEOUT_SCALE`
+    /// multiplies every host timeout.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 
     /// Gets each line that a kernel prints, with its core, in place of standard output. It is called
-    /// from within a wait, so it must not use the session.
+    /// from within a wait, so using the session's run or its tensors there gives
+    /// [`Error::InPrintCallback`].
     pub fn on_print(self, handler: impl Fn(usize, Kernel, &str) + Send + Sync + 'static) -> Self {
         Self { on_print: Some(Arc::new(handler)), ..self }
     }
@@ -251,6 +253,8 @@ impl SessionBuilder {
             on_print: self.on_print,
             l1: Mutex::new(Arena::new(l1)),
             sharded: Mutex::default(),
+            tensors: Mutex::default(),
+            dropped_in_callback: Mutex::default(),
             pieces: Mutex::default(),
             warnings: Mutex::default(),
             claim: Mutex::new(None),

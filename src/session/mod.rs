@@ -9,8 +9,8 @@ use ndarray::{AsArray, Dimension};
 pub use builder::SessionBuilder;
 
 use crate::{
-    Capability, Elapsed, Element, Error, Format, Grid, Layout, Load, Program, Report, Result, Run,
-    Target, Tensor, abi, launch,
+    Capability, Checked, Elapsed, Element, Format, Grid, Layout, Load, Program, Report, Result,
+    Run, Target, Tensor, abi, launch,
     machine::{Machine, lock},
 };
 
@@ -156,15 +156,30 @@ impl Session {
         Tensor::zeros(&self.machine, shape.as_ref(), format, layout)
     }
 
-    /// The emulator's warnings about this session's kernels so far. Each was also written, once, to
-    /// standard error.
+    /// The warnings about this session's kernels so far, from the compiler and from the emulator's
+    /// checks. Each was also written, once, to standard error.
     pub fn warnings(&self) -> Vec<Report> {
-        lock(&self.machine.warnings).clone()
+        lock(&self.machine.warnings).reports.clone()
     }
 
     /// Compiles a program's kernels, or finds them in the cache, and runs nothing.
     pub fn compile(&self, program: &Program) -> Result<()> {
         launch::compile(&self.machine, program)
+    }
+
+    /// For `kmr check`: makes the checks of [`load`](Self::load), and runs nothing.
+    #[doc(hidden)]
+    pub fn check(&self, load: impl Into<Load>) -> Result<Checked> {
+        Checked::of_load(&self.machine, &load.into())
+    }
+
+    /// The same for [`launch_together`](Self::launch_together).
+    #[doc(hidden)]
+    pub fn check_launch<'a>(
+        &self,
+        programs: impl IntoIterator<Item = &'a Program>,
+    ) -> Result<Checked> {
+        Checked::of_launch(&self.machine, &Vec::from_iter(programs))
     }
 
     /// Starts a program's kernels on its cores, and returns once they all wait for commands. Give a
@@ -213,10 +228,6 @@ impl Session {
         programs: impl IntoIterator<Item = &'a Program>,
         timeout: Duration,
     ) -> Result<Elapsed> {
-        let programs = Vec::from_iter(programs);
-        if programs.is_empty() {
-            return Err(Error::setting("a launch's programs", "[]", "give at least one"));
-        }
-        launch::launch(&self.machine, &programs, timeout)
+        launch::launch(&self.machine, &Vec::from_iter(programs), timeout)
     }
 }

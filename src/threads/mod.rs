@@ -4,7 +4,7 @@ mod start;
 
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
-pub(crate) use start::{Placed, launch};
+pub(crate) use start::{Placed, prepare};
 
 use crate::{Arg, Elapsed, IntoArgs, Kernel, Kernels, Load, Program, Tensor, abi, command::Cores};
 

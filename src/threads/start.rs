@@ -1,9 +1,9 @@
-//! Checks a load's threads, prepares their cores' memory and launches them with the kernels.
+//! Checks a load's threads and prepares their cores' memory.
 
 use std::{mem::offset_of, sync::Arc};
 
 use bytemuck::Zeroable;
-use komorebi_device::{CoreGroup, ThreadSpec, X280Core};
+use komorebi_device::{ThreadSpec, X280Core};
 
 use super::Thread;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     command::Cores,
     event,
     machine::Machine,
-    program::{Runtime, check_define},
+    program::{Runtime, check_define, numbers},
 };
 
 /// A thread on one cluster.
@@ -41,6 +41,7 @@ impl Thread {
         Ok(ThreadSpec {
             clusters: self.clusters.clone(),
             source: source.ok_or_else(|| self.refuse("there is no such file among those given"))?,
+            compile_timeout: runtime.compile_timeout,
             include_dirs,
             runtime_dir: runtime.include.clone(),
             defines: self.defines.clone().into_iter().collect(),
@@ -98,17 +99,16 @@ impl Thread {
     }
 }
 
-/// Launches the groups, whose control blocks have been cleared, and the threads. `kept` gets the
-/// tensors that must outlive them.
-pub(crate) fn launch(
+/// Readies the threads for a launch whose control blocks have been cleared. `kept` gets their
+/// words, and so the tensors that must outlive them.
+pub(crate) fn prepare(
     threads: &[Thread],
-    groups: &[CoreGroup],
     args: abi::Args,
     machine: &Arc<Machine>,
     kept: &mut Vec<Arg>,
-) -> Result<Vec<Placed>> {
+) -> Result<(Vec<Placed>, Vec<ThreadSpec>)> {
     if threads.is_empty() {
-        return machine.launch(groups, &[]).map(|()| Vec::new());
+        return Ok(Default::default());
     }
     let device = &machine.device;
     let x280 = machine.lift(device.x280_cores())?;
@@ -135,6 +135,7 @@ pub(crate) fn launch(
         kept.extend(
             thread.words.iter().cloned().chain(thread.regions.iter().flatten().map(Arg::from)),
         );
+        kept.extend(thread.defines.values().flat_map(|value| numbers(value)).map(Arg::from));
         let deadline = event::cycles(thread.deadline);
         let mut own = abi::Thread {
             clusters: thread.clusters.iter().map(|cluster| 1 << cluster).sum(),
@@ -163,6 +164,5 @@ pub(crate) fn launch(
         let address = args.control + offset_of!(abi::Control, x280) as u32;
         machine.lift(device.write_l1(tensix, address, bytemuck::bytes_of(&route)))?;
     }
-    machine.launch(groups, &specs)?;
-    Ok(placed)
+    Ok((placed, specs))
 }

@@ -29,6 +29,8 @@ pub fn kernel(kernel: Kernel, source: PathBuf, args: Vec<u32>) -> KernelSpec {
         defines: Vec::new(),
         compile_args: vec![2, 2048],
         args: vec![args],
+        epilogue: None,
+        compile_timeout: std::time::Duration::MAX,
         optimization: None,
         runtime: false,
     }

@@ -1,6 +1,7 @@
 //! The SDK and the emulator, through the public API.
 
 mod bad_input;
+mod callbacks;
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;

@@ -91,8 +91,8 @@ impl Cache {
         Ok(cache)
     }
 
-    /// What is loaded from the cache is run, so in a shared folder it must be ours alone.
-    fn temporary() -> Result<Self, DeviceError> {
+    /// The cache in the temporary folder. What is loaded from it is run, so it must be ours alone.
+    pub fn temporary() -> Result<Self, DeviceError> {
         let user = rustix::process::geteuid().as_raw();
         let root = env::temp_dir().join(format!("komorebi-cache-{user}"));
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&root);

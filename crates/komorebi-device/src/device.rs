@@ -2,7 +2,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use komorebi_tile::{Geometry, Scalar, Strided};
+use komorebi_tile::{Format, Geometry, Scalar, Strided};
 
 use crate::{
     Allocation, CoreGroup, Description, DeviceError, Kernel, Report, Site, ThreadSpec, X280Core,
@@ -114,6 +114,9 @@ pub trait Device: Send + Sync {
     /// Allocates pages interleaved over the DRAM banks. Their content is unspecified.
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError>;
 
+    /// Says which format an allocation holds, for a target whose reports can name it.
+    fn note_format(&self, _allocation: &Allocation, _format: Format) {}
+
     /// Frees an allocation that no kernel still uses.
     fn free(&self, allocation: &Allocation);
 
@@ -178,6 +181,11 @@ pub trait Device: Send + Sync {
         Err(no_threads())
     }
 
+    /// Compiles threads and runs nothing.
+    fn compile_threads(&self, _: &[ThreadSpec]) -> Result<(), DeviceError> {
+        Err(no_threads())
+    }
+
     /// Like [`launch`](Self::launch), and also starts threads.
     fn launch_with_threads(&self, _: &[CoreGroup], _: &[ThreadSpec]) -> Result<(), DeviceError> {
         Err(no_threads())
@@ -207,7 +215,8 @@ pub trait Device: Send + Sync {
         Vec::new()
     }
 
-    /// Takes the warnings about kernels that are new since the last call.
+    /// Takes the warnings about kernels since the last call, the compiler's among them. They may
+    /// repeat earlier ones.
     fn take_warnings(&self) -> Vec<Report> {
         Vec::new()
     }

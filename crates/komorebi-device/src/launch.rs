@@ -1,6 +1,6 @@
 //! What a device is asked to run: kernels, buffers and settings for ranges of cores.
 
-use std::{fmt, ops::Range, path::PathBuf};
+use std::{fmt, ops::Range, path::PathBuf, time::Duration};
 
 use komorebi_tile::{Fidelity, Format};
 
@@ -64,6 +64,11 @@ pub struct KernelSpec {
     pub kernel: Kernel,
     /// The absolute path of a file that defines `void kernel_main()`.
     pub source: PathBuf,
+    /// A generated file to compile after the source, in the same translation unit. It has the
+    /// assertions that confirm the handlers' numbers.
+    pub epilogue: Option<PathBuf>,
+    /// How long the compiler may take.
+    pub compile_timeout: Duration,
     /// Absolute folders to search for headers, before the target's own.
     pub include_dirs: Vec<PathBuf>,
     /// Macros. Names are identifiers, and values hold no line break.

@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, File},
-    path::PathBuf,
+    path::{Component, Path, PathBuf},
 };
 
 use crate::{Cache, DeviceError, Key, tidy::touch};
@@ -46,6 +46,17 @@ impl Cache {
         let pin = File::open(self.tree(label, files)).ok();
         self.pins.extend(pin.filter(|pin| pin.lock_shared().is_ok()).map(Into::into));
         Ok(folder)
+    }
+
+    /// Whether a path lies in an unpacked tree. Such a path names its own content.
+    pub fn is_unpacked(&self, path: &Path) -> bool {
+        let within = path.strip_prefix(self.root()).and_then(|path| path.strip_prefix(SOURCES));
+        // The first part is the tree's hash, which `..` must not climb out of.
+        let depth = |depth: usize, part| match part {
+            Component::ParentDir => Some(depth - 1).filter(|&depth| depth > 0),
+            _ => Some(depth + 1),
+        };
+        within.is_ok_and(|within| within.components().skip(1).try_fold(1, depth).is_some())
     }
 
     fn tree(&self, label: &str, files: &[(impl AsRef<str>, impl AsRef<str>)]) -> PathBuf {

@@ -1,6 +1,6 @@
 //! X280 threads, for a target that can run them.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 /// One core of an X280 cluster.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +18,8 @@ pub struct ThreadSpec {
     pub clusters: Vec<u32>,
     /// The absolute path of a file that defines `kmx_main`.
     pub source: PathBuf,
+    /// How long the compiler may take.
+    pub compile_timeout: Duration,
     /// Absolute folders to search for its headers.
     pub include_dirs: Vec<PathBuf>,
     /// The absolute folder with `kmx.h` and the ABI.

@@ -5,7 +5,7 @@ use komorebi_tile::{Geometry, Scalar, Strided};
 use crate::{Device, DeviceError};
 
 /// The memory that holds an [`Allocation`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Space {
     /// Page `p` is in bank `p % banks`, at `address + p / banks * stride`.
     Dram,

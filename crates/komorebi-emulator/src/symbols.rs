@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    env, fs,
     path::{Path, PathBuf},
 };
 
@@ -88,18 +87,7 @@ fn own_line(compiler: &Compiler, loader: &Loader, offset: u32) -> Option<Site> {
         if ours || file.contains("/include/c++/") {
             continue;
         }
-        let source = fs::read(file).unwrap_or_default();
-        let text =
-            String::from_utf8_lossy(&source).lines().nth(line as usize - 1).map(String::from);
-        let here = env::current_dir().ok().filter(|here| here.parent().is_some());
-        let near = here
-            .and_then(|here| Some(Path::new(&name).strip_prefix(here).ok()?.display().to_string()));
-        return Some(Site::new(
-            near.unwrap_or(name),
-            line,
-            place.column.unwrap_or(0),
-            text.unwrap_or_default(),
-        ));
+        return Some(Site::read(&compiler.cache, Path::new(file), line, place.column.unwrap_or(0)));
     }
     None
 }

@@ -15,6 +15,8 @@ pub fn compile(compiler: &Compiler, thread: &ThreadSpec) -> Result<Built, Device
     let runtime = KernelSpec {
         kernel: Kernel::Reader,
         source: compiler.headers.join("komorebi/emulator/x280/runtime.cpp"),
+        epilogue: None,
+        compile_timeout: thread.compile_timeout,
         include_dirs: vec![thread.runtime_dir.clone()],
         defines: Vec::new(),
         compile_args: Vec::new(),

@@ -124,6 +124,8 @@ impl Record {
                 defines: self.defines,
                 compile_args: self.compile_args,
                 args: Vec::new(),
+                epilogue: None,
+                compile_timeout: std::time::Duration::MAX,
                 optimization: self.optimization.and_then(level),
                 runtime: false,
             }],

@@ -129,6 +129,8 @@ mod tests {
             defines: vec![("CHOSEN".into(), "<c.h>".into())],
             compile_args: Vec::new(),
             args: Vec::new(),
+            epilogue: None,
+            compile_timeout: std::time::Duration::MAX,
             optimization: None,
             runtime: false,
         }

@@ -154,6 +154,10 @@ impl Device for Emulator {
         launch::compile(self.compiler()?, groups).map(drop)
     }
 
+    fn compile_threads(&self, threads: &[ThreadSpec]) -> Result<(), DeviceError> {
+        threads.iter().try_for_each(|thread| threads::compile(self.compiler()?, thread).map(drop))
+    }
+
     fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
         self.launch_with_threads(groups, &[])
     }

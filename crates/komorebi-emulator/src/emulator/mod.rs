@@ -4,7 +4,6 @@ mod device;
 mod line;
 
 use std::{
-    collections::HashSet,
     num::NonZero,
     sync::{
         Mutex, MutexGuard, OnceLock, PoisonError,
@@ -13,7 +12,7 @@ use std::{
     thread,
 };
 
-use komorebi_device::{Capability, Description, DeviceError, Grid, Print, Report, Site};
+use komorebi_device::{Capability, Description, DeviceError, Grid, Print, Report};
 use komorebi_worker::protocol::{
     Check, Interrupt, Note, Piece, Settings,
     layout::{self, BANKS, L1_BYTES, L1_FREE, MOST_COLUMNS, MOST_ROWS},
@@ -57,18 +56,15 @@ struct Books {
     /// What the SDK has taken of L1.
     pieces: Vec<Piece>,
     warnings: Vec<Report>,
-    /// The code and line of each warning so far.
-    warned: HashSet<(String, Option<Site>)>,
 }
 
 impl Books {
-    /// Keeps a warning, unless its line has had one of that kind.
+    /// Keeps a warning for the SDK to take.
     fn warn(&mut self, mut report: Report) {
         report.warning = true;
-        let site = report.labels.first().and_then(|label| label.site.clone());
+        let site = report.labels.first().and_then(|label| label.site.as_ref());
         // An op's page states its accuracy, and its user cannot change its kernels.
-        let ours = site.as_ref().is_some_and(|site| symbols::is_our_kernel(&site.file));
-        if !ours && self.warned.insert((report.code.clone(), site)) {
+        if !site.is_some_and(|site| symbols::is_our_kernel(&site.file)) {
             self.warnings.push(report);
         }
     }
@@ -151,7 +147,6 @@ impl Emulator {
                 prints: Vec::new(),
                 pieces: Vec::new(),
                 warnings: Vec::new(),
-                warned: HashSet::new(),
             }),
             clock: 0.into(),
         })

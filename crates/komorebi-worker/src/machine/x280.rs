@@ -81,7 +81,7 @@ impl Core {
                 title: format!("{} does not return, and its deadline has passed", thread.name),
                 marks: vec![Mark { core: self.index, kernel: 0, frames, text }],
                 help: "a long loop must end when kmx_stop_requested() is true, or a card needs a \
-                       reset; if the work is meant, give the thread a longer deadline"
+                       reset; if the work is meant, raise `Thread::deadline`"
                     .into(),
             });
         }
