@@ -3,7 +3,7 @@
 use std::env;
 
 use komorebi::{
-    Command, Elapsed, Load, Result, Run, Tensor,
+    Command, Elapsed, Element, Load, Result, Run, Tensor,
     ndarray::Array2,
     ops::{Candidate, Plan, Tuner},
 };
@@ -28,7 +28,7 @@ impl Loaded {
         Ok(Self { run, command, output, candidate, elapsed })
     }
 
-    pub fn output(&self) -> Result<Array2<f32>> {
+    pub fn output<T: Element>(&self) -> Result<Array2<T>> {
         self.output.read()
     }
 
@@ -40,7 +40,7 @@ impl Loaded {
 
 /// Whether an output of bf16 is a peer's, rounded.
 pub fn agree(ours: &Loaded, theirs: &[f32]) -> Outcome {
-    let ours = ours.output()?;
+    let ours = ours.output::<f32>()?;
     let close = |(ours, theirs): (&f32, &f32)| (ours - theirs).abs() <= theirs.abs() / 256.0 + 1e-2;
     if ours.len() == theirs.len() && ours.iter().zip(theirs).all(close) {
         return Ok(());

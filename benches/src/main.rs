@@ -5,6 +5,7 @@ mod commands;
 mod contraction;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod gemm;
 mod gemv;
 mod loaded;
 mod matmul;
@@ -22,6 +23,7 @@ type Section = (&'static str, fn() -> Outcome);
 
 const SECTIONS: &[Section] = &[
     ("matmul", matmul::run),
+    ("gemm", gemm::run),
     ("operators", operators::run),
     ("contraction", contraction::run),
     ("gemv", gemv::run),

@@ -90,7 +90,7 @@ pub fn run() -> Outcome {
         let pairs: Vec<_> = (0..if name == "matmul" { 5 } else { 15 }).map(pair).collect();
         let [time, more_time] = [0, 1].map(|side| median(pairs.iter().map(|p| p[side]).collect()));
         if let Some(sum) = sum
-            && !large.output()?.iter().all(|&value| value == sum)
+            && !large.output::<f32>()?.iter().all(|&value| value == sum)
         {
             return Err(format!("the large {name} is wrong").into());
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ndarray::{Array2, ArrayD};
 
 use super::{
-    Candidate, Plan, Trial, check_cores, check_operand,
+    Candidate, Plan, Trial, check_cores, check_operand, checks,
     matmul::{
         problem::{FLOATS, TILE, element_bits},
         reference::{rounding, small},
@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Buffer, Command, Error, Format, Kernel, Layout, Panels, Program, Result, Session, Tensor, pack,
+    tensor::Packing,
 };
 
 /// Pieces in an item, where L1 has room for two of each buffer.
@@ -51,6 +52,7 @@ pub struct ElementwiseBuilder {
     shape: Vec<usize>,
     layout: Layout,
     pages: usize,
+    packing: Option<Packing>,
     input: Format,
     output: Format,
     cores: Option<usize>,
@@ -182,6 +184,7 @@ impl Elementwise {
             shape: like.shape().to_vec(),
             layout: like.layout(),
             pages: like.pages(),
+            packing: like.packing(),
             input: like.format(),
             output: like.format(),
             cores: None,
@@ -200,7 +203,9 @@ impl Elementwise {
 
     /// Makes a tensor of zeros for Y.
     pub fn output(&self) -> Result<Tensor> {
-        self.session.zeros_in(&self.given.shape, self.given.output, self.given.layout)
+        let ElementwiseBuilder { ref shape, layout, packing, output, .. } = self.given;
+        let y = self.session.zeros_in(shape, output, layout)?;
+        Ok(packing.into_iter().fold(y, Tensor::packed_as))
     }
 
     /// The command that gives `y` the bits of `x`, in any format that they share.
@@ -234,6 +239,7 @@ impl Elementwise {
     /// f32, and no more than that. `x` may be `y`.
     pub fn axpy(&self, alpha: f32, x: &Tensor, y: &Tensor) -> Result<Command> {
         self.given.check_computes()?;
+        checks::scalar("alpha", alpha.into(), Format::F32)?;
         Ok(self.command("axpy", Some(x), y)?.args((x, y, alpha)))
     }
 
@@ -241,6 +247,13 @@ impl Elementwise {
         let ElementwiseBuilder { ref shape, layout, input, output, .. } = self.given;
         x.map_or(Ok(()), |x| check_operand("X", x, shape, input, layout))?;
         check_operand("Y", y, shape, output, layout)?;
+        if let Some((from, to)) = x.and_then(Tensor::packing).zip(y.packing())
+            && from != to
+        {
+            return Err(Error::shape(format!(
+                "X holds {from}, and Y {to}; make both with plans of one shape and layout"
+            )));
+        }
         Ok(Command::new(handler).program(&self.program).exclusive())
     }
 }

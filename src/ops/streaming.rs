@@ -18,13 +18,30 @@ pub(super) fn roundoff(format: Format) -> f64 {
     (if format == Format::F32 { f32::EPSILON.into() } else { f64::EPSILON }) / 2.0
 }
 
-/// A constant as the format holds it. `what` names it if the format cannot.
-pub(super) fn constant(value: f64, format: Format, what: impl Fn() -> String) -> Result<f64> {
-    let rounded = if format == Format::F32 { f64::from(value as f32) } else { value };
-    if rounded.is_finite() {
-        return Ok(rounded);
-    }
-    Err(Error::shape(format!("{} is {value:e}; give a finite number that {format} holds", what())))
+/// The `(row, column, value)` of one row of the matrix `name`, times `factor`, as the format holds
+/// them.
+///
+/// An entry may underflow beside a larger one, whose rounding loses more. A row that underflows as a
+/// whole is refused, as is an entry that is not finite.
+pub(super) fn constants(
+    name: &str,
+    entries: &[(usize, usize, f64)],
+    factor: f64,
+    format: Format,
+) -> Result<Vec<f64>> {
+    let round = |value: f64| if format == Format::F32 { f64::from(value as f32) } else { value };
+    let least = if format == Format::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+    let values: Vec<_> = entries.iter().map(|entry| round(factor * entry.2)).collect();
+    let underflows = values.iter().all(|value| value.abs() < least);
+    let mut pairs = entries.iter().zip(&values);
+    let lost = pairs.find(|(entry, value)| !value.is_finite() || (underflows && entry.2 != 0.0));
+    let Some(((row, column, entry), _)) = lost else { return Ok(values) };
+    let times = if factor == 1.0 { String::new() } else { format!("{factor:e} times ") };
+    let (kind, all) = if underflows { ("larger", " with all its digits") } else { ("finite", "") };
+    Err(Error::shape(format!(
+        "entry [{row}, {column}] of {name} is {times}{entry:e}; give a {kind} number that \
+         {format} holds{all}"
+    )))
 }
 
 /// The core counts worth trying for so many items, the best guess first.

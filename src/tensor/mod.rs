@@ -1,17 +1,23 @@
 //! Tensors: arrays in the device's memory, cut into pages.
 
 mod element;
+mod packing;
 mod panels;
 mod poison;
 mod transfer;
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use komorebi_device::{Allocation, Space};
 use komorebi_tile::{Geometry, Paging};
 
 pub use element::Element;
+pub(crate) use packing::Packing;
 pub use panels::pack;
+pub(crate) use transfer::zeros as host_zeros;
 
 use crate::{
     Error, Format, Result,
@@ -67,6 +73,7 @@ struct Storage {
     geometry: Geometry,
     /// An empty tensor has no memory, and address 0.
     allocation: Allocation,
+    packing: OnceLock<Packing>,
 }
 
 impl Drop for Storage {
@@ -132,8 +139,8 @@ impl Tensor {
         } else {
             allocation = machine.lift(machine.device.allocate(pages, page_bytes))?;
         }
-        let (machine, shape) = (Arc::clone(machine), shape.to_vec());
-        Ok(Self(Arc::new(Storage { machine, shape, layout, geometry, allocation })))
+        let (machine, shape, packing) = (Arc::clone(machine), shape.to_vec(), OnceLock::new());
+        Ok(Self(Arc::new(Storage { machine, shape, layout, geometry, allocation, packing })))
     }
 
     pub(crate) fn zeros(

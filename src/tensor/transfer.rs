@@ -206,7 +206,7 @@ impl Tensor {
 }
 
 /// Memory on the host, of which a tensor read as a wider type can need more than there is.
-pub(super) fn zeros<T: Element>(elements: usize) -> Result<Vec<T>> {
+pub(crate) fn zeros<T: Element>(elements: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(elements).map_err(|()| Error::Io {
         action: format!("hold {elements} elements of {} on the host", T::SCALAR.name()),
         cause: io::Error::from(io::ErrorKind::OutOfMemory).into(),

@@ -105,6 +105,17 @@ fn weights_in_a_wrong_order_fail_the_check() {
 }
 
 #[test]
+fn a_write_to_the_packed_weights_reaches_a_gpus_own_candidates_and_all_others() {
+    let session = session();
+    let pack = |value| Weights::pack(&session, &Array2::from_elem((32, 32), value), Format::Bf16);
+    let (weights, twos) = (pack(1.0).unwrap(), pack(2.0).unwrap());
+    let plan = Gemv::builder(&weights, 1).plan(&session).unwrap();
+    let x = plan.input(&Array1::<f32>::ones(32)).unwrap();
+    weights.packed().write_pages(0, &twos.packed().read_pages(0..1).unwrap()).unwrap();
+    assert_eq!(plan.run(&x).unwrap().read::<f32, _>().unwrap(), Array1::from_elem(32, 64.0));
+}
+
+#[test]
 fn a_layer_with_no_inputs_gives_its_bias_and_one_token_needs_no_axis() {
     let (session, mut random) = (session(), Random(4));
     for n in [40, 0] {

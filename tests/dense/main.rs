@@ -6,5 +6,6 @@ mod elementwise;
 mod gemv;
 mod matmul;
 mod packing;
+mod precision;
 mod reference;
 mod tuner;

@@ -93,8 +93,12 @@ impl Case {
                 shape.rotate_left(transposed.into());
                 let shape: Vec<_> =
                     self.batches.filter(|_| batched).into_iter().chain(shape).collect();
-                let values = numbers(random, &shape) * if read { 1.0 } else { f64::NAN };
+                let values = numbers(random, &shape);
                 let tensor = with_bad_padding(session, &values, format, Layout::Tile);
+                if !read {
+                    let nans = vec![0xFF; tensor.pages() * tensor.page_bytes()];
+                    tensor.write_pages(0, &nans).unwrap();
+                }
                 let values = if read { tensor.read().unwrap() } else { ArrayD::zeros(shape) };
                 (tensor, values)
             };
@@ -209,6 +213,22 @@ fn with_nothing_to_sum_the_result_is_beta_c() {
 }
 
 #[test]
+fn every_mix_of_empty_thin_and_long_sides_can_be_planned() {
+    let (session, mut random) = (session(), Random(6));
+    for _ in 0..300 {
+        let [m, k, n] = [(); 3].map(|()| pick(&mut random, &[0, 1, 15, 257, 3000]));
+        let format = pick(&mut random, &[Format::Bf16, Format::Bfp4, Format::F32, Format::F64]);
+        let mut builder = Matmul::builder(m, k, n).format(format);
+        builder = builder.batches(pick(&mut random, &[0, 1, 40]));
+        if random.below(2) == 0 {
+            builder = builder.cores(1 + random.below(12));
+        }
+        let plan = builder.transpose_b(random.below(2) == 0).plan(&session).unwrap();
+        assert!(plan.candidates().contains(plan.candidate()));
+    }
+}
+
+#[test]
 fn two_products_share_a_run_and_one_feeds_the_other() {
     let session = session();
     let a = Array2::from_shape_fn((40, 40), |(i, j)| ((i * 3 + j * j) % 3) as f32 - 1.0);
@@ -239,7 +259,11 @@ fn what_does_not_suit_a_plan_is_refused_with_both_sides_named() {
         (plan.run(&square, &b).err(), "B must be [4, 4] of bf16 in `Layout::Tile`, and is [5, 6]"),
         (plan.run(&zeros(&[4, 4], Format::F32), &square).err(), "and is [4, 4] of f32"),
         (plan.command(&square, &square, &square).err(), "overwritten while it is read"),
-        (builder().format(Format::F64).plan(&session).err(), "has no f64"),
+        (builder().format(Format::F64).tf32().plan(&session).err(), "has no f64"),
+        (builder().formats(Format::F32, Format::F64).plan(&session).err(), "all three in f64"),
+        (builder().format(Format::I32).plan(&session).err(), "cannot compute in i32"),
+        (builder().layouts([Layout::ShortTile(4); 3]).plan(&session).err(), "on the matrix unit"),
+        (builder().layouts([Layout::ShortTile(2); 3]).plan(&session).err(), "hold all the rows"),
         (builder().alpha(f32::NAN).plan(&session).err(), "alpha cannot be `NaN`"),
         (builder().cores(0).plan(&session).err(), "give 1 to 12"),
         (builder().cores(13).plan(&session).err(), "give 1 to 12"),

@@ -123,6 +123,30 @@ fn a_value_that_an_integer_format_cannot_hold_is_named_and_nothing_is_written() 
 }
 
 #[test]
+fn a_float_that_a_format_cannot_hold_is_named_and_nothing_is_written() {
+    let session = emulator().open().unwrap();
+    for (format, bad) in [
+        (Format::F32, 1e39),
+        (Format::Bf16, -3.4e38),
+        (Format::Bfp8, 1e300),
+        (Format::Bfp8, f64::NAN),
+        (Format::Bfp4, f64::INFINITY),
+    ] {
+        let tensor = session.tensor(&Array2::from_elem((40, 40), 2.0), format).unwrap();
+        let mut array = Array2::from_elem((40, 40), 1.0);
+        array[[35, 2]] = bad;
+        let error = tensor.write(&array).unwrap_err();
+        assert!(
+            matches!(&error, Error::Unrepresentable { index, .. } if *index == [35, 2]),
+            "{error}"
+        );
+        assert!(tensor.read::<f32, IxDyn>().unwrap().iter().all(|&value| value == 2.0));
+    }
+    let large = session.tensor(&Array2::from_elem((1, 1), 1e39), Format::F64).unwrap();
+    assert_eq!(large.read::<f32, IxDyn>().unwrap_err().code(), "unrepresentable");
+}
+
+#[test]
 fn empty_arrays_and_single_numbers_are_tensors_too() {
     let session = emulator().open().unwrap();
     for layout in LAYOUTS {

@@ -130,3 +130,12 @@ fn a_gpus_own_candidates_are_within_the_bound_beside_nans_and_no_other_target_ha
         }
     }
 }
+
+#[test]
+fn a_command_waits_for_the_one_before_it() {
+    let session = any_target().open().unwrap();
+    let plan = Contraction::builder(&(Array2::<f32>::eye(4) * 2.0), 1).plan(&session).unwrap();
+    let u = plan.upload(&Array4::<f32>::ones((1, 4, 4, 4))).unwrap();
+    plan.execute([0, 1].map(|axis| plan.command(&u, axis, &u).unwrap())).unwrap();
+    assert_eq!(plan.download::<f32>(&u).unwrap(), Array4::from_elem((1, 4, 4, 4), 4.0));
+}

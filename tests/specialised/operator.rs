@@ -190,7 +190,7 @@ fn one_loaded_kernel_serves_every_operator_of_its_pattern_and_no_other() {
 
 #[test]
 fn the_source_has_a_line_for_each_shared_term_and_none_for_a_zero() {
-    let a = array![[0.25, 0.0, -0.25], [3.5, 0.0, -3.5], [0.25, 0.0, -0.25]];
+    let a = array![[1.25, 0.0, -1.25], [3.5, 0.0, -3.5], [1.25, 0.0, -1.25]];
     let source = Operator::builder(&a, 8).plan(&any_target().open().unwrap()).unwrap().source();
     assert_eq!(source.matches(" * x").count() + source.matches("fma(").count(), 2, "{source}");
     assert_eq!(source.matches("(b, ").count(), 2, "{source}");
@@ -259,4 +259,32 @@ fn two_parts_of_one_tensor_can_be_b_and_c() {
     plan.choose("looped").unwrap().run_into(part(0..2), part(2..3)).unwrap();
     assert_eq!(plan.download::<f64>(&both).unwrap(), array![[1.0, 2.0], [3.0, 4.0], [5.0, 8.0]]);
     assert!(plan.command(part(0..2), part(1..2)).unwrap_err().to_string().contains("overwritten"));
+}
+
+#[test]
+fn a_command_waits_for_the_one_before_it() {
+    let session = any_target().open().unwrap();
+    let plan = Operator::builder(&array![[2_f32]], 100).plan(&session).unwrap();
+    let b = plan.upload(&Array2::<f32>::ones((1, 100))).unwrap();
+    let (c, d) = (plan.output().unwrap(), plan.output().unwrap());
+    plan.execute([plan.command(&b, &c).unwrap(), plan.command(&c, &d).unwrap()]).unwrap();
+    assert_eq!(plan.download::<f32>(&d).unwrap(), Array2::from_elem((1, 100), 4.0));
+}
+
+#[test]
+fn a_shared_sum_of_two_rows_does_not_overflow_where_the_products_fit() {
+    let session = any_target().open().unwrap();
+    let plan = Operator::builder(&array![[0.5, 0.5], [0.25, 0.25]], 1).plan(&session).unwrap();
+    assert_eq!(plan.candidate().name, "unrolled");
+    let c = plan.run(&plan.upload(&array![[f64::MAX], [f64::MAX]]).unwrap()).unwrap();
+    assert_eq!(plan.download::<f64>(&c).unwrap(), array![[f64::MAX], [f64::MAX / 2.0]]);
+}
+
+#[test]
+fn entries_in_any_order_give_the_kernel_of_their_dense_matrix() {
+    let session = any_target().open().unwrap();
+    let entries = [(1, 0, 1.5), (0, 1, -2.0), (1, 1, 4.0), (1, 0, 2.0), (1, 1, -4.0)];
+    let sparse = Operator::from_entries([2, 2], entries, 9).plan(&session).unwrap();
+    let dense = Operator::builder(&array![[0.0, -2.0], [3.5, 0.0]], 9).plan(&session).unwrap();
+    assert_eq!(sparse.source(), dense.source());
 }

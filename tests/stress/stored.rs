@@ -8,7 +8,7 @@ use komorebi::{
     engines::{Graph, Stream},
     ndarray::{Array1, Array2},
     ops::{
-        Aim, Blocking, Candidate, ContractionLaunch, Elementwise, Movers, OperatorMetadata,
+        Aim, Blocking, Candidate, ContractionLaunch, Elementwise, Matmul, Movers, OperatorMetadata,
         OperatorMethod, Plan, Tuner, Weights,
     },
 };
@@ -120,4 +120,22 @@ fn a_stored_record_names_its_winner_and_a_newer_one_counts_as_absent() {
     let mut newer: Value = serde_json::from_slice(&recorded.sample).unwrap();
     newer["version"] = 2.into();
     assert!(recorded.recall(newer.to_string().as_bytes()).is_none());
+}
+
+#[test]
+fn a_stored_record_of_an_f32_product_serves_tf32_and_its_winner_keeps_true_f32_accurate() {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    let record = sample("matmul-f32-record-1.json");
+    fs::write(folder.path().join("ee7ee0316b4bf18d9361a86dbc3e83b3.json"), &record).unwrap();
+    let stored: Value = serde_json::from_slice(&record).unwrap();
+    let winner: Candidate<Blocking> = serde_json::from_value(stored["winner"].clone()).unwrap();
+    let builder = Matmul::builder(70, 100, 40).format(Format::F32).alpha(0.1_f32);
+    let recalled = Recorded::tuner(&folder).recall(&builder.clone().tf32().plan(&session).unwrap());
+    assert_eq!(recalled.unwrap().unwrap().candidate(), &winner);
+
+    let plan = builder.plan(&session).unwrap().with(&winner).unwrap();
+    assert_eq!(plan.cores(), winner.cores);
+    let filled = |shape, value| session.tensor(&Array2::from_elem(shape, value), Format::F32);
+    let c = plan.run(&filled((70, 100), 100_001.0).unwrap(), &filled((100, 40), 1.0).unwrap());
+    assert_eq!(c.unwrap().read::<f32, _>().unwrap(), Array2::from_elem((70, 40), 1_000_010.0));
 }

@@ -5,12 +5,13 @@
 
 use std::fmt;
 
-use crate::convert::{Number, convert};
+use crate::convert::{Number, all, convert};
 use crate::gather::{Patch, scatter_tile};
 use crate::geometry::{Window, matrices};
 use crate::{Geometry, Paging, Scalar, Strided, TILE, block, position};
 
-/// A value that an integer type cannot hold: a fraction, a NaN, or one out of range.
+/// A value that a type cannot hold: one out of range, a fraction or a NaN in an integer type, or a
+/// NaN or an infinity in block float.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Unrepresentable {
     /// The element's flat, row-major index; the first such element of its page.
@@ -23,8 +24,8 @@ impl fmt::Display for Unrepresentable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "element {} is {}, which the integer type cannot hold; \
-             round or clamp the values, or use a float or a wider type",
+            "element {} is {}, which the type cannot hold; \
+             round or clamp the values, or use a wider type",
             self.index, self.value
         )
     }
@@ -54,6 +55,7 @@ fn with_buffer<R>(bytes: usize, work: impl FnOnce(&mut [u8]) -> R) -> R {
 ///
 /// Floats round once, to nearest even; a NaN converted to bf16 is `0x7FC0`. Block float is rounded
 /// from singles, as tt-metal's host does. Elements already of the page's type keep their bits.
+/// A finite number that would become an infinity is refused, as is a NaN or an infinity in block float.
 ///
 /// # Panics
 /// If `geometry` is not of the source's shape (see [`Strided::geometry`]) or has no such page, or
@@ -78,22 +80,22 @@ pub fn encode(
     } else {
         with_buffer(height * TILE * to.bytes(), |singles| {
             encode_tile(&patch, height, from, to, singles)?;
-            block::pack(geometry.format(), height, singles, out);
-            Ok(())
+            // A NaN or an infinity would wipe out the numbers that share its exponent.
+            all(singles, |single| f32::from_le_bytes(single).is_finite())
+                .then(|| block::pack(geometry.format(), height, singles, out))
         })
     };
-    outcome.or_else(|_| {
-        each_element(
-            geometry,
-            window,
-            to,
-            |row, column| Number::read(from, patch.element(row, column)),
-            |_, _| (),
-        )
+    if outcome.is_some() {
+        return Ok(());
+    }
+    let read = |row, column| Number::read(from, patch.element(row, column));
+    each_element(geometry, window, read, |_, number| {
+        number.write(to, &mut [0; 8])?;
+        (geometry.format().scalar().is_some() || number.nearest().is_finite()).then_some(())
     })
 }
 
-fn encode_row(patch: &Patch, from: Scalar, to: Scalar, out: &mut [u8]) -> Result<(), usize> {
+fn encode_row(patch: &Patch, from: Scalar, to: Scalar, out: &mut [u8]) -> Option<()> {
     if patch.column_stride == 1 {
         let row = &patch.bytes[patch.at(0, 0)..][..patch.columns * from.bytes()];
         return convert(from, row, to, out);
@@ -104,7 +106,7 @@ fn encode_row(patch: &Patch, from: Scalar, to: Scalar, out: &mut [u8]) -> Result
             patch.gather_row(index * ELEMENTS, buffer);
             convert(from, buffer, to, part)?;
         }
-        Ok(())
+        Some(())
     })
 }
 
@@ -114,10 +116,10 @@ fn encode_tile(
     from: Scalar,
     to: Scalar,
     out: &mut [u8],
-) -> Result<(), usize> {
+) -> Option<()> {
     if from == to {
         patch.gather_tile(height, out);
-        return Ok(());
+        return Some(());
     }
     with_buffer(height * TILE * from.bytes(), |buffer| {
         patch.gather_tile(height, buffer);
@@ -170,42 +172,40 @@ fn decode_plain(
         convert(from, bytes, to, &mut out[..window.columns * size])
     } else if from == to {
         scatter(bytes);
-        Ok(())
+        Some(())
     } else {
         with_buffer(height * TILE * size, |buffer| {
             convert(from, bytes, to, buffer).map(|()| scatter(buffer))
         })
     };
+    if outcome.is_some() {
+        return Ok(());
+    }
     // What did not fit may have been padding.
-    outcome.or_else(|_| {
-        let read = |row, column| {
-            let at = match geometry.paging() {
-                Paging::Tiles { .. } => position(height, row, column),
-                Paging::Rows => column,
-            };
-            Number::read(from, &bytes[at * from.bytes()..])
+    let read = |row, column| {
+        let at = match geometry.paging() {
+            Paging::Tiles { .. } => position(height, row, column),
+            Paging::Rows => column,
         };
-        each_element(geometry, window, to, read, |index, element| {
-            out[(index - window.first) * size..][..size].copy_from_slice(element);
-        })
+        Number::read(from, &bytes[at * from.bytes()..])
+    };
+    each_element(geometry, window, read, |index, number| {
+        number.write(to, &mut out[(index - window.first) * size..])
     })
 }
 
-/// Converts a window's elements one by one in row-major order, up to the first that does not fit.
+/// Takes a window's elements one by one in row-major order, up to the first that `write` refuses.
 fn each_element(
     geometry: &Geometry,
     window: Window,
-    to: Scalar,
     read: impl Fn(usize, usize) -> Number,
-    mut write: impl FnMut(usize, &[u8]),
+    mut write: impl FnMut(usize, Number) -> Option<()>,
 ) -> Result<(), Unrepresentable> {
-    let element = &mut [0; 8][..to.bytes()];
     for row in 0..window.rows {
         for column in 0..window.columns {
             let (number, index) =
                 (read(row, column), window.first + row * geometry.columns() + column);
-            number.write(to, element).ok_or(Unrepresentable { index, value: number.nearest() })?;
-            write(index, element);
+            write(index, number).ok_or(Unrepresentable { index, value: number.nearest() })?;
         }
     }
     Ok(())

@@ -1,8 +1,50 @@
 //! Converts runs of elements from one host type to another.
 //!
-//! Floats round once, to nearest even. Integers take only the values that they hold exactly.
+//! Floats round once, to nearest even, and never from a finite number to an infinity. Integers take
+//! only the values that they hold exactly.
 
-use crate::{Scalar, simd};
+use crate::{Format, Scalar, simd};
+
+/// The least magnitudes that round to infinity: half a step above each type's largest number.
+const F32_LIMIT: f64 = f32::MAX as f64 + (1_u128 << 103) as f64;
+const BF16_LIMIT: f32 = f32::from_bits(0x7F7F_8000);
+const F16_LIMIT: f64 = 65_520.0;
+
+/// Whether a finite number becomes an infinity in `scalar`.
+#[inline(always)]
+fn overflows(value: f64, scalar: Scalar) -> bool {
+    let limit = match scalar {
+        Scalar::F32 => F32_LIMIT,
+        Scalar::Bf16 => BF16_LIMIT.into(),
+        Scalar::F16 => F16_LIMIT,
+        _ => return false,
+    };
+    (value.abs() >= limit) & value.is_finite()
+}
+
+/// A quick look at an array's memory. If it gives true, [`encode`](crate::encode) refuses none of
+/// these elements.
+pub fn surely_fit(scalar: Scalar, bytes: &[u8], format: Format) -> bool {
+    let small = |value: f32| value.abs() < BF16_LIMIT;
+    match scalar {
+        _ if format.scalar() == Some(scalar) || format == Format::F64 => true,
+        _ if !format.is_float() => false,
+        Scalar::F64 => all(bytes, |x| small(f64::from_le_bytes(x) as f32)),
+        Scalar::F32 => all(bytes, |x| small(f32::from_le_bytes(x))),
+        Scalar::Bf16 => all(bytes, |x| small(widen_bf16(x))),
+        Scalar::F16 => all(bytes, |x| small(widen_f16(x))),
+        _ => true,
+    }
+}
+
+/// Whether all elements pass a test. It never stops early, so that it can be vectorised.
+#[inline(always)]
+pub(crate) fn all<const N: usize>(bytes: &[u8], test: impl Fn([u8; N]) -> bool) -> bool {
+    simd::vectorised(
+        #[inline(always)]
+        || bytes.as_chunks().0.iter().fold(true, |passed, &element| passed & test(element)),
+    )
+}
 
 /// Any element, held exactly.
 #[derive(Clone, Copy)]
@@ -42,6 +84,7 @@ impl Number {
             out[..N].copy_from_slice(&bytes);
         }
         match scalar {
+            _ if overflows(self.odd(), scalar) => return None,
             Scalar::F32 => put(out, (self.odd() as f32).to_le_bytes()),
             Scalar::F64 => put(out, self.nearest().to_le_bytes()),
             Scalar::Bf16 => put(out, round_bf16(shorten(self.odd()))),
@@ -164,16 +207,15 @@ fn map<const FROM: usize, const TO: usize>(
     );
 }
 
-/// Converts all of `source` into `out`. Fails with the index of the first element that does not fit.
-pub(crate) fn convert(
-    from: Scalar,
-    source: &[u8],
-    to: Scalar,
-    out: &mut [u8],
-) -> Result<(), usize> {
+/// Converts all of `source` into `out`. Gives `None` if an element does not fit.
+pub(crate) fn convert(from: Scalar, source: &[u8], to: Scalar, out: &mut [u8]) -> Option<()> {
     use Scalar::{Bf16, F16, F32, F64};
     let (single, double) = (f32::from_le_bytes, f64::from_le_bytes);
+    let too_large = |x| (single(x).abs() >= BF16_LIMIT) & single(x).is_finite();
     match (from, to) {
+        (F32, Bf16) if !all(source, |x| !too_large(x)) => return None,
+        (F64, Bf16) if !all(source, |x| !overflows(double(x), Bf16)) => return None,
+        (F64, F32) if !all(source, |x| !overflows(double(x), F32)) => return None,
         _ if from == to => out.copy_from_slice(source),
         (F32, Bf16) => map(source, out, |x| round_bf16(single(x))),
         (F32, F64) => map(source, out, |x| f64::from(single(x)).to_le_bytes()),
@@ -185,10 +227,10 @@ pub(crate) fn convert(
         (F16, F32) => map(source, out, |x| widen_f16(x).to_le_bytes()),
         _ => {
             let pairs = source.chunks_exact(from.bytes()).zip(out.chunks_exact_mut(to.bytes()));
-            for (index, (element, slot)) in pairs.enumerate() {
-                Number::read(from, element).write(to, slot).ok_or(index)?;
+            for (element, slot) in pairs {
+                Number::read(from, element).write(to, slot)?;
             }
         }
     }
-    Ok(())
+    Some(())
 }

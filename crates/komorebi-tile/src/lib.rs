@@ -38,6 +38,7 @@ mod simd;
 mod strided;
 
 pub use codec::{Unrepresentable, decode, encode};
+pub use convert::surely_fit;
 pub use format::{Fidelity, Format, ParseError};
 pub use geometry::{Geometry, GeometryError, Paging};
 pub use panels::Panels;

@@ -35,8 +35,15 @@ fn rounds_once(scalar: Scalar, infinity: u16, value: fn(u16) -> f64) {
             value(low + 1) - value(low)
         };
         let middle = value(low) + step / 2.0;
-        inputs.extend([value(low), middle.next_down(), middle, -middle.next_up()]);
-        want.extend([low, low, low + low % 2, (low + 1) | 0x8000].map(u16::to_le_bytes));
+        inputs.extend([value(low), middle.next_down()]);
+        want.extend([low, low].map(u16::to_le_bytes));
+        if low + 1 < infinity {
+            inputs.extend([middle, -middle.next_up()]);
+            want.extend([low + low % 2, (low + 1) | 0x8000].map(u16::to_le_bytes));
+        } else {
+            let refusal = through(Scalar::F64, &doubles(&[middle]), Format::F64, scalar);
+            assert_eq!(refusal, Err(Unrepresentable { index: 0, value: middle }));
+        }
     }
     assert!(through(Scalar::F64, &doubles(&inputs), Format::F64, scalar).unwrap() == want.concat());
     let all: Vec<u8> = (0..=infinity).flat_map(u16::to_le_bytes).collect();
@@ -48,6 +55,26 @@ fn rounds_once(scalar: Scalar, infinity: u16, value: fn(u16) -> f64) {
 fn doubles_round_once_to_sixteen_bits() {
     rounds_once(Scalar::Bf16, 0x7F80, |bits| bf16::from_bits(bits).into());
     rounds_once(Scalar::F16, 0x7C00, |bits| f16::from_bits(bits).into());
+}
+
+#[test]
+fn just_the_finite_numbers_that_would_become_infinite_are_refused() {
+    for (format, largest, step) in
+        [(Format::F32, f32::MAX, 104), (Format::Bf16, bf16::MAX.into(), 120)]
+    {
+        let limit = f64::from(largest) + 2_f64.powi(step - 1);
+        let fine = doubles(&[limit.next_down(), f64::NEG_INFINITY]);
+        let back = through(Scalar::F64, &fine, format, Scalar::F64).unwrap();
+        assert!(back == doubles(&[largest.into(), f64::NEG_INFINITY]));
+        let bad = doubles(&[1.0, -limit]);
+        let refusal = through(Scalar::F64, &bad, format, Scalar::F64);
+        assert_eq!(refusal, Err(Unrepresentable { index: 1, value: -limit }));
+        assert!(
+            !surely_fit(Scalar::F64, &bad, format) && surely_fit(Scalar::F64, &bad[..8], format)
+        );
+    }
+    assert!(through(Scalar::F32, &f32::MAX.to_le_bytes(), Format::Bf16, Scalar::F32).is_err());
+    assert!(through(Scalar::U32, &70_000_u32.to_le_bytes(), Format::U32, Scalar::F16).is_err());
 }
 
 #[test]

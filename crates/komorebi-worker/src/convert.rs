@@ -1,9 +1,12 @@
 //! Converts arrays to and from tensors, here because this process is optimised and the host may
 //! not be.
 
-use std::sync::Mutex;
+use std::sync::{
+    Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
-use komorebi_tile::{Geometry, Scalar, Strided, Unrepresentable};
+use komorebi_tile::{Format, Geometry, Scalar, Strided, Unrepresentable};
 
 use crate::{
     native::Pool,
@@ -33,6 +36,17 @@ fn each<T: Send>(
     failures.min_by_key(|failure| failure.index).map_or(Ok(()), Err)
 }
 
+/// Whether no element can be refused. It reads the memory in order, which is far quicker than
+/// converting it.
+fn surely_fit(source: &Strided<'_>, format: Format, pool: &mut Pool) -> bool {
+    const PART_BYTES: usize = 1 << 20;
+    let (parts, fit) = (Vec::from_iter(source.bytes().chunks(PART_BYTES)), AtomicBool::new(true));
+    pool.run(parts.len(), &|index, _| {
+        fit.fetch_and(komorebi_tile::surely_fit(source.scalar(), parts[index], format), Relaxed);
+    });
+    fit.into_inner()
+}
+
 /// Writes an array as pages of a tensor from page `first`, or nothing if a value does not fit.
 pub fn encode(
     source: &Strided<'_>,
@@ -46,7 +60,7 @@ pub fn encode(
         let banks = BANKS as usize;
         ((bank + banks - first % banks) % banks..geometry.pages()).step_by(banks)
     };
-    if !format.is_float() && format.scalar() != Some(source.scalar()) {
+    if !surely_fit(source, format, pool) {
         each(pool, (0..BANKS).map(|_| vec![0; page_bytes]), |bank, scratch| {
             pages_of(bank)
                 .try_for_each(|page| komorebi_tile::encode(geometry, source, page, scratch))

@@ -24,6 +24,22 @@ KM_INLINE uint32_t in_tile(uint32_t height, uint32_t row, uint32_t column) {
     return ((row / 16 * 2 + column / 16) * min(height, 16u) + row % 16) * 16 + column % 16;
 }
 
+/// Where a chunk of a tile is in the ring. The two of a face's row change places in every other
+/// four rows, so that the eight rows of an `ldmatrix` are in different banks.
+KM_INLINE uint32_t swizzled(uint32_t chunk) { return (chunk ^ (chunk >> 3 & 1)) * kChunk; }
+
+/// Loads half `half` of k for 16 rows or columns of the swizzled tiles at `tiles`, as mma's A.
+/// `face` counts those sixteens. `KAcross`: k runs along the rows of a stored tile.
+template <bool KAcross>
+KM_INLINE void load_half(uint32_t (&to)[4], uint32_t tiles, uint32_t face, uint32_t half) {
+    // This lane gives a row of the quarter that becomes word `lane() / 8`.
+    const uint32_t down = lane() / 8 % 2, along = lane() / 16;
+    const uint32_t chunk = KAcross ? 16 * down + along : 16 * along + down;
+    const uint32_t stored = KAcross ? 2 * (face % 2) + half : 2 * half + face % 2;
+    load_matrices<!KAcross>(to, tiles + swizzled(chunk + lane() % 8 * 2) + face / 2 * kTileBytes +
+                                    stored * kTileBytes / 4);
+}
+
 /// As start_copy(), but reads only the first `bytes` bytes, and makes the rest zeros.
 KM_INLINE void start_short_copy(uint32_t to, uint64_t from, uint32_t bytes) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),

@@ -30,16 +30,21 @@ KM_INLINE void multiply(const Plan& p, uint64_t x, uint64_t w, uint32_t panel, k
         const uint32_t tile = k.start + turn, first = slot * kStageChunks;
 #pragma unroll
         for (uint32_t chunk = 0; chunk < 2 * kBlocks; chunk++) {
-            const uint32_t page = min(panel * kWidth + chunk / 4, last_tile) * k_tiles + tile;
-            start_copy(own(ring, first + chunk), w + own(page * kTileBytes, chunk % 4));
+            const uint32_t column = min(panel * kWidth + chunk / 4, last_tile);
+            const uint32_t stored =
+                (column / p.strip * k_tiles + tile) * p.strip + column % p.strip;
+            start_copy(ring + (first + chunk) * kWarpChunks + swizzled(lane()),
+                       w + own(stored * kTileBytes, chunk % 4));
         }
-        // X's padding may hold anything, and is not read.
+        // X's padding may hold anything, and is not read. Each 8 columns of 8 tokens come to lie
+        // together, as one matrix of an `ldmatrix`.
         const uint32_t column = 8 * member(), left = p.k - 32 * tile;
         const uint32_t bytes = 2 * min(left - min(left, column), 8u);
 #pragma unroll
         for (uint32_t eight = 0; eight < kEights; eight++) {
             const uint32_t token = 8 * eight + group(), row = min(token, p.height - 1);
-            start_short_copy(own(ring, first + 2 * kBlocks + eight),
+            const uint32_t chunks = ring + (first + 2 * kBlocks + eight) * kWarpChunks;
+            start_short_copy(chunks + (column + group()) * kChunk,
                              x + 2 * (tile * 32 * p.height + in_tile(p.height, row, column)),
                              token == row ? bytes : 0);
         }
@@ -47,27 +52,26 @@ KM_INLINE void multiply(const Plan& p, uint64_t x, uint64_t w, uint32_t panel, k
     float sums[kBlocks][kEights][4] = {};
     const auto use = [&](uint32_t, uint32_t slot) KM_LAMBDA {
         const uint32_t first = slot * kStageChunks;
-        uint4 tokens[kEights];
+        uint32_t tokens[kEights][4], weights[4];
 #pragma unroll
         for (uint32_t eight = 0; eight < kEights; eight++) {
-            tokens[eight] = *at<uint4>(own(ring, first + 2 * kBlocks + eight));
+            load_matrices<false>(tokens[eight], own(ring, first + 2 * kBlocks + eight));
         }
 #pragma unroll
         for (uint32_t half = 0; half < 2; half++) {
 #pragma unroll
             for (uint32_t block = 0; block < kBlocks; block++) {
-                const uint4 chunk = *at<uint4>(own(ring, first + 2 * block + half));
-                const uint32_t a[4] = {chunk.x, chunk.y, chunk.z, chunk.w};
+                load_half<false>(weights, ring + first * kWarpChunks, block, half);
 #pragma unroll
                 for (uint32_t eight = 0; eight < kEights; eight++) {
-                    const uint4& b = tokens[eight];
-                    mma_bf16(sums[block][eight], a, half == 0 ? b.x : b.z, half == 0 ? b.y : b.w);
+                    const uint32_t* b = tokens[eight] + 2 * half;
+                    mma_bf16(sums[block][eight], weights, b[0], b[1]);
                 }
             }
         }
     };
     pipeline<kStages>(
-        k.len, fetch, []() KM_LAMBDA {}, use);
+        k.len, fetch, []() KM_LAMBDA { sync_warp(); }, use);
 #pragma unroll
     for (uint32_t chunk = 0; chunk < kSumChunks; chunk++) {
         const float* four = sums[chunk / kEights][chunk % kEights];

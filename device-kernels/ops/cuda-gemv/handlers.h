@@ -1,8 +1,8 @@
 // Y = X W^T + bias in bf16 for up to 32 tokens, on a GPU's `mma.m16n8k16`.
 //
-// W is the instruction's A, 16 outputs at a time, and X its B, 8 tokens at a time. The host has put
-// W in the order of the lanes (`src/ops/gemv/fragments.rs`), so each lane copies and loads only its
-// own 16-byte chunks, and no barrier is needed until the sums are complete.
+// W is the instruction's A, 16 outputs at a time, and X its B, 8 tokens at a time. W is the packed
+// tensor itself, which `ldmatrix` transposes. Each warp has a ring of its own, so the warps need no
+// barrier until their sums are complete.
 //
 // A panel is one or two tiles of Y. Its k is split over the four warps of `split` cores. A core
 // adds up its warps' sums in their order, and then the leader adds the cores' in rank order.
@@ -20,6 +20,7 @@ constexpr uint32_t kSums = 24;     // those of this one
 /// The program's arguments, in the order of `gpu::gemv_program` on the host.
 struct Plan {
     uint32_t k, n;    // in elements
+    uint32_t strip;   // the tiles of a page of W
     uint32_t height;  // the rows of a tile of X and of Y
     uint32_t adds_bias, output_bytes;
     uint32_t panels, split, cores;
@@ -28,7 +29,7 @@ struct Plan {
     KM_INLINE explicit Plan(const Kernel& kernel) {
         uint32_t next = 0;
         const auto read = [&](auto&... words) KM_LAMBDA { ((words = kernel.arg(next++)), ...); };
-        read(k, n, height, adds_bias, output_bytes, panels, split, cores);
+        read(k, n, strip, height, adds_bias, output_bytes, panels, split, cores);
     }
 
     KM_INLINE km::Arrival arrivals() const { return {kArrivals, split - 1, 1}; }

@@ -19,10 +19,6 @@ constexpr uint32_t kBand = 8;
 /// tiles.
 using Sums = float[kRows][kColumns][8];
 
-/// Where a chunk of a tile is in the ring. The two of a face's row change places in every other
-/// four rows, so that the eight rows of an `ldmatrix` are in different banks.
-KM_INLINE uint32_t swizzled(uint32_t chunk) { return (chunk ^ (chunk >> 3 & 1)) * kChunk; }
-
 /// The panel's `Count` rows of A or columns of B, of which this thread copies a part of one.
 /// `KAcross`: k runs along the rows of a stored tile.
 template <uint32_t Count, bool KAcross>
@@ -62,16 +58,6 @@ struct Lines {
             start_short_copy(to + swizzled(chunk), from + chunk * kChunk, 2 * kept);
         }
     }
-
-    /// Loads half `half` of k for face `face` of the lines at `tiles`, as mma's A.
-    KM_INLINE static void load(uint32_t (&to)[4], uint32_t tiles, uint32_t face, uint32_t half) {
-        // This lane gives a row of the quarter that becomes word `lane() / 8`.
-        const uint32_t down = lane() / 8 % 2, along = lane() / 16;
-        const uint32_t chunk = KAcross ? 16 * down + along : 16 * along + down;
-        const uint32_t stored = KAcross ? 2 * (face % 2) + half : 2 * half + face % 2;
-        load_matrices<!KAcross>(to, tiles + swizzled(chunk + lane() % 8 * 2) +
-                                        face / 2 * kTileBytes + stored * kTileBytes / 4);
-    }
 };
 
 using Left = Lines<kRows, !kTurnedA>;
@@ -105,11 +91,11 @@ KM_INLINE void multiply(Sums& sums, Left a, Right b, uint32_t depth) {
             uint32_t left[kRows][4], right[4];
 #pragma unroll
             for (uint32_t row = 0; row < kRows; row++) {
-                Left::load(left[row], lefts, row, half % 2);
+                load_half<!kTurnedA>(left[row], lefts, row, half % 2);
             }
 #pragma unroll
             for (uint32_t column = 0; column < kColumns; column++) {
-                Right::load(right, rights, column, half % 2);
+                load_half<kTurnedB>(right, rights, column, half % 2);
 #pragma unroll
                 for (uint32_t row = 0; row < kRows; row++) {
                     mma_bf16(sums[row][column], left[row], right[0], right[2]);

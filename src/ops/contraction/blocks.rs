@@ -2,7 +2,10 @@
 
 use ndarray::{Array2, Array4, ArrayView4};
 
-use crate::Element;
+use crate::{
+    Element, Result,
+    tensor::{Packing, host_zeros},
+};
 
 /// A cube's side.
 pub(super) const SIDE: usize = 8;
@@ -16,6 +19,10 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
+    pub fn packing(self) -> Packing {
+        Packing::Field { elements: self.elements, lx: self.lx }
+    }
+
     pub fn are_cubes(self) -> bool {
         self.lx <= SIDE
     }
@@ -60,12 +67,13 @@ impl Blocks {
     }
 
     /// The padding is zero.
-    pub fn pack<T: Element>(self, u: ArrayView4<'_, T>) -> Array2<T> {
-        let (u, shape) = (u.as_standard_layout(), self.stored());
+    pub fn pack<T: Element>(self, u: ArrayView4<'_, T>) -> Result<Array2<T>> {
+        let shape = self.stored();
+        let mut packed = host_zeros(shape[0].saturating_mul(shape[1]))?;
+        let u = u.as_standard_layout();
         let u = u.as_slice().expect("its layout is standard");
-        let mut packed = bytemuck::zeroed_vec(shape[0] * shape[1]);
         self.for_rows(|from, to| packed[to..][..self.lx].copy_from_slice(&u[from..][..self.lx]));
-        Array2::from_shape_vec(shape, packed).expect("it has that many points")
+        Ok(Array2::from_shape_vec(shape, packed).expect("it has that many points"))
     }
 
     pub fn unpack<T: Element>(self, packed: &Array2<T>) -> Array4<T> {

@@ -5,10 +5,10 @@ mod blocks;
 mod gpu;
 mod tuning;
 
-use ndarray::{Array2, Array4, AsArray, Ix2, Ix4};
+use ndarray::{Array1, Array2, Array4, AsArray, Ix2, Ix4};
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Plan, check_cores, sources, streaming};
+use super::{Candidate, Plan, check_cores, checks, sources, streaming};
 use crate::{
     Arg, Buffer, Capability, Command, Element, Error, Format, Kernel, Layout, Program, Result,
     Session, Tensor,
@@ -105,9 +105,10 @@ impl ContractionBuilder {
                 "D has shape {shape:?}; it must be LX x LX, from 1 x 1"
             )));
         }
-        for ((row, column), value) in d.indexed_iter_mut() {
-            *value =
-                streaming::constant(*value, format, || format!("entry [{row}, {column}] of D"))?;
+        for (row, mut values) in d.rows_mut().into_iter().enumerate() {
+            let entries =
+                Vec::from_iter(values.indexed_iter().map(|(at, &value)| (row, at, value)));
+            values.assign(&Array1::from(streaming::constants("D", &entries, 1.0, format)?));
         }
         let problem = Problem { d, blocks: Blocks { elements, lx }, format, element_bytes, cores };
         let unsupported = |what| Error::Unsupported { target: session.target(), what };
@@ -227,7 +228,9 @@ impl Contraction {
                 [elements, lx, lx, lx]
             )));
         }
-        self.session.tensor_in(&blocks.pack(u), self.problem.format, Layout::Row)
+        let tensor = self.session.tensor_in(&blocks.pack(u)?, self.problem.format, Layout::Row);
+        let tensor = tensor.map_err(|error| checks::locate_in(error, u.into_dyn()))?;
+        Ok(tensor.packed_as(blocks.packing()))
     }
 
     /// Reads a U or a V back as `[elements, LX, LX, LX]`.
@@ -238,10 +241,12 @@ impl Contraction {
 
     /// Makes a tensor of zeros for a V.
     pub fn output(&self) -> Result<Tensor> {
-        self.session.zeros_in(self.problem.blocks.stored(), self.problem.format, Layout::Row)
+        let Problem { blocks, format, .. } = self.problem;
+        Ok(self.session.zeros_in(blocks.stored(), format, Layout::Row)?.packed_as(blocks.packing()))
     }
 
     /// The command that sets `v` to D `u` along axis 0 (i), 1 (j) or 2 (k). They may be one tensor.
+    /// It is exclusive.
     pub fn command(&self, u: &Tensor, axis: usize, v: &Tensor) -> Result<Command> {
         let mut outputs = [None; 3];
         let refuse = || Error::setting("the axis", axis, "give 0 for i, 1 for j or 2 for k");
@@ -249,7 +254,7 @@ impl Contraction {
         self.command_for(u, outputs)
     }
 
-    /// The command that sets one tensor for each axis, and reads `u` only once.
+    /// The command that sets one tensor for each axis, and reads `u` only once. It is exclusive.
     pub fn gradient_command(&self, u: &Tensor, outputs: [&Tensor; 3]) -> Result<Command> {
         let [i, j, k] = outputs.map(Tensor::address);
         if u.pages() > 0 && (i == j || j == k || k == i) {
@@ -274,6 +279,13 @@ impl Contraction {
 
     fn check(&self, name: &str, tensor: &Tensor) -> Result<()> {
         let (shape, format) = (self.problem.blocks.stored(), self.problem.format);
+        let own = self.problem.blocks.packing();
+        if let Some(other) = tensor.packing().filter(|&packing| packing != own) {
+            return Err(Error::shape(format!(
+                "{name} holds {other}, and this plan takes {own}; make it with this plan's \
+                 `upload` or `output`"
+            )));
+        }
         if (tensor.shape(), tensor.format(), tensor.layout()) == (&shape, format, Layout::Row) {
             return Ok(());
         }
@@ -293,6 +305,6 @@ impl Contraction {
         let (table_bytes, item_bytes) = (self.table.page_bytes(), problem.item_bytes(launch));
         let sizes = [table_bytes, page_bytes, item_bytes, problem.items(launch), problem.blocks.lx];
         args.extend(sizes.map(Arg::from));
-        Ok(Command::new("contract").program(&self.program).args(args))
+        Ok(Command::new("contract").program(&self.program).args(args).exclusive())
     }
 }

@@ -71,7 +71,7 @@ impl Plan for Contraction {
         // Twice a kernel's own bound, since this reference rounds too.
         let tolerance = 2.0 * (lx + 2) as f64 * streaming::roundoff(self.problem.format) * weight;
         let all: Vec<_> = (0..blocks.elements).map(|element| element % PERIOD).collect();
-        let expected = blocks.pack(along_j.select(Axis(0), &all).view());
+        let expected = blocks.pack(along_j.select(Axis(0), &all).view())?;
         Ok(Reference { u: self.upload(&u.select(Axis(0), &all))?, v, expected, tolerance })
     }
 

@@ -5,18 +5,15 @@ use std::{
     io::{self, Read, Write},
     ops::Range,
     path::Path,
-    sync::Arc,
 };
 
 use bytemuck::{Pod, Zeroable};
 use komorebi_device::Draft;
-use ndarray::{Array1, Array2};
+use ndarray::Array2;
 
-use super::weights::{Weights, panels};
+use super::weights::{FORMATS, Weights, bias_format, panels};
 use crate::{
-    Error, Format, Layout, Result, Session, Tensor,
-    ops::matmul::problem::{FLOATS, TILE},
-    version,
+    Element, Error, Format, Layout, Result, Session, Tensor, ops::matmul::problem::TILE, version,
 };
 
 const MAGIC: [u8; 8] = *b"KMRGEMV\0";
@@ -46,6 +43,11 @@ fn pieces(tensor: &Tensor) -> impl Iterator<Item = Range<usize>> + use<> {
     (0..pages).step_by(PAGES_AT_ONCE).map(move |first| first..pages.min(first + PAGES_AT_ONCE))
 }
 
+fn first_row<T: Element>(tensor: &Tensor) -> Result<Vec<u8>> {
+    let row: Array2<T> = tensor.read_rows(0..1)?;
+    Ok(bytemuck::pod_collect_to_vec(&Vec::from_iter(row)))
+}
+
 impl Weights {
     /// Saves them as they are packed, so that [`load`](Self::load) has nothing to convert. The file
     /// is written whole or not at all.
@@ -65,8 +67,10 @@ impl Weights {
             put(&self.packed.read_pages(pages)?)?;
         }
         if let Some(bias) = &self.bias {
-            let row: Array2<f32> = bias.read_rows(0..1)?;
-            put(&row.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>())?;
+            match bias.format() {
+                Format::F64 => put(&first_row::<f64>(bias)?)?,
+                _ => put(&first_row::<f32>(bias)?)?,
+            }
         }
         file.write_all(hasher.finalize().as_bytes()).map_err(&failed)?;
         file.commit().map_err(&failed)
@@ -87,7 +91,7 @@ impl Weights {
         if length >= size_of::<Header>() as u64 {
             file.read_exact(bytemuck::bytes_of_mut(&mut header)).map_err(&failed)?;
         }
-        let format = FLOATS.into_iter().find(|format| u16::from(format.code()) == header.format);
+        let format = FORMATS.into_iter().find(|format| u16::from(format.code()) == header.format);
         let format = match (header.magic, header.version, format) {
             (MAGIC, VERSION, Some(format)) if header.has_bias <= 1 => format,
             (MAGIC, VERSION, _) => return Err(refuse("its header is damaged".into())),
@@ -97,7 +101,8 @@ impl Weights {
         let shape @ [n, k] = [header.n as usize, header.k as usize];
         let pages = panels(n).blocks([k.div_ceil(TILE), n.div_ceil(TILE)]);
         let page_bytes = panels(n).block_tiles() * format.tile_bytes() as usize;
-        let bias_bytes = if header.has_bias != 0 { n.saturating_mul(size_of::<f32>()) } else { 0 };
+        let bias_element = bias_format(format).tile_bytes() as usize / (TILE * TILE);
+        let bias_bytes = n.saturating_mul(usize::from(header.has_bias) * bias_element);
         let needed = pages as u128 * page_bytes as u128
             + bias_bytes as u128
             + (size_of::<Header>() + blake3::OUT_LEN) as u128;
@@ -125,15 +130,11 @@ impl Weights {
         if hasher.finalize() != hash {
             return Err(refuse("it is damaged: its checksum does not match".into()));
         }
-        let weights = Self {
-            session: session.clone(),
-            shape,
-            format,
-            packed,
-            bias: None,
-            fragments: Arc::default(),
-        };
-        let bias: Array1<_> = bias.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-        if header.has_bias != 0 { weights.with_bias(&bias) } else { Ok(weights) }
+        let weights = Self { session: session.clone(), shape, format, packed, bias: None };
+        match format {
+            _ if header.has_bias == 0 => Ok(weights),
+            Format::F64 => weights.with_bias(&bytemuck::pod_collect_to_vec::<u8, f64>(&bias)),
+            _ => weights.with_bias(&bytemuck::pod_collect_to_vec::<u8, f32>(&bias)),
+        }
     }
 }

@@ -4,7 +4,6 @@
 //! the bias in the place of the old C.
 
 mod file;
-mod fragments;
 mod weights;
 
 use std::time::Duration;
@@ -12,7 +11,8 @@ use std::time::Duration;
 use ndarray::{Array1, AsArray, Axis, Dimension};
 
 use super::{
-    Blocking, Candidate, Plan, Trial, check_operand,
+    Blocking, Candidate, Plan, Trial,
+    checks::{check_operand, tile_height, tile_layout},
     matmul::{
         problem::{Problem, TILE},
         product::Product,
@@ -25,8 +25,8 @@ pub use weights::Weights;
 /// A plan for Y = X W<sup>T</sup> + bias, where X is `[tokens, k]` and W is `[n, k]`.
 ///
 /// X and Y are in the plan's [`layout`](Self::layout), so one layer's output is the next one's
-/// input. Their padding is ignored. Sums are kept in f32. Over 32 tokens it is a matmul, with the
-/// same packed weights.
+/// input. Their padding is ignored. Over 32 tokens it is a matmul, with the same packed weights.
+/// The precision follows the operands, as that of a [`Matmul`](super::Matmul) does.
 ///
 /// ```
 /// use komorebi::{Format, Session, ndarray::{Array2, array}, ops::{Gemv, Weights}};
@@ -53,17 +53,18 @@ pub struct GemvBuilder {
     input: Format,
     output: Option<Format>,
     layout: Option<Layout>,
-    fidelity: Fidelity,
+    fidelity: Option<Fidelity>,
     cores: Option<usize>,
 }
 
 impl GemvBuilder {
-    /// The format of X: bf16 or f32. The default is f32 for weights of f32, and otherwise bf16.
+    /// The format of X: bf16, f32 or f64. The default is f32 or f64 for weights of that format, and
+    /// otherwise bf16.
     pub fn input_format(self, input: Format) -> Self {
         Self { input, ..self }
     }
 
-    /// The format of Y: bf16 or f32. The default is that of X.
+    /// The format of Y: bf16, f32 or f64. The default is that of X.
     pub fn output_format(self, format: Format) -> Self {
         Self { output: Some(format), ..self }
     }
@@ -75,9 +76,16 @@ impl GemvBuilder {
         Self { layout: Some(layout), ..self }
     }
 
-    /// The default is [`Fidelity::HiFi4`].
+    /// Multiplies f32 operands on the matrix unit, which uses their top 11 bits. This is the f32
+    /// product that a card can run, and that has a modelled time.
+    pub fn tf32(mut self) -> Self {
+        self.fidelity.get_or_insert_default();
+        self
+    }
+
+    /// Picks the matrix unit, with this fidelity. Its default is [`Fidelity::HiFi4`].
     pub fn fidelity(self, fidelity: Fidelity) -> Self {
-        Self { fidelity, ..self }
+        Self { fidelity: Some(fidelity), ..self }
     }
 
     /// How many cores its program takes. By default that is the candidate's choice.
@@ -90,73 +98,46 @@ impl GemvBuilder {
     pub fn plan(self, session: &Session) -> Result<Gemv> {
         let Self { weights, tokens, input, fidelity, .. } = self;
         let output = self.output.unwrap_or(input);
-        let plain = |format: &Format| [Format::Bf16, Format::F32].contains(format);
+        let plain = |format: &Format| [Format::Bf16, Format::F32, Format::F64].contains(format);
         if let Some(format) = [input, output].iter().find(|format| !plain(format)) {
-            return Err(Error::shape(format!("a gemv's X and Y are bf16 or f32, not {format}")));
+            return Err(Error::shape(format!(
+                "a gemv's X and Y are bf16, f32 or f64, not {format}"
+            )));
         }
         let height = match self.layout {
             None if session.supports(crate::Capability::ShortTiles) => {
                 tokens.min(TILE).next_power_of_two() as u32
             }
-            None | Some(Layout::Tile) => TILE as u32,
-            Some(Layout::ShortTile(rows @ (1 | 2 | 4 | 8 | 16))) if tokens <= rows as usize => rows,
-            Some(layout) => {
-                return Err(Error::shape(format!(
-                    "a gemv cannot take X of {tokens} rows as {layout:?}; use `Layout::Tile`, or \
-                     short tiles that hold all the rows"
-                )));
-            }
+            layout => tile_height("X", tokens, layout.unwrap_or(Layout::Tile))?,
         };
         let [n, k] = weights.shape();
         let bias = weights.bias.is_some();
         let problem = Problem {
-            height,
+            heights: [height, TILE as u32, height],
             left: input,
             right: weights.format(),
             output,
             fidelity,
-            beta: f32::from(bias),
+            beta: f64::from(bias),
             strip: Some(weights::strip(n)),
             bias,
             ..Problem::new("gemv", [tokens, k, n])
         };
-        let product = Product::new(session, problem, self.cores)?;
-        match Gemv::new(product.clone(), &weights) {
-            // There is no room for a GPU's copy of the weights.
-            Err(error @ Error::OutOfDram { .. }) => {
-                let way =
-                    product.candidates().into_iter().find(|way| !way.launch.takes_fragments());
-                Gemv::new(product.with(&way.ok_or(error)?)?, &weights)
-            }
-            plan => plan,
-        }
+        Ok(Gemv { product: Product::new(session, problem, self.cores)?, weights })
     }
 }
 
 impl Gemv {
-    fn new(product: Product, weights: &Weights) -> Result<Self> {
-        let plan = Self { product, weights: weights.clone() };
-        plan.matrix()?;
-        Ok(plan)
-    }
-
-    /// W as the chosen candidate takes it.
-    fn matrix(&self) -> Result<&Tensor> {
-        match self.product.candidate.launch.takes_fragments() {
-            true => self.weights.fragments(),
-            false => Ok(&self.weights.packed),
-        }
-    }
-
     /// Starts a plan for so many rows of X.
     pub fn builder(weights: &Weights, tokens: usize) -> GemvBuilder {
+        let wide = [Format::F32, Format::F64].contains(&weights.format());
         GemvBuilder {
             weights: weights.clone(),
             tokens,
-            input: if weights.format() == Format::F32 { Format::F32 } else { Format::Bf16 },
+            input: if wide { weights.format() } else { Format::Bf16 },
             output: None,
             layout: None,
-            fidelity: Fidelity::HiFi4,
+            fidelity: None,
             cores: None,
         }
     }
@@ -171,7 +152,7 @@ impl Gemv {
         if own != given {
             return Err(Error::shape(format!("the weights must be {own}, and are {given}")));
         }
-        Self::new(self.product.clone(), weights)
+        Ok(Self { product: self.product.clone(), weights: weights.clone() })
     }
 
     /// Its program, on the first [`cores`](Self::cores) of the grid.
@@ -186,10 +167,7 @@ impl Gemv {
 
     /// The layout of X and Y.
     pub fn layout(&self) -> Layout {
-        match self.product.problem.height {
-            32 => Layout::Tile,
-            rows => Layout::ShortTile(rows),
-        }
+        tile_layout(self.product.problem.height())
     }
 
     /// Puts X on the device: `[tokens, k]`, or `[k]` for one token.
@@ -218,7 +196,7 @@ impl Gemv {
         check_operand("X", x, &self.shape_like(x.shape(), k), left, self.layout())?;
         check_operand("Y", y, &self.shape_like(y.shape(), n), output, self.layout())?;
         let addend = self.weights.bias.as_ref().unwrap_or(y);
-        self.product.command([x, self.matrix()?, y], addend, [false; 2])
+        self.product.command([x, &self.weights.packed, y], addend, [false; 2])
     }
 
     /// Loads the program, applies the layer, and stops. If `x` has one axis, so has the result.
@@ -247,7 +225,7 @@ impl Plan for Gemv {
     }
 
     fn key(&self) -> String {
-        self.product.key()
+        self.product.problem.key()
     }
 
     fn candidates(&self) -> Vec<Candidate<Blocking>> {
@@ -259,7 +237,7 @@ impl Plan for Gemv {
     }
 
     fn with(&self, candidate: &Candidate<Blocking>) -> Result<Self> {
-        Self::new(self.product.with(candidate)?, &self.weights)
+        Ok(Self { product: self.product.with(candidate)?, weights: self.weights.clone() })
     }
 
     fn program(&self) -> &Program {
@@ -279,22 +257,11 @@ impl Plan for Gemv {
             weights = weights.with_bias(&bias)?;
         }
         let x = self.input(x.index_axis(Axis(0), 0))?;
-        let repacks = self
-            .candidates()
-            .iter()
-            .chain([self.candidate()])
-            .any(|way| way.launch.takes_fragments());
-        let fragments = repacks.then(|| weights.fragments().cloned()).transpose()?;
-        let mut reference =
-            Reference::new(problem, [x, weights.packed, self.output()?], weights.bias);
-        reference.fragments = fragments;
-        Ok(reference)
+        Ok(Reference::new(problem, [x, weights.packed, self.output()?], weights.bias))
     }
 
     fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
-        let Reference { a, b, c, bias, fragments, .. } = reference;
-        let b =
-            fragments.as_ref().filter(|_| self.candidate().launch.takes_fragments()).unwrap_or(b);
+        let Reference { a, b, c, bias, .. } = reference;
         let command = self.product.command([a, b, c], bias.as_ref().unwrap_or(c), [false; 2])?;
         Ok(reference.trial(command))
     }

@@ -1,16 +1,19 @@
 //! A layer's weights, in the order in which they are read.
 
-use std::sync::{Arc, OnceLock};
-
 use ndarray::{AsArray, Ix1, Ix2};
 
-use crate::{
-    Element, Error, Format, Panels, Result, Session, Tensor,
-    ops::matmul::problem::{FLOATS, TILE},
-};
+use crate::{Element, Error, Format, Panels, Result, Session, Tensor, ops::matmul::problem::TILE};
 
 /// The registers hold the sums of so many tiles, and in bf16 they are the NoC's largest packet.
 const WIDEST_STRIP: usize = 8;
+
+pub(super) const FORMATS: [Format; 5] =
+    [Format::Bf16, Format::F32, Format::F64, Format::Bfp8, Format::Bfp4];
+
+/// The format of the bias of such weights.
+pub(super) fn bias_format(weights: Format) -> Format {
+    if weights == Format::F64 { Format::F64 } else { Format::F32 }
+}
 
 /// The tiles of one page, for `n` rows of W: as many as fit, evened out so that few are padding.
 pub(super) fn strip(n: usize) -> usize {
@@ -43,35 +46,29 @@ pub struct Weights {
     pub(super) shape: [usize; 2],
     pub(super) format: Format,
     pub(super) packed: Tensor,
-    /// `[32, n]` of f32, with all rows the same.
+    /// `[32, n]`, with all rows the same.
     pub(super) bias: Option<Tensor>,
-    /// W in the order of a GPU's lanes, once a plan has needed it.
-    pub(super) fragments: Arc<OnceLock<Tensor>>,
 }
 
 impl Weights {
-    /// Packs `w`, which is `[n, k]` with any strides, as bf16, f32, bfp8 or bfp4.
+    /// Packs `w`, which is `[n, k]` with any strides, as bf16, f32, f64, bfp8 or bfp4.
     pub fn pack<'a, T: Element>(
         session: &Session,
         w: impl AsArray<'a, T, Ix2>,
         format: Format,
     ) -> Result<Self> {
-        if !FLOATS.contains(&format) {
-            return Err(Error::shape(format!("weights are bf16, f32, bfp8 or bfp4, not {format}")));
+        if !FORMATS.contains(&format) {
+            return Err(Error::shape(format!(
+                "weights are bf16, f32, f64, bfp8 or bfp4, not {format}"
+            )));
         }
         let w = w.into();
         let packed = session.packed(w.t(), format, panels(w.nrows()))?;
-        Ok(Self {
-            session: session.clone(),
-            shape: w.dim().into(),
-            format,
-            packed,
-            bias: None,
-            fragments: Arc::default(),
-        })
+        Ok(Self { session: session.clone(), shape: w.dim().into(), format, packed, bias: None })
     }
 
-    /// The same weights, with a number that is added to each of the `n` outputs. It is kept in f32.
+    /// The same weights, with a number that is added to each of the `n` outputs. It is kept in f32,
+    /// or in f64 if the weights are.
     pub fn with_bias<'a, T: Element>(&self, bias: impl AsArray<'a, T, Ix1>) -> Result<Self> {
         let (bias, shape) = (bias.into(), self.shape);
         let Some(rows) = bias.broadcast((TILE, shape[0])).filter(|_| bias.len() == shape[0]) else {
@@ -81,7 +78,8 @@ impl Weights {
                 bias.shape()
             )));
         };
-        Ok(Self { bias: Some(self.session.tensor(rows, Format::F32)?), ..self.clone() })
+        let bias = self.session.tensor(rows, bias_format(self.format))?;
+        Ok(Self { bias: Some(bias), ..self.clone() })
     }
 
     /// The `[n, k]` of W.
@@ -94,8 +92,8 @@ impl Weights {
         self.format
     }
 
-    /// The packed pages, as [`Session::packed`] makes them. On a GPU a plan may run on a copy in
-    /// another order, which later writes to these do not reach.
+    /// The packed pages, as [`Session::packed`] makes them. They are the only copy, so a write to
+    /// them changes every plan of these weights.
     pub fn packed(&self) -> &Tensor {
         &self.packed
     }

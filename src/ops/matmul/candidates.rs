@@ -1,6 +1,6 @@
 //! The ways to cut a product up, and a guess at which is best.
 
-use super::problem::{Blocking, Movers, Problem};
+use super::problem::{Blocking, Movers, Problem, Room};
 use crate::{Format, ops::Candidate};
 
 /// Tiles along k in one step. Longer steps mean fewer barriers, and fewer spills of the sums.
@@ -11,19 +11,6 @@ const MOST_RANKS: usize = 16;
 const FEWER_CORES: [usize; 2] = [32, 8];
 /// Up to so many tile products, one core is tried too.
 const SMALL: usize = 1024;
-
-/// What a plan may use.
-#[derive(Clone, Copy, Debug)]
-pub struct Room {
-    pub cores: usize,
-    pub grid_columns: usize,
-    pub l1_bytes: usize,
-    /// Whether sums can be added up in L1, and so need not stay in the registers.
-    pub packer_adds: bool,
-    /// Whether the kernels are emulated, so that the best guess is the quickest to emulate.
-    pub emulated: bool,
-    pub gpu: bool,
-}
 
 /// All candidates, the best guess first. With `cores` given they all have so many, idle or not.
 pub fn all(problem: &Problem, room: Room, cores: Option<usize>) -> Vec<Candidate<Blocking>> {
@@ -79,7 +66,8 @@ pub fn blockings(problem: &Problem, room: Room) -> Vec<(String, Blocking)> {
     let thin = m <= 2 && k >= 4;
     for &block @ [rows, columns] in blocks {
         let plain = cut(block, block);
-        let split = (room.cores / panel_count(problem, &plain).max(1)).min(k / 2).min(MOST_RANKS);
+        let cores_of_a_panel = room.cores.checked_div(panel_count(problem, &plain)).unwrap_or(1);
+        let split = cores_of_a_panel.min(k / 2).min(MOST_RANKS);
         let sharing =
             [(Movers::Reader, ""), (Movers::Both, "-both"), (Movers::BothByTile, "-tiles")];
         let kinds = if thin { 2 + usize::from(problem.strip.is_some() && columns == 8) } else { 1 };
@@ -111,9 +99,7 @@ pub fn blockings(problem: &Problem, room: Room) -> Vec<(String, Blocking)> {
 
 /// The plainest blocking with these panels, and blocks that are no larger than `block`.
 fn shaped(problem: &Problem, panels: [usize; 2], block: [usize; 2]) -> Blocking {
-    let (step, split, movers, gpu) = (1, 1, Movers::Reader, None);
-    let way =
-        Blocking { panels, block, step, split, lattice: None, keeps_left: false, movers, gpu };
+    let way = Blocking::plain(panels, block, 1);
     let panel = problem.panel(&way);
     Blocking { block: [0, 1].map(|axis| block[axis].min(panel[axis])), ..way }
 }
@@ -171,7 +157,8 @@ fn card_cycles(problem: &Problem, way: &Blocking, cores: usize) -> f64 {
     let right = f64::from(problem.right.tile_bytes());
     let output = problem.bytes(problem.output) as f64;
 
-    let passes = f64::from(problem.fidelity.phases() * problem.height.div_ceil(8));
+    let passes =
+        f64::from(problem.fidelity.unwrap_or_default().phases() * problem.height().div_ceil(8));
     let block = (way.block[0] * way.block[1]) as f64;
     let spill =
         if problem.holds(way) { 1.0 } else { steps } * if block > 4.0 { 50.0 } else { 10.0 };

@@ -19,7 +19,7 @@ pub fn put_quickest_first(problem: &Problem, l1_bytes: usize, list: &mut Vec<Can
         list.sort_by_key(|way| {
             (waste(&way.launch), !problem.holds(&way.launch), way.cores > MOST_CORES)
         });
-    } else if problem.height <= 2 {
+    } else if problem.height() <= 2 {
         // Each core reads all of A, and with so few rows a read costs as much as its products.
         list.sort_by_key(|Candidate { launch, cores, .. }| {
             (waste(launch), cores.abs_diff(STREAMS), launch.movers != Movers::Reader)

@@ -3,12 +3,7 @@
 
 use std::cmp::Reverse;
 
-use serde::{Deserialize, Serialize};
-
-use super::{
-    candidates::Room,
-    problem::{Blocking, Movers, Problem, TILE},
-};
+use super::problem::{Blocking, Gpu, Problem, Room, TILE};
 use crate::{
     Buffer, Format, Kernel, Program, Result,
     ops::{Candidate, sources},
@@ -24,21 +19,6 @@ const MOST_MATMUL_STAGES: usize = 5;
 const MOST_RANKS: usize = 8;
 /// With fewer tiles of k for each warp, a further rank costs more than it saves.
 const SHORTEST_PART: usize = 2;
-
-/// A GPU's kernel, and the stages of its ring.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Gpu {
-    /// The gemv on weights in the order of the lanes.
-    Fragments(usize),
-    Blocks(usize),
-}
-
-impl Blocking {
-    pub(in crate::ops) fn takes_fragments(&self) -> bool {
-        matches!(self.gpu, Some(Gpu::Fragments(_)))
-    }
-}
 
 /// Puts the GPU's own candidates before the portable ones, and of those the widest first.
 pub fn extend(
@@ -91,14 +71,13 @@ fn bytes_of_a_core(problem: &Problem, way: &Blocking, cores: usize) -> usize {
 
 fn cut(problem: &Problem, block: [usize; 2], step: usize, gpu: Gpu) -> Blocking {
     let [m, _, n] = problem.tiles();
-    let (panels, gpu) = ([m.div_ceil(block[0]), n.div_ceil(block[1])], Some(gpu));
-    let movers = Movers::Reader;
-    Blocking { panels, block, step, split: 1, lattice: None, keeps_left: false, movers, gpu }
+    let panels = [m.div_ceil(block[0]), n.div_ceil(block[1])];
+    Blocking { gpu: Some(gpu), ..Blocking::plain(panels, block, step) }
 }
 
 /// The tokens of one `mma`.
 fn eights(problem: &Problem) -> usize {
-    problem.height.div_ceil(8) as usize
+    problem.height().div_ceil(8) as usize
 }
 
 fn gemv_stage_bytes(problem: &Problem, width: usize) -> usize {
@@ -117,7 +96,7 @@ fn gemv(problem: &Problem, room: Room, width: usize, splits: bool) -> Option<(St
     let ring = room.l1_bytes.checked_sub(exchanged)?.min(GEMV_RING_BYTES);
     let stages = ring / gemv_stage_bytes(problem, width);
     let name = format!("mma-{}1x{width}", if splits { "split-" } else { "" });
-    let way = Blocking { split, ..cut(problem, [1, width], 1, Gpu::Fragments(stages)) };
+    let way = Blocking { split, ..cut(problem, [1, width], 1, Gpu::Gemv(stages)) };
     (stages >= 2 && width <= n && (!splits || split > 1)).then_some((name, way))
 }
 
@@ -129,14 +108,14 @@ fn matmul(problem: &Problem, room: Room, block: [usize; 2]) -> Option<(String, B
     let stages = |step| (room.l1_bytes / matmul_stage_bytes(block, step)).min(MOST_MATMUL_STAGES);
     // The warps meet once a stage, so stages are long where enough of them fit.
     let step = if stages(2) >= 4 { 2 } else { 1 };
-    let way = cut(problem, block, step, Gpu::Blocks(stages(step)));
+    let way = cut(problem, block, step, Gpu::Matmul(stages(step)));
     (stages(step) >= 2).then(|| (format!("mma-{}x{}", block[0], block[1]), way))
 }
 
 pub fn program(problem: &Problem, way: &Blocking, gpu: Gpu, cores: usize) -> Result<Program> {
     match gpu {
-        Gpu::Fragments(stages) => gemv_program(problem, way, stages, cores),
-        Gpu::Blocks(stages) => matmul_program(problem, way, stages, cores),
+        Gpu::Gemv(stages) => gemv_program(problem, way, stages, cores),
+        Gpu::Matmul(stages) => matmul_program(problem, way, stages, cores),
     }
 }
 
@@ -161,8 +140,9 @@ fn gemv_program(problem: &Problem, way: &Blocking, stages: usize, cores: usize) 
             program = program.buffer(buffer.page_bytes(sums_bytes(problem, width)));
         }
     }
-    let Problem { k, n, height, bias, .. } = *problem;
-    let words = [k, n, height as usize, bias.into(), output_bytes(problem), panels, split, cores];
+    let (&Problem { k, n, bias, .. }, height) = (problem, problem.height() as usize);
+    let (strip, output_bytes) = (problem.strip.unwrap_or(1), output_bytes(problem));
+    let words = [k, n, strip, height, bias.into(), output_bytes, panels, split, cores];
     Kernel::ALL.into_iter().fold(program, |all, kernel| all.args(kernel, &words[..])).build()
 }
 
@@ -196,7 +176,11 @@ mod tests {
 
     fn layer(tokens: usize, k: usize, n: usize) -> Problem {
         let height = tokens.min(TILE).next_power_of_two() as u32;
-        Problem { height, strip: Some(8), ..Problem::new("gemv", [tokens, k, n]) }
+        Problem {
+            heights: [height, 32, height],
+            strip: Some(8),
+            ..Problem::new("gemv", [tokens, k, n])
+        }
     }
 
     #[test]
@@ -207,8 +191,8 @@ mod tests {
             for problem in layers.iter().chain(&others) {
                 let way = blockings(problem, room)[0].1;
                 let (stages, stage) = match way.gpu.unwrap() {
-                    Gpu::Fragments(stages) => (stages, gemv_stage_bytes(problem, way.block[1])),
-                    Gpu::Blocks(stages) => (stages, matmul_stage_bytes(way.block, way.step)),
+                    Gpu::Gemv(stages) => (stages, gemv_stage_bytes(problem, way.block[1])),
+                    Gpu::Matmul(stages) => (stages, matmul_stage_bytes(way.block, way.step)),
                 };
                 let sums = if way.split > 1 { sums_bytes(problem, way.block[1]) } else { 0 };
                 assert!(stages * stage + way.split * sums <= room.l1_bytes, "{way:?}");

@@ -1,4 +1,5 @@
-//! The matrix product. `device-kernels/ops/matmul/handlers.h` explains how it is cut up.
+//! The matrix product. `device-kernels/ops/matmul/handlers.h` explains how it is cut up
+//! for the matrix unit, and `device-kernels/ops/gemm/handlers.h` for true f32 and f64.
 
 mod candidates;
 mod emulated;
@@ -6,18 +7,27 @@ mod gpu;
 pub(super) mod problem;
 pub(super) mod product;
 pub(super) mod reference;
+mod vectors;
 
 use std::time::Duration;
 
 use ndarray::Axis;
 
-use super::{Candidate, Plan, Trial, check_operand};
+use super::{
+    Candidate, Plan, Trial,
+    checks::{check_operand, tile_height, tile_layout},
+};
 use crate::{Command, Error, Fidelity, Format, Layout, Program, Result, Session, Tensor};
 use problem::{Blocking, Problem};
 use product::Product;
 use reference::Reference;
 
-/// A plan for C = alpha A B + beta C, where A is `m` x `k` and B is `k` x `n`. Sums are kept in f32.
+/// A plan for C = alpha A B + beta C, where A is `m` x `k` and B is `k` x `n`.
+///
+/// The precision follows the operands: f32 and f64 are multiplied in true f32 and f64, which needs
+/// [`Capability::Vectors`](crate::Capability::Vectors). A narrower format,
+/// [`tf32`](MatmulBuilder::tf32) or a [`fidelity`](MatmulBuilder::fidelity) picks the matrix unit,
+/// which keeps its sums in f32.
 ///
 /// All three are tiled tensors, whose padding is ignored.
 ///
@@ -40,43 +50,56 @@ pub struct Matmul(Product);
 pub struct MatmulBuilder {
     problem: Problem,
     output: Option<Format>,
+    layouts: [Layout; 3],
     cores: Option<usize>,
 }
 
 impl MatmulBuilder {
-    /// The format of A and B: bf16 (the default), f32, bfp8 or bfp4. The matrix unit uses the top 11
-    /// bits of an f32.
+    /// The format of A and B: bf16 (the default), f32, f64, bfp8 or bfp4.
     pub fn format(self, format: Format) -> Self {
         self.formats(format, format)
     }
 
-    /// The same, when A and B differ.
+    /// The same, when A and B differ. The narrower one picks the matrix unit.
     pub fn formats(mut self, a: Format, b: Format) -> Self {
         (self.problem.left, self.problem.right) = (a, b);
         self
     }
 
-    /// The format of C. The default is f32 if an operand is f32, and otherwise bf16.
+    /// The format of C. The default is f64 or f32 if an operand has that, and otherwise bf16.
     pub fn output_format(self, format: Format) -> Self {
         Self { output: Some(format), ..self }
     }
 
-    /// The default is [`Fidelity::HiFi4`].
+    /// Multiplies f32 operands on the matrix unit, which uses their top 11 bits. This is the f32
+    /// product that a card can run, and that has a modelled time.
+    pub fn tf32(mut self) -> Self {
+        self.problem.fidelity.get_or_insert_default();
+        self
+    }
+
+    /// Picks the matrix unit, with this fidelity. Its default is [`Fidelity::HiFi4`].
     pub fn fidelity(mut self, fidelity: Fidelity) -> Self {
-        self.problem.fidelity = fidelity;
+        self.problem.fidelity = Some(fidelity);
         self
     }
 
     /// The default is 1. With 0, A and B are never read.
-    pub fn alpha(mut self, alpha: f32) -> Self {
-        self.problem.alpha = alpha;
+    pub fn alpha(mut self, alpha: impl Into<f64>) -> Self {
+        self.problem.alpha = alpha.into();
         self
     }
 
     /// The default is 0, with which C is never read.
-    pub fn beta(mut self, beta: f32) -> Self {
-        self.problem.beta = beta;
+    pub fn beta(mut self, beta: impl Into<f64>) -> Self {
+        self.problem.beta = beta.into();
         self
+    }
+
+    /// The layouts of A, B and C. The default is [`Layout::Tile`]. In true f32 and f64, a tensor of up
+    /// to 16 rows may have short tiles that hold all its rows, and so needs less padding.
+    pub fn layouts(self, layouts: [Layout; 3]) -> Self {
+        Self { layouts, ..self }
     }
 
     /// Whether the tensor holds A transposed, as `k` x `m`.
@@ -106,19 +129,39 @@ impl MatmulBuilder {
     /// Makes the plan for a session's grid and L1, with the candidate that should be quickest on
     /// its target. On the emulator that is by the wall's clock, not by the modelled card's.
     pub fn plan(self, session: &Session) -> Result<Matmul> {
-        let wide = [self.problem.left, self.problem.right].contains(&Format::F32);
-        let output = self.output.unwrap_or(if wide { Format::F32 } else { Format::Bf16 });
-        Product::new(session, Problem { output, ..self.problem }, self.cores).map(Matmul)
+        let operands = [self.problem.left, self.problem.right];
+        let widest = [Format::F64, Format::F32].into_iter().find(|wide| operands.contains(wide));
+        let output = self.output.or(widest).unwrap_or(Format::Bf16);
+        let mut problem = Problem { output, ..self.problem };
+        for (index, (name, [rows, _])) in stored_shapes(&problem).into_iter().enumerate() {
+            let layout = self.layouts[index];
+            problem.heights[index] = tile_height(name, rows, layout)?;
+            if layout != Layout::Tile && !problem.uses_vectors() {
+                return Err(Error::shape(format!(
+                    "{name} is in `Layout::{layout:?}`, and a matmul on the matrix unit takes \
+                     `Layout::Tile`; for a few rows of A, use a `Gemv`"
+                )));
+            }
+        }
+        Product::new(session, problem, self.cores).map(Matmul)
     }
+}
+
+/// The name of each operand, and the rows and columns of one of its matrices as it is stored.
+fn stored_shapes(
+    &Problem { m, k, n, transposes: [a, b], .. }: &Problem,
+) -> [(&'static str, [usize; 2]); 3] {
+    [("A", if a { [k, m] } else { [m, k] }), ("B", if b { [n, k] } else { [k, n] }), ("C", [m, n])]
 }
 
 impl Matmul {
     /// Starts a plan for these lengths, any of which may be 0.
     pub fn builder(m: usize, k: usize, n: usize) -> MatmulBuilder {
-        MatmulBuilder { problem: Problem::new("matmul", [m, k, n]), output: None, cores: None }
+        let problem = Problem::new("matmul", [m, k, n]);
+        MatmulBuilder { problem, output: None, layouts: [Layout::Tile; 3], cores: None }
     }
 
-    /// Starts a plan for the product of these two, with their lengths, formats and batches.
+    /// Starts a plan for the product of these two, with their lengths, formats, layouts and batches.
     pub fn of(a: &Tensor, b: &Tensor) -> Result<MatmulBuilder> {
         let refuse = |why: &str| {
             let (a, b) = (a.shape(), b.shape());
@@ -129,6 +172,7 @@ impl Matmul {
             return refuse("each needs two axes, or three for a batch");
         };
         let builder = Self::builder(m, k, n).formats(a.format(), b.format());
+        let builder = builder.layouts([a.layout(), b.layout(), Layout::Tile]);
         match (a_batch, b_batch) {
             _ if k != b_rows => refuse("A needs as many columns as B has rows"),
             ([], []) => Ok(builder),
@@ -156,23 +200,27 @@ impl Matmul {
     /// Makes a tensor of zeros for C.
     pub fn output(&self) -> Result<Tensor> {
         let Problem { batches, m, n, output, .. } = self.0.problem;
-        self.0.session.zeros(batches.into_iter().chain([m, n]).collect::<Vec<_>>(), output)
+        let shape: Vec<_> = batches.into_iter().chain([m, n]).collect();
+        self.0.session.zeros_in(shape, output, tile_layout(self.0.problem.height()))
     }
 
     /// The command that sets `c` to alpha `a` `b` + beta `c`. It is exclusive.
     pub fn command(&self, a: &Tensor, b: &Tensor, c: &Tensor) -> Result<Command> {
-        let Problem { batches, m, k, n, left, right, output, transposes, .. } = self.0.problem;
-        let batched = [a, b].map(|operand| operand.shape().len() > 2);
-        for (name, tensor, [rows, columns], transposed, batched, format) in [
-            ("A", a, [m, k], transposes[0], batched[0], left),
-            ("B", b, [k, n], transposes[1], batched[1], right),
-            ("C", c, [m, n], false, true, output),
-        ] {
-            let matrix = if transposed { [columns, rows] } else { [rows, columns] };
-            let shape: Vec<_> = batches.filter(|_| batched).into_iter().chain(matrix).collect();
-            check_operand(name, tensor, &shape, format, Layout::Tile)?;
+        let problem @ &Problem { batches, left, right, output, heights, .. } = &self.0.problem;
+        let batched = [a.shape().len() > 2, b.shape().len() > 2, true];
+        let (tensors, formats) = ([a, b, c], [left, right, output]);
+        for (index, (name, matrix)) in stored_shapes(problem).into_iter().enumerate() {
+            let batch = batches.filter(|_| batched[index]);
+            let shape: Vec<_> = batch.into_iter().chain(matrix).collect();
+            check_operand(
+                name,
+                tensors[index],
+                &shape,
+                formats[index],
+                tile_layout(heights[index]),
+            )?;
         }
-        self.0.command([a, b, c], c, batched)
+        self.0.command(tensors, c, [batched[0], batched[1]])
     }
 
     /// Loads the program, multiplies into a new C of zeros, and stops. For a C of your own, give
@@ -193,7 +241,7 @@ impl Plan for Matmul {
     }
 
     fn key(&self) -> String {
-        self.0.key()
+        self.0.problem.key()
     }
 
     fn candidates(&self) -> Vec<Candidate<Blocking>> {
@@ -227,7 +275,8 @@ impl Plan for Matmul {
         }
         let a = a.into_dyn();
         let a = if problem.batches.is_some() { a } else { a.remove_axis(Axis(0)) };
-        let (a, b) = (session.tensor(&a, problem.left)?, session.tensor(&b, problem.right)?);
+        let a = session.tensor_in(&a, problem.left, tile_layout(problem.heights[0]))?;
+        let b = session.tensor_in(&b, problem.right, tile_layout(problem.heights[1]))?;
         Ok(Reference::new(problem, [a, b, self.output()?], None))
     }
 

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::gpu::{self, Gpu};
-use crate::{Buffer, Error, Fidelity, Format, Kernel, Program, Result, ops::sources};
+use crate::{
+    Buffer, Error, Fidelity, Format, Kernel, Program, Result,
+    ops::{checks, sources},
+};
 
 pub const TILE: usize = 32;
 pub const FLOATS: [Format; 4] = [Format::Bf16, Format::F32, Format::Bfp8, Format::Bfp4];
@@ -37,6 +39,48 @@ pub struct Blocking {
     /// The kernel, if it is one that only a GPU has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) gpu: Option<Gpu>,
+    /// For the kernel in true f32 or f64, the steps that its buffers hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) vector_depth: Option<usize>,
+}
+
+impl Blocking {
+    /// With each core working alone, and the reader reading everything.
+    pub(super) fn plain(panels: [usize; 2], block: [usize; 2], step: usize) -> Self {
+        Self {
+            panels,
+            block,
+            step,
+            split: 1,
+            lattice: None,
+            keeps_left: false,
+            movers: Movers::Reader,
+            gpu: None,
+            vector_depth: None,
+        }
+    }
+}
+
+/// A GPU's kernel, and the stages of its ring. The stored names are those of version 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Gpu {
+    #[serde(rename = "fragments")]
+    Gemv(usize),
+    #[serde(rename = "blocks")]
+    Matmul(usize),
+}
+
+/// What a plan may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub cores: usize,
+    pub grid_columns: usize,
+    pub l1_bytes: usize,
+    /// Whether sums can be added up in L1, and so need not stay in the registers.
+    pub packer_adds: bool,
+    /// Whether the kernels are emulated, so that the best guess is the quickest to emulate.
+    pub emulated: bool,
+    pub gpu: bool,
 }
 
 /// How the reading is shared. A card's DRAM needs both NoCs to reach its full speed.
@@ -74,18 +118,19 @@ pub struct Problem {
     pub m: usize,
     pub k: usize,
     pub n: usize,
-    /// The rows of a tile of A and of C.
-    pub height: u32,
+    /// The rows of a stored tile of A, of B and of C.
+    pub heights: [u32; 3],
     pub left: Format,
     pub right: Format,
     pub output: Format,
-    pub fidelity: Fidelity,
+    /// Naming one asks for the matrix unit.
+    pub fidelity: Option<Fidelity>,
     pub transposes: [bool; 2],
-    pub alpha: f32,
-    pub beta: f32,
+    pub alpha: f64,
+    pub beta: f64,
     /// If B is packed, the tiles of one of its pages.
     pub strip: Option<usize>,
-    /// Whether beta multiplies a row of f32, and not C.
+    /// Whether beta multiplies a bias, and not C.
     pub bias: bool,
 }
 
@@ -97,11 +142,11 @@ impl Problem {
             m,
             k,
             n,
-            height: TILE as u32,
+            heights: [TILE as u32; 3],
             left: Format::Bf16,
             right: Format::Bf16,
             output: Format::Bf16,
-            fidelity: Fidelity::HiFi4,
+            fidelity: None,
             transposes: [false; 2],
             alpha: 1.0,
             beta: 0.0,
@@ -110,18 +155,52 @@ impl Problem {
         }
     }
 
-    pub fn check(&self) -> Result<()> {
-        let formats = [self.left, self.right, self.output];
-        if let Some(format) = formats.iter().find(|format| !FLOATS.contains(format)) {
-            return Err(Error::shape(format!(
-                "the matrix unit has no {format}; use bf16, f32, bfp8 or bfp4"
-            )));
-        }
-        for (name, value) in [("alpha", self.alpha), ("beta", self.beta)] {
-            if !value.is_finite() {
-                return Err(Error::setting(name, value, "give a finite number"));
+    /// Whether it is computed in true f32 or f64, and not on the matrix unit.
+    pub fn uses_vectors(&self) -> bool {
+        self.fidelity.is_none()
+            && [Format::F32, Format::F64].contains(&self.output)
+            && [self.left, self.right] == [self.output; 2]
+    }
+
+    /// The rows of a tile of C. On the matrix unit, A's tiles have as many.
+    pub fn height(&self) -> u32 {
+        self.heights[2]
+    }
+
+    /// Refuses what no target can compute, and rounds alpha and beta to the format of the sums.
+    pub fn checked(mut self) -> Result<Self> {
+        self.check_formats()?;
+        self.check_size()?;
+        let sums = if self.output == Format::F64 { Format::F64 } else { Format::F32 };
+        self.alpha = checks::scalar("alpha", self.alpha, sums)?;
+        self.beta = checks::scalar("beta", self.beta, sums)?;
+        Ok(self)
+    }
+
+    fn check_formats(&self) -> Result<()> {
+        let formats @ [left, right, output] = [self.left, self.right, self.output];
+        let Some(format) = formats.iter().find(|format| !FLOATS.contains(format)) else {
+            return Ok(());
+        };
+        let problem = match format {
+            _ if self.uses_vectors() => return Ok(()),
+            Format::F64 if self.fidelity.is_some() => {
+                "the matrix unit has no f64; name neither tf32 nor a fidelity, or use f32".into()
             }
-        }
+            Format::F64 => format!(
+                "the operands are {left} and {right}, and the result is {output}; a {} in f64 \
+                 needs all three in f64",
+                self.name
+            ),
+            _ => format!(
+                "a {} cannot compute in {format}; use f64, f32, bf16, bfp8 or bfp4",
+                self.name
+            ),
+        };
+        Err(Error::shape(problem))
+    }
+
+    fn check_size(&self) -> Result<()> {
         let [m, k, n] = self.stored_tiles().map(|tiles| tiles.max(1));
         let largest = m.saturating_mul(k.max(n)).max(k.saturating_mul(n));
         if largest.saturating_mul(self.count().max(1)) > MOST_TILES {
@@ -132,6 +211,24 @@ impl Problem {
             )));
         }
         Ok(())
+    }
+
+    /// Names its tuning records. Stored ones are found only while this text stays the same.
+    pub fn key(&self) -> String {
+        let Self { name, batches, m, k, n, left, right, output, transposes, strip, bias, .. } =
+            self;
+        let (alpha, beta) = (self.alpha as f32, self.beta as f32);
+        let arithmetic = match self.uses_vectors() {
+            true => format!("heights: {:?}", self.heights),
+            false => format!("fidelity: {:?}", self.fidelity.unwrap_or_default()),
+        };
+        format!(
+            "Problem {{ name: {name:?}, batches: {batches:?}, m: {m}, k: {k}, n: {n}, height: {}, \
+             left: {left:?}, right: {right:?}, output: {output:?}, {arithmetic}, \
+             transposes: {transposes:?}, alpha: {alpha:?}, beta: {beta:?}, strip: {strip:?}, \
+             bias: {bias} }}",
+            self.height()
+        )
     }
 
     /// The matrices of C.
@@ -161,7 +258,7 @@ impl Problem {
 
     /// The bytes of a tile of A or C, which may be short, in a format.
     pub fn bytes(&self, format: Format) -> usize {
-        format.short_tile_bytes(self.height) as usize
+        format.short_tile_bytes(self.height()) as usize
     }
 
     /// The rows and columns of the largest panel.
@@ -187,7 +284,7 @@ impl Problem {
 
     /// The index, pages, format and tile height of each buffer that `handlers.h` names and this uses.
     fn buffers(&self, blocking: &Blocking) -> Vec<(u32, usize, Format, u32)> {
-        let ([rows, columns], height) = (self.panel(blocking), self.height);
+        let ([rows, columns], height) = (self.panel(blocking), self.height());
         let (step, block) = (blocking.step, blocking.block[0] * blocking.block[1]);
         let (left_items, writers_items) = match blocking.movers.period() {
             Some(period) if blocking.movers == Movers::BothByTile => (2 * period, 2),
@@ -225,10 +322,10 @@ impl Problem {
         // In block float, padding would share its exponents with real columns.
         let last_n = if self.output.element_bytes().is_none() { last(self.n) } else { TILE };
         let matrices = if m == 0 || n == 0 { 0 } else { self.count() };
-        let mut words = vec![matrices, m, k, n, last(self.k), last_n, self.height as usize];
+        let mut words = vec![matrices, m, k, n, last(self.k), last_n, self.height() as usize];
         words.extend(self.transposes.map(usize::from));
         words.extend([self.strip.unwrap_or(0), (self.beta != 0.0).into(), self.bias.into()]);
-        let short = self.height;
+        let short = self.height();
         for (format, height) in
             [(self.left, short), (self.right, 32), (self.addend(), short), (self.output, short)]
         {
@@ -246,14 +343,12 @@ impl Problem {
         words
     }
 
+    /// The program for a Tensix.
     pub fn program(&self, blocking: &Blocking, cores: usize, columns: usize) -> Result<Program> {
-        if let Some(kernel) = blocking.gpu {
-            return gpu::program(self, blocking, kernel, cores);
-        }
         let mut program = Program::builder(self.name)
             .kernels(sources::kernels("matmul"))
             .cores(0..cores)
-            .fidelity(self.fidelity)
+            .fidelity(self.fidelity.unwrap_or_default())
             .fp32_accumulate(true)
             .full_sync(blocking.block[0] * blocking.block[1] > HALF_OF_THE_REGISTERS)
             .page_accessor(Kernel::Reader, 64)

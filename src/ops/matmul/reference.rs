@@ -56,8 +56,6 @@ pub struct Reference {
     pub(in crate::ops) b: Tensor,
     pub(in crate::ops) c: Tensor,
     pub(in crate::ops) bias: Option<Tensor>,
-    /// A gemv's B as its GPU candidates take it.
-    pub(in crate::ops) fragments: Option<Tensor>,
     initial: Option<ArrayD<f64>>,
     expected: ArrayD<f64>,
     tolerance: f64,
@@ -77,7 +75,7 @@ impl Reference {
             let all = Array3::from_shape_fn(shape, |(batch, i, j)| element(batch, i, j)).into_dyn();
             if problem.batches.is_some() { all } else { all.remove_axis(Axis(0)) }
         };
-        let (alpha, beta) = (f64::from(problem.alpha), f64::from(problem.beta));
+        let (alpha, beta) = (problem.alpha, problem.beta);
         let expected = of_c(&|batch, i, j| {
             let product = table[[(batch + i) % ROW_PERIOD, j % COLUMN_PERIOD]];
             alpha * product + beta * addend(problem, batch + i, j)
@@ -87,7 +85,7 @@ impl Reference {
         let largest = table.fold(0.0, |most: f64, value| most.max(value.abs()));
         let largest = alpha.abs() * largest + 3.0 * beta.abs();
         let tolerance = largest * (rounding(problem.output) + 1e-6);
-        Self { a, b, c, bias, fragments: None, initial, expected, tolerance }
+        Self { a, b, c, bias, initial, expected, tolerance }
     }
 
     pub(in crate::ops) fn trial(&self, command: Command) -> Trial<'_> {

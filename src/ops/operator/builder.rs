@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
-use ndarray::Array2;
-
-use super::{Operator, OperatorLaunch, Problem, sparse::Sparse};
+use super::{
+    Operator, OperatorLaunch, Problem,
+    sparse::{Entries, Sparse},
+};
 use crate::{
     Error, Format, Result, Session,
-    ops::{Candidate, check_cores, streaming},
+    ops::{Candidate, check_cores, checks, streaming},
 };
 
 /// The matrix and the settings of an [`Operator`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct OperatorBuilder {
-    a: Array2<f64>,
+    a: Entries,
     n: usize,
     alpha: f64,
     beta: f64,
@@ -26,7 +27,7 @@ pub struct OperatorBuilder {
 }
 
 impl OperatorBuilder {
-    pub(super) fn new(a: Array2<f64>, n: usize, format: Format) -> Self {
+    pub(super) fn new(a: Entries, n: usize, format: Format) -> Self {
         Self {
             a,
             n,
@@ -97,14 +98,9 @@ impl OperatorBuilder {
         let Self { n, alpha, format, panels, bakes_columns, a_in_buffer, cores, .. } = *self;
         let element_bytes = streaming::element_bytes("an operator", format)?;
         cores.map_or(Ok(()), |cores| check_cores(session, cores))?;
-        streaming::constant(alpha, Format::F64, || "alpha".into())?;
-        let beta = streaming::constant(self.beta, format, || "beta".into())?;
-        // An A with no columns takes no memory, however many rows it claims.
-        if self.a.nrows().max(self.a.ncols()) > 1 << 24 {
-            let shape = self.a.shape();
-            return Err(Error::shape(format!("A has shape {shape:?}; a side is at most 2^24")));
-        }
-        let a = Sparse::new(self.a.view(), alpha, format)?;
+        checks::scalar("alpha", alpha, Format::F64)?;
+        let beta = checks::scalar("beta", self.beta, format)?;
+        let a = Sparse::new(&self.a, alpha, format)?;
         let problem = Problem {
             a,
             n,

@@ -17,9 +17,9 @@ use serde::{Deserialize, Serialize};
 pub use builder::OperatorBuilder;
 pub use launch::{OperatorLaunch, OperatorMethod};
 pub use operands::View;
-use sparse::Sparse;
+use sparse::{Entries, Sparse};
 
-use super::{Candidate, Plan};
+use super::{Candidate, Plan, checks};
 use crate::{
     Command, Element, Error, Format, Layout, Program, Result, Session, Tensor, version::Version,
 };
@@ -111,7 +111,25 @@ impl Operator {
         n: usize,
     ) -> OperatorBuilder {
         let format = if size_of::<T>() == 8 { Format::F64 } else { Format::F32 };
-        OperatorBuilder::new(a.into().mapv(Into::into), n, format)
+        OperatorBuilder::new(Entries::of(a.into()), n, format)
+    }
+
+    /// The same for a sparse matrix of this shape, from its `(row, column, value)` in any order.
+    /// Values at one place add up, and the format is f64 unless it is set.
+    ///
+    /// ```
+    /// use komorebi::{Session, ops::Operator};
+    ///
+    /// let builder = Operator::from_entries([2, 3], [(1, 2, -1.0), (0, 0, 2.0)], 1000);
+    /// assert_eq!(builder.plan(&Session::open()?)?.metadata().entries, 2);
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    pub fn from_entries(
+        shape: [usize; 2],
+        entries: impl IntoIterator<Item = (usize, usize, f64)>,
+        n: usize,
+    ) -> OperatorBuilder {
+        OperatorBuilder::new(Entries::new(shape, entries), n, Format::F64)
     }
 
     /// `program` is the candidate's, if that has been built.
@@ -147,7 +165,7 @@ impl Operator {
             ));
         }
         let old = &*self.problem;
-        let given = Sparse::new(a.into().mapv(Into::into).view(), old.alpha, old.format)?;
+        let given = Sparse::new(&Entries::of(a.into()), old.alpha, old.format)?;
         let problem = Arc::new(Problem { a: old.a.refilled(&given)?, ..old.clone() });
         Self::new(&self.session, problem, self.candidate.clone(), Some(self.program.clone()))
     }
@@ -175,17 +193,20 @@ impl Operator {
     }
 
     /// Puts a B or a C on the device, in the plan's format and layout. All operators that agree in
-    /// those two can use it.
+    /// those two can use it, and any other refuses it.
     pub fn upload<'a, T: Element>(&self, matrix: impl AsArray<'a, T, Ix2>) -> Result<Tensor> {
         let (matrix, format) = (matrix.into(), self.problem.format);
-        match self.problem.panels {
-            true => self.session.tensor_in(&self.problem.to_panels(matrix), format, Layout::Row),
-            false => self.session.tensor_in(matrix, format, Layout::Row),
-        }
+        let tensor = match self.problem.panels {
+            true => self
+                .session
+                .tensor_in(&self.problem.to_panels(matrix)?, format, Layout::Row)
+                .map_err(|error| checks::locate_in(error, matrix.into_dyn()))?,
+            false => self.session.tensor_in(matrix, format, Layout::Row)?,
+        };
+        Ok(tensor.packed_as(self.problem.packing(matrix.dim().into())))
     }
 
-    /// Reads a B or a C back. Panels do not know their columns: as many as hold the plan's `n` give `n`
-    /// columns, and any other number of them is read whole.
+    /// Reads a B or a C back.
     pub fn download<T: Element>(&self, tensor: &Tensor) -> Result<Array2<T>> {
         let shape = self.problem.place("the operand", tensor.into())?.shape;
         let stored = tensor.read()?;
@@ -198,11 +219,13 @@ impl Operator {
     }
 
     fn zeros(&self, n: usize) -> Result<Tensor> {
-        let shape = self.problem.stored([self.problem.a.rows.len(), n]);
-        self.session.zeros_in(shape, self.problem.format, Layout::Row)
+        let (problem, shape) = (&*self.problem, [self.problem.a.rows.len(), n]);
+        let tensor = self.session.zeros_in(problem.stored(shape), problem.format, Layout::Row)?;
+        Ok(tensor.packed_as(problem.packing(shape)))
     }
 
     /// The command that sets `c` to alpha A `b` + beta `c`. Each is a `&Tensor` or a [`View`].
+    /// It is exclusive.
     pub fn command(&self, b: impl Into<View>, c: impl Into<View>) -> Result<Command> {
         let problem = &*self.problem;
         let (b, c) = (problem.place("B", b.into())?, problem.place("C", c.into())?);
@@ -221,7 +244,7 @@ impl Operator {
             args.push(problem.row_bytes(n).into());
             // With no rows there is nothing to write, and the handler that does nothing serves.
             let command = if m == 0 { Command::new(0) } else { Command::new("apply").args(args) };
-            return Ok(command.program(&self.program));
+            return Ok(command.program(&self.program).exclusive());
         };
         Err(Error::shape(mismatch))
     }

@@ -5,7 +5,10 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView2};
 
 use super::{PANEL_BYTES, Problem, STRIP_BYTES};
-use crate::{Arg, Element, Error, Layout, Result, Tensor};
+use crate::{
+    Arg, Element, Error, Layout, Result, Tensor,
+    tensor::{Packing, host_zeros},
+};
 
 /// Some rows and columns of a tensor in [`Layout::Row`], as B or C of an
 /// [`Operator`](super::Operator). The tensor's row length is the view's leading dimension.
@@ -57,7 +60,7 @@ pub(super) struct Placed {
     tensor: Tensor,
     rows: Range<usize>,
     columns: Range<usize>,
-    /// Of the matrix that it stands for. Panels count whole, but for the plan's own number of them.
+    /// Of the matrix that it stands for.
     pub shape: [usize; 2],
 }
 
@@ -91,7 +94,11 @@ impl Problem {
 
     /// The shape of the tensor that holds a matrix.
     pub(super) fn stored(&self, [rows, n]: [usize; 2]) -> [usize; 2] {
-        if self.panels { [n.div_ceil(self.panel()), rows * self.panel()] } else { [rows, n] }
+        if self.panels {
+            [n.div_ceil(self.panel()), rows.saturating_mul(self.panel())]
+        } else {
+            [rows, n]
+        }
     }
 
     pub(super) fn place(&self, name: &str, view: View) -> Result<Placed> {
@@ -119,12 +126,41 @@ impl Problem {
                 "a view starts at a multiple of {strip} columns, not at {first}"
             ));
         }
-        let shape = match self.panels {
-            true if height == self.n.div_ceil(self.panel()) => [width / self.panel(), self.n],
-            true => [width / self.panel(), height * self.panel()],
-            false => [rows.len(), columns.len()],
+        let shape = match (tensor.packing(), self.panels) {
+            (None | Some(Packing::Rows), false) => [rows.len(), columns.len()],
+            (Some(Packing::Panels(shape)), true) => shape,
+            (Some(other), panels) => {
+                let own = if panels { "panels" } else { "rows" };
+                return refuse(format!(
+                    "it holds {other}, and this plan takes {own}; make it with this plan's \
+                     `upload` or `output`"
+                ));
+            }
+            (None, true) if self.could_be_in_rows([height, width]) => {
+                return refuse(
+                    "that is the shape of a matrix in rows, and this plan takes panels; make it \
+                     with `upload` or `output`"
+                        .into(),
+                );
+            }
+            // Panels that a user has packed do not say how many of their columns are padding.
+            (None, true) if height == self.n.div_ceil(self.panel()) => {
+                [width / self.panel(), self.n]
+            }
+            (None, true) => [width / self.panel(), height * self.panel()],
         };
         Ok(Placed { tensor, rows, columns, shape })
+    }
+
+    /// Whether a tensor of this shape is as likely B or C in rows as in panels. One row in one panel
+    /// is the same in both.
+    fn could_be_in_rows(&self, shape @ [height, _]: [usize; 2]) -> bool {
+        self.a.shape().contains(&height) && shape != [1, self.panel()] && !shape.contains(&0)
+    }
+
+    /// What a tensor holds that has a matrix of this shape in the plan's layout.
+    pub(super) fn packing(&self, shape: [usize; 2]) -> Packing {
+        if self.panels { Packing::Panels(shape) } else { Packing::Rows }
     }
 
     /// Calls `visit` with each strip's columns, its panel, and where in that it starts.
@@ -136,10 +172,10 @@ impl Problem {
     }
 
     /// A matrix as panels, padded with zeros.
-    pub(super) fn to_panels<T: Element>(&self, matrix: ArrayView2<'_, T>) -> Array2<T> {
+    pub(super) fn to_panels<T: Element>(&self, matrix: ArrayView2<'_, T>) -> Result<Array2<T>> {
         let (shape, strip) = (matrix.dim().into(), STRIP_BYTES / self.element_bytes);
         let [count, length] = self.stored(shape);
-        let mut panels = bytemuck::zeroed_vec::<T>(count * length);
+        let mut panels = host_zeros::<T>(count.saturating_mul(length))?;
         let matrix = matrix.as_standard_layout();
         let values = matrix.as_slice().expect("its layout is standard");
         self.for_strips(shape, |columns, panel, start| {
@@ -148,7 +184,7 @@ impl Problem {
                     .copy_from_slice(&values[row * shape[1]..][columns.clone()]);
             }
         });
-        Array2::from_shape_vec((count, length), panels).expect("it has that many values")
+        Ok(Array2::from_shape_vec((count, length), panels).expect("it has that many values"))
     }
 
     pub(super) fn to_matrix<T: Element>(&self, panels: &Array2<T>, shape: [usize; 2]) -> Array2<T> {

@@ -67,13 +67,14 @@ pub(super) fn groups(a: &Sparse, share: bool) -> Vec<Vec<Sum>> {
     groups
 }
 
-/// Turns `v b1 + v b2` into `v (b1 + b2)` wherever two or more sums can use that pair.
+/// Turns `v b1 + v b2` into `v (b1 + b2)` wherever two or more sums can use that pair. With a
+/// `v` under 1 the pair could overflow where the products do not, so those are left alone.
 fn share_pairs(group: &mut [Sum]) {
     let single = |row| Operand { row, other: None };
     let mut users: BTreeMap<(usize, usize, bool), Vec<usize>> = BTreeMap::new();
     for (place, sum) in group.iter().enumerate() {
         let mut alike: BTreeMap<u64, Vec<(usize, bool)>> = BTreeMap::new();
-        for (operand, factor) in &sum.terms {
+        for (operand, factor) in sum.terms.iter().filter(|term| term.1.value.abs() >= 1.0) {
             let (value, negative) = (factor.value.abs().to_bits(), factor.value < 0.0);
             alike.entry(value).or_default().push((operand.row, negative));
         }
@@ -106,10 +107,13 @@ mod tests {
     use ndarray::{Array2, array};
 
     use super::*;
-    use crate::{Format, ops::streaming::sample};
+    use crate::{
+        Format,
+        ops::{operator::sparse::Entries, streaming::sample},
+    };
 
     fn scheduled(a: &Array2<f64>, share: bool) -> Vec<Sum> {
-        groups(&Sparse::new(a.view(), 1.0, Format::F64).unwrap(), share).concat()
+        groups(&Sparse::new(&Entries::of(a.view()), 1.0, Format::F64).unwrap(), share).concat()
     }
 
     #[test]

@@ -2,7 +2,37 @@
 
 use ndarray::ArrayView2;
 
-use crate::{Error, Format, Result, ops::streaming};
+use crate::{Element, Error, Format, Result, ops::streaming};
+
+/// The longest side of A. It is far beyond what L1 can hold, and bounds the host's memory.
+const MAX_SIDE: usize = 1 << 20;
+
+/// A as it was given: its `(row, column, value)` in row-major order, with one for each place.
+#[derive(Clone, Debug)]
+pub(super) struct Entries {
+    shape: [usize; 2],
+    entries: Vec<(usize, usize, f64)>,
+}
+
+impl Entries {
+    pub fn new(shape: [usize; 2], entries: impl IntoIterator<Item = (usize, usize, f64)>) -> Self {
+        // A shape that will be refused may have more entries than there is memory.
+        let wanted = if shape.iter().all(|&side| side <= MAX_SIDE) { usize::MAX } else { 0 };
+        let mut entries = Vec::from_iter(entries.into_iter().take(wanted));
+        entries.sort_by_key(|&(row, column, _)| (row, column));
+        entries.dedup_by(|next, kept| {
+            let same_place = (next.0, next.1) == (kept.0, kept.1);
+            kept.2 += if same_place { next.2 } else { 0.0 };
+            same_place
+        });
+        Self { shape, entries }
+    }
+
+    pub fn of<T: Element + Into<f64>>(a: ArrayView2<'_, T>) -> Self {
+        let entries = a.indexed_iter().map(|((row, column), &value)| (row, column, value.into()));
+        Self::new(a.dim().into(), entries.filter(|entry| entry.2 != 0.0))
+    }
+}
 
 /// Rows of terms, each a column and its value, in the order of their columns.
 #[derive(Clone, Debug)]
@@ -13,16 +43,24 @@ pub(super) struct Sparse {
 
 impl Sparse {
     /// Each value is alpha times the entry, rounded to the format. With alpha 0, A is not looked at.
-    pub fn new(a: ArrayView2<'_, f64>, alpha: f64, format: Format) -> Result<Self> {
-        let mut rows = vec![Vec::new(); a.nrows()];
-        for ((row, column), &entry) in a.indexed_iter().filter(|_| alpha != 0.0) {
-            let what = || format!("entry [{row}, {column}] of alpha A");
-            let value = streaming::constant(alpha * entry, format, what)?;
-            if value != 0.0 {
-                rows[row].push((column, value));
-            }
+    pub fn new(a: &Entries, alpha: f64, format: Format) -> Result<Self> {
+        let Entries { shape: shape @ [m, k], ref entries } = *a;
+        if m.max(k) > MAX_SIDE {
+            return Err(Error::shape(format!(
+                "A has shape {shape:?}, which does not fit in L1; a side is at most 2^20, so use a Matmul"
+            )));
+        } else if let Some((row, column, _)) = entries.iter().find(|it| it.0 >= m || it.1 >= k) {
+            return Err(Error::shape(format!(
+                "A of shape {shape:?} has no entry [{row}, {column}]"
+            )));
         }
-        Ok(Self { rows, columns: a.ncols() })
+        let mut rows = vec![Vec::new(); m];
+        for entries in entries.chunk_by(|a, b| a.0 == b.0).filter(|_| alpha != 0.0) {
+            let values = streaming::constants("alpha A", entries, alpha, format)?;
+            let terms = entries.iter().map(|entry| entry.1).zip(values);
+            rows[entries[0].0] = terms.filter(|term| term.1 != 0.0).collect();
+        }
+        Ok(Self { rows, columns: k })
     }
 
     pub fn shape(&self) -> [usize; 2] {

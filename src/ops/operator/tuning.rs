@@ -84,14 +84,17 @@ impl Plan for Operator {
 
         // The device says first whether it has room for matrices of this size.
         let c = self.output()?;
-        let n = problem.row_bytes(problem.n) / problem.element_bytes;
         let widen = |few: &Array2<f64>| {
-            Array2::from_shape_fn((few.nrows(), n), |(row, column)| few[[row, column % PERIOD]])
+            Array2::from_shape_fn((few.nrows(), problem.n), |(row, column)| {
+                few[[row, column % PERIOD]]
+            })
         };
-        let stored =
-            |few| if problem.panels { problem.to_panels(widen(few).view()) } else { widen(few) };
-        let initial = (problem.beta != 0.0).then(|| stored(&old));
-        Ok(Reference { b: self.upload(&widen(&b))?, c, initial, expected: stored(&new), tolerance })
+        let stored = |few| {
+            if problem.panels { problem.to_panels(widen(few).view()) } else { Ok(widen(few)) }
+        };
+        let initial = (problem.beta != 0.0).then(|| stored(&old)).transpose()?;
+        let b = self.upload(&widen(&b))?;
+        Ok(Reference { b, c, initial, expected: stored(&new)?, tolerance })
     }
 
     fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {

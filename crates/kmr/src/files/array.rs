@@ -24,6 +24,7 @@ macro_rules! each {
         match $array { $(Array::$kind($values) => $body,)* }
     };
 }
+pub(crate) use each;
 
 /// Runs one expression on a view of the values as floats, with the rank that the expression needs.
 /// Only the rarer types are copied.
@@ -187,6 +188,12 @@ impl Array {
         let problem = format!("an array of shape {:?} cannot take shape {shape:?}", self.shape());
         each!(self, values => values.into_shape_clone(shape).map(Self::from))
             .map_err(|_| Failure::shape(problem))
+    }
+
+    /// With its last two axes exchanged. Nothing is copied.
+    pub fn transposed(mut self) -> Self {
+        each!(&mut self, values => values.swap_axes(values.ndim() - 2, values.ndim() - 1));
+        self
     }
 
     pub fn upload(&self, session: &Session, format: Format, layout: Layout) -> Result<Tensor> {

@@ -28,7 +28,6 @@ impl Loaded {
 
     /// The elements that are not zero, in row-major order, each as `(row, column, value)`. The column
     /// is the index along the last axis, and the row counts through all other axes.
-    #[allow(dead_code)]
     pub fn nonzeros(&self) -> impl Iterator<Item = (usize, usize, f64)> {
         let columns = self.shape().last().copied().unwrap_or(1);
         let entries: Box<dyn Iterator<Item = (usize, f64)>> = match self {

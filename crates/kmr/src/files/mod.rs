@@ -29,8 +29,8 @@ use std::{
     path::Path,
 };
 
-pub(crate) use array::floats;
 pub use array::{Array, Kind, check_axes, ranked, zeroed};
+pub(crate) use array::{each, floats};
 use flate2::read::MultiGzDecoder;
 pub use loaded::Loaded;
 use sparse::Sparse;

@@ -6,12 +6,12 @@ use komorebi::{
 };
 
 use super::{
-    Operand, addend,
+    Dense, Operand, addend, precision,
     runner::{Precision, Runner},
 };
 use crate::{
     Outcome, Result, cli,
-    files::{Array, floats, ranked},
+    files::{Array, floats},
 };
 
 pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
@@ -21,12 +21,11 @@ pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
         (&[m, k], &[same, n]) if k == same => ([m, k, n], vec![m, n]),
         _ => return Err(a.mismatch(&b, "A must be [M, K], and B [K, N] or [K]")),
     };
-    let old = addend(&given.scaling, &shape)?.map(|c| c.reshape(&[m, n])).transpose()?;
-    let format = b.precision(given.format);
-    let b = b.array.dense()?.reshape(&[k, n])?;
+    let old = addend(&given.scaling, &shape)?;
+    let format = precision(given.format, [&b].into_iter().chain(&old));
 
     let mut runner = Runner::open("apply", &given.op, given.output.as_deref(), outcome)?;
-    let in_rows = Operator::builder(ranked(&a.array.dense()?.to_f64()), n)
+    let in_rows = Operator::from_entries([m, k], a.array.nonzeros(), n)
         .format(format)
         .alpha(given.scaling.alpha)
         .beta(given.scaling.beta);
@@ -46,9 +45,11 @@ pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
     }
 
     let plan = &plans[0];
-    let b = floats!(&b, b => plan.upload(b))?;
+    let upload = |it: &Dense<'_>| it.named(floats!(&it.array, matrix => plan.upload(matrix)));
+    let b = upload(&b.dense()?.reshape(&[k, n])?)?;
+    let old = old.map(|old| old.dense()?.reshape(&[m, n])).transpose()?;
     let output = || match &old {
-        Some(old) => Ok(floats!(old, old => plan.upload(old))?),
+        Some(old) => upload(old),
         None => Ok(plan.output()?),
     };
     let c = runner.run_all(&plans, Precision::new(format), old.is_some(), output, |plan, c| {

@@ -3,7 +3,7 @@
 use komorebi::{Format, ops::Contraction};
 
 use super::{
-    Operand,
+    Operand, precision,
     runner::{Precision, Runner},
 };
 use crate::{
@@ -17,7 +17,7 @@ pub fn contract(given: &cli::Contract, outcome: &mut Outcome) -> Result<()> {
         (&[lx, same], &[elements, ref sides @ ..]) if lx == same && sides == [lx; 3] => elements,
         _ => return Err(d.mismatch(&u, "D must be [LX, LX], and U [elements, LX, LX, LX]")),
     };
-    let format = u.precision(given.format);
+    let format = precision(given.format, [&u]);
 
     let mut runner = Runner::open("contract", &given.op, Some(&given.output), outcome)?;
     let builder = Contraction::builder(ranked(&d.array.dense()?.to_f64()), elements).format(format);
@@ -25,8 +25,8 @@ pub fn contract(given: &cli::Contract, outcome: &mut Outcome) -> Result<()> {
         cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
     })?;
     let plan = &plans[0];
-    let u = u.array.dense()?;
-    let packed = floats!(&u, u => plan.upload(u))?;
+    let u = u.dense()?;
+    let packed = u.named(floats!(&u.array, u => plan.upload(u)))?;
     let command = |plan: &Contraction, v: &_| plan.command(&packed, given.axis.into(), v);
     let v =
         runner.run_all(&plans, Precision::new(format), false, || Ok(plan.output()?), command)?;
@@ -34,5 +34,5 @@ pub fn contract(given: &cli::Contract, outcome: &mut Outcome) -> Result<()> {
         Format::F64 => Array::F64(plan.download(&v)?.into_dyn()),
         _ => Array::F32(plan.download(&v)?.into_dyn()),
     };
-    runner.save(v, u.shape())
+    runner.save(v, u.array.shape())
 }

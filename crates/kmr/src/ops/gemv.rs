@@ -1,17 +1,13 @@
 //! `kmr gemv`.
 
 use komorebi::{
-    Format,
+    ndarray::Ix2,
     ops::{Gemv, Weights},
 };
 
-use super::{
-    Operand,
-    runner::{Precision, Runner},
-};
+use super::{Operand, product::Arithmetic, runner::Runner};
 use crate::{
-    Outcome, Result,
-    cli::{self, ProductFormat},
+    Outcome, Result, cli,
     files::{Array, floats},
 };
 
@@ -26,23 +22,28 @@ pub fn gemv(given: &cli::Gemv, outcome: &mut Outcome) -> Result<()> {
     if let Some(bias) = bias.as_ref().filter(|bias| bias.shape() != &w.shape()[..1]) {
         return Err(w.mismatch(bias, "a bias is a vector with one number for each row of W"));
     }
-    let x = x.array.dense()?.reshape(&[tokens, w.shape()[1]])?;
+    let kinds = Vec::from_iter([&w, &x].into_iter().chain(&bias).map(|it| it.array.kind()));
+    let arithmetic = Arithmetic::choose(&given.product, &given.op, &kinds)?;
 
-    let format = given.product.format.unwrap_or(ProductFormat::Plain(Format::Bf16));
     let mut runner = Runner::open("gemv", &given.op, Some(&given.output), outcome)?;
+    let x = x.dense()?.reshape(&[tokens, w.shape()[1]])?;
+    let (w, bias) = (w.dense()?, bias.map(Operand::dense).transpose()?);
+    let output = arithmetic.output([&w, &x].into_iter().chain(&bias));
     let mut weights =
-        floats!(&w.array.dense()?, w => Weights::pack(&runner.session, w, format.stored()))?;
+        w.named(floats!(&w.array, w => Weights::pack(&runner.session, w, arithmetic.stored())))?;
+    drop(w);
     if let Some(bias) = bias {
-        weights = floats!(&bias.array.dense()?, bias => weights.with_bias(bias))?;
+        weights = bias.named(floats!(&bias.array, bias => weights.with_bias(bias)))?;
     }
-    let builder =
-        Gemv::builder(&weights, tokens).fidelity(given.product.fidelity.unwrap_or_default());
+    let mut builder = Gemv::builder(&weights, tokens).output_format(output.format);
+    if let Some(fidelity) = arithmetic.fidelity {
+        builder = builder.fidelity(fidelity);
+    }
     let plans = runner.plans(|session, cores| {
         cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
     })?;
-    let x = floats!(&x, x => plans[0].input::<_, komorebi::ndarray::Ix2>(x))?;
-    let output = || Ok(plans[0].output()?);
-    let y = runner
-        .run_all(&plans, Precision::new(format), false, output, |plan, y| plan.command(&x, y))?;
-    runner.save(Array::of(&y)?, &shape)
+    let x = x.named(floats!(&x.array, x => plans[0].input::<_, Ix2>(x)))?;
+    let (new_y, command) = (|| Ok(plans[0].output()?), |plan: &Gemv, y: &_| plan.command(&x, y));
+    let y = runner.run_all(&plans, arithmetic.precision(), false, new_y, command)?;
+    runner.save(output.read(&y)?, &shape)
 }

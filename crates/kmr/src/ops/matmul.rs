@@ -1,16 +1,12 @@
 //! `kmr matmul`.
 
-use komorebi::{Format, Layout, ops::Matmul};
+use komorebi::{Layout, ops::Matmul};
 
-use super::{
-    Operand, addend,
-    runner::{Precision, Runner},
-};
-use crate::{
-    Failure, Outcome, Result,
-    cli::{self, ProductFormat},
-    files::Array,
-};
+use super::{Dense, Operand, addend, product::Arithmetic, runner::Runner};
+use crate::{Outcome, Result, cli};
+
+/// The most rows that a short tile has.
+const SHORT: usize = 16;
 
 /// An operand's axes: those of its batch, its outer one unless it is a vector, and K.
 fn axes(shape: &[usize], k_is_last: bool) -> Option<(&[usize], Option<usize>, usize)> {
@@ -22,21 +18,44 @@ fn axes(shape: &[usize], k_is_last: bool) -> Option<(&[usize], Option<usize>, us
     }
 }
 
-/// The shape of an operand on the device, where it is a matrix or one batch of them.
-fn stored(batch: &[usize], outer: usize, k: usize, k_is_last: bool) -> Vec<usize> {
-    let count = (!batch.is_empty()).then(|| batch.iter().product());
-    count.into_iter().chain(if k_is_last { [outer, k] } else { [k, outer] }).collect()
+/// How an array goes to the device: as a matrix, or one batch of them.
+#[derive(Debug)]
+struct Placement {
+    /// In the order of the file.
+    shape: Vec<usize>,
+    /// Whether the device has each matrix transposed.
+    transposed: bool,
+    layout: Layout,
 }
 
-fn single(flag: &str, value: f64) -> Result<f32> {
-    let refusal = || Failure::usage(format!("{flag} is {value:e}, which does not fit in an f32"));
-    Some(value as f32).filter(|value| value.is_finite()).ok_or_else(refusal)
+impl Placement {
+    fn new(batch: &[usize], matrix: [usize; 2]) -> Self {
+        let count = (!batch.is_empty()).then(|| batch.iter().product());
+        let shape = count.into_iter().chain(matrix).collect();
+        Self { shape, transposed: false, layout: Layout::Tile }
+    }
+
+    /// Makes the short side of a thin matrix the rows of short tiles. Whole tiles would pad a vector
+    /// to 32 times its size.
+    fn shorten(&mut self) {
+        let &[.., rows, columns] = &self.shape[..] else { return };
+        if let side @ ..=SHORT = rows.min(columns) {
+            self.transposed = columns < rows;
+            self.layout = Layout::ShortTile(side.next_power_of_two() as u32);
+        }
+    }
+
+    fn arrange<'a>(&self, operand: Dense<'a>) -> Result<Dense<'a>> {
+        let operand = operand.reshape(&self.shape)?;
+        Ok(if self.transposed { operand.transposed() } else { operand })
+    }
 }
 
 pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     let (a, b) = (Operand::read(&given.a)?, Operand::read(&given.b)?);
+    let k_is_last = [!given.transpose_a, given.transpose_b];
     let (Some((a_batch, rows, k)), Some((b_batch, columns, inner))) =
-        (axes(a.shape(), !given.transpose_a), axes(b.shape(), given.transpose_b))
+        (axes(a.shape(), k_is_last[0]), axes(b.shape(), k_is_last[1]))
     else {
         return Err(a.mismatch(&b, "each needs at least one axis"));
     };
@@ -51,40 +70,59 @@ pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     // As in numpy, a vector is a row on the left and a column on the right, and leaves no axis.
     let shape: Vec<_> = batch.iter().copied().chain(rows).chain(columns).collect();
     let (m, n) = (rows.unwrap_or(1), columns.unwrap_or(1));
-    let a_shape = stored(a_batch, m, k, !given.transpose_a);
-    let b_shape = stored(b_batch, n, k, given.transpose_b);
-    let c_shape = stored(batch, m, n, true);
-    let old = addend(&given.scaling, &shape)?.map(|c| c.reshape(&c_shape)).transpose()?;
+    let old = addend(&given.scaling, &shape)?;
+    let kinds = Vec::from_iter([&a, &b].into_iter().chain(&old).map(|it| it.array.kind()));
+    let arithmetic = Arithmetic::choose(&given.product, &given.op, &kinds)?;
 
-    let format = given.product.format.unwrap_or(ProductFormat::Plain(Format::Bf16));
-    let mut builder = Matmul::builder(m, k, n)
-        .format(format.stored())
-        .fidelity(given.product.fidelity.unwrap_or_default())
-        .alpha(single("--alpha", given.scaling.alpha)?)
-        .beta(single("--beta", given.scaling.beta)?)
-        .transpose_a(given.transpose_a)
-        .transpose_b(given.transpose_b);
-    if let [count, _, _] = c_shape[..] {
+    let mut places = [
+        Placement::new(a_batch, if k_is_last[0] { [m, k] } else { [k, m] }),
+        Placement::new(b_batch, if k_is_last[1] { [n, k] } else { [k, n] }),
+        Placement::new(batch, [m, n]),
+    ];
+    if arithmetic.fidelity.is_none() {
+        places.iter_mut().for_each(Placement::shorten);
+    }
+    let [a_place, b_place, c_place] = &places;
+    // The transpose of C is the product of those of B and A.
+    let [left, right] = if c_place.transposed { [1, 0] } else { [0, 1] };
+    let stored_k_is_last = |operand: usize| k_is_last[operand] != places[operand].transposed;
+    let mut builder = Matmul::builder([m, n][left], k, [m, n][right])
+        .format(arithmetic.stored())
+        .layouts([left, right, 2].map(|operand| places[operand].layout))
+        .alpha(given.scaling.alpha)
+        .beta(given.scaling.beta)
+        .transpose_a(!stored_k_is_last(left))
+        .transpose_b(stored_k_is_last(right));
+    if let Some(fidelity) = arithmetic.fidelity {
+        builder = builder.fidelity(fidelity);
+    }
+    if let [count, _, _] = c_place.shape[..] {
         builder = builder.batches(count);
     }
     let mut runner = Runner::open("matmul", &given.op, Some(&given.output), outcome)?;
+    // What is too large is refused here, while a sparse operand is still sparse.
+    builder.clone().plan(&runner.session)?;
+
+    let operands = [a_place.arrange(a.dense()?)?, b_place.arrange(b.dense()?)?];
+    let old = old.map(|old| c_place.arrange(old.dense()?)).transpose()?;
+    let read = operands.iter().filter(|_| given.scaling.alpha != 0.0);
+    let output = arithmetic.output(read.chain(&old));
+    let builder = builder.output_format(output.format);
     let plans = runner.plans(|session, cores| {
         cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
     })?;
-    let upload = |operand: Operand<'_>, shape| {
-        operand.array.dense()?.reshape(shape)?.upload(
-            &runner.session,
-            format.stored(),
-            Layout::Tile,
-        )
+    let [a, b] = operands;
+    let upload = |operand: Dense<'_>, place: &Placement| {
+        operand.upload(&runner.session, arithmetic.stored(), place.layout)
     };
-    let (a, b) = (upload(a, &a_shape)?, upload(b, &b_shape)?);
-    let output = || {
-        let c = plans[0].output()?;
-        old.iter().try_for_each(|old| old.write_to(&c)).map(|()| c)
+    let operands = [upload(a, a_place)?, upload(b, b_place)?];
+    let session = runner.session.clone();
+    let new_c = || match &old {
+        Some(old) => old.upload(&session, output.format, c_place.layout),
+        None => Ok(plans[0].output()?),
     };
-    let c = runner.run_all(&plans, Precision::new(format), old.is_some(), output, |plan, c| {
-        plan.command(&a, &b, c)
-    })?;
-    runner.save(Array::of(&c)?, &shape)
+    let command = |plan: &Matmul, c: &_| plan.command(&operands[left], &operands[right], c);
+    let c = runner.run_all(&plans, arithmetic.precision(), old.is_some(), new_c, command)?;
+    let c = output.read(&c)?;
+    runner.save(if c_place.transposed { c.transposed() } else { c }, &shape)
 }

@@ -4,11 +4,12 @@ mod apply;
 mod contract;
 mod gemv;
 mod matmul;
+mod product;
 mod runner;
 
 use std::path::Path;
 
-use komorebi::Format;
+use komorebi::{Error, Format, Layout, Session, Tensor};
 
 pub use apply::apply;
 pub use contract::contract;
@@ -18,7 +19,8 @@ pub use matmul::matmul;
 use crate::{
     Failure, Result,
     cli::Scaling,
-    files::{self, Array, Loaded},
+    failure::Blame,
+    files::{self, Array, Loaded, each},
 };
 
 /// An array, and the file by which its user knows it.
@@ -46,22 +48,66 @@ impl<'a> Operand<'a> {
         Failure::shape(format!("{} and {}; {problem}", self.describe(), other.describe()))
     }
 
-    /// For an op that computes in f32 or f64: the format that was asked for, or else f32 for narrow
-    /// floats and f64 for all other numbers.
-    fn precision(&self, asked: Option<Format>) -> Format {
-        let narrow = matches!(self.array.kind().format(), Format::F32 | Format::Bf16);
-        asked.unwrap_or(if narrow { Format::F32 } else { Format::F64 })
+    /// Takes the memory for the zeros of a sparse array, so the op should be planned first.
+    fn dense(self) -> Result<Dense<'a>> {
+        Ok(Dense { path: self.path, array: self.array.dense()? })
     }
 }
 
+/// An operand with all its elements.
+#[derive(Debug)]
+struct Dense<'a> {
+    path: &'a Path,
+    array: Array,
+}
+
+impl Dense<'_> {
+    fn reshape(self, shape: &[usize]) -> Result<Self> {
+        Ok(Self { array: self.array.reshape(shape)?, ..self })
+    }
+
+    fn transposed(self) -> Self {
+        Self { array: self.array.transposed(), ..self }
+    }
+
+    fn upload(&self, session: &Session, format: Format, layout: Layout) -> Result<Tensor> {
+        self.named(each!(&self.array, values => session.tensor_in(values, format, layout)))
+    }
+
+    /// Names the file if one of its values was refused.
+    fn named<T>(&self, result: komorebi::Result<T>) -> Result<T> {
+        result.map_err(|error| match error {
+            Error::Unrepresentable { value, kind, .. } => Failure::new(
+                Blame::Input,
+                error.code(),
+                format!(
+                    "{} has the value {value:?}, which {kind} cannot hold; give a wider --format",
+                    self.path.display()
+                ),
+            ),
+            error => error.into(),
+        })
+    }
+}
+
+/// For an op that computes in f32 or f64: the format that was asked for, or else f32 if these
+/// operands are all floats of up to 32 bits, and otherwise f64.
+fn precision<'a>(
+    asked: Option<Format>,
+    operands: impl IntoIterator<Item = &'a Operand<'a>>,
+) -> Format {
+    let narrow = |it: &Operand<'_>| matches!(it.array.kind().format(), Format::F32 | Format::Bf16);
+    asked.unwrap_or(if operands.into_iter().all(narrow) { Format::F32 } else { Format::F64 })
+}
+
 /// The C0 to which a product of this shape is added, if it counts.
-fn addend(scaling: &Scaling, shape: &[usize]) -> Result<Option<Array>> {
+fn addend<'a>(scaling: &'a Scaling, shape: &[usize]) -> Result<Option<Operand<'a>>> {
     let Some(path) = &scaling.c else {
         let refusal = Failure::usage("--beta multiplies an old C; give that with --c FILE");
         return if scaling.beta == 0.0 { Ok(None) } else { Err(refusal) };
     };
     match Operand::read(path)? {
-        c if c.shape() == shape => (scaling.beta != 0.0).then(|| c.array.dense()).transpose(),
+        c if c.shape() == shape => Ok((scaling.beta != 0.0).then_some(c)),
         c => Err(Failure::shape(format!("{} and the product is {shape:?}", c.describe()))),
     }
 }

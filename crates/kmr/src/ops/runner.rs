@@ -33,7 +33,6 @@ impl Precision {
     }
 
     /// Adds a line that is shown only if a run has no device time.
-    #[allow(dead_code)]
     pub fn untimed_note(self, note: &'static str) -> Self {
         Self { untimed_note: Some(note), ..self }
     }

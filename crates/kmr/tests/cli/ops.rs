@@ -112,3 +112,12 @@ fn axis_0_of_a_contraction_is_the_last_of_the_array() {
     folder.kmr("contract u.npy d.npy --axis 0 -o v.npy").fails(2, &["[3, 2, 2, 2]", "[2, 2]"]);
     folder.kmr("contract d.npy u.npy --axis 3 -o v.npy").fails(2, &["--axis"]);
 }
+
+#[test]
+fn a_huge_sparse_operator_is_refused_for_its_size_in_l1_and_not_on_the_host() {
+    let folder = Folder::new();
+    let banner = "%%MatrixMarket matrix coordinate real general";
+    folder.write("a.mtx", format!("{banner}\n1000000 1000000 1\n1 1 1\n"));
+    folder.write("b.mtx", format!("{banner}\n1000000 1 0\n"));
+    folder.kmr("apply a.mtx b.mtx -o c.npy").fails(2, &["does not fit in L1"]);
+}

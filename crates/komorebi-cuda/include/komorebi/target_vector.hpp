@@ -127,7 +127,13 @@ public:
 
     template <uint32_t Lanes = 64 / sizeof(T)>
     KM_INLINE Vector<Element, Lanes> load(uint32_t first) const {
-        return Vector<Element, Lanes>(read(reach(first, Lanes) + cuda::lane() % Lanes * sizeof(T)));
+        return gather<1, Lanes>(first);
+    }
+
+    template <uint32_t Stride, uint32_t Lanes = 64 / sizeof(T)>
+    KM_INLINE Vector<Element, Lanes> gather(uint32_t first) const {
+        const uint32_t address = reach(first, (Lanes - 1) * Stride + 1);
+        return Vector<Element, Lanes>(read(address + cuda::lane() % Lanes * Stride * sizeof(T)));
     }
 
     template <uint32_t Lanes>

@@ -91,6 +91,22 @@ private:
         return {halves[0], halves[kWide]};
     }
 
+    template <uint32_t Stride>
+    KM_INLINE static Half half_at_stride(const T* from) {
+        if constexpr (sizeof(T) == 8) {
+            return Half{from[0], from[Stride], from[2 * Stride], from[3 * Stride]};
+        } else {
+            return Half{from[0],          from[Stride],     from[2 * Stride], from[3 * Stride],
+                        from[4 * Stride], from[5 * Stride], from[6 * Stride], from[7 * Stride]};
+        }
+    }
+
+    template <uint32_t Stride>
+    KM_INLINE static Vector at_stride(const T* from) {
+        return {half_at_stride<Stride>(from),
+                half_at_stride<Stride>(from + kWide * Lanes / 2 * Stride)};
+    }
+
     KM_INLINE void put(T* to) const {
         reinterpret_cast<Half*>(to)[0] = low_;
         if constexpr (kWide) {
@@ -186,6 +202,13 @@ public:
     template <uint32_t Lanes = 64 / sizeof(T)>
     KM_INLINE Vector<Element, Lanes> load(uint32_t first) const {
         return Vector<Element, Lanes>::at(reach(first, Lanes));
+    }
+
+    /// The vector of elements `first`, `first + Stride`, `first + 2 * Stride` and so on.
+    template <uint32_t Stride, uint32_t Lanes = 64 / sizeof(T)>
+    KM_INLINE Vector<Element, Lanes> gather(uint32_t first) const {
+        const T* from = reach(first, (Lanes - 1) * Stride + 1);
+        return Vector<Element, Lanes>::template at_stride<Stride>(from);
     }
 
     template <uint32_t Lanes>

@@ -1,0 +1,115 @@
+//! What `kmr matmul` and `kmr gemv` share: the choice of precision, and keeping NaN.
+
+use komorebi::{Fidelity, Format, Tensor, ops::Aim};
+
+use super::{Dense, runner::Precision};
+use crate::{
+    Failure, Result,
+    cli::{Op, Product, ProductFormat},
+    files::{Array, Kind},
+};
+
+/// How a product is computed.
+#[derive(Clone, Copy, Debug)]
+pub struct Arithmetic {
+    format: ProductFormat,
+    /// Without one, it is true f32 or f64.
+    pub fidelity: Option<Fidelity>,
+}
+
+impl Arithmetic {
+    /// What the flags ask for, or else the precision of the widest operand.
+    pub fn choose(flags: &Product, op: &Op, operands: &[Kind]) -> Result<Self> {
+        let all = |kinds: &[Kind]| operands.iter().all(|kind| kinds.contains(kind));
+        let natural = match () {
+            () if all(&[Kind::Bf16]) => Format::Bf16,
+            () if all(&[Kind::Bf16, Kind::F16, Kind::F32]) || flags.fidelity.is_some() => {
+                Format::F32
+            }
+            () => Format::F64,
+        };
+        let format = match (flags.format.unwrap_or(ProductFormat::Plain(natural)), flags.fidelity) {
+            (ProductFormat::Plain(Format::F64), Some(_)) => {
+                return Err(Failure::usage(
+                    "--fidelity picks the matrix unit, which has no f64; leave out one of the two",
+                ));
+            }
+            (ProductFormat::Plain(Format::F32), Some(_)) => ProductFormat::Tf32,
+            (format, _) => format,
+        };
+        if !matches!(format, ProductFormat::Plain(Format::F32 | Format::F64)) {
+            return Ok(Self { format, fidelity: Some(flags.fidelity.unwrap_or_default()) });
+        }
+        let problem = match (op.tune, op.candidate.as_deref()) {
+            (Some(Aim::Device), _) => "has no modelled time for --tune=device",
+            (_, Some(name)) if name != "vectors" => "has only the candidate `vectors`",
+            _ => return Ok(Self { format, fidelity: None }),
+        };
+        Err(Failure::usage(format!(
+            "a product in true {format} {problem}; --format bf16 or tf32 picks the matrix unit"
+        )))
+    }
+
+    /// The format of the operands on the device.
+    pub fn stored(self) -> Format {
+        self.format.stored()
+    }
+
+    pub fn precision(self) -> Precision {
+        Precision::new(self.format)
+            .untimed_note("no card has this precision; --format bf16 gives a card's modelled time")
+    }
+
+    /// Decides the result's format from the operands that are read.
+    pub fn output<'a>(self, operands: impl IntoIterator<Item = &'a Dense<'a>>) -> Output {
+        let mut output = Output { format: self.stored(), nan_from: None };
+        if self.fidelity.is_none() {
+            return output;
+        } else if output.format != Format::F32 {
+            output.format = Format::Bf16;
+        }
+        for operand in operands.into_iter().filter(|operand| !is_finite(&operand.array)) {
+            // The packer turns a NaN into an infinity when it rounds to bf16.
+            output.format = Format::F32;
+            if operand.array.values().any(f64::is_nan) {
+                output.nan_from = Some(operand.path.display().to_string());
+            }
+        }
+        output
+    }
+}
+
+fn is_finite(array: &Array) -> bool {
+    // These loops never stop early, so that they are vectorised.
+    match array {
+        Array::F64(values) => values.fold(true, |all, value| all & value.is_finite()),
+        Array::F32(values) => values.fold(true, |all, value| all & value.is_finite()),
+        Array::F16(values) => values.fold(true, |all, value| all & value.is_finite()),
+        Array::Bf16(values) => values.fold(true, |all, value| all & value.is_finite()),
+        _ => true,
+    }
+}
+
+/// The result of a product.
+#[derive(Debug)]
+pub struct Output {
+    pub format: Format,
+    /// A file with a NaN, which the matrix unit may lose.
+    nan_from: Option<String>,
+}
+
+impl Output {
+    /// Reads the result, and refuses one that should have a NaN and has none.
+    pub fn read(&self, tensor: &Tensor) -> Result<Array> {
+        let result = Array::of(tensor)?;
+        match &self.nan_from {
+            Some(file) if tensor.pages() > 0 && !result.values().any(f64::is_nan) => {
+                Err(Failure::usage(format!(
+                    "{file} has a NaN, which a card's matrix unit takes for a large number; \
+                     replace it, or use --format f32 with no --fidelity"
+                )))
+            }
+            _ => Ok(result),
+        }
+    }
+}
