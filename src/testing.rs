@@ -15,7 +15,7 @@ use std::{collections::BTreeMap, fmt};
 use komorebi_tile::TILE;
 use ndarray::{AsArray, Dimension};
 
-use crate::{Format, wording::count};
+use crate::{Format, compare::pieces::index_of, wording::count};
 
 /// How far a value may lie from the expected one.
 ///
@@ -52,7 +52,7 @@ impl Tolerance {
 }
 
 /// For a result computed in a format at HiFi2 or better: 1e-12 for f64, 1e-5 for f32, 3e-2 for bf16,
-/// 6e-2 for bfp8, 0.5 for bfp4, and nothing for integers.
+/// 6e-2 for bfp8, 0.49 for bfp4, and nothing for integers.
 impl From<Format> for Tolerance {
     fn from(format: Format) -> Self {
         Self::relative(match format {
@@ -60,7 +60,8 @@ impl From<Format> for Tolerance {
             Format::F32 => 1e-5,
             Format::Bf16 => 3e-2,
             Format::Bfp8 => 6e-2,
-            Format::Bfp4 => 0.5,
+            // From 0.5 on, zeros would pass for values that all have one magnitude.
+            Format::Bfp4 => 0.49,
             _ => 0.0,
         })
     }
@@ -155,11 +156,8 @@ where
     }
 
     let Some((&page, tile)) = tiles.first_key_value() else { return Ok(()) };
-    let (mut flat, got, want, allowed) = tile.first;
-    let mut index = shape.to_vec();
-    for place in index.iter_mut().rev() {
-        (*place, flat) = (flat % *place, flat / *place);
-    }
+    let (flat, got, want, allowed) = tile.first;
+    let index = index_of(flat, shape);
     let within = if allowed > 0.0 { format!(", within {allowed:.1e}") } else { String::new() };
     let message = format!(
         "the first bad tile is page {page} (tile row {}, column {}), with {}{}: {index:?} is {got}, \
@@ -229,6 +227,14 @@ mod tests {
         let passes = |format| compare(&arr0(1001), &arr0(1000), format).is_ok();
         assert_eq!([Format::Bf16, Format::F32, Format::I32].map(passes), [true, false, false]);
         assert!(compare(&array![0.0], &array![1e200], Format::F64).is_err());
+    }
+
+    #[test]
+    fn zeros_never_pass_for_small_values_in_any_format() {
+        for (&format, size) in Format::ALL.iter().flat_map(|f| [(f, 1e-300), (f, 1e-3), (f, 1.0)]) {
+            let expected = array![size, -size, size, size];
+            assert!(compare(&Array1::<f64>::zeros(4), &expected, format).is_err(), "{format}");
+        }
     }
 
     #[test]

@@ -15,6 +15,8 @@
 //!
 //! `examples/compare_cores` also checks each count's output with [`Compare::expect`].
 
+#[doc(hidden)]
+pub mod pieces;
 mod plot;
 mod table;
 mod tensors;
@@ -77,8 +79,9 @@ impl Compare {
         self
     }
 
-    /// An [`output`](Self::output) that is compared with a reference instead. An element that is
-    /// further from it than `tolerance` ends the comparison with [`Error::Mismatch`].
+    /// An [`output`](Self::output) that is compared with a reference instead. For a float format,
+    /// the reference is first rounded to that format. An element that is further from it than
+    /// `tolerance` ends the comparison with [`Error::Mismatch`].
     pub fn expect<'a, T: Copy + Into<f64> + 'a, D: Dimension>(
         mut self,
         tensor: &Tensor,

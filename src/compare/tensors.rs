@@ -1,8 +1,14 @@
 //! The tensors of a comparison: putting them back before a run, and examining them after it.
 
-use ndarray::{ArrayD, Dimension};
+use std::iter;
 
+use ndarray::ArrayD;
+
+use super::pieces::{self, Piece, Rounded};
 use crate::{Error, Result, Session, Tensor, wording};
+
+/// About how many bytes of an output are poisoned at once.
+const POISON_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub(super) struct Reference {
@@ -22,7 +28,7 @@ pub(super) struct Kept<'a> {
     /// Each input's pages.
     pages: Vec<Vec<u8>>,
     /// The first count's values of each output that has no reference.
-    baselines: Vec<Option<ArrayD<f64>>>,
+    baselines: Vec<Vec<Piece>>,
 }
 
 /// What the outputs of one count held.
@@ -49,7 +55,7 @@ impl Tensors {
             return Err(Error::ForeignTensor { what });
         }
         for (tensor, reference) in &self.outputs {
-            let Some(Reference { values, tolerance }) = reference else { continue };
+            let Some(reference @ Reference { values, tolerance }) = reference else { continue };
             if values.shape() != tensor.shape() {
                 let (own, given) = (tensor.shape(), values.shape());
                 let problem = format!("an output has shape {own:?}, and its reference {given:?}");
@@ -62,12 +68,17 @@ impl Tensors {
                     "give a finite number from 0",
                 ));
             }
+            if tensor.format().is_float() {
+                let mut rounded = Rounded::new(reference.given(), values.shape(), tensor.format());
+                rounded.by_ref().for_each(drop);
+                rounded.finish()?;
+            }
         }
         let pages = self.inputs.iter().map(|input| match input.pages() {
             0 => Ok(Vec::new()),
             pages => input.read_pages(0..pages),
         });
-        let baselines = vec![None; self.outputs.len()];
+        let baselines = vec![Vec::new(); self.outputs.len()];
         Ok(Kept { tensors: self, pages: pages.collect::<Result<_>>()?, baselines })
     }
 }
@@ -76,7 +87,12 @@ impl Kept<'_> {
     /// Poisons the outputs and then restores the inputs, so a tensor that is both is restored.
     pub fn reset(&self) -> Result<()> {
         for (output, _) in self.tensors.outputs.iter().filter(|(output, _)| output.pages() > 0) {
-            output.write_pages(0, &vec![0xFF; output.pages() * output.page_bytes()])?;
+            let (pages, page_bytes) = (output.pages(), output.page_bytes());
+            let at_once = POISON_BYTES.div_ceil(page_bytes).min(pages);
+            let poison = vec![0xFF; at_once * page_bytes];
+            for first in (0..pages).step_by(at_once) {
+                output.write_pages(first, &poison[..at_once.min(pages - first) * page_bytes])?;
+            }
         }
         let inputs = self.tensors.inputs.iter().zip(&self.pages);
         let mut inputs = inputs.filter(|(_, pages)| !pages.is_empty());
@@ -87,34 +103,81 @@ impl Kept<'_> {
         let mut examined = Examined::default();
         let outputs = self.tensors.outputs.iter().zip(&mut self.baselines);
         for (place, ((output, reference), baseline)) in outputs.enumerate() {
-            let found: ArrayD<f64> = output.read()?;
-            let wanted = match reference {
-                Some(reference) => reference.check(&found, place, cores)?,
-                None => &*baseline.get_or_insert_with(|| found.clone()),
-            };
-            let distances = found.iter().zip(wanted).map(|(&a, &b)| distance(a, b));
+            let tolerance = reference.as_ref().map_or(f64::INFINITY, |it| it.tolerance);
+            let mut distances = Distances { tolerance, ..Distances::default() };
+            let mut wanted = reference.as_ref().map(|reference| reference.for_output(output));
+            for (number, piece) in pieces::read(output).enumerate() {
+                let piece = piece?;
+                match (&mut wanted, baseline.get(number)) {
+                    (Some(wanted), _) => distances.add(&piece, wanted),
+                    (None, Some(first)) => distances.add(&piece, first.values()),
+                    (None, None) => {
+                        distances.add(&piece, piece.values());
+                        baseline.push(piece);
+                    }
+                }
+            }
+            distances.check(output, place, cores)?;
             // JSON has no infinity.
-            let largest = distances.fold(examined.difference.unwrap_or(0.0), f64::max);
+            let largest = distances.largest.max(examined.difference.unwrap_or(0.0));
             examined.difference = Some(largest.min(f64::MAX));
-            examined.nans += found.iter().filter(|value| value.is_nan()).count();
+            examined.nans += distances.nans;
         }
         Ok(examined)
     }
 }
 
 impl Reference {
-    fn check(&self, found: &ArrayD<f64>, output: usize, cores: usize) -> Result<&ArrayD<f64>> {
-        let misses = |&(_, (&a, &b)): &(usize, (&f64, &f64))| distance(a, b) > self.tolerance;
-        let mut misses = found.iter().zip(&self.values).enumerate().filter(misses);
-        let Some((place, (got, wanted))) = misses.next() else { return Ok(&self.values) };
-        let index = found.indexed_iter().nth(place).map(|(index, _)| index.slice().to_vec());
+    fn given(&self) -> impl Iterator<Item = f64> {
+        self.values.iter().copied()
+    }
+
+    /// Its values, rounded to the output's format if that is a float's.
+    fn for_output<'a>(&'a self, output: &'a Tensor) -> Box<dyn Iterator<Item = f64> + 'a> {
+        match output.format() {
+            format if format.is_float() => {
+                Box::new(Rounded::new(self.given(), output.shape(), format))
+            }
+            _ => Box::new(self.given()),
+        }
+    }
+}
+
+/// How far the elements of an output that have been seen so far are from those that were wanted.
+#[derive(Debug, Default)]
+struct Distances {
+    tolerance: f64,
+    seen: usize,
+    largest: f64,
+    nans: usize,
+    misses: usize,
+    /// The first miss: its row-major index, its value and the wanted one.
+    first_miss: Option<(usize, f64, f64)>,
+}
+
+impl Distances {
+    fn add(&mut self, found: &Piece, wanted: impl Iterator<Item = f64>) {
+        for (got, want) in iter::zip(found.values(), wanted) {
+            let distance = distance(got, want);
+            if distance > self.tolerance {
+                self.misses += 1;
+                self.first_miss.get_or_insert((self.seen, got, want));
+            }
+            self.largest = self.largest.max(distance);
+            self.nans += usize::from(got.is_nan());
+            self.seen += 1;
+        }
+    }
+
+    fn check(&self, output: &Tensor, place: usize, cores: usize) -> Result<()> {
+        let Some((flat, got, wanted)) = self.first_miss else { return Ok(()) };
         let hint = if got.is_nan() { "; the run may not have written it" } else { "" };
         let problem = format!(
-            "output {output} misses its reference in {} of {}; the first is {:?}, which is {got} \
+            "output {place} misses its reference in {} of {}; the first is {:?}, which is {got} \
              and should be {wanted}{hint}",
-            misses.count() + 1,
-            wording::count(found.len(), "element"),
-            index.unwrap_or_default()
+            self.misses,
+            wording::count(self.seen, "element"),
+            pieces::index_of(flat, output.shape())
         );
         Err(Error::Mismatch { cores, problem })
     }

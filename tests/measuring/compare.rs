@@ -99,3 +99,17 @@ fn measuring_runs_a_command_as_often_as_was_asked() {
     assert!(timings.to_string().contains("device (modelled)"), "{timings}");
     assert_eq!(run.measure(Command::new("nothing"), 0).unwrap_err().code(), "setting");
 }
+
+#[test]
+fn a_reference_is_rounded_to_the_format_of_its_output() {
+    let (session, tenths) = (Bench::new().session, Array2::from_elem((2, 3), 0.1));
+    for format in [Format::F32, Format::Bf16, Format::Bfp8] {
+        let tensor = session.tensor(&tenths, format).unwrap();
+        let against = |reference: &Array2<f64>| {
+            let compare = session.compare([1]).input(&tensor).expect(&tensor, reference, 0.0);
+            compare.run_with(|_, _| Ok::<_, Error>(Vec::new()))
+        };
+        assert!(against(&tenths).is_ok(), "{format}");
+        assert_eq!(against(&(&tenths * 1.05)).unwrap_err().code(), "expectation");
+    }
+}
