@@ -18,6 +18,7 @@
 //! # Ok::<(), komorebi::Error>(())
 //! ```
 
+mod file;
 mod perfetto;
 mod phases;
 mod profile;

@@ -18,6 +18,9 @@ use serde_json::{Value, json};
 use super::{Data, Launch};
 use crate::{Kernel, abi, wording};
 
+/// How every trace starts.
+pub(super) const OPENING: &str = r#"{"displayTimeUnit":"ns","metadata":"#;
+
 /// The process of loads, launches and commands. Core `n` is process `FIRST_CORE + n`.
 const DISPATCHER: u64 = 1;
 const FIRST_CORE: u64 = 1000;
@@ -214,7 +217,7 @@ pub(super) fn write(data: &Data, mut out: impl Write) -> io::Result<()> {
         "events": data.kept,
         "dropped": data.dropped,
     });
-    writeln!(out, "{{\"displayTimeUnit\":\"ns\",\"metadata\":{about},\"traceEvents\":[")?;
+    writeln!(out, "{OPENING}{about},\"traceEvents\":[")?;
     let args = json!({ "name": "commands (all times are modelled)" });
     write!(
         out,

@@ -1,7 +1,6 @@
 //! Tells the device what to record of each launch, and gathers what it has.
 
 use std::{
-    io::{self, Write},
     mem,
     ops::Range,
     path::PathBuf,
@@ -9,13 +8,13 @@ use std::{
 };
 
 use komorebi_device::{
-    Device, Draft,
+    Device,
     recording::{Deed, Record, Recording, Shares},
 };
 
-use super::{Data, Launch, Placed, Trace, Worker, cannot_write};
+use super::{Data, Launch, Placed, Trace, Worker, file::TraceFile};
 use crate::{
-    Error, Limit, Program, Result, Target,
+    Error, Limit, Program, Result, Target, console,
     machine::{Machine, lock},
 };
 
@@ -33,7 +32,7 @@ pub(crate) struct Settings {
 
 #[derive(Debug)]
 pub(crate) struct Tracer {
-    file: Option<PathBuf>,
+    file: Option<TraceFile>,
     state: Mutex<State>,
 }
 
@@ -60,7 +59,7 @@ impl Tracer {
                 "with a trace (KOMOREBI_TRACE), which is the emulator's; leave it out".into();
             return Err(Error::Unsupported { target, what });
         }
-        let file = file.map(|file| Draft::check(&file).map_err(cannot_write(&file))).transpose()?;
+        let file = file.as_deref().map(TraceFile::new).transpose()?;
         let data = on.then(|| Arc::new(Data { cap: cap as u64, ..Data::default() }));
         Ok(Self { file, state: Mutex::new(State { data, ..State::default() }) })
     }
@@ -131,12 +130,11 @@ impl Drop for Tracer {
             return;
         }
         let trace = Trace(data);
-        let said = match trace.save(file) {
-            Ok(()) => format!("{}\nwrote {}", trace.profile(), file.display()),
+        let said = match file.write(&trace) {
+            Ok(()) => format!("{}\nwrote {}", trace.profile(), file.path.display()),
             Err(error) => format!("warning: {error}"),
         };
-        // `eprintln!` would panic if the reader of standard error has gone.
-        let _ = writeln!(io::stderr(), "{said}");
+        console::eprint_line(said);
     }
 }
 

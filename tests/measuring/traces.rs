@@ -149,6 +149,27 @@ fn a_closing_session_writes_its_file_in_which_names_stay_text() {
 }
 
 #[test]
+fn a_closing_session_replaces_an_earlier_trace_and_never_another_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let traced = |name: &str, meanwhile: Option<&str>| {
+        let file = folder.path().join(name);
+        let bench = mixed(common::emulator().trace_to(&file)).0;
+        meanwhile.into_iter().for_each(|text| fs::write(&file, text).unwrap());
+        drop(bench);
+        fs::read_to_string(file).unwrap()
+    };
+    let first = traced("trace", None);
+    fs::write(folder.path().join("trace"), &first[..100]).unwrap();
+    assert!(traced("trace", None).ends_with("]}\n"));
+    assert_eq!(traced("result.json", Some("[1]")), "[1]");
+
+    let kernel = folder.path().join("reader.cpp");
+    fs::write(&kernel, "void kernel_main() {}").unwrap();
+    let error = common::emulator().trace_to(kernel).open().unwrap_err();
+    assert!(error.to_string().contains("a file of its own"), "{error}");
+}
+
+#[test]
 fn bad_settings_of_a_trace_are_refused_when_the_session_opens() {
     let folder = tempfile::tempdir().unwrap();
     for (builder, words) in [

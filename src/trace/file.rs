@@ -1,0 +1,61 @@
+//! The file that a session writes its trace to when it closes.
+//!
+//! A session cannot know which files its program reads and writes, and the file's name often comes
+//! from a variable. So the trace replaces only an empty file, an earlier trace, or a .json file that
+//! has not changed since the session opened.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use komorebi_device::Draft;
+
+use super::{Trace, cannot_write, perfetto::OPENING};
+use crate::Result;
+
+#[derive(Debug)]
+pub(super) struct TraceFile {
+    /// Absolute, and with links followed.
+    pub path: PathBuf,
+    /// As it was when the session opened, if it existed.
+    modified: Option<SystemTime>,
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|file| file.modified()).ok()
+}
+
+impl TraceFile {
+    pub fn new(given: &Path) -> Result<Self> {
+        let path = Draft::check(given).map_err(cannot_write(given))?;
+        let file = Self { modified: modified(&path), path };
+        file.check_replaceable().map_err(cannot_write(given))?;
+        Ok(file)
+    }
+
+    fn check_replaceable(&self) -> io::Result<()> {
+        let is_json = self.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+        let unchanged = modified(&self.path) == self.modified;
+        if !self.path.is_file() || is_json && unchanged {
+            return Ok(());
+        }
+        let mut start = Vec::new();
+        File::open(&self.path)?.take(OPENING.len() as u64).read_to_end(&mut start)?;
+        if start.is_empty() || start == OPENING.as_bytes() {
+            return Ok(());
+        }
+        let state = if unchanged { "holds" } else { "has meanwhile been given" };
+        Err(io::Error::other(format!(
+            "it {state} something else, which the trace would replace; give the trace \
+             (KOMOREBI_TRACE) a file of its own"
+        )))
+    }
+
+    pub fn write(&self, trace: &Trace) -> Result<()> {
+        self.check_replaceable().map_err(cannot_write(&self.path))?;
+        trace.save(&self.path)
+    }
+}
