@@ -1,12 +1,16 @@
-//! `kmr check`: compiles kernels for a target, runs nothing, and names what the target lacks.
+//! `kmr check`: does all that comes before a run, runs nothing, and names what the target lacks.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
-use komorebi::{
-    Buffer, Capability, Error, Format, Kernel, Program, Session, SessionBuilder, Target,
+use komorebi::{Buffer, Capability, Format, Kernel, Program, Session, SessionBuilder, Target};
+
+use crate::{
+    Failure, Outcome, Result,
+    cli::Check,
+    failure::shown,
+    job::{self, Job, Overrides, Prepared},
+    outputs::Files,
 };
-
-use crate::{Failure, Outcome, Result, cli::Check, failure::shown, job};
 
 /// A folder says nothing of compile arguments, so its kernels get this many words.
 const STAND_INS: usize = 64;
@@ -14,68 +18,69 @@ const STAND_INS: usize = 64;
 const STAND_IN: u32 = 2;
 
 pub fn check(given: &Check, outcome: &mut Outcome) -> Result<()> {
-    let builder = Session::builder().only_to_compile();
-    let session = given.target.into_iter().fold(builder, SessionBuilder::target).open()?;
+    let job = (!given.path.is_dir()).then(|| Job::open(&given.path, &mut outcome.files));
+    let job = job.transpose()?;
+    let session = open(job.as_ref(), given.target)?;
     let target = session.target();
     outcome.comparison.target = target.name().into();
-    for program in programs(&given.path, &session)? {
-        session.compile(&program).map_err(|error| explain(error, &given.path, target))?;
-        // Several launches may be of one program.
-        if !outcome.compiled.iter().any(|name| name == program.name()) {
-            outcome.notes.push(format!("`{}` compiles for {target}", shown(program.name())));
-            outcome.compiled.push(program.name().into());
-        }
-    }
+    prepare(given, job.as_ref(), &session, &mut outcome.files)
+        .map_err(|failure| explain(failure, given, job.as_ref(), target))?;
+
+    outcome.compiled = job.as_ref().map_or(vec![given.path.display().to_string()], Job::programs);
+    let programs = outcome.compiled.iter().map(|name| format!("`{}`", shown(name)));
+    let threads =
+        (1..=job.as_ref().map_or(0, Job::threads)).map(|number| format!("thread {number}"));
+    outcome
+        .notes
+        .extend(programs.chain(threads).map(|what| format!("{what} compiles for {target}")));
     Ok(())
 }
 
-fn programs(path: &Path, session: &Session) -> Result<Vec<Program>> {
-    if !path.is_dir() {
-        return job::programs(path, session);
+fn open(job: Option<&Job>, target: Option<Target>) -> Result<Session> {
+    let builder = job.map_or_else(Session::builder, Job::session).only_to_compile();
+    Ok(target.into_iter().fold(builder, SessionBuilder::target).open()?)
+}
+
+/// Prepares the job, or with none compiles the folder.
+fn prepare(given: &Check, job: Option<&Job>, session: &Session, files: &mut Files) -> Result<()> {
+    if let Some(job) = job {
+        let overrides = Overrides { format: given.format, fidelity: None, counts: &[None] };
+        return Prepared::new(job, session, overrides, files).map(drop).map_err(job::with_keys);
     }
+    let (path, format) = (&given.path, given.format.unwrap_or(Format::Bf16));
     let builder = Program::builder(path.display().to_string()).kernels(path).cores(0..1);
-    let builder =
-        (0..=16).fold(builder, |all, index| all.buffer(Buffer::tiles(index, 1, Format::Bf16)));
+    let builder = (0..=16).fold(builder, |all, index| all.buffer(Buffer::tiles(index, 1, format)));
     let builder = Kernel::ALL
         .into_iter()
         .fold(builder, |all, kernel| all.compile_args(kernel, [STAND_IN; STAND_INS]));
     // No file of a folder says whether it needs vectors, so it gets them wherever there are any.
-    Ok(vec![builder.vectors(session.supports(Capability::Vectors)).build()?])
+    Ok(session.compile(&builder.vectors(session.supports(Capability::Vectors)).build()?)?)
 }
 
 /// Adds, below a compiler's message, the names that it missed.
-fn explain(error: Error, path: &Path, target: Target) -> Failure {
-    let Error::Compile { message, .. } = &error else { return error.into() };
-    let names: Vec<_> = missing(message).into_iter().map(|name| format!("`{name}`")).collect();
-    let mut failure = Failure::from(error);
-    let mut add =
-        |line: String| failure.message = format!("{}\n{line}", failure.message.trim_end());
+fn explain(mut failure: Failure, given: &Check, job: Option<&Job>, target: Target) -> Failure {
+    if failure.uncompiled.is_none() {
+        return failure;
+    }
+    let names: Vec<_> = missing(&failure.message).iter().map(|name| format!("`{name}`")).collect();
     if !names.is_empty() {
         let names = names.join(", ");
+        let on_the_emulator =
+            || prepare(given, job, &open(job, Some(Target::Emulator))?, &mut Files::default());
         // What the emulator takes is no slip of the pen.
-        add(if target != Target::Emulator && compiles_for_the_emulator(path) {
-            format!("note: the {target} target lacks {names}, which the emulator has")
+        failure = failure.with_note(if target != Target::Emulator && on_the_emulator().is_ok() {
+            format!("the {target} target lacks {names}, which the emulator has")
         } else {
-            format!(
-                "note: the {target} target lacks {names}, unless an #include or a define is missing"
-            )
+            format!("the {target} target lacks {names}, unless an #include or a define is missing")
         });
     }
-    if path.is_dir() {
-        add(format!(
-            "note: a folder is compiled with no defines, and {STAND_IN} for each compile argument; \
-             check a job file to give the real ones"
+    if job.is_none() {
+        failure = failure.with_note(format!(
+            "a folder is compiled with no defines, and {STAND_IN} for each compile argument; check \
+             a job file to give the real ones"
         ));
     }
     failure
-}
-
-fn compiles_for_the_emulator(path: &Path) -> bool {
-    let compile = || -> Result<()> {
-        let session = Session::builder().target(Target::Emulator).open()?;
-        programs(path, &session)?.iter().try_for_each(|program| Ok(session.compile(program)?))
-    };
-    compile().is_ok()
 }
 
 /// The headers, functions and types that GCC, its linker or NVRTC says it cannot find.

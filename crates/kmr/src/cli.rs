@@ -1,13 +1,6 @@
 //! The subcommands and their flags. The doc comments here are the text of `--help`.
 
-use std::{
-    env,
-    ffi::OsString,
-    fmt,
-    num::NonZeroU32,
-    path::{Path, PathBuf},
-    str::FromStr,
-};
+use std::{env, ffi::OsString, fmt, num::NonZeroU32, path::PathBuf, str::FromStr};
 
 use clap::{Args, Parser, Subcommand};
 use komorebi::{
@@ -48,7 +41,7 @@ pub enum Action {
     Apply(Apply),
     /// Contract spectral elements along one axis: V = D U, in true f32 or f64
     Contract(Contract),
-    /// Compile a job or a folder of kernels, run nothing, and name what the target lacks
+    /// Check and compile a job or a folder of kernels, run nothing, and name what the target lacks
     Check(Check),
     /// Say which targets work here, and what the others are missing
     Doctor(Doctor),
@@ -65,7 +58,11 @@ impl Action {
                 files.input("the job file", &run.job)?;
                 return run.shared.check(files);
             }
-            Self::Check(check) => return files.input("the job file", &check.path),
+            Self::Check(check) => {
+                files.input("the job file", &check.path)?;
+                return traced_by_variable()
+                    .map_or(Ok(()), |it| files.output("KOMOREBI_TRACE", &it));
+            }
             Self::Doctor(_) | Self::New(_) => return Ok(()),
             Self::Matmul(it) => ([&it.a, &it.b], &it.scaling.c, Some(&it.output), &it.op.shared),
             Self::Gemv(it) => ([&it.w, &it.x], &it.bias, Some(&it.output), &it.op.shared),
@@ -267,6 +264,9 @@ pub struct Check {
     /// What to compile for (default: KOMOREBI_TARGET, or emulator)
     #[arg(long)]
     pub target: Option<Target>,
+    /// The format of tensors and buffers that name none, as for `kmr run`
+    #[arg(long)]
+    pub format: Option<Format>,
 }
 
 #[derive(Debug, Args)]
@@ -307,7 +307,7 @@ pub struct Shared {
     /// Stall kernels and delay transfers so that races show; a seed replays exactly
     #[arg(long, value_name = "N", help_heading = EMULATOR)]
     seed: Option<u64>,
-    /// Fill fresh buffers and the padding of tensors with large numbers
+    /// Fill the padding of tensors with large numbers, as fresh buffers are
     #[arg(long, help_heading = EMULATOR)]
     poison: bool,
     /// Write a trace for Perfetto, and print a profile that names the bottleneck
@@ -326,24 +326,15 @@ impl Shared {
             return Err(Failure::usage(problem));
         }
         self.plot.iter().try_for_each(|plot| files.output("--plot", plot))?;
-        match (&self.trace, env::var_os("KOMOREBI_TRACE").filter(|file| !file.is_empty())) {
-            (Some(trace), None) => files.output("--trace", trace),
-            (Some(trace), Some(named)) => {
-                files.output("--trace", trace)?;
-                if trace == Path::new(&named) {
-                    Ok(())
-                } else {
-                    files.output("KOMOREBI_TRACE", named.as_ref())
-                }
-            }
-            (None, Some(named)) => files.output("KOMOREBI_TRACE", named.as_ref()),
-            (None, None) => Ok(()),
-        }
+        self.trace.iter().try_for_each(|trace| files.output("--trace", trace))?;
+        // Both may name one file, which gets the same trace either way.
+        let named = traced_by_variable().filter(|named| Some(named) != self.trace.as_ref());
+        named.map_or(Ok(()), |named| files.output("KOMOREBI_TRACE", &named))
     }
 
     /// Opens the session, and checks the counts against it.
-    pub fn open(&self, outcome: &mut Outcome) -> Result<Session> {
-        let builder = Session::builder().on_print(console::kernel_print);
+    pub fn open(&self, builder: SessionBuilder, outcome: &mut Outcome) -> Result<Session> {
+        let builder = builder.on_print(console::kernel_print);
         // What is not given is left to the environment.
         let builder = self.target.into_iter().fold(builder, SessionBuilder::target);
         let builder = self.arithmetic.into_iter().fold(builder, SessionBuilder::arithmetic);
@@ -373,6 +364,10 @@ impl Shared {
     }
 }
 
+fn traced_by_variable() -> Option<PathBuf> {
+    env::var_os("KOMOREBI_TRACE").filter(|file| !file.is_empty()).map(PathBuf::from)
+}
+
 /// Every time is kept until the median is known.
 const MOST_REPEATS: u32 = 10_000_000;
 
@@ -398,7 +393,7 @@ fn aim(text: &str) -> Result<Aim, &'static str> {
 }
 
 /// A number of cores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Count {
     Exactly(NonZeroU32),
     Max,

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use komorebi::Error;
+use komorebi::{Error, Kernel};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -21,11 +21,19 @@ pub struct Failure {
     pub message: String,
     /// The message is a whole report, which starts with its own heading.
     pub headed: bool,
+    /// The kernel that does not compile, if that is the failure.
+    pub uncompiled: Option<Kernel>,
 }
 
 impl Failure {
     pub fn new(blame: Blame, code: &str, message: impl Display) -> Self {
-        Self { blame, code: code.into(), message: message.to_string(), headed: false }
+        Self {
+            blame,
+            code: code.into(),
+            message: message.to_string(),
+            headed: false,
+            uncompiled: None,
+        }
     }
 
     /// Flags that are wrong, or do not go together.
@@ -41,6 +49,20 @@ impl Failure {
     /// Arrays that do not go together.
     pub fn shape(message: impl Display) -> Self {
         Self::new(Blame::Input, "shape", message)
+    }
+
+    /// Adds a line below the message.
+    pub fn with_note(self, note: impl Display) -> Self {
+        Self { message: format!("{}\nnote: {note}", self.message.trim_end()), ..self }
+    }
+
+    /// Replaces the names of the SDK's settings by those that a user of `kmr` can set. A mistake in a
+    /// job is already in the job's own terms.
+    pub fn renamed(mut self, names: &[(&str, &str)]) -> Self {
+        for (theirs, ours) in names.iter().filter(|_| self.code != "job") {
+            self.message = self.message.replace(theirs, ours);
+        }
+        self
     }
 
     /// As a person reads it.
@@ -62,7 +84,9 @@ impl From<Error> for Failure {
                     | Error::DeviceLost { .. }
             );
         let blame = if kernel { Blame::Kernel } else { Blame::Input };
-        Self { headed, ..Self::new(blame, error.code(), &error) }
+        let uncompiled =
+            if let Error::Compile { kernel, .. } = error { Some(kernel) } else { None };
+        Self { headed, uncompiled, ..Self::new(blame, error.code(), &error) }
     }
 }
 

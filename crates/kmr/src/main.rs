@@ -27,6 +27,12 @@ use console::Console;
 use failure::{Failure, Result};
 use outcome::Outcome;
 
+/// Outside a job, only this variable lifts the SDK's timeouts.
+const TIMEOUTS: [(&str, &str); 2] = [
+    ("`SessionBuilder::timeout`", "timeout (`KOMOREBI_TIMEOUT_SCALE` multiplies it)"),
+    ("`timeout`", "timeout (`KOMOREBI_TIMEOUT_SCALE` multiplies it)"),
+];
+
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -40,13 +46,14 @@ fn main() -> ExitCode {
     let checked = cli.action.check(&mut outcome.files);
     let console = Console::open(cli.json);
     let result = checked.and_then(|()| act(&cli.action, &mut outcome));
+    let result = result.map_err(|failure| failure.renamed(&TIMEOUTS));
     let result = mem::take(&mut outcome.reports).write(&mut outcome, result);
     console.finish(&outcome, result)
 }
 
 fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
     match action {
-        Action::Run(run) => job::run(run, outcome),
+        Action::Run(run) => job::run(run, outcome).map_err(job::with_keys),
         Action::Matmul(matmul) => ops::matmul(matmul, outcome),
         Action::Gemv(gemv) => ops::gemv(gemv, outcome),
         Action::Apply(apply) => ops::apply(apply, outcome),

@@ -38,6 +38,19 @@ impl Loaded {
         entries.map(move |(index, value)| (index / columns, index % columns, value))
     }
 
+    /// Every element in row-major order, with no memory taken for a sparse array's zeros.
+    pub fn values(&self) -> Box<dyn Iterator<Item = f64> + '_> {
+        match self {
+            Self::Dense(array) => array.values(),
+            Self::Sparse(sparse) => {
+                let mut entries = sparse.entries.iter().peekable();
+                Box::new((0..sparse.shape.iter().product()).map(move |index: usize| {
+                    entries.next_if(|(at, _)| *at == index).map_or(0.0, |&(_, value)| value)
+                }))
+            }
+        }
+    }
+
     /// Every element. For a sparse array this takes the memory for its zeros, or fails.
     pub fn dense(self) -> Result<Array> {
         match self {

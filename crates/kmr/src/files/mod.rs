@@ -115,7 +115,9 @@ fn first_bytes(reader: impl Read) -> Parsed<Vec<u8>> {
 
 fn is_matrix_market(start: &[u8]) -> bool {
     let start = decode(start).to_lowercase();
-    start.contains("matrixmarket") && !start.contains('\0')
+    // The header of a binary file may mention one, but has a zero byte before that.
+    let text = start.split('\0').next().unwrap_or_default();
+    text.contains("matrixmarket") && text.contains('%')
 }
 
 /// What a file that cannot be read seems to be, and how to convert it. If it is `gzipped`, `start`

@@ -4,6 +4,10 @@
 
 use std::io::{self, Read, Write};
 
+use komorebi::{
+    Format, Tensor,
+    compare::pieces::{self, Piece},
+};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 
 use super::{
@@ -123,7 +127,7 @@ pub fn read(reader: &mut dyn Read, size: u64) -> Parsed<Array> {
 }
 
 /// Starts a file. The elements must follow in row-major order and the host's byte order.
-pub fn write_header(out: &mut dyn Write, kind: Kind, shape: &[usize]) -> io::Result<()> {
+fn write_header(out: &mut dyn Write, kind: Kind, shape: &[usize]) -> io::Result<()> {
     let (name, _) = TYPES.iter().find(|(_, known)| *known == kind).expect("all are listed");
     let element = format!("{}{name}", Endianness::of_machine().to_str());
     let element = DType::Plain(element.parse().expect("numpy knows each of the types"));
@@ -135,4 +139,30 @@ pub fn write_header(out: &mut dyn Write, kind: Kind, shape: &[usize]) -> io::Res
 pub fn write(out: &mut dyn Write, array: &Array) -> io::Result<()> {
     write_header(out, array.kind(), array.shape())?;
     array.with_bytes(|bytes| out.write_all(bytes))
+}
+
+/// Writes a tensor a piece at a time: floats as f32, unless they are f64, and integers in their own
+/// type.
+pub fn write_tensor(out: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
+    let kind = match tensor.format() {
+        Format::F64 => Kind::F64,
+        Format::I32 => Kind::I32,
+        Format::U32 => Kind::U32,
+        Format::U16 => Kind::U16,
+        Format::U8 => Kind::U8,
+        _ => Kind::F32,
+    };
+    write_header(out, kind, tensor.shape())?;
+    pieces::read(tensor).try_for_each(|piece| match piece.map_err(io::Error::other)? {
+        Piece::Bf16(values) => values.chunks(1 << 16).try_for_each(|chunk| {
+            let wide: Vec<_> = chunk.iter().copied().map(f32::from).collect();
+            out.write_all(bytemuck::cast_slice(&wide))
+        }),
+        Piece::F32(values) => out.write_all(bytemuck::cast_slice(&values)),
+        Piece::F64(values) => out.write_all(bytemuck::cast_slice(&values)),
+        Piece::I32(values) => out.write_all(bytemuck::cast_slice(&values)),
+        Piece::U32(values) => out.write_all(bytemuck::cast_slice(&values)),
+        Piece::U16(values) => out.write_all(bytemuck::cast_slice(&values)),
+        Piece::U8(values) => out.write_all(&values),
+    })
 }

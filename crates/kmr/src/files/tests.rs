@@ -167,6 +167,8 @@ fn every_form_of_matrix_market_gives_its_matrix() {
         ("array integer general", "2 2;1;2;3;4", array![[1.0, 3.0], [2.0, 4.0]]),
         ("array real symmetric", "2 2;1;2;3", symmetric),
         ("array real skew-symmetric", "2 2;2", skew),
+        ("array real general", "3 2;1 2 3;4 5 6", array![[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]),
+        ("array real general", "2 1;1 # one;2% two\x1a", array![[1.0], [2.0]]),
         (
             "array real general",
             "1 4;1.5D+01;25d-2;0.1-100;+1.Q0",
@@ -174,6 +176,10 @@ fn every_form_of_matrix_market_gives_its_matrix() {
         ),
     ] {
         assert_eq!(values(market(form, body), None), Ok(want.into_dyn()), "{form}: {body}");
+    }
+    for (layout, body) in [("array", "3;4;0;5"), ("coordinate", "3 2;3 5;1 4")] {
+        let vector = market(&format!("{layout} real general"), body).replace("matrix", "vector");
+        assert_eq!(values(vector, None), Ok(array![4.0, 0.0, 5.0].into_dyn()));
     }
 }
 
@@ -196,6 +202,18 @@ fn a_wrong_or_ambiguous_matrix_market_file_is_refused_with_its_line() {
         ("coordinate real", "1 1 0", "five words"),
         ("array real general", "16000 16000;1", "cut off"),
         ("array real general", "2 2;1 2;3 4", "column by column"),
+        ("array real general", "3 3;1 2;3 4 5 6;7 8 9", "line 3, `1 2`"),
+        ("array real symmetric", "3 3;1;2 3;4 5 6", "line 4, `2 3`"),
+        ("array real general", "1 2;1;-1.#IND", "line 4, `-1.#IND`"),
+        ("coordinate real general", "1 1 1;1 1 1.#INF00e+000", "write `inf`"),
+        ("array real general", "1 1;5\0", "line 3"),
+        ("array real general", "1 1;50%", "`50%` is not a number"),
+        ("array real general", "1 1;1\x1a5", "not a number"),
+        ("array real general", "1 2;1.0-2.0", "`1.0-2.0` is not a number"),
+        ("array real general", "1 1;1e-999", "too small"),
+        ("array integer general", "1 1;1.5", "not a whole number"),
+        ("coordinate real general", "1 1 2;1 1 1e308;1 1 1e308", "add up to more"),
+        ("coordinate real general", "1e30 2 0", "too large"),
         ("array real general", "", "cut off"),
     ] {
         refused(market(form, body), None, phrase);
@@ -266,6 +284,179 @@ proptest! {
         match values(market(&form, &body), None) {
             Ok(matrix) => prop_assert!(matrix.ndim() == 2 && matrix.len() <= 9),
             Err(problem) => prop_assert!(problem.contains("line") && !problem.contains('\n')),
+        }
+    }
+}
+
+/// An array's name, type, shape and values.
+type Member<'a> = (&'a str, &'a str, Vec<usize>, Vec<i64>);
+
+/// As `scipy.sparse.save_npz` writes it.
+fn scipy_file(format: &str, shape: [usize; 2], members: &[Member<'_>]) -> Vec<u8> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    let mut add = |name: &str, bytes: Vec<u8>| {
+        archive.start_file(format!("{name}.npy"), SimpleFileOptions::default()).unwrap();
+        archive.write_all(&bytes).unwrap();
+    };
+    add("format", npy_of("'|S3'", "False", "()", format.as_bytes()));
+    let shape = [("shape", "<i8", vec![2], shape.map(|length| length as i64).into())];
+    for (name, descr, shape, values) in members.iter().chain(&shape) {
+        let bytes = values.iter().flat_map(|&value| match *descr {
+            "<f4" => (value as f32).to_le_bytes().to_vec(),
+            "|b1" => vec![value as u8],
+            _ => value.to_le_bytes().to_vec(),
+        });
+        let shape: String = shape.iter().map(|length| format!("{length},")).collect();
+        add(
+            name,
+            npy_of(&format!("'{descr}'"), "False", &format!("({shape})"), &Vec::from_iter(bytes)),
+        );
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+fn list<'a>(name: &'a str, values: &[i64]) -> Member<'a> {
+    (name, if name == "data" { "<f4" } else { "<i8" }, vec![values.len()], values.into())
+}
+
+#[test]
+fn every_sparse_format_of_scipy_gives_its_matrix() {
+    let want = array![[1.0, 0.0, 0.0, 2.0], [0.0, 3.0, 0.0, 0.0]].into_dyn();
+    let blocks = ("data", "<f4", vec![2, 2, 2], vec![0, 2, 0, 0, 1, 0, 0, 3]);
+    let diagonals = ("data", "<f4", vec![3, 5], vec![1, 3, 9, 9, 9, 9, 9, 9, 2, 9, 0, 9, 9, 9, 9]);
+    let coords = ("coords", "<i8", vec![2, 3], vec![0, 0, 1, 0, 3, 1]);
+    for (format, members) in [
+        (
+            "csr",
+            vec![list("data", &[2, 1, 3]), list("indices", &[3, 0, 1]), list("indptr", &[0, 2, 3])],
+        ),
+        (
+            "csc",
+            vec![
+                list("data", &[1, 3, 2]),
+                list("indices", &[0, 1, 0]),
+                list("indptr", &[0, 1, 2, 2, 3]),
+            ],
+        ),
+        (
+            "coo",
+            vec![
+                list("data", &[5, 2, 1, -2]),
+                list("row", &[1, 0, 0, 1]),
+                list("col", &[1, 3, 0, 1]),
+            ],
+        ),
+        ("coo", vec![list("data", &[1, 2, 3]), coords]),
+        ("bsr", vec![blocks, list("indices", &[1, 0]), list("indptr", &[0, 2])]),
+        ("dia", vec![diagonals, list("offsets", &[0, 3, -1])]),
+    ] {
+        let file = scipy_file(format, [2, 4], &members);
+        assert_eq!(values(&file, None), Ok(want.clone()), "{format}");
+        assert_eq!(parse(Cursor::new(&file), file.len() as u64, None).unwrap().kind(), Kind::F32);
+        assert_eq!(values(&file, Some("shape")), Ok(array![2.0, 4.0].into_dyn()));
+    }
+    let twice = [("data", "|b1", vec![2], vec![1, 1]), list("row", &[0, 0]), list("col", &[0, 0])];
+    assert_eq!(values(scipy_file("coo", [1, 1], &twice), None), Ok(array![[1.0]].into_dyn()));
+}
+
+#[test]
+fn a_sparse_archive_whose_arrays_disagree_is_refused() {
+    for (format, indices, starts, phrase) in [
+        ("csr", [0, 2], &[0, 1, 2][..], "index 2 is outside"),
+        ("csr", [0, -1], &[0, 1, 2], "`indices` cannot hold -1"),
+        ("csc", [0, 1], &[0, 2], "`indptr` must be 3 numbers"),
+        ("csr", [0, 1], &[0, 2, 1], "`indptr`"),
+        ("csr", [0, 1], &[0, 1, 3], "`indptr`"),
+        ("bsr", [0, 1], &[0, 1, 2], "`data` is [2]"),
+        ("coo", [0, 1], &[0, 1, 2], "no array `row`"),
+        ("lil", [0, 1], &[0, 1, 2], "tocsr"),
+    ] {
+        let members = [list("data", &[1, 2]), list("indices", &indices), list("indptr", starts)];
+        refused(scipy_file(format, [2, 2], &members), None, phrase);
+    }
+}
+
+#[test]
+fn a_vast_sparse_matrix_has_its_shape_and_entries_without_its_zeros() {
+    let text = market("coordinate real symmetric", "2000000000 2000000000 3;7 2 1.5;1 1 0;7 2 1");
+    let loaded = parse(Cursor::new(&text), text.len() as u64, None).unwrap();
+    assert_eq!(loaded.shape(), [2_000_000_000; 2]);
+    assert_eq!(loaded.values().take(2).collect::<Vec<_>>(), [0.0; 2]);
+    let Loaded::Sparse(sparse) = loaded else { panic!("it is dense") };
+    assert_eq!(sparse.entries, [(0, 0.0), (2_000_000_006, 2.5), (12_000_000_001, 2.5)]);
+}
+
+fn gzipped(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes.as_ref()).and_then(|()| encoder.finish()).unwrap()
+}
+
+#[test]
+fn a_gzipped_matrix_reads_whole_and_is_refused_when_cut_anywhere() {
+    let text = market("array real general", "2 3;1;4;2;5;3;6").replace('\n', "\r\n");
+    let file = gzipped(&text);
+    assert_eq!(values(&file, None), Ok(sample()));
+    assert_eq!(values([gzipped(&text[..50]), gzipped(&text[50..])].concat(), None), Ok(sample()));
+    assert!((0..file.len()).all(|length| values(&file[..length], None).is_err()));
+}
+
+#[test]
+fn a_file_of_another_kind_is_refused_with_the_way_to_convert_it() {
+    let tar =
+        [&[0; 257][..], b"ustar", &[0; 250], market("array real general", "").as_bytes()].concat();
+    refused("1.0 2.0\n3.0 4.0\n", None, "numpy.loadtxt('FILE')");
+    refused("a,b\r\n1,2\r\n", None, "delimiter=','");
+    refused("\u{feff}1,5;2,5\n", None, "delimiter=';'");
+    refused(gzipped("1,2\n"), None, "delimiter=','");
+    refused(gzipped(tar), None, "tar xf");
+    refused(gzipped(written(sample())), None, "gunzip");
+    refused(b"\x89HDF\r\n\x1a\n\0\0", None, "numpy.save");
+}
+
+#[test]
+fn the_header_of_an_old_or_a_hostile_npy_file_is_read_or_refused_quickly() {
+    assert_eq!(
+        values(npy_of("'|u1'", "False", "(2L, 3L)", &[1, 2, 3, 4, 5, 6]), None),
+        Ok(sample())
+    );
+    refused(npy_of("'|u1'", "False", &"(".repeat(30_000), &[]), None, "damaged");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), cases: 500, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn values_laid_out_by_rows_never_give_another_matrix(
+        (rows, columns) in (1..6_usize, 1..6_usize),
+        symmetry in prop::sample::select(vec!["general", "symmetric", "skew-symmetric"]),
+        upper: bool,
+        wrap in 2..7_usize,
+    ) {
+        let columns = if symmetry == "general" { columns } else { rows };
+        let want = Array2::from_shape_fn((rows, columns), |(row, column)| {
+            let size = (10 * row.max(column) + row.min(column) + 1) as f64;
+            match symmetry {
+                "general" => (10 * row + column) as f64,
+                "symmetric" => size,
+                _ => size * f64::from(row.cmp(&column) as i8),
+            }
+        });
+        let is_listed = |row: usize, column: usize| match symmetry {
+            "general" => true,
+            _ if row == column => symmetry == "symmetric",
+            _ => (column > row) == upper,
+        };
+        let mut lines = vec![format!("{rows} {columns}")];
+        for (row, values) in want.rows().into_iter().enumerate() {
+            let listed = values.iter().enumerate().filter(|&(column, _)| is_listed(row, column));
+            let words: Vec<_> = listed.map(|(_, value)| value.to_string()).collect();
+            lines.extend(words.chunks(wrap).map(|words| words.join(" ")));
+        }
+        // With one value on each line, it is the format's own layout.
+        prop_assume!(lines[1..].iter().any(|line| line.contains(' ')));
+        match values(market(&format!("array real {symmetry}"), &lines.join(";")), None) {
+            Ok(matrix) => prop_assert_eq!(matrix, want.into_dyn()),
+            Err(problem) => prop_assert!(problem.contains("may be rows"), "{}", problem),
         }
     }
 }

@@ -9,7 +9,8 @@ use komorebi::{
 use toml::Spanned;
 
 use super::{
-    programs::{Context, group},
+    file::Job,
+    programs::{Compile, Context, group},
     schema::CommandSpec,
     threads,
 };
@@ -24,7 +25,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Commands<'a> {
     context: &'a Context<'a>,
-    pub programs: Vec<Program>,
+    programs: Vec<Program>,
     threads: Vec<Thread>,
     steps: Vec<Step<'a>>,
 }
@@ -125,6 +126,16 @@ impl<'a> Commands<'a> {
         Ok(Step { spec: given, name, cores, command, after, expected })
     }
 
+    /// Refuses what loading the programs or submitting a command would.
+    pub fn check(&self, session: &Session) -> Result<Compile<'a>> {
+        let job = self.context.job;
+        let checked = session.check(self.load()?).map_err(|error| refused_load(job, error))?;
+        for step in &self.steps {
+            checked.command(&step.command).map_err(|error| self.refused(step, error))?;
+        }
+        Ok(Box::new(move || checked.compile().map_err(|error| refused_load(job, error))))
+    }
+
     /// Loads the programs, and goes through the commands `repeat` times.
     pub fn run(
         &self,
@@ -133,7 +144,8 @@ impl<'a> Commands<'a> {
         repeat: u32,
         probe: &Probe<'_>,
     ) -> Result<Vec<Measurement>> {
-        let run = self.load(session)?;
+        let run =
+            session.load(self.load()?).map_err(|error| refused_load(self.context.job, error))?;
         let loaded = Instant::now();
         let mut samples: Vec<_> = self.steps.iter().map(|_| Samples::default()).collect();
         for _ in 0..repeat {
@@ -145,7 +157,7 @@ impl<'a> Commands<'a> {
         Ok(rows)
     }
 
-    fn load(&self, session: &Session) -> Result<Run> {
+    fn load(&self) -> Result<Load> {
         let job = self.context.job;
         let mut threads = self.threads.iter().cloned();
         let load = match self.programs.split_first() {
@@ -158,17 +170,7 @@ impl<'a> Commands<'a> {
             load = limits.wait_limit.iter().fold(load, |load, limit| load.wait_limit(limit.0));
             load = limits.depth.into_iter().fold(load, Load::depth);
         }
-        session.load(load).map_err(|error| match (&error, &job.spec.limits) {
-            (Error::Program { program, .. } | Error::BuffersExceedL1 { program, .. }, _) => {
-                let place = self.programs.iter().position(|known| known.name() == program);
-                match place {
-                    Some(place) => job.at(&job.spec.programs[place])(error),
-                    None => error.into(),
-                }
-            }
-            (Error::Setting { .. }, Some(limits)) => job.at(limits)(error),
-            _ => error.into(),
-        })
+        Ok(load)
     }
 
     /// Submits each command, and waits for all that are open at each that says so and at the end.
@@ -195,7 +197,7 @@ impl<'a> Commands<'a> {
                 let event = run.wait(handle, timeout)?;
                 samples[place].timings.add(event.elapsed(), start.elapsed());
                 samples[place].result = event.result();
-                self.check(&self.steps[place], event.result())?;
+                self.check_result(&self.steps[place], event.result())?;
             }
             // Commands that were in flight together share their limit.
             let limit = probe.limit();
@@ -216,7 +218,7 @@ impl<'a> Commands<'a> {
         }
     }
 
-    fn check(&self, step: &Step<'_>, result: Option<u32>) -> Result<()> {
+    fn check_result(&self, step: &Step<'_>, result: Option<u32>) -> Result<()> {
         match (step.expected, result, &step.spec.get_ref().expect) {
             (Some(want), Some(got), Some(place)) if got != want => {
                 let message =
@@ -226,5 +228,21 @@ impl<'a> Commands<'a> {
             }
             _ => Ok(()),
         }
+    }
+}
+
+/// Points at the table that the library refused to load.
+fn refused_load(job: &Job, error: Error) -> Failure {
+    let spec = &job.spec;
+    match (&error, &spec.limits, &spec.threads[..]) {
+        (Error::Program { program, .. } | Error::BuffersExceedL1 { program, .. }, ..) => {
+            match spec.programs.iter().find(|spec| job.name_of(spec.get_ref()) == *program) {
+                Some(spec) => job.at(spec)(error),
+                None => error.into(),
+            }
+        }
+        (Error::Setting { .. }, Some(limits), _) => job.at(limits)(error),
+        (Error::Thread { .. }, _, [only]) => job.at(only)(error),
+        _ => error.into(),
     }
 }

@@ -7,13 +7,17 @@ use std::{
 };
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use toml::Spanned;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
 
-use super::schema::{JobSpec, ProgramSpec, Versioned};
+use super::schema::{JobSpec, ProgramSpec};
 use crate::{
     Failure, Result,
     failure::{Blame, shown, suggest},
     files,
+    number::out_of_range,
 };
 
 const VERSION: i64 = 1;
@@ -29,22 +33,28 @@ pub struct Job {
     path: PathBuf,
     text: String,
     /// A lone `program` has been moved to `programs`, which only a job of threads alone lacks.
-    pub spec: JobSpec,
+    pub(super) spec: JobSpec,
 }
 
 impl Job {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(super) fn read(path: &Path) -> Result<Self> {
         let text = files::read_text(path, MOST_BYTES)?;
         let mut job = Self { path: path.into(), text, spec: JobSpec::default() };
         // The version comes first: another version's keys are no mistake of the user's.
-        let versioned: Versioned = toml::from_str(&job.text).map_err(|e| job.unparsed(&e))?;
-        match versioned.version {
-            None => return Err(job.lacks("`version`; start it with `version = 1`")),
-            Some(version) if version.get_ref().as_integer() != Some(VERSION) => {
-                return Err(job.wrong(&version, "this kmr reads only jobs of `version = 1`"));
-            }
-            Some(_) => {}
+        let table = DeTable::parse(&job.text).map_err(|error| job.unparsed(&error))?.into_inner();
+        let Some(version) = table.get("version") else {
+            return Err(job.lacks("`version`; start it with `version = 1`"));
+        };
+        let number = version.get_ref().as_integer();
+        if number.and_then(|it| i64::from_str_radix(it.as_str(), it.radix()).ok()) != Some(VERSION)
+        {
+            let hint = if version.get_ref().is_str() { ", with no quotes" } else { "" };
+            return Err(
+                job.wrong(version, format!("this kmr reads only jobs of `version = 1`{hint}"))
+            );
         }
+        table.values().try_for_each(|value| job.check_floats(value))?;
+        drop(table);
         job.spec = toml::from_str(&job.text).map_err(|error| job.unparsed(&error))?;
 
         let spec = &job.spec;
@@ -77,6 +87,22 @@ impl Job {
         Ok(job)
     }
 
+    /// Refuses a number, anywhere in a value, that reading it would turn into 0 or an infinity.
+    fn check_floats(&self, value: &Spanned<DeValue<'_>>) -> Result<()> {
+        match value.get_ref() {
+            DeValue::Array(list) => list.iter().try_for_each(|value| self.check_floats(value)),
+            DeValue::Table(table) => table.values().try_for_each(|value| self.check_floats(value)),
+            DeValue::Float(float) => {
+                let text = float.as_str();
+                match text.parse().ok().and_then(|number| out_of_range(text, number)) {
+                    Some(problem) => Err(self.wrong(value, format!("this number is {problem}"))),
+                    None => Ok(()),
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn limit<'a, T: 'a>(
         &self,
         things: &str,
@@ -93,9 +119,24 @@ impl Job {
     }
 
     /// A program with no name has that of the file.
-    pub fn name_of(&self, program: &ProgramSpec) -> String {
+    pub(super) fn name_of(&self, program: &ProgramSpec) -> String {
         let stem = || self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         program.name.clone().unwrap_or_else(stem)
+    }
+
+    /// The names of the programs that it runs.
+    pub fn programs(&self) -> Vec<String> {
+        let names = self.spec.programs.iter().map(|program| self.name_of(program.get_ref()));
+        let launches = || self.spec.launches.iter().map(|launch| &launch.get_ref().program);
+        let runs = |name: &String| {
+            self.spec.launches.is_empty()
+                || launches().any(|named| named.as_ref().is_none_or(|it| it.get_ref() == name))
+        };
+        names.filter(runs).collect()
+    }
+
+    pub fn threads(&self) -> usize {
+        self.spec.threads.len()
     }
 
     pub fn lacks(&self, what: &str) -> Failure {

@@ -12,7 +12,7 @@ use komorebi::{
 use toml::Spanned;
 
 use super::{
-    programs::{Context, group, listed_cores},
+    programs::{Compile, Context, group, listed_cores},
     schema::LaunchSpec,
 };
 use crate::{Result, cli::Count, outcome::Samples};
@@ -22,8 +22,11 @@ use crate::{Result, cli::Count, outcome::Samples};
 pub struct Launches<'a> {
     context: &'a Context<'a>,
     /// Each launch's program, and how many cores it has.
-    pub programs: Vec<(Program, usize)>,
+    programs: Vec<(Program, usize)>,
 }
+
+/// A launch's program with its number of cores, and its table.
+type Part<'p, 'a> = (&'p (Program, usize), &'a Spanned<LaunchSpec>);
 
 impl<'a> Launches<'a> {
     /// `count` replaces every launch's own.
@@ -44,6 +47,26 @@ impl<'a> Launches<'a> {
         Ok(Self { context, programs: programs.collect::<Result<_>>()? })
     }
 
+    /// The launches, with those that start together in one list.
+    fn together(&self) -> Vec<Vec<Part<'_, 'a>>> {
+        let all: Vec<_> = self.programs.iter().zip(&self.context.job.spec.launches).collect();
+        all.chunk_by(|_, (_, next)| next.get_ref().together).map(Vec::from).collect()
+    }
+
+    /// Refuses what launching would.
+    pub fn check(&self, session: &Session) -> Result<Compile<'a>> {
+        let (job, mut all) = (self.context.job, Vec::new());
+        for parts in self.together() {
+            let (programs, last) =
+                (parts.iter().map(|((one, _), _)| one), parts[parts.len() - 1].1);
+            all.push((session.check_launch(programs).map_err(job.at(last))?, last));
+        }
+        Ok(Box::new(move || {
+            let sources = all.iter().map(|(checked, spec)| checked.compile().map_err(job.at(spec)));
+            Ok(sources.collect::<Result<Vec<_>>>()?.concat())
+        }))
+    }
+
     /// Goes through the launches `repeat` times.
     pub fn run(
         &self,
@@ -52,16 +75,10 @@ impl<'a> Launches<'a> {
         repeat: u32,
         probe: &Probe<'_>,
     ) -> Result<Vec<Measurement>> {
-        let job = self.context.job;
-        let all: Vec<_> = self.programs.iter().zip(&job.spec.launches).collect();
-        for ((program, _), spec) in &all {
-            // Compiling is no part of a launch's wall time.
-            session.compile(program).map_err(job.at(spec))?;
-        }
-        let launches = || all.chunk_by(|_, (_, next)| next.get_ref().together);
-        let mut samples: Vec<_> = launches().map(|_| Samples::default()).collect();
+        let (job, launches) = (self.context.job, self.together());
+        let mut samples: Vec<_> = launches.iter().map(|_| Samples::default()).collect();
         for _ in 0..repeat {
-            for (parts, samples) in launches().zip(&mut samples) {
+            for (parts, samples) in launches.iter().zip(&mut samples) {
                 let (programs, start) = (parts.iter().map(|((one, _), _)| one), Instant::now());
                 let elapsed = session.launch_together(programs, timeout);
                 let elapsed = elapsed.map_err(job.at(parts[parts.len() - 1].1))?;
@@ -69,7 +86,7 @@ impl<'a> Launches<'a> {
                 samples.limit = probe.limit();
             }
         }
-        let rows = launches().zip(samples).map(|(parts, samples)| {
+        let rows = launches.iter().zip(samples).map(|(parts, samples)| {
             let names = parts.iter().map(|((program, _), spec)| {
                 spec.get_ref().name.as_deref().unwrap_or(program.name())
             });

@@ -1,59 +1,58 @@
 //! `kmr run`: a job file is the written form of programs, their tensors, and what to run.
 
 mod commands;
+mod defines;
+mod expected;
 mod file;
+mod formats;
 mod launches;
+mod prepare;
 mod programs;
 mod schema;
 mod tensors;
 mod threads;
 mod values;
 
-use std::{path::Path, time::Duration};
+pub use file::Job;
+pub use prepare::{Overrides, Prepared};
 
-use komorebi::{Program, Session};
+use crate::{Failure, Outcome, Result, cli, cli::Count, console, failure::Blame, reports::Reports};
 
-use commands::Commands;
-use file::Job;
-use launches::Launches;
-use programs::Context;
-use tensors::Tensors;
+/// What the SDK's messages call a limit, and what a job calls it.
+const KEYS: [(&str, &str); 7] = [
+    ("`Load::deadline`", "`[limits] deadline`"),
+    ("`Load::wait_limit`", "`[limits] wait_limit`"),
+    ("`Load::depth`", "`[limits] depth`"),
+    ("`SessionBuilder::timeout`", "`[limits] timeout`"),
+    ("`timeout`", "`[limits] timeout`"),
+    ("`Thread::deadline`", "`[[threads]] deadline`"),
+    ("`Duration::MAX`", "`inf`"),
+];
 
-use crate::{Outcome, Result, cli, cli::Count, console};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// Makes a message name the job's keys in place of the SDK's settings.
+pub fn with_keys(failure: Failure) -> Failure {
+    failure.renamed(&KEYS)
+}
 
 pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
-    let job = Job::read(&given.job)?;
-    let (spec, shared) = (&job.spec, &given.shared);
-    if spec.commands.is_empty() && spec.launches.is_empty() && spec.threads.is_empty() {
-        return Err(
-            job.lacks("`[[commands]]`, `[[launches]]` or `[[threads]]`, so nothing would run")
-        );
-    }
+    let (job, shared) = (Job::open(&given.job, &mut outcome.files)?, &given.shared);
     if given.format.is_some() && names_every_format(&job) {
         console::note("warning: --format changes nothing: each tensor and buffer names its own");
     }
-    let session = shared.open(outcome)?;
-    let mut tensors = Tensors::make(&job, &session, given.format)?;
-    tensors.prepare_results(&mut outcome.files)?;
-    let (cores, format, fidelity) = (session.cores(), given.format, given.fidelity);
-    let context = Context { job: &job, tensors: &tensors, cores, format, fidelity };
-    let timeout = spec.limits.as_ref().and_then(|limits| limits.get_ref().timeout);
-    let timeout = timeout.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0);
+    let (session, counts) = (shared.open(job.session(), outcome)?, shared.counts());
+    let overrides = Overrides { format: given.format, fidelity: given.fidelity, counts: &counts };
+    // If nothing runs there is no trace, and its file may be a header that was not found out yet.
+    let prepared = Prepared::new(&job, &session, overrides, &mut outcome.files)
+        .inspect_err(|_| outcome.reports = Reports::default())?;
+    let tensors = &prepared.tensors;
 
-    let counts = shared.counts();
-    let several = counts.len() > 1;
+    let (several, cores) = (counts.len() > 1, session.cores());
     let compare = session.compare(counts.iter().map(|count| count.unwrap_or(Count::Max).of(cores)));
     let compare = if several { tensors.add_to(compare) } else { compare };
-    let (mut counts, mut missed) = (counts.into_iter(), false);
+    let (mut counts, mut missed) = (counts.iter().copied(), false);
     let compared = compare.run_with(|_, probe| {
         let count = counts.next().flatten();
-        let rows = if spec.launches.is_empty() {
-            Commands::new(&context, count)?.run(&session, timeout, shared.repeat, probe)?
-        } else {
-            Launches::new(&context, count)?.run(&session, timeout, shared.repeat, probe)?
-        };
+        let rows = prepared.run(count, shared.repeat, probe)?;
         // These are shown if a later count fails.
         outcome.comparison.runs.extend(rows.iter().cloned());
         let when = match count.filter(|_| several) {
@@ -63,6 +62,10 @@ pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
         };
         tensors.check(&when, outcome).inspect_err(|_| missed = true).map(|()| rows)
     });
+    let compared = compared.map_err(|failure| match prepared.context().default_format_note() {
+        Some(note) if failure.blame == Blame::Kernel => failure.with_note(note),
+        _ => failure,
+    });
     let verdict = match compared {
         Err(failure) if !missed => return Err(failure),
         compared => compared.map(|comparison| outcome.comparison = comparison),
@@ -70,19 +73,6 @@ pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
     // A wrong answer is saved too: it is what its author needs to look at.
     let saved = tensors.save(outcome);
     verdict.and(saved)
-}
-
-/// Checks a job as far as can be done with nothing run, and gives the programs that it would compile.
-pub fn programs(path: &Path, session: &Session) -> Result<Vec<Program>> {
-    let job = Job::read(path)?;
-    let tensors = Tensors::make(&job, session, None)?;
-    let cores = session.cores();
-    let context = Context { job: &job, tensors: &tensors, cores, format: None, fidelity: None };
-    Ok(if job.spec.launches.is_empty() {
-        Commands::new(&context, None)?.programs
-    } else {
-        Launches::new(&context, None)?.programs.into_iter().map(|(program, _)| program).collect()
-    })
 }
 
 fn names_every_format(job: &Job) -> bool {

@@ -1,6 +1,6 @@
 //! From a job's programs to the library's.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, path::PathBuf};
 
 use komorebi::{
     Arg, Broadcast, Buffer, Dynamic, Fidelity, Format, Kernel, Kernels, Program, ProgramBuilder,
@@ -8,6 +8,7 @@ use komorebi::{
 use toml::Spanned;
 
 use super::{
+    defines::Defines,
     file::Job,
     schema::{Along, BroadcastSpec, BufferSpec, DynamicSpec, Mover, ProgramSpec},
     tensors::Tensors,
@@ -24,6 +25,7 @@ use crate::{
 pub struct Context<'a> {
     pub job: &'a Job,
     pub tensors: &'a Tensors<'a>,
+    pub defines: &'a Defines,
     /// The session's cores.
     pub cores: usize,
     /// For buffers that name none.
@@ -31,6 +33,9 @@ pub struct Context<'a> {
     /// In place of each program's own.
     pub fidelity: Option<Fidelity>,
 }
+
+/// Compiles programs that have been checked, and returns the user's files that they include.
+pub type Compile<'a> = Box<dyn FnOnce() -> Result<Vec<PathBuf>> + 'a>;
 
 /// A kernel's arguments as written: one list for all cores, or a list for each.
 pub type ArgsSpec = Spanned<Vec<Spanned<Entry>>>;
@@ -133,14 +138,7 @@ impl Context<'_> {
         for value in &spec.semaphores {
             builder = builder.semaphore(self.bits(value)?);
         }
-        for (name, value) in &spec.defines {
-            builder = builder.define(name, &value.0);
-        }
-        for (kernel, defines) in spec.kernel_defines.iter() {
-            for (name, value) in defines {
-                builder = builder.kernel_define(kernel, name, &value.0);
-            }
-        }
+        builder = self.defines.add_to(builder, &job.name_of(spec), spec);
         for folder in &spec.include_dirs {
             builder = builder.include_dir(job.locate(folder));
         }
@@ -216,9 +214,12 @@ impl Context<'_> {
         spec.headers.iter().fold(kernels, |all, (name, text)| all.header(name, text))
     }
 
+    pub fn format_of(&self, buffer: &BufferSpec) -> Format {
+        buffer.format.map(|named| named.0).or(self.format).unwrap_or(Format::Bf16)
+    }
+
     fn buffer(&self, spec: &BufferSpec) -> Buffer {
-        let format = spec.format.map(|named| named.0).or(self.format).unwrap_or(Format::Bf16);
-        let buffer = Buffer::tiles(spec.index, spec.pages, format);
+        let buffer = Buffer::tiles(spec.index, spec.pages, self.format_of(spec));
         let buffer = spec.page_bytes.into_iter().fold(buffer, Buffer::page_bytes);
         let buffer = spec.tile_rows.into_iter().fold(buffer, Buffer::tile_rows);
         if spec.unpack_to_registers { buffer.unpack_to_registers() } else { buffer }

@@ -14,12 +14,6 @@ use super::values::{
     Word,
 };
 
-/// What every version of the format has.
-#[derive(Debug, Deserialize)]
-pub struct Versioned {
-    pub version: Option<Spanned<toml::Value>>,
-}
-
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JobSpec {
@@ -158,7 +152,7 @@ pub struct Limits {
 pub struct TensorSpec {
     pub file: Option<Spanned<PathBuf>>,
     pub shape: Option<Vec<usize>>,
-    pub fill: Option<f64>,
+    pub fill: Option<Spanned<f64>>,
     pub ramp: bool,
     pub random: Option<u64>,
     pub format: Option<Named<Format>>,

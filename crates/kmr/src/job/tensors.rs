@@ -1,26 +1,25 @@
 //! A job's tensors: making, comparing, checking and saving them.
 
-use std::{collections::BTreeMap, path::PathBuf};
-
-use komorebi_device::Draft;
+use std::{collections::BTreeMap, iter};
 
 use komorebi::{
     Format, Layout, Session, Tensor,
-    compare::Compare,
-    ndarray::{ArrayD, Dimension},
+    compare::{Compare, pieces},
 };
+use komorebi_device::Draft;
 use toml::Spanned;
 
 use super::{
+    expected::{Expected, rounded_fill},
     file::Job,
-    schema::{ExpectSpec, TensorSpec},
+    schema::TensorSpec,
     values::LayoutName,
 };
 use crate::{
     Failure, Outcome, Result,
     failure::{Blame, shown, suggest},
-    files::{self, Array, npy},
-    outputs::{Files, cannot_write},
+    files::{self, Loaded, npy},
+    outputs::cannot_write,
 };
 
 #[derive(Debug)]
@@ -28,44 +27,23 @@ pub struct Tensors<'a> {
     job: &'a Job,
     by_name: BTreeMap<&'a str, Tensor>,
     expected: Vec<Expected<'a>>,
-    saved: Vec<(&'a str, PathBuf)>,
-}
-
-#[derive(Debug)]
-struct Expected<'a> {
-    name: &'a str,
-    spec: &'a Spanned<ExpectSpec>,
-    values: ArrayD<f64>,
 }
 
 impl<'a> Tensors<'a> {
-    /// Makes them in the order of the file. `format` is for those that name none.
+    /// Makes them in the order of the file, and reads what is expected of them. `format` is for
+    /// those that name none.
     pub fn make(job: &'a Job, session: &Session, format: Option<Format>) -> Result<Self> {
         let mut specs: Vec<_> = job.spec.tensors.iter().collect();
         specs.sort_by_key(|(_, spec)| spec.span().start);
-        let mut by_name = BTreeMap::new();
+        let (mut by_name, mut expected) = (BTreeMap::new(), Vec::new());
         for (name, spec) in specs {
-            by_name.insert(name.as_str(), make(job, session, spec, format).map_err(job.at(spec))?);
-        }
-        Ok(Self { job, by_name, expected: Vec::new(), saved: Vec::new() })
-    }
-
-    /// Reads what is expected and tries where to save, so that neither fails after a long run.
-    pub fn prepare_results(&mut self, files: &mut Files) -> Result<()> {
-        let job = self.job;
-        for (name, spec) in &job.spec.tensors {
+            let tensor = make(job, session, spec, format).map_err(job.at(spec))?;
             if let Some(spec) = &spec.get_ref().expect {
-                let shape = self.by_name[name.as_str()].shape();
-                let values = expected(job, spec, shape).map_err(job.at(spec))?;
-                self.expected.push(Expected { name, spec, values });
+                expected.push(Expected::new(job, name, &tensor, spec).map_err(job.at(spec))?);
             }
-            if let Some(path) = &spec.get_ref().save {
-                let place = job.locate(path.get_ref());
-                files.array_output("`save`", &place).map_err(job.at(path))?;
-                self.saved.push((name, place));
-            }
+            by_name.insert(name.as_str(), tensor);
         }
-        Ok(())
+        Ok(Self { job, by_name, expected })
     }
 
     pub fn get(&self, name: &str) -> Result<&Tensor> {
@@ -74,6 +52,10 @@ impl<'a> Tensors<'a> {
             let message = format!("there is no tensor `{}`; {hint}", shown(name));
             Failure::new(Blame::Input, "job", message)
         })
+    }
+
+    pub fn formats(&self) -> impl Iterator<Item = Format> {
+        self.by_name.values().map(Tensor::format)
     }
 
     /// Every tensor starts each count as the job says, and those that are saved or expected are
@@ -87,60 +69,27 @@ impl<'a> Tensors<'a> {
 
     /// Holds tensors to their expectations. `when` says after which run, if there are several.
     pub fn check(&self, when: &str, outcome: &mut Outcome) -> Result<()> {
-        for Expected { name, spec, values } in &self.expected {
-            let found: ArrayD<f64> = self.by_name[name].read()?;
-            let tolerance = spec.get_ref().tolerance;
-            let pairs = found.indexed_iter().zip(values);
-            let mut misses = pairs.filter(|&((_, &got), &want)| !is_close(got, want, tolerance));
-            if let Some(((index, got), want)) = misses.next() {
-                let message = format!(
-                    "`{name}` misses its expectation{when} in {} of {} elements; the first is {:?}, \
-                     which is {got} and should be {want}",
-                    misses.count() + 1,
-                    found.len(),
-                    index.slice()
-                );
-                let failure = Failure::new(Blame::Kernel, "expectation", message);
-                return Err(self.job.point(spec.span(), failure));
-            }
-            outcome.notes.push(format!("`{}` is as expected{when}", shown(name)));
+        for expected in &self.expected {
+            expected.check(self.job, when)?;
+            outcome.notes.push(format!("`{}` is as expected{when}", shown(expected.name)));
         }
         Ok(())
     }
 
+    /// Writes one file after the other, so that few are open. If one fails, the rest are still
+    /// written, and the first failure is returned.
     pub fn save(&self, outcome: &mut Outcome) -> Result<()> {
-        for (name, path) in &self.saved {
-            let array = Array::of(&self.by_name[name])?;
-            Draft::save(path, |file| npy::write(file, &array)).map_err(cannot_write(path))?;
-            outcome.notes.push(format!("wrote {}, {:?}", path.display(), array.shape()));
+        let mut result = Ok(());
+        for (name, spec) in &self.job.spec.tensors {
+            let Some(path) = &spec.get_ref().save else { continue };
+            let (path, tensor) = (self.job.locate(path.get_ref()), &self.by_name[name.as_str()]);
+            let saved = Draft::save(&path, |file| npy::write_tensor(file, tensor));
+            if saved.is_ok() {
+                outcome.notes.push(format!("wrote {}, {:?}", path.display(), tensor.shape()));
+            }
+            result = result.and(saved.map_err(cannot_write(&path)));
         }
-        Ok(())
-    }
-}
-
-/// The tolerance is absolute up to a magnitude of 1, and relative beyond.
-fn is_close(got: f64, want: f64, tolerance: f64) -> bool {
-    got == want
-        || got.is_nan() && want.is_nan()
-        || want.is_finite() && (got - want).abs() <= tolerance * want.abs().max(1.0)
-}
-
-fn expected(job: &Job, given: &Spanned<ExpectSpec>, shape: &[usize]) -> Result<ArrayD<f64>> {
-    let spec = given.get_ref();
-    if !(spec.tolerance >= 0.0 && spec.tolerance.is_finite()) {
-        return Err(job.wrong(given, "a tolerance is a finite number from 0"));
-    }
-    match (&spec.file, spec.fill) {
-        (Some(file), None) => match files::read(&job.locate(file))? {
-            array if array.shape() == shape => Ok(array.dense()?.to_f64()),
-            array => Err(Failure::shape(format!(
-                "{} is {:?}, and the tensor is {shape:?}",
-                file.display(),
-                array.shape()
-            ))),
-        },
-        (None, Some(fill)) => generate(shape, || fill),
-        _ => Err(job.wrong(given, "give `expect` one of `file` and `fill`")),
+        result
     }
 }
 
@@ -168,12 +117,22 @@ fn make(
     let format = spec.format.map(|format| format.0).or(format);
     if let Some(file) = &spec.file {
         let loaded = files::read(&job.locate(file.get_ref())).map_err(job.at(file))?;
-        let own = loaded.kind().format();
-        let mut array = loaded.dense()?;
-        if let Some(shape) = &spec.shape {
-            array = array.reshape(shape)?;
+        let shape = spec.shape.as_deref().unwrap_or(loaded.shape()).to_vec();
+        let count = |shape: &[usize]| shape.iter().try_fold(1, |all: usize, &n| all.checked_mul(n));
+        if count(&shape) != count(loaded.shape()) {
+            let problem =
+                format!("an array of shape {:?} cannot take shape {shape:?}", loaded.shape());
+            return Err(Failure::shape(problem));
         }
-        return array.upload(session, format.unwrap_or(own), layout);
+        let format = format.unwrap_or(loaded.kind().format());
+        let tensor = match loaded {
+            Loaded::Dense(array) => array.reshape(&shape)?.upload(session, format, layout),
+            sparse => {
+                let tensor = session.zeros_in(&shape, format, layout)?;
+                pieces::write(&tensor, sparse.values()).map(|()| tensor).map_err(Failure::from)
+            }
+        };
+        return tensor.map_err(job.at(file));
     }
 
     let Some(shape) = &spec.shape else {
@@ -182,32 +141,24 @@ fn make(
     let format = format.unwrap_or(Format::Bf16);
     // The device goes first, as it refuses an absurd shape with the numbers.
     let tensor = session.zeros_in(shape, format, layout)?;
-    let values = if let Some(fill) = spec.fill {
-        generate(shape, || fill)?
+    if let Some(fill) = &spec.fill {
+        let value = rounded_fill(*fill.get_ref(), format).map_err(job.at(fill))?;
+        pieces::write(&tensor, iter::repeat(value))?;
     } else if spec.ramp {
         let period = match format {
             Format::U8 => 1 << 8,
             Format::U16 => 1 << 16,
             _ => u64::MAX,
         };
-        let mut places = (0..period).cycle();
-        generate(shape, || places.next().unwrap_or(0) as f64)?
+        pieces::write(&tensor, (0..period).cycle().map(|place| place as f64))?;
     } else if let Some(mut state) = spec.random {
-        generate(shape, || match split_mix(&mut state) {
+        let values = iter::repeat_with(|| match split_mix(&mut state) {
             bits if format.is_float() => (bits >> 40) as f64 / f64::from(1 << 23) - 1.0,
             bits => (bits >> 56) as f64,
-        })?
-    } else {
-        return Ok(tensor);
-    };
-    Array::from(values).write_to(&tensor)?;
+        });
+        pieces::write(&tensor, values)?;
+    }
     Ok(tensor)
-}
-
-fn generate(shape: &[usize], mut next: impl FnMut() -> f64) -> Result<ArrayD<f64>> {
-    let mut values = files::zeroed(shape).map_err(Failure::shape)?;
-    values.iter_mut().for_each(|value| *value = next());
-    Ok(values)
 }
 
 /// SplitMix64. A seed's values are part of the job format, so no library's update may change them.
@@ -227,15 +178,5 @@ mod tests {
         let mut state = 0;
         assert_eq!(split_mix(&mut state), 0xe220_a839_7b1d_cdaf);
         assert_eq!(split_mix(&mut state), 0x6e78_9e6a_a1b9_65f4);
-    }
-
-    #[test]
-    fn no_tolerance_lets_a_nan_or_an_infinity_pass_for_a_number() {
-        for odd in [f64::NAN, f64::INFINITY] {
-            assert!(is_close(odd, odd, 0.0));
-            assert!(!is_close(odd, 1.0, 1e9) && !is_close(1.0, odd, 1e9));
-        }
-        assert!(is_close(0.01, 0.0, 0.01) && !is_close(0.02, 0.0, 0.01));
-        assert!(is_close(101.0, 100.0, 0.01) && !is_close(102.0, 100.0, 0.01));
     }
 }

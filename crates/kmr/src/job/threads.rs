@@ -21,7 +21,7 @@ const CLUSTER_CORES: usize = 4;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table under `[[threads]]`")]
 pub struct ThreadSpec {
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
     source: Option<String>,
     clusters: Option<Vec<u32>>,
     words: Vec<Spanned<Word>>,
@@ -61,7 +61,10 @@ pub fn thread(context: &Context<'_>, given: &Spanned<ThreadSpec>) -> Result<Thre
     thread = thread.words(words.collect::<Result<Vec<_>>>()?);
     thread = spec.clusters.clone().into_iter().fold(thread, Thread::clusters);
     thread = spec.deadline.iter().fold(thread, |thread, limit| thread.deadline(limit.0));
-    thread = spec.defines.iter().fold(thread, |thread, (name, text)| thread.define(name, &text.0));
+    for (name, value) in &spec.defines {
+        thread = thread.define(name, context.defines.text(value));
+    }
+    spec.expect.iter().try_for_each(|word| context.bits(word).map(drop))?;
     for region in &spec.regions {
         let tensor = |name: &String| context.tensors.get(name).map_err(job.at(region));
         thread = match region.get_ref() {

@@ -12,6 +12,17 @@ fn wrong<T>(value: &Value, expected: &str) -> Result<T, String> {
     Err(format!("this {} cannot stand here; give {expected}", value.type_str()))
 }
 
+/// The nearest f32, unless the number is outside the range in which an f32 has its full precision
+/// and so would lose digits that were written.
+pub fn as_float(number: f64) -> Result<f32, String> {
+    let float = number as f32;
+    let keeps_digits = || f64::from(float) == number || float.to_string().parse() == Ok(number);
+    if float.is_normal() || number.is_nan() || keeps_digits() {
+        return Ok(float);
+    }
+    Err(format!("{number:e} does not fit in an f32, which would hold {float:e}"))
+}
+
 /// Something that the library knows by a name, such as a format.
 #[derive(Clone, Copy, Debug)]
 pub struct Named<T>(pub T);
@@ -68,10 +79,7 @@ impl TryFrom<Value> for Word {
                 .or(i32::try_from(number).map(i32::cast_unsigned))
                 .map(Self::Bits)
                 .map_err(|_| format!("{number} does not fit in 32 bits")),
-            Value::Float(number) if number.is_finite() && (number as f32).is_infinite() => {
-                Err(format!("{number:e} does not fit in an f32"))
-            }
-            Value::Float(number) => Ok(Self::Bits((number as f32).to_bits())),
+            Value::Float(number) => as_float(number).map(|float| Self::Bits(float.to_bits())),
             Value::Boolean(on) => Ok(Self::Bits(on.into())),
             Value::String(name) => Ok(Self::Tensor(name)),
             Value::Table(table) => {
@@ -157,22 +165,24 @@ impl TryFrom<Value> for HandlerSpec {
     }
 }
 
-/// The text of a macro.
+/// The value of a macro.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Define(pub String);
+pub enum Define {
+    Text(String),
+    /// A finite number with a point or an exponent, whose C++ type is still to be chosen.
+    Real(f64),
+}
 
 impl TryFrom<Value> for Define {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
-            Value::String(text) => Ok(Self(text)),
-            Value::Integer(number) => Ok(Self(number.to_string())),
-            Value::Boolean(on) => Ok(Self(u8::from(on).to_string())),
-            Value::Float(number) if (number as f32).is_finite() => {
-                Ok(Self(format!("{:?}f", number as f32)))
-            }
+            Value::String(text) => Ok(Self::Text(text)),
+            Value::Integer(number) => Ok(Self::Text(number.to_string())),
+            Value::Boolean(on) => Ok(Self::Text(u8::from(on).to_string())),
+            Value::Float(number) if number.is_finite() => Ok(Self::Real(number)),
             other => wrong(&other, "a macro's value as text, a finite number or a boolean"),
         }
     }
@@ -191,7 +201,9 @@ impl TryFrom<Value> for Seconds {
             Some(seconds) if seconds >= 1e-9 => {
                 Ok(Self(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)))
             }
-            _ => wrong(&value, "a number of seconds above 0, such as 0.005, or `inf` for no limit"),
+            _ => {
+                wrong(&value, "a number of seconds from 1e-9, such as 0.005, or `inf` for no limit")
+            }
         }
     }
 }

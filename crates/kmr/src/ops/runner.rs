@@ -54,7 +54,7 @@ impl<'a> Runner<'a> {
         output: Option<&'a Path>,
         outcome: &'a mut Outcome,
     ) -> Result<Self> {
-        let session = flags.shared.open(outcome)?;
+        let session = flags.shared.open(Session::builder(), outcome)?;
         Ok(Self { name, flags, output, session, outcome })
     }
 

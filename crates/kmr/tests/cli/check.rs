@@ -39,3 +39,57 @@ fn what_the_target_lacks_is_named() {
     folder.write("writer.cpp", "void kernel_main() { levitate_tile(0); }");
     folder.kmr("check .").fails(1, &["writer.cpp:1", "the emulator target lacks `levitate_tile`"]);
 }
+
+/// Its first command prints, which shows whether anything ran.
+const GOOD: &str = r#"version = 1
+limits = { depth = 4 }
+tensors.t = { shape = [4], layout = "row" }
+threads = [{ source = "int kmx_main(int core) { (void)core; return 0; }", clusters = [1], words = [1] }]
+commands = [{ handler = 1, program = "a", cores = 1 }, { handler = 1, program = "b", args = [0] }]
+[[programs]]
+name = "b"
+first = 4
+buffers = [{ index = 0, pages = 1 }]
+kernels.reader.source = '''#include "komorebi/device/km_worker.hpp"
+void kernel_main() { km::Reader().run([](const km_command_t&) { return true; }); }'''
+[[programs]]
+name = "a"
+cores = 4
+kernels.writer.source = '''#include "api/debug/dprint.h"
+#include "komorebi/device/km_worker.hpp"
+void kernel_main() { km::Writer().run([](const km_command_t&) { DPRINT("ran\n"); return true; }); }'''
+"#;
+
+#[test]
+fn check_refuses_in_the_same_words_whatever_run_refuses_and_neither_runs_anything() {
+    let folder = Folder::new();
+    assert!(folder.job(GOOD, "").succeeds().stdout.contains("] ran"));
+    assert!(folder.kmr("check job.toml").succeeds().stdout.contains("thread 1 compiles"));
+    let launches = "version = 1\nprogram.kernels.writer.source = 'void kernel_main() {}'
+        program.buffers = [{ index = 0, pages = 1 }]\nlaunches = [{ cores = 2 }, { first = 1 }]";
+    for (job, right, wrong, phrase) in [
+        (GOOD, "int kmx_main", "not C", "does not compile"),
+        (GOOD, "clusters = [1]", "clusters = [4]", "clusters [4]"),
+        (GOOD, "words = [1]", "expect = 't'", "give a number"),
+        (GOOD, "layout =", "expect.file = 'gone.npy', layout =", "does not exist"),
+        (GOOD, "layout =", "save = 'gone/t.npy', layout =", "no folder"),
+        (GOOD, "[4], layout", "[999999, 999999], layout", "DRAM"),
+        (GOOD, "first = 4", "first = 3", "overlap"),
+        (GOOD, "first = 4", "first = 8", "there are 8"),
+        (GOOD, "pages = 1", "pages = 9999", "L1"),
+        (GOOD, "depth = 4", "depth = 17", "`[limits] depth`"),
+        (GOOD, "args = [0]", "args = [0,0,0,0,0,0,0,0,0,0,0]", "at most 10"),
+        (GOOD, "args = [0]", "cores = 5", "0..4"),
+        (GOOD, "args = [0]", "queued = true, exclusive = true", "both queued and exclusive"),
+        (launches, "first = 1", "first = 1, together = true", "overlap"),
+        (launches, "pages = 1", "pages = 9999", "L1"),
+        (launches, "launches = [{ cores = 2 }, { first = 1 }]", "", "nothing would run"),
+    ] {
+        let ran = folder.job(&job.replace(right, wrong), "");
+        assert_eq!(ran.stdout, "", "{wrong}");
+        let checked = folder.kmr("check job.toml").fails(ran.status, &[phrase]);
+        assert!(checked.status != 0 && checked.stderr == ran.stderr, "{wrong}: {}", ran.stderr);
+    }
+    // The second count does not fit program `a`.
+    assert_eq!(folder.job(GOOD, "--cores 1,5").fails(2, &["0..4"]).stdout, "");
+}

@@ -1,7 +1,7 @@
 //! The job format: stored jobs, damaged ones, and input past its limits. Never change a job in
 //! `samples`: a new version of the format gets new ones beside them.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use serde_json::json;
 
@@ -22,11 +22,7 @@ fn folder() -> Folder {
 
 /// Runs `kmr` with 256 MB of memory, 20 s of CPU, and a compiler that ends the run when reached.
 fn capped(folder: &Folder, words: &str) -> Ran {
-    let kmr = folder.command(words);
-    let mut command = Command::new("sh");
-    command.args(["-c", "ulimit -d 256000; ulimit -t 20; exec \"$@\"", "sh"]);
-    command.arg(kmr.get_program()).args(kmr.get_args()).current_dir(folder.path(""));
-    command.envs(kmr.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut command = folder.limited("ulimit -d 256000; ulimit -t 20", words);
     Ran::of(command.env("CXX", "false").env("KOMOREBI_THREADS", "1"))
 }
 
@@ -72,7 +68,10 @@ fn a_job_can_say_all_that_a_program_can() {
     // These only spell something else more briefly.
     let shorthands =
         ["args", "buffer_pair", "embedded", "movement_accessor", "movement_compile_args"];
-    let job = include_str!("../../src/job/programs.rs");
+    let job = concat!(
+        include_str!("../../src/job/programs.rs"),
+        include_str!("../../src/job/defines.rs")
+    );
     let mut setters = Vec::new();
     for part in parts {
         let source = fs::read_to_string(format!("{root}/{part}.rs")).unwrap();
@@ -120,7 +119,10 @@ fn a_job_past_a_limit_is_refused_under_a_memory_cap() {
         (format!("a = {}", "[".repeat(100_000)), "job.toml"),
         (format!("{program}args.reader = [{}]\n[[launches]]", many(50_000, "#,")), "arguments"),
         (format!("{program}[[launches]]\n[tensors.t]\nshape = [999999, 999999]"), "DRAM"),
-        (format!("{program}[[launches]]\n[tensors.t]\nshape = [9999, 9999]\nfill = 1"), "memory"),
+        (
+            format!("{program}[[launches]]\n[tensors.t]\nshape = [1, 9999, 19999]\nfill = 1"),
+            "memory",
+        ),
         (format!("{program}[[launches]]\n[tensors.t]\nshape = [{}]", many(65, "1,")), "65 axes"),
     ] {
         folder.write("job.toml", format!("version = 1\n{rest}"));

@@ -341,3 +341,51 @@ words = { shape = [1, 4], format = "u32", layout = "row", save = "words.npy" }
     folder.job(job, "").succeeds();
     assert_eq!(folder.load("words.npy").1, [10.0, 20.0, 30.0, 40.0]);
 }
+
+#[test]
+fn a_limit_that_is_passed_is_named_by_its_key() {
+    let spin = "for (volatile uint32_t i = 0; i != 1; i = i + 2) {}";
+    let command = |body: &str, limits: &str| {
+        format!(
+            "version = 1\nlimits = {{ {limits} }}\ncommands = [{{ handler = 1, cores = 2 }}]
+            program.buffers = [{{ index = 0, pages = 1 }}]
+            program.kernels.writer.source = '''#include \"komorebi/device/km_worker.hpp\"
+            void kernel_main() {{
+                km::Writer writer;
+                writer.run([&](const km_command_t&) {{ {body} return true; }});
+            }}'''"
+        )
+    };
+    let thread = format!(
+        "version = 1\n[[threads]]\ndeadline = 0.0001\nsource = '''#include <stdint.h>
+        int kmx_main(int core) {{ {spin} return core; }}'''"
+    );
+    // One core keeps busy, so the other's wait is no deadlock.
+    let starved = format!(
+        "if (writer.me() == 0) {{ {spin} }} else if (!writer.wait_front(0, 1)) return false;"
+    );
+    for (text, key) in [
+        (command(spin, "deadline = 0.0001"), "`[limits] deadline`"),
+        (command(&starved, "wait_limit = 0.0001, deadline = 0.01"), "`[limits] wait_limit`"),
+        (thread, "`[[threads]] deadline`"),
+    ] {
+        Folder::new().job(&text, "").fails(1, &[key]);
+    }
+    // Whether the compile, the load or the wait runs out first, the key is the same.
+    let ran = Folder::new().job(&command(spin, "deadline = inf, timeout = 0.05"), "");
+    assert!(ran.status != 0 && ran.stderr.contains("`[limits] timeout`"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_sparse_file_fills_a_tensor_and_can_be_expected() {
+    let folder = Folder::new();
+    let matrix = "%%MatrixMarket matrix coordinate real general\n33 2 2\n33 2 0.1\n1 2 -1\n";
+    folder.write("m.mtx", matrix);
+    let source = "source = { file = 'm.mtx', format = 'f32', expect.file = 'm.mtx' }";
+    folder.job(&format!("{COPY}{source}"), "").succeeds();
+    let mut want = [0.0; 66];
+    (want[1], want[65]) = (-1.0, 0.1_f32.into());
+    assert_eq!(folder.load("copy.npy").1, want);
+    folder.write("m.mtx", matrix.replace("33 2 2", "9000000 9000000 2"));
+    folder.kmr("run job.toml").fails(2, &["DRAM"]);
+}

@@ -7,7 +7,9 @@ mod matmul;
 #[path = "../../../../tests/common/mutate.rs"]
 mod mutate;
 mod new;
+mod numbers;
 mod ops;
+mod outputs;
 #[path = "../../../../tests/common/random.rs"]
 mod random;
 mod support;

@@ -36,6 +36,15 @@ impl Folder {
         command
     }
 
+    /// The same, after some `ulimit` commands of the shell.
+    pub fn limited(&self, limits: &str, words: &str) -> Command {
+        let (kmr, mut command) = (self.command(words), Command::new("sh"));
+        command.args(["-c", &format!("{limits}; exec \"$@\""), "sh"]);
+        command.arg(kmr.get_program()).args(kmr.get_args()).current_dir(self.0.path());
+        command.envs(kmr.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    }
+
     pub fn kmr(&self, words: &str) -> Ran {
         Ran::of(&mut self.command(words))
     }

@@ -51,3 +51,12 @@ fn a_variable_with_a_bad_value_is_named_and_never_ignored() {
         assert!(ran.stdout.contains(&format!("{name} cannot be `{value}`")), "{}", ran.stdout);
     }
 }
+
+#[test]
+fn too_many_counts_are_refused_before_any_file_is_read() {
+    let counts = vec!["1"; 1025].join(",");
+    for start in ["matmul gone gone -o c.npy", "run gone"] {
+        let ran = Folder::new().kmr(&format!("{start} --cores {counts}"));
+        ran.fails(2, &["1025 counts, and the limit is 1024"]);
+    }
+}

@@ -1,0 +1,159 @@
+//! All that comes before a job runs. `kmr run` and `kmr check` both do exactly this, so a job that
+//! passes the check can fail only by what its kernels do.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use komorebi::{
+    Fidelity, Format, Kernel, Session, SessionBuilder,
+    compare::{Measurement, Probe},
+};
+
+use super::{
+    commands::Commands, defines::Defines, file::Job, launches::Launches, programs::Context,
+    tensors::Tensors, values::Source,
+};
+use crate::{Result, cli::Count, files, outputs::Files};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The flags that change what a job means.
+#[derive(Clone, Copy, Debug)]
+pub struct Overrides<'a> {
+    pub format: Option<Format>,
+    pub fidelity: Option<Fidelity>,
+    /// One for each run. `None` leaves the count to the job.
+    pub counts: &'a [Option<Count>],
+}
+
+impl Job {
+    /// Reads a job, and registers the files that it names.
+    pub fn open(path: &Path, files: &mut Files) -> Result<Self> {
+        let job = Self::read(path)?;
+        let spec = &job.spec;
+        if spec.commands.is_empty() && spec.launches.is_empty() && spec.threads.is_empty() {
+            return Err(
+                job.lacks("`[[commands]]`, `[[launches]]` or `[[threads]]`, so nothing would run")
+            );
+        }
+        job.sources().try_for_each(|source| files.input("the source file", &source))?;
+        for tensor in spec.tensors.values().map(|tensor| tensor.get_ref()) {
+            let mut input = |what, path| files.input(what, files::file_of(&job.locate(path)));
+            if let Some(file) = &tensor.file {
+                input("the input", file.get_ref()).map_err(job.at(file))?;
+            }
+            if let Some(expect) = &tensor.expect
+                && let Some(file) = &expect.get_ref().file
+            {
+                input("the expected values", file).map_err(job.at(expect))?;
+            }
+        }
+        for path in spec.tensors.values().filter_map(|tensor| tensor.get_ref().save.as_ref()) {
+            files.array_output("`save`", &job.locate(path.get_ref())).map_err(job.at(path))?;
+        }
+        Ok(job)
+    }
+
+    /// The source files that the job names or implies, whether or not a compiler will read them.
+    fn sources(&self) -> impl Iterator<Item = PathBuf> {
+        let mut paths = Vec::new();
+        for program in self.spec.programs.iter().map(|program| program.get_ref()) {
+            paths.extend(program.handlers_from.clone());
+            let Some(kernels) = program.kernels.as_ref().map(|it| it.get_ref()) else { continue };
+            if let Some(folder) = &kernels.folder {
+                paths.extend(Kernel::ALL.map(|kernel| folder.join(format!("{kernel}.cpp"))));
+                paths.extend(["movement.cpp", "handlers.h"].map(|name| folder.join(name)));
+            }
+            for source in kernels.sources.values().chain(&kernels.movement) {
+                if let Source::File(path) = source {
+                    paths.extend([path.clone(), path.with_file_name("handlers.h")]);
+                }
+            }
+        }
+        paths.extend(self.spec.threads.iter().filter_map(|thread| thread.get_ref().file.clone()));
+        paths.into_iter().map(|path| self.locate(&path))
+    }
+
+    /// How long the host waits for one compile, load, command or launch.
+    pub fn timeout(&self) -> Duration {
+        let given = self.spec.limits.as_ref().and_then(|limits| limits.get_ref().timeout);
+        given.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0)
+    }
+
+    /// The settings that the job gives its session.
+    pub fn session(&self) -> SessionBuilder {
+        Session::builder().timeout(self.timeout())
+    }
+}
+
+/// A job whose tensors are made, and whose programs are checked and compiled.
+#[derive(Debug)]
+pub struct Prepared<'a> {
+    job: &'a Job,
+    session: &'a Session,
+    overrides: Overrides<'a>,
+    pub tensors: Tensors<'a>,
+    defines: Defines,
+}
+
+fn context<'a>(
+    job: &'a Job,
+    session: &Session,
+    Overrides { format, fidelity, .. }: Overrides<'_>,
+    tensors: &'a Tensors<'a>,
+    defines: &'a Defines,
+) -> Context<'a> {
+    Context { job, tensors, defines, cores: session.cores(), format, fidelity }
+}
+
+impl<'a> Prepared<'a> {
+    /// `files` gets the headers that the kernels include.
+    pub fn new(
+        job: &'a Job,
+        session: &'a Session,
+        overrides: Overrides<'a>,
+        files: &mut Files,
+    ) -> Result<Self> {
+        let tensors = Tensors::make(job, session, overrides.format)?;
+        let mut defines = Defines::new(job, &tensors, overrides.format);
+        let mut counts = overrides.counts.to_vec();
+        counts.sort_unstable();
+        counts.dedup();
+
+        let sources = defines.settle(job, |defines| {
+            let context = context(job, session, overrides, &tensors, defines);
+            context.check_default_formats()?;
+            // Every count is checked before anything is compiled. All counts have the same sources.
+            let mut compile = None;
+            for &count in &counts {
+                compile = Some(match job.spec.launches[..] {
+                    [] => Commands::new(&context, count)?.check(session)?,
+                    _ => Launches::new(&context, count)?.check(session)?,
+                });
+            }
+            compile.map_or(Ok(Vec::new()), |compile| compile())
+        })?;
+        sources.iter().try_for_each(|source| files.input("the source file", source))?;
+        Ok(Self { job, session, overrides, tensors, defines })
+    }
+
+    pub fn context(&self) -> Context<'_> {
+        context(self.job, self.session, self.overrides, &self.tensors, &self.defines)
+    }
+
+    /// Runs the job's commands or launches `repeat` times, on one count of cores.
+    pub fn run(
+        &self,
+        count: Option<Count>,
+        repeat: u32,
+        probe: &Probe<'_>,
+    ) -> Result<Vec<Measurement>> {
+        let (context, session, timeout) = (self.context(), self.session, self.job.timeout());
+        match self.job.spec.launches[..] {
+            [] => Commands::new(&context, count)?.run(session, timeout, repeat, probe),
+            _ => Launches::new(&context, count)?.run(session, timeout, repeat, probe),
+        }
+    }
+}
