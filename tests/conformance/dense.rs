@@ -1,7 +1,7 @@
 //! Matmul, gemv and axpy, on whole numbers that every step keeps exact.
 
 use komorebi::{
-    Capability, Format, Load,
+    Capability, Error, Format, Load,
     ndarray::{Array1, Array2},
     ops::{Elementwise, Gemv, Matmul, Plan, Weights},
 };
@@ -57,4 +57,23 @@ fn matmul_gemv_and_axpy_share_a_run_and_are_exact() {
     let found: [Array2<f32>; 4] = [product, updated, y, rows].map(|out| out.read().unwrap());
     let right: Vec<_> = found.iter().zip(&expected).map(|(found, want)| found == want).collect();
     assert_eq!(right, [true; 4], "{found:?} is not {expected:?}");
+}
+
+#[test]
+fn a_product_of_f32_or_f64_keeps_its_precision_or_is_refused_with_the_setting_that_runs() {
+    let session = session();
+    let (a, b) = (numbers((3, 40), 1) * 4097.0, numbers((40, 20), 2));
+    for (format, transposed) in [(Format::F32, false), (Format::F64, true)] {
+        let plan = Matmul::builder(3, 40, 20).format(format).transpose_b(transposed).plan(&session);
+        if !session.supports(Capability::Vectors) {
+            let error = plan.unwrap_err();
+            assert!(matches!(error, Error::Unsupported { .. }), "{error}");
+            assert!(error.to_string().contains("`--format tf32`"), "{error}");
+            continue;
+        }
+        let stored = [a.view(), if transposed { b.t() } else { b.view() }];
+        let [left, right] = stored.map(|values| session.tensor(values, format).unwrap());
+        let c: Array2<f32> = plan.unwrap().run(&left, &right).unwrap().read().unwrap();
+        assert_eq!(c, a.dot(&b));
+    }
 }
