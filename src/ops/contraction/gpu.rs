@@ -95,7 +95,7 @@ mod tests {
         let u = Array4::from_shape_fn([blocks.elements, lx, lx, lx], |(e, k, j, i)| {
             f64::from(small(8 * e + k, 8 * j + i, 2))
         });
-        let ([between, row, along, line], cube) = (WALKS[axis], blocks.pack(u.view()));
+        let ([between, row, along, line], cube) = (WALKS[axis], blocks.pack(u.view()).unwrap());
         let mut v = Array2::from_elem(cube.dim(), f64::NAN);
         for (slab, element) in (0..8).flat_map(|slab| (0..8 / lx).map(move |e| (slab, e))) {
             let mut sums = [[0.0; 2]; 32];
