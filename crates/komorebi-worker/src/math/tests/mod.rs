@@ -65,12 +65,23 @@ struct Stored {
 
 impl Stored {
     fn new(format: Format, rows: u32, values: &Tile) -> Self {
-        let singles: Vec<u8> = values.0.iter().flat_map(|value| value.to_le_bytes()).collect();
+        // The host refuses to round to an infinity, or to put one in block float. Kernels do both.
+        let block_float = format.scalar().is_none();
+        let accepted = values.0.map(|value| match format {
+            Format::Bf16 if value == f32::MAX => f32::INFINITY,
+            _ if block_float && !value.is_finite() => f32::MAX,
+            _ => value,
+        });
+        let singles: Vec<u8> = accepted.iter().flat_map(|value| value.to_le_bytes()).collect();
         let source =
             Strided::new(&singles, Scalar::F32, 0, &[rows as usize, TILE], &[32, 1]).unwrap();
         let geometry = source.geometry(format, Paging::Tiles { rows }).unwrap();
         let mut bytes = vec![0; geometry.page_bytes()];
         encode(&geometry, &source, 0, &mut bytes).unwrap();
+        for index in (0..rows as usize * TILE).filter(|&i| block_float && !values.0[i].is_finite())
+        {
+            bytes[komorebi_tile::position(rows as usize, index / TILE, index % TILE) / 16] = 0xFF;
+        }
         Self { bytes, format, rows }
     }
 
