@@ -200,11 +200,6 @@ impl Array {
         Ok(each!(self, values => session.tensor_in(values, format, layout))?)
     }
 
-    /// Replaces a tensor's values.
-    pub fn write_to(&self, tensor: &Tensor) -> Result<()> {
-        Ok(each!(self, values => tensor.write(values))?)
-    }
-
     /// Gives `use_bytes` the elements in row-major order.
     pub fn with_bytes<R>(&self, use_bytes: impl FnOnce(&[u8]) -> R) -> R {
         each!(self, values => {
