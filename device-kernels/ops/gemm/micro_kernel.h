@@ -44,10 +44,10 @@ struct MicroPanel {
     Faces faces;
     uint32_t first;
 
+    KM_INLINE uint32_t start(uint32_t k) const { return first + faces.start(0, k); }
+
     /// `count` elements of face `k`. Their count is a constant, so indexing them checks nothing.
-    KM_INLINE Span face(uint32_t k, uint32_t count) const {
-        return page.part(first + faces.start(0, k), count);
-    }
+    KM_INLINE Span face(uint32_t k, uint32_t count) const { return page.part(start(k), count); }
 };
 
 /// Adds the product of `Rows` rows of A and a vector's columns of B, over `depth` elements of k, to
@@ -61,8 +61,13 @@ KM_INLINE void micro_kernel(MicroPanel<In> a, MicroPanel<Right> b, uint32_t dept
     for (uint32_t face = 0; face < whole; face++) {
         const In left = a.face(face, a_count);
         const Right right = b.face(face, b_count);
+        const uint32_t next_left = a.start(face + 1);
 #pragma GCC unroll 16
         for (uint32_t k = 0; k < kFace; k++) {
+            // B stays in the nearest cache, while A streams through it.
+            if (kTransposesLeft || k < Rows) {
+                a.page.prefetch(next_left + k * kFace);
+            }
             sums.add_product(left, k, right.load(k * kFace));
         }
     }
