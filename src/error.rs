@@ -2,7 +2,7 @@
 
 use std::{fmt, io, ops::Range, path::PathBuf, sync::Arc};
 
-use komorebi_device::DeviceError;
+use komorebi_device::{DeviceError, exceeded_limit};
 
 use crate::{Kernel, ParseError, Report, Target, wording};
 
@@ -47,13 +47,14 @@ pub enum Error {
     #[non_exhaustive]
     Unsupported { target: Target, what: String },
 
-    /// The C++ compiler is missing, or is not one that the target can use.
+    /// The C++ compiler is missing, is not one that the target can use, or did not finish within the
+    /// [session's timeout](crate::SessionBuilder::timeout).
     #[error("the C++ compiler `{compiler}` {problem}")]
     #[non_exhaustive]
     Compiler { compiler: String, problem: String },
 
     /// The system refused a file, a process or memory.
-    #[error("cannot {action}: {cause}")]
+    #[error("cannot {action}: {cause}{}", exceeded_limit(.cause).map_or(String::new(), |fix| format!("; {fix}")))]
     #[non_exhaustive]
     Io { action: String, cause: Arc<io::Error> },
 
@@ -80,7 +81,7 @@ pub enum Error {
 
     /// A value does not fit the format or the element type that it is converted to.
     #[error(
-        "element {index:?} is {value}, which {kind} cannot hold; round or clamp it, or use another type"
+        "element {index:?} is {value:?}, which {kind} cannot hold; round or clamp it, or use a wider type"
     )]
     #[non_exhaustive]
     Unrepresentable { index: Vec<usize>, value: f64, kind: &'static str },

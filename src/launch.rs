@@ -11,7 +11,7 @@ use komorebi_device::{CoreGroup, Until, Waited};
 use crate::{
     Arg, Elapsed, Error, Program, Result, event,
     machine::{Claim, Machine, Timer, lock},
-    program::{self, Lowering},
+    program::{Lowering, Sources},
     run::Scene,
 };
 
@@ -19,17 +19,23 @@ pub(crate) fn compile(machine: &Arc<Machine>, program: &Program) -> Result<()> {
     let _span = tracing::info_span!("compile", program = program.name()).entered();
     let mut lowering = Lowering::new(machine);
     let (placed, groups) = (lowering.place([program])?, [lowering.group(program, None)?]);
-    program::compile(machine, &placed, &groups, || machine.compile(&groups, &[]))
+    Sources { programs: &placed, groups: &groups, threads: &[] }.compile(machine)
 }
 
 /// A launch that has been checked.
 #[derive(Debug)]
 pub(crate) struct Prepared {
     /// Each program, with its cores of the grid.
-    pub programs: Vec<(Program, Range<u32>)>,
-    pub groups: Vec<CoreGroup>,
+    programs: Vec<(Program, Range<u32>)>,
+    groups: Vec<CoreGroup>,
     /// They keep their tensors alive.
     args: Vec<Arg>,
+}
+
+impl Prepared {
+    pub fn sources(&self) -> Sources<'_> {
+        Sources { programs: &self.programs, groups: &self.groups, threads: &[] }
+    }
 }
 
 /// Makes every check that needs no compiler, and takes the buffers' L1.
@@ -57,11 +63,8 @@ pub(crate) fn launch(
     let name = programs.iter().map(|program| program.name()).collect::<Vec<_>>().join(" + ");
     let _span = tracing::info_span!("launch", program = name).entered();
     let (prepared, _claim) = prepare(machine, programs)?;
-    let Prepared { programs: placed, groups, args } = &prepared;
-    let cores = placed.iter().map(|(program, cores)| (program, cores.clone()));
-    machine.tracer.begin(&*machine.device, cores);
-    program::compile(machine, placed, groups, || machine.launch(groups, &[]))?;
-    lock(&machine.tensors).reuse(Lowering::words(machine, args, groups));
+    prepared.sources().launch(machine)?;
+    lock(&machine.tensors).reuse(Lowering::words(machine, &prepared.args, &prepared.groups));
 
     let start = Instant::now();
     match machine.wait_out(Until::Returned, &Timer::new(machine, timeout))? {

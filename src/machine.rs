@@ -3,9 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{BTreeSet, HashSet},
-    fmt, mem,
-    ops::Range,
-    ptr,
+    fmt, mem, ptr,
     sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak},
     time::Duration,
 };
@@ -47,8 +45,6 @@ pub(crate) struct Machine {
     pub l1: Mutex<Arena>,
     /// The addresses in it that are tensors'.
     pub sharded: Mutex<BTreeSet<u32>>,
-    /// All that has been taken from its end.
-    pub pieces: Mutex<Vec<Range<u32>>>,
     pub tensors: Mutex<Tensors>,
     /// Tensors that a print callback dropped, which are freed when the launch ends.
     pub dropped_in_callback: Mutex<Vec<Allocation>>,
@@ -174,18 +170,15 @@ impl Machine {
         let (needed, mut l1) = (bytes.next_multiple_of(64), lock(&self.l1));
         let address = l1.take_high(needed).map(|address| address as u32);
         if let Some(address) = address {
-            let mut pieces = lock(&self.pieces);
-            pieces.push(address..address + needed as u32);
-            self.device.l1_in_use(&pieces);
+            self.device.l1_taken(address..address + needed as u32);
         }
         address.ok_or_else(|| Error::OutOfL1 { what: what.into(), needed, free: l1.largest_free() })
     }
 
     fn free_l1(&self, address: u64) {
-        let (mut l1, mut pieces) = (lock(&self.l1), lock(&self.pieces));
+        let mut l1 = lock(&self.l1);
         l1.give_back(address);
-        pieces.retain(|piece| u64::from(piece.start) != address);
-        self.device.l1_in_use(&pieces);
+        self.device.l1_freed(address as u32);
     }
 
     /// Frees a tensor's memory, once the commands that have been submitted so far have ended.

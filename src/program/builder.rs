@@ -5,8 +5,10 @@ use std::{collections::BTreeMap, fmt, ops::Range, path::PathBuf, sync::Arc};
 use komorebi_device::ComputeSpec;
 
 use super::{
-    Broadcast, Buffer, Checked, Dynamic, Kernels, Program, check_define, handlers,
-    kernels::existing,
+    Broadcast, Buffer, Checked, Dynamic, Kernels, Program, check_define,
+    confirm::Header,
+    handlers,
+    kernels::{HANDLERS, existing},
 };
 use crate::{
     Arg, Error, Fidelity, IntoArgs, Kernel, Layout, Optimization, Result, Tensor,
@@ -291,13 +293,12 @@ impl ProgramBuilder {
         let folder = |folder: &PathBuf| {
             existing(folder, true).map_err(|error| format!("the include folder {error}"))
         };
-        let include_dirs = self.include_dirs.iter().map(folder).collect::<Result<_, _>>()?;
+        let include_dirs: Vec<_> =
+            self.include_dirs.iter().map(folder).collect::<Result<_, _>>()?;
 
-        let mut handlers = match kernels.handlers(self.handlers_file.as_deref())? {
-            Some((file, text)) => handlers::parse(&text)
-                .map_err(|(line, problem)| format!("{file}:{line}: {problem}"))?,
-            None => BTreeMap::new(),
-        };
+        let header = self.read_header(&kernels, &include_dirs)?;
+        let declared = header.iter().flat_map(|header| &header.handlers);
+        let mut handlers = BTreeMap::from_iter(declared.map(|it| (it.name.clone(), it.number)));
         if let Some((name, number)) =
             self.handlers.iter().find(|&(_, &number)| number > HANDLER_USER_MAX)
         {
@@ -314,6 +315,27 @@ impl ProgramBuilder {
                     .into(),
             );
         }
-        Ok(Checked { given: self, kernels, buffers, include_dirs, handlers, routing })
+        Ok(Checked { given: self, kernels, buffers, include_dirs, handlers, header, routing })
+    }
+
+    /// The handlers of the header, but for those that [`handler`](Self::handler) numbers itself.
+    fn read_header(
+        &self,
+        kernels: &Kernels,
+        folders: &[PathBuf],
+    ) -> Result<Option<Header>, String> {
+        let Some((path, text)) = kernels.handlers(self.handlers_file.as_deref())? else {
+            return Ok(None);
+        };
+        let name = path.as_ref().map_or(HANDLERS.into(), |path| path.display().to_string());
+        // If the kernels' own macros disagree about a number, the compiler says so.
+        let defines =
+            self.defines.iter().chain(self.per_kernel.iter().flat_map(|own| &own.defines));
+        let defines = defines.map(|(name, value)| (&**name, &**value));
+        let read = |included: &str| kernels.included(included, path.as_deref(), folders);
+        let mut handlers = handlers::parse(&text, defines, &read, HANDLER_USER_MAX)
+            .map_err(|(line, problem)| format!("{name}:{line}: {problem}"))?;
+        handlers.retain(|handler| !self.handlers.contains_key(&handler.name));
+        Ok(Some(Header { path, name, handlers }))
     }
 }

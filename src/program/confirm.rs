@@ -1,17 +1,163 @@
 //! Has the C++ compiler confirm the handler numbers that were read from a header.
+//!
+//! Each kernel is compiled with an epilogue of assertions, so the numbers are checked as that kernel
+//! sees them, on every target and at no cost of a further compile. A header that no kernel includes
+//! is compiled by itself.
 
-use std::ops::Range;
+use std::{
+    collections::BTreeSet,
+    fs,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
-use komorebi_device::CoreGroup;
+use komorebi_device::{Cache, CoreGroup, DeviceError, KernelSpec};
 
-use crate::{Program, Result, machine::Machine};
+use super::{
+    Runtime,
+    handlers::{Declared, Scope},
+};
+use crate::{Error, Kernel, Program, Result, machine::Machine};
 
-/// Calls `compile`, which compiles the programs' groups and may start them.
-pub(crate) fn compile(
-    _machine: &Machine,
-    _programs: &[(Program, Range<u32>)],
-    _groups: &[CoreGroup],
+const EPILOGUE: &str = "confirm_handlers.cpp";
+
+/// The handlers that a program took from a header.
+#[derive(Debug)]
+pub(super) struct Header {
+    /// Its absolute path. `None` for the `handlers.h` among the kernels' texts.
+    pub path: Option<PathBuf>,
+    /// Its name in messages.
+    pub name: String,
+    pub handlers: Vec<Declared>,
+}
+
+/// What the compiler prints when a handler has another number.
+fn complaint(handler: &Declared) -> String {
+    format!("{}{} is not {}.", Scope::prefix(&handler.scopes), handler.constant, handler.number)
+}
+
+/// The assertion for one handler, which passes in a kernel that does not declare it.
+///
+/// A qualified name is looked for in the namespaces of `using namespace` only if it is not declared
+/// in its own. So a stand-in there, with the expected number, is found just when the real one is not.
+fn assertion(handler: &Declared) -> String {
+    let Declared { constant, number, scopes, .. } = handler;
+    let depth = scopes.iter().take_while(|scope| matches!(scope, Scope::Namespace(_))).count();
+    let within = |scopes: &[Scope], body: String| {
+        scopes.iter().rfold(body, |body, (Scope::Namespace(name) | Scope::Type(name))| {
+            format!("namespace {name} {{ {body} }}")
+        })
+    };
+    let stand_in = format!("[[maybe_unused]] constexpr long long {constant} = {number};");
+    let (space, stand_in) = (format!("km_undeclared_{depth}"), within(&scopes[depth..], stand_in));
+    let stand_in = format!("namespace {space} {{ {stand_in} }} using namespace {space};");
+    // The text is in two parts, so that a quotation of this line is not taken for the complaint.
+    format!(
+        "{}\nstatic_assert(static_cast<long long>({}{constant}) == {number}, \"{}\" \".\");\n",
+        within(&scopes[..depth], stand_in),
+        Scope::prefix(scopes),
+        complaint(handler).trim_end_matches('.')
+    )
+}
+
+impl Header {
+    /// Writes out the assertions, with `last` after them. `None`: there are none.
+    pub fn epilogue(&self, cache: &Cache, last: &str) -> Result<Option<PathBuf>, DeviceError> {
+        if self.handlers.is_empty() {
+            return Ok(None);
+        }
+        let assertions =
+            String::from_iter(BTreeSet::from_iter(self.handlers.iter().map(assertion)));
+        let quiet = "#pragma GCC diagnostic ignored \"-Wdeprecated-declarations\"";
+        let text = format!("{quiet}\n{assertions}{last}");
+        Ok(Some(cache.unpack("komorebi-generated", &[(EPILOGUE, text)])?.join(EPILOGUE)))
+    }
+
+    /// A group that compiles the header by itself, if none of a program's kernels includes it.
+    fn alone(
+        &self,
+        group: &CoreGroup,
+        runtime: &Runtime,
+    ) -> Result<Option<CoreGroup>, DeviceError> {
+        let own = || group.kernels.iter().filter(|kernel| kernel.epilogue.is_some());
+        let Some(first) = own().next() else { return Ok(None) };
+        // The kernels' texts are unpacked into the first of their folders.
+        let header = self.path.clone().unwrap_or_else(|| first.include_dirs[0].join(&self.name));
+        let real = |path: &Path| fs::canonicalize(path).ok();
+        let includes_header = |kernel: &KernelSpec| {
+            let files = runtime.own_files(&kernel.source, &kernel.include_dirs);
+            files.iter().any(|file| *file == header || real(file) == real(&header))
+        };
+        if own().any(includes_header) {
+            return Ok(None);
+        }
+        let epilogue = self.epilogue(&runtime.cache, "void kernel_main() {}\n")?;
+        let kernels = vec![KernelSpec { source: header, epilogue, ..first.clone() }];
+        Ok(Some(CoreGroup { kernels, ..group.clone() }))
+    }
+
+    /// Says which handler the compiler disagrees about, if its message is one of the assertions'.
+    fn disagreement(&self, kernel: Kernel, message: &str) -> Option<String> {
+        let handler =
+            self.handlers.iter().find(|&handler| message.contains(&complaint(handler)))?;
+        let Declared { name, constant, line, number, .. } = handler;
+        Some(format!(
+            "{}:{line}: handler `{name}` was read as {number}, but the C++ compiler gives `{constant}` \
+             another value in the {kernel} kernel; write it as a plain number outside any #if, or \
+             give the program the macros that decide it. If the header has been edited since the \
+             program was built, build it again",
+            self.name
+        ))
+    }
+}
+
+/// Calls `compile`, which compiles the programs' groups and may start them, and confirms their
+/// handlers.
+pub(super) fn compile(
+    machine: &Machine,
+    programs: &[(Program, Range<u32>)],
+    groups: &[CoreGroup],
     compile: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    compile()
+    let runtime = Runtime::of(machine)?;
+    let headers = programs.iter().zip(groups).filter_map(|((program, _), group)| {
+        Some((program, program.checked.header.as_ref()?, group))
+    });
+    for (program, header, group) in headers.clone() {
+        let Some(alone) = machine.lift(header.alone(group, runtime))? else { continue };
+        match machine.compile(&[alone], &[]) {
+            Err(Error::Compile { kernel, message, .. }) => {
+                let problem = header.disagreement(kernel, &message);
+                return Err(program.error(problem.unwrap_or_else(|| unconfirmed(header, &message))));
+            }
+            other => other?,
+        }
+    }
+    let result = compile();
+    let Err(Error::Compile { kernel, message, .. }) = &result else { return result };
+    for (program, header, _) in headers.clone() {
+        if let Some(problem) = header.disagreement(*kernel, message) {
+            return Err(program.error(problem));
+        }
+    }
+    if message.contains(EPILOGUE) {
+        // A kernel's own mistake, such as a missing brace, can surface in the epilogue.
+        for (program, header, group) in headers {
+            let mut plain = group.clone();
+            plain.kernels.iter_mut().for_each(|kernel| kernel.epilogue = None);
+            machine.compile(&[plain], &[])?;
+            if machine.compile(std::slice::from_ref(group), &[]).is_err() {
+                return Err(program.error(unconfirmed(header, message)));
+            }
+        }
+    }
+    result
+}
+
+fn unconfirmed(header: &Header, message: &str) -> String {
+    format!(
+        "the C++ compiler cannot confirm the handlers' numbers in {}; make each a `constexpr` or an \
+         enumerator, in a header that compiles by itself and is included outside any braces:\n{message}",
+        header.name
+    )
 }

@@ -2,15 +2,17 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    env, fs, io,
     path::{Component, Path, PathBuf},
 };
 
-use komorebi_device::Cache;
+use komorebi_device::{Cache, decode_source};
 
 use crate::Kernel;
 
-const HANDLERS: &str = "handlers.h";
+pub(super) const HANDLERS: &str = "handlers.h";
+pub(super) const UTF_16: &str =
+    "it is in UTF-16, which a C++ compiler cannot read; save it as UTF-8";
 const MOVEMENT: &str = "movement.cpp";
 /// A header of handler names is a few lines. This keeps a wrong path from filling memory.
 const MOST_HANDLER_BYTES: u64 = 1 << 20;
@@ -47,6 +49,10 @@ pub struct Kernels {
 /// A dev build reads the folder at each load, so that an edited kernel needs no Rust rebuild. A
 /// release build embeds the C and C++ files in and under it, and so runs anywhere.
 ///
+/// Cargo rebuilds when an embedded file changes, but cannot see that one was added. `cargo run` and
+/// `cargo test` then read the folder. To have `cargo build` notice too, give the package a `build.rs`
+/// that prints `cargo:rerun-if-changed=kernels`.
+///
 /// ```
 /// let kernels = komorebi::include_kernels!("examples/first_look/kernels");
 /// let program = komorebi::Program::builder("first_look").kernels(kernels).build()?;
@@ -59,8 +65,9 @@ macro_rules! include_kernels {
         let kernels = $crate::Kernels::folder($crate::__macros::kernel_folder!($folder));
         #[cfg(not(debug_assertions))]
         let kernels = {
-            let (folder, files) = $crate::__macros::kernel_files!($folder);
+            let (folder, files, extensions) = $crate::__macros::kernel_files!($folder);
             $crate::Kernels::embedded(folder, files)
+                .unless_outdated($crate::__macros::kernel_folder!($folder), extensions)
         };
         kernels
     }};
@@ -118,6 +125,28 @@ impl Kernels {
     pub fn embedded(folder: &str, files: &[(&str, &str)]) -> Self {
         let kernels = Self { embedded: Some(folder.into()), ..Self::default() };
         files.iter().fold(kernels, |kernels, &(name, text)| kernels.header(name, text))
+    }
+
+    /// For `include_kernels!`: if cargo runs this program, and the folder that was embedded has gained
+    /// a source since, the kernels are that folder's.
+    #[doc(hidden)]
+    pub fn unless_outdated(self, folder: &str, extensions: &[&str]) -> Self {
+        let (folder, mut unread) = (Path::new(folder), vec![PathBuf::from(folder)]);
+        let package = env::var_os("CARGO_MANIFEST_DIR").and_then(|it| fs::canonicalize(it).ok());
+        if !package.is_some_and(|package| folder.starts_with(package)) {
+            return self;
+        }
+        while let Some(path) = unread.pop() {
+            unread.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|it| it.path()));
+            let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
+            if path.extension().is_some_and(|end| extensions.iter().any(|source| end == *source))
+                && path.is_file()
+                && !self.texts.contains_key(&*name)
+            {
+                return Self::folder(folder);
+            }
+        }
+        self
     }
 
     /// Checks the names and paths, and makes the paths absolute. The error says what is wrong.
@@ -219,16 +248,16 @@ impl Kernels {
         }
     }
 
-    /// The name and the text of the header with the handlers' names, if there is one.
+    /// The text of the header with the handlers' names, if there is one, and its path if it is a file.
     pub(crate) fn handlers(
         &self,
         named: Option<&Path>,
-    ) -> Result<Option<(String, String)>, String> {
+    ) -> Result<Option<(Option<PathBuf>, String)>, String> {
         if let Some(text) = self.texts.get(HANDLERS).filter(|_| named.is_none()) {
             if text.len() as u64 > MOST_HANDLER_BYTES {
                 return Err(format!("its {HANDLERS} is over 1 MiB"));
             }
-            return Ok(Some((HANDLERS.into(), text.clone())));
+            return Ok(Some((None, text.clone())));
         }
         let beside = self.files.values().map(|file| file.with_file_name(HANDLERS));
         let mut found = self.folder.iter().map(|folder| folder.join(HANDLERS)).chain(beside);
@@ -238,12 +267,22 @@ impl Kernels {
         };
         let path =
             existing(&path, false).map_err(|error| format!("the handlers' header {error}"))?;
-        let read = || match fs::metadata(&path)?.len() {
-            ..=MOST_HANDLER_BYTES => fs::read(&path),
-            _ => Err(io::Error::other("it is over 1 MiB")),
-        };
-        let text = read().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        Ok(Some((path.display().to_string(), String::from_utf8_lossy(&text).into_owned())))
+        let text =
+            read_header(&path).map_err(|why| format!("cannot read {}: {why}", path.display()))?;
+        Ok(Some((Some(path), text)))
+    }
+
+    /// The text of a file that the handlers' header includes, if it is one of the user's.
+    pub(crate) fn included(
+        &self,
+        name: &str,
+        header: Option<&Path>,
+        include_dirs: &[PathBuf],
+    ) -> Option<String> {
+        let read = |folder: &Path| read_header(&existing(&folder.join(name), false).ok()?).ok();
+        let beside = header.and_then(Path::parent).and_then(read);
+        let mut folders = self.folder.iter().chain(include_dirs);
+        beside.or_else(|| self.texts.get(name).cloned()).or_else(|| folders.find_map(|it| read(it)))
     }
 
     /// The file of each kernel, and the folders in which their own headers are.
@@ -264,6 +303,13 @@ impl Kernels {
         folders.extend(self.folder.clone());
         Ok((files, folders))
     }
+}
+
+fn read_header(path: &Path) -> io::Result<String> {
+    if fs::metadata(path)?.len() > MOST_HANDLER_BYTES {
+        return Err(io::Error::other("it is over 1 MiB"));
+    }
+    decode_source(&fs::read(path)?).ok_or_else(|| io::Error::other(UTF_16))
 }
 
 /// The absolute path of a file or a folder. The error starts with the path.

@@ -1,8 +1,13 @@
 //! From a program to what a device runs, with the checks that need a session.
 
-use std::{ops::Range, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use komorebi_device::{BufferSpec, Cache, CoreGroup, KernelSpec};
+use komorebi_device::{BufferSpec, Cache, CoreGroup, KernelSpec, includes};
 
 use super::{Program, builder::ACCESSOR_IN_DRAM, macros};
 use crate::{Arg, Capability, Error, Kernel, Result, args, command::Cores, machine::Machine};
@@ -45,6 +50,12 @@ impl Runtime {
             Ok(Self { cache, include, kernels, compile_timeout: machine.scaled(machine.timeout) })
         }))?;
         Ok(cell.get_or_init(|| unpacked))
+    }
+
+    /// A source, and the files that it may include from any of `folders` but the runtime's.
+    pub fn own_files(&self, source: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let own = folders.iter().filter(|&folder| *folder != self.include).cloned();
+        includes::reachable(&[source.into()], &Vec::from_iter(own)).files
     }
 
     /// One of the runtime's own kernels, with its arguments for each core.
@@ -145,6 +156,9 @@ impl<'a> Lowering<'a> {
             self.machine.lift(checked.kernels.on_disk(&runtime.cache))?;
         include_dirs.extend(checked.include_dirs.iter().chain([&runtime.include]).cloned());
 
+        let epilogue = checked.header.as_ref().map(|header| header.epilogue(&runtime.cache, ""));
+        let epilogue = self.machine.lift(epilogue.transpose())?.flatten();
+
         let description = self.machine.device.describe();
         let broadcasts = (0..).zip(&given.broadcasts).map(|(id, broadcast)| {
             let words = broadcast.words(id, &checked.buffers, description, &cores);
@@ -187,7 +201,7 @@ impl<'a> Lowering<'a> {
             kernels.push(KernelSpec {
                 kernel,
                 source: source.clone(),
-                epilogue: None,
+                epilogue: epilogue.clone(),
                 compile_timeout: runtime.compile_timeout,
                 include_dirs: include_dirs.clone(),
                 defines: defines.into_iter().chain(named).collect(),

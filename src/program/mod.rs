@@ -3,6 +3,7 @@
 mod broadcast;
 mod buffer;
 mod builder;
+mod compile;
 mod confirm;
 mod dynamic;
 mod handlers;
@@ -19,7 +20,7 @@ use komorebi_device::BufferSpec;
 pub use broadcast::Broadcast;
 pub use buffer::Buffer;
 pub use builder::ProgramBuilder;
-pub(crate) use confirm::compile;
+pub(crate) use compile::Sources;
 pub use dynamic::Dynamic;
 pub(crate) use dynamic::{Mail, Routing};
 pub use kernels::Kernels;
@@ -56,6 +57,8 @@ struct Checked {
     buffers: Vec<BufferSpec>,
     include_dirs: Vec<PathBuf>,
     handlers: BTreeMap<String, u32>,
+    /// Those of them that came from a header.
+    header: Option<confirm::Header>,
     routing: Option<Routing>,
 }
 

@@ -2,8 +2,6 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use komorebi_device::{CoreGroup, ThreadSpec, includes};
-
 use super::{Load, Plan};
 use crate::{Command, Error, Program, Result, launch, machine::Machine, program::Runtime};
 
@@ -44,28 +42,14 @@ impl Checked {
     /// Compiles the kernels and the threads. Returns the user's files that they may include, the
     /// sources among them.
     pub fn compile(&self) -> Result<Vec<PathBuf>> {
-        let (programs, groups, threads): (_, &[CoreGroup], &[ThreadSpec]) = match &self.kind {
-            Kind::Load(plan) => (&plan.programs, &plan.groups, &plan.thread_specs),
-            Kind::Launch(prepared) => (&prepared.programs, &prepared.groups, &[]),
+        let sources = match &self.kind {
+            Kind::Load(plan) => plan.sources(),
+            Kind::Launch(prepared) => prepared.sources(),
         };
-        crate::program::compile(&self.machine, programs, groups, || {
-            self.machine.compile(groups, threads)
-        })?;
-
-        let kernels = groups.iter().flat_map(|group| &group.kernels);
-        let kernels = kernels.map(|kernel| (&kernel.source, &kernel.include_dirs));
-        let threads = threads.iter().map(|thread| (&thread.source, &thread.include_dirs));
+        sources.compile(&self.machine)?;
         let runtime = Runtime::of(&self.machine)?;
-        let mut files = Vec::new();
-        for (source, folders) in kernels.chain(threads) {
-            let own = folders.iter().filter(|&folder| *folder != runtime.include).cloned();
-            files.extend(
-                includes::reachable(std::slice::from_ref(source), &Vec::from_iter(own)).files,
-            );
-        }
+        let mut files = sources.files(runtime);
         files.retain(|file| !runtime.cache.is_unpacked(file));
-        files.sort();
-        files.dedup();
         Ok(files)
     }
 }

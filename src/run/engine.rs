@@ -70,7 +70,7 @@ impl Engine {
     pub(super) fn start(machine: &Arc<Machine>, load: &Load) -> Result<Arc<Self>> {
         static RUNS: AtomicU64 = AtomicU64::new(0);
         let (plan, claim) = load.prepare(machine)?;
-        plan.launch(machine)?;
+        plan.sources().launch(machine)?;
         let id = RUNS.fetch_add(1, Relaxed);
         machine.tracer.identify(id);
         let vectors = plan.programs.iter().map(|(program, _)| program.uses_vectors()).collect();

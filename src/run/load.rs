@@ -8,7 +8,7 @@ use komorebi_device::{ComputeSpec, CoreGroup, ThreadSpec};
 use crate::{
     Arg, Error, Kernel, Program, Result, Thread, abi, event,
     machine::{Claim, Machine},
-    program::{self, Lowering, Mail, Runtime},
+    program::{Lowering, Mail, Runtime, Sources},
     threads::{self, Placed},
 };
 
@@ -98,20 +98,15 @@ pub(crate) struct Plan {
     /// The mailbox's address on the dispatcher's core.
     pub mailbox: u32,
     /// What the device is given.
-    pub groups: Vec<CoreGroup>,
-    pub thread_specs: Vec<ThreadSpec>,
+    groups: Vec<CoreGroup>,
+    thread_specs: Vec<ThreadSpec>,
     /// The arguments of the kernels and the threads, which keep their tensors alive.
     args: Vec<Arg>,
 }
 
 impl Plan {
-    /// Compiles the kernels and the threads, and starts them.
-    pub(super) fn launch(&self, machine: &Machine) -> Result<()> {
-        let placed = self.programs.iter().map(|(program, cores)| (program, cores.clone()));
-        machine.tracer.begin(&*machine.device, placed);
-        program::compile(machine, &self.programs, &self.groups, || {
-            machine.launch(&self.groups, &self.thread_specs)
-        })
+    pub(super) fn sources(&self) -> Sources<'_> {
+        Sources { programs: &self.programs, groups: &self.groups, threads: &self.thread_specs }
     }
 
     /// The words that the kernels and the threads have whatever the command.

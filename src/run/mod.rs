@@ -1,6 +1,7 @@
 //! Runs: loaded programs that take commands.
 
 mod checked;
+mod drain;
 mod encode;
 mod engine;
 mod exchange;
@@ -12,7 +13,11 @@ mod starts;
 mod status;
 mod threads;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    mem,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 pub use checked::Checked;
 pub(crate) use engine::Engine;
@@ -24,7 +29,7 @@ pub use starts::Upload;
 
 use crate::{
     Command, Error, Event, Handle, Result,
-    machine::{Machine, Timer},
+    machine::{Machine, Timer, lock},
 };
 
 /// Programs whose kernels are running, and wait for commands. Any number of threads may use it.
@@ -53,12 +58,14 @@ use crate::{
 #[derive(Debug)]
 pub struct Run {
     engine: Arc<Engine>,
+    /// What the last `wait_any` left of its list.
+    drain: Mutex<drain::Drain>,
 }
 
 impl Run {
     pub(crate) fn load(machine: &Arc<Machine>, load: Load) -> Result<Self> {
         let _span = tracing::info_span!("load").entered();
-        Engine::start(machine, &load).map(|engine| Self { engine })
+        Engine::start(machine, &load).map(|engine| Self { engine, drain: Mutex::default() })
     }
 
     /// Checks a command and queues it. It never waits.
@@ -114,19 +121,25 @@ impl Run {
     }
 
     /// Waits until one of several commands has ended. If more have, it is the earliest submitted.
+    ///
+    /// To take events as they come, call it in a loop and remove each returned handle from the list.
+    /// Such a loop does not sort or search the whole list again at each call.
     pub fn wait_any(&self, handles: &[Handle], timeout: Duration) -> Result<Event> {
         let _span = tracing::debug_span!("wait_any", commands = handles.len()).entered();
-        let mut handles = handles.to_vec();
-        handles.sort_unstable();
-        let Some(&first) = handles.first() else {
+        let mut drain = mem::take(&mut *lock(&self.drain));
+        drain.begin(handles);
+        let Some(first) = drain.ends().next() else {
             return Err(Error::UnknownHandle {
                 problem: "`wait_any` needs at least one handle".into(),
             });
         };
-        self.engine.wait(&self.engine.timer(timeout), Some(first), |queue| {
-            let event = handles.iter().find_map(|&handle| queue.claim(handle).transpose());
+        let event = self.engine.wait(&self.engine.timer(timeout), Some(first), |queue| {
+            let ended = drain.earliest(handles, queue.latest_ended, |it| queue.is_open(it))?;
+            let event = ended.and_then(|handle| queue.claim(handle).transpose());
             Ok(event.transpose()?.map_or(Goal::Needs(1), Goal::Met))
-        })
+        });
+        *lock(&self.drain) = drain;
+        event
     }
 
     /// A command's event, if it has ended. The emulator first runs for up to 10 modelled

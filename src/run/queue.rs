@@ -24,6 +24,8 @@ pub(super) struct Open {
     pub hdr: u32,
     pub group: u32,
     args: [u32; abi::COMMAND_ARGS],
+    /// How many requests came before its own, wrapping.
+    place: u32,
 }
 
 impl Open {
@@ -46,6 +48,8 @@ pub(super) struct Queue {
     vectors: Vec<bool>,
     /// The number of the latest command.
     pub last: u64,
+    /// The highest number of a command that has ended.
+    pub latest_ended: u64,
     pub open: BTreeMap<u64, Open>,
     /// Requests for which the ring has no room yet.
     backlog: VecDeque<abi::Request>,
@@ -75,6 +79,7 @@ impl Queue {
             mailbox,
             vectors,
             last: 0,
+            latest_ended: 0,
             open: BTreeMap::new(),
             backlog: VecDeque::new(),
             sent: 0,
@@ -107,7 +112,8 @@ impl Queue {
         self.last += 1 + u64::from(self.last as u32 == u32::MAX);
         request.req = self.last as u32;
         let abi::Command { hdr, group, .. } = request.command;
-        self.open.insert(self.last, Open { hdr, group, args: request.command.args() });
+        let place = self.sent.wrapping_add(self.backlog.len() as u32);
+        self.open.insert(self.last, Open { hdr, group, args: request.command.args(), place });
         self.backlog.push_back(request);
         Handle { run: self.run, number: self.last }
     }
@@ -119,7 +125,8 @@ impl Queue {
 
     /// Cancels a start that is open.
     pub fn cancel(&mut self, number: u64) {
-        match self.backlog.iter_mut().find(|request| request.req == number as u32) {
+        let place = self.open[&number].place.wrapping_sub(self.sent);
+        match self.backlog.get_mut(place as usize) {
             Some(request) => request.command.hdr |= abi::FLAG_CANCELLED << 8,
             None => self.starts.cancel(number),
         }
@@ -245,6 +252,7 @@ impl Queue {
                         .remove(&number)
                         .filter(|_| self.unanswered() > 0)
                         .ok_or_else(damaged)?;
+                    self.latest_ended = self.latest_ended.max(number);
                     let vectors = match open.is_start() {
                         true => self.vectors.contains(&true),
                         false => self.vectors[open.hdr as usize >> 24],

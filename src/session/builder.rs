@@ -67,12 +67,12 @@ fn or_variable<T: FromStr>(set: Option<T>, name: &str, expected: &str) -> Result
     }
 }
 
-/// The same for a variable that is 0 or 1, and off by default.
-fn or_switch(set: Option<bool>, name: &str) -> Result<bool> {
+/// The same for a variable that is 0 or 1.
+fn or_switch(set: Option<bool>, name: &str) -> Result<Option<bool>> {
     let expected = "give 0 or 1";
     match or_variable(set.map(u8::from), name, expected)? {
         Some(other @ 2..) => Err(Error::setting(name, other, expected)),
-        value => Ok(value == Some(1)),
+        value => Ok(value.map(|value| value == 1)),
     }
 }
 
@@ -133,8 +133,9 @@ impl SessionBuilder {
         self
     }
 
-    /// Makes the emulator fill fresh buffers and the padding of tensors with large numbers in place
-    /// of zeros, so that a kernel which uses them gives a wrong answer (`KOMOREBI_POISON=1`).
+    /// The emulator fills fresh buffers with large numbers of both signs, since a card does not zero
+    /// them, so that a kernel which uses them gives a wrong answer. `true` does the same to the padding
+    /// of tensors, and `false` switches poison off (`KOMOREBI_POISON`, 1 or 0).
     pub fn poison(self, poison: bool) -> Self {
         Self { poison: Some(poison), ..self }
     }
@@ -180,7 +181,9 @@ impl SessionBuilder {
             or_variable(self.arithmetic, "KOMOREBI_ARITHMETIC", "give `fast` or `exact`")?;
         options.exact = arithmetic == Some(Arithmetic::Exact);
         options.seed = or_variable(options.seed, "KOMOREBI_SEED", "give a whole number")?;
-        options.poison = or_switch(self.poison, "KOMOREBI_POISON")?;
+        let poison = or_switch(self.poison, "KOMOREBI_POISON")?;
+        (options.poison_buffers, options.poison_dram) =
+            (poison != Some(false), poison == Some(true));
         let listed: String = or_variable(None, "KOMOREBI_ALLOW", "")?.unwrap_or_default();
         let listed = listed.split(',').map(str::trim).filter(|code| !code.is_empty());
         let checks = self.allowed.iter().map(|code| debugging::checks("an allowed check", code));
@@ -192,7 +195,7 @@ impl SessionBuilder {
             (options.exact, "with exact arithmetic (KOMOREBI_ARITHMETIC)"),
             (options.seed.is_some(), "with a schedule seed (KOMOREBI_SEED)"),
             (options.gdb.is_some(), "under gdb (KOMOREBI_GDB)"),
-            (options.poison, "with poison (KOMOREBI_POISON)"),
+            (options.poison_dram, "with poison (KOMOREBI_POISON)"),
             (!options.allowed.is_empty(), "with a check switched off (KOMOREBI_ALLOW)"),
         ];
         match asked.iter().find(|(on, _)| *on && target != Target::Emulator) {
@@ -223,7 +226,7 @@ impl SessionBuilder {
                 "write columns and rows, such as 12x10",
             )?,
             threads: or_variable(self.options.threads, "KOMOREBI_THREADS", "give a whole number")?,
-            scalar: or_switch(None, "KOMOREBI_SCALAR")?,
+            scalar: or_switch(None, "KOMOREBI_SCALAR")?.unwrap_or(false),
             ..self.options.clone()
         };
         let options = self.with_debugging(options, target)?;
@@ -248,14 +251,13 @@ impl SessionBuilder {
             target,
             timeout: self.timeout.unwrap_or(Duration::from_secs(60)),
             timeout_scale: if options.gdb.is_some() { f64::MAX } else { timeout_scale },
-            poison: options.poison,
+            poison: options.poison_dram,
             print_cores,
             on_print: self.on_print,
             l1: Mutex::new(Arena::new(l1)),
             sharded: Mutex::default(),
             tensors: Mutex::default(),
             dropped_in_callback: Mutex::default(),
-            pieces: Mutex::default(),
             warnings: Mutex::default(),
             claim: Mutex::new(None),
             runtime: OnceLock::new(),

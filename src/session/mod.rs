@@ -186,7 +186,7 @@ impl Session {
     /// [`Load`] for several programs or other limits.
     ///
     /// # Errors
-    /// [`Error::Busy`] while the session has another run.
+    /// [`Error::Busy`](crate::Error::Busy) while the session has another run.
     pub fn load(&self, load: impl Into<Load>) -> Result<Run> {
         Run::load(&self.machine, load.into())
     }

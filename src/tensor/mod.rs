@@ -139,6 +139,9 @@ impl Tensor {
         } else {
             allocation = machine.lift(machine.device.allocate(pages, page_bytes))?;
         }
+        if allocation.pages > 0 {
+            machine.register(allocation, format);
+        }
         let (machine, shape, packing) = (Arc::clone(machine), shape.to_vec(), OnceLock::new());
         Ok(Self(Arc::new(Storage { machine, shape, layout, geometry, allocation, packing })))
     }

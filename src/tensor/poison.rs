@@ -1,10 +1,10 @@
 //! Poison in the padding of tiles, so that a kernel which lets padding into its result shows it.
 
-use komorebi_emulator::POISON;
+use komorebi_emulator::poison;
 use komorebi_tile::{FACE, Geometry, Paging, TILE, position};
 
 use super::Tensor;
-use crate::Result;
+use crate::{Format, Result};
 
 impl Tensor {
     /// Fills the padding of the pages from `first` on, if the session asks for it.
@@ -14,7 +14,8 @@ impl Tensor {
             return Ok(());
         };
         let (height, across) = (height as usize, geometry.band_pages());
-        let mut bytes = vec![0; geometry.page_bytes()];
+        let [mut bytes, mut poisoned] = [(); 2].map(|()| vec![0; geometry.page_bytes()]);
+        poison::fill(&mut poisoned, geometry.format(), height as u32);
         for page in 0..geometry.pages() {
             let row = page / across % geometry.rows().div_ceil(height) * height;
             let rows = height.min(geometry.rows() - row);
@@ -22,7 +23,7 @@ impl Tensor {
             if (rows, columns) != (height, TILE) {
                 let page = first + page as u32;
                 machine.lift(allocation.read(&*machine.device, page, &mut bytes))?;
-                fill(&mut bytes, geometry, height, (rows, columns));
+                fill(&mut bytes, &poisoned, geometry.format(), height, (rows, columns));
                 machine.lift(allocation.write(&*machine.device, page, &bytes))?;
             }
         }
@@ -30,20 +31,22 @@ impl Tensor {
     }
 }
 
-/// Poisons all of a tile but its first rows and columns.
-fn fill(tile: &mut [u8], geometry: &Geometry, height: usize, (rows, columns): (usize, usize)) {
-    let format = geometry.format();
+/// Copies all but the first rows and columns of a poisoned tile into `tile`.
+fn fill(tile: &mut [u8], poisoned: &[u8], format: Format, height: usize, used: (usize, usize)) {
+    let mut copy = |start: usize, bytes: usize| {
+        tile[start..start + bytes].copy_from_slice(&poisoned[start..start + bytes]);
+    };
     let places = (0..height).flat_map(|row| (0..TILE).map(move |column| (row, column)));
-    for (row, column) in places.filter(|&(row, column)| row >= rows || column >= columns) {
+    for (row, column) in places.filter(|&(row, column)| row >= used.0 || column >= used.1) {
         let place = position(height, row, column);
         if let Some(bytes) = format.element_bytes() {
-            tile[place * bytes as usize..][..bytes as usize].fill(POISON);
+            copy(place * bytes as usize, bytes as usize);
         } else if column % FACE == 0 {
             // A row of a face shares an exponent, so one that holds values keeps its zeros.
-            let row_bytes = if format == crate::Format::Bfp8 { FACE } else { FACE / 2 };
-            let exponents = tile.len() - 2 * height * row_bytes;
-            tile[place / FACE] = POISON;
-            tile[exponents + place / FACE * row_bytes..][..row_bytes].fill(POISON);
+            let row_bytes = if format == Format::Bfp8 { FACE } else { FACE / 2 };
+            let exponents = poisoned.len() - 2 * height * row_bytes;
+            copy(place / FACE, 1);
+            copy(exponents + place / FACE * row_bytes, row_bytes);
         }
     }
 }

@@ -33,7 +33,7 @@ impl Tensor {
     /// Reads the tensor, without its padding, as any [`Element`] that can hold its values.
     pub fn read<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
         self.check_rank::<D>()?;
-        self.0.machine.settle()?;
+        self.0.machine.settle_to_read(&self.0.allocation)?;
         Ok(with_rank(self.fetch(&self.whole())?))
     }
 
@@ -41,7 +41,7 @@ impl Tensor {
     pub fn read_rows<T: Element, D: Dimension>(&self, rows: Range<usize>) -> Result<Array<T, D>> {
         self.check_rank::<D>()?;
         let part = self.part(&rows)?;
-        self.0.machine.settle()?;
+        self.0.machine.settle_to_read(&self.0.allocation)?;
         let wanted = Slice::from(rows.start - part.indices.start..rows.end - part.indices.start);
         Ok(with_rank(self.fetch::<T>(&part)?.slice_axis(Axis(0), wanted).to_owned()))
     }
@@ -56,7 +56,9 @@ impl Tensor {
             )));
         }
         self.0.machine.settle()?;
-        self.store(&self.whole(), array)
+        self.store(&self.whole(), array)?;
+        self.0.machine.rewritten(&self.0.allocation, self.pages());
+        Ok(())
     }
 
     /// Replaces indices of the first axis, from `first` on. The other axes must match.
@@ -76,7 +78,9 @@ impl Tensor {
         let part = self.part(&rows)?;
         self.0.machine.settle()?;
         if part.indices == rows {
-            return self.store(&part, array);
+            self.store(&part, array)?;
+            self.0.machine.rewritten(&self.0.allocation, part.geometry.pages());
+            return Ok(());
         }
         // Tiles at the edges keep their other rows. An f64 holds every value of every format, and
         // going through a tensor rounds the new ones just as a direct write would.
@@ -92,7 +96,7 @@ impl Tensor {
     pub fn read_pages(&self, pages: Range<usize>) -> Result<Vec<u8>> {
         self.check_pages(&pages)?;
         let machine = &self.0.machine;
-        machine.settle()?;
+        machine.settle_to_read(&self.0.allocation)?;
         let mut bytes = zeros(pages.len() * self.page_bytes())?;
         machine.lift(self.0.allocation.read(&*machine.device, pages.start as u32, &mut bytes))?;
         Ok(bytes)
@@ -107,7 +111,9 @@ impl Tensor {
         self.check_pages(&(first..first.saturating_add(given / page.max(1))))?;
         let machine = &self.0.machine;
         machine.settle()?;
-        machine.lift(self.0.allocation.write(&*machine.device, first as u32, bytes))
+        machine.lift(self.0.allocation.write(&*machine.device, first as u32, bytes))?;
+        machine.rewritten(&self.0.allocation, given / page.max(1));
+        Ok(())
     }
 
     fn check_pages(&self, pages: &Range<usize>) -> Result<()> {

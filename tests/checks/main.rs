@@ -10,5 +10,6 @@ mod common;
 mod gdb;
 mod noc;
 mod numbers;
+mod poison;
 mod processor;
 mod schedules;

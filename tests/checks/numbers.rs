@@ -1,5 +1,7 @@
 //! Wrong numbers that are the card's own, or come from padding.
 
+use std::collections::BTreeSet;
+
 use komorebi::{
     Arithmetic, Buffer, Fidelity, Format, Kernel, Layout, Program, Session,
     ndarray::{Array2, array},
@@ -70,7 +72,10 @@ fn poison_changes_no_value_of_any_format_and_fills_whole_rows_of_padding() {
             let read: Array2<f64> = poisoned.read().unwrap();
             assert_eq!(read, clean.read::<f64, _>().unwrap() as Array2<f64>, "{format} {layout:?}");
             let last = poisoned.pages() - 1..poisoned.pages();
-            assert!(poisoned.read_pages(last.clone()).unwrap().ends_with(&[0xDB; 32]));
+            let page = poisoned.read_pages(last.clone()).unwrap();
+            let end = BTreeSet::from_iter(&page[page.len() - 32..]);
+            let bytes = if format == Format::Bfp4 { [&0x3D, &0xD3] } else { [&0x5A, &0xDB] };
+            assert_eq!(end, bytes.into(), "{format} {layout:?}");
             assert!(clean.read_pages(last).unwrap().ends_with(&[0; 32]));
         }
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use komorebi::ndarray::s;
+
 use crate::cases::{emulator, launch};
 
 #[test]
@@ -11,7 +13,7 @@ fn seeds_show_a_race_that_the_usual_schedule_hides() {
     };
     assert_eq!(first(emulator()), 1.0);
     let seen: Vec<_> = (0..20).map(|seed| first(emulator().schedule_seed(seed))).collect();
-    assert!(seen.contains(&0.0) && seen.contains(&1.0), "{seen:?}");
+    assert!(seen.iter().any(|&poison| poison < -1e17) && seen.contains(&1.0), "{seen:?}");
 }
 
 #[test]
@@ -31,5 +33,11 @@ fn poison_shows_a_kernel_that_takes_a_fresh_buffer_for_zeros() {
         launch(&emulator().poison(poison).open().unwrap(), "fresh_memory", 1).unwrap().0[[0, 0]]
     };
     assert_eq!(first(false), 0.0);
-    assert!(first(true).is_finite() && first(true) < -1e17);
+    let (fresh, _) = launch(&emulator().open().unwrap(), "fresh_memory", 1).unwrap();
+    assert_eq!(fresh[[0, 0]], first(true));
+    let tile = fresh.slice(s![..32, ..]);
+    for line in tile.rows().into_iter().chain(tile.columns()) {
+        assert!(line.iter().all(|value| value.is_finite()) && line.sum() < -1e17);
+        assert!(line.iter().any(|&value| value > 1e16), "{line}");
+    }
 }

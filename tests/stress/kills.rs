@@ -8,7 +8,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use crate::{
     common::Random,
     cycle,
-    processes::{Host, again, alone, eventually, group_lives, is_child, names, worker},
+    processes::{Host, again, alone, eventually, group_lives, is_child, names, running_on, worker},
     session, size,
 };
 
@@ -90,7 +90,8 @@ fn a_host_killed_at_any_moment_leaves_no_process_and_no_partial_file() {
         thread::sleep(Duration::from_micros(random.below(60_000) as u64));
         let group = host.0.id();
         drop(host);
-        eventually("its worker and compilers end", || !group_lives(group));
+        eventually("its worker ends", || !group_lives(group));
+        eventually("its compilers end", || running_on(cache.path()) == 0);
         assert_eq!(names(&temporary), [""; 0]);
         for name in names(&out) {
             assert_eq!(name, "weights");

@@ -5,6 +5,7 @@
 mod common;
 mod crowds;
 mod disk;
+mod environment;
 mod kills;
 mod parsers;
 mod processes;

@@ -96,3 +96,9 @@ pub fn group_lives(group: u32) -> bool {
         matches!(fields[..], [state, _, own, ..] if state != "Z" && own == group.to_string())
     })
 }
+
+/// How many processes have this path on their command lines.
+pub fn running_on(path: &Path) -> usize {
+    let path = path.to_str().unwrap();
+    names("/proc").iter().filter(|id| about(id, "cmdline").contains(path)).count()
+}

@@ -1,29 +1,37 @@
 //! From kernel sources to one PTX module, through the cache.
 
 use std::{
-    env, fs,
+    env, fs, mem,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    sync::Mutex,
     thread,
+    time::Duration,
 };
 
-use komorebi_device::{Cache, CoreGroup, DeviceError, Kernel, KernelSpec, Key, shown};
+use komorebi_device::{
+    Built, Cache, CoreGroup, DeviceError, Inputs, Kernel, KernelSpec, Key, Product, Report,
+    compiler_warnings, includes, shown,
+};
 
-use crate::{abi, headers, nvrtc::Nvrtc, ptx};
+use crate::{abi, headers, machine::lock, nvrtc::Nvrtc, ptx};
 
 const VARIABLE: &str = "KOMOREBI_CUDA_ARCH";
 const SETTINGS: &str = "km_settings.h";
+const PRELUDE: &str = "komorebi/cuda/prelude.h";
 
 /// Changes when the same sources would be compiled in another way.
-const RECIPE: &str = "cuda 1";
+const RECIPE: &str = "cuda 2";
 
-const OPTIONS: [&str; 4] = [
+const OPTIONS: [&str; 5] = [
     "--std=c++20",
     "--device-as-default-execution-space",
     // A product and a sum each round, as they do on the other targets.
     "--fmad=false",
     // A pointer cut to 32 bits is no L1 address here.
     "--diag-error=767",
+    // Unused variables, of which GCC warns only when asked.
+    "--diag-suppress=177,550",
 ];
 
 /// A compute capability, as ten times its major number and its minor.
@@ -82,12 +90,19 @@ pub struct Compiler {
     nvrtc: Nvrtc,
     cache: Cache,
     include: PathBuf,
+    warnings: Mutex<Vec<Report>>,
 }
 
 impl Compiler {
     pub fn new(architecture: Architecture) -> Result<Self, DeviceError> {
         let (nvrtc, mut cache) = (Nvrtc::load()?, Cache::open()?);
-        Ok(Self { architecture, nvrtc, include: headers::unpack(&mut cache)?, cache })
+        let (include, warnings) = (headers::unpack(&mut cache)?, Mutex::default());
+        Ok(Self { architecture, nvrtc, include, cache, warnings })
+    }
+
+    /// NVRTC's warnings about the user's files since the last call.
+    pub fn take_warnings(&self) -> Vec<Report> {
+        mem::take(&mut lock(&self.warnings))
     }
 
     pub fn name(&self) -> String {
@@ -104,11 +119,7 @@ impl Compiler {
             let compile = |part: &[_]| -> Vec<_> {
                 part.iter().map(|&(group, spec)| self.kernel(group, spec)).collect()
             };
-            // NVRTC recurses deeply.
-            let start = |part| {
-                let thread = thread::Builder::new().stack_size(64 << 20);
-                thread.spawn_scoped(scope, move || compile(part))
-            };
+            let start = |part| thread::Builder::new().spawn_scoped(scope, move || compile(part));
             let threads = all.chunks(share.max(1)).map(start).collect::<Result<Vec<_>, _>>();
             let threads = threads.map_err(DeviceError::io("start a thread for NVRTC"))?;
             let joined = threads.into_iter().map(|thread| thread.join());
@@ -129,70 +140,122 @@ impl Compiler {
                 numbers[spec.kernel as usize] = index as u32 + 1;
             }
         }
-        Ok(Linked { ptx: ptx::link(&self.firmware()?, &distinct), numbers })
+        let timeouts = groups.iter().flat_map(|group| &group.kernels).map(|it| it.compile_timeout);
+        let firmware = self.firmware(timeouts.max().unwrap_or(Duration::MAX))?;
+        Ok(Linked { ptx: ptx::link(&firmware, &distinct), numbers })
     }
 
-    fn firmware(&self) -> Result<String, DeviceError> {
+    fn firmware(&self, timeout: Duration) -> Result<String, DeviceError> {
         let source = format!("#include \"komorebi/cuda/firmware.cpp\"\n{}", abi::assertions());
         let options = self.options(&[]);
-        self.cached(&[source.as_bytes()], &options, Vec::new(), || {
-            let compiled =
-                self.nvrtc.compile((b"main", source.as_bytes()), (SETTINGS, ""), &options);
-            compiled.map_err(|log| DeviceError::Compiler {
+        let built = self.cached(&[source.as_bytes()], &options, timeout, || {
+            let (main, header) = ((&b"main"[..], source.as_bytes()), (SETTINGS, String::new()));
+            let outcome = self.nvrtc.compile(main, header, &options, timeout)?;
+            let outcome =
+                outcome.ok_or_else(|| self.timed_out("the firmware".as_ref(), timeout))?;
+            let (ptx, log) = outcome.map_err(|log| DeviceError::Compiler {
                 compiler: self.name(),
                 problem: format!("cannot compile the firmware:\n{}", shown(&self.cache, &log)),
-            })
-        })
+            })?;
+            Ok(Product { bytes: ptx.into(), log, inputs: Some(Inputs::default()) })
+        })?;
+        Ok(String::from_utf8_lossy(&built.bytes).into_owned())
     }
 
     fn kernel(&self, group: &CoreGroup, spec: &KernelSpec) -> Result<String, DeviceError> {
         let mut options = self.options(&spec.include_dirs);
         options.push(format!("--pre-include={SETTINGS}").into());
-        let (settings, path) = (self.settings(group, spec), spec.source.as_os_str().as_bytes());
-        let compile = || {
-            let _span = tracing::debug_span!("nvrtc", source = %spec.source.display()).entered();
-            let source = fs::read(&spec.source)
-                .map_err(DeviceError::io(format!("read {}", spec.source.display())))?;
-            let attempt = |first: &str| {
-                self.nvrtc.compile(
-                    (path, &source),
-                    (SETTINGS, &(first.to_owned() + &settings)),
-                    &options,
-                )
-            };
-            let compiled = attempt("").and_then(|ptx| match ptx::strays(&ptx) {
-                true => {
-                    tracing::debug!("a function was not inlined, so the registers are in memory");
-                    attempt("#define KM_HELD_IN_MEMORY\n")
-                }
-                false => Ok(ptx),
-            });
-            compiled.and_then(|ptx| ptx::check(&ptx).map(|()| ptx)).map_err(|log| {
-                DeviceError::Compile {
-                    kernel: spec.kernel,
-                    path: shown(&self.cache, &spec.source.to_string_lossy()).into(),
-                    message: like_gcc(&shown(&self.cache, &log)),
-                }
-            })
+        let settings = self.settings(group, spec);
+        // An epilogue's path names its content.
+        let paths = [Some(&spec.source), spec.epilogue.as_ref()].into_iter().flatten();
+        let parts: Vec<_> =
+            paths.map(|path| path.as_os_str().as_bytes()).chain([settings.as_bytes()]).collect();
+        let compile = || self.compile(spec, &settings, &options);
+        let Built { bytes, log, .. } =
+            self.cached(&parts, &options, spec.compile_timeout, compile)?;
+        let warnings = compiler_warnings(&self.cache, &log, group.cores.start, spec.kernel);
+        lock(&self.warnings).extend(warnings);
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    fn compile(
+        &self,
+        spec: &KernelSpec,
+        settings: &str,
+        options: &[Vec<u8>],
+    ) -> Result<Product, DeviceError> {
+        let _span = tracing::debug_span!("nvrtc", source = %spec.source.display()).entered();
+        let read = |path: &Path| {
+            fs::read(path).map_err(DeviceError::io(format!("read {}", path.display())))
         };
-        match headers::reachable(&spec.source, &spec.include_dirs) {
-            Some(inputs) => self.cached(&[path, settings.as_bytes()], &options, inputs, compile),
-            None => compile(),
+        let (inputs, mut source) = (self.inputs(spec), read(&spec.source)?);
+        if let Some(epilogue) = &spec.epilogue {
+            let name = epilogue.file_name().unwrap_or_default().display();
+            source.extend(
+                [format!("\n\n#line 1 \"{name}\"\n").into_bytes(), read(epilogue)?].concat(),
+            );
         }
+        // NVRTC skips a byte-order mark only in a file that it reads itself.
+        let source = source.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&source);
+        let attempt = |first: &str| {
+            let (main, timeout) =
+                ((spec.source.as_os_str().as_bytes(), source), spec.compile_timeout);
+            let outcome = self.nvrtc.compile(
+                main,
+                (SETTINGS, first.to_owned() + settings),
+                options,
+                timeout,
+            )?;
+            outcome.ok_or_else(|| self.timed_out(&spec.source, timeout))
+        };
+        let mut outcome = attempt("")?;
+        if outcome.as_ref().is_ok_and(|(ptx, _)| ptx::strays(ptx)) {
+            tracing::debug!("a function was not inlined, so the registers are in memory");
+            outcome = attempt("#define KM_HELD_IN_MEMORY\n")?;
+        }
+        let checked = outcome.and_then(|(ptx, log)| ptx::check(&ptx).map(|()| (ptx, log)));
+        let (ptx, log) = checked.map_err(|log| DeviceError::Compile {
+            kernel: spec.kernel,
+            path: shown(&self.cache, &spec.source.to_string_lossy()).into(),
+            message: like_gcc(&shown(&self.cache, &log)),
+        })?;
+        Ok(Product { bytes: ptx.into(), log: like_gcc(&log), inputs })
+    }
+
+    /// Every path at which a compile may look for a file. NVRTC does not say, so this follows each
+    /// include. `None`: a macro names a file.
+    fn inputs(&self, spec: &KernelSpec) -> Option<Inputs> {
+        let defines = spec.defines.iter().map(|(name, value)| format!("#define {name} {value}\n"));
+        let on_command_line = includes::scan(String::from_iter(defines).as_bytes());
+        // NVRTC looks beside the source for every header.
+        let folders = spec.source.parent().map(Path::to_owned).into_iter();
+        let folders: Vec<_> =
+            folders.chain(spec.include_dirs.clone()).chain([self.include.clone()]).collect();
+        let sources = [spec.source.clone(), self.include.join(PRELUDE)];
+        let mut found = includes::reachable(&sources, &folders);
+        found.places.extend(folders.iter().map(|folder| folder.join(PRELUDE)));
+        let is_users = |path: &PathBuf| !self.cache.is_unpacked(path);
+        (!found.incomplete && on_command_line == includes::Scan::default()).then(|| Inputs {
+            used: found.files.into_iter().filter(is_users).collect(),
+            places: found.places.into_iter().filter(is_users).collect(),
+        })
+    }
+
+    fn timed_out(&self, source: &Path, timeout: Duration) -> DeviceError {
+        DeviceError::compile_timeout(self.name(), source, timeout)
     }
 
     fn cached(
         &self,
         parts: &[&[u8]],
         options: &[Vec<u8>],
-        inputs: Vec<PathBuf>,
-        compile: impl FnOnce() -> Result<String, DeviceError>,
-    ) -> Result<String, DeviceError> {
+        timeout: Duration,
+        compile: impl FnOnce() -> Result<Product, DeviceError>,
+    ) -> Result<Built, DeviceError> {
         // The options name the folder of our headers, which is named after their content.
         let parts = parts.iter().copied().chain(options.iter().map(Vec::as_slice));
         let key = parts.fold(Key::new().with(RECIPE).with(self.name()), Key::with);
-        let built = self.cache.get_or_build(&key, |_| Ok((compile()?.into_bytes(), inputs)))?;
-        Ok(String::from_utf8_lossy(&built.bytes).into_owned())
+        self.cache.get_or_build(&key, timeout, |_| compile())
     }
 
     fn options(&self, folders: &[PathBuf]) -> Vec<Vec<u8>> {
@@ -237,7 +300,7 @@ impl Compiler {
         // The empty line is for a value that ends in a backslash.
         let defines: String =
             defines.iter().map(|define| format!("#define {define}\n\n")).collect();
-        defines + "#include \"komorebi/cuda/prelude.h\"\n"
+        format!("{defines}#include \"{PRELUDE}\"\n")
     }
 }
 

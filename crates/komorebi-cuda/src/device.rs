@@ -8,8 +8,8 @@ use std::{
 
 use bytemuck::Zeroable;
 use komorebi_device::{
-    Allocation, CoreGroup, Description, Device, DeviceError, Grid, Limit, Turn, Turns, Until,
-    Waited,
+    Allocation, CoreGroup, Description, Device, DeviceError, Grid, Limit, Report, Turn, Turns,
+    Until, Waited,
 };
 
 use crate::{
@@ -261,6 +261,10 @@ impl Device for Cuda {
             link::pause(started.elapsed());
         }
         Ok(Waited::Done)
+    }
+
+    fn take_warnings(&self) -> Vec<Report> {
+        self.compiler.take_warnings()
     }
 
     fn finish(&self) -> Result<(), DeviceError> {

@@ -10,10 +10,10 @@ use std::{
         mpsc::{self, RecvTimeoutError},
     },
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use komorebi_device::DeviceError;
+use komorebi_device::{DeviceError, Stopwatch};
 
 use crate::{
     abi::{self, Link, Parcel},
@@ -98,7 +98,7 @@ impl Resident {
 
     /// Waits until at most `open` requests have not been served.
     fn drain(&self, open: u32) -> Result<(), DeviceError> {
-        let started = Instant::now();
+        let started = Stopwatch::start();
         while self.sent.wrapping_sub(self.get(offset_of!(Link, served))) > open {
             let waited = started.elapsed();
             if waited > SPIN {
@@ -159,7 +159,7 @@ impl Resident {
     /// Tells the kernel to leave, and waits until it has.
     pub fn dismiss(&self) -> Result<(), DeviceError> {
         self.link.word(offset_of!(Link, leave)).store(1, Release);
-        let started = Instant::now();
+        let started = Stopwatch::start();
         while self.context.is_running()? {
             if started.elapsed() > PATIENCE {
                 let reason =

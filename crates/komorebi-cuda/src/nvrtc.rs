@@ -4,17 +4,26 @@
 
 use std::{
     ffi::{CString, c_char},
+    panic::resume_unwind,
     ptr,
-    sync::OnceLock,
+    sync::{
+        OnceLock,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::Duration,
 };
 
 use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
-use komorebi_device::DeviceError;
+use komorebi_device::{DeviceError, Stopwatch};
 
 use crate::calls;
 
 /// The first with C++20 and sm_90.
 const OLDEST: (i32, i32) = (12, 0);
+
+/// The PTX and the warnings, or else the diagnostics.
+pub type Outcome = Result<(String, String), String>;
 
 /// Proof that the library is loaded and new enough. Without it, cudarc's calls panic.
 #[derive(Clone, Copy, Debug)]
@@ -47,13 +56,42 @@ impl Nvrtc {
     }
 
     /// Compiles `source`, which diagnostics call `name`, with one header that is not on disk.
-    /// Returns the PTX, or the diagnostics.
+    /// Returns the PTX and the warnings, or else the diagnostics. `None`: the timeout passed.
+    ///
+    /// NVRTC cannot be interrupted, so after a timeout its thread goes on until the process ends.
     pub fn compile(
+        self,
+        (name, source): (&[u8], &[u8]),
+        (header_name, header): (&'static str, String),
+        options: &[Vec<u8>],
+        timeout: Duration,
+    ) -> Result<Option<Outcome>, DeviceError> {
+        let (name, source, options) = (name.to_vec(), source.to_vec(), options.to_vec());
+        let (sender, receiver) = mpsc::channel();
+        let compile =
+            move || sender.send(self.run((&name, &source), (header_name, &header), &options));
+        // NVRTC recurses deeply.
+        let thread = thread::Builder::new().name("nvrtc".into()).stack_size(64 << 20);
+        let thread = thread.spawn(compile).map_err(DeviceError::io("start a thread for NVRTC"))?;
+        let watch = Stopwatch::start();
+        while let Some(sleep) = watch.next_sleep(timeout) {
+            match receiver.recv_timeout(sleep) {
+                Err(RecvTimeoutError::Timeout) => {}
+                outcome => {
+                    let _ = thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+                    return Ok(outcome.ok());
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn run(
         self,
         (name, source): (&[u8], &[u8]),
         (header_name, header): (&str, &str),
         options: &[Vec<u8>],
-    ) -> Result<String, String> {
+    ) -> Outcome {
         let c = |bytes: &[u8]| CString::new(bytes).map_err(|_| "error: it holds a zero byte");
         let (name, source) = (c(name)?, c(source)?);
         let (header_name, header) = (c(header_name.as_bytes())?, c(header.as_bytes())?);
@@ -69,10 +107,10 @@ impl Nvrtc {
                 .map_err(|error| format!("error: NVRTC cannot start: {:?}", error.0))?;
             let status =
                 calls::nvrtcCompileProgram(program, options.len() as i32, options.as_ptr());
+            let log = take(program, sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog);
             let outcome = if status == 0 {
-                Ok(take(program, sys::nvrtcGetPTXSize, sys::nvrtcGetPTX))
+                Ok((take(program, sys::nvrtcGetPTXSize, sys::nvrtcGetPTX), log))
             } else {
-                let log = take(program, sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog);
                 Err(if log.is_empty() {
                     format!("error: NVRTC failed with status {status}")
                 } else {

@@ -3,7 +3,8 @@
 use std::{env, fs, path::PathBuf};
 
 use komorebi_device::{
-    Allocation, CoreGroup, Description, Device, DeviceError, Grid, Key, Limit, Until, Waited,
+    Allocation, CoreGroup, Description, Device, DeviceError, Grid, Key, Limit, Report, Until,
+    Waited,
 };
 
 use crate::{
@@ -78,6 +79,10 @@ impl Device for Offline {
 
     fn wait(&self, _: Until, _: Limit) -> Result<Waited, DeviceError> {
         only_compiles()
+    }
+
+    fn take_warnings(&self) -> Vec<Report> {
+        self.compiler.take_warnings()
     }
 
     fn finish(&self) -> Result<(), DeviceError> {

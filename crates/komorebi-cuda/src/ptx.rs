@@ -85,20 +85,11 @@ pub fn check(ptx: &str) -> Result<(), String> {
     })
 }
 
-/// The identifiers in a mangled name, without its parameters.
-fn readable(name: &str) -> String {
-    let Some(mut rest) = name.strip_prefix("_Z") else { return name.to_owned() };
-    let mut words = Vec::new();
-    while let Some(start) = rest.find(|character: char| character.is_ascii_digit()) {
-        let digits = rest[start..].bytes().take_while(u8::is_ascii_digit).count();
-        let length = rest[start..start + digits].parse().unwrap_or(usize::MAX);
-        let Some((word, after)) = rest[start + digits..].split_at_checked(length) else { break };
-        words.extend(
-            (!word.starts_with("_INTERNAL") && !word.starts_with("_GLOBAL")).then_some(word),
-        );
-        rest = if name.starts_with("_ZN") || name.starts_with("_ZZ") { after } else { "" };
-    }
-    words.join("::")
+/// The name that a symbol has in the source. NVRTC puts static names in a namespace of its own.
+fn readable(symbol: &str) -> String {
+    let name = komorebi_device::demangle(symbol);
+    let parts = name.split("::").filter(|part| !part.starts_with("_INTERNAL"));
+    parts.collect::<Vec<_>>().join("::")
 }
 
 /// The firmware, with the kernels as the functions that it calls by their numbers, from 1.
@@ -237,7 +228,7 @@ mod tests {
         let undefined = check(&kernel(".extern .func _ZN2km3farEj\n(\n)\n;", "")).unwrap_err();
         assert!(undefined.ends_with("'km::far'"), "{undefined}");
         let shared = check(&kernel(".shared .align 4 .b8 _ZZ1fvE4mine[8];", "")).unwrap_err();
-        assert!(shared.contains("`f::mine` is __shared__"), "{shared}");
+        assert!(shared.contains("`f()::mine` is __shared__"), "{shared}");
         assert!(strays(&kernel(".func f()\n{\n\tmov.b32 km_held1, 0;\n}", "")));
         assert!(!strays(&kernel(".func f()\n{\n}", "\tmov.b32 km_held1, 0;")));
     }

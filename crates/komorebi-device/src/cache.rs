@@ -1,31 +1,30 @@
 //! The compile cache, which processes share.
 //!
-//! An entry is a manifest that names a product and every file that went into it, each by the hash
-//! of its content. It counts only while all of them still match, so an edited header or a damaged
-//! product means a rebuild. Each file is a [`Draft`] first, so nobody sees half of one.
+//! An entry is a [manifest] that names a product and the state of every path that decided it. It
+//! counts only while all of them still match, so an edited header, a new one or a damaged product
+//! means a rebuild. Each file is a [`Draft`] first, so nobody sees half of one.
 
 use std::{
     env,
-    ffi::OsStr,
-    fs::{self, DirBuilder, File},
+    fs::{self, DirBuilder, File, TryLockError},
     io,
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{DirBuilderExt, MetadataExt},
-    },
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
+    thread,
+    time::Duration,
 };
 
 use etcetera::BaseStrategy;
 
 use crate::{
-    DeviceError, Draft,
+    DeviceError, Draft, Inputs, Stopwatch, exceeded_limit, manifest,
     tidy::{BUILDS, touch},
 };
 
 pub(crate) const KERNELS: &str = "kernels";
+/// How long to wait for another process that builds the same product. It may have been stopped.
+const MAX_LOCK_WAIT: Duration = Duration::from_secs(10);
 
 /// A hash of everything, apart from files, that decides a product.
 #[derive(Clone, Debug, Default)]
@@ -53,6 +52,17 @@ impl Key {
     }
 }
 
+/// What a build made.
+#[derive(Clone, Debug)]
+pub struct Product {
+    /// The compiled code.
+    pub bytes: Vec<u8>,
+    /// The compiler's warnings.
+    pub log: String,
+    /// What it depends on. `None`: that cannot be known, so it is built anew each time.
+    pub inputs: Option<Inputs>,
+}
+
 /// A product in the cache.
 #[derive(Clone, Debug)]
 pub struct Built {
@@ -60,6 +70,8 @@ pub struct Built {
     pub path: PathBuf,
     /// Its content, checked against the manifest.
     pub bytes: Vec<u8>,
+    /// The compiler's warnings when it was built.
+    pub log: String,
 }
 
 /// A folder of compiled kernels and unpacked sources. Deleting it loses nothing but time.
@@ -106,8 +118,16 @@ impl Cache {
 
     /// For `map_err`: the cache cannot be written at `path`.
     pub fn unusable(path: &Path) -> impl FnOnce(io::Error) -> DeviceError + use<> {
-        let path = path.display();
-        DeviceError::io(format!("write the cache at {path} (KOMOREBI_CACHE names another folder)"))
+        let action = format!("write the cache at {}", path.display());
+        |error| match exceeded_limit(&error) {
+            Some(_) => DeviceError::io(action)(error),
+            None => DeviceError::io(action + " (KOMOREBI_CACHE names another folder)")(error),
+        }
+    }
+
+    /// Whether an error says that the disk has no room.
+    pub fn is_full(error: &io::Error) -> bool {
+        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
     }
 
     /// The cache's folder.
@@ -124,15 +144,16 @@ impl Cache {
 
     /// Returns the product for `key`, calling `build` unless a valid one is kept.
     ///
-    /// `build` gets an empty folder for its scratch files. It returns the product and the paths
-    /// that it depends on; a path that does not exist must go on not existing.
+    /// `build` gets an empty folder for its scratch files. If another process is building the same,
+    /// this first waits for it, though for no longer than `timeout`.
     pub fn get_or_build(
         &self,
         key: &Key,
-        build: impl FnOnce(&Path) -> Result<(Vec<u8>, Vec<PathBuf>), DeviceError>,
+        timeout: Duration,
+        build: impl FnOnce(&Path) -> Result<Product, DeviceError>,
     ) -> Result<Built, DeviceError> {
         let visit = self.enter();
-        let built = self.find_or_build(key, build);
+        let built = self.find_or_build(key, timeout, build);
         drop(visit);
         self.tidy();
         built
@@ -141,74 +162,53 @@ impl Cache {
     fn find_or_build(
         &self,
         key: &Key,
-        build: impl FnOnce(&Path) -> Result<(Vec<u8>, Vec<PathBuf>), DeviceError>,
+        timeout: Duration,
+        build: impl FnOnce(&Path) -> Result<Product, DeviceError>,
     ) -> Result<Built, DeviceError> {
         let folder = self.root.join(KERNELS);
         let manifest = folder.join(key.hex() + ".manifest");
         if let Some(built) = load(&folder, &manifest) {
             return Ok(built);
         }
-        // The lock only saves work, so a file system without locks is no error.
+        // The lock only saves work, so it is no error to go without.
         let lock = fs::create_dir_all(&folder)
             .and_then(|()| File::create(manifest.with_extension("lock")))
             .map_err(Self::unusable(&folder))?;
-        let _ = lock.lock();
+        let waiting = Stopwatch::start();
+        while matches!(lock.try_lock(), Err(TryLockError::WouldBlock))
+            && waiting.elapsed() < MAX_LOCK_WAIT.min(timeout / 2)
+        {
+            thread::sleep(Duration::from_millis(5));
+        }
         if let Some(built) = load(&folder, &manifest) {
             return Ok(built);
         }
 
         tracing::debug!(key = key.hex(), "cache miss");
         let builds = self.root.join(BUILDS.0);
-        let scratch = fs::create_dir_all(&builds)
+        let (started, scratch) = fs::create_dir_all(&builds)
             .and_then(|()| tempfile::TempDir::with_prefix_in(BUILDS.1, &builds))
+            .and_then(|scratch| Ok((manifest::changed(&fs::metadata(&scratch)?), scratch)))
             .map_err(Self::unusable(&builds))?;
-        let started = modified(scratch.path());
-        let (bytes, inputs) = build(scratch.path())?;
+        let Product { bytes, log, inputs } = build(scratch.path())?;
         let name = Key::new().with(&bytes).hex();
         let path = folder.join(&name);
         self.publish(&path, &bytes)?;
-
-        let mut text = name.into_bytes();
-        for input in &inputs {
-            text.push(0);
-            text.extend(fingerprint(input).as_bytes());
-            text.extend(input.as_os_str().as_bytes());
-        }
-        let text = [Key::new().with(&text).hex().as_bytes(), &text].concat();
-        // A file saved during the build may be newer than what the compiler read.
-        let now = Some(SystemTime::now());
-        if !inputs.iter().map(|input| modified(input)).any(|time| started < time && time <= now) {
+        if let Some(text) = inputs.and_then(|it| manifest::write(&name, &log, &it, started)) {
             self.publish(&manifest, &text)?;
         }
-        Ok(Built { path, bytes })
+        Ok(Built { path, bytes, log })
     }
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).and_then(|found| found.modified()).ok()
-}
-
-fn fingerprint(path: &Path) -> String {
-    fs::read(path).map_or_else(|_| "-".repeat(Key::HEX_LENGTH), |text| Key::new().with(text).hex())
-}
-
-/// A manifest is its own hash, the product's hash, and then for each input a zero byte, its hash
-/// and its path.
 fn load(folder: &Path, manifest: &Path) -> Option<Built> {
     let text = fs::read(manifest).ok()?;
-    let (checksum, text) = text.split_at_checked(Key::HEX_LENGTH)?;
-    (Key::new().with(text).hex().as_bytes() == checksum).then_some(())?;
-    let mut records = text.split(|&byte| byte == 0);
-    let name = records.next()?;
-    for record in records {
-        let (hash, path) = record.split_at_checked(Key::HEX_LENGTH)?;
-        (fingerprint(Path::new(OsStr::from_bytes(path))).as_bytes() == hash).then_some(())?;
-    }
-    let path = folder.join(OsStr::from_bytes(name));
+    let (name, log) = manifest::check(&text)?;
+    let path = folder.join(name);
     let bytes = fs::read(&path).ok()?;
-    (Key::new().with(&bytes).hex().as_bytes() == name).then_some(())?;
+    (*Key::new().with(&bytes).hex() == *name).then_some(())?;
     [manifest, &path].into_iter().for_each(touch);
-    Some(Built { path, bytes })
+    Some(Built { path, bytes, log })
 }
 
 #[cfg(test)]
@@ -221,13 +221,16 @@ mod tests {
     fn a_product_is_rebuilt_exactly_when_something_that_it_rests_on_changes() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::at(&folder.path().join("cache")).unwrap();
-        let (header, absent) = (folder.path().join("a.h"), folder.path().join("b.h"));
+        let (header, absent) = (folder.path().join("a.h"), folder.path().join("sub/b.h"));
         fs::write(&header, "one").unwrap();
         let builds = Cell::new(0);
         let get = || {
-            let built = cache.get_or_build(&Key::new().with("k"), |_| {
+            let built = cache.get_or_build(&Key::new().with("k"), Duration::MAX, |_| {
                 builds.set(builds.get() + 1);
-                Ok((fs::read(&header).unwrap(), vec![header.clone(), absent.clone()]))
+                let inputs =
+                    Inputs { used: [header.clone()].into(), places: [absent.clone()].into() };
+                let (bytes, log) = (fs::read(&header).unwrap(), String::new());
+                Ok(Product { bytes, log, inputs: Some(inputs) })
             });
             (built.unwrap(), builds.take())
         };
@@ -238,7 +241,11 @@ mod tests {
         let (built, count) = get();
         assert_eq!((built.bytes.as_slice(), count), (b"two".as_slice(), 1));
 
+        fs::create_dir(absent.parent().unwrap()).unwrap();
+        get();
         fs::write(&absent, "").unwrap();
+        assert_eq!(get().1, 1);
+        fs::remove_file(&absent).unwrap();
         assert_eq!(get().1, 1);
 
         fs::write(&built.path, "twx").unwrap();
@@ -249,6 +256,18 @@ mod tests {
         fs::write(&manifest, &whole[..2 * Key::HEX_LENGTH]).unwrap();
         assert_eq!(get().1, 1);
         assert_eq!(get().1, 0);
+    }
+
+    #[test]
+    fn a_build_goes_ahead_when_another_keeps_the_lock() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, key) = (Cache::at(folder.path()).unwrap(), Key::new());
+        let product = |bytes| Ok(Product { bytes, log: String::new(), inputs: None });
+        let outer = cache.get_or_build(&key, Duration::MAX, |_| {
+            let inner = cache.get_or_build(&key, Duration::from_millis(20), |_| product(vec![1]));
+            product(inner?.bytes)
+        });
+        assert_eq!(outer.unwrap().bytes, [1]);
     }
 
     #[test]

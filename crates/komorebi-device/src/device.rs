@@ -137,9 +137,12 @@ pub trait Device: Send + Sync {
         self.write_l1(core, address, bytes)
     }
 
-    /// Says what the SDK has taken in the L1 of every core, buffers apart, for a target that checks
-    /// addresses.
-    fn l1_in_use(&self, _pieces: &[Range<u32>]) {}
+    /// Says that the SDK has taken these addresses in the L1 of every core, for a target that checks
+    /// addresses. Buffers are not reported.
+    fn l1_taken(&self, _addresses: Range<u32>) {}
+
+    /// Says that the SDK has freed whatever starts at this address of every core's L1.
+    fn l1_freed(&self, _address: u32) {}
 
     /// Sets every byte of an allocation to zero.
     fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {

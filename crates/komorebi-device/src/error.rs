@@ -1,6 +1,12 @@
 //! What can go wrong below the SDK.
 
-use std::{io, path::PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use rustix::io::Errno;
 
 use crate::{Kernel, Report};
 
@@ -34,6 +40,21 @@ pub enum DeviceError {
 }
 
 impl DeviceError {
+    /// The compiler has run out of time.
+    pub fn compile_timeout(compiler: String, source: &Path, timeout: Duration) -> Self {
+        let file = source.file_name().unwrap_or_default().display();
+        let problem = format!(
+            "did not finish {file} within {timeout:?}; look for an #include or a template that \
+             never ends, or raise `SessionBuilder::timeout`"
+        );
+        Self::Compiler { compiler, problem }
+    }
+
+    /// Whether it failed for want of descriptors or processes, and may succeed with less going on.
+    pub fn is_exceeded_limit(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if exceeded_limit(source).is_some())
+    }
+
     /// For `map_err`: `action` completes "cannot ...".
     pub fn io<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> Self {
         move |source| Self::Io { action: action.into(), source: source.into() }
@@ -43,5 +64,14 @@ impl DeviceError {
 impl From<komorebi_tile::Unrepresentable> for DeviceError {
     fn from(error: komorebi_tile::Unrepresentable) -> Self {
         Self::Unrepresentable { index: error.index, value: error.value }
+    }
+}
+
+/// If the system refused for want of descriptors or processes, the way to lift that limit.
+pub fn exceeded_limit(error: &io::Error) -> Option<&'static str> {
+    match Errno::from_io_error(error)? {
+        Errno::MFILE => Some("raise the limit on open files (`ulimit -n`)"),
+        Errno::AGAIN => Some("raise the limit on processes and threads (`ulimit -u`)"),
+        _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::{env, fmt, fs, ops::Range, path::Path};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::{Cache, shown};
+use crate::{Cache, decode_source, shown};
 
 /// A place in a kernel's source, in a [`Label`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,9 +29,8 @@ impl Site {
     /// A place in a file on disk, which is named relative to the current folder if it lies there.
     #[doc(hidden)]
     pub fn read(cache: &Cache, file: &Path, line: u32, column: u32) -> Self {
-        let source = fs::read(file).unwrap_or_default();
-        let source = String::from_utf8_lossy(&source);
-        let text = source.trim_start_matches('\u{feff}').lines().nth(line.max(1) as usize - 1);
+        let source = decode_source(&fs::read(file).unwrap_or_default()).unwrap_or_default();
+        let text = source.lines().nth(line.max(1) as usize - 1);
         let name = shown(cache, &file.to_string_lossy());
         let here = env::current_dir().ok().filter(|here| here.parent().is_some());
         let near = here.and_then(|here| Path::new(&name).strip_prefix(here).ok());

@@ -67,6 +67,13 @@ impl Cache {
     }
 }
 
+/// The text of a source file without its byte-order mark. `None`: it is in UTF-16, which no compiler
+/// reads.
+pub fn decode_source(bytes: &[u8]) -> Option<String> {
+    let (text, encoding, _) = encoding_rs::UTF_8.decode(bytes);
+    (encoding == encoding_rs::UTF_8 && !text.contains('\0')).then(|| text.into_owned())
+}
+
 /// `text` with each path of an unpacked source cut down to its label and name.
 pub fn shown(cache: &Cache, text: &str) -> String {
     let prefix = format!("{}/", cache.root().join(SOURCES).display());

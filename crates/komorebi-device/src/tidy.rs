@@ -142,9 +142,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::at(folder.path()).unwrap();
         let key = Key::new().with("k");
-        let built = cache.get_or_build(&key, |_| Ok((vec![1], Vec::new()))).unwrap();
+        let (log, inputs) = (String::new(), Some(Default::default()));
+        let kept = crate::Product { bytes: vec![1], log, inputs };
+        let built = cache.get_or_build(&key, GRACE, |_| Ok(kept)).unwrap();
         entries(&cache.root().join(KERNELS)).for_each(|entry| used_ago(&entry.path(), 99));
-        let hit = || cache.get_or_build(&key, |_| panic!("it was evicted")).unwrap().path;
+        let hit = || cache.get_or_build(&key, GRACE, |_| panic!("it was evicted")).unwrap().path;
         assert_eq!(hit(), built.path);
 
         let products = [2, 3, 4, 5].map(|hours| product(&cache, hours));

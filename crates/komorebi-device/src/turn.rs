@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use crate::DeviceError;
+use crate::{DeviceError, Stopwatch};
 
 /// How long a thread waits for a session that it opened itself, and may have handed on.
 const WAIT_FOR_SELF: Duration = Duration::from_secs(10);
@@ -57,11 +57,13 @@ impl Turns {
 
     fn in_process(&'static self, patience: Duration) -> Result<Turn, DeviceError> {
         let me = Some(thread::current().id());
-        let holder = self.holder.lock().unwrap_or_else(PoisonError::into_inner);
-        let (holder, wait) = (self.returned)
-            .wait_timeout_while(holder, patience, |holder| *holder == me)
-            .unwrap_or_else(PoisonError::into_inner);
-        if wait.timed_out() {
+        let mut holder = self.holder.lock().unwrap_or_else(PoisonError::into_inner);
+        let watch = Stopwatch::start();
+        while let Some(sleep) = watch.next_sleep(patience).filter(|_| *holder == me) {
+            let waited = self.returned.wait_timeout(holder, sleep);
+            holder = waited.unwrap_or_else(PoisonError::into_inner).0;
+        }
+        if *holder == me {
             let reason = format!(
                 "this thread already has a session on the {} target, which takes one at a time; \
                  drop that session and its tensors first",

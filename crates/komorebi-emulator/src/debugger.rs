@@ -3,15 +3,9 @@
 //! The worker loads kernels by itself, so gdb knows nothing of them. A script attaches to the worker
 //! and says where one core's copies lie; a breakpoint then stops that core alone.
 
-use std::{
-    fmt::Write,
-    fs,
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{fmt::Write, fs, path::Path, thread, time::Duration};
 
-use komorebi_device::DeviceError;
+use komorebi_device::{DeviceError, Stopwatch};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -42,7 +36,7 @@ pub fn await_gdb(folder: &Path, worker: u32, kernels: &[(&Path, u64)]) -> Result
         format!("the kernels wait for gdb; in another terminal, run: gdb -x '{quoted}'\n");
     let _ = std::io::Write::write_all(&mut std::io::stderr(), request.as_bytes());
 
-    let start = Instant::now();
+    let start = Stopwatch::start();
     let attached = loop {
         match traced(worker) {
             Ok(false) if start.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(20)),

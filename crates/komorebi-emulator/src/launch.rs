@@ -11,13 +11,13 @@ use std::{
     thread,
 };
 
-use komorebi_device::{Built, CoreGroup, DeviceError, Kernel, ThreadSpec};
+use komorebi_device::{CoreGroup, DeviceError, Kernel, ThreadSpec};
 use komorebi_worker::protocol::{
-    self, Blob,
+    self,
     layout::{CLUSTER_CORES, L1_FREE},
 };
 
-use crate::compiler::Compiler;
+use crate::compiler::{Compiled, Compiler};
 
 /// Which compiled file each core runs.
 #[derive(Debug, Default)]
@@ -31,7 +31,7 @@ impl Images {
 }
 
 /// Compiles every kernel of the groups, side by side. The products are in the kernels' order.
-pub fn compile(compiler: &Compiler, groups: &[CoreGroup]) -> Result<Vec<Built>, DeviceError> {
+pub fn compile(compiler: &Compiler, groups: &[CoreGroup]) -> Result<Vec<Compiled>, DeviceError> {
     let kernels =
         groups.iter().flat_map(|group| group.kernels.iter().map(move |spec| (group, spec)));
     let jobs: Vec<_> = kernels.map(|job| (job, OnceLock::new())).collect();
@@ -50,13 +50,19 @@ pub fn compile(compiler: &Compiler, groups: &[CoreGroup]) -> Result<Vec<Built>, 
         }
         work();
     });
-    jobs.into_iter().filter_map(|(_, product)| product.into_inner()).collect()
+    // Under a low limit on descriptors or processes, one compiler at a time may still fit.
+    let finish = |((group, spec), product): ((_, _), OnceLock<Result<_, DeviceError>>)| {
+        let done = product.into_inner();
+        let done = done.filter(|done| !done.as_ref().is_err_and(DeviceError::is_exceeded_limit));
+        done.unwrap_or_else(|| compiler.kernel(spec, group))
+    };
+    jobs.into_iter().map(finish).collect()
 }
 
 /// `products` are from [`compile`].
 pub fn describe(
     groups: &[CoreGroup],
-    products: Vec<Built>,
+    products: Vec<Compiled>,
     tensors: Vec<protocol::Tensor>,
     pieces: Vec<protocol::Piece>,
 ) -> (protocol::Launch, Images) {
@@ -75,11 +81,11 @@ pub fn describe(
     let mut products = products.into_iter();
     for group in groups {
         let mut kernels = Vec::new();
-        for (spec, Built { path, bytes }) in group.kernels.iter().zip(&mut products) {
+        for (spec, product) in group.kernels.iter().zip(&mut products) {
             let (kernel, image) = (spec.kernel as u8, launch.images.len());
             kernels.push(protocol::Kernel { kernel, image, args: spec.args.clone() });
-            launch.images.push(Blob(bytes));
-            images.0.push((group.cores.clone(), spec.kernel, path));
+            launch.images.push(product.image);
+            images.0.push((group.cores.clone(), spec.kernel, product.path));
         }
         let mut end = L1_FREE;
         let buffers = group.buffers.iter().map(|spec| {
@@ -116,11 +122,11 @@ pub fn add_thread(
     images: &mut Images,
     dispatcher: u32,
     thread: &ThreadSpec,
-    Built { path, bytes }: Built,
+    Compiled { path, image, .. }: Compiled,
 ) {
     let args = vec![vec![thread.block]; CLUSTER_CORES as usize];
     let kernel = protocol::Kernel { kernel: 0, image: launch.images.len(), args };
-    launch.images.push(Blob(bytes));
+    launch.images.push(image);
     for cluster in &thread.clusters {
         let first = dispatcher + 1 + (cluster - 1) * CLUSTER_CORES;
         images.0.push((first..first + CLUSTER_CORES, Kernel::Reader, path.clone()));

@@ -12,21 +12,17 @@
 
 mod compiler;
 mod debugger;
-mod depfile;
 mod emulator;
 mod launch;
 mod memory;
-mod messages;
 mod process;
 mod recording;
-mod scalar;
 mod symbols;
-mod threads;
 
 pub use compiler::headers;
 pub use emulator::Emulator;
 use komorebi_device::Grid;
-pub use komorebi_worker::protocol::{Check, FATAL, layout::POISON};
+pub use komorebi_worker::protocol::{Check, FATAL, poison};
 
 /// The settings of one emulated machine.
 #[derive(Clone, Debug, Default)]
@@ -43,8 +39,10 @@ pub struct Options {
     pub exact: bool,
     /// Shuffles the schedule.
     pub seed: Option<u64>,
-    /// Fill fresh buffers and DRAM with [`POISON`].
-    pub poison: bool,
+    /// Fill fresh buffers with [`poison`].
+    pub poison_buffers: bool,
+    /// Fill fresh DRAM with it.
+    pub poison_dram: bool,
     /// Checks that are switched off.
     pub allowed: Vec<Check>,
     /// Each launch waits for gdb, and shows it this core's kernels.

@@ -3,9 +3,11 @@
 use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt};
 
 use komorebi_device::{Allocation, Arena, DeviceError, Space};
+use komorebi_tile::Format;
 use komorebi_worker::protocol::{
     Tensor,
-    layout::{BANK_ADDRESSES, BANK_BYTES, BANKS, DRAM, FILE_BYTES, POISON, STAGING},
+    layout::{BANK_ADDRESSES, BANK_BYTES, BANKS, DRAM, FILE_BYTES, STAGING},
+    poison,
 };
 use rustix::{
     fs::{FallocateFlags, MemfdFlags, SealFlags},
@@ -72,7 +74,8 @@ impl Memory {
 
     /// Fills a DRAM allocation's pages, with the gaps that align them.
     pub fn poison(&self, allocation: &Allocation) -> Result<(), DeviceError> {
-        let page = vec![POISON; allocation.stride() as usize];
+        let mut page = vec![0; allocation.stride() as usize];
+        poison::fill(&mut page, Format::U8, 32);
         (0..allocation.pages).try_for_each(|index| self.write(Self::page(allocation, index), &page))
     }
 
@@ -94,7 +97,8 @@ fn room(allocation: &Allocation) -> u64 {
 }
 
 pub fn tensor(allocation: &Allocation) -> Tensor {
-    Tensor { address: allocation.address, pages: allocation.pages, stride: allocation.stride() }
+    let Allocation { address, pages, .. } = *allocation;
+    Tensor { address, pages, stride: allocation.stride(), format: None }
 }
 
 /// Which DRAM is in use.
@@ -139,6 +143,13 @@ impl Ledger {
             self.addresses.give_back(tensor.address.into());
             self.left += u64::from(tensor.pages) * tensor.stride;
         }
+    }
+
+    /// Notes a tensor's format, and returns all that is known of it.
+    pub fn set_format(&mut self, allocation: &Allocation, format: Format) -> Option<Tensor> {
+        let tensor = self.tensors.get_mut(&allocation.address)?;
+        tensor.format = Some(format);
+        Some(*tensor)
     }
 
     pub fn tensors(&self) -> Vec<Tensor> {

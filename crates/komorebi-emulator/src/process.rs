@@ -7,7 +7,7 @@ use std::{
         fd::{AsRawFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
-    process::{Child, Command},
+    process::{Child, Command, ExitStatus},
     sync::OnceLock,
     time::Duration,
 };
@@ -29,7 +29,7 @@ pub struct Worker {
 }
 
 /// The embedded executable, as a file that exists only in this process.
-fn executable() -> io::Result<String> {
+pub fn executable() -> io::Result<String> {
     static FILE: OnceLock<File> = OnceLock::new();
     if FILE.get().is_none() {
         // Newer kernels want to be told that it will be run, and older ones refuse the flag.
@@ -53,16 +53,29 @@ impl Worker {
                 .stdout(memory.try_clone()?);
             Ok::<_, io::Error>(Self { child: command.spawn()?, channel, debugged: settings.gdb })
         };
-        let mut worker = spawn().map_err(DeviceError::io("start the emulator's worker process"))?;
-        match worker.ask(settings, PATIENCE)? {
-            Reply::Failed { reason } => Err(DeviceError::Unavailable {
-                reason: format!(
-                    "the emulator's worker cannot start: {reason}; it maps 100 GiB of addresses \
-                     (not of memory), so lift any `ulimit -v`"
-                ),
-            }),
-            _ => Ok(worker),
+        let refused = |error| DeviceError::io("start the emulator's worker process")(error);
+        let mut worker = spawn().map_err(refused)?;
+        let Reply::NotStarted { errno } = worker.ask(settings, PATIENCE)? else {
+            return Ok(worker);
+        };
+        let error = io::Error::from_raw_os_error(errno.cast_signed());
+        if error.kind() != ErrorKind::OutOfMemory {
+            return Err(refused(error));
         }
+        let reason = format!(
+            "the emulator's worker cannot start: {error}; it maps 100 GiB of addresses (not of \
+             memory), so lift any `ulimit -v`"
+        );
+        Err(DeviceError::Unavailable { reason })
+    }
+
+    /// Ends the process. How it ended is not known if the host ignores `SIGCHLD`.
+    fn end(&mut self) -> Option<ExitStatus> {
+        // In that case an ended child is gone at once, and its id may be another process's.
+        if let Ok(None) = self.child.try_wait() {
+            let _ = self.child.kill();
+        }
+        self.child.wait().ok()
     }
 
     pub fn id(&self) -> u32 {
@@ -74,18 +87,20 @@ impl Worker {
         let patience = Some(patience).filter(|_| !self.debugged);
         let reply = self.channel.send(message).and_then(|()| self.channel.receive(patience));
         reply.map_err(|error| {
-            let _ = self.child.kill();
-            let status =
-                self.child.wait().map_or_else(|error| error.to_string(), |end| end.to_string());
+            let status = self.end().map(|status| format!(" ({status})")).unwrap_or_default();
+            let damage = "a kernel may have overwritten its memory";
             let what = match error.kind() {
-                ErrorKind::TimedOut => "stopped answering".to_owned(),
-                ErrorKind::InvalidData => "answered with nonsense".to_owned(),
+                ErrorKind::TimedOut => format!(
+                    "stopped answering; a thread may be waiting in the C library, a `printf` may be \
+                     waiting for standard error to be read, or {damage}"
+                ),
+                ErrorKind::InvalidData => format!("answered with nonsense; {damage}"),
                 ErrorKind::Other => format!("cannot be asked: {error}"),
-                _ => format!("ended ({status})"),
+                _ => format!("ended{status}; {damage}, or the system may have run out"),
             };
             let reason = format!(
-                "the emulator's worker process {what}; a kernel may have overwritten its memory, \
-                 or the system may have run out. Tensors are kept, and the session can load again"
+                "the emulator's worker process {what}. Tensors are kept, and the session can load \
+                 again"
             );
             DeviceError::Lost { reason }
         })
@@ -94,7 +109,6 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.end();
     }
 }

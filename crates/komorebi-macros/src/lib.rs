@@ -18,7 +18,8 @@ pub fn kernel_folder(input: TokenStream) -> TokenStream {
     expand(input, |folder| Ok(format!("{:?}", folder.to_string_lossy())))
 }
 
-/// The folder's path within its package, and the name and text of each source under it.
+/// The folder's path within its package, the name and text of each source under it, and the
+/// extensions that count as sources.
 #[proc_macro]
 pub fn kernel_files(input: TokenStream) -> TokenStream {
     expand(input, |folder| {
@@ -31,7 +32,7 @@ pub fn kernel_files(input: TokenStream) -> TokenStream {
         };
         let label = folder.strip_prefix(package().canonicalize()?).unwrap_or("kernels".as_ref());
         let entries: String = files.iter().map(entry).collect();
-        Ok(format!("({:?}, &[{entries}])", label.to_string_lossy()))
+        Ok(format!("({:?}, &[{entries}], &{SOURCES:?})", label.to_string_lossy()))
     })
 }
 

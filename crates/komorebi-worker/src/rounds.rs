@@ -66,7 +66,10 @@ impl Machine {
         world.dram.reset();
         world.places = Places::new(launch);
         launch.tensors.iter().for_each(|&tensor| world.dram.insert(tensor));
-        let images = launch.images.iter().map(|image| Image::parse(&image.0));
+        if world.settings.poison {
+            world.dram.lay_out_poison(launch.groups.iter().flat_map(|group| &group.buffers));
+        }
+        let images = launch.images.iter().map(|image| Image::resolve(image.clone()));
         let images = images.collect::<Result<Vec<_>, _>>()?;
 
         let (columns, rows) = (world.settings.columns, world.settings.rows);
@@ -124,7 +127,8 @@ impl Machine {
                 world.dram.remove(address);
                 self.fabric.races.forget(address);
             }
-            Note::Pieces { pieces } => world.places.pieces = pieces,
+            Note::L1Taken { piece } => drop(world.places.pieces.insert(piece.address, piece.bytes)),
+            Note::L1Freed { address } => drop(world.places.pieces.remove(&address)),
             Note::Posted { core, address, bytes } => {
                 self.host_clock += HOST_POST;
                 Core::at(&mut self.cores, core).post(self.host_clock, address, &bytes.0);

@@ -1,6 +1,12 @@
 //! The worker's main loop: one request, one reply.
 
-use std::{fs::File, io, process, time::Duration};
+use std::{
+    env,
+    fs::File,
+    io::{self, Write},
+    process,
+    time::Duration,
+};
 
 use komorebi_tile::{Strided, Unrepresentable};
 
@@ -29,25 +35,33 @@ struct Server {
 }
 
 /// Serves the host whose socket and shared file are this process's standard input and output. The
-/// first message is the session's settings.
+/// first message is the session's settings. Given arguments, it runs them as a compiler's command.
 pub fn main() {
     let gone = |error: &io::Error| {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
         matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
     };
-    if let Some(error) = serve().err().filter(|error| !gone(error)) {
-        eprintln!("komorebi worker: {error}");
+    let mut arguments = env::args_os().skip(1);
+    let served = match arguments.next() {
+        Some(program) => native::supervise(&program, arguments),
+        None => serve(),
+    };
+    if let Some(error) = served.err().filter(|error| !gone(error)) {
+        let _ = writeln!(io::stderr(), "komorebi worker: {error}");
         process::exit(1);
     }
 }
 
 fn serve() -> io::Result<()> {
     let (socket, file) = native::inherited()?;
-    native::exit_with_host()?;
     let mut channel = Channel::open(&file, socket, Side::Worker)?;
-    let mut server = match Server::new(channel.receive(None)?, file) {
+    let settings = channel.receive(None)?;
+    let mut server = match native::exit_with_host().and_then(|()| Server::new(settings, file)) {
         Ok(server) => server,
-        Err(error) => return channel.send(&Reply::Failed { reason: error.to_string() }),
+        Err(error) => {
+            let errno = error.raw_os_error().unwrap_or_default().cast_unsigned();
+            return channel.send(&Reply::NotStarted { errno });
+        }
     };
     channel.send(&Reply::Done)?;
     loop {

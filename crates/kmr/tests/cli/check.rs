@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Folder;
+use crate::support::{Folder, Ran};
 
 /// It would crash if it ran.
 const READER: &str = r#"#include "api/dataflow/dataflow_api.h"
@@ -92,4 +92,15 @@ fn check_refuses_in_the_same_words_whatever_run_refuses_and_neither_runs_anythin
     }
     // The second count does not fit program `a`.
     assert_eq!(folder.job(GOOD, "--cores 1,5").fails(2, &["0..4"]).stdout, "");
+}
+
+#[test]
+fn a_warning_in_a_kernel_is_shown_once_by_check_and_by_run() {
+    let folder = Folder::new();
+    folder.write("writer.cpp", "#warning mind the gap\nvoid kernel_main() {}");
+    folder.write("job.toml", "version = 1\nprogram.kernels = '.'\n[[launches]]");
+    for words in ["check .", "check job.toml", "run job.toml --cores 1,2 --json"] {
+        let ran = Ran::of(folder.command(words).env_remove("KOMOREBI_CXXFLAGS")).succeeds();
+        assert_eq!(ran.stderr.matches("[-Wcpp]").count(), 1, "{words}: {}", ran.stderr);
+    }
 }

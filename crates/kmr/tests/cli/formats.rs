@@ -66,8 +66,14 @@ fn a_job_can_say_all_that_a_program_can() {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../../src/program");
     let parts = ["builder", "kernels", "names", "buffer", "broadcast", "dynamic", "movement"];
     // These only spell something else more briefly.
-    let shorthands =
-        ["args", "buffer_pair", "embedded", "movement_accessor", "movement_compile_args"];
+    let shorthands = [
+        "args",
+        "buffer_pair",
+        "embedded",
+        "movement_accessor",
+        "movement_compile_args",
+        "unless_outdated",
+    ];
     let job = concat!(
         include_str!("../../src/job/programs.rs"),
         include_str!("../../src/job/defines.rs")

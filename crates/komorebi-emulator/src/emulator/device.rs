@@ -13,7 +13,7 @@ use komorebi_device::{
     Report, Space, ThreadSpec, Until, Waited, X280Core,
     recording::{Record, Recording},
 };
-use komorebi_tile::{Geometry, Scalar, Strided};
+use komorebi_tile::{Format, Geometry, Scalar, Strided};
 use komorebi_worker::protocol::{
     self, Action, Blob, Note, Piece, Reply, Staged,
     layout::{self, STAGING},
@@ -27,7 +27,6 @@ use crate::{
     process::PATIENCE,
     recording,
     symbols::Symbols,
-    threads,
 };
 
 /// Conversions run at over a gigabyte a second; allow a hundredth of that.
@@ -47,11 +46,20 @@ impl Device for Emulator {
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
         let mut books = lock(&self.books);
         let allocation = books.dram.allocate(pages, page_bytes)?;
-        if self.settings.poison {
+        if self.poison_dram {
             self.memory.poison(&allocation).inspect_err(|_| books.dram.free(&allocation))?;
         }
         self.note(&mut books, Note::Allocated { tensor: memory::tensor(&allocation) });
         Ok(allocation)
+    }
+
+    fn note_format(&self, allocation: &Allocation, format: Format) {
+        let mut books = lock(&self.books);
+        if allocation.space == Space::Dram
+            && let Some(tensor) = books.dram.set_format(allocation, format)
+        {
+            self.note(&mut books, Note::Allocated { tensor });
+        }
     }
 
     fn free(&self, allocation: &Allocation) {
@@ -92,12 +100,18 @@ impl Device for Emulator {
         Ok(())
     }
 
-    fn l1_in_use(&self, pieces: &[Range<u32>]) {
-        let piece = |range: &Range<u32>| Piece { address: range.start, bytes: range.len() as u32 };
-        let pieces: Vec<_> = pieces.iter().map(piece).collect();
+    fn l1_taken(&self, addresses: Range<u32>) {
+        let piece = Piece { address: addresses.start, bytes: addresses.len() as u32 };
         let mut books = lock(&self.books);
-        books.pieces.clone_from(&pieces);
-        self.note(&mut books, Note::Pieces { pieces });
+        books.pieces.insert(piece.address, piece);
+        self.note(&mut books, Note::L1Taken { piece });
+    }
+
+    fn l1_freed(&self, address: u32) {
+        let mut books = lock(&self.books);
+        if books.pieces.remove(&address).is_some() {
+            self.note(&mut books, Note::L1Freed { address });
+        }
     }
 
     fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {
@@ -151,11 +165,11 @@ impl Device for Emulator {
     }
 
     fn compile(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
-        launch::compile(self.compiler()?, groups).map(drop)
+        self.compile_kernels(groups).map(drop)
     }
 
     fn compile_threads(&self, threads: &[ThreadSpec]) -> Result<(), DeviceError> {
-        threads.iter().try_for_each(|thread| threads::compile(self.compiler()?, thread).map(drop))
+        threads.iter().try_for_each(|thread| self.compile_thread(thread).map(drop))
     }
 
     fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
@@ -175,9 +189,9 @@ impl Device for Emulator {
         groups: &[CoreGroup],
         threads: &[ThreadSpec],
     ) -> Result<(), DeviceError> {
-        let compile = |thread| Ok((thread, threads::compile(self.compiler()?, thread)?));
+        let compile = |thread| Ok((thread, self.compile_thread(thread)?));
         let threads = threads.iter().map(compile).collect::<Result<Vec<_>, DeviceError>>()?;
-        let products = launch::compile(self.compiler()?, groups)?;
+        let products = self.compile_kernels(groups)?;
         let mut line = self.line();
         if self.gdb.is_some() {
             // Ends the gdb of the launch before, whose symbols no longer hold.
@@ -188,8 +202,12 @@ impl Device for Emulator {
             self.ask_anyone(&mut line, Action::Finish, PATIENCE)?;
         }
         let mut books = lock(&self.books);
-        let (mut launch, mut images) =
-            launch::describe(groups, products, books.dram.tensors(), books.pieces.clone());
+        let (mut launch, mut images) = launch::describe(
+            groups,
+            products,
+            books.dram.tensors(),
+            books.pieces.values().copied().collect(),
+        );
         for (thread, product) in threads {
             launch::add_thread(
                 &mut launch,

@@ -4,6 +4,7 @@ mod device;
 mod line;
 
 use std::{
+    collections::BTreeMap,
     num::NonZero,
     sync::{
         Mutex, MutexGuard, OnceLock, PoisonError,
@@ -12,7 +13,9 @@ use std::{
     thread,
 };
 
-use komorebi_device::{Capability, Description, DeviceError, Grid, Print, Report};
+use komorebi_device::{
+    Capability, CoreGroup, Description, DeviceError, Grid, Print, Report, ThreadSpec,
+};
 use komorebi_worker::protocol::{
     Check, Interrupt, Note, Piece, Settings,
     layout::{self, BANKS, L1_BYTES, L1_FREE, MOST_COLUMNS, MOST_ROWS},
@@ -20,7 +23,8 @@ use komorebi_worker::protocol::{
 
 use crate::{
     Options,
-    compiler::Compiler,
+    compiler::{Compiled, Compiler},
+    launch,
     memory::{Ledger, Memory},
     symbols,
 };
@@ -33,6 +37,7 @@ const MOST_THREADS: usize = 256;
 pub struct Emulator {
     description: Description,
     settings: Settings,
+    poison_dram: bool,
     /// The core whose kernels gdb is shown.
     gdb: Option<u32>,
     memory: Memory,
@@ -53,8 +58,8 @@ struct Books {
     /// What the launch has yet to be told; `None` without one.
     notes: Option<Vec<Note>>,
     prints: Vec<Print>,
-    /// What the SDK has taken of L1.
-    pieces: Vec<Piece>,
+    /// What the SDK has taken of L1, by address.
+    pieces: BTreeMap<u32, Piece>,
     warnings: Vec<Report>,
 }
 
@@ -131,9 +136,10 @@ impl Emulator {
                 scalar: options.scalar,
                 exact: options.exact,
                 seed: options.seed,
-                poison: options.poison,
+                poison: options.poison_buffers,
                 allowed: allowed.fold(0, |bits, check| bits | check.bit()),
             },
+            poison_dram: options.poison_dram,
             gdb,
             interrupt: Interrupt::open(&memory.0)
                 .map_err(DeviceError::io("map the emulator's memory"))?,
@@ -145,11 +151,25 @@ impl Emulator {
                 dram: Ledger::new(dram_bytes),
                 notes: None,
                 prints: Vec::new(),
-                pieces: Vec::new(),
+                pieces: BTreeMap::new(),
                 warnings: Vec::new(),
             }),
             clock: 0.into(),
         })
+    }
+
+    /// Compiles the groups' kernels, and keeps the compiler's warnings.
+    fn compile_kernels(&self, groups: &[CoreGroup]) -> Result<Vec<Compiled>, DeviceError> {
+        let mut all = launch::compile(self.compiler()?, groups)?;
+        lock(&self.books).warnings.extend(all.iter_mut().flat_map(|it| it.warnings.drain(..)));
+        Ok(all)
+    }
+
+    /// The same for a thread.
+    fn compile_thread(&self, thread: &ThreadSpec) -> Result<Compiled, DeviceError> {
+        let mut compiled = self.compiler()?.thread(thread, self.description.dispatcher() + 1)?;
+        lock(&self.books).warnings.append(&mut compiled.warnings);
+        Ok(compiled)
     }
 
     fn compiler(&self) -> Result<&Compiler, DeviceError> {

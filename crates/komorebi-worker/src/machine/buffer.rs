@@ -125,8 +125,9 @@ impl Call<'_, '_> {
     pub fn buffer_fact(&mut self, cb: u32, fact: u32) -> Step<u32> {
         let kernel = self.kernel;
         let buffer = self.buffer(cb)?;
-        buffer.usage.located[kernel] |= matches!(fact, 0 | 1 | 4);
-        let spec = &buffer.spec;
+        let newly_located = matches!(fact, 0 | 1 | 4) && !buffer.usage.located[kernel];
+        buffer.usage.located[kernel] |= newly_located;
+        let (spec, start) = (&buffer.spec, buffer.spec.address);
         let answer = match fact {
             0 => buffer.address(buffer.front),
             1 => buffer.address(buffer.back),
@@ -138,6 +139,10 @@ impl Call<'_, '_> {
             7 => spec.format.code().into(),
             _ => spec.format.short_tile_bytes(spec.tile_rows),
         };
+        // The body of `km::each` has no hooks, and may use the address.
+        if newly_located && kernel == COMPUTE {
+            self.core.l1.copy_poison(start, &self.world.dram);
+        }
         // Compute may use the page by pointer, so the packer must have made room first.
         if fact == 1 && self.kernel == COMPUTE {
             self.await_packer()?;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     math::Unit,
     native::{Fiber, Image, Mapping},
-    protocol::{Check, Finding, Group, Print, layout::POISON},
+    protocol::{Check, Finding, Group, Print, poison},
 };
 
 /// Where a card's firmware would keep a core's arguments and semaphores.
@@ -34,6 +34,8 @@ pub struct Core {
     /// For each index, its place in `buffers`, or a place past their end.
     pub(super) buffer_places: [u8; INDICES],
     pub(super) semaphores: u32,
+    /// A kernel of it calls a library function that may load or store in L1 with no hook.
+    unhooked_access: bool,
     pub(super) compute: Compute,
     pub(super) packer: Packer,
     /// Writes on their way here, with their times and addresses, earliest first.
@@ -75,6 +77,7 @@ impl Core {
             buffers: Vec::new(),
             buffer_places: [u8::MAX; INDICES],
             semaphores: 0,
+            unhooked_access: false,
             compute: Compute::new(None),
             packer: Packer::default(),
             inbox: VecDeque::new(),
@@ -124,13 +127,20 @@ impl Core {
         self.compute = Compute::new(Some(group));
         self.compute.mode.exact = settings.exact;
         self.dice = settings.seed.map(|seed| Dice::new(seed, self.index));
+        // A debugger and the C library use L1 directly, so for them no page may stand for DRAM.
+        self.unhooked_access =
+            group.kernels.iter().any(|kernel| images[kernel.image].facts().unhooked_access);
+        let direct = settings.gdb || self.unhooked_access;
         for spec in &group.buffers {
-            if settings.poison {
-                self.l1.overwrite(spec.address, spec.page_bytes * spec.pages, dram).fill(POISON);
-            }
-            // A debugger reads L1 directly, so under one no page may stand for DRAM.
-            if !settings.gdb {
-                self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages);
+            let source = dram.poison(spec);
+            let tracked =
+                !direct && self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages, source);
+            if settings.poison && !(tracked && source.is_some()) {
+                let page_bytes = spec.page_bytes as usize;
+                let bytes = self.l1.overwrite(spec.address, spec.page_bytes * spec.pages, dram);
+                let (first, others) = bytes.split_at_mut(page_bytes);
+                poison::fill(first, spec.format, spec.tile_rows);
+                others.chunks_mut(page_bytes).for_each(|page| page.copy_from_slice(first));
             }
             self.buffer_places[spec.index as usize] = self.buffers.len() as u8;
             self.buffers.push(Buffer::new(spec.clone()));
@@ -267,6 +277,10 @@ impl Core {
 
     fn resume(&mut self, kernel: usize, world: &World, unit: &mut Unit) {
         let mut fiber = self.fibers[kernel].take().expect("a ready processor has a kernel");
+        // No hook would take the window for an address that is cast and given to the library.
+        if self.unhooked_access {
+            world.window.take(self.index);
+        }
         let had_given_up = self.processors[kernel].gave_up.is_some();
         if let Err(crash) = fiber.resume(&mut Turn { core: self, world, unit, kernel }) {
             self.fault = Some(self.crashed(kernel, &crash));

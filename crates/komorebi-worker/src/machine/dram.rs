@@ -5,11 +5,14 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
+use komorebi_tile::Format;
+
 use crate::{
     native::Mapping,
     protocol::{
-        Tensor,
-        layout::{BANK_BYTES, BANKS},
+        Buffer, Tensor,
+        layout::{BANK_ADDRESSES, BANK_BYTES, BANKS},
+        poison,
     },
 };
 
@@ -19,6 +22,13 @@ const QUIET_ROUNDS: u64 = 32;
 /// About what a tensor can keep of a host's last cache, beside the op's other operands.
 const CACHE_BYTES: u64 = 12 << 20;
 const LEAST_FOR_HUGE_PAGES: u64 = 4 << 20;
+
+/// A page's format, the height of its tiles, and its bytes.
+type PageKind = (Format, u32, u32);
+
+fn page_kind(buffer: &Buffer) -> PageKind {
+    (buffer.format, buffer.tile_rows, buffer.page_bytes)
+}
 
 #[derive(Debug)]
 struct Entry {
@@ -49,8 +59,11 @@ impl Place {
 pub struct Dram {
     /// All banks, one after another.
     pub bytes: Mapping,
-    /// By address.
+    /// By address. A freed tensor stays, with no pages, until another takes its addresses, so that
+    /// freeing moves no entries and reusing them rarely does.
     entries: Vec<Entry>,
+    /// Where a page of poison is for each kind of buffer in the launch.
+    poison: Vec<(PageKind, usize)>,
     pub round: u64,
 }
 
@@ -64,7 +77,7 @@ impl Tensor {
 
 impl Dram {
     pub fn new(bytes: Mapping) -> Self {
-        Self { bytes, entries: Vec::new(), round: 0 }
+        Self { bytes, entries: Vec::new(), poison: Vec::new(), round: 0 }
     }
 
     /// Counts a transfer, and gives a large tensor huge pages once kernels begin a second pass over it.
@@ -89,18 +102,45 @@ impl Dram {
         self.entries.clear();
     }
 
+    /// Writes a page of poison for each kind of buffer below the tensors of bank 0, while they fit.
+    pub fn lay_out_poison<'a>(&mut self, buffers: impl Iterator<Item = &'a Buffer>) {
+        self.poison.clear();
+        // No page can stand for offset 0.
+        let mut start = 64;
+        for buffer in buffers {
+            let end = start + buffer.page_bytes as usize;
+            if self.poison(buffer).is_none() && end as u64 <= BANK_ADDRESSES.start {
+                poison::fill(&mut self.bytes[start..end], buffer.format, buffer.tile_rows);
+                self.poison.push((page_kind(buffer), start));
+                start = end.next_multiple_of(64);
+            }
+        }
+    }
+
+    /// The offset of the poison that a fresh page of a buffer can stand for.
+    pub fn poison(&self, buffer: &Buffer) -> Option<usize> {
+        self.poison.iter().find(|(kind, _)| *kind == page_kind(buffer)).map(|&(_, offset)| offset)
+    }
+
+    /// Adds a tensor, in place of any entries that start among its addresses.
     pub fn insert(&mut self, tensor: Tensor) {
-        let at = self.entries.partition_point(|entry| entry.tensor.address < tensor.address);
-        self.entries.insert(at, Entry { tensor, lent: false.into(), lendable: 0, used: 0 });
+        let Range { start, end } = tensor.extent(0);
+        let [first, last] = [start, end.max(start + 1)]
+            .map(|at| self.entries.partition_point(|entry| u64::from(entry.tensor.address) < at));
+        let entry = Entry { tensor, lent: false.into(), lendable: 0, used: 0 };
+        self.entries.splice(first..last, [entry]);
     }
 
     pub fn remove(&mut self, address: u32) {
-        self.entries.retain(|entry| entry.tensor.address != address);
+        if let Some(index) = self.index(address) {
+            self.entries[index].tensor.pages = 0;
+        }
     }
 
-    /// The last tensor that starts at or before an address.
+    /// The last entry that starts at or before an address, unless its tensor has been freed.
     fn index(&self, address: u32) -> Option<usize> {
-        self.entries.partition_point(|entry| entry.tensor.address <= address).checked_sub(1)
+        let after = self.entries.partition_point(|entry| entry.tensor.address <= address);
+        after.checked_sub(1).filter(|&index| self.entries[index].tensor.pages > 0)
     }
 
     /// The only tensor that can hold an address.

@@ -3,12 +3,16 @@
 //! Copying what a kernel reads from DRAM would be most of the cost of a memory-bound op. So a whole
 //! page of a circular buffer can *stand for* its DRAM source: the unpacker reads the source, and the
 //! bytes are copied only if something else looks at the page or the source is about to change. All
-//! access goes through this type, so nothing can tell the difference.
+//! access goes through this type, so nothing can tell the difference. A fresh page stands for a page
+//! of poison in the same way, so poison takes no memory where kernels never look.
 
 use std::ops::Range;
 
 use super::Dram;
-use crate::{native::Mapping, protocol::layout::BANK_BYTES};
+use crate::{
+    native::Mapping,
+    protocol::layout::{BANK_ADDRESSES, BANK_BYTES},
+};
 
 /// Smaller pages are cheaper to copy than to track.
 const LEAST_PAGE_BYTES: u32 = 512;
@@ -50,12 +54,23 @@ impl L1 {
         self.bytes.as_ptr().expose_provenance()
     }
 
-    /// Lets the pages of a buffer stand for DRAM.
-    pub fn add_buffer(&mut self, address: u32, page_bytes: u32, pages: u32) {
-        if page_bytes >= LEAST_PAGE_BYTES {
-            let addresses = address..address + page_bytes * pages;
-            self.buffers.push(Pages { addresses, page_bytes, sources: vec![0; pages as usize] });
+    /// Lets the pages of a buffer stand for DRAM, at first each for `source`. False if they are too
+    /// small.
+    pub fn add_buffer(
+        &mut self,
+        address: u32,
+        page_bytes: u32,
+        pages: u32,
+        source: Option<usize>,
+    ) -> bool {
+        if page_bytes < LEAST_PAGE_BYTES {
+            return false;
         }
+        let sources = vec![source.unwrap_or(0); pages as usize];
+        self.borrowed += source.map_or(0, |_| sources.len());
+        let addresses = address..address + page_bytes * pages;
+        self.buffers.push(Pages { addresses, page_bytes, sources });
+        true
     }
 
     pub fn read(&mut self, address: u32, bytes: u32, dram: &Dram) -> &[u8] {
@@ -139,10 +154,20 @@ impl L1 {
 
     /// Copies every page that stands for DRAM at these addresses, in any bank.
     pub fn recall(&mut self, addresses: &Range<u64>, dram: &Dram) {
+        self.recall_in(|_| true, addresses, dram);
+    }
+
+    /// Copies every page that stands for poison in the buffer that starts at an address.
+    pub fn copy_poison(&mut self, buffer: u32, dram: &Dram) {
+        self.recall_in(|start| start == buffer, &(0..BANK_ADDRESSES.start), dram);
+    }
+
+    /// `chosen` picks buffers by their first addresses.
+    fn recall_in(&mut self, chosen: impl Fn(u32) -> bool, addresses: &Range<u64>, dram: &Dram) {
         if self.borrowed == 0 {
             return;
         }
-        for buffer in &mut self.buffers {
+        for buffer in self.buffers.iter_mut().filter(|buffer| chosen(buffer.addresses.start)) {
             for (page, source) in buffer.sources.iter_mut().enumerate() {
                 if *source != 0 && addresses.contains(&(*source as u64 % BANK_BYTES)) {
                     let address = buffer.addresses.start + page as u32 * buffer.page_bytes;

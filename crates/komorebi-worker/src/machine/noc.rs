@@ -213,6 +213,14 @@ impl Call<'_, '_> {
         self.check_landed(from..from + bytes, || format!("sends {}", count(bytes, "byte")))
     }
 
+    /// Passes on the check of this core's end of a transfer, with a better help if it failed.
+    fn explain(&mut self, checked: Step, other: &Endpoint, own: u32, bytes: u32) -> Step {
+        if let (Err(_), &Endpoint::Dram(place)) = (&checked, other) {
+            self.blame_page_sizes(place, own, bytes);
+        }
+        checked
+    }
+
     fn endpoint(&mut self, address: u64, bytes: u32) -> Step<Endpoint> {
         let (offset, x, y) = split(address);
         if let Some(core) = self.world.settings.core_at(x, y).or_else(|| self.world.x280_at(x, y)) {
@@ -270,8 +278,8 @@ impl Call<'_, '_> {
         self.in_round()?;
         let endpoint = self.endpoint(from, bytes)?;
         if !self.holds_pages(to, bytes, false) {
-            self.check_own(to, bytes)?;
-            self.check_fill(to, bytes)?;
+            let checked = self.check_own(to, bytes).and_then(|()| self.check_fill(to, bytes));
+            self.explain(checked, &endpoint, to, bytes)?;
         }
         self.check_sent(to..to + bytes, || format!("reads into {}", count(bytes, "byte")))?;
         let (kind, origin) = match endpoint {
@@ -292,7 +300,8 @@ impl Call<'_, '_> {
     pub fn noc_write(&mut self, from: u32, to: u64, bytes: u32, noc: u32) -> Step {
         self.in_round()?;
         let endpoint = self.endpoint(to, bytes)?;
-        self.check_source(from, bytes)?;
+        let checked = self.check_source(from, bytes);
+        self.explain(checked, &endpoint, from, bytes)?;
         self.check_alignment(from, to as u32, 16)?;
         let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
         let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };

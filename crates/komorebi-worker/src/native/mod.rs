@@ -15,6 +15,7 @@ mod mapping;
 mod pool;
 mod process;
 mod signals;
+mod supervisor;
 mod sys;
 mod window;
 
@@ -26,4 +27,5 @@ pub use loader::Image;
 pub use mapping::{Mapping, SharedWords};
 pub use pool::Pool;
 pub use process::{allow_debugger, exit_with_host, inherited};
+pub use supervisor::supervise;
 pub use window::Window;

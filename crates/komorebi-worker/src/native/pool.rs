@@ -91,7 +91,8 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// This thread and `threads - 1` more.
+    /// This thread and up to `threads - 1` more. The jobs of any that the system refuses go to the
+    /// others.
     pub fn new(threads: usize, unit: fn() -> Unit) -> io::Result<Self> {
         signals::catch_crashes()?;
         let homes = (0..threads).map(|_| Home::default()).collect();
@@ -101,7 +102,7 @@ impl Pool {
             let help = move || signals::catch_crashes().map(|()| shared.help(thread, unit()));
             thread::Builder::new().name("cores".into()).spawn(help).map(|t| t.thread().clone())
         };
-        let helpers = (1..threads).map(spawn).collect::<io::Result<_>>()?;
+        let helpers = (1..threads).map_while(|thread| spawn(thread).ok()).collect();
         Ok(Self { shared, helpers, unit: unit(), busy: false })
     }
 

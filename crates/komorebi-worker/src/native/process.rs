@@ -33,11 +33,16 @@ pub fn allow_debugger() {
 
 /// Ends this process as soon as the host's end of the socket closes, whatever kernels are doing.
 pub fn exit_with_host() -> io::Result<()> {
-    let watch = || {
+    when_host_ends(|| sys::_exit(0))
+}
+
+/// Calls `then` on a thread of its own, once the socket on standard input has closed.
+pub(super) fn when_host_ends(then: fn()) -> io::Result<()> {
+    let watch = move || {
         let mut socket = sys::PollFd { fd: 0, events: sys::POLLRDHUP, returned: 0 };
         // SAFETY: the pointer is to one live record.
         while unsafe { sys::poll(&mut socket, 1, -1) } <= 0 {}
-        sys::_exit(0)
+        then();
     };
     thread::Builder::new().name("host watch".into()).spawn(watch).map(drop)
 }

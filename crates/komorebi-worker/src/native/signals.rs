@@ -74,8 +74,8 @@ unsafe extern "C" fn on_tick(_: c_int, _: *const sys::SignalInfo, context: *mut 
     }
 }
 
-/// A handler of 0 is the default, which ends the process.
-fn handle(signal: c_int, handler: usize) {
+/// A handler of 0 is the default.
+pub(super) fn handle(signal: c_int, handler: usize) {
     let flags = sys::SA_SIGINFO | sys::SA_ONSTACK | sys::SA_RESTART;
     let action = sys::SignalAction { handler, mask: [0; 16], flags, restorer: 0 };
     // SAFETY: the handler is the default or one of ours, which allocate nothing and take no lock.

@@ -23,13 +23,16 @@ pub const PR_SET_NAME: c_int = 15;
 pub const PR_SET_PTRACER: c_int = 0x5961_6D61;
 pub const PR_SET_PTRACER_ANY: u64 = u64::MAX;
 pub const RTLD_NOW: c_int = 2;
+pub const EINVAL: c_int = 22;
 
 pub const SIGILL: c_int = 4;
 pub const SIGTRAP: c_int = 5;
 pub const SIGABRT: c_int = 6;
 pub const SIGBUS: c_int = 7;
 pub const SIGFPE: c_int = 8;
+pub const SIGKILL: c_int = 9;
 pub const SIGSEGV: c_int = 11;
+pub const SIGCHLD: c_int = 17;
 pub const SIGVTALRM: c_int = 26;
 pub const ITIMER_VIRTUAL: c_int = 1;
 pub const SA_RESTART: c_int = 0x1000_0000;
@@ -103,5 +106,6 @@ unsafe extern "C" {
     pub fn setitimer(which: c_int, new: *const [i64; 4], old: *mut [i64; 4]) -> c_int;
     pub fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    pub safe fn kill(process: c_int, signal: c_int) -> c_int;
     pub safe fn _exit(status: c_int) -> !;
 }

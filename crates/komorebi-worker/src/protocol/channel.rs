@@ -6,6 +6,7 @@
 use std::{
     fs::File,
     io::{self, ErrorKind, Read, Write},
+    mem,
     os::unix::net::UnixStream,
     sync::atomic::Ordering::{Relaxed, SeqCst},
     thread,
@@ -144,13 +145,17 @@ impl Channel {
                 self.spins_from = self.received + SLEEPS_WHEN_CROWDED;
             }
         }
+        let (mut waited, mut last_look) = (Duration::ZERO, start);
         loop {
             words[self.mine + ASLEEP].store(1, SeqCst);
             if arrived() {
                 words[self.mine + ASLEEP].store(0, SeqCst);
                 return Ok(());
             }
-            let left = patience.map(|patience| patience.saturating_sub(start.elapsed()));
+            // A nap that took far too long means that this process was stopped, as by Ctrl-Z.
+            let now = Instant::now();
+            waited += (now - mem::replace(&mut last_look, now)).min(2 * NAP);
+            let left = patience.map(|patience| patience.saturating_sub(waited));
             if left == Some(Duration::ZERO) {
                 return Err(ErrorKind::TimedOut.into());
             }

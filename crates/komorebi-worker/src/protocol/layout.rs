@@ -8,16 +8,13 @@ pub const L1_BYTES: u32 = 1536 * 1024;
 pub const L1_FREE: u32 = 0x1B480;
 /// DRAM banks.
 pub const BANKS: u32 = 8;
-/// The addresses of a bank that tensors may have. Small numbers are never taken for one.
+/// The addresses of a bank that tensors may have. Small numbers are never taken for one, and the
+/// worker keeps pages of poison there.
 pub const BANK_ADDRESSES: Range<u64> = 1 << 20..(4 << 30) - (16 << 20);
 /// The largest grid of workers: a whole die, less the dispatcher's column.
 pub const MOST_COLUMNS: u32 = 13;
 /// See [`MOST_COLUMNS`].
 pub const MOST_ROWS: u32 = 10;
-
-/// Every byte of poisoned memory. As any float it is large, negative and finite: the matrix unit
-/// would hide a NaN that is multiplied by zero.
-pub const POISON: u8 = 0xDB;
 
 /// The X280 cores that can run threads, and those of one cluster.
 pub const X280_CORES: u32 = 12;

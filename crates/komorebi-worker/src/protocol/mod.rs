@@ -8,8 +8,11 @@
 mod channel;
 mod checks;
 pub mod layout;
+pub mod poison;
 pub mod recording;
 mod wire;
+
+use std::ops::Range;
 
 use komorebi_tile::{Fidelity, Format, Geometry, Scalar};
 
@@ -18,7 +21,37 @@ pub use checks::{Check, FATAL};
 use wire::wire;
 pub use wire::{Blob, Wire};
 
+/// The functions by which C ends its process. A kernel that calls one has crashed.
+pub const ABORTS: [&str; 5] = ["exit", "_exit", "_Exit", "abort", "__assert_fail"];
+
 wire! {
+    /// A word of an image to which the address of a function or a variable is added.
+    pub struct Import {
+        pub place: usize,
+        pub name: String,
+        pub weak: bool,
+    }
+
+    /// A compiled kernel, laid out as it lies in memory. Places are offsets from its start.
+    pub struct Image {
+        /// Its memory up to the last byte that is not zero-initialised.
+        pub content: Blob,
+        pub bytes: usize,
+        pub code: Range<usize>,
+        /// Places that hold an offset, to which a copy adds its own address.
+        pub relative: Vec<usize>,
+        pub imports: Vec<Import>,
+        pub constructors: Range<usize>,
+        /// The place of its `km_context`.
+        pub context: usize,
+        /// What the kernel's own globals take, and the largest of them.
+        pub global_bytes: usize,
+        pub largest_global: String,
+        pub largest_global_bytes: usize,
+        /// It calls a library function that may load or store in L1 with no hook.
+        pub unhooked_access: bool,
+    }
+
     /// Pages interleaved over the DRAM banks.
     #[derive(Copy)]
     pub struct Tensor {
@@ -26,6 +59,8 @@ wire! {
         pub pages: u32,
         /// The distance between pages of one bank.
         pub stride: u64,
+        /// For reports, once the SDK has said it.
+        pub format: Option<Format>,
     }
 
     pub struct Buffer {
@@ -68,7 +103,7 @@ wire! {
         pub exact: bool,
         /// Shuffles the schedule.
         pub seed: Option<u64>,
-        /// Fill buffers with [`layout::POISON`] at each launch.
+        /// Fill buffers with [`poison`] at each launch.
         pub poison: bool,
         /// The [`Check::bit`] of each check that is switched off.
         pub allowed: u64,
@@ -84,8 +119,7 @@ wire! {
     }
 
     pub struct Launch {
-        /// Shared objects.
-        pub images: Vec<Blob>,
+        pub images: Vec<Image>,
         pub groups: Vec<Group>,
         pub tensors: Vec<Tensor>,
         pub pieces: Vec<Piece>,
@@ -96,9 +130,11 @@ wire! {
 
     /// Something that the host did during a launch, which needs no answer.
     pub enum Note {
+        /// A new tensor, or more about the one at that address.
         Allocated { tensor: Tensor },
         Freed { address: u32 },
-        Pieces { pieces: Vec<Piece> },
+        L1Taken { piece: Piece },
+        L1Freed { address: u32 },
         Posted { core: u32, address: u32, bytes: Blob },
     }
 
@@ -205,6 +241,8 @@ wire! {
         States { states: Vec<State> },
         Unrepresentable { index: usize, value: f64 },
         Failed { reason: String },
+        /// The system refused something that the worker needs in order to start.
+        NotStarted { errno: u32 },
     }
 }
 

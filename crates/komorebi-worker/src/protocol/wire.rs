@@ -1,5 +1,7 @@
 //! Messages as bytes. Decoding trusts nothing, since a kernel may have overwritten them.
 
+use std::ops::Range;
+
 use komorebi_tile::{Fidelity, Format, Geometry, Paging, Scalar};
 
 /// A value that can cross the channel.
@@ -89,6 +91,17 @@ impl<T: Wire> Wire for Option<T> {
 
     fn take(input: &mut &[u8]) -> Option<Self> {
         if bool::take(input)? { T::take(input).map(Some) } else { Some(None) }
+    }
+}
+
+impl<T: Wire> Wire for Range<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.start.put(out);
+        self.end.put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some(T::take(input)?..T::take(input)?)
     }
 }
 

@@ -1,12 +1,12 @@
 //! What lies where, and the rule that a transfer stays inside one buffer or tensor.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use super::Breach;
 use crate::{
     machine::{Call, Step, count, dram::Place},
     protocol::{
-        Buffer, Check, Launch, Piece, Settings,
+        Buffer, Check, Launch, Settings,
         layout::{BANKS, L1_FREE},
     },
 };
@@ -19,8 +19,9 @@ const FIRMWARE: [Range<u32>; 2] = [0x34E0..0x36E0, 0x10000..L1_FREE];
 pub struct Places {
     /// The cores of each program, and their buffers.
     programs: Vec<(Range<u32>, Vec<Buffer>)>,
-    /// What the host has taken on every core: sharded tensors, and the runtime's memory.
-    pub pieces: Vec<Piece>,
+    /// What the host has taken on every core: sharded tensors, and the runtime's memory. Each
+    /// piece's bytes, by its address.
+    pub pieces: BTreeMap<u32, u32>,
 }
 
 impl Buffer {
@@ -34,20 +35,23 @@ impl Places {
     pub fn new(launch: &Launch) -> Self {
         let groups = launch.groups.iter();
         let programs = groups.map(|it| (it.first..it.first + it.count, it.buffers.clone()));
-        Self { programs: programs.collect(), pieces: launch.pieces.clone() }
+        let pieces = launch.pieces.iter().map(|piece| (piece.address, piece.bytes));
+        Self { programs: programs.collect(), pieces: pieces.collect() }
     }
 
     fn buffers(&self, core: u32) -> Option<&[Buffer]> {
         self.programs.iter().find(|(cores, _)| cores.contains(&core)).map(|(_, all)| &all[..])
     }
 
-    fn shared(&self) -> impl Iterator<Item = Range<u32>> {
-        self.pieces.iter().map(|piece| piece.address..piece.address + piece.bytes).chain(FIRMWARE)
+    /// The ranges that every core has and that could hold an address.
+    fn shared(&self, address: u32) -> impl Iterator<Item = Range<u32>> {
+        let piece = self.pieces.range(..=address).next_back();
+        piece.map(|(&start, &bytes)| start..start + bytes).into_iter().chain(FIRMWARE)
     }
 
     /// Whether every core has these bytes for the same purpose.
     pub fn on_every_core(&self, address: u32, bytes: u32) -> bool {
-        self.shared().any(|range| range.start <= address && address + bytes <= range.end)
+        self.shared(address).any(|range| range.start <= address && address + bytes <= range.end)
     }
 
     fn holds(&self, core: u32, address: u32, bytes: u32) -> bool {
@@ -62,7 +66,7 @@ impl Places {
         if let Some(buffer) = buffers.find(|buffer| buffer.addresses().contains(&address)) {
             return Some((format!("buffer {}", buffer.index), buffer.addresses().end));
         }
-        let range = self.shared().find(|range| range.contains(&address))?;
+        let range = self.shared(address).find(|range| range.contains(&address))?;
         let name = match FIRMWARE.contains(&range) {
             true => "the firmware's memory".into(),
             false => format!("the sharded tensor or runtime block at {:#x}", range.start),
@@ -143,6 +147,33 @@ impl Call<'_, '_> {
             });
         }
         Ok(())
+    }
+
+    /// A transfer of `bytes` between L1 and a tensor has broken a rule. If that is because the tensor's
+    /// pages are larger than the buffer's, this says so in place of the usual help.
+    #[cold]
+    pub(in crate::machine) fn blame_page_sizes(&mut self, place: Place, own: u32, bytes: u32) {
+        let mut buffers = self.core.buffers.iter().map(|buffer| &buffer.spec);
+        let buffer = buffers.find(|buffer| buffer.addresses().contains(&own));
+        let (Some(buffer), Some(tensor), Some(fault)) =
+            (buffer, self.world.dram.tensor(place.address), &mut self.core.fault)
+        else {
+            return;
+        };
+        if u64::from(bytes) != tensor.stride || bytes <= buffer.page_bytes {
+            return;
+        }
+        let Buffer { index, format, page_bytes, .. } = buffer;
+        fault.help = match tensor.format.filter(|own| own != format) {
+            Some(own) => format!(
+                "the tensor is {own}, with pages of {bytes} bytes, and buffer {index} is {format}, with \
+                 pages of {page_bytes}; give the two the same format"
+            ),
+            None => format!(
+                "the tensor has pages of {bytes} bytes, and buffer {index} of {page_bytes}; give the \
+                 buffer the tensor's page size"
+            ),
+        };
     }
 
     /// If an accessor has just given this NoC address in DRAM, holds it to its own tensor.

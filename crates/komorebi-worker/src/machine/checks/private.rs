@@ -25,9 +25,9 @@ pub struct Private {
 
 impl Private {
     pub fn new(image: &Image, kernel: usize) -> Self {
-        let globals = image.globals.iter().map(|(bytes, _)| bytes).sum();
-        let largest = image.globals.iter().max().filter(|_| globals > ram_bytes(kernel));
-        Self { globals, largest: largest.cloned() }
+        let (image, globals) = (image.facts(), image.facts().global_bytes);
+        let largest = || (image.largest_global_bytes, image.largest_global.clone());
+        Self { globals, largest: (globals > ram_bytes(kernel)).then(largest) }
     }
 
     /// The depth of stack at which the kernel must call the worker.

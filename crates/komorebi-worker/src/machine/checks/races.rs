@@ -70,7 +70,7 @@ pub struct Signals {
 #[derive(Debug, Default)]
 pub struct Races {
     /// By address.
-    shadows: Vec<Shadow>,
+    shadows: VecDeque<Shadow>,
     /// The commands in flight, and those that have overlapped them, oldest first.
     spans: VecDeque<Span>,
     issued: u64,
@@ -130,7 +130,9 @@ impl Races {
 
     /// The tensor at an address is gone.
     pub fn forget(&mut self, address: u32) {
-        self.shadows.retain(|shadow| shadow.tensor.address != address);
+        if let Ok(place) = self.shadows.binary_search_by_key(&address, |it| it.tensor.address) {
+            self.shadows.remove(place);
+        }
     }
 
     /// The place among the shadows of the tensor that holds an address.
@@ -156,7 +158,7 @@ impl Races {
         dram: &Dram,
     ) {
         let Some(shadow) = self.shadow(place.address, dram) else { return };
-        let Tensor { address, stride, pages } = self.shadows[shadow].tensor;
+        let Tensor { address, stride, pages, .. } = self.shadows[shadow].tensor;
         let (offset, stride) = (place.address - address, u32::try_from(stride).unwrap_or(u32::MAX));
         let (mut row, mut start, mut left) = (offset / stride, offset % stride, bytes);
         while left > 0 {

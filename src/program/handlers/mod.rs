@@ -1,0 +1,188 @@
+//! Reads handler names from a C++ header.
+//!
+//! `constexpr uint32_t kHandlerSumTiles = 1;` gives `sum_tiles`, and so does an enumerator of that
+//! name. This follows conditions, simple macros, scopes and integer arithmetic. It is no compiler,
+//! so what it reads must still be confirmed by one. It depends on nothing outside this folder.
+
+mod constants;
+mod expression;
+mod preprocess;
+mod tokens;
+
+use std::collections::HashMap;
+
+use constants::Constant;
+pub(crate) use constants::Scope;
+
+const PREFIX: &str = "kHandler";
+
+/// A handler, as a header declares it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Declared {
+    /// `sum_tiles`.
+    pub name: String,
+    pub number: u32,
+    /// `kHandlerSumTiles`.
+    pub constant: String,
+    /// What holds the constant, the outermost first.
+    pub scopes: Vec<Scope>,
+    pub line: usize,
+}
+
+/// The handlers of a header, whose numbers may be up to `max_number`. `read` gives the text of a file
+/// that it includes, if that is known. The error has a line number and what is wrong there.
+pub(crate) fn parse<'a>(
+    text: &str,
+    defines: impl IntoIterator<Item = (&'a str, &'a str)>,
+    read: &dyn Fn(&str) -> Option<String>,
+    max_number: u32,
+) -> Result<Vec<Declared>, (usize, String)> {
+    let (mut handlers, mut numbers) = (Vec::new(), HashMap::new());
+    let tokens = preprocess::run(text, defines, read);
+    for Constant { name: constant, line, scopes, value } in constants::find(&tokens) {
+        let name =
+            constant.strip_prefix(PREFIX).filter(|name| name.starts_with(char::is_uppercase));
+        let Some(name) = name.map(snake_case) else { continue };
+        let fail = |problem: String| Err((line, format!("`{constant}` {problem}")));
+        let number = match value {
+            None => return fail("has a value that cannot be read; write a plain number".into()),
+            Some(number) if (0..=max_number.into()).contains(&number) => number as u32,
+            Some(number) => {
+                return fail(format!("is {number}; handlers are numbered from 0 to {max_number}"));
+            }
+        };
+        if let Some(other) = numbers.insert(name.clone(), number).filter(|&other| other != number) {
+            return fail(format!("is {number} here and {other} above; keep one"));
+        }
+        handlers.push(Declared { name, number, constant, scopes, line });
+    }
+    Ok(handlers)
+}
+
+/// `SumTiles` is `sum_tiles`, `Add2Tiles` is `add2_tiles`, and `ReadDRAMPage` is `read_dram_page`.
+fn snake_case(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let mut snake = String::new();
+    for (at, letter) in letters.iter().enumerate() {
+        if at > 0 && letter.is_uppercase() && letters[at - 1] != '_' {
+            let starts_word = letters.get(at + 1).is_some_and(|next| next.is_lowercase());
+            snake.extend((starts_word || !letters[at - 1].is_uppercase()).then_some('_'));
+        }
+        snake.extend(letter.to_lowercase());
+    }
+    snake
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    /// The program defines `LEVEL` as 2, and `config.h` defines `EXTRA`.
+    fn parse(text: &str) -> Result<Vec<Declared>, (usize, String)> {
+        let config = "#define EXTRA\nconstexpr int kFirst = 20, kHandlerElsewhere = 9;";
+        super::parse(
+            text,
+            [("LEVEL", "2")],
+            &|name| (name == "config.h").then(|| config.into()),
+            239,
+        )
+    }
+
+    fn names(text: &str) -> String {
+        let mut all: Vec<_> =
+            parse(text).unwrap().iter().map(|it| format!("{}={}", it.name, it.number)).collect();
+        all.sort();
+        all.join(" ")
+    }
+
+    #[test]
+    fn conditions_and_macros_decide_as_they_do_in_a_compiler() {
+        let header =
+            "#ifndef GUARD\n#define GUARD\n#include \"config.h\"\n#define BASE (LEVEL << 2)
+            #define TWICE(x) 2 * x
+            enum { kHandlerA = BASE,
+            #ifdef DEBUG
+            # if 1
+                kHandlerDump,
+            # endif
+            #elif LEVEL > 1 && defined(EXTRA) && !defined OTHER && defined(TWICE)
+                kHandlerB,
+            #else
+                kHandlerNever,
+            #endif
+                kHandlerC, kHandlerD = kFirst + 7 % 4 * 2 };\n#endif";
+        assert_eq!(names(header), "a=8 b=9 c=10 d=26");
+    }
+
+    #[test]
+    fn a_name_means_the_constant_of_its_own_scope() {
+        let header =
+            "constexpr int kBase = 1; namespace cb { constexpr int kBase = 2, kHandlerA = kBase; }
+            inline int f() { constexpr int kBase = 3, kHandlerLocal = 4; return kBase; }
+            constexpr int kHandlerB = kBase, kHandlerC = cb::kBase + ::kBase;
+            namespace a::b { struct S { enum class E : int { kHandlerD = 4, kHandlerE }; }; }";
+        assert_eq!(names(header), "a=2 b=1 c=3 d=4 e=5");
+        assert_eq!(Scope::prefix(&parse(header).unwrap()[4].scopes), "::a::b::S::E::");
+    }
+
+    #[test]
+    fn attributes_change_no_number_and_a_macro_with_parameters_is_not_guessed_at() {
+        let header =
+            "enum { kHandlerA [[deprecated(\"x\")]], kOld __attribute__((unused)), kHandlerB };";
+        assert_eq!(names(header), "a=0 b=2");
+        assert_eq!(parse("enum { LIST(x, y),\nkHandlerA };").unwrap_err().0, 2);
+    }
+
+    #[test]
+    fn macros_that_grow_without_end_are_cut_short() {
+        let doubling = (1..40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1));
+        assert_eq!(names(&(String::from_iter(doubling) + "M39; int kHandlerA = 1;")), "a=1");
+    }
+
+    #[test]
+    fn constants_are_found_however_they_are_spelled() {
+        let header = "\u{feff}#pragma once\r\n\
+            constexpr uint32_t kHandlerSumTiles = 1;\r\n\
+            static const uint32_t\n kHandlerReadDRAMPage{0x1Fu};\n\
+            constexpr uint32_t kBase = 010, kHandlerAdd2Tiles = (kBase + 1'0);";
+        assert_eq!(names(header), "add2_tiles=18 read_dram_page=31 sum_tiles=1");
+    }
+
+    #[test]
+    fn enumerators_count_on() {
+        assert_eq!(
+            names("enum Job : uint32_t { kNone, kHandlerA, kHandlerB = 7, kHandlerC, };"),
+            "a=1 b=7 c=8"
+        );
+    }
+
+    #[test]
+    fn comments_strings_and_uses_define_nothing() {
+        let header = "// kHandlerA = 1;\n/* kHandlerB = 2; */ auto s = \"\\\" kHandlerC = 3;\";\n\
+            int kHandlers = 4; bool f(int h) { return kHandlerD == h || g(kHandlerE, 1); }";
+        assert_eq!(names(header), "");
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_with_its_line() {
+        for value in ["240", "sizeof(int)", "-1", "99999999999999999999"] {
+            assert_eq!(parse(&format!("\n\nint kHandlerA = {value};")).unwrap_err().0, 3);
+        }
+        assert!(parse("int kHandlerA = 1; int kHandlerA = 2;").unwrap_err().1.contains("keep one"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..Default::default() })]
+
+        #[test]
+        fn any_text_gives_numbers_in_range_or_an_error(
+            text in r#"(kHandlerÉ|kHandlerA|enum|namespace|int|#if|#else|#define|R|::|0x|23|é|[ =,;{}()\[\]+'"\\/*\n]){0,40}"#,
+        ) {
+            if let Ok(handlers) = parse(&text) {
+                prop_assert!(handlers.iter().all(|handler| handler.number <= 239));
+            }
+        }
+    }
+}
