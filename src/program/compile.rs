@@ -50,13 +50,14 @@ impl Sources<'_> {
         let Self { programs, groups, threads } = self;
         let mut result =
             confirm::compile(machine, programs, groups, || action(machine, groups, threads));
-        if let Err(Error::Compile { message, .. } | Error::ThreadCompile { message, .. }) =
+        if let Err(Error::Compile { path, message, .. } | Error::ThreadCompile { path, message }) =
             &mut result
         {
             // The compiler's own messages about such a file are pages of stray bytes.
             let is_utf_16 = |file: &&PathBuf| {
-                message.contains(&*file.file_name().unwrap_or_default().to_string_lossy())
-                    && fs::read(file).is_ok_and(|bytes| decode_source(&bytes).is_none())
+                let name = file.file_name().unwrap_or_default();
+                (path.ends_with(name) || message.contains(&*name.to_string_lossy()))
+                    && fs::read(file).is_ok_and(|bytes| decode_source(&bytes).1)
             };
             if let Some(file) = self.files(Runtime::of(machine)?).iter().find(is_utf_16) {
                 *message = format!("{}: error: {UTF_16}", file.display());

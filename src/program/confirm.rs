@@ -11,11 +11,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use komorebi_device::{Cache, CoreGroup, DeviceError, KernelSpec};
+use komorebi_device::{Cache, CoreGroup, DeviceError, KernelSpec, decode_source};
 
 use super::{
     Runtime,
     handlers::{Declared, Scope},
+    kernels::HANDLERS,
 };
 use crate::{Error, Kernel, Program, Result, machine::Machine};
 
@@ -92,8 +93,12 @@ impl Header {
             return Ok(None);
         }
         let epilogue = self.epilogue(&runtime.cache, "void kernel_main() {}\n")?;
-        let kernels = vec![KernelSpec { source: header, epilogue, ..first.clone() }];
-        Ok(Some(CoreGroup { kernels, ..group.clone() }))
+        let mut kernel = KernelSpec { source: header.clone(), epilogue, ..first.clone() };
+        if let (text, true) = decode_source(&fs::read(&header).unwrap_or_default()) {
+            kernel.source = runtime.cache.unpack("", &[(HANDLERS, text)])?.join(HANDLERS);
+            kernel.include_dirs.splice(..0, header.parent().map(Path::to_owned));
+        }
+        Ok(Some(CoreGroup { kernels: vec![kernel], ..group.clone() }))
     }
 
     /// Says which handler the compiler disagrees about, if its message is one of the assertions'.

@@ -309,7 +309,9 @@ fn read_header(path: &Path) -> io::Result<String> {
     if fs::metadata(path)?.len() > MOST_HANDLER_BYTES {
         return Err(io::Error::other("it is over 1 MiB"));
     }
-    decode_source(&fs::read(path)?).ok_or_else(|| io::Error::other(UTF_16))
+    let (text, _) = decode_source(&fs::read(path)?);
+    // UTF-16 that has no byte-order mark was not decoded.
+    if text.contains('\0') { Err(io::Error::other(UTF_16)) } else { Ok(text) }
 }
 
 /// The absolute path of a file or a folder. The error starts with the path.

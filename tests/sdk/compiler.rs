@@ -1,9 +1,11 @@
-//! What the emulator's compiler accepts and refuses.
+//! What a kernel's compiler accepts and refuses.
+
+use std::time::Duration;
 
 use komorebi::{Error, Kernel, Kernels, Load, Program, ProgramBuilder, Thread};
 
 use crate::{
-    common::{PATIENCE, emulator},
+    common::{PATIENCE, any_target, emulator},
     stored, storing,
 };
 
@@ -60,4 +62,14 @@ fn more_macros_than_a_command_line_holds_still_compile() {
     let program =
         ["A", "B", "C"].iter().fold(program("", "A + B + C"), |all, it| all.define(*it, &long));
     assert_eq!(stored(&emulator().open().unwrap(), program).unwrap(), 3);
+}
+
+#[test]
+fn a_slow_compile_is_given_up_at_the_timeout_on_any_target() {
+    let slow = "constexpr int count(int n) { int sum = 0; for (int i = 0; i < 2000; i++) sum += i & n; return sum; }
+        template <int N, int Depth> constexpr int all = all<2 * N, Depth - 1> + all<2 * N + 1, Depth - 1>;
+        template <int N> constexpr int all<N, 0> = count(N) & 1;";
+    let session = any_target().timeout(Duration::from_millis(20)).open().unwrap();
+    let error = session.compile(&program(slow, "all<1, 11>").build().unwrap()).unwrap_err();
+    assert!(error.to_string().contains("raise `SessionBuilder::timeout`"), "{error}");
 }

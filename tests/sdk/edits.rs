@@ -59,6 +59,16 @@ fn a_header_under_a_system_header_is_watched_in_a_folder_with_an_odd_name() {
 }
 
 #[test]
+fn headers_as_windows_saves_them_are_read_and_followed() {
+    let files = [
+        ("value.h", "\u{feff}#include \"sub/in.h\"\r\n"),
+        ("sub/in.h", "\u{feff}#include \"../last.h\"\r\n"),
+        ("last.h", "\u{feff}#define VALUE \\\r\n1\r\n"),
+    ];
+    assert_follows("k", &files, &[("last.h", "\u{feff}#define VALUE 2")]);
+}
+
+#[test]
 fn a_name_that_a_macro_gives_is_followed() {
     let tests = "#define HAS(name) __has_include(name)\n#if HAS(\"a.h\")\n#define VALUE 2\n#else
         #define VALUE 1\n#endif";

@@ -84,21 +84,28 @@ fn a_kernels_own_mistake_is_not_blamed_on_the_header() {
 }
 
 #[test]
-fn a_file_in_utf_16_is_refused_as_such() {
+fn a_file_in_utf_16_is_read_for_names_and_refused_as_such_if_a_kernel_needs_it() {
     let folder = tempfile::tempdir().unwrap();
     let wide = |name, text: &str| {
-        let bytes =
-            format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        let bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
         fs::write(folder.path().join(name), bytes).unwrap();
     };
-    let compile = || -> komorebi::Result<()> {
-        any_target().open()?.compile(&Program::builder("wide").kernels(folder.path()).build()?)
+    let plain = |text: String| fs::write(folder.path().join("writer.cpp"), text).unwrap();
+    let compile = || -> komorebi::Result<Option<u32>> {
+        let program = Program::builder("wide").kernels(folder.path()).build()?;
+        any_target().open()?.compile(&program).map(|()| program.handler("go"))
     };
-    fs::write(folder.path().join("writer.cpp"), format!("#include \"n.h\"\n{}", storing("N")))
-        .unwrap();
-    for name in ["n.h", "writer.cpp", "handlers.h"] {
-        wide(name, "constexpr int N = 1;");
+    let assert_refused = |name: &str| {
         let error = compile().unwrap_err().to_string();
         assert!(error.contains(&format!("{name}: ")) && error.contains("is in UTF-16"), "{error}");
-    }
+    };
+    wide("handlers.h", "\u{feff}constexpr int kHandlerGo = 4;\r\n");
+    plain(storing("1"));
+    assert_eq!(compile().unwrap(), Some(4));
+    plain(format!("{INCLUDE}\n{}", storing("kHandlerGo")));
+    assert_refused("handlers.h");
+    wide("writer.cpp", &format!("\u{feff}{}", storing("1")));
+    assert_refused("writer.cpp");
+    wide("handlers.h", "constexpr int kHandlerGo = 4;");
+    assert_refused("handlers.h");
 }

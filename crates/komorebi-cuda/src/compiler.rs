@@ -11,10 +11,10 @@ use std::{
 
 use komorebi_device::{
     Built, Cache, CoreGroup, DeviceError, Inputs, Kernel, KernelSpec, Key, Product, Report,
-    compiler_warnings, includes, shown,
+    compiler_warnings, shown,
 };
 
-use crate::{abi, headers, machine::lock, nvrtc::Nvrtc, ptx};
+use crate::{abi, headers, machine::lock, nvrtc::Nvrtc, ptx, sources};
 
 const VARIABLE: &str = "KOMOREBI_CUDA_ARCH";
 const SETTINGS: &str = "km_settings.h";
@@ -148,7 +148,7 @@ impl Compiler {
     fn firmware(&self, timeout: Duration) -> Result<String, DeviceError> {
         let source = format!("#include \"komorebi/cuda/firmware.cpp\"\n{}", abi::assertions());
         let options = self.options(&[]);
-        let built = self.cached(&[source.as_bytes()], &options, timeout, || {
+        let built = self.cached(&[source.as_bytes()], &options, timeout, |_| {
             let (main, header) = ((&b"main"[..], source.as_bytes()), (SETTINGS, String::new()));
             let outcome = self.nvrtc.compile(main, header, &options, timeout)?;
             let outcome =
@@ -163,14 +163,12 @@ impl Compiler {
     }
 
     fn kernel(&self, group: &CoreGroup, spec: &KernelSpec) -> Result<String, DeviceError> {
-        let mut options = self.options(&spec.include_dirs);
-        options.push(format!("--pre-include={SETTINGS}").into());
-        let settings = self.settings(group, spec);
+        let (settings, options) = (self.settings(group, spec), self.options(&spec.include_dirs));
         // An epilogue's path names its content.
         let paths = [Some(&spec.source), spec.epilogue.as_ref()].into_iter().flatten();
         let parts: Vec<_> =
             paths.map(|path| path.as_os_str().as_bytes()).chain([settings.as_bytes()]).collect();
-        let compile = || self.compile(spec, &settings, &options);
+        let compile = |scratch: &Path| self.compile(spec, &settings, scratch);
         let Built { bytes, log, .. } =
             self.cached(&parts, &options, spec.compile_timeout, compile)?;
         let warnings = compiler_warnings(&self.cache, &log, group.cores.start, spec.kernel);
@@ -182,62 +180,54 @@ impl Compiler {
         &self,
         spec: &KernelSpec,
         settings: &str,
-        options: &[Vec<u8>],
+        scratch: &Path,
     ) -> Result<Product, DeviceError> {
         let _span = tracing::debug_span!("nvrtc", source = %spec.source.display()).entered();
+        let found = sources::reachable(spec, &self.include, PRELUDE);
+        let (mut path, mut folders) = (spec.source.clone(), spec.include_dirs.clone());
+        if sources::copy_unmarked(&found, scratch) {
+            // The originals come last, for a header that a macro names.
+            let copies =
+                folders.iter().chain([&self.include]).map(|it| sources::under(scratch, it));
+            folders =
+                copies.chain(path.parent().map(Path::to_owned)).chain(folders.clone()).collect();
+            path = sources::under(scratch, &path);
+        }
         let read = |path: &Path| {
             fs::read(path).map_err(DeviceError::io(format!("read {}", path.display())))
         };
-        let (inputs, mut source) = (self.inputs(spec), read(&spec.source)?);
+        let mut source = read(&path)?;
         if let Some(epilogue) = &spec.epilogue {
-            let name = epilogue.file_name().unwrap_or_default().display();
+            let name = shown(&self.cache, &epilogue.to_string_lossy());
             source.extend(
                 [format!("\n\n#line 1 \"{name}\"\n").into_bytes(), read(epilogue)?].concat(),
             );
         }
-        // NVRTC skips a byte-order mark only in a file that it reads itself.
-        let source = source.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&source);
+        let mut options = self.options(&folders);
+        options.push(format!("--pre-include={SETTINGS}").into());
+
         let attempt = |first: &str| {
-            let (main, timeout) =
-                ((spec.source.as_os_str().as_bytes(), source), spec.compile_timeout);
-            let outcome = self.nvrtc.compile(
-                main,
-                (SETTINGS, first.to_owned() + settings),
-                options,
-                timeout,
-            )?;
-            outcome.ok_or_else(|| self.timed_out(&spec.source, timeout))
+            let main = (path.as_os_str().as_bytes(), &source[..]);
+            let header = (SETTINGS, first.to_owned() + settings);
+            let outcome = self.nvrtc.compile(main, header, &options, spec.compile_timeout)?;
+            outcome.ok_or_else(|| self.timed_out(&spec.source, spec.compile_timeout))
         };
         let mut outcome = attempt("")?;
         if outcome.as_ref().is_ok_and(|(ptx, _)| ptx::strays(ptx)) {
             tracing::debug!("a function was not inlined, so the registers are in memory");
             outcome = attempt("#define KM_HELD_IN_MEMORY\n")?;
         }
+        let tidied = |log: String| like_gcc(&log.replace(&*scratch.to_string_lossy(), ""));
         let checked = outcome.and_then(|(ptx, log)| ptx::check(&ptx).map(|()| (ptx, log)));
         let (ptx, log) = checked.map_err(|log| DeviceError::Compile {
             kernel: spec.kernel,
             path: shown(&self.cache, &spec.source.to_string_lossy()).into(),
-            message: like_gcc(&shown(&self.cache, &log)),
+            message: shown(&self.cache, &tidied(log)),
         })?;
-        Ok(Product { bytes: ptx.into(), log: like_gcc(&log), inputs })
-    }
-
-    /// Every path at which a compile may look for a file. NVRTC does not say, so this follows each
-    /// include. `None`: a macro names a file.
-    fn inputs(&self, spec: &KernelSpec) -> Option<Inputs> {
-        let defines = spec.defines.iter().map(|(name, value)| format!("#define {name} {value}\n"));
-        let on_command_line = includes::scan(String::from_iter(defines).as_bytes());
-        // NVRTC looks beside the source for every header.
-        let folders = spec.source.parent().map(Path::to_owned).into_iter();
-        let folders: Vec<_> =
-            folders.chain(spec.include_dirs.clone()).chain([self.include.clone()]).collect();
-        let sources = [spec.source.clone(), self.include.join(PRELUDE)];
-        let mut found = includes::reachable(&sources, &folders);
-        found.places.extend(folders.iter().map(|folder| folder.join(PRELUDE)));
-        let is_users = |path: &PathBuf| !self.cache.is_unpacked(path);
-        (!found.incomplete && on_command_line == includes::Scan::default()).then(|| Inputs {
-            used: found.files.into_iter().filter(is_users).collect(),
-            places: found.places.into_iter().filter(is_users).collect(),
+        Ok(Product {
+            bytes: ptx.into(),
+            log: tidied(log),
+            inputs: sources::inputs(&found, &self.cache),
         })
     }
 
@@ -250,12 +240,12 @@ impl Compiler {
         parts: &[&[u8]],
         options: &[Vec<u8>],
         timeout: Duration,
-        compile: impl FnOnce() -> Result<Product, DeviceError>,
+        compile: impl FnOnce(&Path) -> Result<Product, DeviceError>,
     ) -> Result<Built, DeviceError> {
         // The options name the folder of our headers, which is named after their content.
         let parts = parts.iter().copied().chain(options.iter().map(Vec::as_slice));
         let key = parts.fold(Key::new().with(RECIPE).with(self.name()), Key::with);
-        self.cache.get_or_build(&key, timeout, |_| compile())
+        self.cache.get_or_build(&key, timeout, compile)
     }
 
     fn options(&self, folders: &[PathBuf]) -> Vec<Vec<u8>> {

@@ -26,6 +26,7 @@ mod machine;
 mod nvrtc;
 mod offline;
 mod ptx;
+mod sources;
 
 pub use device::Cuda;
 pub use offline::{Offline, record};

@@ -3,14 +3,14 @@
 #![allow(unsafe_code)]
 
 use std::{
-    ffi::{CString, c_char},
+    ffi::{CString, c_char, c_int, c_void},
     panic::resume_unwind,
     ptr,
     sync::{
         OnceLock,
         mpsc::{self, RecvTimeoutError},
     },
-    thread,
+    thread::{self, JoinHandle},
     time::Duration,
 };
 
@@ -83,6 +83,7 @@ impl Nvrtc {
                 }
             }
         }
+        abandon(thread);
         Ok(None)
     }
 
@@ -121,6 +122,30 @@ impl Nvrtc {
             outcome
         }
     }
+}
+
+/// Leaves a compile running. If it still is when the process exits, the exit skips the handlers that
+/// were registered before now, since NVRTC's would destroy what the compile is using.
+fn abandon<T: 'static>(thread: JoinHandle<T>) {
+    unsafe extern "C" {
+        fn on_exit(
+            handler: unsafe extern "C" fn(c_int, *mut c_void),
+            argument: *mut c_void,
+        ) -> c_int;
+        fn fflush(stream: *mut c_void) -> c_int;
+        safe fn _exit(status: c_int) -> !;
+    }
+    unsafe extern "C" fn at_exit<T>(status: c_int, thread: *mut c_void) {
+        // SAFETY: the pointer is the leaked handle below, and a null stream means all of them.
+        unsafe {
+            if !(*thread.cast::<JoinHandle<T>>()).is_finished() {
+                fflush(ptr::null_mut());
+                _exit(status);
+            }
+        }
+    }
+    // SAFETY: the handle is never freed, and has the type that the handler takes it for.
+    unsafe { on_exit(at_exit::<T>, Box::into_raw(Box::new(thread)).cast()) };
 }
 
 /// # Safety

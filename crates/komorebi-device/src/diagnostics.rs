@@ -5,7 +5,13 @@ use std::path::Path;
 use crate::{Cache, Kernel, Label, Report, Site, shown};
 
 /// How the labels of the SDK's own unpacked sources start.
-const OURS: [&str; 2] = ["device-kernels/", "komorebi-"];
+const OURS: [&str; 5] = [
+    "device-kernels/",
+    "komorebi-cuda/include/",
+    "komorebi-emulator/include/",
+    "komorebi-generated/",
+    "komorebi-metal/",
+];
 /// A card's pointers have 32 bits, so its kernels cast them to words and back.
 const POINTER_CASTS: [&str; 2] = ["loses precision [-fpermissive]", "[-Wint-to-pointer-cast]"];
 /// One mistake in a macro can give thousands.
@@ -26,7 +32,7 @@ pub fn compiler_warnings(cache: &Cache, log: &str, core: u32, kernel: Kernel) ->
         // The linker and the command line have no lines.
         if let Some((file, line, column)) = split_place(place) {
             let name = shown(cache, file);
-            let ours = name != file && OURS.iter().any(|start| name.starts_with(start));
+            let ours = OURS.iter().any(|start| name.starts_with(start));
             if ours || file.starts_with("/usr/include/") || file.contains("/include/c++/") {
                 return None;
             }

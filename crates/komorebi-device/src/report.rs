@@ -29,7 +29,7 @@ impl Site {
     /// A place in a file on disk, which is named relative to the current folder if it lies there.
     #[doc(hidden)]
     pub fn read(cache: &Cache, file: &Path, line: u32, column: u32) -> Self {
-        let source = decode_source(&fs::read(file).unwrap_or_default()).unwrap_or_default();
+        let (source, _) = decode_source(&fs::read(file).unwrap_or_default());
         let text = source.lines().nth(line.max(1) as usize - 1);
         let name = shown(cache, &file.to_string_lossy());
         let here = env::current_dir().ok().filter(|here| here.parent().is_some());

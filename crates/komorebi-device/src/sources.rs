@@ -67,11 +67,11 @@ impl Cache {
     }
 }
 
-/// The text of a source file without its byte-order mark. `None`: it is in UTF-16, which no compiler
-/// reads.
-pub fn decode_source(bytes: &[u8]) -> Option<String> {
+/// The text of a source file without its byte-order mark, and whether it was in UTF-16, which no
+/// compiler reads.
+pub fn decode_source(bytes: &[u8]) -> (String, bool) {
     let (text, encoding, _) = encoding_rs::UTF_8.decode(bytes);
-    (encoding == encoding_rs::UTF_8 && !text.contains('\0')).then(|| text.into_owned())
+    (text.into_owned(), encoding != encoding_rs::UTF_8 || bytes.contains(&0))
 }
 
 /// `text` with each path of an unpacked source cut down to its label and name.
