@@ -43,7 +43,8 @@ impl Cache {
         files: &[(&str, impl AsRef<str>)],
     ) -> Result<PathBuf, DeviceError> {
         let folder = self.unpack(label, files)?;
-        let pin = File::open(self.tree(label, files)).ok();
+        let tree = folder.ancestors().nth(Path::new(label).components().count());
+        let pin = tree.and_then(|tree| File::open(tree).ok());
         self.pins.extend(pin.filter(|pin| pin.lock_shared().is_ok()).map(Into::into));
         Ok(folder)
     }
