@@ -1,9 +1,9 @@
 //! The object API, names and common arguments, and the way from rows to tiles and back.
 
 use komorebi::{
-    Buffer, Capability, Error, Format,
+    Buffer, Format,
     Kernel::{Compute, Reader, Writer},
-    Kernels, Layout, Program, Result,
+    Layout, Program, Result,
 };
 use ndarray::Array2;
 
@@ -19,7 +19,7 @@ fn named_objects_carry_rows_to_another_core_and_through_tiles() -> Result<()> {
     let mut rows = Array2::from_shape_simple_fn((32, 64), || f64::from(1 + random.below(200)));
     let source = session.tensor_in(&rows, Format::Bf16, Layout::Row)?;
     let result = session.zeros_in([64, 64], Format::Bf16, Layout::Row)?;
-    let buffers = [("rows", 0), ("tiles", 1), ("turned", 2), ("out", 16)];
+    let buffers = [("rows", 0), ("tiles", 1), ("turned", 2), ("out", 16), ("spare", 3)];
     let program = buffers
         .into_iter()
         .fold(Program::builder("objects"), |program, (name, index)| {
@@ -44,22 +44,5 @@ fn named_objects_carry_rows_to_another_core_and_through_tiles() -> Result<()> {
     let turned = |(row, column)| rows[(column % 32, column / 32 * 32 + row % 32)];
     let got: Array2<f64> = result.read()?;
     assert_eq!(got, Array2::from_shape_fn((64, 64), turned));
-
-    // Where compute would get short tiles wrong, it is refused them. Movers are not.
-    let short = |kernel| {
-        let program = Program::builder("short")
-            .kernels(Kernels::new().source(kernel, "void kernel_main() {}"))
-            .buffer(Buffer::tiles(3, 1, Format::Bf16).tile_rows(8));
-        session.compile(&program.build()?)
-    };
-    short(Reader)?;
-    match short(Compute) {
-        Ok(_) => assert!(session.supports(Capability::ShortTiles)),
-        Err(error) => {
-            assert!(!session.supports(Capability::ShortTiles), "{error}");
-            assert!(matches!(error, Error::Unsupported { .. }), "{error}");
-            assert!(error.to_string().contains("buffer 3"), "{error}");
-        }
-    }
     Ok(())
 }

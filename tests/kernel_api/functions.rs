@@ -29,7 +29,7 @@ pub const REAL: &[Real] = &[
     ("gelu_tanh_tile(0)", |x, _, _| gelu_tanh(x)),
     ("erf_tile(0)", |x, _, _| erf(x)),
     ("erfc_tile(0)", |x, _, _| 1.0 - erf(x)),
-    ("mish_tile(0)", |x, _, _| x * x.exp().ln_1p().tanh()),
+    ("mish_tile<false>(0)", |x, _, _| x * x.exp().ln_1p().tanh()),
     ("hardsigmoid_tile(0)", |x, _, _| (x / 6.0 + 0.5).clamp(0.0, 1.0)),
     ("softsign_tile(0)", |x, _, _| x / (1.0 + x.abs())),
     ("relu_tile(0)", |x, _, _| x.max(0.0)),

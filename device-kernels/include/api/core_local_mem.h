@@ -12,6 +12,9 @@
 
 template <typename T, typename Address = uintptr_t>
 class CoreLocalMem {
+    static_assert(std::is_unsigned_v<Address> && sizeof(Address) >= 4,
+                  "an address is unsigned, and has at least 32 bits");
+
 public:
     KM_INLINE CoreLocalMem(Address address) : address_(address) {}
     KM_INLINE CoreLocalMem(T* pointer) : address_(km::target::l1_address(pointer)) {}
@@ -60,6 +63,6 @@ private:
 
 #ifndef COMPILE_FOR_TRISC
 template <typename T, typename Address>
-struct noc_traits_t<CoreLocalMem<T, Address>> : km::objects::LocalTraits<CoreLocalMem<T, Address>> {
-};
+struct noc_traits_t<CoreLocalMem<T, Address>>
+    : km::objects::UnicastTraits<CoreLocalMem<T, Address>> {};
 #endif

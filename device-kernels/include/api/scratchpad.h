@@ -3,12 +3,18 @@
 
 #include "api/core_local_mem.h"
 
+/// What a name in `scratch::` is. A plain number will not do.
+struct ScratchpadBindingToken {
+    uint32_t km_buffer;
+};
+
 template <typename T>
 class Scratchpad {
 public:
-    KM_INLINE explicit Scratchpad(uint32_t cb)
-        : start_(km::target::buffer_base(cb)),
-          bytes_(km::target::buffer_pages(cb) * km::target::buffer_page_bytes(cb)) {}
+    KM_INLINE explicit Scratchpad(ScratchpadBindingToken name)
+        : start_(km::target::buffer_base(name.km_buffer)),
+          bytes_(km::target::buffer_pages(name.km_buffer) *
+                 km::target::buffer_page_bytes(name.km_buffer)) {}
 
     KM_INLINE T& operator[](uint32_t index) const {
         ASSERT(index < size());
@@ -32,5 +38,5 @@ private:
 
 #ifndef COMPILE_FOR_TRISC
 template <typename T>
-struct noc_traits_t<Scratchpad<T>> : km::objects::LocalTraits<Scratchpad<T>> {};
+struct noc_traits_t<Scratchpad<T>> : km::objects::UnicastTraits<Scratchpad<T>> {};
 #endif

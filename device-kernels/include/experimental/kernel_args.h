@@ -53,12 +53,12 @@ KM_INLINE uint32_t get_common_vararg(uint32_t index) { return get_common_arg_val
     namespace args {                                      \
     constexpr experimental::RtaArg<uint32_t> name{index}; \
     }
-#define KM_NAME_buffer(name, index)  \
-    namespace dfb {                  \
-    constexpr uint32_t name = index; \
-    }                                \
-    namespace scratch {              \
-    constexpr uint32_t name = index; \
+#define KM_NAME_buffer(name, index)               \
+    namespace dfb {                               \
+    constexpr uint32_t name = index;              \
+    }                                             \
+    namespace scratch {                           \
+    constexpr ScratchpadBindingToken name{index}; \
     }
 #define KM_NAME_semaphore(name, id) \
     namespace sem {                 \

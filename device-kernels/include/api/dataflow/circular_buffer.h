@@ -8,8 +8,18 @@ class CircularBuffer : public km::objects::Queue {
 public:
     enum class AddrSelector { WRITE_PTR, READ_PTR };
 
-    KM_INLINE constexpr explicit CircularBuffer(uint32_t id) : Queue(id) {}
-    KM_INLINE constexpr uint32_t get_cb_id() const { return id_; }
+    KM_INLINE explicit CircularBuffer(uint32_t id) : Queue(id) {}
+    KM_INLINE uint32_t get_cb_id() const { return id_; }
+
+#ifdef COMPILE_FOR_TRISC
+    KM_INLINE uint32_t read_tile_value(uint32_t tile, uint32_t index) {
+        return ckernel::read_tile_value<uint32_t>(id_, tile, index);
+    }
+#else
+    KM_INLINE uint32_t get_tile_size() const { return ::get_tile_size(id_); }
+    KM_INLINE uint32_t get_tile_hw() const { return ::get_tile_hw(id_); }
+    KM_INLINE DataFormat get_dataformat() const { return ::get_dataformat(id_); }
+#endif
 };
 
 #ifndef COMPILE_FOR_TRISC

@@ -40,8 +40,8 @@ class Noc {
 public:
     enum class AddressType { NOC, LOCAL_L1 };
 
-    KM_INLINE constexpr Noc() = default;
-    KM_INLINE constexpr explicit Noc(uint8_t id) : id_(id) {}
+    KM_INLINE Noc() {}
+    KM_INLINE explicit Noc(uint8_t id) : id_(id) {}
 
     KM_INLINE uint8_t get_noc_id() const { return id_; }
     KM_INLINE bool is_local_bank(uint32_t x, uint32_t y) const {
@@ -78,7 +78,7 @@ public:
                                          uint32_t receivers, const From<Src>& from,
                                          const typename noc_traits_t<Dst>::dst_args_mcast_type& to,
                                          bool linked = false) const {
-        refuse_posted<options>();
+        refuse_posted_and_ids<options>();
         const uint64_t all = noc_traits_t<Dst>::template dst_addr_mcast<kRemote>(dst, *this, to);
         if constexpr (has_flag(options, NocOptions::MCAST_INCL_SRC)) {
             noc_async_write_multicast_loopback_src(source<kLocal>(src, from), all, bytes, receivers,
@@ -93,7 +93,7 @@ public:
     template <NocOptions options = NocOptions::DEFAULT, typename Dst>
     KM_INLINE void inline_dw_write(const Dst& dst, uint32_t value, const To<Dst>& to,
                                    uint8_t bytes = 0xF, const NocOptVals& = {}) const {
-        refuse_posted<options>();
+        refuse_posted_and_ids<options>();
         noc_inline_dw_write(target<kRemote>(dst, to), value, bytes, id_);
     }
 
@@ -108,11 +108,13 @@ public:
         }
     }
 
-    template <NocOptions = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Src,
+    template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Src,
               typename Dst>
     KM_INLINE void async_read_with_state(const Src& src, const Dst& dst, uint32_t bytes,
                                          const From<Src>& from, const To<Dst>& to,
                                          const NocOptVals& = {}) const {
+        static_assert(!has_flag(options, NocOptions::TXN_ID) || most < kAnySize,
+                      "with a transaction id, a read with state is at most one packet");
         const uint32_t there = source<kRemote>(src, from), here = target<kLocal>(dst, to);
         if constexpr (most < kAnySize) {
             noc_async_read_one_packet_with_state(there, here, 0, id_);
@@ -124,7 +126,7 @@ public:
     template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Dst>
     KM_INLINE void set_async_write_state(const Dst& dst, uint32_t bytes, const To<Dst>& to,
                                          const NocOptVals& = {}) const {
-        refuse_posted<options>();
+        refuse_posted_and_ids<options>();
         const uint64_t address = target<kRemote>(dst, to);
         kept_core_[id_ & 1] = address >> 32;
         if constexpr (most < kAnySize) {
@@ -137,7 +139,7 @@ public:
     KM_INLINE void async_write_with_state(const Src& src, const Dst& dst, uint32_t bytes,
                                           const From<Src>& from, const To<Dst>& to,
                                           const NocOptVals& = {}) const {
-        refuse_posted<options>();
+        refuse_posted_and_ids<options>();
         const uint32_t here = source<kLocal>(src, from), there = target<kRemote>(dst, to);
         if constexpr (most < kAnySize) {
             noc_async_write_one_packet_with_state(here, there, id_);
@@ -171,6 +173,8 @@ public:
     template <NocOptions options = NocOptions::DEFAULT>
     KM_INLINE void async_writes_flushed(const NocOptVals& = {}) const {
         if constexpr (has_flag(options, NocOptions::POSTED)) {
+            static_assert(!has_flag(options, NocOptions::TXN_ID),
+                          "posted writes have no transaction id");
             noc_async_posted_writes_flushed(id_);
         } else {
             noc_async_writes_flushed(id_);
@@ -184,7 +188,8 @@ private:
     static constexpr AddressType kRemote = AddressType::NOC, kLocal = AddressType::LOCAL_L1;
 
     template <NocOptions options>
-    static KM_INLINE void refuse_posted() {
+    static KM_INLINE void refuse_posted_and_ids() {
+        static_assert(!has_flag(options, NocOptions::TXN_ID), "this call takes no transaction id");
         static_assert(
             !has_flag(options, NocOptions::POSTED),
             "Komorebi has NocOptions::POSTED only for async_write and async_writes_flushed");
@@ -239,6 +244,13 @@ struct LocalTraits {
         return get_noc_multicast_addr(at.noc_x_start, at.noc_y_start, at.noc_x_end, at.noc_y_end,
                                       dst.km_target() + at.offset_bytes);
     }
+};
+
+/// The same for memory that cannot be the target of a multicast.
+template <typename Endpoint>
+struct UnicastTraits : LocalTraits<Endpoint> {
+    template <Noc::AddressType, typename... Any>
+    static uint64_t dst_addr_mcast(const Any&...) = delete;
 };
 
 /// The traits of an endpoint that is the same as source and as target. `Args` has `km_address()`.

@@ -1,5 +1,6 @@
 // What `CircularBuffer` and `DataflowBuffer` share. Each call is the free function of the same
-// name.
+// name. As in tt-metal, no object is a constant expression, and one that is `const` cannot wait,
+// reserve, push or pop.
 #pragma once
 
 #include "komorebi/objects/base.h"
@@ -13,27 +14,18 @@ namespace km::objects {
 
 class Queue {
 public:
-    KM_INLINE void reserve_back(uint32_t pages) const { cb_reserve_back(id_, pages); }
-    KM_INLINE void push_back(uint32_t pages) const { cb_push_back(id_, pages); }
-    KM_INLINE void wait_front(uint32_t pages) const { cb_wait_front(id_, pages); }
-    KM_INLINE void pop_front(uint32_t pages) const { cb_pop_front(id_, pages); }
+    KM_INLINE void reserve_back(uint32_t pages) { cb_reserve_back(id_, pages); }
+    KM_INLINE void push_back(uint32_t pages) { cb_push_back(id_, pages); }
+    KM_INLINE void wait_front(uint32_t pages) { cb_wait_front(id_, pages); }
+    KM_INLINE void pop_front(uint32_t pages) { cb_pop_front(id_, pages); }
 
     /// In compute, these count in units of 16 bytes.
     KM_INLINE uint32_t get_read_ptr() const { return km_source() >> cb_addr_shift; }
     KM_INLINE uint32_t get_write_ptr() const { return km_target() >> cb_addr_shift; }
 
-    KM_INLINE constexpr uint32_t get_tile_size() const { return ::get_tile_size(id_); }
-    KM_INLINE constexpr uint32_t get_tile_hw() const { return ::get_tile_hw(id_); }
-    KM_INLINE constexpr DataFormat get_dataformat() const { return ::get_dataformat(id_); }
-
 #ifdef COMPILE_FOR_TRISC
-    KM_INLINE uint32_t get_tile_address(uint32_t tile) const {
+    KM_INLINE uint32_t get_tile_address(uint32_t tile) {
         return ckernel::get_tile_address(id_, tile);
-    }
-
-    template <typename T = uint32_t>
-    KM_INLINE T read_tile_value(uint32_t tile, uint32_t index) const {
-        return ckernel::read_tile_value<T>(id_, tile, index);
     }
 #else
     KM_INLINE bool pages_available_at_front(uint32_t pages) const {
@@ -48,7 +40,7 @@ public:
     KM_INLINE uint32_t km_target() const { return target::buffer_back(id_); }
 
 protected:
-    KM_INLINE constexpr explicit Queue(uint32_t id) : id_(id) {}
+    KM_INLINE explicit Queue(uint32_t id) : id_(id) {}
 
     uint32_t id_;
 };

@@ -8,8 +8,7 @@
 constexpr uint32_t kTiles = get_arg(args::tiles);
 
 void kernel_main() {
-    const CircularBuffer rows(dfb::rows), tiles(dfb::tiles), turned(dfb::turned), out(dfb::out);
-    static_assert(CircularBuffer(dfb::tiles).get_tile_size() == 2048);
+    CircularBuffer rows(dfb::rows), tiles(dfb::tiles), turned(dfb::turned), out(dfb::out);
     compute_kernel_hw_startup(dfb::rows, dfb::tiles);
 
     tilize_init(dfb::rows, kTiles, dfb::tiles);

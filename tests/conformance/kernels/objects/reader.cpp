@@ -8,8 +8,8 @@ constexpr auto kOptions = NocOptions::DEFAULT;
 
 void kernel_main() {
     const Noc noc;
-    const DataflowBuffer rows(dfb::rows);
-    const Semaphore ready(sem::ready);
+    DataflowBuffer rows(dfb::rows);
+    Semaphore ready(sem::ready);
     rows.reserve_back(rows.get_total_num_entries());
     if (get_arg(args::rank) == 0) {
         const auto [unused, source] = make_tensor_accessors(tensor::inputs);
@@ -21,7 +21,10 @@ void kernel_main() {
         }
         noc.async_write_zeros(rows, kRowBytes, {.offset_bytes = (kRows - 1) * kRowBytes});
         noc.write_zeros_l1_barrier();
-        CoreLocalMem<volatile uint16_t>(rows.get_write_ptr())[3] = get_common_arg_val<uint32_t>(0);
+        const Scratchpad<volatile uint32_t> spare(scratch::spare);
+        spare[spare.size() - 1] = get_common_arg_val<uint32_t>(0);
+        const CoreLocalMem<volatile uint32_t> same(get_write_ptr(dfb::spare));
+        CoreLocalMem<volatile uint16_t>(rows.get_write_ptr())[3] = same[1023];
 
         const uint32_t x = my_x[noc_index] + 1, y = my_y[noc_index];
         noc.async_write(rows, UnicastEndpoint(), kRows * kRowBytes, {},

@@ -4,7 +4,7 @@
 
 void kernel_main() {
     const Noc noc;
-    const CircularBuffer out(dfb::out);
+    CircularBuffer out(dfb::out);
     const auto result = TensorAccessor(tensor::result);
     const uint32_t bytes = result.get_aligned_page_size(), first = 32 * get_arg(args::rank);
     out.wait_front(2);

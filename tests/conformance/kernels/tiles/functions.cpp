@@ -12,7 +12,7 @@
 #include "send.h"
 
 constexpr uint32_t kHalf = 0x3F000000, kMinusOne = 0xBF800000;
-constexpr auto kF32 = DataFormat::Float32;
+constexpr auto kHeld = DST_ACCUM_MODE ? DataFormat::Float32 : DataFormat::Float16_b;
 
 __attribute__((noinline)) void apply(void (*function)()) {
     send([=] {
@@ -30,7 +30,7 @@ void kernel_main() {
     apply([] { div_binary_tile_init(), div_binary_tile(1, 0, 0); });
     apply([] { binary_max_tile_init(), binary_max_tile(1, 0, 0); });
     apply([] { binary_min_tile_init(), binary_min_tile(0, 1, 0); });
-    apply([] { copy_dest_values_init(), copy_dest_values<kF32>(1, 0); });
+    apply([] { copy_dest_values_init(), copy_dest_values<kHeld>(1, 0); });
     apply([] { rounding_op_tile_init(), floor_tile(0); });
     apply([] { ceil_tile(0); });
     apply([] { trunc_tile(0); });
@@ -38,7 +38,7 @@ void kernel_main() {
     apply([] { unary_ge_tile_init(), unary_ge_tile(0, kHalf); });
     apply([] { unary_le_tile_init(), unary_le_tile(0, kHalf); });
     apply([] { unary_eq_tile_init(), unary_eq_tile(0, kHalf); });
-    apply([] { logical_not_tile_init(), logical_not_tile<kF32>(0); });
+    apply([] { logical_not_tile_init(), logical_not_tile<kHeld>(0); });
     apply([] { hardtanh_tile_init(), hardtanh_tile(0, kMinusOne, kHalf); });
     apply([] { rsub_tile_init(), rsub_tile(0, kHalf); });
     apply([] { identity_tile_init(), identity_tile(0); });

@@ -30,6 +30,10 @@ KM_INLINE void reconfig_data_format_srca(uint32_t, uint32_t = 0) {}
 KM_INLINE void reconfig_data_format_srcb(uint32_t, uint32_t = 0) {}
 template <SrcOrder = SrcOrder::Regular>
 KM_INLINE void reconfig_data_format(uint32_t, uint32_t, uint32_t = 0, uint32_t = 0) {}
+KM_INLINE void reconfig_full_operand_srca(uint32_t) {}
+KM_INLINE void reconfig_full_operand_srcb(uint32_t) {}
+template <SrcOrder = SrcOrder::Regular>
+KM_INLINE void reconfig_full_operand(uint32_t, uint32_t) {}
 template <bool = false>
 KM_INLINE void pack_reconfig_data_format(uint32_t, uint32_t = 0) {}
 

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_PAIR(add_int, AddInt, a, b)
+KM_PAIR(add_int, Plain, Integers, AddInt, a, b)
 
 }  // namespace ckernel

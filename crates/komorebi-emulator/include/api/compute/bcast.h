@@ -20,22 +20,23 @@ KM_INLINE void any_tiles_bcast(uint32_t cb0, uint32_t cb1, uint32_t tile0, uint3
 }
 
 // Such as `add_bcast_rows_init` (once `add_bcast_rows_init_short`) and `add_tiles_bcast_rows`.
-#define KM_BROADCAST(name, type, suffix, part)                                                  \
-    KM_INLINE void name##_bcast_##suffix##_init(uint32_t cb0, uint32_t cb1) {                   \
-        bcast_init<type, part>(cb0, cb1);                                                       \
-    }                                                                                           \
-    KM_INLINE void name##_bcast_##suffix##_init_short(uint32_t cb0, uint32_t cb1) {             \
-        bcast_init<type, part>(cb0, cb1);                                                       \
-    }                                                                                           \
-    template <bool = DST_ACCUM_MODE>                                                            \
-    KM_INLINE void name##_tiles_bcast_##suffix(uint32_t cb0, uint32_t cb1, uint32_t tile0,      \
-                                               uint32_t tile1, uint32_t to, uint32_t row = 0) { \
-        any_tiles_bcast<type, part>(cb0, cb1, tile0, tile1, to, row);                           \
+// Only the form for rows can choose which row of the tile it repeats.
+#define KM_BROADCAST(name, type, suffix, part, row, ...)                                   \
+    KM_INLINE void name##_bcast_##suffix##_init(uint32_t cb0, uint32_t cb1) {              \
+        bcast_init<type, part>(cb0, cb1);                                                  \
+    }                                                                                      \
+    KM_INLINE void name##_bcast_##suffix##_init_short(uint32_t cb0, uint32_t cb1) {        \
+        bcast_init<type, part>(cb0, cb1);                                                  \
+    }                                                                                      \
+    template <bool = DST_ACCUM_MODE>                                                       \
+    KM_INLINE void name##_tiles_bcast_##suffix(uint32_t cb0, uint32_t cb1, uint32_t tile0, \
+                                               uint32_t tile1, __VA_ARGS__) {              \
+        any_tiles_bcast<type, part>(cb0, cb1, tile0, tile1, to, row);                      \
     }
 #define KM_BROADCASTS(name, type)                                                                 \
-    KM_BROADCAST(name, type, rows, BroadcastType::ROW)                                            \
-    KM_BROADCAST(name, type, cols, BroadcastType::COL)                                            \
-    KM_BROADCAST(name, type, scalar, BroadcastType::SCALAR)                                       \
+    KM_BROADCAST(name, type, rows, BroadcastType::ROW, row, uint32_t to, uint32_t row = 0)        \
+    KM_BROADCAST(name, type, cols, BroadcastType::COL, 0, uint32_t to)                            \
+    KM_BROADCAST(name, type, scalar, BroadcastType::SCALAR, 0, uint32_t to)                       \
     template <BroadcastType part, bool = DST_ACCUM_MODE>                                          \
     KM_INLINE void name##_tiles_bcast(uint32_t cb0, uint32_t cb1, uint32_t tile0, uint32_t tile1, \
                                       uint32_t to, uint32_t row = 0) {                            \

@@ -5,9 +5,9 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(binary_bitwise_tile_init, And)
-KM_VECTOR(bitwise_and_binary_tile, (uint32_t a, uint32_t b, uint32_t to), And, to, a, b)
-KM_VECTOR(bitwise_or_binary_tile, (uint32_t a, uint32_t b, uint32_t to), Or, to, a, b)
-KM_VECTOR(bitwise_xor_binary_tile, (uint32_t a, uint32_t b, uint32_t to), Xor, to, a, b)
+KM_VECTOR_INIT(binary_bitwise_tile_init, Plain, And)
+KM_VECTOR(bitwise_and_binary_tile, Integers, (uint32_t a, uint32_t b, uint32_t to), And, to, a, b)
+KM_VECTOR(bitwise_or_binary_tile, Integers, (uint32_t a, uint32_t b, uint32_t to), Or, to, a, b)
+KM_VECTOR(bitwise_xor_binary_tile, Integers, (uint32_t a, uint32_t b, uint32_t to), Xor, to, a, b)
 
 }  // namespace ckernel

@@ -31,6 +31,8 @@ KM_INLINE void binary_tiles_init(uint32_t, uint32_t, bool accumulate = false) {
     }                                                                                       \
     template <EltwiseBinaryReuseDestType reuse>                                             \
     KM_INLINE void name##_reuse_dest_init(uint32_t) {                                       \
+        static_assert(reuse != EltwiseBinaryReuseDestType::NONE,                            \
+                      "say which operand is the register");                                 \
         KM_CALL(configure, operation(kind, 0, reuse), false);                               \
     }                                                                                       \
     template <EltwiseBinaryReuseDestType reuse, bool = DST_ACCUM_MODE>                      \

@@ -5,10 +5,10 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(add_binary_tile_init, Add)
-KM_VECTOR_INIT(sub_binary_tile_init, Sub)
-KM_VECTOR_INIT(rsub_binary_tile_init, Sub)
-KM_VECTOR_INIT(mul_binary_tile_init, Mul)
+KM_VECTOR_INIT(add_binary_tile_init, Plain, Add)
+KM_VECTOR_INIT(sub_binary_tile_init, Plain, Sub)
+KM_VECTOR_INIT(rsub_binary_tile_init, Plain, Sub)
+KM_VECTOR_INIT(mul_binary_tile_init, Plain, Mul)
 
 template <DstRoundingMode rounding = DstRoundingMode::Default, bool = DST_ACCUM_MODE>
 KM_INLINE void add_binary_tile(uint32_t a, uint32_t b, uint32_t to) {
@@ -32,13 +32,13 @@ KM_INLINE void mul_binary_tile(uint32_t a, uint32_t b, uint32_t to) {
     KM_CALL(vector_binary, km::emulator::kMul, a, b, to);
 }
 
-KM_PAIR(div_binary, Div, a, b)
-KM_PAIR(power_binary, Power, a, b)
-KM_PAIR(eq_binary, Equal, a, b)
-KM_PAIR(ne_binary, Unequal, a, b)
-KM_PAIR(lt_binary, Less, a, b)
-KM_PAIR(le_binary, LessOrEqual, a, b)
-KM_PAIR(gt_binary, Less, b, a)
-KM_PAIR(ge_binary, LessOrEqual, b, a)
+KM_PAIR(div_binary, Plain, Flag, Div, a, b)
+KM_PAIR(power_binary, Plain, Flag, Power, a, b)
+KM_PAIR(eq_binary, Plain, Plain, Equal, a, b)
+KM_PAIR(ne_binary, Plain, Plain, Unequal, a, b)
+KM_PAIR(lt_binary, Plain, Plain, Less, a, b)
+KM_PAIR(le_binary, Plain, Plain, LessOrEqual, a, b)
+KM_PAIR(gt_binary, Plain, Plain, Less, b, a)
+KM_PAIR(ge_binary, Plain, Plain, LessOrEqual, b, a)
 
 }  // namespace ckernel

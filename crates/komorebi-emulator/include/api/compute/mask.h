@@ -6,7 +6,7 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(mask_tile_init, Select)
+KM_VECTOR_INIT(mask_tile_init, Plain, Select)
 
 KM_INLINE void mask_tile(uint32_t x, uint32_t, DataFormat format = DataFormat::Float16_b) {
     ASSERT(format == DataFormat::Float16_b ||

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_PAIR(mul_int, MulInt, a, b)
+KM_PAIR(mul_int, Integers, Integers, MulInt, a, b)
 
 }  // namespace ckernel

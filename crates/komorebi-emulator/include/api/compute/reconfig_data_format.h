@@ -33,6 +33,16 @@ KM_INLINE void reconfig_data_format(uint32_t cb0, uint32_t cb1) {
     reconfig_data_format<order>(km::emulator::kNoBuffer, cb0, km::emulator::kNoBuffer, cb1);
 }
 
+/// These switch the height of the tiles too. A card needs them where that changes, though the
+/// emulator takes the height from the buffer either way.
+KM_INLINE void reconfig_full_operand_srca(uint32_t cb) { reconfig_data_format_srca(cb); }
+KM_INLINE void reconfig_full_operand_srcb(uint32_t cb) { reconfig_data_format_srcb(cb); }
+
+template <SrcOrder order = SrcOrder::Regular>
+KM_INLINE void reconfig_full_operand(uint32_t cb0, uint32_t cb1) {
+    reconfig_data_format<order>(cb0, cb1);
+}
+
 template <bool /*shape too*/ = false>
 KM_INLINE void pack_reconfig_data_format(uint32_t old, uint32_t cb) {
     KM_CALL(reformat, km::emulator::kPacker, old, cb);

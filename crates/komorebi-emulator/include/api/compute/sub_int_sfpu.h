@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-KM_PAIR(sub_int, SubInt, a, b)
-KM_PAIR(rsub_int, SubInt, b, a)
+KM_PAIR(sub_int, Plain, Integers, SubInt, a, b)
+KM_PAIR(rsub_int, Plain, Integers, SubInt, b, a)
 
 }  // namespace ckernel

@@ -41,33 +41,55 @@ KM_INLINE constexpr bool is_integer(DataFormat format) {
            format == DataFormat::UInt16 || format == DataFormat::UInt8;
 }
 
+KM_INLINE constexpr bool is_vector_integer(DataFormat format) {
+    return is_integer(format) && format != DataFormat::UInt8;
+}
+
+KM_INLINE constexpr bool is_vector_float(DataFormat format) {
+    return format == DataFormat::Float32 || format == DataFormat::Float16_b;
+}
+
 }  // namespace km::emulator
 
+// The template parameters that tt-metal gives a function, which the macros below take as a `head`.
+// They change no result here, but a call that tt-metal refuses must not compile.
+// clang-format off
+#define KM_HEAD_Plain
+#define KM_HEAD_Flag template <bool = false>
+#define KM_HEAD_Flags2 template <bool = false, bool = false>
+#define KM_HEAD_Flags3 template <bool = false, bool = false, bool = false>
+#define KM_HEAD_Mode template <bool approximate>
+#define KM_HEAD_ModeFlag template <bool approximate, bool = false>
+#define KM_HEAD_Format template <DataFormat format>
+#define KM_HEAD_Formats template <uint32_t from_code, uint32_t to_code>
+#define KM_HEAD_Integers KM_HEAD_Format requires(km::emulator::is_vector_integer(format))
+#define KM_HEAD_Floats KM_HEAD_Format requires(km::emulator::is_vector_float(format))
+#define KM_HEAD_FloatsFlag \
+    template <DataFormat format, bool = false> requires(km::emulator::is_vector_float(format))
+#define KM_HEAD_Pool template <PoolType pool, DataFormat format, bool = false>
+// clang-format on
+
 /// Defines an init.
-#define KM_VECTOR_INIT(name, function)        \
-    template <auto...>                        \
-    KM_INLINE void name() {                   \
-        KM_CALL(vector_init, kmw_##function); \
-    }
+#define KM_VECTOR_INIT(name, head, function) \
+    KM_HEAD_##head KM_INLINE void name() { KM_CALL(vector_init, kmw_##function); }
 
 /// Defines a function with these parameters. The rest is the register that gets the result, and
 /// then the operands.
-#define KM_VECTOR(name, parameters, function, ...) \
-    template <auto...>                             \
-    KM_INLINE void name parameters {               \
-        using namespace km::emulator;              \
-        vector(kmw_##function, __VA_ARGS__);       \
+#define KM_VECTOR(name, head, parameters, function, ...) \
+    KM_HEAD_##head KM_INLINE void name parameters {      \
+        using namespace km::emulator;                    \
+        vector(kmw_##function, __VA_ARGS__);             \
     }
 
-/// Defines `name_tile(x)` and `name_tile_init()`. The rest is the operands.
-#define KM_UNARY(name, function, ...)          \
-    KM_VECTOR_INIT(name##_tile_init, function) \
-    KM_VECTOR(name##_tile, (uint32_t x), function, x, __VA_ARGS__)
+/// Defines `name_tile_init()` and `name_tile(x)`. The rest is the operands.
+#define KM_UNARY(name, init_head, head, function, ...)    \
+    KM_VECTOR_INIT(name##_tile_init, init_head, function) \
+    KM_VECTOR(name##_tile, head, (uint32_t x), function, x, __VA_ARGS__)
 
 /// The same for `name_tile(x, p)`, and for `name_tile(a, b, to)`.
-#define KM_SCALAR(name, function, ...)         \
-    KM_VECTOR_INIT(name##_tile_init, function) \
-    KM_VECTOR(name##_tile, (uint32_t x, uint32_t p), function, x, __VA_ARGS__)
-#define KM_PAIR(name, function, ...)           \
-    KM_VECTOR_INIT(name##_tile_init, function) \
-    KM_VECTOR(name##_tile, (uint32_t a, uint32_t b, uint32_t to), function, to, __VA_ARGS__)
+#define KM_SCALAR(name, init_head, head, function, ...)   \
+    KM_VECTOR_INIT(name##_tile_init, init_head, function) \
+    KM_VECTOR(name##_tile, head, (uint32_t x, uint32_t p), function, x, __VA_ARGS__)
+#define KM_PAIR(name, init_head, head, function, ...)     \
+    KM_VECTOR_INIT(name##_tile_init, init_head, function) \
+    KM_VECTOR(name##_tile, head, (uint32_t a, uint32_t b, uint32_t to), function, to, __VA_ARGS__)

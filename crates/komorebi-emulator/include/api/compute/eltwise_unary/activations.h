@@ -5,12 +5,12 @@
 
 namespace ckernel {
 
-KM_UNARY(hardsigmoid, Hardsigmoid, x)
-KM_UNARY(softsign, Softsign, x)
-KM_SCALAR(softshrink, Softshrink, x, scalar(p))
-KM_SCALAR(hardshrink, Hardshrink, x, scalar(p))
-KM_VECTOR_INIT(celu_tile_init, Elu)
-KM_VECTOR(celu_tile, (uint32_t x, uint32_t alpha, uint32_t inverse), Elu, x, x, scalar(alpha),
+KM_UNARY(hardsigmoid, Plain, Plain, Hardsigmoid, x)
+KM_UNARY(softsign, Plain, Plain, Softsign, x)
+KM_SCALAR(softshrink, Plain, Plain, Softshrink, x, scalar(p))
+KM_SCALAR(hardshrink, Plain, Plain, Hardshrink, x, scalar(p))
+KM_VECTOR_INIT(celu_tile_init, Plain, Elu)
+KM_VECTOR(celu_tile, Flag, (uint32_t x, uint32_t alpha, uint32_t inverse), Elu, x, x, scalar(alpha),
           scalar(inverse), real(1))
 
 }  // namespace ckernel

@@ -5,8 +5,8 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(addcdiv_tile_init, Addcdiv)
-KM_VECTOR(addcdiv_tile, (uint32_t a, uint32_t b, uint32_t c, uint32_t to, uint32_t p), Addcdiv, to,
-          a, b, c, scalar(p))
+KM_VECTOR_INIT(addcdiv_tile_init, Plain, Addcdiv)
+KM_VECTOR(addcdiv_tile, FloatsFlag, (uint32_t a, uint32_t b, uint32_t c, uint32_t to, uint32_t p),
+          Addcdiv, to, a, b, c, scalar(p))
 
 }  // namespace ckernel

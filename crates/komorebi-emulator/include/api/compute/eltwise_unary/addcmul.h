@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(addcmul_tile_init, Addcmul)
+KM_VECTOR_INIT(addcmul_tile_init, Plain, Addcmul)
 
 template <DataFormat format, bool = DST_ACCUM_MODE>
 KM_INLINE void addcmul_tile(uint32_t a, uint32_t b, uint32_t c, uint32_t to, uint32_t p) {

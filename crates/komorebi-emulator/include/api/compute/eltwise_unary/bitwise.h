@@ -5,8 +5,8 @@
 
 namespace ckernel {
 
-KM_SCALAR(bitwise_and, And, x, scalar(p))
-KM_SCALAR(bitwise_or, Or, x, scalar(p))
-KM_SCALAR(bitwise_xor, Xor, x, scalar(p))
+KM_SCALAR(bitwise_and, Plain, Integers, And, x, scalar(p))
+KM_SCALAR(bitwise_or, Plain, Integers, Or, x, scalar(p))
+KM_SCALAR(bitwise_xor, Plain, Integers, Xor, x, scalar(p))
 
 }  // namespace ckernel

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_UNARY(bitwise_not, Xor, x, scalar(~0u))
+KM_UNARY(bitwise_not, Plain, Plain, Xor, x, scalar(~0u))
 
 }  // namespace ckernel

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_UNARY(cbrt, Cbrt, x)
+KM_UNARY(cbrt, Plain, Flag, Cbrt, x)
 
 }  // namespace ckernel

@@ -6,11 +6,11 @@
 
 namespace ckernel {
 
-#define KM_COMPARISON(name, function, a, b)                                                \
-    KM_SCALAR(unary_##name, function, a, b)                                                \
-    KM_VECTOR(unary_##name##_tile_int32, (uint32_t x, uint32_t p), function##Int, x, a, b) \
-    KM_VECTOR_INIT(name##z_tile_init, function)                                            \
-    KM_INLINE void name##z_tile(uint32_t x) { unary_##name##_tile(x, 0); }                 \
+#define KM_COMPARISON(name, function, a, b)                                                       \
+    KM_SCALAR(unary_##name, Plain, Plain, function, a, b)                                         \
+    KM_VECTOR(unary_##name##_tile_int32, Plain, (uint32_t x, uint32_t p), function##Int, x, a, b) \
+    KM_VECTOR_INIT(name##z_tile_init, Plain, function)                                            \
+    KM_INLINE void name##z_tile(uint32_t x) { unary_##name##_tile(x, 0); }                        \
     KM_INLINE void name##z_tile_int32(uint32_t x) { unary_##name##_tile_int32(x, 0); }
 
 KM_COMPARISON(eq, Equal, x, scalar(p))

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_SCALAR(elu, Elu, x, scalar(p), real(1), real(1))
+KM_SCALAR(elu, Plain, Flag, Elu, x, scalar(p), real(1), real(1))
 
 }  // namespace ckernel

@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-KM_UNARY(erf, Erf, x)
-KM_UNARY(erfc, Erfc, x)
+KM_UNARY(erf, Flag, Flag, Erf, x)
+KM_UNARY(erfc, Plain, Plain, Erfc, x)
 
 }  // namespace ckernel

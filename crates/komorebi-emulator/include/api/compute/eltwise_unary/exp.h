@@ -7,7 +7,8 @@ namespace ckernel {
 
 enum class InputClamping : uint8_t { None, ClampToNegative };
 
-template <bool approximate = false, uint32_t scale = 0x3F800000, auto...>
+template <bool approximate = false, uint32_t scale = 0x3F800000,
+          InputClamping = InputClamping::ClampToNegative, bool = DST_ACCUM_MODE>
 KM_INLINE void exp_tile_init() {
     static_assert(!approximate || scale == 0x3F800000,
                   "the emulator lacks exp_tile_init's scale; give it to exp_tile");

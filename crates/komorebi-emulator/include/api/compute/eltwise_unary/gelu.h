@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-KM_UNARY(gelu, Gelu, x)
-KM_UNARY(gelu_tanh, GeluTanh, x)
+KM_UNARY(gelu, Flags2, Flags2, Gelu, x)
+KM_UNARY(gelu_tanh, Flag, Flags2, GeluTanh, x)
 
 }  // namespace ckernel

@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-KM_UNARY(identity, Keep, x)
-KM_VECTOR(identity_tile_uint32, (uint32_t x), Move, x, x)
+KM_UNARY(identity, Plain, Plain, Keep, x)
+KM_VECTOR(identity_tile_uint32, Plain, (uint32_t x), Move, x, x)
 
 }  // namespace ckernel

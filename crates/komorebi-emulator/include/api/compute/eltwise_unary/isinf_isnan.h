@@ -5,10 +5,10 @@
 
 namespace ckernel {
 
-KM_UNARY(isinf, IsInf, x)
-KM_UNARY(isnan, IsNan, x)
-KM_UNARY(isfinite, IsFinite, x)
-KM_UNARY(isposinf, Equal, x, real(__builtin_inff()))
-KM_UNARY(isneginf, Equal, x, real(-__builtin_inff()))
+KM_UNARY(isinf, Plain, Plain, IsInf, x)
+KM_UNARY(isnan, Plain, Plain, IsNan, x)
+KM_UNARY(isfinite, Plain, Plain, IsFinite, x)
+KM_UNARY(isposinf, Plain, Plain, Equal, x, real(__builtin_inff()))
+KM_UNARY(isneginf, Plain, Plain, Equal, x, real(-__builtin_inff()))
 
 }  // namespace ckernel

@@ -5,7 +5,8 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(lerp_tile_init, Lerp)
-KM_VECTOR(lerp_tile, (uint32_t a, uint32_t b, uint32_t weight, uint32_t to), Lerp, to, a, b, weight)
+KM_VECTOR_INIT(lerp_tile_init, Plain, Lerp)
+KM_VECTOR(lerp_tile, FloatsFlag, (uint32_t a, uint32_t b, uint32_t weight, uint32_t to), Lerp, to,
+          a, b, weight)
 
 }  // namespace ckernel

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_UNARY(log1p, Log1p, x)
+KM_UNARY(log1p, Flags2, Flags2, Log1p, x)
 
 }  // namespace ckernel

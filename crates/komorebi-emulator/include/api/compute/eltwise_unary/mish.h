@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_UNARY(mish, Mish, x)
+KM_UNARY(mish, Mode, ModeFlag, Mish, x)
 
 }  // namespace ckernel

@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-KM_UNARY(negative, Negative, x)
-KM_VECTOR(negative_tile_int32, (uint32_t x), SubInt, x, scalar(0), x)
+KM_UNARY(negative, Plain, Plain, Negative, x)
+KM_VECTOR(negative_tile_int32, Plain, (uint32_t x), SubInt, x, scalar(0), x)
 
 }  // namespace ckernel

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_SCALAR(prelu, LeakyRelu, x, scalar(p))
+KM_SCALAR(prelu, Plain, Plain, LeakyRelu, x, scalar(p))
 
 }  // namespace ckernel

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_SCALAR(rpow, Power, scalar(p), x)
+KM_SCALAR(rpow, Plain, Flag, Power, scalar(p), x)
 
 }  // namespace ckernel

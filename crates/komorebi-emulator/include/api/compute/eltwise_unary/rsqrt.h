@@ -7,6 +7,7 @@ namespace ckernel {
 
 enum class RsqrtMode { Default, Fast };
 
-KM_UNARY(rsqrt, Rsqrt, x)
+#define KM_HEAD_Rsqrt template <RsqrtMode = RsqrtMode::Default, bool = false>
+KM_UNARY(rsqrt, Plain, Rsqrt, Rsqrt, x)
 
 }  // namespace ckernel

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_SCALAR(rsub, SubRounded, scalar(p), x)
+KM_SCALAR(rsub, Plain, Flag, SubRounded, scalar(p), x)
 
 }  // namespace ckernel

@@ -5,8 +5,8 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(snake_beta_tile_init, Snake)
-KM_VECTOR(snake_beta_tile, (uint32_t x, uint32_t alpha, uint32_t beta, uint32_t to), Snake, to, x,
-          alpha, beta)
+KM_VECTOR_INIT(snake_beta_tile_init, Plain, Snake)
+KM_VECTOR(snake_beta_tile, FloatsFlag, (uint32_t x, uint32_t alpha, uint32_t beta, uint32_t to),
+          Snake, to, x, alpha, beta)
 
 }  // namespace ckernel

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_UNARY(sqrt, Sqrt, x)
+KM_UNARY(sqrt, Plain, Flags2, Sqrt, x)
 
 }  // namespace ckernel

@@ -5,6 +5,6 @@
 
 namespace ckernel {
 
-KM_UNARY(tanhshrink, Tanhshrink, x)
+KM_UNARY(tanhshrink, Flag, Flag, Tanhshrink, x)
 
 }  // namespace ckernel

@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(typecast_tile_init, Move)
+KM_VECTOR_INIT(typecast_tile_init, Formats, Move)
 
 /// Floats become 32-bit integers towards zero and 16-bit ones to nearest, and stop at the ends of
 /// the range. Between float formats, the packer does all but the rounding to bf16.

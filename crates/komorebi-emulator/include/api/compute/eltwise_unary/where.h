@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-KM_VECTOR_INIT(where_tile_init, Select)
+KM_VECTOR_INIT(where_tile_init, Plain, Select)
 
 template <DataFormat format>
 KM_INLINE void where_tile(uint32_t test, uint32_t nonzero, uint32_t zero, uint32_t to) {
