@@ -41,12 +41,25 @@ impl Target {
         }
     }
 
+    /// The vendor's software that this build drives the target through: its version and its folder.
+    #[doc(hidden)]
+    pub fn installation(self) -> Option<(&'static str, &'static str)> {
+        #[cfg(feature = "metal")]
+        if self == Self::Metal {
+            return komorebi_metal::installation();
+        }
+        None
+    }
+
     /// Other targets take only the grid from the options.
     pub(crate) fn open(self, options: &Options) -> Result<Box<dyn Device>, DeviceError> {
         match self {
             Self::Emulator => Ok(Box::new(Emulator::open(options)?)),
             #[cfg(feature = "metal")]
-            Self::Metal => Ok(Box::new(komorebi_metal::Metal::open(options.grid)?)),
+            Self::Metal => {
+                let options = komorebi_metal::Options { grid: options.grid, ..Default::default() };
+                Ok(Box::new(komorebi_metal::Metal::open(&options)?))
+            }
             #[cfg(feature = "cuda")]
             Self::Cuda => Ok(Box::new(komorebi_cuda::Cuda::open(options.grid)?)),
             #[cfg(not(all(feature = "metal", feature = "cuda")))]

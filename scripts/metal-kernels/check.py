@@ -1,11 +1,10 @@
 """Tries the repository's kernels with Tenstorrent's real compiler and headers.
 
 Runs every example and the ops' tests on the emulator, to learn what each kernel is compiled with.
-Then every kernel must compile and link with tt-metal 0.59 and fit a core's code, data and stack
-limits, and every data-movement kernel must pass a syntax check against the headers of 0.81.1.
+Then every kernel must compile and link with tt-metal and fit a core's code, data and stack limits.
 
 A kernel that nothing ran is tried with default settings. One that is not meant for a Tensix says so
-in a comment that starts with `// Not for a Tensix:`.
+in a comment that starts with `// Not for a Tensix:`, or is listed in `LEFT_OUT` in records.py.
 """
 
 import argparse
@@ -18,14 +17,16 @@ from pathlib import Path
 
 import records
 import stack
-import syntax
 
 
-def compile_with_tt_metal(chosen: list[records.Record]) -> list[str]:
+def compile_with_tt_metal(chosen: list[records.Record], cache: Path) -> list[str]:
     cargo = ["cargo", "run", "--quiet", "-p", "komorebi-metal", "--example", "compile_recorded"]
-    paths = [str(record.path) for record in chosen]
-    status = subprocess.run([*cargo, "--", *paths], cwd=records.ROOT, check=False).returncode
-    return ["tt-metal 0.59 did not build every kernel; see above"] if status != 0 else []
+    command = [*cargo, "--", *(str(record.path) for record in chosen)]
+    environment = os.environ | {"KOMOREBI_CACHE": str(cache)}
+    # Nothing runs, so compile as for a card.
+    environment.pop("TT_METAL_DISABLE_SFPLOADMACRO", None)
+    status = subprocess.run(command, cwd=records.ROOT, env=environment, check=False).returncode
+    return ["tt-metal did not build every kernel; see above"] if status != 0 else []
 
 
 def main() -> int:
@@ -34,7 +35,11 @@ def main() -> int:
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("only", nargs="*", help="names of examples, or `ops` (default: all)")
+    parser.add_argument(
+        "only",
+        nargs="*",
+        help="names of examples, `ops`, or `others` for the tests and the like (default: all)",
+    )
     parser.add_argument(
         "--variants",
         type=int,
@@ -44,7 +49,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.variants < 1:
         parser.error("--variants is at least 1")
-    known = [*records.examples(), "ops"]
+    known = [*records.examples(), "ops", "others"]
     if unknown := set(options.only) - set(known):
         parser.error(f"there is no example called {', '.join(sorted(unknown))}")
     programs = options.only or known
@@ -62,14 +67,11 @@ def main() -> int:
         chosen = records.choose(found, options.variants) + unrun
         sources = len({record.text for record in chosen})
         say(f"{sources} sources ({len(unrun)} that nothing ran) in {len(chosen)} settings")
-        failures += compile_with_tt_metal(chosen)
-        say("gave them all to tt-metal 0.59 to compile and link")
-        summary, too_deep = stack.check(Path(os.environ["TT_METAL_CACHE"]))
+        failures += compile_with_tt_metal(chosen, scratch / "cache")
+        say("gave them all to tt-metal to compile and link")
+        summary, too_deep = stack.check(scratch / "cache")
         failures += too_deep
         say(summary)
-        movers = [record for record in chosen if record.kernel != "compute"]
-        failures += syntax.check(movers, scratch)
-        say(f"checked {len(movers)} data-movement kernels against tt-metal {syntax.VERSION}")
     for failure in dict.fromkeys(failures):
         print(f"error: {failure}", file=sys.stderr)
     return 1 if failures else 0

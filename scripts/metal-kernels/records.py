@@ -12,6 +12,17 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 EXEMPT = "// Not for a Tensix:"
 PROGRAM_SECONDS = 600
+# A calibration kernel stands in for this example's reader, and includes its handlers.h.
+BORROWED_HEADERS = ROOT / "examples/a_whole_program/kernels"
+# Folders and files whose kernels are not tried, and why.
+LEFT_OUT = {
+    "tests/conformance": "the suite itself compiles them",
+    "tests/checks": "they make the mistakes that the emulator's checks report",
+    "tests/kernel_api": "they test the emulator's own API, with names that tt-metal has dropped",
+    "tests/sdk": "they test the emulator's faults and prints",
+    "tests/specialised": "they use km::Vector",
+    "tests/stress": "they scribble on the emulator's memory",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,22 @@ class Record:
 
 def examples() -> list[str]:
     return sorted(main.parent.name for main in ROOT.glob("examples/*/main.rs"))
+
+
+def sources(programs: list[str]) -> list[Path]:
+    """The kernel files of examples by their names, of `ops`, and of all the `others`."""
+    places = [ROOT / "examples" / name for name in programs if name in examples()]
+    if "ops" in programs:
+        places.append(ROOT / "device-kernels")
+    if "others" in programs:
+        for pattern in ("benches/kernels", "calibration", "crates/kmr/template", "tests/*/kernels"):
+            places += ROOT.glob(pattern)
+    return sorted(
+        source
+        for place in places
+        for source in place.rglob("*.cpp")
+        if not any(source.is_relative_to(ROOT / name) for name in LEFT_OUT)
+    )
 
 
 def tests_of_ops() -> dict[str, list[str]]:
@@ -51,12 +78,14 @@ def tests_of_ops() -> dict[str, list[str]]:
 
 def build(programs: list[str]) -> list[list[str]]:
     """Builds the programs, and returns their command lines."""
-    targets = [f"--example={name}" for name in programs if name != "ops"]
+    targets = [f"--example={name}" for name in programs if name in examples()]
     if "ops" in programs:
         targets += [f"--test={name}" for name in tests_of_ops()]
     if not targets:
         return []
-    cargo = ["cargo", "build", "--features=metal", "--message-format=json-render-diagnostics"]
+    cargo = ["cargo", "build", "--message-format=json-render-diagnostics"]
+    # The packages of scripts/metal-report, so that the two share one build.
+    cargo += ["-p", "komorebi-rs", "-p", "kmr", "--features=metal"]
     built = subprocess.run(
         [*cargo, "--quiet", *targets], cwd=ROOT, stdout=subprocess.PIPE, check=False
     )
@@ -103,8 +132,7 @@ def run_programs(programs: list[str], folder: Path) -> list[str]:
 
 def read(folder: Path) -> list[Record]:
     """The records of the repository's kernels. Tests launch others too, some wrong on purpose."""
-    places = (ROOT / "examples", ROOT / "device-kernels")
-    ours = {source.read_text() for place in places for source in place.rglob("*.cpp")}
+    ours = {source.read_text() for source in sources([*examples(), "ops"])}
     found = []
     for path in sorted(folder.glob("*.json")):
         fields = json.loads(path.read_text())
@@ -153,12 +181,9 @@ def choose(found: list[Record], variants: int) -> list[Record]:
 
 def for_unrun(programs: list[str], found: list[Record], folder: Path) -> list[Record]:
     """Records with default settings for the kernel files that no program compiled."""
-    places = [ROOT / "examples" / name for name in programs if name != "ops"]
-    if "ops" in programs:
-        places.append(ROOT / "device-kernels")
     recorded = {record.text for record in found}
     made: list[Record] = []
-    for source in sorted(source for place in places for source in place.rglob("*.cpp")):
+    for source in sources(programs):
         text = source.read_text()
         if text in recorded or EXEMPT in text:
             continue
@@ -172,7 +197,11 @@ def for_unrun(programs: list[str], found: list[Record], folder: Path) -> list[Re
             if "writer" in source.stem
             else "reader",
             "source": str(source),
-            "include_dirs": [str(ROOT / "device-kernels/include"), str(source.parent.parent)],
+            "include_dirs": [
+                str(ROOT / "device-kernels/include"),
+                str(source.parent.parent),
+                str(BORROWED_HEADERS),
+            ],
             "defines": [],
             "compile_args": [2, 2048] * 8,
             "buffers": [bf16 | {"index": index} for index in range(32)],

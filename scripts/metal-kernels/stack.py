@@ -3,7 +3,6 @@
 A processor's stack shares its small private memory with the globals, and overflows in silence.
 """
 
-import os
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -25,12 +24,11 @@ class Function:
     indirect: bool = False
 
 
-def tool(name: str) -> str:
-    return f"{os.environ['TT_METAL_HOME']}/runtime/sfpi/compiler/bin/riscv32-tt-elf-{name}"
-
-
 def listing(elf: Path) -> str:
-    command = [tool("objdump"), "--syms", "--disassemble", "--no-show-raw-insn", str(elf)]
+    # The folder that tt-metal builds in has a link to its compiler.
+    sfpi = next(folder / "sfpi" for folder in elf.parents if (folder / "sfpi").exists())
+    objdump = sfpi / "compiler/bin/riscv-tt-elf-objdump"
+    command = [str(objdump), "--syms", "--disassemble", "--no-show-raw-insn", str(elf)]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
@@ -102,13 +100,14 @@ def source_of(elf: Path) -> str:
     return (entry.parent / "komorebi_copy_0.h").read_text().split('"')[1]
 
 
-def check(jit: Path) -> tuple[str, list[str]]:
-    """Checks every kernel that tt-metal has built under `jit`. Returns a summary and failures."""
-    elfs = sorted(jit.glob("**/kernels/*/*/*/*.elf"))
+def check(cache: Path) -> tuple[str, list[str]]:
+    """Checks every kernel that tt-metal has built under `cache`. Returns a summary and failures."""
+    built = cache.glob("sources/*/tt-metal/*/kernels/*/*/*/*.elf")
+    elfs = sorted(elf for elf in built if elf.stem in PRIVATE_BYTES)
     if not elfs:
-        return "no stacks were checked", [f"there is no linked kernel under {jit}"]
+        return "no stacks were checked", [f"there is no linked kernel under {cache}"]
     under = {
-        name: firmware_frames(next(jit.glob(f"**/firmware/{name}/{name}.elf")))
+        name: firmware_frames(next(cache.glob(f"sources/*/tt-metal/*/firmware/{name}/{name}.elf")))
         for name in PRIVATE_BYTES
     }
     failures, spare = [], []

@@ -1,6 +1,6 @@
 """Serves a simulated Blackhole to the tt-metal process that started this one.
 
-wolfpine 2.2 is written for later tt-metal releases, so a few of its names are replaced first.
+First it corrects two faults of wolfpine 2.2, by replacing a few of its private names.
 """
 
 import importlib
@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 import traceback
-from pathlib import Path
 from typing import Any
 
 Core = tuple[int, int]
@@ -23,17 +22,10 @@ LOOPBACK = 1 << 17
 NOT_TENSIX = (0, 8, 9)
 
 
-def listen_for_host() -> None:
-    """Both sides dial as shipped, so neither would ever connect."""
-    pynng: Any = importlib.import_module("pynng")
-    socket = pynng.Pair1
-    pynng.Pair1 = lambda dial: socket(listen=dial)
-
-
 def multicast_like_a_card() -> None:
     """Skips the sender unless asked not to, and takes NoC 1's corners highest first."""
     noc: Any = importlib.import_module("framework.network.tt_noc")
-    # 0.59 clears this register before each multicast. Excluded regions are not simulated.
+    # tt-metal clears this register before each multicast. Excluded regions are not simulated.
     noc.NUI._BH_CMD_REG_TO_WH[MULTICAST_EXCLUDE_REGISTER] = None
     whole_rectangle = noc.rectangle_destinations
     transfer = noc.NUI.RequestInitiator.handle_multicast_write_transfer
@@ -52,11 +44,27 @@ def multicast_like_a_card() -> None:
     noc.NUI.RequestInitiator.handle_multicast_write_transfer = multicast
 
 
+def unpack_like_a_card() -> None:
+    """Moves on to the next 16 source rows only if the unpacker is set to, as the ISA says.
+
+    wolfpine always moves on, which misplaces the second face of a short tile in a product.
+    """
+    module: Any = importlib.import_module("framework.pe.tensix.backends.unpacker")
+    after_unpack = module.UnPackerUnit.flip_src_banks
+
+    def flip_or_move_on(unit: Any, flips: bool, thread: int, out_format: Any = None) -> None:
+        state = unit.backend.getThreadConfigValue(thread, "CFG_STATE_ID_StateID")
+        setting = f"THCON_SEC{unit.unpacker_id}_REG2_Unpack_Src_Reg_Set_Upd"
+        if flips or unit.getConfigValue(state, setting):
+            after_unpack(unit, flips, thread, out_format)
+
+    module.UnPackerUnit.flip_src_banks = flip_or_move_on
+
+
 def end_with(host: int) -> None:
     """tt-metal detaches the simulator, which would otherwise outlive a killed host."""
     while os.getppid() == host:
         time.sleep(0.25)
-    Path(os.environ["NNG_SOCKET_ADDR"].removeprefix("ipc://")).unlink(missing_ok=True)
     os._exit(1)
 
 
@@ -68,7 +76,10 @@ def end_host(host: int) -> None:
         return
     try:
         with open(f"/proc/{host}/fd/2", "a", encoding="utf-8") as terminal:
-            terminal.write(f"error: the simulator failed, so its host is ended too:\n{report}")
+            terminal.write(
+                f"error: the simulator failed, so its host is ended too: {report.splitlines()[-1]}\n"
+                f"note: the rest is in {os.environ['TT_METAL_SIMULATOR']}/simulator.log\n"
+            )
     except OSError:
         pass  # The log has it.
     os.kill(host, signal.SIGTERM)
@@ -78,8 +89,8 @@ def main() -> int:
     host = os.getppid()
     threading.Thread(target=end_with, args=(host,), daemon=True).start()
     try:
-        listen_for_host()
         multicast_like_a_card()
+        unpack_like_a_card()
         server = importlib.import_module("framework.sim.blackhole.__main__")
         return int(server.main([]))
     except (Exception, SystemExit):  # noqa: BLE001

@@ -56,7 +56,7 @@ pub struct Work {
     pub compute: &'static str,
     pub include_dirs: Vec<PathBuf>,
     pub settings: ComputeSpec,
-    /// The tiles of buffers 0, 1, ...
+    /// The tiles of buffers 0, 1, ... The output's tiles are as high as the first.
     pub inputs: Vec<Vec<Tile>>,
     pub input_format: Format,
     pub unpack_to_registers: bool,
@@ -92,27 +92,34 @@ pub fn buffer(index: u32, format: Format, pages: u32, unpack_to_registers: bool)
     BufferSpec { index, format, tile_rows: 32, page_bytes, pages, unpack_to_registers }
 }
 
-fn tiled(format: Format, tiles: usize) -> Geometry {
-    Geometry::of_shape(&[tiles, 32, 32], format, Paging::Tiles { rows: 32 }).unwrap()
+fn tiled(format: Format, tiles: usize, rows: usize) -> Geometry {
+    Geometry::of_shape(&[tiles, rows, 32], format, Paging::Tiles { rows: rows as u32 }).unwrap()
+}
+
+/// The same buffer for tiles of that height.
+fn shortened(whole: BufferSpec, rows: usize) -> BufferSpec {
+    BufferSpec { tile_rows: rows as u32, page_bytes: whole.page_bytes / 32 * rows as u32, ..whole }
 }
 
 /// Does each work on a core of its own, all in one launch, and returns what each sent.
 pub fn run(device: &dyn Device, works: &[Work]) -> Vec<Vec<Tile>> {
     let (mut groups, mut outputs) = (Vec::new(), Vec::new());
     for (work, core) in works.iter().zip(0..) {
-        let mut buffers = vec![buffer(16, work.output_format, 2, false)];
+        let mut buffers =
+            vec![shortened(buffer(16, work.output_format, 2, false), work.inputs[0][0].nrows())];
         let mut reads = vec![work.inputs.len() as u32];
         for (tiles, index) in work.inputs.iter().zip(0..) {
-            let (format, pages) = (work.input_format, tiles.len() as u32);
-            let place = device.allocate(pages, format.tile_bytes()).unwrap();
+            let (format, pages, rows) = (work.input_format, tiles.len() as u32, tiles[0].nrows());
+            let input = shortened(buffer(index, format, pages, work.unpack_to_registers), rows);
+            let place = device.allocate(pages, input.page_bytes).unwrap();
             let bytes: Vec<u8> = tiles.iter().flatten().flat_map(|x| x.to_le_bytes()).collect();
-            let source =
-                Strided::new(&bytes, Scalar::F64, 0, &[tiles.len(), 32, 32], &[1024, 32, 1]);
-            device.write_array(&place, 0, &tiled(format, tiles.len()), &source.unwrap()).unwrap();
-            buffers.push(buffer(index, format, pages, work.unpack_to_registers));
+            let (shape, strides) = ([tiles.len(), rows, 32], [32 * rows as isize, 32, 1]);
+            let source = Strided::new(&bytes, Scalar::F64, 0, &shape, &strides).unwrap();
+            device.write_array(&place, 0, &tiled(format, tiles.len(), rows), &source).unwrap();
+            buffers.push(input);
             reads.extend([place.address, pages]);
         }
-        let output = device.allocate(work.outputs, work.output_format.tile_bytes()).unwrap();
+        let output = device.allocate(work.outputs, buffers[0].page_bytes).unwrap();
         device.clear(&output).unwrap();
         let folder = kernels("tiles");
         let compute = kernel(Kernel::Compute, folder.join(work.compute), Vec::new());
@@ -126,8 +133,9 @@ pub fn run(device: &dyn Device, works: &[Work]) -> Vec<Vec<Tile>> {
     }
     run_to_end(device, &groups);
     let read = |(work, output): (&Work, _)| {
-        let mut tiles = Array3::<f64>::zeros((work.outputs as usize, 32, 32));
-        let geometry = tiled(work.output_format, work.outputs as usize);
+        let rows = work.inputs[0][0].nrows();
+        let mut tiles = Array3::<f64>::zeros((work.outputs as usize, rows, 32));
+        let geometry = tiled(work.output_format, work.outputs as usize, rows);
         let bytes = bytemuck::cast_slice_mut(tiles.as_slice_mut().unwrap());
         device.read_array(output, 0, &geometry, Scalar::F64, bytes).unwrap();
         tiles.axis_iter(Axis(0)).map(|tile| tile.to_owned()).collect()

@@ -11,8 +11,12 @@ mod exchange;
 mod gpu;
 mod hangs;
 mod launch;
+#[cfg(feature = "metal")]
+mod metal;
 mod objects;
 mod operator;
+mod refusals;
+mod skips;
 mod target;
 mod tensors;
 mod tiles;

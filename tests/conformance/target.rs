@@ -11,6 +11,15 @@ pub const GRID: Grid = Grid::new(4, 2);
 /// For each wait. `KOMOREBI_TIMEOUT_SCALE` stretches it for a simulator.
 pub const WAIT: Duration = Duration::from_secs(10);
 
+fn chosen() -> Target {
+    let name = env::var("KOMOREBI_TARGET").ok().filter(|name| !name.is_empty());
+    name.map_or(Target::default(), |name| name.parse().unwrap())
+}
+
+pub fn is(target: Target) -> bool {
+    chosen() == target
+}
+
 pub fn session() -> Session {
     Session::builder().grid(GRID).open().unwrap()
 }
@@ -21,11 +30,13 @@ pub fn device() -> Box<dyn Device> {
 
 /// Only the emulator heeds the options.
 pub fn device_with(options: Options) -> Box<dyn Device> {
-    let name = env::var("KOMOREBI_TARGET").ok().filter(|name| !name.is_empty());
-    match name.map_or(Target::default(), |name| name.parse().unwrap()) {
+    match chosen() {
         Target::Emulator => Box::new(emulator(options)),
         #[cfg(feature = "metal")]
-        Target::Metal => Box::new(komorebi_metal::Metal::open(Some(GRID)).unwrap()),
+        Target::Metal => {
+            let options = komorebi_metal::Options { grid: Some(GRID), ..Default::default() };
+            Box::new(komorebi_metal::Metal::open(&options).unwrap())
+        }
         #[cfg(feature = "cuda")]
         Target::Cuda => Box::new(komorebi_cuda::Cuda::open(Some(GRID)).unwrap()),
         other => panic!("this build of the suite cannot open the {other} target"),

@@ -6,7 +6,7 @@ use komorebi_tile::{Fidelity, Format};
 
 use crate::{
     launch::{Random, Tile, Work, assert_tiles, run},
-    target,
+    skips, target,
 };
 
 const FIDELITIES: [Fidelity; 4] =
@@ -115,6 +115,22 @@ fn every_operation_is_exact_on_small_integers_with_any_registers() {
     );
 }
 
+#[test]
+fn short_tiles_of_every_height_are_multiplied_copied_and_added() {
+    let mut random = Random(7);
+    let (mut works, mut wanted) = (Vec::new(), Vec::new());
+    for (rows, wide) in [(1, false), (2, true), (4, false), (8, true), (16, false)] {
+        let [a0, a1] = [(); 2].map(|()| random.integers(3).slice(s![..rows, ..]).to_owned());
+        let b = random.integers(3);
+        let results = [("product", a1.dot(&b)), ("copy", a1.clone()), ("sum", &a0 + &a1)];
+        wanted.extend(results.map(|(name, tile)| (format!("{name} of {rows} rows"), tile)));
+        let work = Work::new("short.cpp", vec![vec![a0, a1], vec![b]], 3);
+        works.push(if wide { work.wide() } else { work });
+    }
+    let got = run(&*target::device(), &works).into_iter().flatten();
+    assert_tiles(got.zip(wanted).map(|(got, (name, tile))| (name, got, tile)));
+}
+
 /// A function in `functions.cpp`, of an element of A and one of B.
 type Function = (&'static str, fn(f64, f64) -> f64);
 
@@ -202,20 +218,48 @@ fn conversion(tile: Tile, from: Format, to: Format) -> Work {
     Work { input_format: from, output_format: to, ..work }
 }
 
-/// The simulator has no block floats and cannot pack unsigned integers, so no case has them.
-#[test]
-fn the_unpacker_and_packer_lay_tiles_out_as_the_host_does() {
-    let mut random = Random(3);
-    let works = [
-        conversion(random.floats(23), Format::F32, Format::F32),
-        conversion(random.floats(7), Format::Bf16, Format::F32),
-        conversion(random.integers(1 << 30), Format::I32, Format::I32),
-    ];
-    let got = run(&*target::device(), &works).into_iter().flatten();
+/// Each conversion gives the tile back as it was.
+fn assert_unchanged(works: &[Work]) {
+    let got = run(&*target::device(), works).into_iter().flatten();
     assert_tiles(works.iter().zip(got).map(|(work, got)| {
         let name = format!("{} to {}", work.input_format.name(), work.output_format.name());
         (name, got, work.inputs[0][0].clone())
     }));
+}
+
+#[test]
+fn the_unpacker_and_packer_lay_tiles_out_as_the_host_does() {
+    let mut random = Random(3);
+    assert_unchanged(&[
+        conversion(random.floats(23), Format::F32, Format::F32),
+        conversion(random.floats(7), Format::Bf16, Format::F32),
+        conversion(random.integers(1 << 30), Format::I32, Format::I32),
+    ]);
+}
+
+#[test]
+fn block_floats_are_unpacked_and_packed_as_the_host_lays_them_out() {
+    if skips::applies("block_floats") {
+        return;
+    }
+    let mut random = Random(8);
+    assert_unchanged(&[
+        conversion(random.integers(127), Format::Bfp8, Format::Bf16),
+        conversion(random.integers(127), Format::Bf16, Format::Bfp8),
+        conversion(random.integers(7), Format::Bfp4, Format::Bfp4),
+    ]);
+}
+
+#[test]
+fn unsigned_integers_are_unpacked_and_packed_whole() {
+    if skips::applies("unsigned_integers") {
+        return;
+    }
+    let mut random = Random(9);
+    assert_unchanged(&[
+        conversion(random.integers(1 << 30).abs() * 3.0, Format::U32, Format::U32),
+        conversion(random.integers(0xFFFF).abs(), Format::U16, Format::U16),
+    ]);
 }
 
 #[test]

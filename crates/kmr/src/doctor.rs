@@ -27,10 +27,18 @@ pub struct Finding {
     name: &'static str,
     works: bool,
     problem: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tt_metal: Option<Installation>,
     compiler: Option<String>,
     machine: Option<Machine>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
+}
+
+#[derive(Debug, Serialize)]
+struct Installation {
+    version: &'static str,
+    folder: &'static str,
 }
 
 #[derive(Debug, Serialize)]
@@ -45,6 +53,9 @@ impl Finding {
     pub fn text(&self) -> String {
         let verdict = if self.works { "works: it ran a test program" } else { "does not work" };
         let mut lines = vec![format!("{}: {verdict}", self.name)];
+        lines.extend(self.tt_metal.iter().map(|Installation { version, folder }| {
+            format!("tt-metal {version}, found in {folder}")
+        }));
         lines.extend(self.machine.iter().map(|Machine { grid, cores, l1_bytes, dram_bytes }| {
             let (l1, dram) = (l1_bytes >> 10, *dram_bytes as f64 / f64::from(1 << 30));
             format!("{cores} cores ({grid}), {l1} KiB of L1 each, {dram:.1} GiB of DRAM")
@@ -57,6 +68,8 @@ impl Finding {
 
     /// Fills in what it learns until something fails.
     fn probe(&mut self, target: Target) -> Result<()> {
+        self.tt_metal =
+            target.installation().map(|(version, folder)| Installation { version, folder });
         let session = Session::builder().target(target).open()?;
         self.machine = Some(Machine {
             grid: session.grid().to_string(),

@@ -5,7 +5,7 @@
 use std::{env, path::PathBuf, process::ExitCode};
 
 use komorebi_device::{Device, DeviceError};
-use komorebi_metal::{Metal, record};
+use komorebi_metal::{Metal, Options, record};
 
 /// tt-metal compiles the kernels of one program side by side.
 const BATCH: usize = 8;
@@ -21,7 +21,7 @@ fn main() -> ExitCode {
 }
 
 fn failures(records: &[PathBuf]) -> Result<usize, DeviceError> {
-    let device = Metal::open(None)?;
+    let device = Metal::open(&Options::default())?;
     let mut count = 0;
     for batch in records.chunks(BATCH) {
         let groups = batch.iter().zip(0..).map(|(path, core)| record::load(path, core));

@@ -7,8 +7,7 @@
 #![allow(unsafe_code)]
 
 use std::{
-    env,
-    ffi::{CStr, CString},
+    ffi::{CStr, CString, OsStr, OsString},
     ops::Range,
     os::unix::ffi::OsStrExt,
     path::Path,
@@ -16,39 +15,13 @@ use std::{
 };
 
 use komorebi_device::{DeviceError, Turn};
-use tt_metal_sys as sys;
+use tt_metal_sys::{self as sys, Shim};
 pub(crate) use tt_metal_sys::{ttm_core as Core, ttm_device_info as Info};
 
-use crate::turn;
+use crate::arguments::Arguments;
 
 /// The most that one call moves. Each call copies its data, and a simulator's messages are limited.
 const CHUNK_BYTES: usize = 256 << 10;
-
-/// The version of tt-metal that this build links, if any.
-fn version() -> Option<&'static str> {
-    // SAFETY: the call has no conditions, and gives null or a string literal.
-    unsafe { sys::ttm_version().as_ref().and_then(|text| CStr::from_ptr(text).to_str().ok()) }
-}
-
-/// Says what would be opened, or what is missing, without opening it.
-pub(crate) fn probe() -> Result<String, DeviceError> {
-    let missing = |reason: &str| DeviceError::Unavailable { reason: reason.to_owned() };
-    let version = version().ok_or_else(|| {
-        missing(
-            "this program was built where tt-metal was not found; install tt-metal 0.59.0, set \
-             TT_METAL_PREFIX to its folder and build again, or build and run under \
-             `scripts/with-metal-simulator`, which installs it",
-        )
-    })?;
-    let (_, what) = turn::hardware()?;
-    if !env::var_os("TT_METAL_HOME").is_some_and(|home| Path::new(&home).join("runtime").is_dir()) {
-        return Err(missing(
-            "tt-metal cannot find its compiler and firmware; set TT_METAL_HOME to the folder that \
-             holds its `tt_metal` and `runtime` folders",
-        ));
-    }
-    Ok(format!("tt-metal {version} on {what}"))
-}
 
 /// tt-metal's own words for a failure.
 #[derive(Debug)]
@@ -60,12 +33,16 @@ impl From<Failure> for DeviceError {
     }
 }
 
-fn check(status: sys::ttm_status) -> Result<(), Failure> {
+fn check(shim: &Shim, status: sys::ttm_status) -> Result<(), Failure> {
     if status == sys::TTM_OK {
         return Ok(());
     }
     // SAFETY: the string is valid until this thread's next call, and is copied before then.
-    Err(Failure(unsafe { CStr::from_ptr(sys::ttm_last_error()) }.to_string_lossy().into_owned()))
+    Err(Failure(unsafe { CStr::from_ptr(shim.ttm_last_error()) }.to_string_lossy().into_owned()))
+}
+
+fn c_string(text: impl AsRef<OsStr>) -> Result<CString, Failure> {
+    CString::new(text.as_ref().as_bytes()).map_err(|error| Failure(error.to_string()))
 }
 
 /// A place that the host can read and write.
@@ -108,6 +85,8 @@ fn has_core(info: &Info, core: Core) -> bool {
 
 /// The open device, and the one program that is being built for it or that it runs.
 pub(crate) struct Chip {
+    shim: &'static Shim,
+    index: u32,
     /// Null after a failed reset.
     device: *mut sys::ttm_device,
     /// Null if there is none.
@@ -120,20 +99,43 @@ pub(crate) struct Chip {
 unsafe impl Send for Chip {}
 
 impl Chip {
-    /// Waits for the device to be free, and opens it.
-    pub fn open() -> Result<Self, DeviceError> {
-        probe()?;
-        let (device, program) = (ptr::null_mut(), ptr::null_mut());
-        let mut chip = Self {
-            device,
-            program,
-            info: Info::default(),
-            _turn: turn::TURNS.take(turn::hardware)?,
+    /// Opens chip `index`, with `settings` in the environment until it is dropped.
+    pub fn open(
+        shim: &'static Shim,
+        turn: Turn,
+        settings: &[(&str, OsString)],
+        index: u32,
+    ) -> Result<Self, DeviceError> {
+        let (device, program, info) = (ptr::null_mut(), ptr::null_mut(), Info::default());
+        let mut chip = Self { shim, index, device, program, info, _turn: turn };
+        let unavailable = |reason| DeviceError::Unavailable { reason };
+        let failed = |Failure(message)| {
+            unavailable(format!("tt-metal cannot open the device: {}", message.trim_end()))
         };
-        chip.reset().map_err(|Failure(message)| DeviceError::Unavailable {
-            reason: format!("tt-metal cannot open the device: {}", message.trim_end()),
-        })?;
+        let count = chip.start(settings).map_err(failed)?;
+        if index >= count {
+            return Err(unavailable(format!(
+                "there is no chip {index}: tt-metal finds {count}, and numbers them from 0"
+            )));
+        }
+        chip.reset().map_err(failed)?;
         Ok(chip)
+    }
+
+    /// Starts tt-metal, and counts the chips.
+    fn start(&mut self, settings: &[(&str, OsString)]) -> Result<u32, Failure> {
+        let entry = |(name, value): &(&str, OsString)| {
+            c_string([OsStr::new(name), value].join(OsStr::new("=")))
+        };
+        let entries = settings.iter().map(entry).collect::<Result<Vec<_>, _>>()?;
+        let pointers: Vec<_> = entries.iter().map(|entry| entry.as_ptr()).collect();
+        // SAFETY: the strings outlive the call, which copies them. Holding the turn means that
+        // tt-metal is stopped.
+        check(self.shim, unsafe { self.shim.ttm_start(pointers.as_ptr(), pointers.len()) })?;
+        let mut count = 0;
+        // SAFETY: tt-metal is started, and the pointer is to a local.
+        check(self.shim, unsafe { self.shim.ttm_chip_count(&mut count) })?;
+        Ok(count)
     }
 
     pub fn info(&self) -> &Info {
@@ -145,16 +147,17 @@ impl Chip {
         self.close()?;
         // SAFETY: both pointers are to live fields, and holding the turn means that nothing in this
         // process has the device open.
-        check(unsafe { sys::ttm_device_open(&mut self.device, &mut self.info) })
+        check(self.shim, unsafe {
+            self.shim.ttm_device_open(self.index, &mut self.device, &mut self.info)
+        })
     }
 
     fn close(&mut self) -> Result<(), Failure> {
         self.drop_program();
         match std::mem::take(&mut self.device) {
             device if device.is_null() => Ok(()),
-            // SAFETY: the device is open, has no program left, and is forgotten here. After a failed
-            // compile, `await_compilers` has waited for the threads of tt-metal that still used it.
-            device => check(unsafe { sys::ttm_device_close(device) }),
+            // SAFETY: the device is open, has no program left, and is forgotten here.
+            device => check(self.shim, unsafe { self.shim.ttm_device_close(device) }),
         }
     }
 
@@ -174,7 +177,7 @@ impl Chip {
         self.check_cores(&[core])?;
         let mut noc = Core::default();
         // SAFETY: the device is open and has the core.
-        check(unsafe { sys::ttm_noc_coordinates(self.device()?, core, &mut noc) })?;
+        check(self.shim, unsafe { self.shim.ttm_noc_coordinates(self.device()?, core, &mut noc) })?;
         Ok(noc)
     }
 
@@ -182,7 +185,7 @@ impl Chip {
         self.check_cores(&[core])?;
         let mut idle = false;
         // SAFETY: the device is open and has the core.
-        check(unsafe { sys::ttm_core_is_idle(self.device()?, core, &mut idle) })?;
+        check(self.shim, unsafe { self.shim.ttm_core_is_idle(self.device()?, core, &mut idle) })?;
         Ok(idle)
     }
 
@@ -193,10 +196,12 @@ impl Chip {
         for (at, chunk) in (address..).step_by(CHUNK_BYTES).zip(whole.chunks(CHUNK_BYTES)) {
             let (at, from, words) = (at as u32, chunk.as_ptr().cast(), chunk.len() / 4);
             // SAFETY: the device is open, the range was checked, and `chunk` holds `words` words.
-            check(unsafe {
+            check(self.shim, unsafe {
                 match memory {
-                    Memory::L1(core) => sys::ttm_l1_write(device, core, at, from, words),
-                    Memory::Dram { bank } => sys::ttm_dram_write(device, bank, at, from, words),
+                    Memory::L1(core) => self.shim.ttm_l1_write(device, core, at, from, words),
+                    Memory::Dram { bank } => {
+                        self.shim.ttm_dram_write(device, bank, at, from, words)
+                    }
                 }
             })?;
         }
@@ -221,10 +226,10 @@ impl Chip {
         for (at, chunk) in (address..).step_by(CHUNK_BYTES).zip(whole.chunks_mut(CHUNK_BYTES)) {
             let (at, to, words) = (at as u32, chunk.as_mut_ptr().cast(), chunk.len() / 4);
             // SAFETY: the device is open, the range was checked, and `chunk` holds `words` words.
-            check(unsafe {
+            check(self.shim, unsafe {
                 match memory {
-                    Memory::L1(core) => sys::ttm_l1_read(device, core, at, to, words),
-                    Memory::Dram { bank } => sys::ttm_dram_read(device, bank, at, to, words),
+                    Memory::L1(core) => self.shim.ttm_l1_read(device, core, at, to, words),
+                    Memory::Dram { bank } => self.shim.ttm_dram_read(device, bank, at, to, words),
                 }
             })?;
         }
@@ -238,56 +243,85 @@ impl Chip {
 
     /// Starts an empty program in place of the last. Kernels that are running go on.
     pub fn new_program(&mut self) -> Result<Program<'_>, Failure> {
-        let device = self.device()?;
+        self.device()?;
         self.drop_program();
         // SAFETY: the pointer is to a live field.
-        check(unsafe { sys::ttm_program_create(&mut self.program) })?;
-        Ok(Program { device, raw: self.program, chip: self })
+        check(self.shim, unsafe { self.shim.ttm_program_create(&mut self.program) })?;
+        Ok(Program { shim: self.shim, raw: self.program, chip: self })
+    }
+
+    fn program(&self) -> Result<*mut sys::ttm_program, Failure> {
+        Some(self.program)
+            .filter(|p| !p.is_null())
+            .ok_or_else(|| Failure("there is no program".into()))
+    }
+
+    pub fn compile(&mut self) -> Result<(), Failure> {
+        // SAFETY: the device and the program are live.
+        check(self.shim, unsafe { self.shim.ttm_program_compile(self.device()?, self.program()?) })
+    }
+
+    pub fn launch(&mut self) -> Result<(), Failure> {
+        // SAFETY: the device and the program are live.
+        check(self.shim, unsafe { self.shim.ttm_program_launch(self.device()?, self.program()?) })
     }
 
     fn drop_program(&mut self) {
         // SAFETY: the program is live or null, and is forgotten here.
-        unsafe { sys::ttm_program_destroy(std::mem::take(&mut self.program)) }
+        unsafe { self.shim.ttm_program_destroy(std::mem::take(&mut self.program)) }
     }
 }
 
 impl Drop for Chip {
     fn drop(&mut self) {
-        if let Err(Failure(message)) = self.close() {
+        let closed = self.close();
+        // SAFETY: the device is closed, and the turn is still held.
+        let stopped = check(self.shim, unsafe { self.shim.ttm_stop() });
+        if let Err(Failure(message)) = closed.and(stopped) {
             tracing::warn!(message, "tt-metal failed to close the device");
         }
     }
 }
 
-/// The chip's program. Its borrow keeps both pointers live.
+/// The chip's program, while it is put together. Its borrow keeps the pointer live.
 pub(crate) struct Program<'a> {
     chip: &'a mut Chip,
-    device: *mut sys::ttm_device,
+    shim: &'static Shim,
     raw: *mut sys::ttm_program,
 }
 
 impl Program<'_> {
-    /// `settings` gives all but the path and the compile arguments.
+    /// `settings` gives all but the path and the arguments.
     pub fn add_kernel(
         &mut self,
         cores: &[Core],
         path: &Path,
-        compile_args: &[u32],
+        arguments: &Arguments,
         settings: sys::ttm_kernel,
     ) -> Result<u32, Failure> {
         self.chip.check_cores(cores)?;
-        let path = CString::new(path.as_os_str().as_bytes()).map_err(|e| Failure(e.to_string()))?;
+        let path = c_string(path)?;
+        let Arguments { common, compile, named_compile, .. } = arguments;
+        let names =
+            named_compile.iter().map(|(name, _)| c_string(name)).collect::<Result<Vec<_>, _>>()?;
+        let named: Vec<_> = (names.iter().zip(named_compile))
+            .map(|(name, &(_, value))| sys::ttm_named_arg { name: name.as_ptr(), value })
+            .collect();
         let kernel = sys::ttm_kernel {
             path: path.as_ptr(),
-            compile_args: compile_args.as_ptr(),
-            compile_arg_count: compile_args.len(),
+            compile_args: compile.as_ptr(),
+            compile_arg_count: compile.len(),
+            named_args: named.as_ptr(),
+            named_arg_count: named.len(),
+            common_args: common.as_ptr(),
+            common_arg_count: common.len(),
             ..settings
         };
         let (count, mut number) = (cores.len(), 0);
         // SAFETY: the program is live, and each pointer comes from a slice or string that outlives
         // the call, with its length.
-        check(unsafe {
-            sys::ttm_program_add_kernel(self.raw, cores.as_ptr(), count, &kernel, &mut number)
+        check(self.shim, unsafe {
+            self.shim.ttm_program_add_kernel(self.raw, cores.as_ptr(), count, &kernel, &mut number)
         })?;
         Ok(number)
     }
@@ -295,15 +329,17 @@ impl Program<'_> {
     pub fn add_buffer(&mut self, cores: &[Core], buffer: &sys::ttm_buffer) -> Result<(), Failure> {
         self.chip.check_cores(cores)?;
         // SAFETY: the program is live, and the slice comes with its length.
-        check(unsafe { sys::ttm_program_add_buffer(self.raw, cores.as_ptr(), cores.len(), buffer) })
+        check(self.shim, unsafe {
+            self.shim.ttm_program_add_buffer(self.raw, cores.as_ptr(), cores.len(), buffer)
+        })
     }
 
     pub fn add_semaphore(&mut self, cores: &[Core], value: u32) -> Result<u32, Failure> {
         self.chip.check_cores(cores)?;
         let (count, mut id) = (cores.len(), 0);
         // SAFETY: the program is live, and the slice comes with its length.
-        check(unsafe {
-            sys::ttm_program_add_semaphore(self.raw, cores.as_ptr(), count, value, &mut id)
+        check(self.shim, unsafe {
+            self.shim.ttm_program_add_semaphore(self.raw, cores.as_ptr(), count, value, &mut id)
         })?;
         Ok(id)
     }
@@ -312,19 +348,9 @@ impl Program<'_> {
     pub fn set_args(&mut self, kernel: u32, core: Core, args: &[u32]) -> Result<(), Failure> {
         self.chip.check_cores(&[core])?;
         // SAFETY: the program is live, and the slice comes with its length.
-        check(unsafe {
-            sys::ttm_program_set_args(self.raw, kernel, core, args.as_ptr(), args.len())
+        check(self.shim, unsafe {
+            self.shim.ttm_program_set_args(self.raw, kernel, core, args.as_ptr(), args.len())
         })
-    }
-
-    pub fn compile(&mut self) -> Result<(), Failure> {
-        // SAFETY: the device and the program are live.
-        check(unsafe { sys::ttm_program_compile(self.device, self.raw) })
-    }
-
-    pub fn launch(self) -> Result<(), Failure> {
-        // SAFETY: the device and the program are live.
-        check(unsafe { sys::ttm_program_launch(self.device, self.raw) })
     }
 }
 

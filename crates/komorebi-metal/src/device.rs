@@ -1,21 +1,24 @@
 //! [`Device`] over a [`Chip`].
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
     thread,
     time::{Duration, Instant},
 };
 
 use komorebi_device::{
-    Allocation, Arena, Cache, Capability, CoreGroup, Description, Device, DeviceError, Grid, Limit,
-    Space, Until, Waited,
+    Allocation, Arena, Capability, CoreGroup, Description, Device, DeviceError, Grid, Limit,
+    Report, Space, Until, Waited,
 };
+use tt_metal_sys::LoadError;
 
 use crate::{
-    chip::{self, Chip, Core, Memory},
+    chip::{Chip, Core, Memory},
     dram,
+    hardware::Hardware,
+    lock,
     placement::{Placement, panels},
-    program, turn,
+    program::Builder,
 };
 
 /// A wait polls without pause for this long, which covers a short command on a card.
@@ -26,11 +29,25 @@ const NAP: Duration = Duration::from_micros(50);
 /// Kernels that were told to stop need a moment, and a reset takes seconds.
 const LAST_LOOKS: u32 = 32;
 
+/// What to open, and how.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// The chip's index among those that tt-metal finds, from 0.
+    pub chip: u32,
+    /// The workers' rectangle. The default is every column but the last.
+    pub grid: Option<Grid>,
+}
+
+/// The version of the tt-metal that this build uses, and its folder.
+pub fn installation() -> Option<(&'static str, &'static str)> {
+    tt_metal_sys::installation().ok().map(|found| (found.version, found.prefix))
+}
+
 /// A Blackhole card, or a simulator of one, opened through tt-metal.
 pub struct Metal {
     description: Description,
     placement: Placement,
-    cache: Cache,
+    toolchain: String,
     /// Addresses within a bank. An allocation takes the same ones in every bank.
     dram: Mutex<Arena>,
     state: Mutex<State>,
@@ -38,24 +55,31 @@ pub struct Metal {
 
 struct State {
     chip: Chip,
+    builder: Builder,
     /// The cores of the launch that have not been seen idle.
     busy: Vec<Core>,
 }
 
 impl Metal {
-    /// Opens the first device, after waiting for whoever has it. The workers take `grid`, or else
-    /// every column but the last.
-    pub fn open(grid: Option<Grid>) -> Result<Self, DeviceError> {
+    /// Opens a chip, after waiting for any other thread that has one open.
+    pub fn open(options: &Options) -> Result<Self, DeviceError> {
         let _span = tracing::debug_span!("tt-metal open").entered();
-        let cache = Cache::open()?;
-        let mut chip = Chip::open()?;
+        let missing = |error: LoadError| DeviceError::Unavailable { reason: error.to_string() };
+        let installation = tt_metal_sys::installation().map_err(missing)?;
+        let hardware = Hardware::find()?;
+        let builder = Builder::new(installation)?;
+        let shim = tt_metal_sys::load().map_err(missing)?;
+        let mut chip =
+            Chip::open(shim, hardware.take()?, &builder.folder.settings(), options.chip)?;
         let info = *chip.info();
         if !info.blackhole {
-            let reason = "the first Tenstorrent device is not a Blackhole, the only chip that the \
-                          metal target drives";
-            return Err(DeviceError::Unavailable { reason: reason.to_owned() });
+            let reason = format!(
+                "chip {} is not a Blackhole, the only chip that the metal target drives",
+                options.chip
+            );
+            return Err(DeviceError::Unavailable { reason });
         }
-        let placement = Placement::new(Grid::new(info.columns, info.rows), grid)?;
+        let placement = Placement::new(Grid::new(info.columns, info.rows), options.grid)?;
         let grid = placement.grid;
         let noc_x: Vec<_> = (0..grid.columns)
             .map(|x| chip.noc(Core { x, y: 0 }).map(|noc| noc.x))
@@ -75,14 +99,19 @@ impl Metal {
             l1: info.l1_start..info.l1_end,
             dram_banks: info.dram_banks,
             dram_bytes: (dram.end - dram.start) * u64::from(info.dram_banks),
-            // The simulator's packer ignores the flag that makes it add.
-            capabilities: match turn::is_simulated() {
-                true => vec![Capability::ModelledTime],
-                false => vec![Capability::PackerAccumulation],
+            capabilities: match hardware {
+                // The simulator's packer ignores the flag that makes it add.
+                Hardware::Simulator(_) => vec![Capability::ModelledTime],
+                Hardware::Cards(_) => vec![Capability::PackerAccumulation],
             },
         };
-        let state = Mutex::new(State { chip, busy: Vec::new() });
-        Ok(Self { description, placement, cache, dram: Mutex::new(Arena::new(dram)), state })
+        let toolchain = format!(
+            "{} under tt-metal {}",
+            builder.folder.compiler.display(),
+            installation.version
+        );
+        let state = Mutex::new(State { chip, builder, busy: Vec::new() });
+        Ok(Self { description, placement, toolchain, dram: Mutex::new(Arena::new(dram)), state })
     }
 
     fn holds(&self, until: Until) -> Result<bool, DeviceError> {
@@ -121,17 +150,13 @@ impl State {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Device for Metal {
     fn describe(&self) -> &Description {
         &self.description
     }
 
     fn toolchain(&self) -> Result<String, DeviceError> {
-        chip::probe()
+        Ok(self.toolchain.clone())
     }
 
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
@@ -170,18 +195,18 @@ impl Device for Metal {
     }
 
     fn compile(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
-        program::compile(&mut lock(&self.state).chip, &self.placement, &self.cache, groups)
-            .map(drop)
+        let State { chip, builder, .. } = &mut *lock(&self.state);
+        builder.compile(chip, &self.placement, groups)
     }
 
     fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
         let state = &mut *lock(&self.state);
         state.finish()?;
-        let program = program::compile(&mut state.chip, &self.placement, &self.cache, groups)?;
+        state.builder.compile(&mut state.chip, &self.placement, groups)?;
         let used = groups.iter().filter(|group| !group.kernels.is_empty());
         let cores = used.flat_map(|group| group.cores.clone());
         state.busy = cores.map(|core| self.placement.core(core)).collect::<Result<_, _>>()?;
-        Ok(program.launch()?)
+        Ok(state.chip.launch()?)
     }
 
     fn wait(&self, until: Until, limit: Limit) -> Result<Waited, DeviceError> {
@@ -198,5 +223,9 @@ impl Device for Metal {
 
     fn finish(&self) -> Result<(), DeviceError> {
         lock(&self.state).finish()
+    }
+
+    fn take_warnings(&self) -> Vec<Report> {
+        std::mem::take(&mut lock(&self.state).builder.warnings)
     }
 }

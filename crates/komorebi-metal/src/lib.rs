@@ -1,20 +1,31 @@
 //! The `metal` target: a [`Device`](komorebi_device::Device) over Tenstorrent's tt-metal.
 //!
 //! It drives whatever tt-metal opens, a Blackhole card or a simulator, with the same code. It has
-//! run with tt-metal 0.59.0 on a simulator, and never on a card.
+//! run with tt-metal 0.81.1 on a simulator, and never on a card.
 //!
 //! Kernels are given no address of the host's memory, and run on the chip, or in the simulator's process.
 //!
 //! This crate is an internal part of `komorebi-rs`, which pins its exact version. Any release may
 //! change it, so depend on `komorebi-rs` alone.
 
+mod arguments;
+mod build_folder;
 mod chip;
 mod device;
+mod diagnostics;
 mod dram;
+mod hardware;
+mod includes;
 mod placement;
 mod program;
 pub mod record;
 mod snapshot;
-mod turn;
 
-pub use device::Metal;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use device::{Metal, Options, installation};
+
+/// Nothing that this crate's locks guard is left half changed by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

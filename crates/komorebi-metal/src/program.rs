@@ -1,102 +1,190 @@
 //! Turns groups of cores into a compiled tt-metal program.
 
 use std::{
-    fs,
+    collections::BTreeSet,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU32, Ordering},
-    thread,
+    sync::Mutex,
     time::Duration,
 };
 
 use komorebi_device::{
-    BufferSpec, Cache, CoreGroup, DeviceError, Kernel, KernelSpec, Key, Optimization, shown,
+    BufferSpec, Cache, CoreGroup, DeviceError, Kernel, KernelSpec, Key, Optimization, Report,
+    compiler_warnings,
 };
 use komorebi_tile::Format;
-use tt_metal_sys as sys;
+use tt_metal_sys::{self as sys, Installation};
 
 use crate::{
-    chip::{Chip, Core, Failure, Info, Program},
+    arguments::Arguments,
+    build_folder::BuildFolder,
+    chip::{Chip, Core, Failure, Info},
+    diagnostics, lock,
     placement::Placement,
-    snapshot,
+    snapshot::{self, Headers},
 };
 
 const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
-/// Limits of tt-metal 0.59 that are lower than those of later releases.
-const BUFFERS: u32 = 32;
-const RUNTIME_ARGS: usize = 256;
+/// Circular buffers on a core of a Blackhole.
+const BUFFERS: u32 = 64;
 
-/// Failed compiles in this process. Asked again for a kernel that failed, tt-metal waits for ever
-/// for the first attempt to end, so after a failure every kernel gets a new name.
-static FAILURES: AtomicU32 = AtomicU32::new(0);
+/// The names of the kernels in every program that failed to build. If tt-metal has once refused a
+/// binary, as for too many globals, it waits for ever when it is asked for that binary again. It
+/// reports only a program's first failure, so none of these names is used twice in a process.
+static SPENT_NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-pub(crate) fn compile<'a>(
-    chip: &'a mut Chip,
-    placement: &Placement,
-    cache: &Cache,
-    groups: &[CoreGroup],
-) -> Result<Program<'a>, DeviceError> {
-    let _span = tracing::debug_span!("tt-metal compile").entered();
-    groups.iter().try_for_each(|group| check_limits(chip.info(), group))?;
-    let headers = cache.unpack("metal", HEADERS)?;
-    let mut program = chip.new_program()?;
-    let mut entries = Vec::new();
-    for group in groups.iter().filter(|group| !group.cores.is_empty()) {
-        let cores: Vec<Core> =
-            group.cores.clone().map(|core| placement.core(core)).collect::<Result<_, _>>()?;
-        let refused = |Failure(message)| DeviceError::Unsupported {
-            what: format!("`{}`, which tt-metal refuses: {}", group.name, gist(&message)),
-        };
-        for buffer in &group.buffers {
-            program.add_buffer(&cores, &buffer_settings(buffer)).map_err(refused)?;
-        }
-        for &value in &group.semaphores {
-            program.add_semaphore(&cores, value).map_err(refused)?;
-        }
-        for spec in &group.kernels {
-            let entry = write_sources(cache, spec, &headers)?;
-            let settings = kernel_settings(group, spec);
-            let kernel = program
-                .add_kernel(&cores, &entry, &spec.compile_args, settings)
-                .map_err(refused)?;
-            for (&core, args) in cores.iter().zip(&spec.args).filter(|(_, args)| !args.is_empty()) {
-                program.set_args(kernel, core, args).map_err(refused)?;
-            }
-            entries.push((entry, spec));
-        }
-    }
-    program.compile().map_err(|Failure(message)| {
-        FAILURES.fetch_add(1, Ordering::Relaxed);
-        await_compilers(&entries);
-        compile_error(cache, &entries, &message)
-    })?;
-    Ok(program)
+/// Builds programs, and collects the compiler's warnings.
+pub(crate) struct Builder {
+    pub folder: BuildFolder,
+    /// The SDK's cache, which may be another than the folder's.
+    cache: Cache,
+    tt_metal_headers: PathBuf,
+    /// The warnings that the SDK has not taken yet.
+    pub warnings: Vec<Report>,
 }
 
-fn check_limits(info: &Info, group: &CoreGroup) -> Result<(), DeviceError> {
+/// A kernel of a program, with the name under which tt-metal builds it and its first core.
+struct Named<'a> {
+    name: String,
+    spec: &'a KernelSpec,
+    core: u32,
+}
+
+impl Builder {
+    pub fn new(installation: &Installation) -> Result<Self, DeviceError> {
+        let cache = Cache::open()?;
+        Ok(Self {
+            folder: BuildFolder::new(installation, &cache)?,
+            cache,
+            tt_metal_headers: Path::new(installation.runtime_root).join("tt_metal/hw/inc"),
+            warnings: Vec::new(),
+        })
+    }
+
+    /// Makes `groups` the chip's program, ready to launch.
+    pub fn compile(
+        &mut self,
+        chip: &mut Chip,
+        placement: &Placement,
+        groups: &[CoreGroup],
+    ) -> Result<(), DeviceError> {
+        let _span = tracing::debug_span!("tt-metal compile").entered();
+        let kernels = self.describe(chip, placement, groups)?;
+        let timeout =
+            kernels.iter().map(|kernel| kernel.spec.compile_timeout).max().unwrap_or(Duration::MAX);
+        let timed = self.folder.within(timeout, || chip.compile());
+        let (compiled, expired) = timed.map_err(DeviceError::io("time the compiler"))?;
+        let Err(Failure(message)) = compiled else {
+            for Named { name, spec, core } in kernels {
+                let log = self.folder.warnings(&name);
+                self.warnings.extend(compiler_warnings(&self.cache, &log, core, spec.kernel));
+            }
+            return Ok(());
+        };
+        let too_large = diagnostics::is_too_large(&message);
+        if !too_large {
+            lock(&SPENT_NAMES).extend(kernels.iter().map(|kernel| kernel.name.clone()));
+        }
+        if expired {
+            let problem = format!(
+                "did not finish in {timeout:?}; simplify the kernel, or raise `SessionBuilder::timeout`"
+            );
+            let compiler = self.folder.compiler.display().to_string();
+            return Err(DeviceError::Compiler { compiler, problem });
+        }
+        if !too_large {
+            if let Some(kernel) = kernels.iter().find(|kernel| message.contains(&kernel.name)) {
+                return Err(diagnostics::compile_error(&self.cache, kernel.spec, &message));
+            }
+        } else if groups.len() > 1 {
+            // To name the program that is too large, try each alone. All are in tt-metal's cache.
+            groups.chunks(1).try_for_each(|group| self.compile(chip, placement, group))?;
+        }
+        let names: Vec<_> = groups.iter().map(|group| format!("`{}`", group.name)).collect();
+        Err(diagnostics::refusal(&names.join(" with "), &message))
+    }
+
+    /// Starts a new program on the chip, and adds the groups to it.
+    fn describe<'a>(
+        &self,
+        chip: &mut Chip,
+        placement: &Placement,
+        groups: &'a [CoreGroup],
+    ) -> Result<Vec<Named<'a>>, DeviceError> {
+        let info = *chip.info();
+        groups.iter().try_for_each(|group| check_buffers(&info, group))?;
+        let own = self.cache.unpack("komorebi-metal", HEADERS)?;
+        let headers = Headers { own: &own, tt_metal: &self.tt_metal_headers };
+        let mut program = chip.new_program()?;
+        let mut kernels = Vec::new();
+        for group in groups.iter().filter(|group| !group.cores.is_empty()) {
+            let cores: Vec<Core> =
+                group.cores.clone().map(|core| placement.core(core)).collect::<Result<_, _>>()?;
+            let refused =
+                |Failure(message)| diagnostics::refusal(&format!("`{}`", group.name), &message);
+            for buffer in &group.buffers {
+                program.add_buffer(&cores, &buffer_settings(buffer)).map_err(refused)?;
+            }
+            for &value in &group.semaphores {
+                program.add_semaphore(&cores, value).map_err(refused)?;
+            }
+            for spec in &group.kernels {
+                let arguments =
+                    Arguments::of(spec, &group.buffers, info.l1_start).ok_or_else(|| {
+                        let what = format!(
+                            "`{}`, which defines KM_NAMES or KM_COMMON_ARGS itself",
+                            group.name
+                        );
+                        DeviceError::Unsupported { what }
+                    })?;
+                let mut files = snapshot::take(spec, &arguments.declarations, &headers)?;
+                let name = build_name(group, spec, &files);
+                files[0].0 = format!("{name}.cpp");
+                let entry = self.folder.cache.unpack("snapshot", &files)?.join(&files[0].0);
+                let settings = kernel_settings(group, spec);
+                let kernel =
+                    program.add_kernel(&cores, &entry, &arguments, settings).map_err(refused)?;
+                for (&core, list) in cores.iter().zip(&spec.args) {
+                    let own = &list[..arguments.own_words.min(list.len())];
+                    if !own.is_empty() {
+                        program.set_args(kernel, core, own).map_err(refused)?;
+                    }
+                }
+                kernels.push(Named { name, spec, core: group.cores.start });
+            }
+        }
+        Ok(kernels)
+    }
+}
+
+fn check_buffers(info: &Info, group: &CoreGroup) -> Result<(), DeviceError> {
     let needed: u64 = group.buffers.iter().map(BufferSpec::footprint).fold(0, u64::saturating_add);
     let free = info.l1_end - info.l1_start;
-    let args = group.kernels.iter().flat_map(|spec| &spec.args).map(Vec::len).max().unwrap_or(0);
     let what = if let Some(buffer) = group.buffers.iter().find(|buffer| buffer.index >= BUFFERS) {
-        format!("it has a buffer {}, and tt-metal 0.59 has only 0 to {}", buffer.index, BUFFERS - 1)
+        format!("it has a buffer {}, and a core has only 0 to {}", buffer.index, BUFFERS - 1)
     } else if needed > free.into() {
         format!("its buffers take {needed} bytes, and a core has {free}")
-    } else if args > RUNTIME_ARGS {
-        format!(
-            "a kernel has {args} arguments with the runtime's, and tt-metal 0.59 takes {RUNTIME_ARGS}"
-        )
     } else {
         return Ok(());
     };
     Err(DeviceError::Unsupported { what: format!("`{}`: {what}", group.name) })
 }
 
-/// Returns the file to compile. Its name, which tt-metal passes to a shell, has no word of a user's.
-fn write_sources(cache: &Cache, spec: &KernelSpec, headers: &Path) -> Result<PathBuf, DeviceError> {
-    let mut files = snapshot::take(spec, headers)?;
-    let key = files.iter().fold(Key::new(), |key, (_, text)| key.with(text));
-    files[0].0 = format!("{}_{}_{}.cpp", spec.kernel, key.hex(), FAILURES.load(Ordering::Relaxed));
-    Ok(cache.unpack("snapshot", &files)?.join(&files[0].0))
+/// A name for one build of a kernel, by which its errors and warnings are found again. tt-metal
+/// passes it to a shell, so it has no word of a user's.
+fn build_name(group: &CoreGroup, spec: &KernelSpec, files: &snapshot::Files) -> String {
+    let formats = group.buffers.iter().map(|buffer| BufferSpec { pages: 0, ..*buffer });
+    let settings =
+        (&spec.compile_args, spec.optimization, group.compute, formats.collect::<Vec<_>>());
+    let key = Key::new().with(format!("{settings:?}"));
+    let mut key = files.iter().fold(key, |key, (_, text)| key.with(text));
+    loop {
+        let name = format!("{}_{}", spec.kernel, key.hex());
+        if !lock(&SPENT_NAMES).contains(&name) {
+            return name;
+        }
+        key = key.with("again");
+    }
 }
 
 fn buffer_settings(buffer: &BufferSpec) -> sys::ttm_buffer {
@@ -132,52 +220,4 @@ fn kernel_settings(group: &CoreGroup, spec: &KernelSpec) -> sys::ttm_kernel {
         unpack_to_dest: direct.fold(0, |mask, buffer| mask | 1 << buffer.index),
         ..Default::default()
     }
-}
-
-/// An exception's message without its place in tt-metal's source.
-fn gist(message: &str) -> &str {
-    message.split_once("\ninfo:\n").map_or(message, |(_, info)| info).trim()
-}
-
-/// Whether `text` names the folder in which tt-metal builds the kernel that starts at `entry`.
-fn mentions(text: &str, entry: &Path) -> bool {
-    entry.file_stem().is_some_and(|stem| text.contains(&*stem.to_string_lossy()))
-}
-
-/// tt-metal reports the first failure while its threads go on with the other kernels, and they
-/// would crash if the device were closed under them. It has no call that waits for them, so this
-/// waits until no compiler has been seen at work on these kernels for a while.
-fn await_compilers(entries: &[(PathBuf, &KernelSpec)]) {
-    const PAUSE: Duration = Duration::from_millis(25);
-    const QUIET_LOOKS: u32 = 12;
-    const MOST_LOOKS: u32 = 2400;
-    let at_work = |process: fs::DirEntry| {
-        let command = fs::read_to_string(process.path().join("cmdline")).unwrap_or_default();
-        entries.iter().any(|(entry, _)| mentions(&command, entry))
-    };
-    let mut quiet = 0;
-    for _ in 0..MOST_LOOKS {
-        let seen = fs::read_dir("/proc").is_ok_and(|all| all.flatten().any(at_work));
-        quiet = if seen { 0 } else { quiet + 1 };
-        if quiet == QUIET_LOOKS {
-            return;
-        }
-        thread::sleep(PAUSE);
-    }
-}
-
-fn compile_error(cache: &Cache, entries: &[(PathBuf, &KernelSpec)], message: &str) -> DeviceError {
-    let Some((_, spec)) = entries.iter().find(|(entry, _)| mentions(message, entry)) else {
-        let what = format!("this program, which tt-metal refuses: {}", gist(message));
-        return DeviceError::Unsupported { what };
-    };
-    // The chain of includes that leads to the author's file is tt-metal's and the snapshot's.
-    let is_chain = |line: &&str| {
-        line.trim_start().starts_with("from ") || line.starts_with("In file included from ")
-    };
-    let log = gist(message);
-    let log = log.split_once("Log: ").or(log.split_once(".elf: ")).map_or(log, |(_, log)| log);
-    let lines: Vec<_> = log.lines().filter(|line| !is_chain(line)).collect();
-    let path = shown(cache, &spec.source.to_string_lossy()).into();
-    DeviceError::Compile { kernel: spec.kernel, path, message: shown(cache, &lines.join("\n")) }
 }

@@ -1,9 +1,9 @@
 //! Copies a kernel and the headers that it reaches into one folder, named after their content.
 //!
-//! tt-metal takes no include folders, puts defines on a shell's command line, and never notices
-//! that a file has changed. A snapshot needs none of the three: its includes name its own files,
-//! its defines are in its first file, and an edit gives it another path. `#line` keeps diagnostics
-//! on the author's files. An include that is not found is left for tt-metal's own headers.
+//! tt-metal splits include folders at spaces, and within a process never notices that a file has
+//! changed. The compiler sees only the snapshot, so nothing can go stale: its includes name its own
+//! files, its defines are in its first file, and any edit gives it another path. `#line` keeps
+//! diagnostics on the author's files. An include that is not found is left to tt-metal's headers.
 
 use std::{
     collections::HashMap,
@@ -14,24 +14,41 @@ use std::{
 
 use komorebi_device::{DeviceError, KernelSpec};
 
+use crate::includes::{Mention, mentions};
+
 /// Names and texts. The first is the one to compile.
 pub(crate) type Files = Vec<(String, String)>;
 
-/// `headers` is the folder of this target's own headers.
-pub(crate) fn take(spec: &KernelSpec, headers: &Path) -> Result<Files, DeviceError> {
+/// tt-metal's header of named arguments, and ours that includes it and declares the names.
+const NAMES: (&str, &str) = ("experimental/kernel_args.h", "komorebi/names.h");
+
+/// The folders that includes are looked up in, besides a kernel's own.
+pub(crate) struct Headers<'a> {
+    /// This target's own headers.
+    pub own: &'a Path,
+    /// tt-metal's kernel headers. The SDK has its own versions of some, for the other targets.
+    pub tt_metal: &'a Path,
+}
+
+/// `declarations` are those of the names that the program gave.
+pub(crate) fn take(
+    spec: &KernelSpec,
+    declarations: &str,
+    headers: &Headers,
+) -> Result<Files, DeviceError> {
     let mut copier = Copier { spec, headers, found: Vec::new(), numbers: HashMap::new() };
     let kernel = copier.name_of(&spec.source);
-    let prelude = copier.name_of(&headers.join("forward/prelude.h"));
-    // The prelude needs our own defines, and an author's could upset tt-metal's headers.
-    let defines = |ours: bool| {
-        let some = spec.defines.iter().filter(|(name, _)| name.starts_with("KM_") == ours);
+    let prelude = copier.name_of(&headers.own.join("komorebi/prelude.h"));
+    // An author's defines could upset tt-metal's headers, so they come after the prelude.
+    let mut entry = format!("#include {prelude}\n#define KM_DECLARATIONS {declarations}\n");
+    for (name, value) in &spec.defines {
         // The comment keeps a final backslash from joining the next line.
-        some.map(|(name, value)| format!("#define {name} {value} /**/\n"))
-            .collect::<Vec<_>>()
-            .concat()
-    };
-    let mut entry = format!("{}#include \"{prelude}\"\n{}", defines(true), defines(false));
-    let _ = writeln!(entry, "#include \"{kernel}\"");
+        let _ = writeln!(entry, "#define {name} {value} /**/");
+    }
+    let _ = writeln!(entry, "#include {kernel}");
+    if let Some(epilogue) = &spec.epilogue {
+        let _ = writeln!(entry, "#include {}", copier.name_of(epilogue));
+    }
     let mut files = vec![(String::new(), entry)];
     while let Some(path) = copier.found.get(files.len() - 1).cloned() {
         files.push((copy_name(files.len() - 1), copier.copy(&path)?));
@@ -45,61 +62,86 @@ fn copy_name(number: usize) -> String {
 
 struct Copier<'a> {
     spec: &'a KernelSpec,
-    headers: &'a Path,
+    headers: &'a Headers<'a>,
     found: Vec<PathBuf>,
     /// Places in `found`, by canonical path, so that `#pragma once` keeps its meaning.
     numbers: HashMap<PathBuf, usize>,
 }
 
 impl Copier<'_> {
+    /// The name of the file's copy, in quotes.
     fn name_of(&mut self, path: &Path) -> String {
         let canonical = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        copy_name(*self.numbers.entry(canonical).or_insert_with(|| {
+        let number = *self.numbers.entry(canonical).or_insert_with(|| {
             self.found.push(path.to_owned());
             self.found.len() - 1
-        }))
+        });
+        format!("\"{}\"", copy_name(number))
     }
 
     fn copy(&mut self, path: &Path) -> Result<String, DeviceError> {
         let bytes = fs::read(path).map_err(DeviceError::io(format!("read {}", path.display())))?;
-        let mut copy = format!("#line 1 \"{}\"\n", escaped(path));
-        for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
-            copy += self.redirected(line, path).as_deref().unwrap_or(line);
-            copy.push('\n');
+        let text = source_text(&bytes);
+        let (mut copy, mut done) = (format!("#line 1 \"{}\"\n", escaped(path)), 0);
+        for Mention { keyword, operand } in mentions(&text) {
+            let (new_keyword, new_operand) =
+                self.redirected(&text[keyword.clone()], &text[operand.clone()], path);
+            let between = &text[keyword.end..operand.start];
+            copy.extend([&text[done..keyword.start], new_keyword, between, &new_operand]);
+            done = operand.end;
         }
-        Ok(copy)
+        Ok(copy + &text[done..] + "\n")
     }
 
-    /// The line to put in place of an `#include`, if it needs another.
-    fn redirected(&mut self, line: &str, includer: &Path) -> Option<String> {
-        let operand = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
-        let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        if operand.starts_with(in_word) {
-            return None;
-        }
-        let mut operand = operand.trim_start();
-        let (word, mut rest) =
-            operand.split_at(operand.find(|c| !in_word(c)).unwrap_or(operand.len()));
-        let is_macro = !word.is_empty();
-        if is_macro {
-            let Some((_, value)) = self.spec.defines.iter().rfind(|(name, _)| name == word) else {
-                let why =
-                    "on the metal target an include names a file or one of the program's defines";
-                return Some(format!("#error \"{why}\""));
+    /// The keyword and the operand that reach the header's copy.
+    fn redirected<'k>(
+        &mut self,
+        keyword: &'k str,
+        operand: &str,
+        includer: &Path,
+    ) -> (&'k str, String) {
+        let defined = self.spec.defines.iter().rfind(|(name, _)| name == operand);
+        let operand = defined.map_or(operand, |(_, value)| value.trim());
+        let plain_keyword = keyword.trim_end_matches("_next");
+        let quoted = operand.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        let Some(name) = quoted.or_else(|| operand.strip_prefix('<')?.strip_suffix('>')) else {
+            // Any other macro could name a file that has no copy, so either use fails to compile.
+            let why =
+                "on the metal target a header is named in place, or by a define of the program";
+            return match plain_keyword {
+                "include" => ("error", format!(" \"{why}\"")),
+                _ => (why, String::new()),
             };
-            operand = value.trim();
-        }
-        let quoted = operand.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let (name, after) = quoted.or_else(|| operand.strip_prefix('<')?.split_once('>'))?;
-        if !is_macro {
-            rest = after;
-        }
-        let own = includer.parent().filter(|_| quoted.is_some());
+        };
         let listed = self.spec.include_dirs.iter().map(PathBuf::as_path);
-        let mut folders = own.into_iter().chain(listed).chain([self.headers]);
-        let path = folders.find_map(|folder| Some(folder.join(name)).filter(|p| p.is_file()))?;
-        Some(format!("#include \"{}\"{rest}", self.name_of(&path)))
+        let mut folders: Vec<&Path> = listed.chain([self.headers.own]).collect();
+        let is_tt_metals = ["api/", "experimental/"].iter().any(|start| name.starts_with(start))
+            && self.headers.tt_metal.join(name).is_file();
+        if is_tt_metals {
+            folders.clear();
+        }
+        if keyword != plain_keyword {
+            let current = folders.iter().rposition(|folder| includer.starts_with(folder));
+            folders.drain(..current.map_or(0, |current| current + 1));
+        } else if quoted.is_some() {
+            folders.splice(..0, includer.parent());
+        }
+        let names = (name == NAMES.0 && !includer.starts_with(self.headers.own))
+            .then(|| self.headers.own.join(NAMES.1));
+        let found = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
+        (plain_keyword, found.or(names).map_or(operand.to_owned(), |path| self.name_of(&path)))
     }
+}
+
+/// A file as the compiler reads it. A byte that is not UTF-8 becomes an escape, which means the same
+/// in a literal and does no harm in a comment.
+fn source_text(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03o}")));
+    }
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// A path as the inside of a C string.
@@ -117,15 +159,19 @@ mod tests {
 
     use super::*;
 
-    fn reader(folder: &Path, files: &[(&str, &str)]) -> KernelSpec {
-        for (name, text) in files {
-            fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
-            fs::write(folder.join(name), text).unwrap();
+    /// The copies of `k.cpp` and of what it reaches, without their `#line`, with `@` for the start
+    /// of a copy's name.
+    fn copies(files: &[(&str, &[u8])]) -> Vec<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().join(name);
+        for (name, text) in files.iter().chain(&[("own/komorebi/prelude.h", &b""[..])]) {
+            fs::create_dir_all(at(name).parent().unwrap()).unwrap();
+            fs::write(at(name), text).unwrap();
         }
-        KernelSpec {
+        let spec = KernelSpec {
             kernel: Kernel::Reader,
-            source: folder.join(files[0].0),
-            include_dirs: vec![folder.join("listed")],
+            source: at("k.cpp"),
+            include_dirs: vec![at("first"), at("second")],
             defines: vec![("CHOSEN".into(), "<c.h>".into())],
             compile_args: Vec::new(),
             args: Vec::new(),
@@ -133,33 +179,61 @@ mod tests {
             compile_timeout: std::time::Duration::MAX,
             optimization: None,
             runtime: false,
-        }
-    }
-
-    fn bodies(spec: &KernelSpec) -> Vec<String> {
-        let mut files = take(spec, spec.source.parent().unwrap()).unwrap();
+        };
+        let headers = Headers { own: &at("own"), tt_metal: &at("tt") };
+        let mut files = take(&spec, "", &headers).unwrap();
         files.remove(2); // the prelude
-        files[1..].iter().map(|(_, text)| text.split_once('\n').unwrap().1.to_owned()).collect()
+        let body =
+            |text: &str| text.split_once('\n').unwrap().1.trim_end().replace("komorebi_copy_", "@");
+        files[1..].iter().map(|(_, text)| body(text)).collect()
     }
 
     #[test]
     fn includes_are_found_as_a_compiler_finds_them_and_each_file_is_copied_once() {
-        let folder = tempfile::tempdir().unwrap();
+        let found = copies(&[
+            (
+                "k.cpp",
+                b" # include\"a.h\" // own\n#include <a.h>\n#include CHOSEN\n#include <stdint.h>",
+            ),
+            ("a.h", b"#include \"first/../a.h\""),
+            ("first/a.h", b"#include_next <a.h>"),
+            ("first/c.h", b"#include OTHER"),
+            ("second/a.h", b"int second;"),
+        ]);
         let kernel =
-            " # include\"a.h\" // own\n#include <a.h>\n#include CHOSEN\n#include <stdint.h>";
-        let files = [
-            ("k.cpp", kernel),
-            ("a.h", "#include \"listed/../a.h\""),
-            ("listed/a.h", "int listed;"),
-            ("listed/c.h", "#include OTHER"),
-            ("forward/prelude.h", ""),
-        ];
-        let copies = bodies(&reader(folder.path(), &files));
-        let include = |number| format!("#include \"{}\"", copy_name(number));
-        let wanted =
-            format!("{} // own\n{}\n{}\n#include <stdint.h>\n", include(2), include(3), include(4));
-        assert_eq!(copies[..3], [wanted, include(2) + "\n", "int listed;\n".to_owned()]);
-        assert!(copies[3].starts_with("#error"), "{}", copies[3]);
+            " # include\"@2.h\" // own\n#include \"@3.h\"\n#include \"@4.h\"\n#include <stdint.h>";
+        assert_eq!(found[..3], [kernel, "#include \"@2.h\"", "#include \"@5.h\""]);
+        assert!(found[3].starts_with("#error"), "{}", found[3]);
+        assert_eq!(found[4], "int second;");
+    }
+
+    #[test]
+    fn a_test_for_a_header_follows_whether_it_exists() {
+        let kernel = ("k.cpp", &b"#if __has_include(\"local.h\")"[..]);
+        assert_eq!(copies(&[kernel]), ["#if __has_include(\"local.h\")"]);
+        assert_eq!(copies(&[kernel, ("second/local.h", b"")]), ["#if __has_include(\"@2.h\")", ""]);
+    }
+
+    #[test]
+    fn tt_metals_own_headers_win_over_the_sdks_versions_of_them() {
+        let found = copies(&[
+            ("k.cpp", b"#include \"api/noc.h\"\n#include <api/mine.h>\n#include <experimental/kernel_args.h>"),
+            ("tt/api/noc.h", b""),
+            ("tt/experimental/kernel_args.h", b""),
+            ("first/api/noc.h", b"the SDK's"),
+            ("first/api/mine.h", b"mine"),
+            ("own/komorebi/names.h", b"#include \"experimental/kernel_args.h\""),
+        ]);
+        let kernel = "#include \"api/noc.h\"\n#include \"@2.h\"\n#include \"@3.h\"";
+        assert_eq!(found, [kernel, "mine", "#include \"experimental/kernel_args.h\""]);
+    }
+
+    #[test]
+    fn a_byte_order_mark_other_line_ends_and_latin_1_change_no_meaning() {
+        let kernel =
+            b"\xEF\xBB\xBF#include \"a.h\"\r\n// caf\xE9\r#include \"a.h\"\rchar c = '\xE9';";
+        let wanted = "#include \"@2.h\"\n// caf\\351\n#include \"@2.h\"\nchar c = '\\351';";
+        assert_eq!(copies(&[("k.cpp", kernel), ("a.h", b"")])[0], wanted);
     }
 
     #[test]

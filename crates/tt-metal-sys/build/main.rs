@@ -1,24 +1,39 @@
-//! Builds the shim over the tt-metal that is installed, or one that says that none is.
+//! Builds the shim over the tt-metal that is installed, or records why there is none to use.
 
 mod probe;
 
-use std::{env, path::PathBuf, process::ExitCode};
+use std::{
+    env, fs,
+    io::{self, Error},
+    path::{Path, PathBuf},
+};
 
 use probe::Installation;
 
-fn main() -> ExitCode {
+fn main() -> io::Result<()> {
     println!("cargo:rerun-if-changed=shim");
     #[cfg(feature = "bindgen")]
     generate_bindings();
-    match find() {
-        Ok(Some(installation)) => build_shim(&installation),
-        Ok(None) => cc::Build::new().file("shim/absent.c").compile("tt_metal_shim"),
-        Err(message) => {
-            eprintln!("error: {message}");
-            return ExitCode::FAILURE;
+    // `{:?}` writes a string as a Rust literal.
+    let found = match probe::find(variable, &["/usr/local", "/usr"].map(Path::new)) {
+        Err(reason) => format!("Err({reason:?})"),
+        Ok(installation) => {
+            let shim = build_shim(&installation)?;
+            let Installation { version, prefix, library, runtime_root } = &installation;
+            println!("cargo:rerun-if-changed={}", library.display());
+            let library_bytes = fs::metadata(library)?.len();
+            format!(
+                "Ok(Installation {{ version: {version:?}, prefix: {prefix:?}, \
+                 runtime_root: {runtime_root:?}, library: {library:?}, \
+                 library_bytes: {library_bytes}, shim: include_bytes!({shim:?}) }})"
+            )
         }
-    }
-    ExitCode::SUCCESS
+    };
+    fs::write(out_dir().join("installation.rs"), found)
+}
+
+fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").expect("cargo sets it").into()
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -26,56 +41,56 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn find() -> Result<Option<Installation>, String> {
-    let stated = variable("TT_METAL_VERSION");
-    if let Some(prefix) = variable("TT_METAL_PREFIX") {
-        return probe::inspect(prefix.as_ref(), stated.as_deref()).map(Some);
+/// Compiles the shim against the installation's own headers, into a shared library.
+fn build_shim(installation: &Installation) -> io::Result<PathBuf> {
+    let Installation { version, prefix, library, runtime_root } = installation;
+    let mut build = cc::Build::new();
+    // The shim only forwards calls, and tt-metal's headers are slow to optimise further.
+    build.cpp(true).std("c++20").pic(true).opt_level(1).debug(false).cargo_metadata(false);
+    // The definitions that tt-metal's CMake targets give their users.
+    build.define("FMT_HEADER_ONLY", "1").define("SPDLOG_FMT_EXTERNAL", None);
+    // Both releases have the DRAM calls, and mark them for removal from a later one.
+    build.flag("-Wno-deprecated-declarations");
+    let host = ["include", "include/metalium-thirdparty"].map(|folder| prefix.join(folder));
+    let firmware = ["hostdevcommon/api", "hw/inc", "hw/inc/internal/tt-1xx/blackhole"]
+        .map(|folder| runtime_root.join("tt_metal").join(folder));
+    // Naming the compiler's own folder again would break its `#include_next`.
+    for folder in host.iter().chain(&firmware).filter(|folder| *folder != Path::new("/usr/include"))
+    {
+        build.flag("-isystem").flag(folder);
     }
-    // A tt-metal that nobody asked for must not break the build.
-    let usual = variable("CONDA_PREFIX").into_iter().chain(["/usr/local".into(), "/usr".into()]);
-    for prefix in usual.map(PathBuf::from).filter(|prefix| probe::library_dir(prefix).is_some()) {
-        match probe::inspect(&prefix, stated.as_deref()) {
-            Ok(installation) => return Ok(Some(installation)),
-            Err(message) => println!("cargo:warning=building without tt-metal: {message}"),
-        }
+    if let Some(folder) = library.parent() {
+        build.flag("-L").flag(folder);
     }
-    Ok(None)
-}
-
-fn build_shim(Installation { include_dir, library_dir }: &Installation) {
-    cc::Build::new()
-        .cpp(true)
-        .std("c++20")
-        // The shim only forwards calls, and tt-metal's headers are slow to optimise.
-        .opt_level(0)
-        .debug(false)
-        .define("FMT_HEADER_ONLY", "1")
-        .define("SPDLOG_FMT_EXTERNAL", None)
-        .define("TTM_VERSION", format!("\"{}\"", probe::SUPPORTED).as_str())
-        .flag(format!("-isystem{}", include_dir.display()))
-        .flag(format!("-isystem{}", include_dir.join("metalium-thirdparty").display()))
-        .flag("-idiraftershim/compat")
-        .file("shim/metal_0_59.cpp")
-        .compile("tt_metal_shim");
-    let library_dir = library_dir.display();
-    println!("cargo:rerun-if-changed={library_dir}/libtt_metal.so");
-    println!("cargo:rustc-link-search=native={library_dir}");
-    println!("cargo:rustc-link-lib=dylib=tt_metal");
-    println!("cargo:rustc-link-lib=dylib=device");
-    println!("cargo:rustc-link-arg=-Wl,-rpath,{library_dir}");
-    println!("cargo:lib_dir={library_dir}");
+    let shim = out_dir().join("libtt_metal_shim.so");
+    let mut compiler = build.try_get_compiler().map_err(Error::other)?.to_command();
+    compiler.args(["-shared", "-s", "shim/shim.cpp", "shim/firmware.cpp", "-ltt_metal", "-o"]);
+    let output = compiler.arg(&shim).output()?;
+    let messages = String::from_utf8_lossy(&output.stderr);
+    if !output.status.success() {
+        eprintln!("{messages}");
+        return Err(Error::other(format!(
+            "the shim does not compile against tt-metal {version} in {}; it needs g++ 12, clang 17 \
+             or later, which CXX can name",
+            prefix.display()
+        )));
+    }
+    messages.lines().for_each(|line| println!("cargo:warning={line}"));
+    Ok(shim)
 }
 
 #[cfg(feature = "bindgen")]
 fn generate_bindings() {
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")).join("bindings.rs");
+    let out = out_dir().join("bindings.rs");
     bindgen::builder()
         .header("shim/tt_metal_shim.h")
         .allowlist_item("(ttm|TTM)_.*")
+        .dynamic_library_name("Shim")
+        .dynamic_link_require_all(true)
+        .wrap_unsafe_ops(true)
         .prepend_enum_name(false)
         .derive_default(true)
         .layout_tests(false)
-        .merge_extern_blocks(true)
         .disable_header_comment()
         .raw_line("// Made by bindgen from shim/tt_metal_shim.h. Do not edit; see lib.rs.")
         .rust_edition(bindgen::RustEdition::Edition2024)

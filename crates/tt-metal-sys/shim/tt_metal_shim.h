@@ -1,4 +1,4 @@
-// A C interface to one Tenstorrent device. It names no type of any tt-metal release.
+// A C interface to Tenstorrent's chips. It names no type of any tt-metal release.
 #ifndef TT_METAL_SHIM_H
 #define TT_METAL_SHIM_H
 
@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/// An open device.
+/// An open chip.
 typedef struct ttm_device ttm_device;
 /// Kernels, buffers and semaphores that start together.
 typedef struct ttm_program ttm_program;
@@ -20,10 +20,6 @@ typedef enum ttm_status {
     TTM_OK = 0,
     /// tt-metal threw an exception.
     TTM_FAILED = 1,
-    /// The shim was built without tt-metal.
-    TTM_ABSENT = 2,
-    /// There is neither a card nor a simulator.
-    TTM_NO_DEVICE = 3,
 } ttm_status;
 
 /// What runs a kernel.
@@ -74,15 +70,26 @@ typedef struct ttm_device_info {
     uint64_t dram_end;
 } ttm_device_info;
 
+/// A compile argument that a kernel asks for by name.
+typedef struct ttm_named_arg {
+    const char* name;
+    uint32_t value;
+} ttm_named_arg;
+
 /// A kernel and how to build it. The last six fields concern `TTM_COMPUTE` alone.
 typedef struct ttm_kernel {
-    /// The absolute path of the source. tt-metal passes its name to a shell, and within one process
-    /// never compiles the same path with the same settings twice.
+    /// The absolute path of the source. tt-metal passes it to a shell unquoted, and within one
+    /// process never compiles the same path with the same settings twice.
     const char* path;
     ttm_processor processor;
     ttm_optimization optimization;
     const uint32_t* compile_args;
     size_t compile_arg_count;
+    const ttm_named_arg* named_args;
+    size_t named_arg_count;
+    /// Runtime arguments that are the same on every core.
+    const uint32_t* common_args;
+    size_t common_arg_count;
     /// Phases of the multiplier, 1 to 4.
     uint32_t fidelity;
     bool fp32_dest_acc;
@@ -104,17 +111,25 @@ typedef struct ttm_buffer {
     uint32_t pages;
 } ttm_buffer;
 
-/// The version of tt-metal that the shim was built for, or null if it was built without.
-const char* ttm_version(void);
-
 /// The message of this thread's last failure. It is valid until this thread's next call.
 const char* ttm_last_error(void);
 
-/// Opens the first device, in slow dispatch. A process may have it open once at a time.
-ttm_status ttm_device_open(ttm_device** device, ttm_device_info* info);
+/// Gives tt-metal its settings, as `count` strings of the form `NAME=value`. It takes them only
+/// from the environment, so they are in the process's environment until `ttm_stop`. Other threads
+/// may read the environment meanwhile. Every call below needs this one first.
+ttm_status ttm_start(const char* const* settings, size_t count);
+
+/// Frees the chips for other processes, and restores the environment. Close every device first.
+ttm_status ttm_stop(void);
+
+/// Counts the chips. This takes all of them, and waits for any other process that has one.
+ttm_status ttm_chip_count(uint32_t* count);
+
+/// Opens a chip by its index, from 0. The settings must have chosen slow dispatch.
+ttm_status ttm_device_open(uint32_t chip, ttm_device** device, ttm_device_info* info);
 
 /// Stops every core and frees `device`, even on failure. Destroy its programs first.
-/// DRAM and free L1 keep their content for the next opener in this process.
+/// DRAM and free L1 keep their content until `ttm_stop`.
 ttm_status ttm_device_close(ttm_device* device);
 
 /// The coordinates by which kernels address a logical core.
@@ -160,8 +175,8 @@ ttm_status ttm_program_add_semaphore(ttm_program* program, const ttm_core* cores
 ttm_status ttm_program_set_args(ttm_program* program, uint32_t kernel, ttm_core core,
                                 const uint32_t* args, size_t count);
 
-/// Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics,
-/// and may come while tt-metal's threads still compile the program's other kernels.
+/// Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics.
+/// Nothing may be added to the program afterwards.
 ttm_status ttm_program_compile(ttm_device* device, ttm_program* program);
 
 /// Starts a compiled program on cores that are idle, and does not wait.

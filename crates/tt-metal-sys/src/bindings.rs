@@ -1,6 +1,6 @@
 // Made by bindgen from shim/tt_metal_shim.h. Do not edit; see lib.rs.
 
-#[doc = " An open device."]
+#[doc = " An open chip."]
 #[repr(C)]
 #[derive(Debug)]
 pub struct ttm_device {
@@ -15,10 +15,6 @@ pub struct ttm_program {
 pub const TTM_OK: ttm_status = 0;
 #[doc = " tt-metal threw an exception."]
 pub const TTM_FAILED: ttm_status = 1;
-#[doc = " The shim was built without tt-metal."]
-pub const TTM_ABSENT: ttm_status = 2;
-#[doc = " There is neither a card nor a simulator."]
-pub const TTM_NO_DEVICE: ttm_status = 3;
 #[doc = " How a call ended. After a failure, `ttm_last_error` says why."]
 pub type ttm_status = ::std::os::raw::c_uint;
 #[doc = " The first data-movement processor, on NoC 0."]
@@ -67,16 +63,37 @@ pub struct ttm_device_info {
     #[doc = " The size of each bank."]
     pub dram_end: u64,
 }
+#[doc = " A compile argument that a kernel asks for by name."]
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ttm_named_arg {
+    pub name: *const ::std::os::raw::c_char,
+    pub value: u32,
+}
+impl Default for ttm_named_arg {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 #[doc = " A kernel and how to build it. The last six fields concern `TTM_COMPUTE` alone."]
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct ttm_kernel {
-    #[doc = " The absolute path of the source. tt-metal passes its name to a shell, and within one process\n never compiles the same path with the same settings twice."]
+    #[doc = " The absolute path of the source. tt-metal passes it to a shell unquoted, and within one\n process never compiles the same path with the same settings twice."]
     pub path: *const ::std::os::raw::c_char,
     pub processor: ttm_processor,
     pub optimization: ttm_optimization,
     pub compile_args: *const u32,
     pub compile_arg_count: usize,
+    pub named_args: *const ttm_named_arg,
+    pub named_arg_count: usize,
+    #[doc = " Runtime arguments that are the same on every core."]
+    pub common_args: *const u32,
+    pub common_arg_count: usize,
     #[doc = " Phases of the multiplier, 1 to 4."]
     pub fidelity: u32,
     pub fp32_dest_acc: bool,
@@ -107,93 +124,320 @@ pub struct ttm_buffer {
     pub page_bytes: u32,
     pub pages: u32,
 }
-unsafe extern "C" {
-    #[doc = " The version of tt-metal that the shim was built for, or null if it was built without."]
-    pub fn ttm_version() -> *const ::std::os::raw::c_char;
-    #[doc = " The message of this thread's last failure. It is valid until this thread's next call."]
-    pub fn ttm_last_error() -> *const ::std::os::raw::c_char;
-    #[doc = " Opens the first device, in slow dispatch. A process may have it open once at a time."]
-    pub fn ttm_device_open(device: *mut *mut ttm_device, info: *mut ttm_device_info) -> ttm_status;
-    #[doc = " Stops every core and frees `device`, even on failure. Destroy its programs first.\n DRAM and free L1 keep their content for the next opener in this process."]
-    pub fn ttm_device_close(device: *mut ttm_device) -> ttm_status;
-    #[doc = " The coordinates by which kernels address a logical core."]
-    pub fn ttm_noc_coordinates(
+pub struct Shim {
+    __library: ::libloading::Library,
+    pub ttm_last_error: unsafe extern "C" fn() -> *const ::std::os::raw::c_char,
+    pub ttm_start: unsafe extern "C" fn(
+        settings: *const *const ::std::os::raw::c_char,
+        count: usize,
+    ) -> ttm_status,
+    pub ttm_stop: unsafe extern "C" fn() -> ttm_status,
+    pub ttm_chip_count: unsafe extern "C" fn(count: *mut u32) -> ttm_status,
+    pub ttm_device_open: unsafe extern "C" fn(
+        chip: u32,
+        device: *mut *mut ttm_device,
+        info: *mut ttm_device_info,
+    ) -> ttm_status,
+    pub ttm_device_close: unsafe extern "C" fn(device: *mut ttm_device) -> ttm_status,
+    pub ttm_noc_coordinates: unsafe extern "C" fn(
         device: *mut ttm_device,
         core: ttm_core,
         noc: *mut ttm_core,
-    ) -> ttm_status;
-    #[doc = " Writes `words` words, which need no alignment on the host, to a core's L1."]
-    pub fn ttm_l1_write(
+    ) -> ttm_status,
+    pub ttm_l1_write: unsafe extern "C" fn(
         device: *mut ttm_device,
         core: ttm_core,
         address: u32,
         from: *const ::std::os::raw::c_void,
         words: usize,
-    ) -> ttm_status;
-    #[doc = " Reads `words` words of a core's L1."]
-    pub fn ttm_l1_read(
+    ) -> ttm_status,
+    pub ttm_l1_read: unsafe extern "C" fn(
         device: *mut ttm_device,
         core: ttm_core,
         address: u32,
         to: *mut ::std::os::raw::c_void,
         words: usize,
-    ) -> ttm_status;
-    #[doc = " Writes `words` words to a bank of DRAM. Kernels started or signalled later see them."]
-    pub fn ttm_dram_write(
+    ) -> ttm_status,
+    pub ttm_dram_write: unsafe extern "C" fn(
         device: *mut ttm_device,
         bank: u32,
         address: u32,
         from: *const ::std::os::raw::c_void,
         words: usize,
-    ) -> ttm_status;
-    #[doc = " Reads `words` words of a bank of DRAM."]
-    pub fn ttm_dram_read(
+    ) -> ttm_status,
+    pub ttm_dram_read: unsafe extern "C" fn(
         device: *mut ttm_device,
         bank: u32,
         address: u32,
         to: *mut ::std::os::raw::c_void,
         words: usize,
-    ) -> ttm_status;
-    #[doc = " Tells whether every kernel that was launched on a core has returned. It does not wait."]
-    pub fn ttm_core_is_idle(device: *mut ttm_device, core: ttm_core, idle: *mut bool)
-    -> ttm_status;
-    #[doc = " Makes an empty program."]
-    pub fn ttm_program_create(program: *mut *mut ttm_program) -> ttm_status;
-    #[doc = " Frees a program. Kernels that it launched go on."]
-    pub fn ttm_program_destroy(program: *mut ttm_program);
-    #[doc = " Puts a kernel on `count` cores, and gives its number."]
-    pub fn ttm_program_add_kernel(
+    ) -> ttm_status,
+    pub ttm_core_is_idle: unsafe extern "C" fn(
+        device: *mut ttm_device,
+        core: ttm_core,
+        idle: *mut bool,
+    ) -> ttm_status,
+    pub ttm_program_create: unsafe extern "C" fn(program: *mut *mut ttm_program) -> ttm_status,
+    pub ttm_program_destroy: unsafe extern "C" fn(program: *mut ttm_program),
+    pub ttm_program_add_kernel: unsafe extern "C" fn(
         program: *mut ttm_program,
         cores: *const ttm_core,
         count: usize,
         kernel: *const ttm_kernel,
         number: *mut u32,
-    ) -> ttm_status;
-    #[doc = " Puts a circular buffer on `count` cores, behind those added before."]
-    pub fn ttm_program_add_buffer(
+    ) -> ttm_status,
+    pub ttm_program_add_buffer: unsafe extern "C" fn(
         program: *mut ttm_program,
         cores: *const ttm_core,
         count: usize,
         buffer: *const ttm_buffer,
-    ) -> ttm_status;
-    #[doc = " Puts a semaphore on `count` cores, and gives its id."]
-    pub fn ttm_program_add_semaphore(
+    ) -> ttm_status,
+    pub ttm_program_add_semaphore: unsafe extern "C" fn(
         program: *mut ttm_program,
         cores: *const ttm_core,
         count: usize,
         value: u32,
         id: *mut u32,
-    ) -> ttm_status;
-    #[doc = " Sets a kernel's runtime arguments on one core."]
-    pub fn ttm_program_set_args(
+    ) -> ttm_status,
+    pub ttm_program_set_args: unsafe extern "C" fn(
         program: *mut ttm_program,
         kernel: u32,
         core: ttm_core,
         args: *const u32,
         count: usize,
-    ) -> ttm_status;
-    #[doc = " Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics,\n and may come while tt-metal's threads still compile the program's other kernels."]
-    pub fn ttm_program_compile(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status;
+    ) -> ttm_status,
+    pub ttm_program_compile:
+        unsafe extern "C" fn(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status,
+    pub ttm_program_launch:
+        unsafe extern "C" fn(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status,
+}
+impl Shim {
+    pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
+    where
+        P: AsRef<::std::ffi::OsStr>,
+    {
+        let path = path.as_ref();
+        let library = unsafe { ::libloading::Library::new(path) }?;
+        unsafe { Self::from_library(library) }
+    }
+    pub unsafe fn from_library<L>(library: L) -> Result<Self, ::libloading::Error>
+    where
+        L: Into<::libloading::Library>,
+    {
+        let __library = library.into();
+        let ttm_last_error = unsafe { __library.get(b"ttm_last_error\0") }.map(|sym| *sym)?;
+        let ttm_start = unsafe { __library.get(b"ttm_start\0") }.map(|sym| *sym)?;
+        let ttm_stop = unsafe { __library.get(b"ttm_stop\0") }.map(|sym| *sym)?;
+        let ttm_chip_count = unsafe { __library.get(b"ttm_chip_count\0") }.map(|sym| *sym)?;
+        let ttm_device_open = unsafe { __library.get(b"ttm_device_open\0") }.map(|sym| *sym)?;
+        let ttm_device_close = unsafe { __library.get(b"ttm_device_close\0") }.map(|sym| *sym)?;
+        let ttm_noc_coordinates =
+            unsafe { __library.get(b"ttm_noc_coordinates\0") }.map(|sym| *sym)?;
+        let ttm_l1_write = unsafe { __library.get(b"ttm_l1_write\0") }.map(|sym| *sym)?;
+        let ttm_l1_read = unsafe { __library.get(b"ttm_l1_read\0") }.map(|sym| *sym)?;
+        let ttm_dram_write = unsafe { __library.get(b"ttm_dram_write\0") }.map(|sym| *sym)?;
+        let ttm_dram_read = unsafe { __library.get(b"ttm_dram_read\0") }.map(|sym| *sym)?;
+        let ttm_core_is_idle = unsafe { __library.get(b"ttm_core_is_idle\0") }.map(|sym| *sym)?;
+        let ttm_program_create =
+            unsafe { __library.get(b"ttm_program_create\0") }.map(|sym| *sym)?;
+        let ttm_program_destroy =
+            unsafe { __library.get(b"ttm_program_destroy\0") }.map(|sym| *sym)?;
+        let ttm_program_add_kernel =
+            unsafe { __library.get(b"ttm_program_add_kernel\0") }.map(|sym| *sym)?;
+        let ttm_program_add_buffer =
+            unsafe { __library.get(b"ttm_program_add_buffer\0") }.map(|sym| *sym)?;
+        let ttm_program_add_semaphore =
+            unsafe { __library.get(b"ttm_program_add_semaphore\0") }.map(|sym| *sym)?;
+        let ttm_program_set_args =
+            unsafe { __library.get(b"ttm_program_set_args\0") }.map(|sym| *sym)?;
+        let ttm_program_compile =
+            unsafe { __library.get(b"ttm_program_compile\0") }.map(|sym| *sym)?;
+        let ttm_program_launch =
+            unsafe { __library.get(b"ttm_program_launch\0") }.map(|sym| *sym)?;
+        Ok(Shim {
+            __library,
+            ttm_last_error,
+            ttm_start,
+            ttm_stop,
+            ttm_chip_count,
+            ttm_device_open,
+            ttm_device_close,
+            ttm_noc_coordinates,
+            ttm_l1_write,
+            ttm_l1_read,
+            ttm_dram_write,
+            ttm_dram_read,
+            ttm_core_is_idle,
+            ttm_program_create,
+            ttm_program_destroy,
+            ttm_program_add_kernel,
+            ttm_program_add_buffer,
+            ttm_program_add_semaphore,
+            ttm_program_set_args,
+            ttm_program_compile,
+            ttm_program_launch,
+        })
+    }
+    #[doc = " The message of this thread's last failure. It is valid until this thread's next call."]
+    pub unsafe fn ttm_last_error(&self) -> *const ::std::os::raw::c_char {
+        unsafe { (self.ttm_last_error)() }
+    }
+    #[doc = " Gives tt-metal its settings, as `count` strings of the form `NAME=value`. It takes them only\n from the environment, so they are in the process's environment until `ttm_stop`. Other threads\n may read the environment meanwhile. Every call below needs this one first."]
+    pub unsafe fn ttm_start(
+        &self,
+        settings: *const *const ::std::os::raw::c_char,
+        count: usize,
+    ) -> ttm_status {
+        unsafe { (self.ttm_start)(settings, count) }
+    }
+    #[doc = " Frees the chips for other processes, and restores the environment. Close every device first."]
+    pub unsafe fn ttm_stop(&self) -> ttm_status {
+        unsafe { (self.ttm_stop)() }
+    }
+    #[doc = " Counts the chips. This takes all of them, and waits for any other process that has one."]
+    pub unsafe fn ttm_chip_count(&self, count: *mut u32) -> ttm_status {
+        unsafe { (self.ttm_chip_count)(count) }
+    }
+    #[doc = " Opens a chip by its index, from 0. The settings must have chosen slow dispatch."]
+    pub unsafe fn ttm_device_open(
+        &self,
+        chip: u32,
+        device: *mut *mut ttm_device,
+        info: *mut ttm_device_info,
+    ) -> ttm_status {
+        unsafe { (self.ttm_device_open)(chip, device, info) }
+    }
+    #[doc = " Stops every core and frees `device`, even on failure. Destroy its programs first.\n DRAM and free L1 keep their content until `ttm_stop`."]
+    pub unsafe fn ttm_device_close(&self, device: *mut ttm_device) -> ttm_status {
+        unsafe { (self.ttm_device_close)(device) }
+    }
+    #[doc = " The coordinates by which kernels address a logical core."]
+    pub unsafe fn ttm_noc_coordinates(
+        &self,
+        device: *mut ttm_device,
+        core: ttm_core,
+        noc: *mut ttm_core,
+    ) -> ttm_status {
+        unsafe { (self.ttm_noc_coordinates)(device, core, noc) }
+    }
+    #[doc = " Writes `words` words, which need no alignment on the host, to a core's L1."]
+    pub unsafe fn ttm_l1_write(
+        &self,
+        device: *mut ttm_device,
+        core: ttm_core,
+        address: u32,
+        from: *const ::std::os::raw::c_void,
+        words: usize,
+    ) -> ttm_status {
+        unsafe { (self.ttm_l1_write)(device, core, address, from, words) }
+    }
+    #[doc = " Reads `words` words of a core's L1."]
+    pub unsafe fn ttm_l1_read(
+        &self,
+        device: *mut ttm_device,
+        core: ttm_core,
+        address: u32,
+        to: *mut ::std::os::raw::c_void,
+        words: usize,
+    ) -> ttm_status {
+        unsafe { (self.ttm_l1_read)(device, core, address, to, words) }
+    }
+    #[doc = " Writes `words` words to a bank of DRAM. Kernels started or signalled later see them."]
+    pub unsafe fn ttm_dram_write(
+        &self,
+        device: *mut ttm_device,
+        bank: u32,
+        address: u32,
+        from: *const ::std::os::raw::c_void,
+        words: usize,
+    ) -> ttm_status {
+        unsafe { (self.ttm_dram_write)(device, bank, address, from, words) }
+    }
+    #[doc = " Reads `words` words of a bank of DRAM."]
+    pub unsafe fn ttm_dram_read(
+        &self,
+        device: *mut ttm_device,
+        bank: u32,
+        address: u32,
+        to: *mut ::std::os::raw::c_void,
+        words: usize,
+    ) -> ttm_status {
+        unsafe { (self.ttm_dram_read)(device, bank, address, to, words) }
+    }
+    #[doc = " Tells whether every kernel that was launched on a core has returned. It does not wait."]
+    pub unsafe fn ttm_core_is_idle(
+        &self,
+        device: *mut ttm_device,
+        core: ttm_core,
+        idle: *mut bool,
+    ) -> ttm_status {
+        unsafe { (self.ttm_core_is_idle)(device, core, idle) }
+    }
+    #[doc = " Makes an empty program."]
+    pub unsafe fn ttm_program_create(&self, program: *mut *mut ttm_program) -> ttm_status {
+        unsafe { (self.ttm_program_create)(program) }
+    }
+    #[doc = " Frees a program. Kernels that it launched go on."]
+    pub unsafe fn ttm_program_destroy(&self, program: *mut ttm_program) {
+        unsafe { (self.ttm_program_destroy)(program) }
+    }
+    #[doc = " Puts a kernel on `count` cores, and gives its number."]
+    pub unsafe fn ttm_program_add_kernel(
+        &self,
+        program: *mut ttm_program,
+        cores: *const ttm_core,
+        count: usize,
+        kernel: *const ttm_kernel,
+        number: *mut u32,
+    ) -> ttm_status {
+        unsafe { (self.ttm_program_add_kernel)(program, cores, count, kernel, number) }
+    }
+    #[doc = " Puts a circular buffer on `count` cores, behind those added before."]
+    pub unsafe fn ttm_program_add_buffer(
+        &self,
+        program: *mut ttm_program,
+        cores: *const ttm_core,
+        count: usize,
+        buffer: *const ttm_buffer,
+    ) -> ttm_status {
+        unsafe { (self.ttm_program_add_buffer)(program, cores, count, buffer) }
+    }
+    #[doc = " Puts a semaphore on `count` cores, and gives its id."]
+    pub unsafe fn ttm_program_add_semaphore(
+        &self,
+        program: *mut ttm_program,
+        cores: *const ttm_core,
+        count: usize,
+        value: u32,
+        id: *mut u32,
+    ) -> ttm_status {
+        unsafe { (self.ttm_program_add_semaphore)(program, cores, count, value, id) }
+    }
+    #[doc = " Sets a kernel's runtime arguments on one core."]
+    pub unsafe fn ttm_program_set_args(
+        &self,
+        program: *mut ttm_program,
+        kernel: u32,
+        core: ttm_core,
+        args: *const u32,
+        count: usize,
+    ) -> ttm_status {
+        unsafe { (self.ttm_program_set_args)(program, kernel, core, args, count) }
+    }
+    #[doc = " Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics.\n Nothing may be added to the program afterwards."]
+    pub unsafe fn ttm_program_compile(
+        &self,
+        device: *mut ttm_device,
+        program: *mut ttm_program,
+    ) -> ttm_status {
+        unsafe { (self.ttm_program_compile)(device, program) }
+    }
     #[doc = " Starts a compiled program on cores that are idle, and does not wait."]
-    pub fn ttm_program_launch(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status;
+    pub unsafe fn ttm_program_launch(
+        &self,
+        device: *mut ttm_device,
+        program: *mut ttm_program,
+    ) -> ttm_status {
+        unsafe { (self.ttm_program_launch)(device, program) }
+    }
 }

@@ -28,6 +28,13 @@ const LONGEST_NAME: usize = 64;
 const TAKEN: &str =
     "build deps examples incremental alloc core proc_macro std test komorebi komorebi_rs";
 
+const BUILD_SCRIPT: &str = r#"//! Cargo notices an edit to a kernel by itself, but not a file that is added to the folder.
+
+fn main() {
+    println!("cargo:rerun-if-changed=kernels");
+}
+"#;
+
 pub fn create(given: &New, outcome: &mut Outcome) -> Result<()> {
     let name = package_name(&given.name)?;
     let folder = path::absolute(&given.name).map_err(|error| cannot_make(&given.name, error))?;
@@ -37,6 +44,7 @@ pub fn create(given: &New, outcome: &mut Outcome) -> Result<()> {
     let mut files = editor::files();
     files.extend(TEMPLATE.map(|(name, text)| (name.into(), text.into())));
     files.push(("Cargo.toml".into(), manifest(name, &sdk)));
+    files.push(("build.rs".into(), BUILD_SCRIPT.into()));
     files.push((".gitignore".into(), "/target\n".into()));
     files.push(("rustfmt.toml".into(), "use_small_heuristics = \"Max\"\n".into()));
     files.extend(sdk.lock().map(|lock| ("Cargo.lock".into(), lock)));

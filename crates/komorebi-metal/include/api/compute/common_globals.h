@@ -1,4 +1,0 @@
-// Part of common.h here.
-#pragma once
-
-#include "api/compute/common.h"

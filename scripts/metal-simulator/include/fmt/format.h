@@ -1,0 +1,3 @@
+// Stands in for fmt.
+#pragma once
+#include "base.h"
