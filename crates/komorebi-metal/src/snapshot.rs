@@ -22,6 +22,10 @@ pub(crate) type Files = Vec<(String, String)>;
 /// tt-metal's header of named arguments, and ours that includes it and declares the names.
 const NAMES: (&str, &str) = ("experimental/kernel_args.h", "komorebi/names.h");
 
+/// A string is an error in an `#if`, and the compiler's message quotes it.
+const NAMED_BY_A_MACRO: &str = "\"the metal target cannot follow a macro to a header: write the \
+    header's name here, or give the macro as one of the program's defines\"";
+
 /// The folders that includes are looked up in, besides a kernel's own.
 pub(crate) struct Headers<'a> {
     /// This target's own headers.
@@ -106,11 +110,9 @@ impl Copier<'_> {
         let quoted = operand.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let Some(name) = quoted.or_else(|| operand.strip_prefix('<')?.strip_suffix('>')) else {
             // Any other macro could name a file that has no copy, so either use fails to compile.
-            let why =
-                "on the metal target a header is named in place, or by a define of the program";
             return match plain_keyword {
-                "include" => ("error", format!(" \"{why}\"")),
-                _ => (why, String::new()),
+                "include" => ("error", format!(" {NAMED_BY_A_MACRO}")),
+                _ => (NAMED_BY_A_MACRO, String::new()),
             };
         };
         let listed = self.spec.include_dirs.iter().map(PathBuf::as_path);
