@@ -128,17 +128,6 @@ impl<'a> Lowering<'a> {
             let what = format!("`{}`, which uses km::Vector; use tile operations", program.name());
             return Err(Error::Unsupported { target: self.machine.target, what });
         }
-        let short = checked.buffers.iter().find(|buffer| buffer.tile_rows < 32);
-        if let Some(buffer) = short.filter(|_| checked.kernels.has(Kernel::Compute))
-            && !capabilities.contains(&Capability::ShortTiles)
-        {
-            let (name, index) = (program.name(), buffer.index);
-            let what = format!(
-                "`{name}`, which has a compute kernel and short tiles in buffer {index}; use tiles \
-                 of 32 rows, or `Buffer::page_bytes` for a buffer that only the movers use"
-            );
-            return Err(Error::Unsupported { target: self.machine.target, what });
-        }
         if start.is_some() {
             if checked.routing.is_none() {
                 checked.kernels.check_loadable().map_err(|problem| program.error(problem))?;

@@ -72,7 +72,7 @@ pub enum Capability {
     Threads,
     /// The packer can add to what L1 holds (`pack_reconfig_l1_acc`).
     PackerAccumulation,
-    /// Compute can work on tiles of fewer than 32 rows.
+    /// Compute can work on tiles of fewer than 32 rows. Every target can.
     ShortTiles,
 }
 

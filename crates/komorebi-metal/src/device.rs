@@ -101,8 +101,8 @@ impl Metal {
             dram_bytes: (dram.end - dram.start) * u64::from(info.dram_banks),
             capabilities: match hardware {
                 // The simulator's packer ignores the flag that makes it add.
-                Hardware::Simulator(_) => vec![Capability::ModelledTime],
-                Hardware::Cards(_) => vec![Capability::PackerAccumulation],
+                Hardware::Simulator(_) => vec![Capability::ShortTiles, Capability::ModelledTime],
+                Hardware::Cards(_) => vec![Capability::ShortTiles, Capability::PackerAccumulation],
             },
         };
         let toolchain = format!(

@@ -75,7 +75,7 @@ static bool multiply(const km::Compute& compute, const Plan& p, const Panel& pan
             return false;
         }
         if (p.transposes_left || (k == 0 && !p.direct)) {
-            reconfig_data_format(kRight, left);
+            reconfig_full_operand(kRight, left);
             pack_reconfig_data_format(p.direct ? kOutput : kSums);
             prepared = 0;
         }
@@ -122,7 +122,7 @@ class Loader {
 public:
     void load(uint32_t cb, uint32_t tile, uint32_t to) {
         if (cb != cb_) {
-            reconfig_data_format_srca(cb);
+            reconfig_full_operand_srca(cb);
             cb_ = cb;
         }
         copy_init(cb);
