@@ -15,13 +15,18 @@ use std::{collections::BTreeMap, fmt};
 use komorebi_tile::TILE;
 use ndarray::{AsArray, Dimension};
 
-use crate::{Format, compare::pieces::index_of, wording::count};
+use crate::{
+    Format,
+    compare::{pieces::index_of, scale::typical_size},
+    wording::count,
+};
 
 /// How far a value may lie from the expected one.
 ///
 /// The error may be `relative` times the sum of the expected value's magnitude and the root mean
 /// square of all finite expected values, plus `absolute`. The mean is there because a sum that
-/// cancels keeps the error of its terms.
+/// cancels keeps the error of its terms. It leaves out masks, such as -1e30: values of 8,192 or more
+/// that are alike in size, and some 500 times as large as any other.
 ///
 /// ```
 /// use komorebi::{ndarray::array, testing::{Tolerance, assert_close}};
@@ -130,10 +135,7 @@ where
         let message = format!("the shape is {:?}, and {shape:?} was expected", actual.shape());
         return Err(Mismatch { message, first: None });
     }
-    let finite = || expected.iter().map(|&value| value.into()).filter(|value| value.is_finite());
-    let largest = finite().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
-    let squares: f64 = finite().map(|value| (value / largest).powi(2)).sum();
-    let rms = largest * (squares / finite().count().max(1) as f64).sqrt();
+    let rms = typical_size(expected.iter().map(|&value| value.into()));
 
     let axis = |from_end| shape.iter().rev().nth(from_end).copied().unwrap_or(1);
     let (rows, columns) = (axis(1), axis(0));
@@ -220,6 +222,14 @@ mod tests {
             let [actual, expected] = [a, b].map(|at| array![f64::INFINITY, odd[at]]);
             assert_eq!(compare(&actual, &expected, Format::Bf16).is_ok(), a == b, "{a} and {b}");
         }
+    }
+
+    #[test]
+    fn a_mask_does_not_widen_the_tolerance_of_other_elements() {
+        let expected = array![0.002, -1e30, 0.001, -1e30];
+        assert_close(&array![0.00201, -1.01e30, 0.001, -1e30], &expected, Format::Bf16);
+        let mismatch = compare(&array![0.002, -1e30, 0.0, -1e30], &expected, Format::Bf16);
+        assert_eq!(mismatch.unwrap_err().index(), Some(&[2][..]));
     }
 
     #[test]

@@ -18,6 +18,8 @@
 #[doc(hidden)]
 pub mod pieces;
 mod plot;
+#[doc(hidden)]
+pub mod scale;
 mod table;
 mod tensors;
 

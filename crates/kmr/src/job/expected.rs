@@ -4,7 +4,10 @@ use std::iter;
 
 use komorebi::{
     Format, Tensor,
-    compare::pieces::{self, Rounded},
+    compare::{
+        pieces::{self, Rounded},
+        scale::typical_size,
+    },
 };
 use toml::Spanned;
 
@@ -42,21 +45,6 @@ pub fn rounded_fill(value: f64, format: Format) -> Result<f64> {
     Err(Failure::new(Blame::Input, "unrepresentable", message))
 }
 
-/// The root mean square of the finite values, with no overflow or underflow of their squares.
-fn root_mean_square(values: impl Iterator<Item = f64>) -> f64 {
-    // `squares` is in units of the largest magnitude so far.
-    let (mut largest, mut squares, mut count) = (0.0_f64, 0.0, 0_usize);
-    for size in values.filter(|value| value.is_finite()).map(f64::abs) {
-        if size > largest {
-            (squares, largest) = (1.0 + squares * (largest / size).powi(2), size);
-        } else if size > 0.0 {
-            squares += (size / largest).powi(2);
-        }
-        count += 1;
-    }
-    largest * (squares / count.max(1) as f64).sqrt()
-}
-
 fn is_close(got: f64, want: f64, tolerance: f64, floor: f64) -> bool {
     got == want
         || got.is_nan() && want.is_nan()
@@ -91,7 +79,7 @@ impl<'a> Expected<'a> {
                     rounded.by_ref().for_each(drop);
                     rounded.finish()?;
                 }
-                let scale = if *tolerance > 0.0 { root_mean_square(loaded.values()) } else { 0.0 };
+                let scale = if *tolerance > 0.0 { typical_size(loaded.values()) } else { 0.0 };
                 (Values::File(loaded), scale)
             }
             (None, Some(fill)) if format.is_float() => {
@@ -153,14 +141,5 @@ mod tests {
         }
         assert!(is_close(0.01, 0.0, 0.01, 1.0) && !is_close(0.02, 0.0, 0.01, 1.0));
         assert!(is_close(101.0, 100.0, 0.01, 1.0) && !is_close(102.0, 100.0, 0.01, 1.0));
-    }
-
-    #[test]
-    fn the_root_mean_square_survives_any_scale_and_skips_what_is_not_finite() {
-        for scale in [1e-300, 1.0, 1e300] {
-            let values = [0.0, 3.0, f64::NAN, -4.0, f64::INFINITY, 0.0].map(|value| value * scale);
-            assert!((root_mean_square(values.into_iter()) / scale - 2.5).abs() < 1e-14);
-        }
-        assert_eq!(root_mean_square(iter::empty()), 0.0);
     }
 }
