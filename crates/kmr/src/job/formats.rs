@@ -3,9 +3,9 @@
 //! A tensor with no `format` takes its file's, or bf16, and a buffer with none is bf16. Nothing
 //! converts a tile on its way between the two, so a kernel would take one format's bits for another's.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
-use komorebi::{Format, Layout};
+use komorebi::{Format, Kernel, Layout};
 use toml::Spanned;
 
 use super::{
@@ -66,17 +66,26 @@ impl<'a> Context<'a> {
         })
     }
 
+    fn has_compute_kernel(&self, program: &ProgramSpec) -> bool {
+        let Some(kernels) = program.kernels.as_ref().map(Spanned::get_ref) else { return false };
+        let in_folder = |folder: &Path| self.job.locate(&folder.join("compute.cpp")).exists();
+        kernels.sources.contains_key(&Kernel::Compute)
+            || kernels.folder.as_deref().is_some_and(in_folder)
+    }
+
     /// Refuses a tiled tensor whose format is a default, if its program has only buffers for tiles
-    /// of other formats.
+    /// of other formats. Only a compute kernel interprets a buffer's format: the movers copy bytes,
+    /// and the emulator reports a page that does not fit.
     pub fn check_default_formats(&self) -> Result<()> {
+        let unsigned = |format| if format == Format::I32 { Format::U32 } else { format };
         for Tiled { name, format, program } in self.tiled().filter(|_| self.format.is_none()) {
             let spec = &self.job.spec.tensors[name];
-            let could_take_it = program
-                .buffers
-                .iter()
-                .any(|buffer| buffer.page_bytes.is_some() || self.format_of(buffer) == format);
+            let could_take_it = program.buffers.iter().any(|buffer| {
+                buffer.page_bytes.is_some() || unsigned(self.format_of(buffer)) == unsigned(format)
+            });
             let Some(buffer) = program.buffers.first() else { continue };
-            if could_take_it || spec.get_ref().format.is_some() {
+            if could_take_it || spec.get_ref().format.is_some() || !self.has_compute_kernel(program)
+            {
                 continue;
             }
             let source = if spec.get_ref().file.is_some() { "from its file" } else { "by default" };

@@ -103,7 +103,10 @@ fn the_floor_of_a_tolerance_is_the_size_of_small_expected_values() {
     folder.save("far.npy", &[4], &[11e-6, 0.0, 0.0, 2e-3]);
     folder.save("large.npy", &[4], &[0.0, 0.0, 0.0, 2e3]);
     folder.save("large_far.npy", &[4], &[0.02, 0.0, 0.0, 2e3]);
+    folder.save("masked.npy", &[4], &[-1e30, 0.0, 0.0, 2e-3]);
+    folder.save("only_mask.npy", &[4], &[-1e30, 0.0, 0.0, 0.0]);
     for (values, expected, status) in [
+        ("file = 'only_mask.npy'", "file = 'masked.npy'", 1),
         ("shape = [4]", "fill = 0.001", 1),
         ("shape = [4]", "file = 'small.npy'", 1),
         ("file = 'near.npy'", "file = 'small.npy'", 0),
@@ -121,19 +124,24 @@ fn the_floor_of_a_tolerance_is_the_size_of_small_expected_values() {
 fn a_default_format_that_no_buffer_has_is_refused_and_a_default_buffer_is_pointed_out() {
     let folder = Folder::new();
     folder.write("x.npy", npy("<f4", false, &[1], &[0; 4]));
+    folder.write("i.npy", npy("<i4", false, &[1], &[0; 4]));
+    let compute = "program.kernels.compute.source = 'void kernel_main() {}'\n";
     let job = |buffer: &str, tensor: &str| {
         let program = format!("\nprogram.buffers = [{{ index = 3, pages = 1, {buffer} }}]\n");
+        let program = program + compute;
         with_tensor(tensor)
             .replacen('\n', &program, 1)
             .replace("cores = 1", "args.writer = [['x']]")
     };
     let clash = job("", "file = 'x.npy'");
-    folder.job(&clash, "").fails(2, &["`x` is f32 from its file, and buffer 3 is bf16", ":6:"]);
+    folder.job(&clash, "").fails(2, &["`x` is f32 from its file, and buffer 3 is bf16", ":7:"]);
+    folder.job(&clash.replace(compute, ""), "").succeeds();
     folder.job(&clash, "--format bf16").succeeds();
     folder.kmr("check job.toml --format f32").succeeds();
     folder.job(&job("format = 'f32'", "shape = [1]"), "").fails(2, &["`x` is bf16 by default"]);
     for (buffer, tensor) in [
         ("format = 'f32'", "file = 'x.npy'"),
+        ("format = 'u32'", "file = 'i.npy'"),
         ("page_bytes = 4096", "file = 'x.npy'"),
         ("", "file = 'x.npy', layout = 'row'"),
         ("", "file = 'x.npy', format = 'f32'"),
