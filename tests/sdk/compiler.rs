@@ -35,7 +35,10 @@ fn kernels_keep_printing_strings_and_maths_and_threads_keep_the_whole_library() 
         char text[8], copy[8];
         snprintf(text, sizeof text, \"%d\", int(powf(nine, 2) + erf(double(nine)) + lroundf(nine)));
         memcpy(copy, text, strlen(text) + 1);
-        return atoi(copy) + printf(\"%s\", copy + 2);\n}";
+        int sign;
+        const double others = lgamma_r(nine - 8, &sign) + fmaxmag(nine, -10) + drem(nine, 4);
+        const bool same = others == -9 && !isnanf(nine) && strcasestr(copy, text) == copy;
+        return same * atoi(copy) + printf(\"%s\", copy + 2);\n}";
     let session = emulator().open().unwrap();
     assert_eq!(stored(&session, program(&format!("{HEADERS}\n{function}"), "work()")).unwrap(), 91);
 

@@ -14,6 +14,15 @@ fn damaged<E>(_: E) -> String {
     "its image is damaged".into()
 }
 
+/// The names that a shared object takes from the C library's maths functions.
+pub fn maths_imports(bytes: &[u8]) -> Vec<String> {
+    let Ok(file) = ElfFile64::<LittleEndian>::parse(bytes) else { return Vec::new() };
+    let imports = file.imports().into_iter().flatten().flatten();
+    let maths = imports.filter(|import| import.library().starts_with(b"libm.so"));
+    let names = maths.filter_map(|import| import.name().into_name());
+    names.map(|name| String::from_utf8_lossy(name).into_owned()).collect()
+}
+
 /// The error completes "the kernel cannot be loaded: ...".
 pub fn parse(bytes: &[u8]) -> Result<Image, String> {
     let file = ElfFile64::<LittleEndian>::parse(bytes).ok();

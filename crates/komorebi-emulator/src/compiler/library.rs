@@ -8,39 +8,36 @@ use std::collections::BTreeSet;
 
 use komorebi_worker::protocol::{ABORTS, Image};
 
-/// Maths functions of numbers alone. Each also has a form that ends in `f` and one in `l`.
-const MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp \
-    exp10 exp2 expm1 fabs fdim finite floor fma fmax fmin fmod hypot ilogb isinf isnan j0 j1 jn ldexp \
-    lgamma llrint llround log log10 log1p log2 logb lrint lround nearbyint nextafter nextdown \
-    nexttoward nextup pow remainder rint round roundeven scalbln scalbn sin sinh sqrt tan tanh tgamma \
-    trunc y0 y1 yn __finite __fpclassify __isinf __isnan __signbit \
-    cabs cacos cacosh carg casin casinh catan catanh ccos ccosh cexp clog cpow cproj csin csinh csqrt \
-    ctan ctanh";
-/// Other functions that take no pointer, and those that `hooks.h` wraps so that it sees their accesses.
+/// The starts of the names in libm that use the host's state: all of `<fenv.h>`, and two globals.
+const MATHS_WITH_STATE: &str = "fe signgam __signgam _LIB_VERSION";
+/// The starts of those that load or store through a pointer.
+const MATHS_WITH_POINTERS: &str =
+    "frexp modf nan remquo sincos lgamma canonicalize getpayload setpayload totalorder";
+/// Functions of libc that take no pointer, and those that `hooks.h` wraps so that it sees their accesses.
 const HOOKED: &str = "abs labs llabs imaxabs div ldiv lldiv imaxdiv ffs ffsl ffsll \
-    isalnum isalpha isblank iscntrl isdigit isgraph islower isprint ispunct isspace isupper isxdigit \
-    tolower toupper __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc \
+    isinf isinff isinfl isnan isnanf isnanl __isinf __isinff __isinfl __isnan __isnanf __isnanl \
+    isalnum isalpha isascii isblank iscntrl isdigit isgraph islower isprint ispunct isspace isupper \
+    isxdigit toascii tolower toupper __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc \
     memcmp memcpy memmove memset putc putchar fputc fflush stderr stdout";
-/// Maths functions that load or store through a pointer.
-const MATHS_WITH_POINTERS: &str = "frexp modf nan remquo sincos";
-/// Other functions that do.
-const WITH_POINTERS: &str = "bcmp bcopy bzero memccpy memchr memmem mempcpy memrchr rawmemchr \
-    stpcpy stpncpy strcasecmp strcat strchr strchrnul strcmp strcpy strcspn strlen strncasecmp strncat \
-    strncmp strncpy strnlen strpbrk strrchr strspn strstr strsep strtok_r bsearch qsort rand_r \
-    atof atoi atol atoll strtod strtof strtol strtold strtoll strtoul strtoull sscanf \
-    printf fprintf snprintf sprintf vprintf vfprintf vsnprintf vsprintf puts fputs fwrite";
+/// Those that load or store through a pointer.
+const WITH_POINTERS: &str = "bcmp bcopy bzero explicit_bzero index rindex memccpy memchr memmem \
+    mempcpy memrchr rawmemchr stpcpy stpncpy strcasecmp strcasestr strcat strchr strchrnul strcmp \
+    strcoll strcpy strcspn strlcat strlcpy strlen strncasecmp strncat strncmp strncpy strnlen strpbrk \
+    strrchr strspn strstr strsep strtok_r strverscmp strxfrm bsearch qsort rand_r \
+    atof atoi atol atoll strtod strtof strtoimax strtol strtold strtoll strtoul strtoull strtoumax \
+    sscanf vsscanf printf fprintf snprintf sprintf vprintf vfprintf vsnprintf vsprintf puts fputs fwrite";
 
 fn lists(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
 }
 
-fn lists_maths(list: &str, name: &str) -> bool {
-    lists(list, name) || name.strip_suffix(['f', 'l']).is_some_and(|stem| lists(list, stem))
+fn lists_start(list: &str, name: &str) -> bool {
+    list.split(' ').any(|start| name.starts_with(start))
 }
 
 /// Checks a Tensix kernel's imports, and notes whether any of them can reach L1 unseen by the hooks.
-/// The error is in the form of a compiler's message.
-pub fn restrict(image: &mut Image) -> Result<(), String> {
+/// `maths` are those that come from libm. The error is in the form of a compiler's message.
+pub fn restrict(image: &mut Image, maths: &[String]) -> Result<(), String> {
     let mut refused = BTreeSet::new();
     image.imports.retain(|import| {
         // glibc renames some functions after the standard that they follow.
@@ -48,9 +45,11 @@ pub fn restrict(image: &mut Image) -> Result<(), String> {
         if name.starts_with("kmw_") || ABORTS.contains(&name) || lists(HOOKED, name) {
             return true;
         }
-        let has_pointers = lists(WITH_POINTERS, name) || lists_maths(MATHS_WITH_POINTERS, name);
+        let is_maths = maths.contains(&import.name) && !lists_start(MATHS_WITH_STATE, name);
+        let has_pointers =
+            lists(WITH_POINTERS, name) || (is_maths && lists_start(MATHS_WITH_POINTERS, name));
         image.unhooked_access |= has_pointers;
-        let allowed = has_pointers || lists_maths(MATHS, name);
+        let allowed = has_pointers || is_maths;
         // A weak name may be missing, and is then null.
         if !allowed && !import.weak {
             refused

@@ -238,8 +238,10 @@ impl Compiler {
             arguments.push(format!("-DKM_PROGRAM_FACTS={}", program_facts(group)).into());
             built = Build::new(self, spec, &arguments).product(false)?;
         }
+        let maths = image::maths_imports(&built.bytes);
         let mut compiled = self.lay_out(built, group.cores.start, spec.kernel)?;
-        library::restrict(&mut compiled.image).map_err(|why| self.compile_error(spec, why))?;
+        library::restrict(&mut compiled.image, &maths)
+            .map_err(|why| self.compile_error(spec, why))?;
         Ok(compiled)
     }
 
