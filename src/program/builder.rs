@@ -328,13 +328,23 @@ impl ProgramBuilder {
             return Ok(None);
         };
         let name = path.as_ref().map_or(HANDLERS.into(), |path| path.display().to_string());
-        // If the kernels' own macros disagree about a number, the compiler says so.
-        let defines =
-            self.defines.iter().chain(self.per_kernel.iter().flat_map(|own| &own.defines));
-        let defines = defines.map(|(name, value)| (&**name, &**value));
         let read = |included: &str| kernels.included(included, path.as_deref(), folders);
-        let mut handlers = handlers::parse(&text, defines, &read, HANDLER_USER_MAX)
-            .map_err(|(line, problem)| format!("{name}:{line}: {problem}"))?;
+        let mut handlers = Vec::<handlers::Declared>::new();
+        for kernel in Kernel::ALL {
+            let processor = match kernel {
+                Kernel::Reader => ("COMPILE_FOR_BRISC", "1"),
+                Kernel::Compute => ("COMPILE_FOR_TRISC", "0"),
+                Kernel::Writer => ("COMPILE_FOR_NCRISC", "1"),
+            };
+            // If the kernels disagree about a number, the compiler says so.
+            let own = self.per_kernel.iter().flat_map(|own| &own.defines);
+            let defines = self.defines.iter().chain(own).map(|(name, value)| (&**name, &**value));
+            let mut seen =
+                handlers::parse(&text, defines.chain([processor]), &read, HANDLER_USER_MAX)
+                    .map_err(|(line, problem)| format!("{name}:{line}: {problem}"))?;
+            seen.retain(|new| handlers.iter().all(|known| known.name != new.name));
+            handlers.extend(seen);
+        }
         handlers.retain(|handler| !self.handlers.contains_key(&handler.name));
         Ok(Some(Header { path, name, handlers }))
     }

@@ -39,6 +39,16 @@ fn conditions_scopes_and_attributes_give_the_compilers_numbers() {
 }
 
 #[test]
+fn a_handler_that_only_some_kernels_see_has_a_name() {
+    let header = "#ifdef COMPILE_FOR_NCRISC\nconstexpr uint32_t kHandlerWrite = 3;\n#endif
+        #ifndef COMPILE_FOR_TRISC\nconstexpr uint32_t kHandlerMove = 4;\n#endif";
+    let builder = program(header, INCLUDE, "kHandlerWrite + kHandlerMove");
+    let built = builder.clone().build().unwrap();
+    assert_eq!(["write", "move"].map(|name| built.handler(name).unwrap()), [3, 4]);
+    assert_eq!(stored(&any_target().open().unwrap(), builder).unwrap(), 7);
+}
+
+#[test]
 fn a_number_that_the_compiler_does_not_confirm_is_refused_with_its_line() {
     let session = any_target().open().unwrap();
     let kernels_own_macro = program(CONDITIONAL, &format!("#define LEVEL 1\n{INCLUDE}"), "1");
