@@ -5,7 +5,12 @@ use komorebi::{
     ops::{Gemv, Weights},
 };
 
-use super::{Operand, product::Arithmetic, runner::Runner};
+use super::{
+    Operand,
+    matmul::{Product, SHORT, multiply},
+    product::Arithmetic,
+    runner::Runner,
+};
 use crate::{
     Outcome, Result, cli,
     files::{Array, floats},
@@ -26,6 +31,13 @@ pub fn gemv(given: &cli::Gemv, outcome: &mut Outcome) -> Result<()> {
     let arithmetic = Arithmetic::choose(&given.product, &given.op, &kinds)?;
 
     let mut runner = Runner::open("gemv", &given.op, Some(&given.output), outcome)?;
+    if arithmetic.fidelity.is_none() && w.shape().iter().any(|&side| side <= SHORT) {
+        // Packed weights are whole tiles, which would make a thin W up to 32 times as large.
+        let (operands, beta) = ([x, w], if bias.is_some() { 1.0 } else { 0.0 });
+        let (k_is_last, old) = ([true; 2], bias);
+        let product = Product { operands, k_is_last, old, alpha: 1.0, beta, arithmetic, shape };
+        return multiply(product, runner);
+    }
     let x = x.dense()?.reshape(&[tokens, w.shape()[1]])?;
     let (w, bias) = (w.dense()?, bias.map(Operand::dense).transpose()?);
     let output = arithmetic.output([&w, &x].into_iter().chain(&bias));

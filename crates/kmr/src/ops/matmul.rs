@@ -6,7 +6,7 @@ use super::{Dense, Operand, addend, product::Arithmetic, runner::Runner};
 use crate::{Outcome, Result, cli};
 
 /// The most rows that a short tile has.
-const SHORT: usize = 16;
+pub(super) const SHORT: usize = 16;
 
 /// An operand's axes: those of its batch, its outer one unless it is a vector, and K.
 fn axes(shape: &[usize], k_is_last: bool) -> Option<(&[usize], Option<usize>, usize)> {
@@ -51,6 +51,21 @@ impl Placement {
     }
 }
 
+/// C = alpha A B + beta C0, with shapes that are known to match.
+#[derive(Debug)]
+pub(super) struct Product<'a> {
+    pub operands: [Operand<'a>; 2],
+    /// For A and for B.
+    pub k_is_last: [bool; 2],
+    /// C0, or a row that is added to each row of C.
+    pub old: Option<Operand<'a>>,
+    pub alpha: f64,
+    pub beta: f64,
+    pub arithmetic: Arithmetic,
+    /// That of the result's file.
+    pub shape: Vec<usize>,
+}
+
 pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     let (a, b) = (Operand::read(&given.a)?, Operand::read(&given.b)?);
     let k_is_last = [!given.transpose_a, given.transpose_b];
@@ -69,11 +84,24 @@ pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     };
     // As in numpy, a vector is a row on the left and a column on the right, and leaves no axis.
     let shape: Vec<_> = batch.iter().copied().chain(rows).chain(columns).collect();
-    let (m, n) = (rows.unwrap_or(1), columns.unwrap_or(1));
     let old = addend(&given.scaling, &shape)?;
     let kinds = Vec::from_iter([&a, &b].into_iter().chain(&old).map(|it| it.array.kind()));
     let arithmetic = Arithmetic::choose(&given.product, &given.op, &kinds)?;
+    let cli::Scaling { alpha, beta, .. } = given.scaling;
+    let runner = Runner::open("matmul", &given.op, Some(&given.output), outcome)?;
+    multiply(Product { operands: [a, b], k_is_last, old, alpha, beta, arithmetic, shape }, runner)
+}
 
+pub(super) fn multiply(product: Product<'_>, mut runner: Runner<'_>) -> Result<()> {
+    let Product { operands: [a, b], k_is_last, old, alpha, beta, arithmetic, shape } = product;
+    let (mut a_batch, rows, k) = axes(a.shape(), k_is_last[0]).expect("A has an axis");
+    let (b_batch, columns, _) = axes(b.shape(), k_is_last[1]).expect("B has an axis");
+    let (mut m, n) = (rows.unwrap_or(1), columns.unwrap_or(1));
+    if arithmetic.fidelity.is_none() && k_is_last[0] && b_batch.is_empty() {
+        // A batch that shares B is one tall matrix, in which small matrices need no padding.
+        (m, a_batch) = (m * a_batch.iter().product::<usize>(), &[]);
+    }
+    let batch = if a_batch.is_empty() { b_batch } else { a_batch };
     let mut places = [
         Placement::new(a_batch, if k_is_last[0] { [m, k] } else { [k, m] }),
         Placement::new(b_batch, if k_is_last[1] { [n, k] } else { [k, n] }),
@@ -89,8 +117,8 @@ pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     let mut builder = Matmul::builder([m, n][left], k, [m, n][right])
         .format(arithmetic.stored())
         .layouts([left, right, 2].map(|operand| places[operand].layout))
-        .alpha(given.scaling.alpha)
-        .beta(given.scaling.beta)
+        .alpha(alpha)
+        .beta(beta)
         .transpose_a(!stored_k_is_last(left))
         .transpose_b(stored_k_is_last(right));
     if let Some(fidelity) = arithmetic.fidelity {
@@ -99,13 +127,12 @@ pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     if let [count, _, _] = c_place.shape[..] {
         builder = builder.batches(count);
     }
-    let mut runner = Runner::open("matmul", &given.op, Some(&given.output), outcome)?;
     // What is too large is refused here, while a sparse operand is still sparse.
     builder.clone().plan(&runner.session)?;
 
     let operands = [a_place.arrange(a.dense()?)?, b_place.arrange(b.dense()?)?];
-    let old = old.map(|old| c_place.arrange(old.dense()?)).transpose()?;
-    let read = operands.iter().filter(|_| given.scaling.alpha != 0.0);
+    let old = old.map(|old| c_place.arrange(old.dense()?.broadcast(&shape))).transpose()?;
+    let read = operands.iter().filter(|_| alpha != 0.0);
     let output = arithmetic.output(read.chain(&old));
     let builder = builder.output_format(output.format);
     let plans = runner.plans(|session, cores| {

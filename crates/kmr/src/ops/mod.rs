@@ -66,6 +66,16 @@ impl Dense<'_> {
         Ok(Self { array: self.array.reshape(shape)?, ..self })
     }
 
+    /// Repeats a row until it has this shape. An array that has the shape stays as it is.
+    fn broadcast(mut self, shape: &[usize]) -> Self {
+        if self.array.shape() != shape {
+            self.array = each!(&self.array, row => {
+                row.broadcast(shape).expect("the row's length was checked").to_owned().into()
+            });
+        }
+        self
+    }
+
     fn transposed(self) -> Self {
         Self { array: self.array.transposed(), ..self }
     }

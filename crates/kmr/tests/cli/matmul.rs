@@ -1,6 +1,6 @@
 //! `kmr matmul`, and how results are written.
 
-use std::fs;
+use std::{fs, process::Stdio, thread, time::Duration};
 
 use serde_json::json;
 
@@ -204,5 +204,39 @@ fn an_empty_batch_gives_an_empty_result() {
     for format in ["f64", "bf16"] {
         folder.kmr(&format!("matmul a.npy b.npy -o c.npy --format {format}")).succeeds();
         assert!(folder.load("c.npy").0.contains("(0,15,3,)"));
+    }
+}
+
+/// The most memory that the command was seen to have, in MiB. It must succeed.
+fn peak_memory(folder: &Folder, words: &str) -> usize {
+    let mut child = folder.limited("true", words).stdout(Stdio::null()).spawn().unwrap();
+    let mut peak = 0;
+    while child.try_wait().unwrap().is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        peak = peak.max(kib.map_or(0, |kib| kib.trim().parse().unwrap()));
+        thread::sleep(Duration::from_millis(1));
+    }
+    assert!(child.wait().unwrap().success(), "{words}");
+    peak >> 10
+}
+
+/// With one side padded to a whole tile, the first operand alone would take 256 MiB.
+#[test]
+fn thin_operands_take_little_more_than_their_own_memory() {
+    const LONG: usize = 1 << 20;
+    let folder = Folder::new();
+    for (op, a, b, want) in [
+        ("matmul", &[LONG][..], &[LONG][..], LONG as f64),
+        ("gemv", &[1, LONG], &[LONG], LONG as f64),
+        ("gemv", &[LONG, 1], &[1], 1.0),
+        ("matmul", &[LONG, 1, 1], &[1, 1], 1.0),
+    ] {
+        for (name, shape) in [("a.npy", a), ("b.npy", b)] {
+            folder.write(name, npy("|u1", false, shape, &vec![1; shape.iter().product()]));
+        }
+        let peak = peak_memory(&folder, &format!("{op} a.npy b.npy -o c.npy"));
+        assert!((1..128).contains(&peak), "{op} of {a:?} and {b:?} took {peak} MiB");
+        assert!(folder.load("c.npy").1.iter().all(|&got| got == want), "{op} of {a:?}");
     }
 }

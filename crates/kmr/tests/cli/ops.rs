@@ -34,6 +34,20 @@ fn gemv_applies_weights_and_a_bias_to_one_token() {
 }
 
 #[test]
+fn a_thin_gemv_adds_its_bias_to_every_token() {
+    for [tokens, k, n] in [[3, 40, 2], [40, 2, 35]] {
+        let (folder, bias) = (Folder::new(), integers(n, 2));
+        let (x, w_transposed) = (integers(tokens * k, 7), integers(k * n, 1));
+        folder.write("w.npy", npy("<f8", true, &[n, k], bytemuck::cast_slice(&w_transposed)));
+        folder.save("x.npy", &[tokens, k], &x);
+        folder.save("bias.npy", &[n], &bias);
+        folder.kmr("gemv w.npy x.npy --bias bias.npy -o y.npy --repeat 2").succeeds();
+        let want = product(&x, &w_transposed, [tokens, k, n]).into_iter().zip(bias.iter().cycle());
+        assert_eq!(folder.load("y.npy").1, Vec::from_iter(want.map(|(y, bias)| y + bias)));
+    }
+}
+
+#[test]
 fn an_operator_works_in_f64_and_claims_no_device_time() {
     let (folder, want) = operator();
     let ran = folder.kmr("apply a.mtx b.npy -o c.npy --json").succeeds();
