@@ -330,7 +330,8 @@ impl ProgramBuilder {
         let name = path.as_ref().map_or(HANDLERS.into(), |path| path.display().to_string());
         let read = |included: &str| kernels.included(included, path.as_deref(), folders);
         let mut handlers = Vec::<handlers::Declared>::new();
-        for kernel in Kernel::ALL {
+        let readings = if text.contains("COMPILE_FOR_") { Kernel::ALL.len() } else { 1 };
+        for kernel in Kernel::ALL.into_iter().take(readings) {
             let processor = match kernel {
                 Kernel::Reader => ("COMPILE_FOR_BRISC", "1"),
                 Kernel::Compute => ("COMPILE_FOR_TRISC", "0"),
