@@ -177,11 +177,11 @@ pub enum Error {
     #[error("the run has been stopped; load the program again")]
     Stopped,
 
-    /// A tensor is read that the work of a dropped [`Run`](crate::Run) may have left half written.
+    /// A tensor is read, or given to new work, that the work of a dropped [`Run`](crate::Run) may have left half written.
     #[error(
         "the tensor may be unfinished, since a run was dropped before the work that uses it had \
          ended; wait for that work or call `Run::stop` first. To use the tensor again, `write` all \
-         of it or give it to a new command"
+         of it"
     )]
     Unfinished,
 

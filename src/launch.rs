@@ -63,8 +63,8 @@ pub(crate) fn launch(
     let name = programs.iter().map(|program| program.name()).collect::<Vec<_>>().join(" + ");
     let _span = tracing::info_span!("launch", program = name).entered();
     let (prepared, _claim) = prepare(machine, programs)?;
+    lock(&machine.tensors).reuse(Lowering::words(machine, &prepared.args, &prepared.groups))?;
     prepared.sources().launch(machine)?;
-    lock(&machine.tensors).reuse(Lowering::words(machine, &prepared.args, &prepared.groups));
 
     let start = Instant::now();
     match machine.wait_out(Until::Returned, &Timer::new(machine, timeout))? {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use komorebi_device::{Allocation, Device, Space};
 
-use crate::Format;
+use crate::{Error, Format, Result};
 
 /// A larger tensor of integers is taken for data, and not for a table of addresses.
 const MAX_TABLE_BYTES: u64 = 1 << 20;
@@ -24,8 +24,15 @@ fn place(allocation: &Allocation) -> Place {
 #[derive(Debug, Default)]
 pub(crate) struct Tensors {
     live: BTreeMap<Place, (Allocation, Format)>,
-    /// Each with the tensors whose addresses it holds.
-    unfinished: BTreeMap<Place, Vec<Place>>,
+    unfinished: BTreeMap<Place, Unfinished>,
+}
+
+#[derive(Debug)]
+struct Unfinished {
+    /// The tensors whose addresses it holds.
+    holds: Vec<Place>,
+    /// An error has told the user that the work had not ended.
+    reported: bool,
 }
 
 impl Tensors {
@@ -47,29 +54,34 @@ impl Tensors {
         self.unfinished.remove(&place(allocation));
     }
 
-    /// Work that was given these words has been aborted.
-    pub fn abort(&mut self, words: Vec<u32>, device: &dyn Device) {
+    /// Work that was given these words has been aborted. `reported`: after a wait for it timed out.
+    pub fn abort(&mut self, words: Vec<u32>, reported: bool, device: &dyn Device) {
         let banks = device.describe().dram_banks;
         let mut reached = self.pointed_at(&words, banks);
         while let Some(place) = reached.pop() {
             if !self.unfinished.contains_key(&place) {
-                let held = self.pointed_at(&table(self.live[&place], device), banks);
-                reached.extend(&held);
-                self.unfinished.insert(place, held);
+                let holds = self.pointed_at(&table(self.live[&place], device), banks);
+                reached.extend(&holds);
+                self.unfinished.insert(place, Unfinished { holds, reported });
             }
         }
     }
 
-    /// New work is given these words. It may well write their tensors again, as a retry does.
-    pub fn reuse(&mut self, words: impl IntoIterator<Item = u32>) {
+    /// New work is given these words. After a reported timeout that is a retry, which writes their
+    /// tensors again. Otherwise the user may take them for finished, so the work is refused.
+    pub fn reuse(&mut self, words: impl IntoIterator<Item = u32>) -> Result<()> {
         if self.unfinished.is_empty() {
-            return;
+            return Ok(());
         }
         let places = words.into_iter().flat_map(|word| [(Space::Dram, word), (Space::L1, word)]);
         let mut places = Vec::from_iter(places);
-        while let Some(place) = places.pop() {
-            places.extend(self.unfinished.remove(&place).into_iter().flatten());
+        if places.iter().filter_map(|place| self.unfinished.get(place)).any(|it| !it.reported) {
+            return Err(Error::Unfinished);
         }
+        while let Some(place) = places.pop() {
+            places.extend(self.unfinished.remove(&place).into_iter().flat_map(|it| it.holds));
+        }
+        Ok(())
     }
 
     /// The tensors among whose addresses any of the words lies.

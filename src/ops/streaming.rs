@@ -37,10 +37,11 @@ pub(super) fn constants(
     let lost = pairs.find(|(entry, value)| !value.is_finite() || (underflows && entry.2 != 0.0));
     let Some(((row, column, entry), _)) = lost else { return Ok(values) };
     let times = if factor == 1.0 { String::new() } else { format!("{factor:e} times ") };
+    let wider = if format == Format::F32 && entry.is_finite() { ", or use f64" } else { "" };
     let (kind, all) = if underflows { ("larger", " with all its digits") } else { ("finite", "") };
     Err(Error::shape(format!(
         "entry [{row}, {column}] of {name} is {times}{entry:e}; give a {kind} number that \
-         {format} holds{all}"
+         {format} holds{all}{wider}"
     )))
 }
 

@@ -15,7 +15,6 @@ use komorebi_device::{Allocation, Until, Waited};
 
 use super::{
     Load, Plan, Scene,
-    encode::Encoded,
     queue::Queue,
     threads::{self, Threads},
 };
@@ -43,6 +42,8 @@ pub(crate) struct Engine {
     changed: Condvar,
     /// The run has failed, and its kernels are leaving while the state is locked.
     failing: AtomicBool,
+    /// A wait has ended with `Error::Timeout`.
+    pub(super) has_timed_out: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -70,6 +71,9 @@ impl Engine {
     pub(super) fn start(machine: &Arc<Machine>, load: &Load) -> Result<Arc<Self>> {
         static RUNS: AtomicU64 = AtomicU64::new(0);
         let (plan, claim) = load.prepare(machine)?;
+        if !plan.threads.is_empty() {
+            lock(&machine.tensors).reuse(plan.words(machine))?;
+        }
         plan.sources().launch(machine)?;
         let id = RUNS.fetch_add(1, Relaxed);
         machine.tracer.identify(id);
@@ -101,13 +105,11 @@ impl Engine {
             return Err(error);
         }
         queue.threads = Threads::start(machine, &plan.threads)?;
-        if !plan.threads.is_empty() {
-            lock(&machine.tensors).reuse(plan.words(machine));
-        }
         let state = State { queue, claim: Ok(claim), driving: false, followers: 0, closing: false };
         let machine = Arc::clone(machine);
         let (state, changed, failing) = (Mutex::new(state), Condvar::new(), false.into());
-        let engine = Arc::new(Self { id, machine, plan, state, changed, failing });
+        let has_timed_out = false.into();
+        let engine = Arc::new(Self { id, machine, plan, state, changed, failing, has_timed_out });
         *lock(&engine.machine.claim) = Some(Arc::downgrade(&engine));
         Ok(engine)
     }
@@ -117,18 +119,15 @@ impl Engine {
         let encode = |command| self.plan.encode(command, &self.machine, self.id);
         let encoded = commands.iter().map(encode).collect::<Result<Vec<_>>>()?;
         self.send(false, |queue| {
-            Ok(encoded.into_iter().map(|command| self.push(queue, command)).collect())
+            self.admit(queue, encoded.iter().flat_map(|command| command.request.command.args()))?;
+            Ok(encoded.into_iter().map(|command| queue.push(command)).collect())
         })
     }
 
-    /// Queues a command or a start. The tensors that it is given are no longer unfinished.
-    pub(super) fn push(&self, queue: &mut Queue, command: Encoded) -> Handle {
-        let mut tensors = lock(&self.machine.tensors);
-        tensors.reuse(command.request.command.args());
-        if queue.last == 0 {
-            tensors.reuse(self.plan.words(&self.machine));
-        }
-        queue.push(command)
+    /// Refuses work whose words, or the programs' own, name a tensor that it must not be given.
+    pub(super) fn admit(&self, queue: &Queue, words: impl Iterator<Item = u32>) -> Result<()> {
+        let of_programs = (queue.last == 0).then(|| self.plan.words(&self.machine));
+        lock(&self.machine.tensors).reuse(words.chain(of_programs.into_iter().flatten()))
     }
 
     /// Changes the queue of a run that is going on, and tells the dispatcher.
@@ -334,6 +333,7 @@ impl Engine {
     }
 
     pub(super) fn timed_out(&self, timer: &Timer, subject: impl Fn(&Queue) -> String) -> Error {
+        self.has_timed_out.store(true, Relaxed);
         let state = lock(&self.state);
         let title = format!("{} has not ended after {:?}", subject(&state.queue), timer.timeout);
         let help = format!(
@@ -442,7 +442,8 @@ impl Engine {
             abort(&self.machine, &state.queue);
             if let Some(mut words) = state.queue.unfinished_words() {
                 words.extend(self.plan.words(&self.machine));
-                lock(&self.machine.tensors).abort(words, &*self.machine.device);
+                let reported = self.has_timed_out.load(Relaxed);
+                lock(&self.machine.tensors).abort(words, reported, &*self.machine.device);
             }
             state.end(Error::Stopped);
         }

@@ -14,7 +14,7 @@ use crate::{
     command::Cores,
     engines::{self, Ending, Feeder, Image, Operand, Outcome, Script},
     event,
-    machine::{Timer, lock},
+    machine::Timer,
     wording,
 };
 
@@ -105,8 +105,8 @@ impl Run {
         (request.command.land1, request.command.land2) = (stored.address, stored.bytes);
         let after = earlier.iter().map(|handle| handle.number).collect();
         self.engine.send(false, |queue| {
-            let handle = self.engine.push(queue, Encoded { request, after });
-            lock(&self.engine.machine.tensors).reuse(stored.words.iter().copied());
+            self.engine.admit(queue, words.into_iter().chain(stored.words.iter().copied()))?;
+            let handle = queue.push(Encoded { request, after });
             queue.starts.begin(handle.number, Arc::clone(stored), words);
             Ok(handle)
         })
@@ -259,6 +259,7 @@ impl Feeder for Host<'_> {
         let title = format!("{} has not ended after {:?}", self.what, self.timer.timeout);
         let mut report = Report::new("timeout", title);
         report.help = Some("look for a loop that never ends, or give a longer `timeout`".into());
+        self.run.engine.has_timed_out.store(true, std::sync::atomic::Ordering::Relaxed);
         Err(Error::Timeout(report.into()))
     }
 }

@@ -58,20 +58,22 @@ fn assert_unfinished(tensor: &Tensor) {
 
 #[test]
 fn only_the_tensors_of_open_commands_are_refused_until_they_are_written_again() {
-    let (session, [done, unused, retried, rewritten, by_address]) = open();
+    let (session, [done, unused, reused, rewritten, by_address]) = open();
     let run = session.load(&program()).unwrap();
     run.call(Command::new(1).args([&done])).unwrap();
-    run.submit_many([&retried, &rewritten].map(|to| Command::new(1).args([to]))).unwrap();
+    run.submit_many([&reused, &rewritten].map(|to| Command::new(1).args([to]))).unwrap();
     run.submit(Command::new(1).args([by_address.address()])).unwrap();
     drop(run);
     assert_eq!((first(&done).unwrap(), first(&unused).unwrap()), (7, 0));
-    [&retried, &rewritten, &by_address].into_iter().for_each(assert_unfinished);
+    [&reused, &rewritten, &by_address].into_iter().for_each(assert_unfinished);
 
     rewritten.write_rows(0, &[1]).unwrap();
     assert_unfinished(&rewritten);
     rewritten.write(&[2; 16]).unwrap();
-    session.load(&program()).unwrap().call(Command::new(1).args([&retried])).unwrap();
-    assert_eq!((first(&retried).unwrap(), first(&rewritten).unwrap()), (7, 2));
+    assert_eq!(first(&rewritten).unwrap(), 2);
+    let refusal = session.load(&program()).unwrap().call(Command::new(1).args([&reused]));
+    assert!(matches!(refusal, Err(Error::Unfinished)), "{refusal:?}");
+    assert_unfinished(&reused);
 
     let address = by_address.address();
     drop(by_address);
@@ -91,8 +93,8 @@ fn a_tensor_reached_through_the_program_or_a_table_is_refused_too() {
     session.load(&program).unwrap().submit(Command::new(1)).unwrap();
     drop(session.load(&program).unwrap());
     [&argument, &defined, &listed].into_iter().for_each(assert_unfinished);
-    session.load(&program).unwrap().call(Command::new(1)).unwrap();
-    assert_eq!((first(&argument).unwrap(), first(&listed).unwrap()), (7, 0));
+    let refusal = session.load(&program).unwrap().call(Command::new(1));
+    assert!(matches!(refusal, Err(Error::Unfinished)), "{refusal:?}");
 }
 
 #[test]
@@ -127,12 +129,11 @@ fn the_regions_of_a_thread_that_had_not_returned_are_refused() {
     let thread = Thread::source(source).until_stopped();
     drop(session.load(thread.clone().region(&region)).unwrap());
     assert_unfinished(&region);
-    session.load(thread.region(&region)).unwrap().stop().unwrap();
-    assert_eq!(first(&region).unwrap(), 0);
+    assert!(matches!(session.load(thread.region(&region)), Err(Error::Unfinished)));
 }
 
 #[test]
-fn a_run_that_hangs_can_be_dropped_after_its_stop_has_failed() {
+fn a_run_that_hangs_can_be_dropped_after_its_stop_has_failed_and_its_work_retried() {
     emulator().open().unwrap().check(&program()).unwrap().compile().unwrap();
     let session = emulator().timeout(Duration::from_secs(2)).open().unwrap();
     let tensor = session.zeros_in([16], Format::U32, Layout::Row).unwrap();
@@ -142,4 +143,6 @@ fn a_run_that_hangs_can_be_dropped_after_its_stop_has_failed() {
     assert!(error.code() == "timeout" && error.to_string().contains("`SessionBuilder::timeout`"));
     drop(run);
     assert_unfinished(&tensor);
+    session.load(&program()).unwrap().call(Command::new(1).args([&tensor])).unwrap();
+    assert_eq!(first(&tensor).unwrap(), 7);
 }
