@@ -1,11 +1,8 @@
-//! What ops check of their operands and settings.
-
-use std::fmt::Debug;
+//! What ops check of their operands.
 
 use ndarray::{ArrayViewD, Dimension};
 
-use super::Candidate;
-use crate::{Element, Error, Format, Layout, Result, Session, Tensor};
+use crate::{Element, Error, Format, Layout, Result, Tensor};
 
 pub(super) fn check_operand(
     name: &str,
@@ -41,20 +38,6 @@ pub(super) fn tile_layout(height: u32) -> Layout {
     if height == 32 { Layout::Tile } else { Layout::ShortTile(height) }
 }
 
-/// A factor such as alpha, rounded to f32 or f64. It is refused unless it keeps all the digits of
-/// that format: a denormal number has fewer, and a card takes it for 0.
-pub(super) fn scalar(name: &str, value: f64, format: Format) -> Result<f64> {
-    let (rounded, is_normal, range) = match format {
-        Format::F64 => (value, value.is_normal(), "2.3e-308 to 1.7e308"),
-        _ => ((value as f32).into(), (value as f32).is_normal(), "1.2e-38 to 3.4e38"),
-    };
-    if is_normal || value == 0.0 {
-        return Ok(rounded);
-    }
-    let problem = format!("in {format}, give 0 or a number whose size is from {range}");
-    Err(Error::setting(name, format!("{value:e}"), problem))
-}
-
 /// Gives a value that was refused in a packed copy of `array` its index in the array itself.
 pub(super) fn locate_in<T: Element>(mut error: Error, array: ArrayViewD<'_, T>) -> Error {
     if let Error::Unrepresentable { index, value, .. } = &mut error {
@@ -65,24 +48,4 @@ pub(super) fn locate_in<T: Element>(mut error: Error, array: ArrayViewD<'_, T>) 
         }
     }
     error
-}
-
-pub(super) fn check_cores(session: &Session, cores: usize) -> Result<()> {
-    if (1..=session.cores()).contains(&cores) {
-        return Ok(());
-    }
-    Err(Error::setting("the number of cores", cores, format!("give 1 to {}", session.cores())))
-}
-
-/// For a plan that can run only the launches that it offers, on any number of cores.
-pub(super) fn check_candidate<L: Debug + PartialEq>(
-    session: &Session,
-    Candidate { cores, launch, .. }: &Candidate<L>,
-    offered: &[L],
-) -> Result<()> {
-    check_cores(session, *cores)?;
-    if offered.contains(launch) {
-        return Ok(());
-    }
-    Err(Error::setting("the launch", format!("{launch:?}"), "take one from this plan's candidates"))
 }

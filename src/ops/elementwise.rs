@@ -1,26 +1,25 @@
 //! The small ops that glue others together: copy, fill, convert and axpy.
 
-use std::time::Duration;
-
+use komorebi_tile::TILE;
 use ndarray::{Array2, ArrayD};
 
 use super::{
-    Candidate, Plan, Trial, check_cores, check_operand, checks,
-    matmul::{
-        problem::{FLOATS, TILE, element_bits},
-        reference::{rounding, small},
-    },
-    sources,
+    checks::check_operand,
+    formats::{self, TENSIX_FLOATS, element_bits},
+    plan::{Candidate, Plan, Trial},
+    resources::{PerProcessor, Resources},
+    samples::small_integer,
+    skeleton::{self, Access, Op, Planned, plan_methods},
 };
 use crate::{
-    Buffer, Command, Error, Format, Kernel, Layout, Panels, Program, Result, Session, Tensor, pack,
-    tensor::Packing,
+    Buffer, Command, Error, Format, Layout, Panels, Program, ProgramBuilder, Result, Session,
+    Tensor, pack, tensor::Packing,
 };
 
 /// Pieces in an item, where L1 has room for two of each buffer.
 const ITEM: usize = 8;
-/// So many cores keep a card's DRAM busy.
-const ENOUGH_CORES: usize = 32;
+/// So many cores keep the DRAM busy.
+const ENOUGH_CORES: PerProcessor<usize> = PerProcessor { tensix: 32, host: 32, gpu: usize::MAX };
 
 /// A plan for element-wise work from a tensor X to a tensor Y of the same shape and layout. One
 /// program serves all four of its commands, and all are exclusive.
@@ -39,29 +38,31 @@ const ENOUGH_CORES: usize = 32;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Elementwise {
-    session: Session,
-    given: ElementwiseBuilder,
-    candidate: Candidate<()>,
-    program: Program,
+    planned: Planned<Problem>,
 }
 
 /// The shape and formats of an [`Elementwise`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ElementwiseBuilder {
+    problem: Problem,
+    cores: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+struct Problem {
     shape: Vec<usize>,
     layout: Layout,
     pages: usize,
     packing: Option<Packing>,
     input: Format,
     output: Format,
-    cores: Option<usize>,
 }
 
 impl ElementwiseBuilder {
     /// The format of Y. The default is that of X.
     pub fn output_format(self, output: Format) -> Self {
-        Self { output, ..self }
+        Self { problem: Problem { output, ..self.problem }, ..self }
     }
 
     /// How many cores its program takes. By default that follows from the size.
@@ -71,28 +72,17 @@ impl ElementwiseBuilder {
 
     /// Makes the plan.
     pub fn plan(self, session: &Session) -> Result<Elementwise> {
-        if self.layout == Layout::Sharded {
+        let Self { problem, cores } = self;
+        if problem.layout == Layout::Sharded {
             return Err(Error::shape("element-wise ops take tensors in DRAM, and X is sharded"));
+        } else if problem.input != problem.output {
+            problem.check_computes()?;
         }
-        if self.input != self.output {
-            self.check_computes()?;
-        }
-        let candidate = self.candidates(session).swap_remove(0);
-        self.build(session, candidate)
+        Ok(Elementwise { planned: Planned::new(session, problem, cores)? })
     }
+}
 
-    fn candidates(&self, session: &Session) -> Vec<Candidate<()>> {
-        let most = self.pieces().div_ceil(ITEM).clamp(1, session.cores());
-        // A GPU's memory needs all its SMs.
-        let enough = session.cuda_architecture().map_or(ENOUGH_CORES, |_| most);
-        let mut counts = vec![most.min(enough)];
-        for count in [most, most.min(8), 1] {
-            counts.extend((!counts.contains(&count)).then_some(count));
-        }
-        let counts = self.cores.map_or(counts, |cores| vec![cores]);
-        counts.into_iter().map(|cores| Candidate::new("pieces", cores, ())).collect()
-    }
-
+impl Problem {
     fn columns(&self) -> usize {
         self.shape.last().copied().unwrap_or(1)
     }
@@ -119,7 +109,7 @@ impl ElementwiseBuilder {
     /// Whether the compute kernel can take both formats.
     fn check_computes(&self) -> Result<()> {
         let whole_tiles = self.layout != Layout::Row && self.height() == TILE as u32;
-        let usable = if whole_tiles { &FLOATS[..] } else { &FLOATS[..2] };
+        let usable = if whole_tiles { &TENSIX_FLOATS[..] } else { &TENSIX_FLOATS[..2] };
         match [self.input, self.output].into_iter().find(|format| !usable.contains(format)) {
             Some(format) => Err(Error::shape(format!(
                 "a core cannot compute on {format} in {:?}; convert and axpy take bf16 and f32, \
@@ -129,9 +119,35 @@ impl ElementwiseBuilder {
             None => Ok(()),
         }
     }
+}
 
-    fn build(self, session: &Session, candidate: Candidate<()>) -> Result<Elementwise> {
-        check_cores(session, candidate.cores)?;
+impl Op for Problem {
+    type Launch = ();
+
+    fn key(&self) -> String {
+        let Self { shape, layout, input, output, .. } = self;
+        format!("elementwise {shape:?} {layout:?} {input} {output}")
+    }
+
+    fn operations(&self, _: &Resources) -> usize {
+        self.pieces() * TILE * TILE
+    }
+
+    fn candidates(
+        &self,
+        resources: &Resources,
+        cores: Option<usize>,
+    ) -> Result<Vec<Candidate<()>>> {
+        let most = self.pieces().div_ceil(ITEM).clamp(1, resources.cores);
+        let mut counts = vec![most.min(resources.tuning(ENOUGH_CORES))];
+        for count in [most, most.min(8), 1] {
+            counts.extend((!counts.contains(&count)).then_some(count));
+        }
+        let counts = cores.map_or(counts, |cores| vec![cores]);
+        Ok(counts.into_iter().map(|cores| Candidate::new("pieces", cores, ())).collect())
+    }
+
+    fn program(&self, resources: &Resources, (): &(), _: usize) -> ProgramBuilder {
         let block_float = self.output.element_bytes().is_none();
         let across = self.columns().div_ceil(TILE);
         let last_columns = if block_float { (self.columns() + TILE - 1) % TILE + 1 } else { TILE };
@@ -150,67 +166,57 @@ impl ElementwiseBuilder {
             Err(_) => (Format::Bf16, Format::Bf16),
         };
         let piece: u32 = [self.output, input, output, output].map(Format::tile_bytes).iter().sum();
-        let item = (session.buffer_bytes() / (2 * piece as usize)).clamp(1, ITEM);
+        let item = (resources.l1_bytes / (2 * piece as usize)).clamp(1, ITEM);
 
         let through = Buffer::tiles(2, 2 * item, Format::U32);
-        let mut program = Program::builder("elementwise")
-            .kernels(sources::kernels("elementwise"))
-            .cores(0..candidate.cores)
-            .buffer(through.page_bytes(self.output.tile_bytes() as usize))
-            .define("ITEM_PIECES", item)
-            .fp32_accumulate(true)
-            .page_accessor(Kernel::Reader, 64)
-            .page_accessor(Kernel::Writer, 64);
+        let mut program =
+            skeleton::program("elementwise", skeleton::kernels("elementwise"), &words)
+                .buffer(through.page_bytes(self.output.tile_bytes() as usize))
+                .define("ITEM_PIECES", item)
+                .fp32_accumulate(true);
         for (index, format) in [(0, input), (1, output)] {
             let buffer = Buffer::tiles(index, 2 * item, format);
             let whole = format == Format::F32;
             program = program.buffer(if whole { buffer.unpack_to_registers() } else { buffer });
         }
-        program = program.buffer(Buffer::tiles(16, 2 * item, output));
-        let program = Kernel::ALL.into_iter().fold(program, |all, k| all.args(k, &words[..]));
-        Ok(Elementwise {
-            session: session.clone(),
-            given: self,
-            candidate,
-            program: program.build()?,
-        })
+        program.buffer(Buffer::tiles(16, 2 * item, output))
     }
 }
 
 impl Elementwise {
     /// Starts a plan for an X with the shape, format and layout of this tensor.
     pub fn builder(like: &Tensor) -> ElementwiseBuilder {
-        ElementwiseBuilder {
+        let problem = Problem {
             shape: like.shape().to_vec(),
             layout: like.layout(),
             pages: like.pages(),
             packing: like.packing(),
             input: like.format(),
             output: like.format(),
-            cores: None,
-        }
+        };
+        ElementwiseBuilder { problem, cores: None }
     }
 
     /// Its program, on the first [`cores`](Self::cores) of the grid.
     pub fn program(&self) -> &Program {
-        &self.program
+        &self.planned.program
     }
 
     /// How many cores its program takes.
     pub fn cores(&self) -> usize {
-        self.candidate.cores
+        self.planned.candidate.cores
     }
 
     /// Makes a tensor of zeros for Y.
     pub fn output(&self) -> Result<Tensor> {
-        let ElementwiseBuilder { ref shape, layout, packing, output, .. } = self.given;
-        let y = self.session.zeros_in(shape, output, layout)?;
+        let Problem { ref shape, layout, packing, output, .. } = *self.planned.op;
+        let y = self.planned.session.zeros_in(shape, output, layout)?;
         Ok(packing.into_iter().fold(y, Tensor::packed_as))
     }
 
     /// The command that gives `y` the bits of `x`, in any format that they share.
     pub fn copy(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
-        let ElementwiseBuilder { input, output, .. } = self.given;
+        let Problem { input, output, .. } = *self.planned.op;
         if input != output {
             return Err(Error::shape(format!("{input} is not copied to {output}; use `convert`")));
         }
@@ -219,7 +225,8 @@ impl Elementwise {
 
     /// The command that rounds `x` to the format of `y`, as the packer does: ties go away from zero.
     pub fn convert(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
-        let handler = if self.given.input == self.given.output { "copy" } else { "convert" };
+        let handler =
+            if self.planned.op.input == self.planned.op.output { "copy" } else { "convert" };
         Ok(self.command(handler, Some(x), y)?.args((x, y)))
     }
 
@@ -228,7 +235,7 @@ impl Elementwise {
     pub fn fill(&self, value: f64, y: &Tensor) -> Result<Command> {
         let command = self.command("fill", None, y)?;
         let one_tile = Panels::of_rows(1, 1).expect("a block may be one tile");
-        let tile = pack(&Array2::from_elem((TILE, TILE), value), self.given.output, one_tile)?;
+        let tile = pack(&Array2::from_elem((TILE, TILE), value), self.planned.op.output, one_tile)?;
         let (words, _) = tile.as_chunks();
         let [exponents, even, odd] =
             [0, words.len() - 2, words.len() - 1].map(|word| u32::from_le_bytes(words[word]));
@@ -238,13 +245,13 @@ impl Elementwise {
     /// The command that adds `alpha` times `x` to `y`. The product and the sum are each rounded to
     /// f32, and no more than that. `x` may be `y`.
     pub fn axpy(&self, alpha: f32, x: &Tensor, y: &Tensor) -> Result<Command> {
-        self.given.check_computes()?;
-        checks::scalar("alpha", alpha.into(), Format::F32)?;
+        self.planned.op.check_computes()?;
+        formats::scalar("alpha", alpha.into(), Format::F32)?;
         Ok(self.command("axpy", Some(x), y)?.args((x, y, alpha)))
     }
 
     fn command(&self, handler: &str, x: Option<&Tensor>, y: &Tensor) -> Result<Command> {
-        let ElementwiseBuilder { ref shape, layout, input, output, .. } = self.given;
+        let Problem { ref shape, layout, input, output, .. } = *self.planned.op;
         x.map_or(Ok(()), |x| check_operand("X", x, shape, input, layout))?;
         check_operand("Y", y, shape, output, layout)?;
         if let Some((from, to)) = x.and_then(Tensor::packing).zip(y.packing())
@@ -254,7 +261,8 @@ impl Elementwise {
                 "X holds {from}, and Y {to}; make both with plans of one shape and layout"
             )));
         }
-        Ok(Command::new(handler).program(&self.program).exclusive())
+        let tensors = x.map(|x| (Access::ReadInPlace, x)).into_iter().chain([(Access::Write, y)]);
+        self.planned.command(Command::new(handler), &Vec::from_iter(tensors))
     }
 }
 
@@ -267,43 +275,25 @@ impl Plan for Elementwise {
     type Launch = ();
     type Reference = Reference;
 
-    fn session(&self) -> &Session {
-        &self.session
-    }
-
-    fn key(&self) -> String {
-        let ElementwiseBuilder { shape, layout, input, output, .. } = &self.given;
-        format!("elementwise {shape:?} {layout:?} {input} {output}")
-    }
-
-    fn candidates(&self) -> Vec<Candidate<()>> {
-        self.given.candidates(&self.session)
-    }
-
-    fn candidate(&self) -> &Candidate<()> {
-        &self.candidate
-    }
-
-    fn with(&self, candidate: &Candidate<()>) -> Result<Self> {
-        self.given.clone().build(&self.session, candidate.clone())
-    }
-
-    fn program(&self) -> &Program {
-        &self.program
-    }
-
-    fn patience(&self) -> Duration {
-        Duration::from_secs(60) + Duration::from_micros(200 * self.given.pieces() as u64)
-    }
+    plan_methods!();
 
     fn reference(&self) -> Result<Reference> {
-        let mut values = ArrayD::zeros(&*self.given.shape);
-        (0..).zip(&mut values).for_each(|(i, value)| *value = f64::from(small(i, 0, 0) + 4));
-        Ok(Reference(self.session.tensor_in(&values, self.given.input, self.given.layout)?, values))
+        let mut values = ArrayD::zeros(&*self.planned.op.shape);
+        (0..)
+            .zip(&mut values)
+            .for_each(|(i, value)| *value = f64::from(small_integer(i, 0, 0) + 4));
+        Ok(Reference(
+            self.planned.session.tensor_in(
+                &values,
+                self.planned.op.input,
+                self.planned.op.layout,
+            )?,
+            values,
+        ))
     }
 
     fn trial<'a>(&self, Reference(x, values): &'a Reference) -> Result<Trial<'a>> {
-        let (y, tolerance) = (self.output()?, 7.0 * rounding(self.given.output));
+        let (y, tolerance) = (self.output()?, 7.0 * formats::roundoff(self.planned.op.output));
         Ok(Trial::new(self.convert(x, &y)?, &y, values.view(), tolerance))
     }
 }

@@ -13,7 +13,7 @@ const CUBES_IN_PAGE: usize = 16;
 
 /// Elements in blocks, and blocks in pages.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Blocks {
+pub struct Blocks {
     pub elements: usize,
     pub lx: usize,
 }

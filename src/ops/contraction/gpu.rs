@@ -1,10 +1,8 @@
 //! The candidates that only a GPU has, whose kernel is `device-kernels/ops/cuda-contraction`. None
 //! has run on a GPU, so their sizes and their order are reasoned, not measured.
 
-use serde::{Deserialize, Serialize};
-
-use super::{ContractionLaunch, Problem};
-use crate::{Buffer, Format, Kernel, Program, Result, ops::sources};
+use super::problem::{ContractionLaunch, Gpu, Problem};
+use crate::{Buffer, Format, Kernel, ProgramBuilder, ops::skeleton};
 
 pub(super) const WARPS: usize = 4;
 /// The A100 and the H100. Others that know the instruction run it no faster than FMA, or are not
@@ -16,23 +14,6 @@ const RINGS_BYTES: usize = 64 << 10;
 /// For each axis, the kernel's `Walk`: the points between slabs, between a slab's rows, between the
 /// points of a sum, and between the lines of U that neighbouring groups of lanes give to `mma`.
 const WALKS: [[usize; 4]; 3] = [[64, 8, 1, 8], [64, 8, 8, 1], [8, 64, 64, 1]];
-
-/// How a GPU's kernel sums.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Gpu {
-    Mma,
-    Fma,
-}
-
-impl Gpu {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Mma => "mma",
-            Self::Fma => "fma",
-        }
-    }
-}
 
 impl Problem {
     /// Those for a GPU with so many bytes of L1, the best guess first. The tensor cores have no
@@ -46,14 +27,11 @@ impl Problem {
             .collect()
     }
 
-    pub(super) fn gpu_program(&self, gpu: Gpu, depth: usize, cores: usize) -> Result<Program> {
-        let sizes = [self.element_bytes, self.blocks.lx, depth, (gpu == Gpu::Mma).into()];
-        Program::builder("contraction")
-            .kernels(sources::kernels("cuda-contraction"))
-            .cores(0..cores)
+    pub(super) fn gpu_program(&self, gpu: Gpu, depth: usize) -> ProgramBuilder {
+        let sizes = [self.element_bytes(), self.blocks.lx, depth, (gpu == Gpu::Mma).into()];
+        skeleton::program("contraction", skeleton::kernels("cuda-contraction"), &[])
             .buffer(Buffer::tiles(0, WARPS * depth, self.format).page_bytes(self.block_bytes()))
             .compile_args(Kernel::Compute, &*[&sizes, WALKS.as_flattened()].concat())
-            .build()
     }
 }
 
@@ -63,14 +41,13 @@ mod tests {
 
     use ndarray::{Array2, Array4};
 
-    use super::{super::Blocks, *};
-    use crate::ops::matmul::reference::small;
+    use super::{super::blocks::Blocks, *};
+    use crate::ops::samples::small_integer;
 
     fn problem(lx: usize, format: Format) -> Problem {
-        let d = Array2::from_shape_fn((lx, lx), |(i, l)| small(i, l, 1).into());
+        let d = Array2::from_shape_fn((lx, lx), |(i, l)| small_integer(i, l, 1).into());
         let blocks = Blocks { elements: (8 / lx).pow(3), lx };
-        let element_bytes = format.element_bytes().unwrap() as usize;
-        Problem { d, blocks, format, element_bytes, cores: None }
+        Problem { d, blocks, format }
     }
 
     /// `mma.m8n8k4` on each lane's registers, by the tables of the PTX manual.
@@ -93,7 +70,7 @@ mod tests {
         let problem = problem(lx, Format::F64);
         let (blocks, table) = (problem.blocks, problem.table());
         let u = Array4::from_shape_fn([blocks.elements, lx, lx, lx], |(e, k, j, i)| {
-            f64::from(small(8 * e + k, 8 * j + i, 2))
+            f64::from(small_integer(8 * e + k, 8 * j + i, 2))
         });
         let ([between, row, along, line], cube) = (WALKS[axis], blocks.pack(u.view()).unwrap());
         let mut v = Array2::from_elem(cube.dim(), f64::NAN);

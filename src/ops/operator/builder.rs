@@ -1,14 +1,19 @@
 //! Describing an operator.
 
-use std::sync::Arc;
+use ndarray::{AsArray, Ix2};
 
 use super::{
-    Operator, OperatorLaunch, Problem,
+    plan::Operator,
+    problem::{OperatorLaunch, Problem},
     sparse::{Entries, Sparse},
 };
 use crate::{
-    Error, Format, Result, Session,
-    ops::{Candidate, check_cores, checks, streaming},
+    Element, Error, Format, Result, Session,
+    ops::{
+        Candidate, formats,
+        resources::Resources,
+        skeleton::{self, Op, Planned},
+    },
 };
 
 /// The matrix and the settings of an [`Operator`].
@@ -26,8 +31,38 @@ pub struct OperatorBuilder {
     cores: Option<usize>,
 }
 
+impl Operator {
+    /// Starts a plan for a matrix of f32 or f64, with any strides. Unless it is baked in, `n` only
+    /// guides the choice of cores and the tuner. Any length may be 0.
+    pub fn builder<'a, T: Element + Into<f64>>(
+        a: impl AsArray<'a, T, Ix2>,
+        n: usize,
+    ) -> OperatorBuilder {
+        let format = if size_of::<T>() == 8 { Format::F64 } else { Format::F32 };
+        OperatorBuilder::new(Entries::of(a.into()), n, format)
+    }
+
+    /// The same for a sparse matrix of this shape, from its `(row, column, value)` in any order.
+    /// Values at one place add up, and the format is f64 unless it is set.
+    ///
+    /// ```
+    /// use komorebi::{Session, ops::Operator};
+    ///
+    /// let builder = Operator::from_entries([2, 3], [(1, 2, -1.0), (0, 0, 2.0)], 1000);
+    /// assert_eq!(builder.plan(&Session::open()?)?.metadata().entries, 2);
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    pub fn from_entries(
+        shape: [usize; 2],
+        entries: impl IntoIterator<Item = (usize, usize, f64)>,
+        n: usize,
+    ) -> OperatorBuilder {
+        OperatorBuilder::new(Entries::new(shape, entries), n, Format::F64)
+    }
+}
+
 impl OperatorBuilder {
-    pub(super) fn new(a: Entries, n: usize, format: Format) -> Self {
+    fn new(a: Entries, n: usize, format: Format) -> Self {
         Self {
             a,
             n,
@@ -80,7 +115,9 @@ impl OperatorBuilder {
     /// The ways to run it on a session, the best guess first. None is an answer too: the target lacks
     /// the format or A is too large, and a [`Matmul`](crate::ops::Matmul) is the way.
     pub fn candidates(&self, session: &Session) -> Result<Vec<Candidate<OperatorLaunch>>> {
-        Ok(self.problem(session)?.candidates(session))
+        let resources = Resources::of(session);
+        self.cores.map_or(Ok(()), |cores| skeleton::check_cores(&resources, cores))?;
+        Ok(self.problem()?.candidates(&resources, self.cores).unwrap_or_default())
     }
 
     /// Makes the plan, with the best guess chosen.
@@ -88,31 +125,16 @@ impl OperatorBuilder {
     /// # Errors
     /// [`Error::Unsupported`] if there are no [`candidates`](Self::candidates).
     pub fn plan(&self, session: &Session) -> Result<Operator> {
-        let problem = self.problem(session)?;
-        let first = problem.candidates(session).into_iter().next();
-        let first = first.ok_or_else(|| problem.unsupported(session))?;
-        Operator::new(session, Arc::new(problem), first, None)
+        Operator::new(Planned::new(session, self.problem()?, self.cores)?)
     }
 
-    fn problem(&self, session: &Session) -> Result<Problem> {
-        let Self { n, alpha, format, panels, bakes_columns, a_in_buffer, cores, .. } = *self;
-        let element_bytes = streaming::element_bytes("an operator", format)?;
-        cores.map_or(Ok(()), |cores| check_cores(session, cores))?;
-        checks::scalar("alpha", alpha, Format::F64)?;
-        let beta = checks::scalar("beta", self.beta, format)?;
+    fn problem(&self) -> Result<Problem> {
+        let Self { n, alpha, format, panels, bakes_columns, a_in_buffer, .. } = *self;
+        formats::check_f32_or_f64("an operator", format)?;
+        formats::scalar("alpha", alpha, Format::F64)?;
+        let beta = formats::scalar("beta", self.beta, format)?;
         let a = Sparse::new(&self.a, alpha, format)?;
-        let problem = Problem {
-            a,
-            n,
-            alpha,
-            beta,
-            format,
-            element_bytes,
-            panels,
-            bakes_columns,
-            a_in_buffer,
-            cores,
-        };
+        let problem = Problem { a, n, beta, alpha, format, panels, bakes_columns, a_in_buffer };
         if u32::try_from(problem.row_bytes(n)).is_err() {
             return Err(Error::shape(format!(
                 "{n} columns of {format} make a row of 4 GiB or more; apply the operator in parts"

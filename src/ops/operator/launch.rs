@@ -1,66 +1,48 @@
 //! An operator's candidates, and the program of each.
 
-use serde::{Deserialize, Serialize};
-
-use super::{PANEL_BYTES, Problem, STRIP_BYTES, source};
+use super::{
+    problem::{OperatorLaunch, OperatorMethod, PANEL_BYTES, Problem, STRIP_BYTES},
+    source,
+};
 use crate::{
-    Buffer, Capability, Error, Format, Kernel, Program, Result, Session,
-    ops::{Candidate, sources, streaming},
+    Buffer, Format, Kernel, ProgramBuilder, Result,
+    ops::{
+        Candidate,
+        resources::{PerProcessor, Resources},
+        skeleton::{self, Op},
+    },
 };
 
 /// Past either of these, unrolled code takes too long to compile.
-const MOST_UNROLLED_TERMS: usize = 4096;
-const MOST_UNROLLED_ROWS: usize = 1024;
+const MAX_UNROLLED_TERMS: usize = 4096;
+const MAX_UNROLLED_ROWS: usize = 1024;
 /// The looped kernel takes four strips at a time.
 const LOOPED_BYTES: usize = 4 * STRIP_BYTES;
-/// What an item of B and one of C should weigh together, and how many items a buffer should hold; the
-/// best guess first. Each row of an item is a transfer of its own, so rows want the widest items.
-const PANEL_ITEMS: [(usize, usize); 2] = [(384 << 10, 2), (96 << 10, 2)];
-const ROW_ITEMS: [(usize, usize); 2] = [(768 << 10, 1), (256 << 10, 2)];
+
+/// How columns are cut into items, which are the parts that a core brings into L1 at once.
+#[derive(Clone, Copy)]
+struct Tuning {
+    /// For each layout, the bytes of an item of B and one of C together, and how many items a buffer
+    /// should hold; the best guess first.
+    panels: [(usize, usize); 2],
+    rows: [(usize, usize); 2],
+    /// The strips that compute takes at once, if it takes several.
+    parallel_strips: Option<usize>,
+}
+
+/// Each row of an item is a transfer of its own, so rows want the widest items.
+const WIDE_ITEMS: Tuning = Tuning {
+    panels: [(384 << 10, 2), (96 << 10, 2)],
+    rows: [(768 << 10, 1), (256 << 10, 2)],
+    parallel_strips: None,
+};
 /// A GPU's L1 is small, and with one item in it nothing would be read while that is worked on.
 const GPU_ITEMS: [(usize, usize); 2] = [(256 << 10, 2), (48 << 10, 3)];
-/// The strips that a GPU's 128 threads take at once in f64, and in two turns in f32.
-const GPU_STRIPS: usize = 16;
-
-/// Which compute kernel an [`Operator`](super::Operator) runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum OperatorMethod {
-    /// Straight-line vector code with A's values in it, and common subexpressions shared.
-    Unrolled,
-    /// Straight-line vector code for A's pattern, which reads the values from a buffer.
-    Pattern,
-    /// A vector loop over A in a buffer. It is compiled once for each format.
-    Looped,
-    /// A loop over A in a buffer, on a Tensix's registers and vector unit. Only for f32 in rows.
-    Tensix,
-}
-
-impl OperatorMethod {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Unrolled => "unrolled",
-            Self::Pattern => "pattern",
-            Self::Looped => "looped",
-            Self::Tensix => "tensix",
-        }
-    }
-}
-
-/// How an [`Operator`](super::Operator) is launched. The columns are cut into items, and each core
-/// takes a run of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct OperatorLaunch {
-    /// The compute kernel.
-    pub method: OperatorMethod,
-    /// The bytes of each row that make an item.
-    pub item_bytes: usize,
-    /// The items that each buffer holds.
-    pub depth: usize,
-}
+const TUNING: PerProcessor<Tuning> = PerProcessor {
+    tensix: WIDE_ITEMS,
+    host: WIDE_ITEMS,
+    gpu: Tuning { panels: GPU_ITEMS, rows: GPU_ITEMS, parallel_strips: Some(16) },
+};
 
 impl Problem {
     /// The rows that an item takes in the buffers of B, of the old C, and of C.
@@ -69,52 +51,41 @@ impl Problem {
         [if self.a.terms() > 0 { k } else { 0 }, if self.beta != 0.0 { m } else { 0 }, m]
     }
 
-    pub(super) fn table_bytes(&self, method: OperatorMethod) -> usize {
-        if method == OperatorMethod::Unrolled { 0 } else { self.a.table_bytes(self.element_bytes) }
-    }
-
     /// The widest item for a method that weighs at most `bytes`, or else its narrowest.
-    fn item_bytes(&self, method: OperatorMethod, bytes: usize, gpu: bool) -> usize {
+    fn item_bytes(&self, method: OperatorMethod, bytes: usize, tuning: Tuning) -> usize {
         let unit = if method == OperatorMethod::Looped { LOOPED_BYTES } else { STRIP_BYTES };
         let units = (bytes / self.buffer_rows().iter().sum::<usize>().max(1) / unit).max(1);
-        match method {
-            OperatorMethod::Tensix => Format::F32.tile_bytes() as usize,
+        let widest = units.min(2 * PANEL_BYTES / unit);
+        match (method, tuning.parallel_strips) {
+            (OperatorMethod::Tensix, _) => Format::F32.tile_bytes() as usize,
             _ if self.panels => (unit << units.ilog2()).min(PANEL_BYTES),
             // Whole turns leave no thread idle.
-            _ if gpu && units >= GPU_STRIPS => {
-                unit * (units.min(2 * PANEL_BYTES / unit) / GPU_STRIPS * GPU_STRIPS)
-            }
-            _ if gpu => unit * units,
+            (_, Some(strips)) if units >= strips => unit * (widest / strips * strips),
+            (_, Some(_)) => unit * units,
             // With an odd number, the rows of a strip fall into different sets of a cache.
-            _ => unit * ((units.min(2 * PANEL_BYTES / unit) - 1) | 1),
+            (_, None) => unit * ((widest - 1) | 1),
         }
     }
 
     /// All that the target can run and its L1 can hold, the best guess first.
-    pub(super) fn launches(&self, session: &Session) -> Vec<OperatorLaunch> {
-        let vectors = session.supports(Capability::Vectors);
+    fn launches(&self, resources: &Resources) -> Vec<OperatorLaunch> {
+        let (vectors, tuning) = (resources.vectors, resources.tuning(TUNING));
         let rows: usize = self.buffer_rows().iter().sum();
         let unrolled = vectors
-            && (1..=MOST_UNROLLED_TERMS).contains(&self.a.terms())
-            && self.a.rows.len() <= MOST_UNROLLED_ROWS;
+            && (1..=MAX_UNROLLED_TERMS).contains(&self.a.terms())
+            && self.a.rows.len() <= MAX_UNROLLED_ROWS;
         let methods = [
             (OperatorMethod::Unrolled, unrolled && !self.a_in_buffer),
             (OperatorMethod::Pattern, unrolled),
             (OperatorMethod::Looped, vectors),
             (OperatorMethod::Tensix, self.format == Format::F32 && !self.panels),
         ];
-        let gpu = session.cuda_architecture().is_some();
-        let items = match self.panels {
-            _ if gpu => GPU_ITEMS,
-            true => PANEL_ITEMS,
-            false => ROW_ITEMS,
-        };
         let mut launches = Vec::new();
         for (method, _) in methods.into_iter().filter(|&(_, possible)| possible) {
             // A buffer that is not used still has a page, which is at most a tile.
-            let room = session.buffer_bytes().saturating_sub(self.table_bytes(method) + 3 * 4096);
-            for (bytes, depth) in items {
-                let item_bytes = self.item_bytes(method, bytes.min(room / depth), gpu);
+            let room = resources.l1_bytes.saturating_sub(self.table_bytes(method) + 3 * 4096);
+            for (bytes, depth) in if self.panels { tuning.panels } else { tuning.rows } {
+                let item_bytes = self.item_bytes(method, bytes.min(room / depth), tuning);
                 let depth = if method == OperatorMethod::Tensix { 2 } else { depth };
                 let depth = depth.min(room / item_bytes / rows.max(1));
                 let launch = OperatorLaunch { method, item_bytes, depth };
@@ -128,27 +99,48 @@ impl Problem {
         }
         launches
     }
+}
 
-    pub(super) fn candidates(&self, session: &Session) -> Vec<Candidate<OperatorLaunch>> {
-        let mut candidates: Vec<Candidate<OperatorLaunch>> = Vec::new();
-        for launch in self.launches(session) {
-            let mut name = launch.method.name().to_owned();
-            if candidates.iter().any(|earlier| earlier.name == name) {
-                name = format!("{name}-{}", launch.item_bytes / self.element_bytes);
-            }
-            let items = self.row_bytes(self.n).div_ceil(launch.item_bytes);
-            let vectors = launch.method != OperatorMethod::Tensix;
-            let counts = self
-                .cores
-                .map_or_else(|| streaming::core_counts(session, vectors, items), |n| vec![n]);
-            candidates.extend(counts.into_iter().map(|cores| Candidate::new(&name, cores, launch)));
-        }
-        candidates
+impl Op for Problem {
+    type Launch = OperatorLaunch;
+
+    fn key(&self) -> String {
+        let Problem { ref a, n, beta, format, panels, bakes_columns, .. } = *self;
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&[panels.into(), bakes_columns.into()]);
+        hasher.update(&a.table(beta, size_of::<f64>()));
+        let ([m, k], hash) = (a.shape(), &hasher.finalize().to_hex()[..32]);
+        format!("operator of {m} x {k} on {n} columns of {format}, {hash}")
     }
 
-    /// Says why there is no candidate.
-    pub(super) fn unsupported(&self, session: &Session) -> Error {
-        let what = match (session.supports(Capability::Vectors), self.format) {
+    fn operations(&self, resources: &Resources) -> usize {
+        // A command may bring more columns than the plan expects, up to all that DRAM holds.
+        let [m, k] = self.a.shape();
+        let columns = resources.dram_bytes / self.element_bytes() / (m + k + 1);
+        (if self.bakes_columns { self.n } else { columns }).saturating_mul(self.a.terms() + m + k)
+    }
+
+    fn candidates(
+        &self,
+        resources: &Resources,
+        cores: Option<usize>,
+    ) -> Result<Vec<Candidate<OperatorLaunch>>> {
+        let mut candidates: Vec<Candidate<OperatorLaunch>> = Vec::new();
+        for launch in self.launches(resources) {
+            let mut name = launch.method.name().to_owned();
+            if candidates.iter().any(|earlier| earlier.name == name) {
+                name = format!("{name}-{}", launch.item_bytes / self.element_bytes());
+            }
+            let items = self.row_bytes(self.n).div_ceil(launch.item_bytes);
+            let counts = match (cores, launch.method) {
+                (Some(cores), _) => vec![cores],
+                (None, OperatorMethod::Tensix) => vec![items.clamp(1, resources.cores)],
+                (None, _) => resources.vector_core_counts(items),
+            };
+            candidates.extend(counts.into_iter().map(|cores| Candidate::new(&name, cores, launch)));
+        }
+        Err(resources.unsupported(match (resources.vectors, self.format) {
+            _ if !candidates.is_empty() => return Ok(candidates),
             (false, Format::F64) => "an operator in f64, since it has no vectors; use f32".into(),
             (false, _) if self.panels => {
                 "an operator on panels, since it has no vectors; use rows".into()
@@ -158,24 +150,21 @@ impl Problem {
                 self.a.shape(),
                 self.a.terms()
             ),
-        };
-        Error::Unsupported { target: session.target(), what }
+        }))
     }
 
-    pub(super) fn program(&self, candidate: &Candidate<OperatorLaunch>) -> Result<Program> {
-        let launch @ OperatorLaunch { method, item_bytes, depth } = candidate.launch;
+    fn program(&self, _: &Resources, launch: &OperatorLaunch, _: usize) -> ProgramBuilder {
+        let OperatorLaunch { method, item_bytes, depth } = *launch;
         let (tensix, table_bytes) = (method == OperatorMethod::Tensix, self.table_bytes(method));
         let kernels =
-            sources::kernels("operator").source(Kernel::Compute, source::compute(self, &launch));
-        let mut program = Program::builder("operator")
-            .kernels(kernels)
-            .cores(0..candidate.cores)
+            skeleton::kernels("operator").source(Kernel::Compute, source::compute(self, launch));
+        let [m, k] = self.a.shape();
+        let flags = [self.panels, tensix, self.beta != 0.0].map(usize::from);
+        let shape = [&[m, k, self.a.terms(), item_bytes, table_bytes], &flags[..]].concat();
+        let mut program = skeleton::program("operator", kernels, &shape)
             .vectors(!tensix)
             .fp32_accumulate(tensix)
-            .buffer(Buffer::tiles(1, 1, Format::F32).page_bytes(table_bytes.max(64)))
-            // Each command gives the real sizes of the pages.
-            .page_accessor(Kernel::Reader, 64)
-            .page_accessor(Kernel::Writer, 64);
+            .buffer(Buffer::tiles(1, 1, Format::F32).page_bytes(table_bytes.max(64)));
         for (index, rows) in [0, 2, 16].into_iter().zip(self.buffer_rows()) {
             let tiles = Buffer::tiles(index, (depth * rows).max(1), self.format);
             program = program.buffer(match tensix {
@@ -185,9 +174,6 @@ impl Problem {
                     .page_bytes((rows * item_bytes).max(STRIP_BYTES)),
             });
         }
-        let [m, k] = self.a.shape();
-        let flags = [self.panels, tensix, self.beta != 0.0].map(usize::from);
-        let shape = [&[m, k, self.a.terms(), item_bytes, table_bytes], &flags[..]].concat();
-        Kernel::ALL.into_iter().fold(program, |all, kernel| all.args(kernel, &*shape)).build()
+        program
     }
 }

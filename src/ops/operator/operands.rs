@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2};
 
-use super::{PANEL_BYTES, Problem, STRIP_BYTES};
+use super::problem::{Problem, STRIP_BYTES};
 use crate::{
     Arg, Element, Error, Layout, Result, Tensor,
     tensor::{Packing, host_zeros},
@@ -57,7 +57,7 @@ impl View {
 
 /// A view that has been checked.
 pub(super) struct Placed {
-    tensor: Tensor,
+    pub tensor: Tensor,
     rows: Range<usize>,
     columns: Range<usize>,
     /// Of the matrix that it stands for.
@@ -81,26 +81,6 @@ impl Placed {
 }
 
 impl Problem {
-    /// The columns of a panel.
-    pub(super) fn panel(&self) -> usize {
-        PANEL_BYTES / self.element_bytes
-    }
-
-    /// The bytes of each row that kernels work through for `n` columns.
-    pub(super) fn row_bytes(&self, n: usize) -> usize {
-        let bytes = n.saturating_mul(self.element_bytes);
-        if self.panels { bytes.div_ceil(PANEL_BYTES).saturating_mul(PANEL_BYTES) } else { bytes }
-    }
-
-    /// The shape of the tensor that holds a matrix.
-    pub(super) fn stored(&self, [rows, n]: [usize; 2]) -> [usize; 2] {
-        if self.panels {
-            [n.div_ceil(self.panel()), rows.saturating_mul(self.panel())]
-        } else {
-            [rows, n]
-        }
-    }
-
     pub(super) fn place(&self, name: &str, view: View) -> Result<Placed> {
         let View { tensor, rows, columns } = view;
         let refuse = |why: String| Err(Error::shape(format!("{name} is {tensor:?}; {why}")));
@@ -119,7 +99,7 @@ impl Problem {
         if !within(&rows, height) || !within(&columns, width) {
             return refuse(format!("it has no rows {rows:?} and columns {columns:?}"));
         }
-        let strip = STRIP_BYTES / self.element_bytes;
+        let strip = STRIP_BYTES / self.element_bytes();
         if columns.start % strip != 0 {
             let first = columns.start;
             return refuse(format!(
@@ -165,7 +145,7 @@ impl Problem {
 
     /// Calls `visit` with each strip's columns, its panel, and where in that it starts.
     fn for_strips(&self, [rows, n]: [usize; 2], mut visit: impl FnMut(Range<usize>, usize, usize)) {
-        let strip = STRIP_BYTES / self.element_bytes;
+        let strip = STRIP_BYTES / self.element_bytes();
         for first in (0..n).step_by(strip) {
             visit(first..n.min(first + strip), first / self.panel(), first % self.panel() * rows);
         }
@@ -173,7 +153,7 @@ impl Problem {
 
     /// A matrix as panels, padded with zeros.
     pub(super) fn to_panels<T: Element>(&self, matrix: ArrayView2<'_, T>) -> Result<Array2<T>> {
-        let (shape, strip) = (matrix.dim().into(), STRIP_BYTES / self.element_bytes);
+        let (shape, strip) = (matrix.dim().into(), STRIP_BYTES / self.element_bytes());
         let [count, length] = self.stored(shape);
         let mut panels = host_zeros::<T>(count.saturating_mul(length))?;
         let matrix = matrix.as_standard_layout();
@@ -188,7 +168,7 @@ impl Problem {
     }
 
     pub(super) fn to_matrix<T: Element>(&self, panels: &Array2<T>, shape: [usize; 2]) -> Array2<T> {
-        let strip = STRIP_BYTES / self.element_bytes;
+        let strip = STRIP_BYTES / self.element_bytes();
         let mut values = bytemuck::zeroed_vec::<T>(shape[0] * shape[1]);
         self.for_strips(shape, |columns, panel, start| {
             let from = &panels.row(panel).to_slice().expect("a row is contiguous")[start..];

@@ -109,7 +109,7 @@ mod tests {
     use super::*;
     use crate::{
         Format,
-        ops::{operator::sparse::Entries, streaming::sample},
+        ops::{operator::sparse::Entries, samples::fraction},
     };
 
     fn scheduled(a: &Array2<f64>, share: bool) -> Vec<Sum> {
@@ -127,7 +127,7 @@ mod tests {
     fn every_schedule_multiplies_out_to_its_matrix() {
         for case in 0..300 {
             let (m, k) = (1 + case % 17, 1 + case % 13);
-            let entry = |(i, j)| (2.4 * sample(case * 1000 + i * k + j)).round();
+            let entry = |(i, j)| (2.4 * fraction(case * 1000 + i * k + j)).round();
             let a = Array2::from_shape_fn((m, k), entry);
             let mut found = Array2::zeros((m, k));
             let mut written = vec![0; m];

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt::Write};
 
 use super::{
-    OperatorLaunch, OperatorMethod, Problem, STRIP_BYTES,
+    problem::{OperatorLaunch, OperatorMethod, Problem, STRIP_BYTES},
     schedule::{self, Operand, Sum},
 };
 use crate::Format;
@@ -28,7 +28,7 @@ pub(super) fn compute(problem: &Problem, launch: &OperatorLaunch) -> String {
                  constexpr bool kReadsC = {}, kHasTable = {};\n\n#include \"unrolled.h\"\n\n\
                  KM_INLINE void strip([[maybe_unused]] In table, In b, [[maybe_unused]] In old, Out c) {{",
                 problem.a.terms(),
-                step / problem.element_bytes,
+                step / problem.element_bytes(),
                 problem.beta != 0.0,
                 !baked,
             ));

@@ -2,14 +2,14 @@
 
 use ndarray::ArrayView2;
 
-use crate::{Element, Error, Format, Result, ops::streaming};
+use crate::{Element, Error, Format, Result, ops::formats};
 
 /// The longest side of A. It is far beyond what L1 can hold, and bounds the host's memory.
 const MAX_SIDE: usize = 1 << 20;
 
 /// A as it was given: its `(row, column, value)` in row-major order, with one for each place.
 #[derive(Clone, Debug)]
-pub(super) struct Entries {
+pub struct Entries {
     shape: [usize; 2],
     entries: Vec<(usize, usize, f64)>,
 }
@@ -36,7 +36,7 @@ impl Entries {
 
 /// Rows of terms, each a column and its value, in the order of their columns.
 #[derive(Clone, Debug)]
-pub(super) struct Sparse {
+pub struct Sparse {
     pub rows: Vec<Vec<(usize, f64)>>,
     pub columns: usize,
 }
@@ -56,7 +56,7 @@ impl Sparse {
         }
         let mut rows = vec![Vec::new(); m];
         for entries in entries.chunk_by(|a, b| a.0 == b.0).filter(|_| alpha != 0.0) {
-            let values = streaming::constants("alpha A", entries, alpha, format)?;
+            let values = formats::constants("alpha A", entries, alpha, format)?;
             let terms = entries.iter().map(|entry| entry.1).zip(values);
             rows[entries[0].0] = terms.filter(|term| term.1 != 0.0).collect();
         }

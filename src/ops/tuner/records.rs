@@ -1,6 +1,6 @@
 //! The tuner's records: one JSON file for each thing that was tuned.
 //!
-//! A record is only a shortcut. One that is damaged, of another version or for another question
+//! A record is only a shortcut. One that is damaged, of another version or for another key
 //! counts as absent, and the winner that it names must be among the plan's own candidates.
 
 use std::{
@@ -12,14 +12,18 @@ use std::{
 use komorebi_device::Draft;
 use serde::{Deserialize, Serialize};
 
-use super::{Aim, Candidate, Outcome, Plan};
-use crate::{Error, Result, version::Version};
+use super::outcomes::{Aim, Outcome};
+use crate::{
+    Error, Result,
+    ops::{Candidate, Plan},
+    version::Version,
+};
 
-const MOST_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 
 /// All that decides a winner. The release is no part of it, so that records outlive an update.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Question {
+struct RecordKey {
     version: Version<1>,
     target: String,
     grid: String,
@@ -32,16 +36,16 @@ struct Question {
 #[derive(Serialize, Deserialize)]
 struct Content<C> {
     #[serde(flatten)]
-    question: Question,
+    key: RecordKey,
     winner: C,
     outcomes: Vec<Outcome>,
 }
 
 /// The place of one record, which may not exist yet.
-pub(super) struct Record {
+pub(super) struct RecordFile {
     folder: PathBuf,
     path: PathBuf,
-    question: Question,
+    key: RecordKey,
 }
 
 /// Of the serde form, which unlike `Debug`'s holds everything and is the same with every compiler.
@@ -53,7 +57,7 @@ fn hash(value: &impl Serialize) -> Result<String> {
     Ok(blake3::hash(&text).to_hex()[..32].to_owned())
 }
 
-impl Record {
+impl RecordFile {
     pub fn of<P: Plan>(
         plan: &P,
         candidates: &[Candidate<P::Launch>],
@@ -65,7 +69,7 @@ impl Record {
             Some(folder) => folder.to_owned(),
             None => session.cache_folder()?.join("tuning"),
         };
-        let question = Question {
+        let key = RecordKey {
             version: Version,
             target: session.target().name().into(),
             grid: session.grid().to_string(),
@@ -73,25 +77,24 @@ impl Record {
             plan: plan.key(),
             candidates: hash(&candidates)?,
         };
-        Ok(Self { path: folder.join(hash(&question)? + ".json"), folder, question })
+        Ok(Self { path: folder.join(hash(&key)? + ".json"), folder, key })
     }
 
     pub fn read<'a, C>(&self, candidates: &'a [C]) -> Option<(&'a C, Vec<Outcome>)>
     where
         C: PartialEq + for<'de> Deserialize<'de>,
     {
-        let file = BufReader::new(fs::File::open(&self.path).ok()?.take(MOST_BYTES));
+        let file = BufReader::new(fs::File::open(&self.path).ok()?.take(MAX_BYTES));
         let content: Content<C> = serde_json::from_reader(file)
             .inspect_err(|error| tracing::warn!("{} is ignored: {error}", self.path.display()))
             .ok()?;
         let winner = candidates.iter().find(|&candidate| *candidate == content.winner)?;
-        (content.question == self.question).then_some((winner, content.outcomes))
+        (content.key == self.key).then_some((winner, content.outcomes))
     }
 
     /// Writes it whole or not at all.
     pub fn write(&self, winner: &impl Serialize, outcomes: &[Outcome]) -> Result<()> {
-        let content =
-            Content { question: self.question.clone(), winner, outcomes: outcomes.to_vec() };
+        let content = Content { key: self.key.clone(), winner, outcomes: outcomes.to_vec() };
         let write = || -> io::Result<()> {
             fs::create_dir_all(&self.folder)?;
             Draft::replace(&self.path, 0o600, &serde_json::to_vec_pretty(&content)?)

@@ -1,26 +1,21 @@
-//! The matrix product. `device-kernels/ops/matmul/handlers.h` explains how it is cut up
-//! for the matrix unit, and `device-kernels/ops/gemm/handlers.h` for true f32 and f64.
-
-mod candidates;
-mod emulated;
-mod gpu;
-pub(super) mod problem;
-pub(super) mod product;
-pub(super) mod reference;
-mod vectors;
+//! The public type of a product of two tensors.
 
 use std::time::Duration;
 
 use ndarray::Axis;
 
 use super::{
-    Candidate, Plan, Trial,
-    checks::{check_operand, tile_height, tile_layout},
+    problem::{Blocking, Problem},
+    reference::{self, Reference},
 };
-use crate::{Command, Error, Fidelity, Format, Layout, Program, Result, Session, Tensor};
-use problem::{Blocking, Problem};
-use product::Product;
-use reference::Reference;
+use crate::{
+    Command, Error, Fidelity, Format, Layout, Program, Result, Session, Tensor,
+    ops::{
+        Plan, Trial,
+        checks::{check_operand, tile_height, tile_layout},
+        skeleton::{Planned, plan_methods},
+    },
+};
 
 /// A plan for C = alpha A B + beta C, where A is `m` x `k` and B is `k` x `n`.
 ///
@@ -42,7 +37,9 @@ use reference::Reference;
 /// # Ok::<(), komorebi::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Matmul(Product);
+pub struct Matmul {
+    planned: Planned<Problem>,
+}
 
 /// The shapes and settings of a [`Matmul`].
 #[derive(Clone, Debug)]
@@ -143,7 +140,7 @@ impl MatmulBuilder {
                 )));
             }
         }
-        Product::new(session, problem, self.cores).map(Matmul)
+        Ok(Matmul { planned: Planned::new(session, problem.checked()?, self.cores)? })
     }
 }
 
@@ -184,29 +181,29 @@ impl Matmul {
 
     /// Its program, on the first [`cores`](Self::cores) of the grid.
     pub fn program(&self) -> &Program {
-        &self.0.program
+        &self.planned.program
     }
 
     /// How many cores its program takes.
     pub fn cores(&self) -> usize {
-        self.0.candidate.cores
+        self.planned.candidate.cores
     }
 
     /// See [`Plan::patience`].
     pub fn patience(&self) -> Duration {
-        self.0.problem.patience()
+        self.planned.timeout()
     }
 
     /// Makes a tensor of zeros for C.
     pub fn output(&self) -> Result<Tensor> {
-        let Problem { batches, m, n, output, .. } = self.0.problem;
+        let Problem { batches, m, n, output, .. } = *self.planned.op;
         let shape: Vec<_> = batches.into_iter().chain([m, n]).collect();
-        self.0.session.zeros_in(shape, output, tile_layout(self.0.problem.height()))
+        self.planned.session.zeros_in(shape, output, tile_layout(self.planned.op.height()))
     }
 
     /// The command that sets `c` to alpha `a` `b` + beta `c`. It is exclusive.
     pub fn command(&self, a: &Tensor, b: &Tensor, c: &Tensor) -> Result<Command> {
-        let problem @ &Problem { batches, left, right, output, heights, .. } = &self.0.problem;
+        let problem @ &Problem { batches, left, right, output, heights, .. } = &*self.planned.op;
         let batched = [a.shape().len() > 2, b.shape().len() > 2, true];
         let (tensors, formats) = ([a, b, c], [left, right, output]);
         for (index, (name, matrix)) in stored_shapes(problem).into_iter().enumerate() {
@@ -220,7 +217,7 @@ impl Matmul {
                 tile_layout(heights[index]),
             )?;
         }
-        self.0.command(tensors, c, [batched[0], batched[1]])
+        self.planned.multiply(tensors, c, [batched[0], batched[1]])
     }
 
     /// Loads the program, multiplies into a new C of zeros, and stops. For a C of your own, give
@@ -236,36 +233,10 @@ impl Plan for Matmul {
     type Launch = Blocking;
     type Reference = Reference;
 
-    fn session(&self) -> &Session {
-        &self.0.session
-    }
-
-    fn key(&self) -> String {
-        self.0.problem.key()
-    }
-
-    fn candidates(&self) -> Vec<Candidate<Blocking>> {
-        self.0.candidates()
-    }
-
-    fn candidate(&self) -> &Candidate<Blocking> {
-        &self.0.candidate
-    }
-
-    fn with(&self, candidate: &Candidate<Blocking>) -> Result<Self> {
-        self.0.with(candidate).map(Self)
-    }
-
-    fn program(&self) -> &Program {
-        self.program()
-    }
-
-    fn patience(&self) -> Duration {
-        self.patience()
-    }
+    plan_methods!();
 
     fn reference(&self) -> Result<Reference> {
-        let (session, problem) = (&self.0.session, &self.0.problem);
+        let (session, problem) = (&self.planned.session, &*self.planned.op);
         let (mut a, mut b) = reference::operands(problem);
         if problem.transposes[0] {
             a.swap_axes(1, 2);

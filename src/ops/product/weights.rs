@@ -1,8 +1,9 @@
 //! A layer's weights, in the order in which they are read.
 
+use komorebi_tile::TILE;
 use ndarray::{AsArray, Ix1, Ix2};
 
-use crate::{Element, Error, Format, Panels, Result, Session, Tensor, ops::matmul::problem::TILE};
+use crate::{Element, Error, Format, Panels, Result, Session, Tensor};
 
 /// The registers hold the sums of so many tiles, and in bf16 they are the NoC's largest packet.
 const WIDEST_STRIP: usize = 8;

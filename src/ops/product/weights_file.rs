@@ -9,11 +9,12 @@ use std::{
 
 use bytemuck::{Pod, Zeroable};
 use komorebi_device::Draft;
+use komorebi_tile::TILE;
 use ndarray::Array2;
 
 use super::weights::{FORMATS, Weights, bias_format, panels};
 use crate::{
-    Element, Error, Format, Layout, Result, Session, Tensor, ops::matmul::problem::TILE, version,
+    Element, Error, Format, Layout, Result, Session, Tensor, ops::formats::element_bytes, version,
 };
 
 const MAGIC: [u8; 8] = *b"KMRGEMV\0";
@@ -101,7 +102,7 @@ impl Weights {
         let shape @ [n, k] = [header.n as usize, header.k as usize];
         let pages = panels(n).blocks([k.div_ceil(TILE), n.div_ceil(TILE)]);
         let page_bytes = panels(n).block_tiles() * format.tile_bytes() as usize;
-        let bias_element = bias_format(format).tile_bytes() as usize / (TILE * TILE);
+        let bias_element = element_bytes(bias_format(format));
         let bias_bytes = n.saturating_mul(usize::from(header.has_bias) * bias_element);
         let needed = pages as u128 * page_bytes as u128
             + bias_bytes as u128

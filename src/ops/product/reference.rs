@@ -7,29 +7,13 @@
 use ndarray::{Array2, Array3, ArrayD, Axis};
 
 use super::problem::Problem;
-use crate::{Command, Format, Tensor, ops::Trial};
+use crate::{
+    Command, Tensor,
+    ops::{Trial, formats::roundoff, samples::small_integer},
+};
 
 const ROW_PERIOD: usize = 37;
 const COLUMN_PERIOD: usize = 41;
-
-/// A whole number from -3 to 3 that looks random.
-pub fn small(row: usize, column: usize, seed: usize) -> i8 {
-    let mix = |x: u64, part: usize| {
-        let x = (x ^ part as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        x ^ x >> 29
-    };
-    ([row, column, seed].into_iter().fold(1, mix) % 7) as i8 - 3
-}
-
-/// The most that the packer changes a value, as a share of the largest.
-pub fn rounding(format: Format) -> f64 {
-    match format {
-        Format::Bf16 => 1.0 / 256.0,
-        Format::Bfp8 => 1.0 / 64.0,
-        Format::Bfp4 => 1.0 / 4.0,
-        _ => 0.0,
-    }
-}
 
 /// A as `[batches, m, k]`, and B as `[k, n]`.
 pub fn operands(problem: &Problem) -> (Array3<i8>, Array2<i8>) {
@@ -40,22 +24,23 @@ pub fn operands(problem: &Problem) -> (Array3<i8>, Array2<i8>) {
 }
 
 fn periods(problem: &Problem) -> (Array2<i8>, Array2<i8>) {
-    let lines = |count, seed| Array2::from_shape_fn((count, problem.k), |(i, k)| small(i, k, seed));
+    let lines =
+        |count, seed| Array2::from_shape_fn((count, problem.k), |(i, k)| small_integer(i, k, seed));
     (lines(ROW_PERIOD, 1), lines(COLUMN_PERIOD, 2))
 }
 
 /// What beta multiplies.
 pub fn addend(problem: &Problem, row: usize, column: usize) -> f64 {
-    small(if problem.bias { 0 } else { row }, column, 3).into()
+    small_integer(if problem.bias { 0 } else { row }, column, 3).into()
 }
 
 /// Operands on the device, and what a product must make of them.
 #[derive(Debug)]
 pub struct Reference {
-    pub(in crate::ops) a: Tensor,
-    pub(in crate::ops) b: Tensor,
-    pub(in crate::ops) c: Tensor,
-    pub(in crate::ops) bias: Option<Tensor>,
+    pub(super) a: Tensor,
+    pub(super) b: Tensor,
+    pub(super) c: Tensor,
+    pub(super) bias: Option<Tensor>,
     initial: Option<ArrayD<f64>>,
     expected: ArrayD<f64>,
     tolerance: f64,
@@ -63,11 +48,7 @@ pub struct Reference {
 
 impl Reference {
     /// `a` and `b` hold what [`operands`] gave, and `bias` a row of [`addend`].
-    pub(in crate::ops) fn new(
-        problem: &Problem,
-        [a, b, c]: [Tensor; 3],
-        bias: Option<Tensor>,
-    ) -> Self {
+    pub(super) fn new(problem: &Problem, [a, b, c]: [Tensor; 3], bias: Option<Tensor>) -> Self {
         let (rows, columns) = periods(problem);
         let table = rows.mapv(f64::from).dot(&columns.mapv(f64::from).t());
         let of_c = |element: &dyn Fn(usize, usize, usize) -> f64| {
@@ -84,11 +65,11 @@ impl Reference {
             .then(|| of_c(&|batch, i, j| addend(problem, batch + i, j)));
         let largest = table.fold(0.0, |most: f64, value| most.max(value.abs()));
         let largest = alpha.abs() * largest + 3.0 * beta.abs();
-        let tolerance = largest * (rounding(problem.output) + 1e-6);
+        let tolerance = largest * (roundoff(problem.output) + 1e-6);
         Self { a, b, c, bias, initial, expected, tolerance }
     }
 
-    pub(in crate::ops) fn trial(&self, command: Command) -> Trial<'_> {
+    pub(super) fn trial(&self, command: Command) -> Trial<'_> {
         let trial = Trial::new(command, &self.c, self.expected.view(), self.tolerance);
         match &self.initial {
             Some(initial) => trial.starting_from(initial.view()),

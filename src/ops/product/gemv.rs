@@ -1,26 +1,21 @@
-//! A layer of weights applied to a few tokens.
-//!
-//! It runs on the matmul's kernels, with X as A in short tiles, the packed W transposed as B, and
-//! the bias in the place of the old C.
+//! The public type of a layer of weights applied to a few tokens.
 
-mod file;
-mod weights;
-
-use std::time::Duration;
-
+use komorebi_tile::TILE;
 use ndarray::{Array1, AsArray, Axis, Dimension};
 
 use super::{
-    Blocking, Candidate, Plan, Trial,
-    checks::{check_operand, tile_height, tile_layout},
-    matmul::{
-        problem::{Problem, TILE},
-        product::Product,
-        reference::{self, Reference},
+    problem::{Blocking, Problem},
+    reference::{self, Reference},
+    weights::{self, Weights},
+};
+use crate::{
+    Command, Element, Error, Fidelity, Format, Layout, Program, Result, Session, Tensor,
+    ops::{
+        Plan, Trial,
+        checks::{check_operand, tile_height, tile_layout},
+        skeleton::{Planned, plan_methods},
     },
 };
-use crate::{Command, Element, Error, Fidelity, Format, Layout, Program, Result, Session, Tensor};
-pub use weights::Weights;
 
 /// A plan for Y = X W<sup>T</sup> + bias, where X is `[tokens, k]` and W is `[n, k]`.
 ///
@@ -40,7 +35,7 @@ pub use weights::Weights;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Gemv {
-    product: Product,
+    planned: Planned<Problem>,
     weights: Weights,
 }
 
@@ -69,8 +64,7 @@ impl GemvBuilder {
         Self { output: Some(format), ..self }
     }
 
-    /// The layout of X and Y. The default is the shortest tiles that hold the tokens, on a
-    /// target that has short tiles;
+    /// The layout of X and Y. The default is the shortest tiles that hold the tokens.
     /// [`Layout::Tile`] is a matmul's, and makes one token cost as much as 32.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout: Some(layout), ..self }
@@ -105,10 +99,8 @@ impl GemvBuilder {
             )));
         }
         let height = match self.layout {
-            None if session.supports(crate::Capability::ShortTiles) => {
-                tokens.min(TILE).next_power_of_two() as u32
-            }
-            layout => tile_height("X", tokens, layout.unwrap_or(Layout::Tile))?,
+            None => tokens.min(TILE).next_power_of_two() as u32,
+            Some(layout) => tile_height("X", tokens, layout)?,
         };
         let [n, k] = weights.shape();
         let bias = weights.bias.is_some();
@@ -123,7 +115,7 @@ impl GemvBuilder {
             bias,
             ..Problem::new("gemv", [tokens, k, n])
         };
-        Ok(Gemv { product: Product::new(session, problem, self.cores)?, weights })
+        Ok(Gemv { planned: Planned::new(session, problem.checked()?, self.cores)?, weights })
     }
 }
 
@@ -152,27 +144,27 @@ impl Gemv {
         if own != given {
             return Err(Error::shape(format!("the weights must be {own}, and are {given}")));
         }
-        Ok(Self { product: self.product.clone(), weights: weights.clone() })
+        Ok(Self { planned: self.planned.clone(), weights: weights.clone() })
     }
 
     /// Its program, on the first [`cores`](Self::cores) of the grid.
     pub fn program(&self) -> &Program {
-        &self.product.program
+        &self.planned.program
     }
 
     /// How many cores its program takes.
     pub fn cores(&self) -> usize {
-        self.product.candidate.cores
+        self.planned.candidate.cores
     }
 
     /// The layout of X and Y.
     pub fn layout(&self) -> Layout {
-        tile_layout(self.product.problem.height())
+        tile_layout(self.planned.op.height())
     }
 
     /// Puts X on the device: `[tokens, k]`, or `[k]` for one token.
     pub fn input<'a, T: Element, D: Dimension>(&self, x: impl AsArray<'a, T, D>) -> Result<Tensor> {
-        let (x, problem) = (x.into(), &self.product.problem);
+        let (x, problem) = (x.into(), &*self.planned.op);
         if x.shape() != self.shape_like(x.shape(), problem.k) {
             return Err(Error::shape(format!(
                 "X of shape {:?} does not suit W of shape {:?}; this plan takes {:?}",
@@ -181,27 +173,27 @@ impl Gemv {
                 [problem.m, problem.k]
             )));
         }
-        self.product.session.tensor_in(x, problem.left, self.layout())
+        self.planned.session.tensor_in(x, problem.left, self.layout())
     }
 
     /// Makes a tensor of zeros for Y, which is `[tokens, n]`.
     pub fn output(&self) -> Result<Tensor> {
-        let Problem { m, n, output, .. } = self.product.problem;
-        self.product.session.zeros_in([m, n], output, self.layout())
+        let Problem { m, n, output, .. } = *self.planned.op;
+        self.planned.session.zeros_in([m, n], output, self.layout())
     }
 
     /// The command that sets `y` from `x`. It is exclusive.
     pub fn command(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
-        let Problem { k, n, left, output, .. } = self.product.problem;
+        let Problem { k, n, left, output, .. } = *self.planned.op;
         check_operand("X", x, &self.shape_like(x.shape(), k), left, self.layout())?;
         check_operand("Y", y, &self.shape_like(y.shape(), n), output, self.layout())?;
         let addend = self.weights.bias.as_ref().unwrap_or(y);
-        self.product.command([x, &self.weights.packed, y], addend, [false; 2])
+        self.planned.multiply([x, &self.weights.packed, y], addend, [false; 2])
     }
 
     /// Loads the program, applies the layer, and stops. If `x` has one axis, so has the result.
     pub fn run(&self, x: &Tensor) -> Result<Tensor> {
-        let Problem { n, output, .. } = self.product.problem;
+        let Problem { n, output, .. } = *self.planned.op;
         let y = self.session().zeros_in(self.shape_like(x.shape(), n), output, self.layout())?;
         self.execute([self.command(x, &y)?])?;
         Ok(y)
@@ -209,7 +201,7 @@ impl Gemv {
 
     /// The shape of X or Y with so many columns. One token may do without its axis.
     fn shape_like(&self, given: &[usize], columns: usize) -> Vec<usize> {
-        match (given.len(), self.product.problem.m) {
+        match (given.len(), self.planned.op.m) {
             (1, 1) => vec![columns],
             (_, tokens) => vec![tokens, columns],
         }
@@ -220,36 +212,10 @@ impl Plan for Gemv {
     type Launch = Blocking;
     type Reference = Reference;
 
-    fn session(&self) -> &Session {
-        &self.product.session
-    }
-
-    fn key(&self) -> String {
-        self.product.problem.key()
-    }
-
-    fn candidates(&self) -> Vec<Candidate<Blocking>> {
-        self.product.candidates()
-    }
-
-    fn candidate(&self) -> &Candidate<Blocking> {
-        &self.product.candidate
-    }
-
-    fn with(&self, candidate: &Candidate<Blocking>) -> Result<Self> {
-        Ok(Self { product: self.product.with(candidate)?, weights: self.weights.clone() })
-    }
-
-    fn program(&self) -> &Program {
-        self.program()
-    }
-
-    fn patience(&self) -> Duration {
-        self.product.problem.patience()
-    }
+    plan_methods!();
 
     fn reference(&self) -> Result<Reference> {
-        let problem = &self.product.problem;
+        let problem = &*self.planned.op;
         let (x, w) = reference::operands(problem);
         let mut weights = Weights::pack(self.session(), w.t(), problem.right)?;
         if problem.bias {
@@ -262,7 +228,7 @@ impl Plan for Gemv {
 
     fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
         let Reference { a, b, c, bias, .. } = reference;
-        let command = self.product.command([a, b, c], bias.as_ref().unwrap_or(c), [false; 2])?;
+        let command = self.planned.multiply([a, b, c], bias.as_ref().unwrap_or(c), [false; 2])?;
         Ok(reference.trial(command))
     }
 }

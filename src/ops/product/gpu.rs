@@ -1,12 +1,12 @@
 //! The candidates that only a GPU has. Their kernels are `device-kernels/ops/cuda-gemv` and
 //! `cuda-matmul`. None has run on a GPU, so their sizes and their order are reasoned, not measured.
 
-use std::cmp::Reverse;
+use komorebi_tile::TILE;
 
-use super::problem::{Blocking, Gpu, Problem, Room, TILE};
+use super::problem::{Blocking, Gpu, Problem};
 use crate::{
-    Buffer, Format, Kernel, Program, Result,
-    ops::{Candidate, sources},
+    Buffer, Format, Kernel, ProgramBuilder,
+    ops::{Candidate, formats::element_bytes, resources::Resources, skeleton},
 };
 
 const WARPS: usize = 4;
@@ -15,48 +15,47 @@ const CHUNK_BYTES: usize = 512;
 const TILE_BYTES: usize = 2048;
 /// A ring of this size keeps an SM's share of the memory's bandwidth on its way.
 const GEMV_RING_BYTES: usize = 96 << 10;
-const MOST_MATMUL_STAGES: usize = 5;
-const MOST_RANKS: usize = 8;
+const MAX_MATMUL_STAGES: usize = 5;
+const MAX_RANKS: usize = 8;
 /// With fewer tiles of k for each warp, a further rank costs more than it saves.
 const SHORTEST_PART: usize = 2;
 
-/// Puts the GPU's own candidates before the portable ones, and of those the widest first.
-pub fn extend(
+/// The best guess first.
+pub fn candidates(
     problem: &Problem,
-    room: Room,
+    resources: &Resources,
     cores: Option<usize>,
-    portable: &mut Vec<Candidate<Blocking>>,
-) {
-    // A multicast goes through the GPU's memory, so it saves no reads.
-    portable.sort_by_key(|way| (way.launch.lattice.is_some(), Reverse(way.cores)));
-    let room = Room { cores: cores.unwrap_or(room.cores), ..room };
-    let own = blockings(problem, room).into_iter().map(|(name, way)| {
-        Candidate::new(name, cores.unwrap_or(shares(problem, &way).min(room.cores)), way)
-    });
-    portable.splice(..0, own);
+) -> Vec<Candidate<Blocking>> {
+    let resources = &resources.on(cores.unwrap_or(resources.cores));
+    let candidate = |(name, way)| {
+        Candidate::new(name, cores.unwrap_or(shares(problem, &way).min(resources.cores)), way)
+    };
+    blockings(problem, resources).into_iter().map(candidate).collect()
 }
 
-/// Each named way that fits the room, the best guess first.
-pub fn blockings(problem: &Problem, room: Room) -> Vec<(String, Blocking)> {
+/// Each named way that fits the target, the best guess first.
+fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)> {
     let suits = [problem.left, problem.right] == [Format::Bf16; 2]
         && [Format::Bf16, Format::F32].contains(&problem.output)
         && !problem.tiles().contains(&0)
         && problem.count() > 0;
     let mut ways: Vec<_> = match problem.strip {
-        _ if !suits || !room.gpu => Vec::new(),
+        _ if !suits || resources.cuda_architecture.is_none() => Vec::new(),
         Some(_) if problem.m <= TILE => {
-            let both = |width| [false, true].map(|splits| gemv(problem, room, width, splits));
+            let both = |width| [false, true].map(|splits| gemv(problem, resources, width, splits));
             [2, 1].into_iter().flat_map(both).flatten().collect()
         }
-        _ => [[4, 4], [4, 2], [2, 2]].iter().filter_map(|&b| matmul(problem, room, b)).collect(),
+        _ => {
+            [[4, 4], [4, 2], [2, 2]].iter().filter_map(|&b| matmul(problem, resources, b)).collect()
+        }
     };
-    ways.sort_by_key(|(_, way)| bytes_of_a_core(problem, way, room.cores));
+    ways.sort_by_key(|(_, way)| bytes_of_a_core(problem, way, resources.cores));
     ways
 }
 
 /// The pieces of work that cores can take.
 fn shares(problem: &Problem, way: &Blocking) -> usize {
-    problem.count() * way.panels[0] * way.panels[1] * way.split
+    problem.panel_count(way) * way.split
 }
 
 /// What the busiest core reads, which is the guess at its time.
@@ -75,25 +74,29 @@ fn cut(problem: &Problem, block: [usize; 2], step: usize, gpu: Gpu) -> Blocking 
     Blocking { gpu: Some(gpu), ..Blocking::plain(panels, block, step) }
 }
 
-/// The tokens of one `mma`.
-fn eights(problem: &Problem) -> usize {
+fn mma_token_blocks(problem: &Problem) -> usize {
     problem.height().div_ceil(8) as usize
 }
 
 fn gemv_stage_bytes(problem: &Problem, width: usize) -> usize {
-    WARPS * (width * TILE_BYTES + eights(problem) * CHUNK_BYTES)
+    WARPS * (width * TILE_BYTES + mma_token_blocks(problem) * CHUNK_BYTES)
 }
 
 fn sums_bytes(problem: &Problem, width: usize) -> usize {
-    2 * width * eights(problem) * CHUNK_BYTES
+    2 * width * mma_token_blocks(problem) * CHUNK_BYTES
 }
 
-fn gemv(problem: &Problem, room: Room, width: usize, splits: bool) -> Option<(String, Blocking)> {
+fn gemv(
+    problem: &Problem,
+    resources: &Resources,
+    width: usize,
+    splits: bool,
+) -> Option<(String, Blocking)> {
     let [_, k, n] = problem.tiles();
-    let ranks = (room.cores / n.div_ceil(width)).min(k / WARPS / SHORTEST_PART).min(MOST_RANKS);
+    let ranks = (resources.cores / n.div_ceil(width)).min(k / WARPS / SHORTEST_PART).min(MAX_RANKS);
     let split = if splits { ranks } else { 1 };
     let exchanged = if splits { split * sums_bytes(problem, width) } else { 0 };
-    let ring = room.l1_bytes.checked_sub(exchanged)?.min(GEMV_RING_BYTES);
+    let ring = resources.l1_bytes.checked_sub(exchanged)?.min(GEMV_RING_BYTES);
     let stages = ring / gemv_stage_bytes(problem, width);
     let name = format!("mma-{}1x{width}", if splits { "split-" } else { "" });
     let way = Blocking { split, ..cut(problem, [1, width], 1, Gpu::Gemv(stages)) };
@@ -104,18 +107,23 @@ fn matmul_stage_bytes([rows, columns]: [usize; 2], step: usize) -> usize {
     (rows + columns) * step * TILE_BYTES
 }
 
-fn matmul(problem: &Problem, room: Room, block: [usize; 2]) -> Option<(String, Blocking)> {
-    let stages = |step| (room.l1_bytes / matmul_stage_bytes(block, step)).min(MOST_MATMUL_STAGES);
+fn matmul(
+    problem: &Problem,
+    resources: &Resources,
+    block: [usize; 2],
+) -> Option<(String, Blocking)> {
+    let stages =
+        |step| (resources.l1_bytes / matmul_stage_bytes(block, step)).min(MAX_MATMUL_STAGES);
     // The warps meet once a stage, so stages are long where enough of them fit.
     let step = if stages(2) >= 4 { 2 } else { 1 };
     let way = cut(problem, block, step, Gpu::Matmul(stages(step)));
     (stages(step) >= 2).then(|| (format!("mma-{}x{}", block[0], block[1]), way))
 }
 
-pub fn program(problem: &Problem, way: &Blocking, gpu: Gpu, cores: usize) -> Result<Program> {
+pub fn program(problem: &Problem, way: &Blocking, gpu: Gpu, cores: usize) -> ProgramBuilder {
     match gpu {
         Gpu::Gemv(stages) => gemv_program(problem, way, stages, cores),
-        Gpu::Matmul(stages) => matmul_program(problem, way, stages, cores),
+        Gpu::Matmul(stages) => matmul_program(problem, way, stages),
     }
 }
 
@@ -123,55 +131,49 @@ fn ring(bytes: usize) -> Buffer {
     Buffer::tiles(0, bytes / TILE_BYTES, Format::Bf16)
 }
 
-fn output_bytes(problem: &Problem) -> usize {
-    if problem.output == Format::F32 { 4 } else { 2 }
-}
-
-fn gemv_program(problem: &Problem, way: &Blocking, stages: usize, cores: usize) -> Result<Program> {
+fn gemv_program(problem: &Problem, way: &Blocking, stages: usize, cores: usize) -> ProgramBuilder {
     let Blocking { block: [_, width], panels: [_, panels], split, .. } = *way;
-    let mut program = Program::builder(problem.name)
-        .kernels(sources::kernels("cuda-gemv"))
-        .cores(0..cores)
+    let (&Problem { k, n, bias, .. }, height) = (problem, problem.height() as usize);
+    let (strip, output_bytes) = (problem.strip.unwrap_or(1), element_bytes(problem.output));
+    let words = [k, n, strip, height, bias.into(), output_bytes, panels, split, cores];
+    let mut program = skeleton::program(problem.name, skeleton::kernels("cuda-gemv"), &words)
         .buffer(ring(stages * gemv_stage_bytes(problem, width)))
-        .compile_args(Kernel::Compute, (width, eights(problem), stages));
+        .compile_args(Kernel::Compute, (width, mma_token_blocks(problem), stages));
     if split > 1 {
         for (index, pages) in [(4, split - 1), (24, 1)] {
             let buffer = Buffer::tiles(index, pages, Format::F32);
             program = program.buffer(buffer.page_bytes(sums_bytes(problem, width)));
         }
     }
-    let (&Problem { k, n, bias, .. }, height) = (problem, problem.height() as usize);
-    let (strip, output_bytes) = (problem.strip.unwrap_or(1), output_bytes(problem));
-    let words = [k, n, strip, height, bias.into(), output_bytes, panels, split, cores];
-    Kernel::ALL.into_iter().fold(program, |all, kernel| all.args(kernel, &words[..])).build()
+    program
 }
 
-fn matmul_program(
-    problem: &Problem,
-    way: &Blocking,
-    stages: usize,
-    cores: usize,
-) -> Result<Program> {
+fn matmul_program(problem: &Problem, way: &Blocking, stages: usize) -> ProgramBuilder {
     let ([m, _, n], strip) = (problem.tiles(), problem.strip.unwrap_or(0));
     let sizes = [way.block, [way.step, stages], problem.transposes.map(usize::from)];
     let [adds, bias] = [problem.beta != 0.0, problem.bias].map(usize::from);
-    let words = [problem.count(), m, problem.k, n, strip, adds, bias, output_bytes(problem)];
-    Program::builder(problem.name)
-        .kernels(sources::kernels("cuda-matmul"))
-        .cores(0..cores)
+    let words =
+        [problem.count(), m, problem.k, n, strip, adds, bias, element_bytes(problem.output)];
+    skeleton::program(problem.name, skeleton::kernels("cuda-matmul"), &words)
         .buffer(ring(stages * matmul_stage_bytes(way.block, way.step)))
         .compile_args(Kernel::Compute, sizes.as_flattened())
-        .args(Kernel::Compute, &words[..])
-        .build()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn room(cores: usize, kib: usize) -> Room {
-        let (packer_adds, emulated, gpu) = (true, false, true);
-        Room { cores, grid_columns: 13, l1_bytes: kib << 10, packer_adds, emulated, gpu }
+    fn gpu(cores: usize, kib: usize) -> Resources {
+        Resources {
+            cores,
+            grid_columns: 13,
+            l1_bytes: kib << 10,
+            dram_bytes: 4 << 30,
+            vectors: true,
+            packer_accumulates: true,
+            cuda_architecture: Some(90),
+            target: crate::Target::Cuda,
+        }
     }
 
     fn layer(tokens: usize, k: usize, n: usize) -> Problem {
@@ -187,26 +189,26 @@ mod tests {
     fn large_products_fill_each_kind_of_gpu_and_have_32_kib_on_their_way() {
         let layers = [1, 8, 32, 33].map(|tokens| layer(tokens, 8192, 8192));
         let others = [layer(32, 8192, 512), Problem::new("matmul", [4096; 3])];
-        for room in [room(130, 214), room(104, 150), room(80, 86)] {
+        for resources in &[gpu(130, 214), gpu(104, 150), gpu(80, 86)] {
             for problem in layers.iter().chain(&others) {
-                let way = blockings(problem, room)[0].1;
+                let way = blockings(problem, resources)[0].1;
                 let (stages, stage) = match way.gpu.unwrap() {
                     Gpu::Gemv(stages) => (stages, gemv_stage_bytes(problem, way.block[1])),
                     Gpu::Matmul(stages) => (stages, matmul_stage_bytes(way.block, way.step)),
                 };
                 let sums = if way.split > 1 { sums_bytes(problem, way.block[1]) } else { 0 };
-                assert!(stages * stage + way.split * sums <= room.l1_bytes, "{way:?}");
+                assert!(stages * stage + way.split * sums <= resources.l1_bytes, "{way:?}");
                 assert!((stages - 1) * stage >= 32 << 10, "{way:?}");
-                assert!(2 * shares(problem, &way) > room.cores, "{way:?}");
+                assert!(2 * shares(problem, &way) > resources.cores, "{way:?}");
             }
         }
     }
 
     #[test]
     fn only_bf16_operands_on_a_gpu_get_the_tensor_core_candidates() {
-        let (plain, gpu) = (Problem::new("matmul", [64; 3]), room(130, 214));
+        let (plain, gpu) = (Problem::new("matmul", [64; 3]), &gpu(130, 214));
         assert_eq!(blockings(&plain, gpu).len(), 3);
-        assert_eq!(blockings(&plain, Room { gpu: false, ..gpu }), []);
+        assert_eq!(blockings(&plain, &Resources { cuda_architecture: None, ..*gpu }), []);
         assert_eq!(blockings(&Problem { left: Format::F32, ..plain.clone() }, gpu), []);
         assert_eq!(blockings(&Problem { right: Format::F32, ..plain }, gpu), []);
     }

@@ -1,61 +1,22 @@
 //! Trying a plan's candidates, and keeping the quickest that is right.
 
+mod outcomes;
+mod records;
+
 use std::{
     fmt,
     path::PathBuf,
     time::{Duration, Instant},
 };
 
-use serde::{Deserialize, Serialize};
+pub use outcomes::{Aim, Outcome, Verdict};
+use records::RecordFile;
 
-use super::{Candidate, Plan, records::Record};
+use super::plan::{Candidate, Plan};
 use crate::{Capability, Error, Load, Result};
 
 /// A candidate that takes this many times as long as the best so far is not timed again.
 const HOPELESS: f64 = 2.0;
-
-/// Which time a [`Tuner`] makes short.
-///
-/// [`Tuner`] has an example.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Aim {
-    /// What the host waits, from the submit to the event.
-    #[default]
-    Wall,
-    /// The device's own clock. On the emulator that is the modelled card's.
-    Device,
-}
-
-/// What became of a candidate.
-///
-/// [`Tuner`] has an example.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It was right, and its quickest run took so many microseconds.
-    Timed(f64),
-    /// It gave a wrong answer, of which this is the first element.
-    Wrong(String),
-    /// It could not be loaded or run, for this reason.
-    Failed(String),
-}
-
-/// A candidate that was tried.
-///
-/// [`Tuner`] has an example.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// The candidate's name.
-    pub name: String,
-    /// Its cores.
-    pub cores: usize,
-    /// How it did.
-    pub verdict: Verdict,
-}
 
 /// How far a tuning has come.
 ///
@@ -161,7 +122,7 @@ impl<'a> Tuner<'a> {
     /// The plan with its recorded winner chosen, if there is a record. It runs nothing.
     pub fn recall<P: Plan>(&self, plan: &P) -> Result<Option<P>> {
         let candidates = plan.candidates();
-        let record = Record::of(plan, &candidates, self.aim, self.folder.as_deref())?;
+        let record = RecordFile::of(plan, &candidates, self.aim, self.folder.as_deref())?;
         record.read(&candidates).map(|(winner, _)| plan.with(winner)).transpose()
     }
 
@@ -176,7 +137,7 @@ impl<'a> Tuner<'a> {
         if candidates.is_empty() {
             return Ok(tuning);
         }
-        let record = Record::of(plan, &candidates, self.aim, self.folder.as_deref())?;
+        let record = RecordFile::of(plan, &candidates, self.aim, self.folder.as_deref())?;
         if let Some((winner, outcomes)) = record.read(&candidates).filter(|_| !self.fresh) {
             return Ok(Tuning { best: Some(plan.with(winner)?), outcomes, remembered: true });
         }
@@ -219,22 +180,22 @@ impl<'a> Tuner<'a> {
         best: f64,
     ) -> Result<Verdict> {
         let plan = plan.with(candidate)?;
-        let (session, patience) = (plan.session(), plan.patience());
+        let (session, timeout) = (plan.session(), plan.patience());
         let untimed = plan.program().uses_vectors() && session.supports(Capability::ModelledTime);
         if self.aim == Aim::Device && untimed {
             return Ok(Verdict::Failed("it has no modelled time".into()));
         }
         let trial = plan.trial(reference)?;
         trial.prepare()?;
-        let run = session.load(Load::new(plan.program()).deadline(patience))?;
-        run.wait(run.submit(trial.command.clone())?, patience)?;
+        let run = session.load(Load::new(plan.program()).deadline(timeout))?;
+        run.wait(run.submit(trial.command.clone())?, timeout)?;
         if let Some(mistake) = trial.mistake()? {
             return Ok(Verdict::Wrong(mistake));
         }
         let mut least = f64::INFINITY;
         for _ in 0..self.repeats {
             let (command, start) = (trial.command.clone(), Instant::now());
-            let device = run.wait(run.submit(command)?, patience)?.elapsed();
+            let device = run.wait(run.submit(command)?, timeout)?.elapsed();
             least = least.min(match self.aim {
                 Aim::Wall => start.elapsed().div_duration_f64(Duration::from_micros(1)),
                 Aim::Device => device.microseconds(),

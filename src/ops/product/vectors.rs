@@ -1,13 +1,21 @@
 //! The candidates for true f32 and f64. Their kernels are `device-kernels/ops/gemm`.
 
-use komorebi_tile::FACE;
+use komorebi_tile::{FACE, TILE};
 
-use super::problem::{Blocking, Problem, Room, TILE};
-use crate::{Buffer, Kernel, Program, Result, ops::sources};
+use super::problem::{Blocking, Problem};
+use crate::{
+    Buffer, Kernel, ProgramBuilder,
+    ops::{
+        Candidate,
+        formats::element_bytes,
+        resources::{PerProcessor, Resources},
+        skeleton,
+    },
+};
 
-/// The name of every candidate here. They differ only in their cores.
-pub const NAME: &str = "vectors";
-
+/// The steps that the buffers of A and B should hold, the best first. The emulator runs a core's
+/// kernels in turns, so there double buffering would only shrink the blocks.
+const DEPTHS: PerProcessor<&[usize]> = PerProcessor { tensix: &[], host: &[1], gpu: &[2, 1] };
 /// The side, in tiles, of the panel for which a step's length is chosen.
 const TYPICAL_PANEL: usize = 8;
 /// The largest panel that is considered, in rows and columns of tiles.
@@ -54,13 +62,9 @@ impl Operand {
             true => ([problem.stored_tiles()[1], 1], [next_row, next_column]),
             false => ([1, self.outer_tiles], [next_column, next_row]),
         };
-        let tile_bytes = self.tile_elements() * element_bytes(problem);
+        let tile_bytes = self.tile_elements() * element_bytes(problem.output);
         [&[tile_bytes][..], &pages, &tiles_in_block, &within_tile].concat()
     }
-}
-
-fn element_bytes(problem: &Problem) -> usize {
-    problem.output.tile_bytes() as usize / (TILE * TILE)
 }
 
 /// The index, pages and bytes of a page of each buffer that `handlers.h` names.
@@ -85,7 +89,7 @@ fn buffers(
         (24, 1, rows * output_row),
         (25, problem.transposes[1].into(), transposed_columns * step * TILE),
     ]
-    .map(|(index, pages, elements)| (index, pages, elements * element_bytes(problem)))
+    .map(|(index, pages, elements)| (index, pages, elements * element_bytes(problem.output)))
 }
 
 fn l1_bytes(problem: &Problem, panel: [usize; 2], step: usize, depth: usize) -> usize {
@@ -93,18 +97,30 @@ fn l1_bytes(problem: &Problem, panel: [usize; 2], step: usize, depth: usize) -> 
 }
 
 /// The tiles along k in a step. They decide the order of the sums, so the cores have no say in them.
-fn step(problem: &Problem, room: Room, depth: usize) -> usize {
+fn step(problem: &Problem, resources: &Resources, depth: usize) -> usize {
     let [m, k, n] = problem.tiles().map(|tiles| tiles.max(1));
     let panel = [m.min(TYPICAL_PANEL), problem.strip.unwrap_or(n.min(TYPICAL_PANEL))];
     let each_tile = l1_bytes(problem, panel, 1, depth) - l1_bytes(problem, panel, 0, depth);
-    let longest = (room.l1_bytes * 3 / 8 / each_tile).clamp(1, MAX_STEP);
+    let longest = (resources.l1_bytes * 3 / 8 / each_tile).clamp(1, MAX_STEP);
     k.div_ceil(k.div_ceil(longest))
 }
 
+/// They differ only in their cores.
+pub fn candidates(
+    problem: &Problem,
+    resources: &Resources,
+    cores: Option<usize>,
+) -> Vec<Candidate<Blocking>> {
+    let [m, _, n] = problem.tiles();
+    let pieces = problem.count() * m * n.div_ceil(problem.strip.unwrap_or(1));
+    let counts = cores.map_or_else(|| resources.vector_core_counts(pieces), |cores| vec![cores]);
+    let on =
+        |cores| Some(Candidate::new("vectors", cores, blocking(problem, &resources.on(cores))?));
+    counts.into_iter().filter_map(on).collect()
+}
+
 /// The panels that should keep the busiest core the least time, if any fit L1.
-pub fn blocking(problem: &Problem, room: Room) -> Option<Blocking> {
-    // The emulator runs a core's kernels in turns, so double buffering would only shrink the blocks.
-    let depths: &[usize] = if room.emulated { &[1] } else { &[2, 1] };
+fn blocking(problem: &Problem, resources: &Resources) -> Option<Blocking> {
     let [m, _, n] = problem.tiles().map(|tiles| tiles.max(1));
     let widths = problem.strip.map_or(1..=n.min(MAX_PANEL[1]), |strip| strip..=strip);
     let share_of_rows = problem.m.clamp(1, TILE) as f64 / TILE as f64;
@@ -112,13 +128,15 @@ pub fn blocking(problem: &Problem, room: Room) -> Option<Blocking> {
         let panels = problem.count() * m.div_ceil(rows) * n.div_ceil(columns);
         let copies = rows as f64 * share_of_rows + columns as f64;
         let panel = (rows * columns) as f64 * share_of_rows + COPY_COST * copies;
-        panels.max(1).div_ceil(room.cores) as f64 * panel
+        panels.max(1).div_ceil(resources.cores) as f64 * panel
     };
-    depths.iter().find_map(|&depth| {
-        let step = step(problem, room, depth);
+    resources.tuning(DEPTHS).iter().find_map(|&depth| {
+        let step = step(problem, resources, depth);
         let fitting = (1..=m.min(MAX_PANEL[0])).flat_map(|rows| {
             let panels = widths.clone().map(move |columns| [rows, columns]);
-            panels.take_while(move |&panel| l1_bytes(problem, panel, step, depth) <= room.l1_bytes)
+            panels.take_while(move |&panel| {
+                l1_bytes(problem, panel, step, depth) <= resources.l1_bytes
+            })
         });
         let [rows, columns] = fitting.min_by(|a, b| time(a).total_cmp(&time(b)))?;
         let panels = [m.div_ceil(rows), n.div_ceil(columns)];
@@ -132,7 +150,7 @@ fn words(problem: &Problem, blocking: &Blocking) -> Vec<usize> {
     let last = |length: usize| (length + TILE - 1) % TILE + 1;
     let matrices = if m == 0 || n == 0 { 0 } else { problem.count() };
     let mut words = vec![matrices, m, n, last(problem.m), last(problem.n), k, last(problem.k)];
-    words.extend([element_bytes(problem), problem.height() as usize]);
+    words.extend([element_bytes(problem.output), problem.height() as usize]);
     words.extend([(problem.beta != 0.0).into(), problem.bias.into(), problem.strip.unwrap_or(0)]);
     words.extend([blocking.panels[0], blocking.panels[1], blocking.step]);
     let in_lines = |it: &Operand| [it.line_elements(blocking.step), it.tile_elements()];
@@ -143,22 +161,14 @@ fn words(problem: &Problem, blocking: &Blocking) -> Vec<usize> {
 }
 
 /// `depth` is the number of steps that the buffers of A and B hold.
-pub fn program(
-    problem: &Problem,
-    blocking: &Blocking,
-    depth: usize,
-    cores: usize,
-) -> Result<Program> {
+pub fn program(problem: &Problem, blocking: &Blocking, depth: usize) -> ProgramBuilder {
     let face_rows = problem.m.clamp(1, FACE).next_power_of_two();
     let [transposes_left, transposes_right] = problem.transposes.map(usize::from);
-    let constants = (element_bytes(problem), face_rows, transposes_left, transposes_right);
-    let mut program = Program::builder(problem.name)
-        .kernels(sources::kernels("gemm"))
-        .cores(0..cores)
+    let constants = (element_bytes(problem.output), face_rows, transposes_left, transposes_right);
+    let words = words(problem, blocking);
+    let mut program = skeleton::program(problem.name, skeleton::kernels("gemm"), &words)
         .vectors(true)
-        .compile_args(Kernel::Compute, constants)
-        .page_accessor(Kernel::Reader, 64)
-        .page_accessor(Kernel::Writer, 64);
+        .compile_args(Kernel::Compute, constants);
     let [rows, columns] = problem.panel(blocking);
     let panel = [rows, problem.strip.unwrap_or(columns)];
     for (index, pages, bytes) in buffers(problem, panel, blocking.step, depth) {
@@ -166,6 +176,5 @@ pub fn program(
             program = program.buffer(Buffer::tiles(index, pages, problem.output).page_bytes(bytes));
         }
     }
-    let words = words(problem, blocking);
-    Kernel::ALL.into_iter().fold(program, |all, kernel| all.args(kernel, &words[..])).build()
+    program
 }

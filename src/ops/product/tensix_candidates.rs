@@ -1,0 +1,146 @@
+//! The ways to cut a product up for a Tensix's matrix unit.
+
+use super::{
+    problem::{Blocking, Movers, Problem},
+    ranking,
+};
+use crate::ops::{Candidate, resources::Resources};
+
+/// Tiles along k in one step. Longer steps mean fewer barriers, and fewer spills of the sums.
+const LONGEST_STEP: usize = 16;
+/// More would take the leader longer to add up than they save.
+const MAX_RANKS: usize = 16;
+/// The core counts that are tried, beside the whole grid.
+const FEWER_CORES: [usize; 2] = [32, 8];
+/// Up to so many tile products, one core is tried too.
+const SMALL: usize = 1024;
+
+/// All candidates, the best guess first. With `cores` given they all have so many, idle or not.
+pub fn all(
+    problem: &Problem,
+    resources: &Resources,
+    cores: Option<usize>,
+) -> Vec<Candidate<Blocking>> {
+    let products = problem.tiles().into_iter().fold(problem.count(), usize::saturating_mul);
+    let fewer = FEWER_CORES.into_iter().chain((products <= SMALL).then_some(1));
+    let counts = match cores {
+        Some(cores) => vec![cores],
+        None => fewer.filter(|&count| count < resources.cores).chain([resources.cores]).collect(),
+    };
+    let mut list: Vec<Candidate<Blocking>> = Vec::new();
+    for count in counts {
+        for (name, launch) in blockings(problem, &resources.on(count)) {
+            let cores = cores.unwrap_or(busy_cores(problem, &launch, resources).min(count));
+            if !list.iter().any(|known| (known.cores, known.launch) == (cores, launch)) {
+                list.push(Candidate::new(name, cores, launch));
+            }
+        }
+    }
+    ranking::sort(problem, resources, &mut list);
+    list
+}
+
+fn busy_cores(problem: &Problem, blocking: &Blocking, resources: &Resources) -> usize {
+    match blocking.lattice {
+        Some([rows, columns]) => (rows - 1) * resources.grid_columns + columns,
+        None => (problem.panel_count(blocking) * blocking.split).max(1),
+    }
+}
+
+/// Each named way that fits the target.
+fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)> {
+    let [m, k, n] = problem.tiles().map(|tiles| tiles.max(1));
+    let cut = |panel: [usize; 2], block| {
+        shaped(problem, [m.div_ceil(panel[0]), n.div_ceil(panel[1])], block)
+    };
+    let mut ways = Vec::new();
+    let mut offer = |name: String, way: Option<Blocking>| ways.extend(way.map(|way| (name, way)));
+
+    let blocks: &[[usize; 2]] = match m {
+        1 => &[[1, 8], [1, 4], [1, 1]],
+        _ if n == 1 => &[[8, 1], [4, 1], [1, 1]],
+        _ => &[[4, 2], [2, 4], [2, 2], [1, 1]],
+    };
+    let thin = m <= 2 && k >= 4;
+    for &block @ [rows, columns] in blocks {
+        let plain = cut(block, block);
+        let cores_of_a_panel =
+            resources.cores.checked_div(problem.panel_count(&plain)).unwrap_or(1);
+        let split = cores_of_a_panel.min(k / 2).min(MAX_RANKS);
+        let sharing =
+            [(Movers::Reader, ""), (Movers::Both, "-both"), (Movers::BothByTile, "-tiles")];
+        let kinds = if thin { 2 + usize::from(problem.strip.is_some() && columns == 8) } else { 1 };
+        for (movers, suffix) in sharing.into_iter().take(kinds) {
+            // A step of wide strips is long enough when it has a page in each bank.
+            let longest = if columns == 8 || movers.period().is_some() { 8 } else { LONGEST_STEP };
+            let plain = Blocking { movers, ..plain };
+            let fit = |way| with_step(problem, resources, way, longest);
+            let again = problem.panel_count(&plain) > resources.cores && plain.panels[1] > 1;
+            let kept = (again && !problem.transposes[0] && problem.tiles()[1] > 0)
+                .then(|| fit(Blocking { keeps_left: true, ..plain }))
+                .flatten()
+                .filter(|kept| kept.step >= k.min(4));
+            offer(format!("registers-{rows}x{columns}{suffix}"), kept.or_else(|| fit(plain)));
+            let split = (2..=split).rev().find_map(|split| fit(Blocking { split, ..plain }));
+            offer(format!("split-{rows}x{columns}{suffix}"), split);
+        }
+    }
+    for side in [4, 8] {
+        let way = with_step(problem, resources, cut([side; 2], [4, 2]), LONGEST_STEP);
+        offer(format!("panels-{side}x{side}"), way.filter(|_| m > 1 && n > 1));
+    }
+    for block @ [rows, columns] in [[2, 2], [4, 2]] {
+        offer(format!("multicast-{rows}x{columns}"), lattice(problem, resources, block));
+    }
+    ways.retain(|(_, way)| resources.packer_accumulates || problem.holds(way));
+    ways
+}
+
+/// The plainest blocking with these panels, and blocks that are no larger than `block`.
+fn shaped(problem: &Problem, panels: [usize; 2], block: [usize; 2]) -> Blocking {
+    let way = Blocking::plain(panels, block, 1);
+    let panel = problem.panel(&way);
+    Blocking { block: [0, 1].map(|axis| block[axis].min(panel[axis])), ..way }
+}
+
+/// The blocking with the longest steps that fit L1, if any do.
+fn with_step(
+    problem: &Problem,
+    resources: &Resources,
+    way: Blocking,
+    longest: usize,
+) -> Option<Blocking> {
+    let k = problem.tiles()[1].div_ceil(way.split).max(1);
+    // Both movers have a share only if there are several steps.
+    let longest = longest.min(if way.movers.period().is_some() { k.div_ceil(4) } else { k });
+    let even = |step: usize| k.div_ceil(k.div_ceil(step));
+    let mut ways = (1..=longest).rev().map(|step| Blocking { step: even(step), ..way });
+    ways.find(|way| problem.l1_bytes(way) <= resources.l1_bytes)
+}
+
+/// The largest rectangle of cores, with the largest panels that leave room for fair steps.
+fn lattice(problem: &Problem, resources: &Resources, block: [usize; 2]) -> Option<Blocking> {
+    let [m, k, n] = problem.tiles();
+    let columns = resources.cores.min(resources.grid_columns).min(n);
+    let rows = (1 + (resources.cores - columns) / resources.grid_columns).min(m);
+    if rows * columns < 2 || k == 0 {
+        return None;
+    }
+    let mut panels = [rows, columns];
+    while panels[0] <= m && panels[1] <= n {
+        let lattice = Some([rows, columns]);
+        let way = Blocking { lattice, movers: Movers::OneEach, ..shaped(problem, panels, block) };
+        // Nothing is multiplied until the first step has come, so there should be several.
+        let longest = (k / 8).clamp(4, LONGEST_STEP);
+        let fair =
+            with_step(problem, resources, way, longest).filter(|way| 2 * way.step >= k.min(8));
+        if fair.is_some() {
+            return fair;
+        }
+        match problem.panel(&way) {
+            [high, wide] if high >= wide => panels[0] += rows,
+            _ => panels[1] += columns,
+        }
+    }
+    None
+}

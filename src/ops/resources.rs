@@ -1,0 +1,76 @@
+//! What a target offers to ops. This is the only place where they learn anything about it.
+
+use std::{num::NonZero, thread};
+
+use crate::{Capability, Error, Session, Target};
+
+/// An op's tuning constants, for each kind of processor that may run its kernels.
+#[derive(Debug)]
+pub struct PerProcessor<T> {
+    pub tensix: T,
+    /// The host's CPU, under the emulator.
+    pub host: T,
+    pub gpu: T,
+}
+
+/// The cores, memory and units that a plan may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    pub cores: usize,
+    pub grid_columns: usize,
+    /// What the buffers of one core may take.
+    pub l1_bytes: usize,
+    pub dram_bytes: usize,
+    pub vectors: bool,
+    /// Whether the packer can add sums up in L1, so that they need not stay in the registers.
+    pub packer_accumulates: bool,
+    /// The compute capability, if kernels may use CUDA's own instructions.
+    pub cuda_architecture: Option<u32>,
+    pub(super) target: Target,
+}
+
+impl Resources {
+    pub fn of(session: &Session) -> Self {
+        Self {
+            cores: session.cores(),
+            grid_columns: session.grid().columns as usize,
+            l1_bytes: session.buffer_bytes(),
+            dram_bytes: session.dram_bytes() as usize,
+            vectors: session.supports(Capability::Vectors),
+            packer_accumulates: session.supports(Capability::PackerAccumulation),
+            cuda_architecture: session.cuda_architecture(),
+            target: session.target(),
+        }
+    }
+
+    /// This target's row of a table.
+    pub fn tuning<T>(&self, table: PerProcessor<T>) -> T {
+        match self.target {
+            Target::Metal => table.tensix,
+            Target::Emulator => table.host,
+            Target::Cuda => table.gpu,
+        }
+    }
+
+    /// The same with fewer cores.
+    pub fn on(self, cores: usize) -> Self {
+        Self { cores, ..self }
+    }
+
+    /// The numbers of cores worth trying for a kernel on `km::Vector` that has so many pieces of work,
+    /// the best guess first.
+    pub fn vector_core_counts(&self, pieces: usize) -> Vec<usize> {
+        // The emulator is quickest with a few cores for each thread, whose buffers stay in the caches.
+        let threads = thread::available_parallelism().map_or(1, NonZero::get);
+        let (all, host) = ([self.cores; 3], [4 * threads, 2 * threads, threads]);
+        let counts = self.tuning(PerProcessor { tensix: all, host, gpu: all });
+        let mut counts = Vec::from(counts.map(|count| count.min(self.cores).min(pieces).max(1)));
+        counts.dedup();
+        counts
+    }
+
+    /// `what` completes "the target cannot run ...".
+    pub fn unsupported(&self, what: impl Into<String>) -> Error {
+        Error::Unsupported { target: self.target, what: what.into() }
+    }
+}
