@@ -34,31 +34,24 @@
 
 #![forbid(unsafe_code)]
 
-mod abi;
-mod args;
-mod command;
+mod base;
+mod chip;
 pub mod compare;
-mod console;
-mod debugging;
 pub mod engines;
-mod error;
-mod event;
-mod launch;
-mod limit;
-mod machine;
 pub mod ops;
 mod program;
 mod run;
 mod session;
 mod target;
-mod tensor;
 pub mod testing;
-mod threads;
-mod timings;
 pub mod trace;
-mod unfinished;
-mod version;
-mod wording;
+mod values;
+
+use base::{abi, console, error, limit, text as wording, version};
+use chip::{self as machine, unfinished};
+use run::launch;
+use session::debugging;
+use values::{args, command, event, tensor, timings};
 
 pub use args::{Arg, IntoArgs};
 pub use command::{Command, Handler};
@@ -71,13 +64,13 @@ pub use komorebi_tile::{Fidelity, Format, Panels, ParseError};
 pub use limit::Limit;
 pub use ndarray;
 pub use program::{
-    Broadcast, Buffer, BufferPair, Dynamic, Kernels, Pattern, Program, ProgramBuilder,
+    Broadcast, Buffer, BufferPair, Dynamic, Kernels, Pattern, Program, ProgramBuilder, Thread,
+    ThreadResult,
 };
 pub use run::{Load, Run};
 pub use session::{Session, SessionBuilder};
 pub use target::Target;
 pub use tensor::{Element, Layout, Tensor, pack};
-pub use threads::{Thread, ThreadResult};
 pub use timings::{Statistics, Timings};
 
 #[doc(hidden)]

@@ -12,6 +12,7 @@ mod lower;
 mod macros;
 mod movement;
 mod names;
+mod thread;
 
 use std::{collections::BTreeMap, ops::Range, path::PathBuf, sync::Arc};
 
@@ -28,6 +29,7 @@ pub use lower::kernel_headers;
 pub(crate) use lower::{Lowering, Runtime};
 pub(crate) use macros::{check_define, numbers};
 pub use movement::{BufferPair, Pattern};
+pub use thread::{Thread, ThreadResult};
 
 use crate::{Error, command::Cores};
 

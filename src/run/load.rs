@@ -5,11 +5,11 @@ use std::{mem::offset_of, ops::Range, sync::Arc, time::Duration};
 use bytemuck::Zeroable;
 use komorebi_device::{ComputeSpec, CoreGroup, ThreadSpec};
 
+use super::threads::{self, Placed};
 use crate::{
     Arg, Error, Kernel, Program, Result, Thread, abi, event,
     machine::{Claim, Machine},
     program::{Lowering, Mail, Runtime, Sources},
-    threads::{self, Placed},
 };
 
 /// The programs of a run, and its limits. A `&Program` converts to one with the defaults.

@@ -1,17 +1,16 @@
 //! Runs: loaded programs that take commands.
 
+mod active;
 mod checked;
-mod drain;
 mod encode;
-mod engine;
-mod exchange;
+mod hang;
+pub(crate) mod launch;
 mod load;
 mod queue;
-mod scene;
 mod scripts;
 mod starts;
-mod status;
 mod threads;
+mod wait_any;
 
 use std::{
     mem,
@@ -19,12 +18,12 @@ use std::{
     time::Duration,
 };
 
+pub(crate) use active::Engine;
+use active::Goal;
 pub use checked::Checked;
-pub(crate) use engine::Engine;
-use engine::Goal;
+pub(crate) use hang::Scene;
 pub use load::Load;
 use load::Plan;
-pub(crate) use scene::Scene;
 pub use starts::Upload;
 
 use crate::{
@@ -59,7 +58,7 @@ use crate::{
 pub struct Run {
     engine: Arc<Engine>,
     /// What the last `wait_any` left of its list.
-    drain: Mutex<drain::Drain>,
+    drain: Mutex<wait_any::Drain>,
 }
 
 impl Run {

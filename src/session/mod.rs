@@ -1,6 +1,7 @@
 //! What can be asked of a machine.
 
 mod builder;
+pub(crate) mod debugging;
 
 use std::{ops::Range, path::PathBuf, sync::Arc, time::Duration};
 

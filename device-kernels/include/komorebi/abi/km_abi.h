@@ -1,6 +1,6 @@
 // What the host, the dispatcher and the workers agree on. Plain C, and only 32-bit words.
 //
-// `src/abi.rs` has the same definitions, and a test holds each size, offset and value to these.
+// `src/base/abi.rs` has the same definitions, and a test compares each size, offset and value.
 // A word that the NoC writes has a 16-byte chunk to itself, since only those arrive whole.
 #pragma once
 

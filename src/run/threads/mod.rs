@@ -1,12 +1,15 @@
 //! A run's threads while they go on, and what they leave.
 
+mod start;
+
 use std::{mem::offset_of, time::Duration};
 
 use bytemuck::Zeroable;
 use komorebi_device::{Activity, KernelState};
 
 use super::{Goal, Run};
-use crate::{Error, Label, Result, ThreadResult, abi, machine::Machine, threads::Placed};
+use crate::{Error, Label, Result, ThreadResult, abi, machine::Machine};
+pub(super) use start::{Placed, prepare};
 
 #[derive(Debug)]
 struct Record {

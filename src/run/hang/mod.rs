@@ -4,6 +4,9 @@
 //! lines, and the waits that do not go through the runtime. Kernels that do the same at the same
 //! line are folded, and those that are only idle are left out.
 
+mod exchange;
+mod status;
+
 use std::{
     collections::{BTreeMap, HashMap},
     ops::Range,
@@ -13,7 +16,9 @@ use std::{
 use bytemuck::Zeroable;
 use komorebi_device::{Activity, KernelState};
 
-use super::{Plan, status::Wait};
+use status::Wait;
+
+use super::Plan;
 use crate::{Error, Kernel, Label, Report, Site, abi, machine::Machine, wording};
 
 const MOST_LABELS: usize = 6;

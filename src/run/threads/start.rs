@@ -5,7 +5,7 @@ use std::{mem::offset_of, sync::Arc};
 use bytemuck::Zeroable;
 use komorebi_device::{ThreadSpec, X280Core};
 
-use super::Thread;
+use crate::Thread;
 use crate::{
     Arg, Error, Kernel, Layout, Result, abi, args,
     command::Cores,

@@ -1,10 +1,6 @@
 //! Threads: C programs on the card's X280 cores.
 
-mod start;
-
 use std::{collections::BTreeMap, ops::Range, time::Duration};
-
-pub(crate) use start::{Placed, prepare};
 
 use crate::{Arg, Elapsed, IntoArgs, Kernel, Kernels, Load, Program, Tensor, abi, command::Cores};
 
@@ -29,17 +25,17 @@ use crate::{Arg, Elapsed, IntoArgs, Kernel, Kernels, Load, Program, Tensor, abi,
 #[derive(Clone, Debug)]
 #[must_use = "a thread does nothing until it is loaded"]
 pub struct Thread {
-    files: Kernels,
-    file: String,
-    clusters: Vec<u32>,
-    words: Vec<Arg>,
+    pub(crate) files: Kernels,
+    pub(crate) file: String,
+    pub(crate) clusters: Vec<u32>,
+    pub(crate) words: Vec<Arg>,
     /// Each is one tensor, or one for each cluster.
-    regions: Vec<Vec<Tensor>>,
-    defines: BTreeMap<String, String>,
-    deadline: Duration,
-    until_stopped: bool,
-    serve_all: bool,
-    served: Vec<(Cores, u32, u32)>,
+    pub(crate) regions: Vec<Vec<Tensor>>,
+    pub(crate) defines: BTreeMap<String, String>,
+    pub(crate) deadline: Duration,
+    pub(crate) until_stopped: bool,
+    pub(crate) serve_all: bool,
+    pub(crate) served: Vec<(Cores, u32, u32)>,
 }
 
 impl Thread {

@@ -1,5 +1,7 @@
 //! What a session, its tensors and its run share: the device, and who has what of it.
 
+pub(crate) mod unfinished;
+
 use std::{
     cell::RefCell,
     collections::{BTreeSet, HashSet},

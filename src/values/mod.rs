@@ -1,0 +1,7 @@
+//! What users pass to a session and get back: tensors, arguments, commands and events.
+
+pub(crate) mod args;
+pub(crate) mod command;
+pub(crate) mod event;
+pub(crate) mod tensor;
+pub(crate) mod timings;
