@@ -1,5 +1,6 @@
-//! Embeds the emulator's headers.
+//! Embeds the emulator's headers, and those that the table of the kernel API gives it.
 
 fn main() -> std::io::Result<()> {
+    komorebi_kernel_api::embed_headers("emulator")?;
     komorebi_device::embed::folder("include", "headers.rs")
 }

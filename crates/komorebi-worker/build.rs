@@ -7,6 +7,7 @@ use std::{env, path::PathBuf, process::Command};
 fn main() {
     println!("cargo:rerun-if-changed=src");
     println!("cargo:rustc-check-cfg=cfg(worker_image)");
+    komorebi_kernel_api::embed_formulas().expect("OUT_DIR can be written");
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     let target = variable("TARGET");
     let out = PathBuf::from(variable("OUT_DIR"));

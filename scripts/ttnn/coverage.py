@@ -27,7 +27,6 @@ import cpp
 import trial
 
 ROOT = Path(__file__).resolve().parents[2]
-HEADERS = (ROOT / "crates/komorebi-emulator/include", ROOT / "device-kernels/include")
 TESTS = ROOT / "tests/kernel_api/kernels"
 # Its tests look at reports, and not at values.
 BROKEN = TESTS / "mistakes.cpp"
@@ -52,12 +51,18 @@ class Kernel:
     lacks: set[str]
 
 
-def our_names(scratch: Path) -> set[str]:
+def our_headers(scratch: Path) -> Path:
+    """Many of the emulator's headers are generated. A new project gets a copy of them all."""
+    command = ["cargo", "run", "-q", "--locked", "-p", "kmr", "--", "new", scratch / "project"]
+    subprocess.run(command, cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
+    return scratch / "project/.komorebi/include"
+
+
+def our_names(folder: Path) -> set[str]:
     """Every name in the emulator's headers, once the preprocessor has expanded their macros."""
     names: set[str] = set()
     headers = [
         path
-        for folder in HEADERS
         for path in sorted(folder.rglob("*.h*"))
         # tt-metal's headers include what they need of these.
         if not path.is_relative_to(folder / "komorebi") and path.name != "kmx.h"
@@ -65,14 +70,14 @@ def our_names(scratch: Path) -> set[str]:
     # Each header refuses one of the two, with an error that does not stop the output.
     text = "".join(f'#include "{path}"\n' for path in headers)
     for processor in ("COMPILE_FOR_TRISC", "COMPILE_FOR_BRISC"):
-        command = ["g++", "-E", "-dD", f"-D{processor}", *(f"-I{it}" for it in (*HEADERS, scratch))]
+        command = ["g++", "-E", "-dD", f"-D{processor}", f"-I{folder}"]
         done = subprocess.run(
             [*command, "-xc++", "-"], input=text, capture_output=True, text=True, check=False
         )
         if "fatal error" in done.stderr:
             sys.exit(done.stderr)
         for path, part in re.findall(r'(?ms)^# \d+ "(.*?)"(.*?)(?=^# \d+ "|\Z)', done.stdout):
-            if any(Path(path).is_relative_to(folder) for folder in HEADERS):
+            if Path(path).is_relative_to(folder):
                 names.update(re.findall(r"[A-Za-z_]\w*", cpp.NOISE.sub(" ", part)))
     return names
 
@@ -92,9 +97,9 @@ class Wheel:
                     # The classes that kernels hold are all here.
                     if place == "hw/inc":
                         self.methods |= cpp.read(path).methods
-        trial.write_services(HEADERS[0], scratch)
-        self.trial = trial.Trial(HEADERS, scratch, self.own, self.functions | self.constants)
-        self.ours = our_names(scratch)
+        self.headers = our_headers(scratch)
+        self.trial = trial.Trial(self.headers, scratch, self.own, self.functions | self.constants)
+        self.ours = our_names(self.headers)
         # A method's name has a dot before it. A test's own functions prove nothing.
         self.tested: set[str] = set()
         for source in map(cpp.read, set(TESTS.rglob("*.*")) - {BROKEN}):
@@ -119,7 +124,7 @@ class Wheel:
         lacks = {
             f"<{name}>"
             for name in includes
-            if not STANDARD.fullmatch(name) and not any((it / name).is_file() for it in HEADERS)
+            if not STANDARD.fullmatch(name) and not (self.headers / name).is_file()
         }
         own = {name for source in sources for name in source.bodies}
         own |= {name for source in sources for name in source.enumerators}

@@ -34,21 +34,6 @@ ERROR = re.compile(r"(?m)^(.*?):\d+:\d+: (?:fatal |internal compiler )?error: (.
 UNDECLARED = re.compile(r"'([A-Z][A-Z0-9_]+)' (?:was not|has not been) declared")
 
 
-def write_services(headers: Path, folder: Path) -> None:
-    """Declares the worker's services, as the header that it generates does."""
-    text = "".join(path.read_text() for path in headers.rglob("*.h*"))
-    worker = headers.parents[1] / "komorebi-worker/src"
-    answering = re.findall(r"fn (\w+)\([^()]*\) -> ", (worker / "native/entry.rs").read_text())
-    lines = [
-        f"{'uint32_t' if name in answering else 'void'} kmw_{name}(...);"
-        for name in sorted(set(re.findall(r"KM_CALL\((\w+)", text)))
-    ]
-    functions = sorted(set(re.findall(r"\b[A-Z]\w*", (worker / "math/vector.rs").read_text())))
-    lines.append(f"enum kmw_function : uint32_t {{ kmw_{', kmw_'.join(functions)} }};")
-    (folder / "komorebi/emulator").mkdir(parents=True)
-    (folder / "komorebi/emulator/services.h").write_text("\n".join(["#pragma once", *lines]))
-
-
 def names(text: str, raw: str, number: int) -> str:
     """A value for each name that the kernel may expect; see `experimental/kernel_args.h`."""
 
@@ -70,9 +55,7 @@ def names(text: str, raw: str, number: int) -> str:
 
 
 class Trial:
-    def __init__(
-        self, headers: tuple[Path, ...], folder: Path, own: Path, declared: set[str]
-    ) -> None:
+    def __init__(self, headers: Path, folder: Path, own: Path, declared: set[str]) -> None:
         """`own` is ttnn's folder, and `declared` has tt-metal's names, which no host supplies."""
         self.own, self.declared = own, declared
         # Most of a check's time would go to the standard headers.
@@ -80,7 +63,7 @@ class Trial:
         wanted = "algorithm array cstddef cstdint cstring limits tuple type_traits utility"
         standard.write_text("".join(f"#include <{name}>\n" for name in wanted.split()))
         subprocess.run(["g++", *LANGUAGE, "-xc++-header", standard], check=True)
-        folders = (own.parent, own, own / "cpp", *headers, folder)
+        folders = (own.parent, own, own / "cpp", headers)
         self.command = ["g++", *LANGUAGE, "-fsyntax-only", *(f"-I{path}" for path in folders)]
         self.command += ["-include", str(standard), "-include", "komorebi/emulator/prelude.h"]
 

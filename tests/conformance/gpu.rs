@@ -43,9 +43,6 @@ fn a_product_is_wrong_with_any_two_halves_of_a_fragment_swapped() {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir_all(folder.path().join("komorebi/cuda")).unwrap();
         fs::write(folder.path().join(header), text.replace(from, to)).unwrap();
-        fs::create_dir_all(folder.path().join("api/compute")).unwrap();
-        fs::write(folder.path().join("api/compute/matmul.h"), format!("#include <{header}>"))
-            .unwrap();
         folder
     });
     let with = |folder: &tempfile::TempDir| Work {

@@ -25,7 +25,7 @@ pub fn kernel(kernel: Kernel, source: PathBuf, args: Vec<u32>) -> KernelSpec {
     KernelSpec {
         kernel,
         source,
-        include_dirs: Vec::new(),
+        include_dirs: vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("device-kernels/include")],
         defines: Vec::new(),
         compile_args: vec![2, 2048],
         args: vec![args],
@@ -125,7 +125,10 @@ pub fn run(device: &dyn Device, works: &[Work]) -> Vec<Vec<Tile>> {
         let compute = kernel(Kernel::Compute, folder.join(work.compute), Vec::new());
         let three = vec![
             kernel(Kernel::Reader, folder.join("reader.cpp"), reads),
-            KernelSpec { include_dirs: work.include_dirs.clone(), ..compute },
+            KernelSpec {
+                include_dirs: [&work.include_dirs[..], &compute.include_dirs].concat(),
+                ..compute
+            },
             kernel(Kernel::Writer, folder.join("writer.cpp"), vec![output.address, work.outputs]),
         ];
         groups.push(CoreGroup { buffers, compute: work.settings, ..on_core(core, three) });

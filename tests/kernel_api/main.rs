@@ -1,13 +1,19 @@
-//! The values that the kernel API gives on the emulator. `scripts/ttnn/coverage.py` counts a
-//! function as tested if a kernel in `kernels/` calls it, so every call there must bear on a result.
+//! The kernel API: its table, and the values that it gives. Tests whose names start with `any_target`
+//! run on the target that `KOMOREBI_TARGET` names, and the others on the emulator.
+//!
+//! `scripts/ttnn/coverage.py` counts a function as tested if a kernel in `kernels/` calls it, so
+//! every call there must bear on a result.
 
 #[path = "../common/mod.rs"]
 mod common;
+mod declarations;
 mod functions;
 mod matrix;
 mod mistakes;
 mod movers;
+mod page;
 mod shipped;
+mod table;
 mod vector;
 
 use std::{fs, path::PathBuf};
@@ -15,11 +21,15 @@ use std::{fs, path::PathBuf};
 use common::{PATIENCE, line_of, repository};
 use komorebi::{
     Arg, Buffer, Grid, Kernel, Kernels, Program, ProgramBuilder, Result, Session, SessionBuilder,
-    Tensor,
+    Target, Tensor,
 };
 
 fn small() -> SessionBuilder {
     common::emulator().grid(Grid::new(3, 1))
+}
+
+fn small_on_any_target() -> Session {
+    common::any_target().grid(Grid::new(3, 1)).on_print(|_, _, _| ()).open().unwrap()
 }
 
 fn kernel(name: &str) -> PathBuf {
@@ -37,6 +47,12 @@ impl Cases {
     fn line(&self, text: &str) -> u32 {
         let only = |line| if str::contains(line, " CASE(") { line } else { "" };
         line_of(&self.0.lines().map(only).collect::<Vec<_>>().join("\n"), text)
+    }
+
+    /// Whether the case on this line is compiled for the session's target.
+    fn exists(&self, line: u32, session: &Session) -> bool {
+        let directives = self.0.lines().take(line as usize).filter(|text| text.starts_with('#'));
+        session.target() != Target::Cuda || directives.last() != Some("#ifndef KM_CUDA")
     }
 
     /// No case may go unchecked.
@@ -61,7 +77,7 @@ fn around(compute: &str, inputs: &[(Buffer, u32, &Tensor)], output: &Tensor) -> 
         args.extend([index.into(), tensor.into(), tensor.pages().into()]);
     }
     program
-        .buffer(Buffer::tiles(16, output.pages(), output.format()))
+        .buffer(Buffer::tiles(16, output.pages().min(2), output.format()))
         .page_accessor(Kernel::Reader, 64)
         .page_accessor(Kernel::Writer, 64)
         .args(Kernel::Reader, args)

@@ -8,7 +8,7 @@ use komorebi::{
     ndarray::{Array2, s},
 };
 
-use crate::{Cases, around, holding, run, small};
+use crate::{Cases, around, holding, run, small, small_on_any_target};
 
 /// The first row of A is all negative.
 fn a(row: usize, column: usize) -> f32 {
@@ -136,12 +136,12 @@ fn program(session: &Session) -> (ProgramBuilder, Tensor) {
 }
 
 #[test]
-fn operations_on_tiles_give_exact_results() {
-    let (session, cases) =
-        (small().on_print(|_, _, _| ()).open().unwrap(), Cases::of("matrix.cpp"));
+fn any_target_operations_on_tiles_give_exact_results() {
+    let (session, cases) = (small_on_any_target(), Cases::of("matrix.cpp"));
     cases.assert_all(CASES.iter().map(|case| case.0));
     let (program, output) = program(&session);
-    let wrong = CASES.iter().filter_map(|&(text, reference)| {
+    let present = CASES.iter().filter(|(text, _)| cases.exists(cases.line(text), &session));
+    let wrong = present.filter_map(|&(text, reference)| {
         let got = run(&session, &program, cases.line(text)).and_then(|()| output.read());
         match got {
             Ok::<Array2<f32>, _>(got) => {

@@ -1,15 +1,15 @@
 //! The vector unit's functions and SFPI, against references in f64.
 
 use komorebi::{
-    Format,
+    Element, Format, Kernel, Session, Target, Tensor,
     ndarray::{Array2, Array3, Zip, s},
 };
 
 use crate::{
     Cases, around,
-    common::Random,
+    common::{PATIENCE, Random},
     functions::{REAL, WHOLE},
-    holding, run, small,
+    holding, small, small_on_any_target,
 };
 
 /// With 32-bit registers, an error is at most this times the larger of the result and a quarter.
@@ -27,23 +27,40 @@ fn numbers() -> Array3<f32> {
     })
 }
 
-fn check_reals(
-    format: Format,
-    values: &Array3<f32>,
-    tolerance: f64,
-    chosen: impl Fn(&str) -> bool,
-) {
-    let (session, cases) = (small().open().unwrap(), Cases::of("vector.cpp"));
+/// The tile that each of these cases gives, unless the target lacks the case.
+///
+/// The emulator runs each by itself, so that no case can lean on another's init. On `cuda`, where a
+/// launch is slow and inits do nothing, they all share one.
+fn results<'a, T: Element + Clone, R>(
+    session: &Session,
+    input: &Tensor,
+    wanted: impl Iterator<Item = &'a (&'a str, R)>,
+) -> Vec<(&'a str, &'a R, Array2<T>)> {
+    let (cases, format) = (Cases::of("vector.cpp"), input.format());
+    let lines = wanted.map(|case| (cases.line(&format!(" {}", case.0)), case));
+    let lines: Vec<_> = lines.filter(|&(line, _)| cases.exists(line, session)).collect();
+    let mut all = Vec::new();
+    for batch in lines.chunks(if session.target() == Target::Cuda { lines.len() } else { 1 }) {
+        let output = session.zeros([batch.len(), 32, 32], format).unwrap();
+        let mut fed = holding(0, input);
+        fed.0 = if format == Format::F32 { fed.0.unpack_to_registers() } else { fed.0 };
+        let args = [batch.len() as u32].into_iter().chain(batch.iter().map(|&(line, _)| line));
+        let program = around("vector.cpp", &[fed], &output).fp32_accumulate(format != Format::Bf16);
+        let program = program.args(Kernel::Compute, Vec::from_iter(args)).build().unwrap();
+        session.launch(&program, PATIENCE).unwrap_or_else(|error| panic!("{error}"));
+        let tiles: Array3<T> = output.read().unwrap();
+        let each = batch.iter().zip(tiles.outer_iter());
+        all.extend(each.map(|((_, (call, reference)), tile)| (*call, reference, tile.to_owned())));
+    }
+    all
+}
+
+fn check_reals(session: &Session, format: Format, values: &Array3<f32>, chosen: fn(&str) -> bool) {
     let input = session.tensor(values, format).unwrap();
-    let output = session.zeros([32, 32], format).unwrap();
-    let (mut fed, wide) = (holding(0, &input), format == Format::F32);
-    fed.0 = if wide { fed.0.unpack_to_registers() } else { fed.0 };
-    let program = around("vector.cpp", &[fed], &output).fp32_accumulate(wide);
-    let values: Array3<f64> = input.read().unwrap();
-    let mut wrong = Vec::new();
-    for (call, reference) in REAL.iter().filter(|(call, _)| chosen(call)) {
-        run(&session, &program, cases.line(&format!(" {call}"))).unwrap();
-        let got: Array2<f64> = output.read().unwrap();
+    let (values, wide): (Array3<f64>, _) = (input.read().unwrap(), format == Format::F32);
+    let (mut wrong, tolerance) = (Vec::new(), if wide { SINGLE } else { HALF });
+    let cases = REAL.iter().filter(|(call, _)| chosen(call));
+    for (call, reference, got) in results::<f64, _>(session, &input, cases) {
         wrong.extend(got.indexed_iter().find_map(|((row, column), &got)| {
             let [x, y, z] = [0, 1, 2].map(|tile| values[[tile, row, column]]);
             let want = reference(x, y, z);
@@ -64,40 +81,49 @@ fn every_case_has_a_reference() {
 }
 
 #[test]
-fn functions_are_close_to_f64_in_32_bit_registers() {
-    check_reals(Format::F32, &numbers(), SINGLE, |_| true);
+fn any_target_functions_are_close_to_f64_in_32_bit_registers() {
+    check_reals(&small_on_any_target(), Format::F32, &numbers(), |_| true);
 }
 
 #[test]
 fn functions_are_within_a_unit_in_16_bit_registers() {
-    check_reals(Format::Bf16, &numbers(), HALF, |_| true);
+    check_reals(&small().open().unwrap(), Format::Bf16, &numbers(), |_| true);
 }
 
 #[test]
-fn extreme_arguments_give_the_limits() {
+fn any_target_extreme_arguments_give_the_limits() {
     let inf = f32::INFINITY;
     let edges = [0.0, inf, -inf, f32::NAN, 88.0, -87.0, 90.0, -200.0, 1e30, -1e30, 1e-30, 2e-38];
     let values = Array3::from_shape_fn((3, 32, 32), |(.., column)| edges[column % edges.len()]);
-    let names = "exp expm1 log log1p sqrt rsqrt recip tanh sigmoid erf erfc isinf isnan isfinite \
-                 isposinf isneginf";
-    let chosen = |call: &str| names.split(' ').any(|name| call == format!("{name}_tile(0)"));
-    check_reals(Format::F32, &values, SINGLE, chosen);
+    const NAMES: &str = "exp expm1 log log1p sqrt rsqrt recip tanh sigmoid erf erfc isinf isnan \
+                         isfinite isposinf isneginf";
+    let chosen = |call: &str| NAMES.split(' ').any(|name| call == format!("{name}_tile(0)"));
+    check_reals(&small_on_any_target(), Format::F32, &values, chosen);
 }
 
 #[test]
-fn integer_functions_and_casts_are_exact() {
-    let (session, cases) = (small().open().unwrap(), Cases::of("vector.cpp"));
-    let mut random = Random(7);
+fn any_target_a_nan_stays_through_rectifiers_maxima_and_minima() {
+    let session = small_on_any_target();
+    let values = Array3::from_shape_fn((3, 32, 32), |(tile, ..)| [f32::NAN, 1.0, 2.0][tile]);
+    let input = session.tensor(&values, Format::F32).unwrap();
+    let names = ["relu", "_max_", "_min_", "clamp", "hardtanh"];
+    let cases = REAL.iter().filter(|(call, _)| names.iter().any(|name| call.contains(name)));
+    let all = results::<f32, _>(&session, &input, cases);
+    assert_eq!(all.len(), 11);
+    for (call, _, got) in all {
+        assert!(got.iter().all(|value| value.is_nan()), "{call}: {got}");
+    }
+}
+
+#[test]
+fn any_target_integer_functions_and_casts_are_exact() {
+    let (session, mut random) = (small_on_any_target(), Random(7));
     let values = Array3::from_shape_fn((3, 32, 32), |(_, row, _)| {
         (random.real() * if row % 2 == 0 { 5.0 } else { 1e6 }) as i32
     });
     let input = session.tensor(&values, Format::I32).unwrap();
-    let output = session.zeros([32, 32], Format::I32).unwrap();
-    let program = around("vector.cpp", &[holding(0, &input)], &output).fp32_accumulate(true);
-    for (call, reference) in WHOLE {
-        run(&session, &program, cases.line(&format!(" {call}"))).unwrap();
+    for (call, reference, got) in results::<i32, _>(&session, &input, WHOLE.iter()) {
         let operands = Zip::from(values.slice(s![0, .., ..])).and(values.slice(s![1, .., ..]));
-        let got: Array2<i32> = output.read().unwrap();
         assert!(got == operands.map_collect(|&a, &b| reference(a, b)), "{call}: {got}");
     }
 }

@@ -19,7 +19,7 @@ pub const WRITE: u32 = 1;
 pub const BOARD_BYTES: u64 = 256;
 pub const INBOX_BYTES: u64 = 128 + 4 * 8192;
 /// For the threads of one compute kernel.
-pub const HELD_BYTES: u64 = 131 * 128 * 4;
+pub const HELD_BYTES: u64 = 132 * 128 * 4;
 
 /// Where buffers begin.
 pub const L1_START: u32 = size_of::<Core>().next_multiple_of(1024) as u32;

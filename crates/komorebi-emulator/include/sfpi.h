@@ -6,7 +6,7 @@
 // limit.
 #pragma once
 
-#include "komorebi/emulator/vector.h"
+#include "komorebi/primitives/sfpu.h"
 
 namespace km::emulator {
 

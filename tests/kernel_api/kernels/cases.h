@@ -1,4 +1,5 @@
-// A test picks a case by a part of its text, and passes the number of its line as argument 0.
+// A test picks a case by a part of its text, and passes the number of its line as an argument.
+// The cases after `#ifndef KM_CUDA` use what a GPU lacks.
 #pragma once
 
 #define CASE(...)    \

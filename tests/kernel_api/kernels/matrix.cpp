@@ -6,15 +6,9 @@
 #include "api/compute/eltwise_unary/eltwise_unary.h"
 #include "api/compute/eltwise_unary/fill.h"
 #include "api/compute/eltwise_unary/recip.h"
-#include "api/compute/experimental/fast_untilize.h"
 #include "api/compute/matmul.h"
 #include "api/compute/reduce.h"
-#include "api/compute/tilize.h"
 #include "api/compute/transpose_wh.h"
-#include "api/dataflow/circular_buffer.h"
-#include "api/dataflow/dataflow_buffer.h"
-#include "api/debug/dprint_pages.h"
-#include "api/debug/dprint_tensix.h"
 #include "api/debug/kernel_profiler.hpp"
 #include "cases.h"
 
@@ -25,9 +19,9 @@ using enum PoolType;
 using enum ReduceDim;
 
 // Does something for each of the two tiles, and packs both registers over the result.
-#define EACH(...) each([](uint32_t t) { __VA_ARGS__; })
+#define EACH(...) each([](uint32_t t) KM_LAMBDA { __VA_ARGS__; })
 
-static void each(void (*body)(uint32_t)) {
+ALWI void each(auto body) {
     tile_regs_acquire();
     body(0), body(1);
     tile_regs_commit();
@@ -36,14 +30,33 @@ static void each(void (*body)(uint32_t)) {
     tile_regs_release();
 }
 
-static void load(uint32_t t) { copy_init(0), copy_tile(0, t, t); }
+ALWI void load(uint32_t t) { copy_init(0), copy_tile(0, t, t); }
 
 template <PoolType pool, ReduceDim dim>
-static void pool_both() {
+ALWI void pool_both() {
     reduce_init<pool, dim>(0, 2, 16);
     EACH(reduce_tile<pool, dim>(0, 2, t, 0, 0));
     reduce_uninit();
 }
+
+template <PoolType pool, ReduceDim dim>
+ALWI void fold() {
+#ifdef KM_CUDA
+    reduce_init<SUM, dim>(0, 2, 16);  // for its mask
+#else
+    PACK((llk_pack_reduce_mask_config<dim>(16)));
+#endif
+    EACH(load(t), sfpu_reduce_init<pool, DataFormat::Float32>();
+         sfpu_reduce<pool, DataFormat::Float32, dim>(t));
+}
+
+#ifndef KM_CUDA
+#include "api/compute/experimental/fast_untilize.h"
+#include "api/compute/tilize.h"
+#include "api/dataflow/circular_buffer.h"
+#include "api/dataflow/dataflow_buffer.h"
+#include "api/debug/dprint_pages.h"
+#include "api/debug/dprint_tensix.h"
 
 // As ttnn's helpers do it: keeps the first tile's maxima in a buffer, and goes on from them.
 static void resume_maxima() {
@@ -58,13 +71,6 @@ static void resume_maxima() {
          UNPACK((llk_unpack_AB_reduce_init<MAX, REDUCE_ROW>(0, 2)));
          MATH((llk_math_reduce_init<MAX, REDUCE_ROW, true, MathFidelity::HiFi4>(0, 2)));
          reduce_tile<MAX, REDUCE_ROW>(0, 2, 1, 0, 0));
-}
-
-template <PoolType pool, ReduceDim dim>
-static void fold() {
-    PACK((llk_pack_reduce_mask_config<dim>(16)));
-    EACH(load(t), sfpu_reduce_init<pool, DataFormat::Float32>();
-         sfpu_reduce<pool, DataFormat::Float32, dim>(t));
 }
 
 static float element(uint32_t word) { return __builtin_bit_cast(float, word); }
@@ -85,9 +91,10 @@ static void print(uint32_t t) {
         tt::compute::common::print_full_tile(0, 0, true);
     }
 }
+#endif
 
 // clang-format off
-static void apply(uint32_t line) {
+ALWI void apply(uint32_t line) {
     switch (line) {
     CASE(copy_tile_init(0); EACH(copy_tile(0, t, t)))
     CASE(copy_tile_to_dst_init_short(0, 1, 1); EACH(copy_tile(0, t, t)))
@@ -118,7 +125,6 @@ static void apply(uint32_t line) {
     CASE(mul_bcast_scalar_init(0, 1); EACH(mul_tiles_bcast_scalar(0, 1, t, t, t)))
     CASE(bcast_init<ELWADD, COL>(0, 1); EACH(add_tiles_bcast<COL>(0, 1, t, t, t)))
     CASE(init_bcast<ELWSUB, ROW>(0, 1, 16); EACH(sub_tiles_bcast<ROW>(0, 1, t, t, t)))
-    CASE(llk_math_eltwise_binary_init<ELWMUL, SCALAR, MathFidelity::HiFi4>(0, 1); llk_unpack_AB_init<SCALAR>(0, 1); EACH(mul_tiles_bcast<SCALAR>(0, 1, t, t, t)))
     CASE(unary_bcast_init<ROW>(1); EACH(unary_bcast<ROW>(1, t, t)); unary_bcast_uninit<ROW>(1))
     CASE(unary_bcast_init<COL>(1); EACH(unary_bcast<COL>(1, t, t)))
     CASE(matmul_init(0, 1); EACH(matmul_tiles(0, 1, 0, t, t)))
@@ -129,18 +135,20 @@ static void apply(uint32_t line) {
     CASE(pool_both<SUM, REDUCE_SCALAR>())
     CASE(pool_both<MAX, REDUCE_ROW>())
     CASE(pool_both<MAX, REDUCE_COL>())
-    CASE(resume_maxima())
     CASE(fold<MIN, REDUCE_ROW>())
     CASE(fold<SUM, REDUCE_COL>())
-    CASE(fold<MAX, REDUCE_COL>(); llk_pack_reduce_mask_clear(); EACH(load(t)))
     CASE(EACH(load(t), cumsum_tile_init(), cumsum_tile(t, t == 0)))
     CASE(EACH(fill_tile_init(), fill_tile(t, 2), recip_tile_init(), recip_tile(t, t ? VectorMode::C : VectorMode::R)))
     CASE(EACH(load(t)); pack_reconfig_l1_acc(1); EACH(copy_tile(1, t, t)))
+    CASE(compute_kernel_hw_startup(0, 1); pack_reconfig_data_format(1, 16); EACH(load(t)))
+#ifndef KM_CUDA
+    CASE(llk_math_eltwise_binary_init<ELWMUL, SCALAR, MathFidelity::HiFi4>(0, 1); llk_unpack_AB_init<SCALAR>(0, 1); EACH(mul_tiles_bcast<SCALAR>(0, 1, t, t, t)))
+    CASE(resume_maxima())
+    CASE(fold<MAX, REDUCE_COL>(); llk_pack_reduce_mask_clear(); EACH(load(t)))
     CASE(pack_relu_config(ReluConfig::zero()); EACH(load(t)))
     CASE(pack_relu_config(ReluConfig::min_threshold(0x4000)); EACH(load(t)))
     CASE(pack_relu_config(ReluConfig::max_threshold(0x4000)); EACH(load(t)))
     CASE(pack_relu_config(ReluConfig::from_packed(1)); pack_relu_config(ReluConfig::none()); EACH(load(t)))
-    CASE(compute_kernel_hw_startup(0, 1); pack_reconfig_data_format(1, 16); EACH(load(t)))
     CASE(reconfig_data_format_srca(4); tilize_init(4, 2, 16); tilize_block(4, 2, 16); tilize_uninit(4, 16))
     CASE(tilize_init_short_with_dt(0, 4, 2, 16); tilize_block(4, 1, 16, 1, 1); tilize_block(4, 1, 16))
     CASE(reconfig_data_format_srca(4); fast_tilize_init(4, 2, 16); fast_tilize_block(4, 2, 16))
@@ -151,7 +159,8 @@ static void apply(uint32_t line) {
     CASE(fast_untilize_init<2>(0, 16); fast_untilize_block<2>(0, 16))
     CASE(fast_untilize_init_skip_remap<2>(0, 16); fast_untilize_uninit<2>(16); pack_init(16); EACH(copy_tile(0, t, t)))
     CASE(peek())
-    CASE(each(print))
+    CASE(EACH(print(t)))
+#endif
     }
 }
 // clang-format on

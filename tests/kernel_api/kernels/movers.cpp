@@ -90,6 +90,7 @@ struct Mover {
              uint32_t(tiles.get_dataformat()),
              tiles.get_id(),
              tiles.get_stride_size(),
+             tiles.get_entry_size(),
              tiles.get_total_num_entries(),
              tiles.get_total_size_bytes(),
              page.get_cb_id(),

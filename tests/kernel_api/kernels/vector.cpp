@@ -1,4 +1,5 @@
-// Copies three tiles to registers 0 to 2, applies one function, and packs register 0.
+// For each case in its arguments: copies three tiles to registers 0 to 2, applies the case, and
+// packs register 0.
 #include "api/compute/add_int_sfpu.h"
 #include "api/compute/binary_bitwise_sfpu.h"
 #include "api/compute/binary_max_min.h"
@@ -50,26 +51,28 @@
 #include "api/compute/mul_int_sfpu.h"
 #include "api/compute/sub_int_sfpu.h"
 #include "cases.h"
-#include "llk_math_eltwise_binary_sfpu_macros.h"
-
-using namespace sfpi;
 
 constexpr uint32_t kP = bits(1.5);
 constexpr auto kF32 = DataFormat::Float32, kI32 = DataFormat::Int32, kU32 = DataFormat::UInt32,
                kU16 = DataFormat::UInt16;
 
 template <DataFormat from, DataFormat to>
-static void cast() {
+ALWI void cast() {
     typecast_tile_init<uint32_t(from), uint32_t(to)>();
     typecast_tile<uint32_t(from), uint32_t(to)>(0);
 }
 
 template <DataFormat to>
-static void quarter() {
+ALWI void quarter() {
     cast<kI32, kF32>();
     mul_unary_tile(0, bits(0.25));
     cast<kF32, to>();
 }
+
+#ifndef KM_CUDA
+#include "llk_math_eltwise_binary_sfpu_macros.h"
+
+using namespace sfpi;
 
 // clang-format off
 static void staircase() {
@@ -113,9 +116,10 @@ static void distance(uint32_t a, uint32_t b, uint32_t to) {
         dst_reg[to * 32] = abs(vFloat(dst_reg[a * 32]) - vFloat(dst_reg[b * 32]));
     }
 }
+#endif
 
 // clang-format off
-static void apply(uint32_t line) {
+ALWI void apply(uint32_t line) {
     switch (line) {
     CASE(exp_tile_init(); exp_tile(0))
     CASE(exp2_tile_init(); exp2_tile(0))
@@ -232,9 +236,6 @@ static void apply(uint32_t line) {
     CASE(copy_dest_values_init(); copy_dest_values<kF32>(2, 0))
     CASE(fill_tile_init(); fill_tile(0, 1.5f))
     CASE(fill_tile_init(); fill_tile_bitcast(0, kP))
-    CASE(SFPU_UNARY_INIT(unused); _llk_math_eltwise_unary_sfpu_params_(staircase, 0))
-    CASE(SFPU_UNARY_INIT(unused); _llk_math_eltwise_unary_sfpu_params_(take_apart, 0))
-    CASE(SFPU_BINARY_INIT(unused); _llk_math_eltwise_binary_sfpu_params_(distance, 1, 2, 0))
     CASE(add_int_tile_init(); add_int_tile<kI32>(0, 1, 0))
     CASE(sub_int_tile_init(); sub_int_tile<kI32>(0, 1, 0))
     CASE(rsub_int_tile_init(); rsub_int_tile<kI32>(0, 1, 0))
@@ -274,7 +275,12 @@ static void apply(uint32_t line) {
     CASE(; quarter<kI32>())
     CASE(; quarter<kU32>())
     CASE(; quarter<kU16>())
+#ifndef KM_CUDA
+    CASE(SFPU_UNARY_INIT(unused); _llk_math_eltwise_unary_sfpu_params_(staircase, 0))
+    CASE(SFPU_UNARY_INIT(unused); _llk_math_eltwise_unary_sfpu_params_(take_apart, 0))
+    CASE(SFPU_BINARY_INIT(unused); _llk_math_eltwise_binary_sfpu_params_(distance, 1, 2, 0))
     CASE(SFPU_UNARY_INIT(unused); _llk_math_eltwise_unary_sfpu_params_(scramble, 0))
+#endif
     }
 }
 // clang-format on
@@ -282,12 +288,14 @@ static void apply(uint32_t line) {
 void kernel_main() {
     init_sfpu(0, 16);
     cb_wait_front(0, 3);
-    cb_reserve_back(16, 1);
-    acquire_dst();
-    copy_block(0, 0, 0, 3);
-    apply(get_arg_val<uint32_t>(0));
-    pack_tile(0, 16);
-    release_dst();
-    cb_push_back(16, 1);
+    for (uint32_t index = 1; index <= get_arg_val<uint32_t>(0); index++) {
+        cb_reserve_back(16, 1);
+        acquire_dst();
+        copy_block(0, 0, 0, 3);
+        apply(get_arg_val<uint32_t>(index));
+        pack_tile(0, 16);
+        release_dst();
+        cb_push_back(16, 1);
+    }
     cb_pop_front(0, 3);
 }

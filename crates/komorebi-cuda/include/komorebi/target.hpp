@@ -2,9 +2,9 @@
 #pragma once
 
 #ifdef COMPILE_FOR_TRISC
-#include "komorebi/cuda/tiles.h"
+#include "api/compute/common.h"
 #else
-#include "komorebi/cuda/dataflow.h"
+#include "api/dataflow/dataflow_api.h"
 #endif
 
 namespace km::target {
@@ -23,18 +23,7 @@ KM_INLINE void command_ended(uint32_t) {}
 
 KM_INLINE volatile uint32_t* l1(uint32_t address) { return cuda::at<uint32_t>(address); }
 
-KM_INLINE void fence() { cuda::fence_core(); }
 KM_INLINE void touch(uint32_t, uint32_t) { fence(); }
-KM_INLINE void publish(volatile uint32_t* word, uint32_t value) {
-    fence();
-    *word = value;
-}
-
-using cuda::pages_filled, cuda::pages_free;
-
-KM_INLINE uint32_t buffer_base(uint32_t cb) { return cuda::extent(cb).base; }
-KM_INLINE uint32_t buffer_page_bytes(uint32_t cb) { return cuda::extent(cb).page_bytes; }
-KM_INLINE uint32_t buffer_pages(uint32_t cb) { return cuda::extent(cb).pages; }
 
 KM_INLINE uint32_t pages_to_end_at_front(uint32_t cb) {
     return (cuda::extent(cb).end - cuda::front_address(cb)) / buffer_page_bytes(cb);

@@ -4,26 +4,11 @@
 // holds one lane of each vector; those of a narrower vector repeat along the group.
 #pragma once
 
-#include "komorebi/target.hpp"
+#include "komorebi/device/km_page.hpp"
 
 namespace km {
 
-template <class T>
-class Span;
-
 namespace cuda {
-
-template <class T>
-struct Element {
-    using Type = T;
-    static constexpr bool kWritable = true;
-};
-
-template <class T>
-struct Element<const T> {
-    using Type = T;
-    static constexpr bool kWritable = false;
-};
 
 template <class A, class B>
 constexpr bool kSame = false;
@@ -83,32 +68,16 @@ private:
     T own_;
 };
 
-/// A page of a circular buffer, as elements of T. From front() or back().
-template <class T>
-struct Page {
-    uint32_t cb, page;
-};
-
-template <class T>
-KM_INLINE constexpr Page<const T> front(uint32_t cb, uint32_t page = 0) {
-    return {cb, page};
-}
-
-template <class T>
-KM_INLINE constexpr Page<T> back(uint32_t cb, uint32_t page = 0) {
-    return {cb, page};
-}
-
 /// This target makes no use of the promise: the writer copies the page.
 KM_INLINE void bound_for(uint32_t, uint32_t, uint32_t, uint32_t, uint32_t = 0) {}
 
 /// Elements of a page, inside the body of each(). An index past their end stops the command.
 template <class T>
 class Span {
-    static constexpr bool kWritable = cuda::Element<T>::kWritable;
+    static constexpr bool kWritable = detail::Element<T>::kWritable;
 
 public:
-    using Element = typename cuda::Element<T>::Type;
+    using Element = typename detail::Element<T>::Type;
 
     KM_INLINE Span(Page<T> page, uint32_t group)
         : size_(cuda::extent(page.cb).page_bytes / sizeof(T)), group_(group) {
@@ -175,7 +144,7 @@ private:
 template <class Body, class... T>
 KM_INLINE void each(uint32_t count, Body body, Page<T>... pages) {
     constexpr uint32_t group =
-        (cuda::kSame<typename cuda::Element<T>::Type, float> || ...) ? 16 : 8;
+        (cuda::kSame<typename detail::Element<T>::Type, float> || ...) ? 16 : 8;
     // Other warps may have stored to these pages since they were reserved.
     cuda::meet();
     const auto take_turns = [&](Span<T>... spans) KM_LAMBDA {

@@ -5,12 +5,9 @@
 // while the kernel is paused, so a Span exists only inside the loop.
 #pragma once
 
-#include "komorebi/target.hpp"
+#include "komorebi/device/km_page.hpp"
 
 namespace km {
-
-template <class T>
-class Span;
 
 /// `Lanes` floats or doubles, of 32 or 64 bytes in all.
 template <class T, uint32_t Lanes = 64 / sizeof(T)>
@@ -129,24 +126,6 @@ private:
     Half low_, high_;
 };
 
-/// A page of a circular buffer, as elements of T. From front() or back().
-template <class T>
-struct Page {
-    uint32_t cb, page;
-};
-
-/// A filled page, counted from the buffer's front. Wait for it first.
-template <class T>
-KM_INLINE constexpr Page<const T> front(uint32_t cb, uint32_t page = 0) {
-    return {cb, page};
-}
-
-/// A free page, counted from the buffer's back. Reserve it first.
-template <class T>
-KM_INLINE constexpr Page<T> back(uint32_t cb, uint32_t page = 0) {
-    return {cb, page};
-}
-
 /// Promises that the reserved page at the back of `cb` will be written, whole, to byte `offset` of
 /// page `page` of a tensor in DRAM. A target may then store straight there, and skip the copy.
 ///
@@ -157,32 +136,16 @@ KM_INLINE void bound_for(uint32_t cb, uint32_t tensor, uint32_t page_bytes, uint
     KM_CALL(vector_bind, cb, tensor, page_bytes, page, offset);
 }
 
-namespace emulator {
-
-template <class T>
-struct Element {
-    using Type = T;
-    static constexpr bool kWritable = true;
-};
-
-template <class T>
-struct Element<const T> {
-    using Type = T;
-    static constexpr bool kWritable = false;
-};
-
-}  // namespace emulator
-
 /// Elements of a page, inside the body of each(). An index past their end stops the command.
 template <class T>
 class Span {
 public:
-    using Element = typename emulator::Element<T>::Type;
+    using Element = typename detail::Element<T>::Type;
 
     KM_INLINE explicit Span(Page<T> page)
-        : size_(emulator::fact(page.cb, emulator::kPageBytes) / sizeof(T)), cb_(page.cb) {
+        : size_(target::buffer_page_bytes(page.cb) / sizeof(T)), cb_(page.cb) {
         const uint64_t found =
-            KM_CALL(vector_page, page.cb, page.page, emulator::Element<T>::kWritable);
+            KM_CALL(vector_page, page.cb, page.page, detail::Element<T>::kWritable);
         data_ = reinterpret_cast<T*>(found & ~uint64_t{1});
         cached_ = found & 1 ? 63 : ~uint64_t{0};
     }
@@ -213,8 +176,7 @@ public:
 
     template <uint32_t Lanes>
     KM_INLINE void store(uint32_t first, const Vector<Element, Lanes>& vector) const {
-        static_assert(emulator::Element<T>::kWritable,
-                      "only a page from km::back() can be written");
+        static_assert(detail::Element<T>::kWritable, "only a page from km::back() can be written");
         T* to = reach(first, Lanes);
         if (Lanes * sizeof(T) == 64 && (emulator::bits(to) & cached_) == 0) {
             vector.put_past_caches(to);

@@ -13,13 +13,13 @@ use komorebi_device::{
 };
 
 use super::{
-    Compiler, HEADERS, INCLUDE,
+    API, Compiler, UNCHARGED,
     command::Budget,
     inputs::{self, Known},
     messages, scalar,
 };
 
-/// See `komorebi/emulator/buffers.h`.
+/// See `komorebi/primitives/kernel.h`.
 const FACTS: &str = "km_program_facts";
 /// In place of a product: the kernel needs [`FACTS`] as constants.
 pub const NEEDS_FACTS: &[u8] = b"needs facts";
@@ -124,7 +124,7 @@ impl<'a> Build<'a> {
             return Ok(compiled);
         }
         let assembly = image.with_extension("s");
-        let charged = scalar::charge(&String::from_utf8_lossy(&compiled.stdout), INCLUDE);
+        let charged = scalar::charge(&String::from_utf8_lossy(&compiled.stdout), &UNCHARGED);
         fs::write(&assembly, charged).map_err(Cache::unusable(self.compiler.cache.root()))?;
 
         // The assembly has its own debugging information.
@@ -157,12 +157,13 @@ impl<'a> Build<'a> {
 
     /// Why the compiler failed, for the kernel's author.
     fn failure(&self, log: String) -> DeviceError {
-        let Compiler { cache, headers, .. } = self.compiler;
-        let is_ours =
-            |file: &str| Path::new(file).starts_with(headers) || file.contains("/komorebi/device/");
+        let cache = &self.compiler.cache;
+        let is_ours = |file: &str| {
+            UNCHARGED.iter().chain(&["/komorebi/device/"]).any(|part| file.contains(part))
+        };
         let mut message = shown(cache, &messages::condense(&log, is_ours));
         if self.spec.kernel == Kernel::Compute {
-            message += &messages::missing_includes(&message, HEADERS);
+            message += &messages::missing_includes(&message, API);
         }
         self.compiler.compile_error(self.spec, message)
     }

@@ -68,22 +68,10 @@ pub fn missing_includes(message: &str, headers: &[(&str, &str)]) -> String {
     found.into_iter().map(help).collect()
 }
 
-/// Whether a line of a header defines this function, itself or through one of our macros.
+/// Whether a line of a generated header defines this function.
 fn defines(line: &str, name: &str) -> bool {
-    let Some((start, rest)) = line.split_once('(') else { return false };
-    if let Some(declared) = start.strip_prefix("KM_INLINE ") {
-        return declared.rsplit(' ').next() == Some(name);
-    }
-    let Some(suffix) = rest.split(',').next().and_then(|stem| name.strip_prefix(stem)) else {
-        return false;
-    };
-    match start {
-        "KM_VECTOR" | "KM_VECTOR_INIT" => suffix.is_empty(),
-        "KM_UNARY" | "KM_SCALAR" | "KM_PAIR" => matches!(suffix, "_tile" | "_tile_init"),
-        "KM_BINARY" => matches!(suffix, "_init" | "_tiles" | "_tiles_init"),
-        "KM_BROADCASTS" => suffix.starts_with("_bcast_") || suffix.starts_with("_tiles_bcast"),
-        _ => false,
-    }
+    let start = line.strip_prefix("KM_INLINE ").and_then(|rest| rest.split_once('('));
+    start.is_some_and(|(start, _)| start.rsplit(' ').next() == Some(name))
 }
 
 #[cfg(test)]
@@ -113,7 +101,7 @@ mod tests {
     fn a_function_that_is_not_declared_gets_its_header_and_a_slip_gets_none() {
         let help = |name| {
             let message = format!("a.cpp:1:1: error: '{name}' was not declared in this scope");
-            missing_includes(&message, crate::compiler::HEADERS)
+            missing_includes(&message, crate::compiler::API)
         };
         for (name, header) in [
             ("binary_max_tile", "binary_max_min.h"),

@@ -21,6 +21,8 @@ use build::{Build, NEEDS_FACTS};
 use command::{Budget, CompilerCommand};
 
 static HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
+/// The headers that are generated from the table of the kernel API.
+static API: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/api.rs"));
 
 /// Modelled times count instructions, so these are the same for every kernel.
 const FLAGS: &str = "-std=gnu++20 -O2 -g1 -pipe -fPIC -fvisibility=hidden -fno-plt \
@@ -47,6 +49,14 @@ const LINK: &str = "-shared -nostdlib -Wl,-e,km_context,-z,defs,-Bsymbolic,--bui
 
 /// The end of the path of the unpacked headers.
 const INCLUDE: &str = "komorebi-emulator/include";
+/// Parts of the paths of the headers that have tt-metal's free functions. The worker charges for
+/// their calls, so their own lines take no modelled time.
+const UNCHARGED: [&str; 4] = [
+    INCLUDE,
+    "device-kernels/include/komorebi/api/",
+    "device-kernels/include/api/compile_time_args.h",
+    "device-kernels/include/api/tensor/tensor_accessor",
+];
 /// More macros than this go in a header, since g++ passes its whole command line on in one variable,
 /// which Linux limits to 128 KiB.
 const MAX_DEFINE_BYTES: usize = 32 << 10;
@@ -58,7 +68,7 @@ const OLDEST_GCC: u32 = 11;
 /// The name and text of each of the emulator's headers.
 pub fn headers() -> Vec<(&'static str, Cow<'static, str>)> {
     let services = ("komorebi/emulator/services.h", komorebi_worker::services_header().into());
-    HEADERS.iter().map(|&(name, text)| (name, text.into())).chain([services]).collect()
+    HEADERS.iter().chain(API).map(|&(name, text)| (name, text.into())).chain([services]).collect()
 }
 
 /// A kernel or a thread, ready to load.
@@ -260,7 +270,7 @@ impl Compiler {
     }
 }
 
-/// The words of `km_program_facts` in `komorebi/emulator/buffers.h`.
+/// The words of `km_program_facts` in `komorebi/primitives/kernel.h`.
 fn program_facts(group: &CoreGroup) -> String {
     let fact = |index| match group.buffers.iter().find(|buffer| buffer.index == index) {
         Some(&BufferSpec { format, tile_rows: rows, .. }) => {

@@ -74,9 +74,9 @@ fn cycles(name: &str, operands: &str) -> u64 {
     load + arithmetic + if to_memory { STORE } else { 0 }
 }
 
-/// Returns the assembly with each block's charge. `headers` is part of the path of each of the
-/// emulator's headers.
-pub fn charge(assembly: &str, headers: &str) -> String {
+/// Returns the assembly with each block's charge. A file's lines are free if its path contains one
+/// of `headers`.
+pub fn charge(assembly: &str, headers: &[&str]) -> String {
     // For each hook, its line and the cycles of its block.
     let mut blocks: Vec<(usize, u64)> = Vec::new();
     let (mut free_files, mut free, mut in_block) = (Vec::new(), false, false);
@@ -85,7 +85,7 @@ pub fn charge(assembly: &str, headers: &str) -> String {
         let (name, operands) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let file = operands.split_whitespace().next();
         match name {
-            ".file" if operands.contains(headers) => free_files.push(file),
+            ".file" if headers.iter().any(|it| operands.contains(it)) => free_files.push(file),
             ".loc" => free = free_files.contains(&file),
             ".cfi_endproc" => in_block = false,
             "call" if operands.contains(HOOK) => {
@@ -118,7 +118,7 @@ mod tests {
         let blocks: String = blocks.iter().map(|block| format!("call {HOOK}\n{block}\n")).collect();
         let text = format!(".file 1 \"a.cpp\"\n.file 2 \"/own/b.h\"\n.loc 1 1\n{blocks}");
         let number = |line: &str| line.strip_prefix("\tsubq\t$")?.split(',').next()?.parse().ok();
-        let charged = charge(&text, "/own/");
+        let charged = charge(&text, &["/own/"]);
         charged.lines().filter_map(number).map(|all: u64| all + HOOK_CYCLES - BRANCH).collect()
     }
 

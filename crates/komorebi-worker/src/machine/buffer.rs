@@ -121,7 +121,7 @@ impl Call<'_, '_> {
         self.fault("no-buffer", &format!("uses buffer {cb}, which does not exist"), label, &help)
     }
 
-    /// The facts are numbered as in `komorebi/emulator/buffers.h`.
+    /// The facts are numbered as in `komorebi/primitives/kernel.h`.
     pub fn buffer_fact(&mut self, cb: u32, fact: u32) -> Step<u32> {
         let kernel = self.kernel;
         let buffer = self.buffer(cb)?;

@@ -22,7 +22,7 @@ use crate::protocol::{
     layout::{self, BANKS, L1_BYTES},
 };
 
-/// What a barrier waits for, as in `komorebi/emulator/noc.h`.
+/// What a barrier waits for, as in `komorebi/primitives/noc.h`.
 pub const READS: usize = 0;
 pub const WRITES_SENT: usize = 1;
 pub const WRITES: usize = 2;

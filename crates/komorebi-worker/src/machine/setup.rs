@@ -8,17 +8,17 @@ use komorebi_tile::Format;
 
 use super::{Call, Step, checks::Breach, timing};
 use crate::{
-    math::{Binary, Broadcast, Function, Pool, ReduceDim},
+    math::{Binary, Broadcast, Pool, ReduceDim},
     protocol::Check,
 };
 
-/// The places that hold a format, as in `komorebi/emulator/compute.h`.
+/// The places that hold a format, as in `komorebi/api/compute.h`.
 pub const SOURCE_A: usize = 0;
 pub const SOURCE_B: usize = 1;
 pub const PACKER: usize = 2;
 
 /// What the unpacker and the matrix unit are set up for: a kind, as in
-/// `komorebi/emulator/compute.h`, and in each of the next two bytes a detail.
+/// `komorebi/api/compute.h`, and in each of the next two bytes a detail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operation(pub u32);
 
@@ -85,7 +85,7 @@ pub fn dimension(code: u32) -> ReduceDim {
     [ReduceDim::Row, ReduceDim::Column, ReduceDim::Scalar][code as usize % 3]
 }
 
-/// How the packer lays a register out, as in `komorebi/emulator/compute.h`.
+/// How the packer lays a register out, as in `komorebi/api/compute.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Layout {
     #[default]
@@ -111,7 +111,7 @@ pub struct Setup {
     operation: Operation,
     /// The last init's `transpose`, `acc_to_dest` or block width.
     pub option: u32,
-    /// A bit for each [`Function`] whose init was called.
+    /// Bit 0: a plain init of the vector unit was called. Bit n: one that loads constants n.
     functions: u128,
     layout: Layout,
     pub packing: Packing,
@@ -187,13 +187,13 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    pub fn vector_init(&mut self, function: u32) -> Step {
-        self.core.compute.setup.functions |= 1 << (function % u128::BITS);
+    pub fn vector_init(&mut self, constants: u32) -> Step {
+        self.core.compute.setup.functions |= 1 << (constants % u128::BITS);
         self.spend(timing::OPERATION_INIT);
         Ok(())
     }
 
-    /// The settings are numbered as in `komorebi/emulator/compute.h`.
+    /// The settings are numbered as in `komorebi/api/compute.h`.
     pub fn configure_packer(&mut self, setting: u32, value: u32) -> Step {
         let setup = &mut self.core.compute.setup;
         match setting {
@@ -309,13 +309,12 @@ impl Call<'_, '_> {
         self.broke(Check::ComputeFormat, Breach::new(deed, label, help))
     }
 
-    /// A function that keeps constants in the vector unit names its init. For the others, which
-    /// have no `init`, any init of the vector unit will do.
-    pub(super) fn expect_vector(&mut self, function: Function) -> Step {
+    /// A function that keeps constants in the vector unit needs its own init. For the others, any
+    /// init of the vector unit will do.
+    pub(super) fn expect_vector(&mut self, constants: Option<(u32, &str)>) -> Step {
         self.expect_acquired()?;
         let setup = &self.core.compute.setup;
-        let own = init_with_constants(function);
-        let needed = if own.is_some() { 1 << function as u32 } else { !0 };
+        let needed = constants.map_or(!0, |(number, _)| 1 << number);
         let (started, missing) = (setup.started, setup.functions & needed == 0);
         if !started {
             self.expect_started("(input, output)")?;
@@ -323,8 +322,8 @@ impl Call<'_, '_> {
         if !missing {
             return Ok(());
         }
-        let help = match own {
-            Some(name) => format!("insert `{name}_tile_init();` before this call"),
+        let help = match constants {
+            Some((_, init)) => format!("insert `{init}();` before this call"),
             None => "insert this function's init, whose name ends in `_init`, before it".into(),
         };
         let label = "the vector unit has not been set up for this";
@@ -362,19 +361,4 @@ impl Call<'_, '_> {
             (format!("the packer {label}"), format!("insert `{call};` before this"));
         self.broke(Check::ComputeInit, Breach::new("packs with another set-up", label, help))
     }
-}
-
-fn init_with_constants(function: Function) -> Option<&'static str> {
-    Some(match function {
-        Function::Exp => "exp",
-        Function::Log => "log",
-        Function::Recip => "recip",
-        Function::Sqrt => "sqrt",
-        Function::Rsqrt => "rsqrt",
-        Function::Tanh => "tanh",
-        Function::Sigmoid => "sigmoid",
-        Function::Silu => "silu",
-        Function::Gelu => "gelu",
-        _ => return None,
-    })
 }

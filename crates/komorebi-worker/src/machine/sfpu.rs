@@ -7,7 +7,7 @@ use super::{
     timing,
 };
 use crate::{
-    math::{Fold, Function, Input, ReduceDim, Unit},
+    math::{FUNCTIONS, Fold, Input, ReduceDim, Unit},
     protocol::Check,
 };
 
@@ -38,8 +38,8 @@ impl Call<'_, '_> {
     /// `how` is the function, and in its high half a bit for each face. An operand is a register's
     /// index, or with bit 32 a constant.
     pub fn vector(&mut self, how: u32, out: u32, a: u64, b: u64, c: u64, d: u64) -> Step {
-        let function = Function::ALL[(how & 0xFFFF) as usize % Function::ALL.len()];
-        self.expect_vector(function)?;
+        let function = FUNCTIONS[(how & 0xFFFF) as usize % FUNCTIONS.len()];
+        self.expect_vector(function.constants)?;
         self.check_registers(out, 1)?;
         let mut inputs = [Input::Constant(0); 4];
         for (input, operand) in inputs.iter_mut().zip([a, b, c, d]) {
@@ -51,7 +51,7 @@ impl Call<'_, '_> {
         }
         let (compute, faces) = (&mut self.core.compute, how >> 16);
         let vectors = u64::from(faces.count_ones()) * FACE_VECTORS;
-        compute.vector_runs(timing::VECTOR_CALL + vectors * function.instructions());
+        compute.vector_runs(timing::VECTOR_CALL + vectors * function.instructions);
         self.unit.vector(
             compute.mode,
             function,
@@ -63,7 +63,7 @@ impl Call<'_, '_> {
     }
 
     pub fn vector_binary(&mut self, operation: u32, a: u32, b: u32, out: u32) -> Step {
-        self.expect_vector(Function::Add)?;
+        self.expect_vector(None)?;
         self.check_registers(a.max(b).max(out), 1)?;
         self.check_read(a, 1)?;
         self.check_read(b, 1)?;
@@ -76,7 +76,7 @@ impl Call<'_, '_> {
     }
 
     pub fn fill_tile(&mut self, register: u32, value: f32) -> Step {
-        self.expect_vector(Function::Keep)?;
+        self.expect_vector(None)?;
         self.check_registers(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_FILL);
@@ -93,7 +93,7 @@ impl Call<'_, '_> {
         first: u32,
         tiles: u32,
     ) -> Step {
-        self.expect_vector(Function::Add)?;
+        self.expect_vector(None)?;
         let tiles = tiles.max(1);
         self.check_read(first, tiles)?;
         let compute = &mut self.core.compute;
@@ -106,7 +106,7 @@ impl Call<'_, '_> {
     }
 
     pub fn running_sums(&mut self, register: u32, restart: bool) -> Step {
-        self.expect_vector(Function::Add)?;
+        self.expect_vector(None)?;
         self.check_read(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY);
@@ -122,7 +122,7 @@ impl Call<'_, '_> {
 
     /// For SFPI: where a register's singles are, row by row, until the kernel's next call.
     pub fn register_address(&mut self, register: u32, store: bool) -> Step<u64> {
-        self.expect_vector(Function::Keep)?;
+        self.expect_vector(None)?;
         if store {
             self.check_registers(register, 1)?
         } else {

@@ -1,4 +1,5 @@
-//! Transcendental functions of one single, with no branches, so that loops over them vectorise.
+//! The helpers that the formulas of the SFPU's functions call. Those for a GPU are in its
+//! `komorebi/primitives/sfpu.h`. They have no branches, so that loops over them vectorise.
 //!
 //! Arguments are never denormal. A card's own approximations change between releases, so these aim
 //! at the true value and not at a card's bits.
@@ -12,6 +13,66 @@ const ROUNDER: f32 = 12_582_912.0;
 /// What a single leaves out of ln 2, and in two steps of pi.
 const LN_2_REST: f32 = -1.904_654_2e-9;
 const PI_REST: [f32; 2] = [-8.742_278e-8, -3.430_249e-15];
+
+/// Helpers that are methods of `f32`.
+macro_rules! methods {
+    ($($name:ident($($more:ident),*) = $method:ident;)*) => {$(
+        #[inline(always)]
+        pub fn $name(x: f32 $(, $more: f32)*) -> f32 {
+            x.$method($($more),*)
+        }
+    )*};
+}
+
+methods! {
+    abs() = abs; copysign(sign) = copysign; fma(factor, addend) = mul_add; sqrt() = sqrt;
+    floor() = floor; ceil() = ceil; trunc() = trunc; round() = round; rint() = round_ties_even;
+    // The C library computes these, one element at a time.
+    cbrt() = cbrt; asin() = asin; acos() = acos; atan() = atan; asinh() = asinh; acosh() = acosh;
+}
+
+#[inline(always)]
+pub fn pick<T>(first: bool, a: T, b: T) -> T {
+    if first { a } else { b }
+}
+
+/// A NaN stays.
+#[inline(always)]
+pub fn clamp<T: Copy + PartialOrd>(x: T, low: T, high: T) -> T {
+    pick(x < low, low, pick(x > high, high, x))
+}
+
+#[inline(always)]
+pub fn truth(holds: bool) -> f32 {
+    pick(holds, 1.0, 0.0)
+}
+
+#[inline(always)]
+pub fn infinity() -> f32 {
+    f32::INFINITY
+}
+
+/// A register's element as a signed integer, and the low 32 bits of an integer as an element.
+#[inline(always)]
+pub fn as_integer(x: f32) -> i64 {
+    (x.to_bits() as i32).into()
+}
+
+#[inline(always)]
+pub fn as_float(x: i64) -> f32 {
+    f32::from_bits(x as u32)
+}
+
+/// Towards zero. It saturates, and a NaN gives 0.
+#[inline(always)]
+pub fn to_integer(x: f32) -> i64 {
+    x as i64
+}
+
+#[inline(always)]
+pub fn to_float(x: i64) -> f32 {
+    x as f32
+}
 
 /// The coefficients start at the highest power.
 #[inline(always)]
@@ -42,6 +103,11 @@ pub fn exp(x: f32) -> f32 {
 }
 
 #[inline(always)]
+pub fn exp2(x: f32) -> f32 {
+    exp(x * LN_2)
+}
+
+#[inline(always)]
 pub fn expm1(x: f32) -> f32 {
     let (near, far) = (small_expm1(x), exp(x) - 1.0);
     if x.abs() < 0.35 { near } else { far }
@@ -67,7 +133,7 @@ pub fn log1p(x: f32) -> f32 {
 }
 
 #[inline(always)]
-pub fn power(base: f32, exponent: f32) -> f32 {
+pub fn pow(base: f32, exponent: f32) -> f32 {
     let magnitude = exp(exponent * log(base.abs()));
     let odd = (exponent * 0.5).trunc() * 2.0 != exponent;
     let signed = if odd { -magnitude } else { magnitude };
@@ -108,9 +174,19 @@ pub fn erf(x: f32) -> f32 {
     if x.abs() < 0.5 { near } else { far }
 }
 
+#[inline(always)]
+pub fn sin(x: f32) -> f32 {
+    sine(x, 0.0)
+}
+
+#[inline(always)]
+pub fn cos(x: f32) -> f32 {
+    sine(x, 0.5)
+}
+
 /// The sine of `x + half_turns` pi, for |x| up to about a million.
 #[inline(always)]
-pub fn sine(x: f32, half_turns: f32) -> f32 {
+fn sine(x: f32, half_turns: f32) -> f32 {
     let shifted = x.mul_add(FRAC_1_PI, half_turns) + ROUNDER;
     let turns = half_turns - (shifted - ROUNDER);
     let r = turns.mul_add(PI_REST[1], turns.mul_add(PI_REST[0], turns.mul_add(PI, x)));

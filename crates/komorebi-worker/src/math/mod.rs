@@ -38,7 +38,7 @@ use komorebi_tile::{Fidelity, Format, TILE};
 pub use arrange::face_rows;
 use isa::Isa;
 pub use reduce::{Pool, ReduceDim, Reduction};
-pub use vector::{Fold, Function, Input};
+pub use vector::{FUNCTIONS, Fold, Function, Input};
 
 /// A DST register: 32 x 32, row-major.
 ///

@@ -14,10 +14,7 @@ use super::{
     Caller, Cause, Crash,
     fiber::{self, Context},
 };
-use crate::{
-    machine::{Call, Service, Step},
-    math::Function,
-};
+use crate::machine::{Call, Service, Step};
 
 /// Runs `step` for the kernel that owns `context`, again after each pause, until it has an answer.
 /// The service and its first argument are for a recorder.
@@ -146,8 +143,6 @@ macro_rules! services {
             $(declare([$(<$answer>::NAME,)? <()>::NAME][0], stringify!($name), &[$(<$type>::NAME),*]);)*
             declare("void", "poll", &["uint64_t", "uint32_t"]);
             declare("void", "print", &["const char*", "uint32_t"]);
-            let functions: String = Function::ALL.iter().map(|name| format!("kmw_{name:?}, ")).collect();
-            let _ = writeln!(text, "enum kmw_function : uint32_t {{ {functions}}};");
             text
         }
     };
@@ -222,7 +217,7 @@ services! {
     fn matmul_block(left: u64, right: u64, register: u32, block: u64);
     fn vector_binary(operation: u32, a: u32, b: u32, out: u32);
     fn fill_tile(register: u32, value: f32);
-    fn vector_init(function: u32);
+    fn vector_init(constants: u32);
     fn vector(how: u32, out: u32, a: u64, b: u64, c: u64, d: u64);
     fn vector_reduce(pool: u32, dim: u32, integers: bool, first: u32, tiles: u32);
     fn running_sums(register: u32, restart: bool);

@@ -10,7 +10,7 @@
 template <typename Endpoint>
 struct noc_traits_t;
 
-/// Only a plain write may be `POSTED`, and not on every target. Channels and ids change nothing.
+/// Only a plain write may be `POSTED`. Channels and ids change nothing.
 enum class NocOptions : uint32_t {
     DEFAULT = 0,
     TXN_ID = 1,
@@ -52,34 +52,32 @@ public:
     }
 
     template <NocOptions = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true, typename Src,
-              typename Dst>
-    KM_INLINE void async_read(const Src& src, const Dst& dst, uint32_t bytes, const From<Src>& from,
-                              const To<Dst>& to, const NocOptVals& = {}) const {
+              typename Dest>
+    KM_INLINE void async_read(const Src& src, const Dest& dst, uint32_t bytes,
+                              const From<Src>& from, const To<Dest>& to,
+                              const NocOptVals& = {}) const {
         const uint32_t address = target<kLocal>(dst, to);
         noc_async_read(source<kRemote>(src, from), address, bytes, id_);
     }
 
     template <NocOptions options = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true,
-              typename Src, typename Dst>
-    KM_INLINE void async_write(const Src& src, const Dst& dst, uint32_t bytes,
-                               const From<Src>& from, const To<Dst>& to,
+              typename Src, typename Dest>
+    KM_INLINE void async_write(const Src& src, const Dest& dst, uint32_t bytes,
+                               const From<Src>& from, const To<Dest>& to,
                                const NocOptVals& = {}) const {
         const uint32_t address = source<kLocal>(src, from);
-        if constexpr (has_flag(options, NocOptions::POSTED)) {
-            km::target::write_posted(address, target<kRemote>(dst, to), bytes, id_);
-        } else {
-            noc_async_write(address, target<kRemote>(dst, to), bytes, id_);
-        }
+        noc_async_write<kAnySize, true, has_flag(options, NocOptions::POSTED)>(
+            address, target<kRemote>(dst, to), bytes, id_);
     }
 
     template <NocOptions options = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true,
-              typename Src, typename Dst>
-    KM_INLINE void async_write_multicast(const Src& src, const Dst& dst, uint32_t bytes,
+              typename Src, typename Dest>
+    KM_INLINE void async_write_multicast(const Src& src, const Dest& dst, uint32_t bytes,
                                          uint32_t receivers, const From<Src>& from,
-                                         const typename noc_traits_t<Dst>::dst_args_mcast_type& to,
+                                         const typename noc_traits_t<Dest>::dst_args_mcast_type& to,
                                          bool linked = false) const {
         refuse_posted_and_ids<options>();
-        const uint64_t all = noc_traits_t<Dst>::template dst_addr_mcast<kRemote>(dst, *this, to);
+        const uint64_t all = noc_traits_t<Dest>::template dst_addr_mcast<kRemote>(dst, *this, to);
         if constexpr (has_flag(options, NocOptions::MCAST_INCL_SRC)) {
             noc_async_write_multicast_loopback_src(source<kLocal>(src, from), all, bytes, receivers,
                                                    linked, id_);
@@ -90,8 +88,8 @@ public:
     }
 
     /// Writes a whole word that needs no source in L1.
-    template <NocOptions options = NocOptions::DEFAULT, typename Dst>
-    KM_INLINE void inline_dw_write(const Dst& dst, uint32_t value, const To<Dst>& to,
+    template <NocOptions options = NocOptions::DEFAULT, typename Dest>
+    KM_INLINE void inline_dw_write(const Dest& dst, uint32_t value, const To<Dest>& to,
                                    uint8_t bytes = 0xF, const NocOptVals& = {}) const {
         refuse_posted_and_ids<options>();
         noc_inline_dw_write(target<kRemote>(dst, to), value, bytes, id_);
@@ -109,9 +107,9 @@ public:
     }
 
     template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Src,
-              typename Dst>
-    KM_INLINE void async_read_with_state(const Src& src, const Dst& dst, uint32_t bytes,
-                                         const From<Src>& from, const To<Dst>& to,
+              typename Dest>
+    KM_INLINE void async_read_with_state(const Src& src, const Dest& dst, uint32_t bytes,
+                                         const From<Src>& from, const To<Dest>& to,
                                          const NocOptVals& = {}) const {
         static_assert(!has_flag(options, NocOptions::TXN_ID) || most < kAnySize,
                       "with a transaction id, a read with state is at most one packet");
@@ -123,8 +121,8 @@ public:
         }
     }
 
-    template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Dst>
-    KM_INLINE void set_async_write_state(const Dst& dst, uint32_t bytes, const To<Dst>& to,
+    template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Dest>
+    KM_INLINE void set_async_write_state(const Dest& dst, uint32_t bytes, const To<Dest>& to,
                                          const NocOptVals& = {}) const {
         refuse_posted_and_ids<options>();
         const uint64_t address = target<kRemote>(dst, to);
@@ -135,9 +133,9 @@ public:
     }
 
     template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Src,
-              typename Dst>
-    KM_INLINE void async_write_with_state(const Src& src, const Dst& dst, uint32_t bytes,
-                                          const From<Src>& from, const To<Dst>& to,
+              typename Dest>
+    KM_INLINE void async_write_with_state(const Src& src, const Dest& dst, uint32_t bytes,
+                                          const From<Src>& from, const To<Dest>& to,
                                           const NocOptVals& = {}) const {
         refuse_posted_and_ids<options>();
         const uint32_t here = source<kLocal>(src, from), there = target<kRemote>(dst, to);
@@ -149,8 +147,9 @@ public:
     }
 
     /// Starts to fill some of this core's L1 with zeros, by reads of the firmware's.
-    template <typename Dst>
-    KM_INLINE void async_write_zeros(const Dst& dst, uint32_t bytes, const To<Dst>& to = {}) const {
+    template <typename Dest>
+    KM_INLINE void async_write_zeros(const Dest& dst, uint32_t bytes,
+                                     const To<Dest>& to = {}) const {
         const uint32_t address = target<kLocal>(dst, to);
         for (uint32_t done = 0; done < bytes; done += MEM_ZEROS_SIZE) {
             const uint32_t step = bytes - done < MEM_ZEROS_SIZE ? bytes - done : MEM_ZEROS_SIZE;
@@ -200,9 +199,9 @@ private:
         return noc_traits_t<Src>::template src_addr<type>(src, *this, from);
     }
 
-    template <AddressType type, typename Dst>
-    KM_INLINE uint64_t target(const Dst& dst, const To<Dst>& to) const {
-        return noc_traits_t<Dst>::template dst_addr<type>(dst, *this, to);
+    template <AddressType type, typename Dest>
+    KM_INLINE uint64_t target(const Dest& dst, const To<Dest>& to) const {
+        return noc_traits_t<Dest>::template dst_addr<type>(dst, *this, to);
     }
 
     /// The free functions keep a state for writes of one packet only.

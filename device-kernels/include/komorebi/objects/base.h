@@ -1,6 +1,10 @@
 // What the object API stands on: the target, and the standard headers that kernels expect with it.
 #pragma once
 
+#ifdef KM_CUDA
+#error "the cuda target lacks tt-metal's object API and named arguments; use the free functions"
+#endif
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -10,4 +14,4 @@
 #include <type_traits>
 #include <utility>
 
-#include "komorebi/target_objects.hpp"
+#include "komorebi/target.hpp"

@@ -17,7 +17,7 @@ constexpr uint32_t kSlots = 8;       // parcels that a sender can have on their 
 constexpr uint32_t kParcelBytes = 8192;
 constexpr uint32_t kInboxEntries = 8192;  // more than the slots of all senders, so it is never full
 constexpr uint32_t kRequests = 32;        // that the host can have open
-constexpr uint32_t kHeldWords = 131;      // of a compute thread: see `registers.h`
+constexpr uint32_t kHeldWords = 132;      // of a compute thread: see `registers.h`
 constexpr uint32_t kDispatcherNoc = 16, kDramNoc = 17;  // as both x and y
 
 enum Role : uint32_t { kReader, kCompute, kWriter };

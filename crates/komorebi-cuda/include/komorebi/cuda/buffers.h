@@ -9,25 +9,6 @@
 #include "komorebi/cuda/registers.h"
 #endif
 
-/// tt-metal's names for the formats that a buffer can have.
-// clang-format off
-enum class DataFormat : uint8_t {
-    Float32 = 0, Float16_b = 5, Bfp8_b = 6, Bfp4_b = 7, Int32 = 8, UInt16 = 9, UInt32 = 24,
-    UInt8 = 30, Invalid = 255,
-};
-
-namespace tt {
-
-using ::DataFormat;
-
-enum CBIndex : uint8_t {
-    c_0, c_1, c_2, c_3, c_4, c_5, c_6, c_7, c_8, c_9, c_10, c_11, c_12, c_13, c_14, c_15, c_16,
-    c_17, c_18, c_19, c_20, c_21, c_22, c_23, c_24, c_25, c_26, c_27, c_28, c_29, c_30, c_31,
-};
-
-}  // namespace tt
-// clang-format on
-
 namespace km::cuda {
 
 /// A buffer's format and, above that, its tiles' rows and bytes. KM_SHAPES lists the buffers.
@@ -112,44 +93,3 @@ KM_INLINE void advance(uint32_t cb, volatile PerWarp& pointer, volatile PerWarp&
 }
 
 }  // namespace km::cuda
-
-/// Blocks until `pages` pages of buffer `cb` are ready to read. It removes nothing.
-KM_INLINE void cb_wait_front(uint32_t cb, uint32_t pages) {
-    using namespace km::cuda;
-    wait_until([&]() KM_LAMBDA { return pages_filled(cb, pages); });
-    converge();
-}
-
-/// Frees the first `pages` pages. It never blocks, and may not cross the buffer's end.
-KM_INLINE void cb_pop_front(uint32_t cb, uint32_t pages) {
-    using namespace km::cuda;
-    advance(cb, buffer(cb).front, buffer(cb).popped, pages);
-}
-
-/// Blocks until `pages` pages of buffer `cb` are free.
-KM_INLINE void cb_reserve_back(uint32_t cb, uint32_t pages) {
-    using namespace km::cuda;
-    wait_until([&]() KM_LAMBDA { return pages_free(cb, pages); });
-    converge();
-}
-
-/// Hands `pages` pages to the consumer. It never blocks, and may not cross the buffer's end.
-KM_INLINE void cb_push_back(uint32_t cb, uint32_t pages) {
-    using namespace km::cuda;
-    if constexpr (kRole == kCompute) {
-        converge();
-        set_own(buffer(cb).packed, 0);
-    }
-    advance(cb, buffer(cb).back, buffer(cb).pushed, pages);
-}
-
-KM_INLINE constexpr DataFormat get_dataformat(uint32_t cb) {
-    return DataFormat(km::cuda::shape(cb) & 0xFF);
-}
-
-KM_INLINE constexpr uint32_t get_tile_hw(uint32_t cb) {
-    return (km::cuda::shape(cb) >> 8 & 0xFF) * 32;
-}
-
-/// The bytes of one tile in the buffer's format.
-KM_INLINE constexpr int32_t get_tile_size(uint32_t cb) { return km::cuda::shape(cb) >> 16; }

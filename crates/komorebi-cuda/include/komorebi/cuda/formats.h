@@ -1,7 +1,7 @@
 // Tiles in L1, which have a card's layout: faces of 16 x 16, each row by row.
 #pragma once
 
-#include "komorebi/cuda/buffers.h"
+#include "komorebi/generated/kernel.h"
 
 namespace km::cuda {
 

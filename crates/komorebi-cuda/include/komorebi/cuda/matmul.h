@@ -1,7 +1,9 @@
 // Tile products on the tensor cores. Each is added to its register.
+//
+// The two large functions are templates only so that a kernel with no product compiles sooner.
 #pragma once
 
-#include "komorebi/cuda/tiles.h"
+#include "komorebi/cuda/formats.h"
 
 namespace km::cuda {
 
@@ -44,6 +46,7 @@ KM_INLINE void add_product(Face& sums, const Fragment& left, const Fragment& rig
 }
 
 /// The product of any two tiles. With an f32 operand it is made with FMA, and nothing is narrowed.
+template <class = void>
 KM_INLINE void add_any_product(Face& sums, const Tile& left, const Tile& right, bool transposed) {
     if (in_use(DataFormat::Float32) &&
         (left.format == DataFormat::Float32 || right.format == DataFormat::Float32)) {
@@ -69,27 +72,9 @@ KM_INLINE void add_any_product(Face& sums, const Tile& left, const Tile& right, 
     }
 }
 
-}  // namespace km::cuda
-
-namespace ckernel {
-
-/// With `transpose`, each right tile is transposed first.
-KM_INLINE void matmul_init(uint32_t /*left*/, uint32_t /*right*/, uint32_t transpose = 0) {
-    km::cuda::turn(km::cuda::kTransposesRight, transpose);
-}
-
-KM_INLINE void matmul_block_init(uint32_t left, uint32_t right, uint32_t transpose = 0,
-                                 uint32_t /*columns*/ = 1, uint32_t /*rows*/ = 1,
-                                 uint32_t /*depth*/ = 1) {
-    matmul_init(left, right, transpose);
-}
-
-/// One step along k of a block of `rows` x `columns` tiles: register `to + r * columns + c` gets
-/// left tile `left_tile + r * depth` times right tile `right_tile + c`.
+template <class = void>
 KM_INLINE void matmul_block(uint32_t left, uint32_t right, uint32_t left_tile, uint32_t right_tile,
-                            uint32_t to, uint32_t /*transpose*/, uint32_t columns, uint32_t rows,
-                            uint32_t depth) {
-    using namespace km::cuda;
+                            uint32_t to, uint32_t columns, uint32_t rows, uint32_t depth) {
     const uint32_t count = rows * columns;
     if (count == 0) {
         return;
@@ -135,14 +120,4 @@ KM_INLINE void matmul_block(uint32_t left, uint32_t right, uint32_t left_tile, u
     hold<kWritten>(held<kWritten>() | ((1u << count) - 1) << to);
 }
 
-KM_INLINE void matmul_tiles(uint32_t left, uint32_t right, uint32_t left_tile, uint32_t right_tile,
-                            uint32_t to) {
-    matmul_block(left, right, left_tile, right_tile, to, 0, 1, 1, 1);
-}
-
-/// The older name.
-KM_INLINE void mm_init(uint32_t left, uint32_t right, uint32_t /*out*/, uint32_t transpose = 0) {
-    matmul_init(left, right, transpose);
-}
-
-}  // namespace ckernel
+}  // namespace km::cuda

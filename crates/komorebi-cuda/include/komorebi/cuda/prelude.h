@@ -1,10 +1,11 @@
 // Comes before each kernel's source, as the firmware's own file does on a card.
 #pragma once
 
+#include "api/debug/kernel_profiler.hpp"
 #ifdef COMPILE_FOR_TRISC
-#include "komorebi/cuda/tiles.h"
+#include "api/compute/common.h"
 #else
-#include "komorebi/cuda/dataflow.h"
+#include "api/dataflow/dataflow_api.h"
 #endif
 
 __forceinline__ void kernel_main();

@@ -4,7 +4,8 @@
 // each face of the scaler tile weighs the elements; those of a whole tile are weighed twice.
 #pragma once
 
-#include "komorebi/cuda/tiles.h"
+#include "komorebi/api/compute.h"
+#include "komorebi/cuda/formats.h"
 
 namespace km::cuda {
 
@@ -47,26 +48,9 @@ struct Pool {
     }
 };
 
-}  // namespace km::cuda
-
-namespace ckernel {
-
-/// Until reduce_uninit(), the packer writes zeros for all but the results.
-template <PoolType, ReduceDim dim, bool = DST_ACCUM_MODE>
-KM_INLINE void reduce_init(uint32_t /*cb*/, uint32_t /*scaler*/, uint32_t /*out*/) {
-    km::cuda::turn(km::cuda::kPacksOneRow, dim != ReduceDim::REDUCE_ROW);
-    km::cuda::turn(km::cuda::kPacksOneColumn, dim != ReduceDim::REDUCE_COL);
-}
-
-KM_INLINE void reduce_uninit(uint32_t = 0) {
-    km::cuda::turn(km::cuda::kPacksOneRow, false);
-    km::cuda::turn(km::cuda::kPacksOneColumn, false);
-}
-
-template <PoolType pool, ReduceDim dim, bool = DST_ACCUM_MODE>
+template <PoolType pool, ReduceDim dim>
 KM_INLINE void reduce_tile(uint32_t cb, uint32_t scaler, uint32_t tile, uint32_t scaler_tile,
                            uint32_t to) {
-    using namespace km::cuda;
     using P = Pool<pool>;
     constexpr bool folds_rows = dim != ReduceDim::REDUCE_ROW;
     constexpr bool folds_columns = dim != ReduceDim::REDUCE_COL;
@@ -111,4 +95,4 @@ KM_INLINE void reduce_tile(uint32_t cb, uint32_t scaler, uint32_t tile, uint32_t
     set_register(to, result);
 }
 
-}  // namespace ckernel
+}  // namespace km::cuda

@@ -23,26 +23,27 @@ constexpr uint32_t kRegisters = (DST_ACCUM_MODE ? 4 : 8) * (KM_FULL_SYNC ? 2 : 1
 enum : uint32_t {
     kWritten = 128,  // a bit for each register that was written since the acquire
     kModes,
-    kIsAlone,  // the thread is inside UNPACK, MATH or PACK
+    kIsAlone,    // the thread is inside UNPACK, MATH or PACK
+    kColumnSum,  // thread c keeps the last sum of column c for cumsum_tile(), always in memory
 };
-static_assert(kIsAlone + 1 == kHeldWords);
+static_assert(kColumnSum + 1 == kHeldWords);
+
+/// Where a thread's word is in the GPU's memory, when it is kept there or shown to other threads.
+KM_INLINE uint32_t& held_in_memory(uint32_t word, uint32_t owner = thread()) {
+    const uint32_t index = (core_number() * kHeldWords + word) * kComputeThreads + owner;
+    return reinterpret_cast<uint32_t*>(settings().held)[index];
+}
 
 #ifdef KM_HELD_IN_MEMORY
 
 template <uint32_t Word>
-KM_INLINE uint32_t& held_in_memory() {
-    const uint32_t index = (core_number() * kHeldWords + Word) * kComputeThreads + thread();
-    return reinterpret_cast<uint32_t*>(settings().held)[index];
-}
-
-template <uint32_t Word>
 KM_INLINE uint32_t held() {
-    return held_in_memory<Word>();
+    return held_in_memory(Word);
 }
 
 template <uint32_t Word>
 KM_INLINE void hold(uint32_t value) {
-    held_in_memory<Word>() = value;
+    held_in_memory(Word) = value;
 }
 
 #else
@@ -123,14 +124,18 @@ struct Constant {
     static constexpr uint32_t value = N;
 };
 
-/// Calls `body(Constant<0>())` and so on, `Count` times.
-template <uint32_t Count, uint32_t Next = 0, class Body>
-KM_INLINE void unrolled(Body body) {
-    if constexpr (Next < Count) {
-        body(Constant<Next>());
-        unrolled<Count, Next + 1>(body);
-    }
-}
+template <uint32_t Count, uint32_t... Indices>
+struct Unrolled : Unrolled<Count - 1, Count - 1, Indices...> {};
+
+template <uint32_t... Indices>
+struct Unrolled<0, Indices...> {
+    KM_INLINE void operator()(auto body) const { (body(Constant<Indices>()), ...); }
+};
+
+/// `unrolled<Count>(body)` calls `body(Constant<0>())` and so on. It does not recurse, since
+/// NVRTC's time grows with the depth of inlining.
+template <uint32_t Count>
+constexpr Unrolled<Count> unrolled;
 
 /// The face whose element `index` is `element(index)`.
 template <class Element>
@@ -198,7 +203,7 @@ enum Mode : uint32_t {
 };
 
 KM_INLINE bool is_on(Mode mode) { return held<kModes>() & mode; }
-KM_INLINE void turn(Mode mode, bool on) {
+KM_INLINE void set_mode(Mode mode, bool on) {
     hold<kModes>((held<kModes>() & ~mode) | (on ? mode : 0u));
 }
 

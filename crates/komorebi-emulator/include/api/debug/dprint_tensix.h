@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/debug/dprint.h"
-#include "komorebi/emulator/compute.h"
+#include "komorebi/primitives/compute.h"
 
 /// Prints 32 lines of 32 elements, which are taken to be of `format`.
 KM_RUNTIME void dprint_tensix_dest_reg(DataFormat format, int index = 0) {

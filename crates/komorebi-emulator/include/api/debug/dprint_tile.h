@@ -5,7 +5,7 @@
 // The field's style applies to each element.
 #pragma once
 
-#include "komorebi/emulator/buffers.h"
+#include "komorebi/generated/kernel.h"
 #include "komorebi/emulator/print.h"
 
 /// Rows `h0` up to `h1` in steps of `hs`, and the same for columns.

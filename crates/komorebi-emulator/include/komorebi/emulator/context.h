@@ -22,7 +22,7 @@ struct km_context_t {
     void (*main)();
     uint64_t floor;    // the worker must be called when a frame lies below this
     uint64_t command;  // the sequence of the command that the kernel works on
-    uint32_t page[3];  // see note_page()
+    uint32_t page[3];  // see accessed_page()
 };
 
 extern "C" km_context_t km_context;
@@ -38,17 +38,10 @@ KM_INLINE uint64_t bits(const volatile void* pointer) {
     return reinterpret_cast<uint64_t>(pointer);
 }
 
-/// Stores to the context, unseen by the hooks.
+/// Stores to the context without the compiler's hook, which would count it as the kernel's store.
 template <typename T>
-KM_INLINE void note(T& field, T value) {
+KM_INLINE void store_unhooked(T& field, T value) {
     asm volatile("mov %1, %0" : "=m"(field) : "r"(value));
-}
-
-/// An accessor has given the address of a page. The next transfer is held to that tensor.
-KM_INLINE void note_page(uint32_t tensor, uint32_t aligned_page_bytes, uint32_t page) {
-    note(km_context.page[0], tensor);
-    note(km_context.page[1], aligned_page_bytes);
-    note(km_context.page[2], page);
 }
 
 }  // namespace km::emulator

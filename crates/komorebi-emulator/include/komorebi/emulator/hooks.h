@@ -66,10 +66,13 @@ KM_HOOK void __tsan_read_range(void* pointer, long bytes) {
 KM_HOOK void __tsan_write_range(void* pointer, long bytes) {
     km::emulator::access(pointer, bytes, km::emulator::kStore);
 }
-KM_HOOK void __tsan_init() {}
-KM_HOOK void __tsan_vptr_update(void*, void*) {}
-KM_HOOK void __tsan_atomic_thread_fence(int) {}
-KM_HOOK void __tsan_atomic_signal_fence(int) {}
+
+// These have nothing to do; the last, since a kernel's statics are never destroyed. They are
+// aliases, since each function adds to every kernel's compile.
+KM_HOOK int km_do_nothing() { return 0; }
+asm(".set __tsan_init, km_do_nothing; .set __tsan_vptr_update, km_do_nothing");
+asm(".set __tsan_atomic_thread_fence, km_do_nothing");
+asm(".set __tsan_atomic_signal_fence, km_do_nothing; .set __cxa_atexit, km_do_nothing");
 
 // The compiler leaves these to a sanitizer's library too. The link sends their callers here.
 extern "C" void* __real_memmove(void*, const void*, size_t);
@@ -82,9 +85,7 @@ KM_HOOK void* __wrap_memmove(void* to, const void* from, size_t bytes) {
     km_context.fuel -= bytes / 2;  // a load and a store for each word
     return __real_memmove(to, from, bytes);
 }
-KM_HOOK void* __wrap_memcpy(void* to, const void* from, size_t bytes) {
-    return __wrap_memmove(to, from, bytes);
-}
+extern "C" void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
 KM_HOOK void* __wrap_memset(void* to, int byte, size_t bytes) {
     km::emulator::access(to, bytes, km::emulator::kStore);
     km_context.fuel -= bytes / 4;

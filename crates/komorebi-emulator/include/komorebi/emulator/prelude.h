@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/debug/kernel_profiler.hpp"
+#include "komorebi/emulator/extras.h"
 #include "komorebi/emulator/hooks.h"
 
 void kernel_main();
@@ -9,8 +10,6 @@ void kernel_main();
 // The link makes this the image's entry, which is how the worker finds it.
 km_context_t km_context = {0, 0, nullptr, nullptr, kernel_main, 0, 0, {}};
 
-// A kernel's statics are never destroyed.
-KM_HOOK int __cxa_atexit(void (*)(void*), void*, void*) noexcept { return 0; }
 void* __dso_handle = nullptr;
 
 #ifdef COMPILE_FOR_TRISC

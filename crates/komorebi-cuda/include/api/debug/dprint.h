@@ -1,0 +1,15 @@
+// Prints are off, as they are on a card with no print server: the target lacks KernelPrints.
+#pragma once
+
+namespace km::cuda {
+template <class... Values>
+int unprinted(const char* format, const Values&...);
+}
+
+#define DPRINT(...) ((void)sizeof(km::cuda::unprinted(__VA_ARGS__)))
+#define DEVICE_PRINT DPRINT
+#define DPRINT_UNPACK DPRINT
+#define DPRINT_MATH DPRINT
+#define DPRINT_PACK DPRINT
+#define DPRINT_DATA0 DPRINT
+#define DPRINT_DATA1 DPRINT

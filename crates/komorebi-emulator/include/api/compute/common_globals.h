@@ -1,4 +1,0 @@
-// Every compute kernel has this already.
-#pragma once
-
-#include "api/compute/common.h"

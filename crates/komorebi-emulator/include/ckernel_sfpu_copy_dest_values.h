@@ -1,4 +1,0 @@
-// A card's own code for copy_dest_values().
-#pragma once
-
-#include "api/compute/copy_dest_values.h"

@@ -1,4 +1,0 @@
-// Every kernel has this already.
-#pragma once
-
-#include "komorebi/emulator/buffers.h"

@@ -1,0 +1,44 @@
+// How the loops of "km_vector.hpp" name their pages, on every target that has vectors.
+#pragma once
+
+#include "komorebi/target.hpp"
+
+namespace km {
+
+template <class T>
+class Span;
+
+/// A page of a circular buffer, as elements of T. From front() or back().
+template <class T>
+struct Page {
+    uint32_t cb, page;
+};
+
+/// A filled page, counted from the buffer's front. Wait for it first.
+template <class T>
+KM_INLINE constexpr Page<const T> front(uint32_t cb, uint32_t page = 0) {
+    return {cb, page};
+}
+
+/// A free page, counted from the buffer's back. Reserve it first.
+template <class T>
+KM_INLINE constexpr Page<T> back(uint32_t cb, uint32_t page = 0) {
+    return {cb, page};
+}
+
+namespace detail {
+
+template <class T>
+struct Element {
+    using Type = T;
+    static constexpr bool kWritable = true;
+};
+
+template <class T>
+struct Element<const T> {
+    using Type = T;
+    static constexpr bool kWritable = false;
+};
+
+}  // namespace detail
+}  // namespace km
