@@ -11,8 +11,6 @@ fn main() {
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     let target = variable("TARGET");
     let out = PathBuf::from(variable("OUT_DIR"));
-    let tile = PathBuf::from(variable("DEP_KOMOREBI_TILE_SRC"));
-    println!("cargo:rerun-if-changed={}", tile.display());
     let compile = |arguments: &[&str], source: PathBuf| {
         let mut rustc = Command::new(variable("RUSTC"));
         rustc.args(["--edition=2024", "--cap-lints=allow", "--target", &target]);
@@ -22,8 +20,13 @@ fn main() {
         rustc.args(arguments).arg("-L").arg(&out).arg("--out-dir").arg(&out).arg(source);
         assert!(rustc.status().is_ok_and(|status| status.success()), "{rustc:?} failed");
     };
-    compile(&["--crate-name=komorebi_tile", "--crate-type=rlib"], tile.join("lib.rs"));
+    for name in ["komorebi_faults", "komorebi_tile"] {
+        let sources = PathBuf::from(variable(&format!("DEP_{}_SRC", name.to_uppercase())));
+        println!("cargo:rerun-if-changed={}", sources.display());
+        compile(&["--crate-name", name, "--crate-type=rlib"], sources.join("lib.rs"));
+    }
     let program = ["--crate-name=worker", "--crate-type=bin", "--cfg=worker_image"];
-    let link = ["--extern=komorebi_tile", "-Cstrip=debuginfo", "-Ccodegen-units=4"];
-    compile(&[program, link].concat(), "src/lib.rs".into());
+    let libraries = ["--extern=komorebi_faults", "--extern=komorebi_tile"];
+    let link = ["-Cstrip=debuginfo", "-Ccodegen-units=4"];
+    compile(&[&program[..], &libraries, &link].concat(), "src/lib.rs".into());
 }

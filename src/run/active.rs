@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use komorebi_device::{Allocation, Until, Waited};
+use komorebi_device::{Allocation, Code, Until, Waited};
 
 use super::{
     Load, Plan, Scene,
@@ -98,7 +98,7 @@ impl Engine {
                         "look for a loop that never ends before `run`, or raise {}",
                         timer.setting("`Load::deadline`")
                     );
-                    Error::Deadline(scene.report("deadline", title, &help))
+                    Error::Deadline(scene.report(Code::Deadline, title, &help))
                 }
             };
             abort(machine, &queue);
@@ -340,7 +340,7 @@ impl Engine {
             "the run goes on: wait again, give a longer {}, or drop the run to abort it",
             timer.name
         );
-        let report = Scene::of_run(&self.machine, &self.plan).report("timeout", title, &help);
+        let report = Scene::of_run(&self.machine, &self.plan).report(Code::Timeout, title, &help);
         state.queue.threads.annotate(&self.machine, Error::Timeout(report))
     }
 
@@ -425,7 +425,7 @@ impl Engine {
                 let title = format!("{subject}: a kernel does not return");
                 let setting = timer.setting("`Load::deadline`");
                 let help = format!("look at what follows `run`, or raise {setting}");
-                Err(Error::Deadline(scene().report("deadline", title, &help)))
+                Err(Error::Deadline(scene().report(Code::Deadline, title, &help)))
             }
         });
         state.end(stopped.clone().err().unwrap_or(Error::Stopped));

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use komorebi_device::{CoreGroup, Until, Waited};
+use komorebi_device::{Code, CoreGroup, Until, Waited};
 
 use crate::{
     Arg, Elapsed, Error, Program, Result, event,
@@ -78,7 +78,7 @@ pub(crate) fn launch(
         Waited::TimedOut => {
             let title = format!("`{name}` did not finish within {timeout:?}");
             let help = "look for a loop that never ends, or give a longer `timeout`";
-            Err(Error::Deadline(Scene::of_launch(machine).report("deadline", title, help)))
+            Err(Error::Deadline(Scene::of_launch(machine).report(Code::Deadline, title, help)))
         }
     }
 }

@@ -8,6 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use komorebi_device::Code;
+
 use super::{Goal, Run, Upload, encode::Encoded};
 use crate::{
     Arg, Command, Error, Handle, IntoArgs, Report, Result, abi, args,
@@ -257,7 +259,7 @@ impl Feeder for Host<'_> {
             return Ok(());
         }
         let title = format!("{} has not ended after {:?}", self.what, self.timer.timeout);
-        let mut report = Report::new("timeout", title);
+        let mut report = Report::new(Code::Timeout, title);
         report.help = Some("look for a loop that never ends, or give a longer `timeout`".into());
         self.run.engine.has_timed_out.store(true, std::sync::atomic::Ordering::Relaxed);
         Err(Error::Timeout(report.into()))

@@ -226,9 +226,10 @@ impl SessionBuilder {
                 "write columns and rows, such as 12x10",
             )?,
             threads: or_variable(self.options.threads, "KOMOREBI_THREADS", "give a whole number")?,
-            scalar: or_switch(None, "KOMOREBI_SCALAR")?.unwrap_or(false),
             ..self.options.clone()
         };
+        // `komorebi_tile::Isa` acts on it, and cannot refuse a bad value.
+        or_switch(None, "KOMOREBI_SCALAR")?;
         let options = self.with_debugging(options, target)?;
         let print_cores =
             or_variable(self.print_cores, "KOMOREBI_PRINT_CORES", "list cores, such as 0-3,7")?;

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use komorebi_emulator::{Check, FATAL};
+use komorebi_device::{Code, Kind};
 
 use crate::{Error, Result, wording};
 
@@ -46,15 +46,14 @@ impl FromStr for Arithmetic {
 }
 
 /// The check with a code, or `all`. `setting` names where the code came from.
-pub(crate) fn checks(setting: &str, code: &str) -> Result<Vec<Check>> {
+pub(crate) fn checks(setting: &str, code: &str) -> Result<Vec<Code>> {
     if code == "all" {
-        return Ok(Check::ALL.into());
+        return Ok(Code::checks().collect());
     }
-    Check::from_code(code).map(|check| vec![check]).ok_or_else(|| {
-        let codes: Vec<_> = Check::ALL.iter().map(|check| check.code()).collect();
-        let hangs = ["deadlock", "deadline", "gave-up", "timeout"];
+    Code::checks().find(|check| check.name() == code).map(|check| vec![check]).ok_or_else(|| {
+        let codes: Vec<_> = Code::checks().map(Code::name).collect();
         let problem = match wording::closest(code, codes.iter().copied()) {
-            _ if FATAL.contains(&code) || hangs.contains(&code) => {
+            _ if Code::named(code).is_some_and(|code| code.kind() != Kind::Compiler) => {
                 "kernels cannot go on after that, so it cannot be switched off".into()
             }
             Some(near) => format!("no check has that code; did you mean `{near}`?"),
@@ -105,6 +104,6 @@ mod tests {
         let refusal = |code| checks("allow", code).unwrap_err().to_string();
         assert!(refusal("noc_alignmet").ends_with("did you mean `noc-alignment`?"));
         assert!(refusal("crash").ends_with("cannot be switched off"));
-        assert!(refusal("zzz").contains("the codes are argument-index"));
+        assert!(refusal("zzz").contains("the codes are buffer-overflow"));
     }
 }

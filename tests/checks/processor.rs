@@ -6,7 +6,6 @@ use std::{
 };
 
 use komorebi::{Buffer, Error, Format, Kernel, Kernels, Program, Target};
-use komorebi_emulator::{Check, FATAL};
 
 use crate::{
     cases::{assert_reports, assert_snapshot, emulator, launch},
@@ -106,14 +105,6 @@ fn a_mistyped_code_and_a_setting_that_the_target_lacks_are_refused_at_once() {
     assert!(error.to_string().ends_with("did you mean `noc-read-barrier`?"), "{error}");
     let error = emulator().target(Target::Metal).schedule_seed(1).open().unwrap_err();
     assert!(matches!(error, Error::Unsupported { .. }), "{error}");
-}
-
-#[test]
-fn every_code_has_an_entry_in_the_manual() {
-    let manual = fs::read_to_string(repository("docs/diagnostics.md")).unwrap();
-    for code in Check::ALL.iter().map(|check| check.code()).chain(FATAL.iter().copied()) {
-        assert!(manual.contains(&format!("\n| `{code}` ")), "docs/diagnostics.md lacks `{code}`");
-    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Words for the faults that kernels report.
 
-use komorebi_device::{DeviceError, Kernel, Label, Report};
+use komorebi_device::{Code, DeviceError, Kernel, Label, Report};
 
 /// The values of `Fault` in `abi.h`, from 1.
 pub const NAMES: [&str; 13] = [
@@ -25,29 +25,35 @@ const HELP: &str = "run it on the emulator, whose report shows the line";
 pub fn reported([code, core, role, a, b]: [u32; 5]) -> DeviceError {
     let name = NAMES.get((code as usize).wrapping_sub(1)).copied().unwrap_or_default();
     let (code, what) = match name {
-        "kAssertion" => ("assert", format!("failed the ASSERT on line {a} of one of its files")),
-        "kNoArgument" => ("argument-index", format!("read argument {a}, and has {b}")),
-        "kNoBuffer" => ("no-buffer", format!("used buffer {a}, which its program lacks")),
-        "kNoSemaphore" => ("no-semaphore", format!("used semaphore {a}, and its program has {b}")),
-        "kNoCore" => ("noc-address", format!("named NoC ({a}, {b}), where there is no core")),
+        "kAssertion" => {
+            (Code::Assertion, format!("failed the ASSERT on line {a} of one of its files"))
+        }
+        "kNoArgument" => (Code::ArgumentIndex, format!("read argument {a}, and has {b}")),
+        "kNoBuffer" => (Code::NoBuffer, format!("used buffer {a}, which its program lacks")),
+        "kNoSemaphore" => {
+            (Code::NoSemaphore, format!("used semaphore {a}, and its program has {b}"))
+        }
+        "kNoCore" => (Code::NocAddress, format!("named NoC ({a}, {b}), where there is no core")),
         "kOutsideL1" => (
-            "noc-address",
+            Code::NocAddress,
             format!("moved {b} bytes at {a:#x}, which is misaligned or outside a program's L1"),
         ),
-        "kOutsideDram" => ("noc-address", format!("moved {b} bytes at {a:#x}, outside DRAM")),
-        "kMiscount" => ("multicast-count", format!("counted {a} receivers where there are {b}")),
+        "kOutsideDram" => (Code::NocAddress, format!("moved {b} bytes at {a:#x}, outside DRAM")),
+        "kMiscount" => (Code::NocMulticast, format!("counted {a} receivers where there are {b}")),
         "kOffTheBuffer" => {
-            ("buffer-range", format!("went {b} pages on in buffer {a}, past its end"))
+            (Code::BufferWrap, format!("went {b} pages on in buffer {a}, past its end"))
         }
-        "kNoRegister" => ("register-index", format!("used register {a}, and there are {b}")),
-        "kNoArithmetic" => ("format", "used a tile of f64, which only km::Vector can".to_owned()),
+        "kNoRegister" => (Code::RegisterIndex, format!("used register {a}, and there are {b}")),
+        "kNoArithmetic" => {
+            (Code::TileFormat, "used a tile of f64, which only km::Vector can".to_owned())
+        }
         "kAlone" => (
-            "one-processor",
+            Code::OneProcessor,
             "made a call on tiles or buffers inside UNPACK, MATH or PACK; on a GPU it must stand \
              outside them"
                 .to_owned(),
         ),
-        "kVectorRange" => ("vector-range", format!("used element {a} of a span of {b}")),
+        "kVectorRange" => (Code::VectorRange, format!("used element {a} of a span of {b}")),
         _ => return crashed("a kernel has overwritten the firmware's memory"),
     };
     let kernel = Kernel::ALL[role as usize % Kernel::ALL.len()];
@@ -59,7 +65,7 @@ pub fn reported([code, core, role, a, b]: [u32; 5]) -> DeviceError {
 
 /// The error for a fault that the GPU itself found.
 pub fn crashed(cause: &str) -> DeviceError {
-    let mut report = Report::new("crash", format!("a kernel has crashed on the GPU: {cause}"));
+    let mut report = Report::new(Code::Crash, format!("a kernel has crashed on the GPU: {cause}"));
     report.notes.push("the session's tensors are lost, and CUDA may need a new process".to_owned());
     report.help = Some(HELP.to_owned());
     DeviceError::Fault(Box::new(report))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Cache, Kernel, Label, Report, Site, shown};
+use crate::{Cache, Code, Kernel, Label, Report, Site, shown};
 
 /// How the labels of the SDK's own unpacked sources start.
 const OURS: [&str; 5] = [
@@ -27,8 +27,7 @@ pub fn compiler_warnings(cache: &Cache, log: &str, core: u32, kernel: Kernel) ->
         if POINTER_CASTS.iter().any(|cast| text.ends_with(cast)) {
             return None;
         }
-        let mut report = Report::new("compiler-warning", shown(cache, text));
-        report.warning = true;
+        let mut report = Report::new(Code::CompilerWarning, shown(cache, text));
         // The linker and the command line have no lines.
         if let Some((file, line, column)) = split_place(place) {
             let name = shown(cache, file);

@@ -36,6 +36,7 @@ pub use device::{Activity, Device, KernelState, Limit, Print, Until, Waited};
 pub use diagnostics::{compiler_warnings, demangle};
 pub use draft::Draft;
 pub use error::{DeviceError, exceeded_limit};
+pub use komorebi_faults::{Code, Kind};
 pub use launch::{BufferSpec, ComputeSpec, CoreGroup, Kernel, KernelSpec, Optimization};
 pub use manifest::Inputs;
 pub use report::{Label, Report, Site};

@@ -3,6 +3,7 @@
 use std::{env, fmt, fs, ops::Range, path::Path};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use komorebi_faults::{Code, Kind};
 
 use crate::{Cache, decode_source, shown};
 
@@ -106,9 +107,10 @@ pub struct Report {
 
 impl Report {
     #[doc(hidden)]
-    pub fn new(code: impl Into<String>, title: impl Into<String>) -> Self {
-        let (code, title) = (code.into(), title.into());
-        Self { code, title, labels: Vec::new(), notes: Vec::new(), help: None, warning: false }
+    pub fn new(code: Code, title: impl Into<String>) -> Self {
+        let warning = matches!(code.kind(), Kind::Warning | Kind::Compiler);
+        let (code, title) = (code.name().into(), title.into());
+        Self { code, title, labels: Vec::new(), notes: Vec::new(), help: None, warning }
     }
 }
 

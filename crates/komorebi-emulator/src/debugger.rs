@@ -7,7 +7,7 @@ use std::{fmt::Write, fs, path::Path, thread, time::Duration};
 
 use komorebi_device::{DeviceError, Stopwatch};
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(600);
 
 fn traced(worker: u32) -> Result<bool, DeviceError> {
     let status = fs::read_to_string(format!("/proc/{worker}/status"));
@@ -39,14 +39,16 @@ pub fn await_gdb(folder: &Path, worker: u32, kernels: &[(&Path, u64)]) -> Result
     let start = Stopwatch::start();
     let attached = loop {
         match traced(worker) {
-            Ok(false) if start.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(20)),
+            Ok(false) if start.elapsed() < ATTACH_TIMEOUT => {
+                thread::sleep(Duration::from_millis(20))
+            }
             other => break other,
         }
     };
     let _ = fs::remove_file(&path);
     attached?.then_some(()).ok_or_else(|| DeviceError::Lost {
         reason: format!(
-            "gdb did not attach within {PATIENCE:?}; unset KOMOREBI_GDB to run without"
+            "gdb did not attach within {ATTACH_TIMEOUT:?}; unset KOMOREBI_GDB to run without"
         ),
     })
 }

@@ -64,7 +64,7 @@ pub fn describe(
     groups: &[CoreGroup],
     products: Vec<Compiled>,
     tensors: Vec<protocol::Tensor>,
-    pieces: Vec<protocol::Piece>,
+    blocks: Vec<protocol::L1Block>,
 ) -> (protocol::Launch, Images) {
     let is_runtime = |group: &&CoreGroup| group.kernels.iter().all(|kernel| kernel.runtime);
     let untimed = groups.iter().any(|group| group.compute.vectors)
@@ -73,7 +73,7 @@ pub fn describe(
         images: Vec::new(),
         groups: Vec::new(),
         tensors,
-        pieces,
+        blocks,
         untimed,
         record: None,
     };

@@ -21,8 +21,8 @@ mod symbols;
 
 pub use compiler::headers;
 pub use emulator::Emulator;
-use komorebi_device::Grid;
-pub use komorebi_worker::protocol::{Check, FATAL, poison};
+use komorebi_device::{Code, Grid};
+pub use komorebi_worker::protocol::poison;
 
 /// The settings of one emulated machine.
 #[derive(Clone, Debug, Default)]
@@ -33,8 +33,6 @@ pub struct Options {
     pub threads: Option<usize>,
     /// The default is a card's, or the host's memory if that is less.
     pub dram_bytes: Option<u64>,
-    /// Use the scalar tile maths even where the processor has AVX2.
-    pub scalar: bool,
     /// Follow the matrix unit bit for bit.
     pub exact: bool,
     /// Shuffles the schedule.
@@ -44,7 +42,7 @@ pub struct Options {
     /// Fill fresh DRAM with it.
     pub poison_dram: bool,
     /// Checks that are switched off.
-    pub allowed: Vec<Check>,
+    pub allowed: Vec<Code>,
     /// Each launch waits for gdb, and shows it this core's kernels.
     pub gdb: Option<usize>,
 }

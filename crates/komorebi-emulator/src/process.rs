@@ -13,11 +13,14 @@ use std::{
 };
 
 use komorebi_device::DeviceError;
-use komorebi_worker::protocol::{Channel, Reply, Settings, Side, Wire};
+use komorebi_worker::{
+    channel::{Channel, Side},
+    protocol::{Reply, Settings, Wire},
+};
 use rustix::fs::MemfdFlags;
 
 /// How long the worker may take over something that is normally quick, on a loaded machine.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A running worker, which ends when this is dropped or when the host does.
 #[derive(Debug)]
@@ -55,7 +58,7 @@ impl Worker {
         };
         let refused = |error| DeviceError::io("start the emulator's worker process")(error);
         let mut worker = spawn().map_err(refused)?;
-        let Reply::NotStarted { errno } = worker.ask(settings, PATIENCE)? else {
+        let Reply::NotStarted { errno } = worker.ask(settings, REPLY_TIMEOUT)? else {
             return Ok(worker);
         };
         let error = io::Error::from_raw_os_error(errno.cast_signed());
@@ -83,9 +86,9 @@ impl Worker {
     }
 
     /// After an error the process has ended.
-    pub fn ask(&mut self, message: &impl Wire, patience: Duration) -> Result<Reply, DeviceError> {
-        let patience = Some(patience).filter(|_| !self.debugged);
-        let reply = self.channel.send(message).and_then(|()| self.channel.receive(patience));
+    pub fn ask(&mut self, message: &impl Wire, timeout: Duration) -> Result<Reply, DeviceError> {
+        let timeout = Some(timeout).filter(|_| !self.debugged);
+        let reply = self.channel.send(message).and_then(|()| self.channel.receive(timeout));
         reply.map_err(|error| {
             let status = self.end().map(|status| format!(" ({status})")).unwrap_or_default();
             let damage = "a kernel may have overwritten its memory";

@@ -10,8 +10,8 @@ use komorebi_worker::protocol::recording as theirs;
 
 use crate::symbols::{self, Symbols};
 
-pub fn request(Record { traced, most_details, most_spans }: Record) -> theirs::Record {
-    theirs::Record { traced, most_details, most_spans }
+pub fn request(Record { traced, most_details, most_spans }: Record) -> theirs::RecordOptions {
+    theirs::RecordOptions { traced, max_details: most_details, max_spans: most_spans }
 }
 
 fn cause(cause: theirs::Cause) -> Cause {
@@ -56,24 +56,24 @@ impl Sites<'_> {
         })
     }
 
-    fn span(&mut self, theirs::Span { core, kernel, start, end, deed }: theirs::Span) -> Span {
-        let deed = match deed {
-            theirs::Deed::Command { sequence, header, group, ended } => {
+    fn span(&mut self, theirs::Span { core, kernel, start, end, event }: theirs::Span) -> Span {
+        let deed = match event {
+            theirs::Event::Command { sequence, header, group, ended } => {
                 Deed::Command { sequence, header, group, ended }
             }
-            theirs::Deed::Body { sequence } => Deed::Body { sequence },
-            theirs::Deed::Report { sequence } => Deed::Report { sequence },
-            theirs::Deed::Wait { cause: why, stack } => {
+            theirs::Event::Body { sequence } => Deed::Body { sequence },
+            theirs::Event::Report { sequence } => Deed::Report { sequence },
+            theirs::Event::Wait { cause: why, stack } => {
                 Deed::Wait { cause: cause(why), site: self.index(core, kernel, stack) }
             }
-            theirs::Deed::Transfer { route: to, bytes, noc } => {
+            theirs::Event::Transfer { route: to, bytes, noc } => {
                 Deed::Transfer { route: route(to), bytes, noc }
             }
         };
         Span { core, kernel: symbols::kernel(kernel), start, end: end.max(start), deed }
     }
 
-    fn line(&mut self, line: theirs::Line) -> Line {
+    fn line(&mut self, line: theirs::LineCost) -> Line {
         let theirs::Cost { cycles, waits, transfers } = line.cost;
         Line {
             core: line.core,

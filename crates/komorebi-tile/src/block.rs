@@ -5,13 +5,7 @@
 //! low one. A magnitude includes its leading one, so that the largest element of a row has the
 //! magnitude's top bit set.
 
-use crate::{FACE, Format, simd};
-
-/// Bytes that the exponents take at the start of a tile of `rows` rows.
-#[inline(always)]
-pub const fn exponent_bytes(rows: usize) -> usize {
-    (2 * rows).next_multiple_of(16)
-}
+use crate::{FACE, Format, Isa, exponent_bytes};
 
 /// The bits of the single that a `Bfp8` element stands for. A `Bfp4` element goes in the high
 /// nibble.
@@ -57,7 +51,7 @@ pub(crate) fn pack(format: Format, height: usize, singles: &[u8], out: &mut [u8]
     let (exponents, data) = out.split_at_mut(exponent_bytes(height));
     exponents[2 * height..].fill(0);
     let rows = singles.as_chunks::<4>().0.as_chunks::<FACE>().0.iter().zip(exponents);
-    simd::vectorised(
+    Isa::active().run(
         #[inline(always)]
         || {
             if format == Format::Bfp8 {
@@ -84,7 +78,7 @@ pub(crate) fn pack(format: Format, height: usize, singles: &[u8], out: &mut [u8]
 /// Unpacks a tile to singles, in the order of its faces.
 pub(crate) fn unpack(format: Format, height: usize, page: &[u8], singles: &mut [u8]) {
     let (exponents, data) = page.split_at(exponent_bytes(height));
-    simd::vectorised(
+    Isa::active().run(
         #[inline(always)]
         || {
             let mut shared = [[0; FACE]; 64];

@@ -3,7 +3,7 @@
 //! Floats round once, to nearest even, and never from a finite number to an infinity. Integers take
 //! only the values that they hold exactly.
 
-use crate::{Format, Scalar, simd};
+use crate::{Format, Isa, Scalar};
 
 /// The least magnitudes that round to infinity: half a step above each type's largest number.
 const F32_LIMIT: f64 = f32::MAX as f64 + (1_u128 << 103) as f64;
@@ -40,7 +40,7 @@ pub fn surely_fit(scalar: Scalar, bytes: &[u8], format: Format) -> bool {
 /// Whether all elements pass a test. It never stops early, so that it can be vectorised.
 #[inline(always)]
 pub(crate) fn all<const N: usize>(bytes: &[u8], test: impl Fn([u8; N]) -> bool) -> bool {
-    simd::vectorised(
+    Isa::active().run(
         #[inline(always)]
         || bytes.as_chunks().0.iter().fold(true, |passed, &element| passed & test(element)),
     )
@@ -197,7 +197,7 @@ fn map<const FROM: usize, const TO: usize>(
     out: &mut [u8],
     convert: impl Fn([u8; FROM]) -> [u8; TO],
 ) {
-    simd::vectorised(
+    Isa::active().run(
         #[inline(always)]
         || {
             for (to, from) in out.as_chunks_mut().0.iter_mut().zip(source.as_chunks().0) {

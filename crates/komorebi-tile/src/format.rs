@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Scalar, TILE, block};
+use crate::{Scalar, TILE, exponent_bytes};
 
 /// How a device stores numbers.
 ///
@@ -77,8 +77,8 @@ impl Format {
         let elements = rows * TILE as u32;
         match (self.element_bytes(), self) {
             (Some(bytes), _) => elements * bytes,
-            (None, Self::Bfp4) => block::exponent_bytes(rows as usize) as u32 + elements / 2,
-            (None, _) => block::exponent_bytes(rows as usize) as u32 + elements,
+            (None, Self::Bfp4) => exponent_bytes(rows as usize) as u32 + elements / 2,
+            (None, _) => exponent_bytes(rows as usize) as u32 + elements,
         }
     }
 

@@ -1,6 +1,10 @@
 //! Moves elements, unconverted, between a host array's order and a page's.
 
-use crate::{FACE, TILE, position, simd};
+use crate::{
+    FACE, TILE,
+    isa::{self, Isa},
+    position,
+};
 
 /// A rectangle of a host array. Positions and strides count elements.
 #[derive(Clone, Copy)]
@@ -62,15 +66,18 @@ impl<'a> Patch<'a> {
         if self.column_stride == 1 {
             for row in 0..self.rows {
                 let line = &self.bytes[self.at(row, 0)..][..self.columns * N];
-                simd::prefetch(line.as_ptr().wrapping_add(AHEAD), TILE * N);
+                isa::prefetch(line.as_ptr().wrapping_add(AHEAD), TILE * N);
                 let (left, right) = line.split_at(line.len().min(FACE * N));
                 copy_face_row::<N>(left, &mut out[position(height, row, 0) * N..]);
                 copy_face_row::<N>(right, &mut out[position(height, row, FACE) * N..]);
             }
             return;
         }
-        let whole = self.rows == TILE && self.columns == TILE;
-        if whole && self.row_stride == 1 && simd::transpose_tile(self, out) {
+        let transposed = (self.rows, self.columns, self.row_stride) == (TILE, TILE, 1);
+        if transposed
+            && Isa::active() != Isa::Portable
+            && isa::transpose_tile(self.bytes, self.at(0, 0), self.column_stride * N as isize, out)
+        {
             return;
         }
         for row in 0..self.rows {
@@ -110,7 +117,7 @@ pub(crate) fn scatter_tile(
         let left = columns.min(FACE);
         for row in 0..rows {
             let line = &mut out[row * stride * N..][..columns * N];
-            simd::prefetch(line.as_ptr().wrapping_add(AHEAD), TILE * N);
+            isa::prefetch(line.as_ptr().wrapping_add(AHEAD), TILE * N);
             copy_face_row::<N>(&tile[position(height, row, 0) * N..][..left * N], line);
             let right = &tile[position(height, row, FACE) * N..][..(columns - left) * N];
             copy_face_row::<N>(right, &mut line[left * N..]);

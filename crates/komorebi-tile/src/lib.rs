@@ -32,15 +32,16 @@ mod convert;
 mod format;
 mod gather;
 mod geometry;
+mod isa;
 mod panels;
 mod scalar;
-mod simd;
 mod strided;
 
 pub use codec::{Unrepresentable, decode, encode};
 pub use convert::surely_fit;
 pub use format::{Fidelity, Format, ParseError};
 pub use geometry::{Geometry, GeometryError, Paging};
+pub use isa::Isa;
 pub use panels::Panels;
 pub use scalar::Scalar;
 pub use strided::{Strided, StridedError};
@@ -59,4 +60,10 @@ pub const TILE_HEIGHTS: [u32; 6] = [1, 2, 4, 8, 16, 32];
 pub const fn position(height: usize, row: usize, column: usize) -> usize {
     let face_rows = if height < FACE { height } else { FACE };
     ((row / FACE * 2 + column / FACE) * face_rows + row % FACE) * FACE + column % FACE
+}
+
+/// Bytes that the exponents take at the start of a block-float tile of `rows` rows.
+#[inline(always)]
+pub const fn exponent_bytes(rows: usize) -> usize {
+    (2 * rows).next_multiple_of(16)
 }

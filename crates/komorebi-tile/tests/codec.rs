@@ -1,7 +1,7 @@
 //! `encode` and `decode` against a plain reference, on seeded random arrays.
 
 use half::{bf16, f16};
-use komorebi_tile::{Format, Paging, Scalar, Strided, TILE_HEIGHTS, decode, encode};
+use komorebi_tile::{Format, Isa, Paging, Scalar, Strided, TILE_HEIGHTS, decode, encode};
 
 struct Random(u64);
 
@@ -82,7 +82,27 @@ fn random_view(random: &mut Random, shape: &[usize]) -> (usize, Vec<isize>, usiz
 }
 
 #[test]
-fn every_type_format_and_layout_agrees_with_the_reference() {
+fn every_type_format_and_layout_agrees_with_the_reference_on_every_instruction_set() {
+    for isa in Isa::available() {
+        isa.activate();
+        compare_with_the_reference();
+    }
+}
+
+#[test]
+fn komorebi_scalar_selects_the_portable_loops() {
+    if let Ok(value) = std::env::var("KOMOREBI_SCALAR") {
+        let expected = if value == "1" { Some(Isa::Portable) } else { Isa::available().pop() };
+        return assert_eq!(Some(Isa::active()), expected);
+    }
+    for value in ["", "0", "1"] {
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = child.arg("komorebi_scalar").env("KOMOREBI_SCALAR", value).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
+    }
+}
+
+fn compare_with_the_reference() {
     let mut random = Random(1);
     for case in 0..900 {
         let from = Scalar::ALL[if case % 3 == 0 { case / 3 % 12 } else { random.below(3) }];

@@ -53,8 +53,11 @@ fn rounds_once(scalar: Scalar, infinity: u16, value: fn(u16) -> f64) {
 
 #[test]
 fn doubles_round_once_to_sixteen_bits() {
-    rounds_once(Scalar::Bf16, 0x7F80, |bits| bf16::from_bits(bits).into());
-    rounds_once(Scalar::F16, 0x7C00, |bits| f16::from_bits(bits).into());
+    for isa in Isa::available() {
+        isa.activate();
+        rounds_once(Scalar::Bf16, 0x7F80, |bits| bf16::from_bits(bits).into());
+        rounds_once(Scalar::F16, 0x7C00, |bits| f16::from_bits(bits).into());
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 //! This crate is an internal part of `komorebi-rs`, which pins its exact version. Any release may
 //! change it, so depend on `komorebi-rs` alone.
 
+pub mod channel;
 mod convert;
 mod machine;
 pub mod math;

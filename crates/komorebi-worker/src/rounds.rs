@@ -12,10 +12,11 @@ use std::{
 };
 
 use crate::{
+    channel::Interrupt,
     machine::{Core, Fabric, HOST_POST, Log, NEVER, Places, World},
     native::{Image, Mapping, Pool},
     protocol::{
-        Finding, Interrupt, Launch, Note, Outcome, Print, Reply, State, Until,
+        Finding, Launch, Notice, Outcome, Print, Reply, State, Until,
         layout::{self, L1_BYTES},
         recording::Recording,
     },
@@ -120,16 +121,18 @@ impl Machine {
         Ok(machine)
     }
 
-    pub fn note(&mut self, note: Note, world: &mut World) {
+    pub fn note(&mut self, note: Notice, world: &mut World) {
         match note {
-            Note::Allocated { tensor } => world.dram.insert(tensor),
-            Note::Freed { address } => {
+            Notice::Allocated { tensor } => world.dram.insert(tensor),
+            Notice::Freed { address } => {
                 world.dram.remove(address);
                 self.fabric.races.forget(address);
             }
-            Note::L1Taken { piece } => drop(world.places.pieces.insert(piece.address, piece.bytes)),
-            Note::L1Freed { address } => drop(world.places.pieces.remove(&address)),
-            Note::Posted { core, address, bytes } => {
+            Notice::L1Taken { block } => {
+                world.places.blocks.insert(block.address, block.bytes);
+            }
+            Notice::L1Freed { address } => drop(world.places.blocks.remove(&address)),
+            Notice::Posted { core, address, bytes } => {
                 self.host_clock += HOST_POST;
                 Core::at(&mut self.cores, core).post(self.host_clock, address, &bytes.0);
                 self.reschedule(core);

@@ -11,12 +11,13 @@ use std::{
 use komorebi_tile::{Strided, Unrepresentable};
 
 use crate::{
+    channel::{Channel, Interrupt, Side},
     convert,
     machine::{Dram, Places, World},
     math::Unit,
     native::{self, Mapping, Pool, Window},
     protocol::{
-        Action, Channel, Interrupt, Reply, Request, Settings, Side,
+        Action, Code, Reply, Request, Settings,
         layout::{DRAM, FILE_BYTES, STAGING},
     },
     rounds::Machine,
@@ -76,10 +77,10 @@ impl Server {
         if settings.gdb {
             native::allow_debugger();
         }
-        let unit = if settings.scalar { Unit::scalar } else { Unit::new };
         Ok(Self {
-            pool: Pool::new(settings.threads, unit)?,
+            pool: Pool::new(settings.threads, Unit::new)?,
             world: World {
+                unchecked: Code::checks().all(|code| settings.allowed & code.bit() != 0),
                 settings,
                 dram: Dram::new(map(DRAM, STAGING, DRAM_ADDRESS)?),
                 places: Places::default(),
@@ -93,10 +94,10 @@ impl Server {
         })
     }
 
-    fn answer(&mut self, Request { notes, action }: Request) -> Reply {
+    fn answer(&mut self, Request { notices, action }: Request) -> Reply {
         let Self { file, world, staging, pool, interrupt, machine } = self;
         if let Some(machine) = machine {
-            notes.into_iter().for_each(|note| machine.note(note, world));
+            notices.into_iter().for_each(|notice| machine.note(notice, world));
         }
         let converted = |result: Result<(), Unrepresentable>| match result {
             Ok(()) => Reply::Done,
@@ -115,7 +116,7 @@ impl Server {
                 let limits = (until, Duration::from_nanos(wall_nanoseconds), cycle);
                 machine.advance(limits, world, pool, interrupt)
             }
-            (Action::Release { address }, Some(machine)) => {
+            (Action::Unalias { address }, Some(machine)) => {
                 machine.release(address, world);
                 Reply::Done
             }
@@ -123,8 +124,8 @@ impl Server {
             (Action::Locate { core }, Some(machine)) => {
                 Reply::Located { addresses: machine.addresses(core) }
             }
-            (Action::Gather { last }, Some(machine)) => {
-                Reply::Gathered { recording: machine.gather(last) }
+            (Action::TakeRecording { last }, Some(machine)) => {
+                Reply::Recorded { recording: machine.gather(last) }
             }
             (Action::Finish, machine) => {
                 *machine = None;

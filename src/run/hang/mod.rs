@@ -14,7 +14,7 @@ use std::{
 };
 
 use bytemuck::Zeroable;
-use komorebi_device::{Activity, KernelState};
+use komorebi_device::{Activity, Code, KernelState};
 
 use status::Wait;
 
@@ -123,7 +123,7 @@ impl Scene {
     }
 
     /// `help` is used unless a cause has its own. A known cause is shown alone.
-    pub fn report(&self, code: &str, title: String, help: &str) -> Box<Report> {
+    pub fn report(&self, code: Code, title: String, help: &str) -> Box<Report> {
         let mut report = Report::new(code, title);
         let has_cause = self.findings.iter().any(|finding| finding.rank == Rank::Cause);
         let shown: Vec<_> = self
@@ -145,7 +145,7 @@ impl Scene {
         let helps = shown.iter().filter_map(|finding| finding.help.as_deref());
         let own = helps.min_by_key(|&help| help == PORT_HELP);
         // A kernel that waits may only be slow, so the setting that lifts the limit is always named.
-        let is_limit = matches!(code, "deadline" | "timeout") && !has_cause;
+        let is_limit = matches!(code, Code::Deadline | Code::Timeout) && !has_cause;
         report.help = Some(match own {
             Some(own) if is_limit => format!("{own}\n{help}"),
             own => own.unwrap_or(help).into(),
@@ -163,7 +163,7 @@ impl Scene {
         };
         let help = "every page that a kernel waits for must be pushed by another, and every page \
                     that it needs room for popped; check that both sides count the same";
-        Error::Deadlock(self.report("deadlock", title, help))
+        Error::Deadlock(self.report(Code::Deadlock, title, help))
     }
 
     pub(super) fn gave_up(&self, subject: &str) -> Error {
@@ -174,7 +174,7 @@ impl Scene {
             None => format!("{subject}: a core's stop flag was set"),
         };
         let mut report =
-            self.report("gave-up", title, "look for a stray write to the control block");
+            self.report(Code::GaveUp, title, "look for a stray write to the control block");
         let gave_up =
             |status: &&abi::Status| !matches!(status.gave, abi::GAVE_NONE | abi::GAVE_STOP);
         let first = self.findings.first().and_then(|first| {
@@ -202,7 +202,7 @@ impl Scene {
         let title = format!("{subject} did not end within its deadline of {deadline:?}");
         let help = "look for a loop that never ends or a page that is never pushed or popped, or \
                     raise `Load::deadline`";
-        let mut report = self.report("deadline", title, help);
+        let mut report = self.report(Code::Deadline, title, help);
         let late =
             |control: &abi::Control| (event.sequence.wrapping_sub(control.reported) as i32) > 0;
         let (mut silent, mut alike) = (Vec::new(), Vec::<(String, Vec<u32>)>::new());

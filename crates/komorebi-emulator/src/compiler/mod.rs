@@ -15,6 +15,7 @@ use komorebi_device::{
     BufferSpec, Built, Cache, ComputeSpec, CoreGroup, DeviceError, Kernel, KernelSpec, Key, Report,
     Stopwatch, compiler_warnings, shown,
 };
+use komorebi_tile::Isa;
 use komorebi_worker::protocol::Image;
 
 use build::{Build, NEEDS_FACTS};
@@ -93,8 +94,6 @@ pub struct Compiler {
     system_folders: Vec<PathBuf>,
     /// No flag of the user's makes it read a file that the cache would not know of.
     reads_only_headers: bool,
-    /// Whether vectors are compiled to AVX2 and FMA.
-    pub avx2: bool,
     gdb: bool,
     pub cache: Cache,
     pub headers: PathBuf,
@@ -157,7 +156,6 @@ impl Compiler {
             identity: Key::new().with(&output.stdout).with(&output.stderr).with(scalar::identity()),
             system_folders: inputs::searched_folders(&output.stderr),
             reads_only_headers: inputs::reads_only_headers(&[own_flags, &extra_flags].concat()),
-            avx2: is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
             command,
             extra_flags,
             version,
@@ -198,7 +196,7 @@ impl Compiler {
         }
 
         if compute.vectors && spec.kernel == Kernel::Compute {
-            let wide = if self.avx2 { AVX2 } else { "" };
+            let wide = if matches!(Isa::active(), Isa::Avx2 { .. }) { AVX2 } else { "" };
             all.extend([VECTORS, wide].iter().flat_map(|f| f.split_whitespace()).map(Into::into));
         }
 

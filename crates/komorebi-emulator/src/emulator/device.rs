@@ -15,7 +15,7 @@ use komorebi_device::{
 };
 use komorebi_tile::{Format, Geometry, Scalar, Strided};
 use komorebi_worker::protocol::{
-    self, Action, Blob, Note, Piece, Reply, Staged,
+    self, Action, Blob, L1Block, Notice, Reply, Staged,
     layout::{self, STAGING},
 };
 
@@ -24,14 +24,14 @@ use crate::{
     compiler::Compiler,
     launch,
     memory::{self, Memory},
-    process::PATIENCE,
+    process::REPLY_TIMEOUT,
     recording,
     symbols::Symbols,
 };
 
 /// Conversions run at over a gigabyte a second; allow a hundredth of that.
 fn conversion_time(bytes: usize) -> Duration {
-    PATIENCE + Duration::from_micros(bytes as u64 / 10)
+    REPLY_TIMEOUT + Duration::from_micros(bytes as u64 / 10)
 }
 
 impl Device for Emulator {
@@ -49,7 +49,7 @@ impl Device for Emulator {
         if self.poison_dram {
             self.memory.poison(&allocation).inspect_err(|_| books.dram.free(&allocation))?;
         }
-        self.note(&mut books, Note::Allocated { tensor: memory::tensor(&allocation) });
+        self.note(&mut books, Notice::Allocated { tensor: memory::tensor(&allocation) });
         Ok(allocation)
     }
 
@@ -58,7 +58,7 @@ impl Device for Emulator {
         if allocation.space == Space::Dram
             && let Some(tensor) = books.dram.set_format(allocation, format)
         {
-            self.note(&mut books, Note::Allocated { tensor });
+            self.note(&mut books, Notice::Allocated { tensor });
         }
     }
 
@@ -69,7 +69,7 @@ impl Device for Emulator {
         }
         let mut books = lock(&self.books);
         books.dram.free(allocation);
-        self.note(&mut books, Note::Freed { address: allocation.address });
+        self.note(&mut books, Notice::Freed { address: allocation.address });
     }
 
     fn write_dram(&self, to: &Allocation, first: u32, bytes: &[u8]) -> Result<(), DeviceError> {
@@ -95,22 +95,22 @@ impl Device for Emulator {
     fn post(&self, core: u32, address: u32, bytes: &[u8]) -> Result<(), DeviceError> {
         self.note(
             &mut lock(&self.books),
-            Note::Posted { core, address, bytes: Blob(bytes.into()) },
+            Notice::Posted { core, address, bytes: Blob(bytes.into()) },
         );
         Ok(())
     }
 
     fn l1_taken(&self, addresses: Range<u32>) {
-        let piece = Piece { address: addresses.start, bytes: addresses.len() as u32 };
+        let block = L1Block { address: addresses.start, bytes: addresses.len() as u32 };
         let mut books = lock(&self.books);
-        books.pieces.insert(piece.address, piece);
-        self.note(&mut books, Note::L1Taken { piece });
+        books.blocks.insert(block.address, block);
+        self.note(&mut books, Notice::L1Taken { block });
     }
 
     fn l1_freed(&self, address: u32) {
         let mut books = lock(&self.books);
-        if books.pieces.remove(&address).is_some() {
-            self.note(&mut books, Note::L1Freed { address });
+        if books.blocks.remove(&address).is_some() {
+            self.note(&mut books, Notice::L1Freed { address });
         }
     }
 
@@ -199,14 +199,14 @@ impl Device for Emulator {
         }
         if line.worker.is_some() {
             // Finds out, before the tensors are listed, whether an idle worker has been killed.
-            self.ask_anyone(&mut line, Action::Finish, PATIENCE)?;
+            self.ask_anyone(&mut line, Action::Finish, REPLY_TIMEOUT)?;
         }
         let mut books = lock(&self.books);
         let (mut launch, mut images) = launch::describe(
             groups,
             products,
             books.dram.tensors(),
-            books.pieces.values().copied().collect(),
+            books.blocks.values().copied().collect(),
         );
         for (thread, product) in threads {
             launch::add_thread(
@@ -221,7 +221,7 @@ impl Device for Emulator {
         books.notes = Some(Vec::new());
         drop(books);
         self.clock.store(0, SeqCst);
-        let reply = self.ask(&mut line, Action::Launch { launch }, PATIENCE);
+        let reply = self.ask(&mut line, Action::Launch { launch }, REPLY_TIMEOUT);
         if let Ok(Reply::Done) = reply {
             (line.launch, line.lost) = (Some(images), None);
             return self.gdb.map_or(Ok(()), |core| self.await_gdb(&mut line, core));
@@ -280,7 +280,8 @@ impl Device for Emulator {
 
     fn kernels(&self) -> Vec<KernelState> {
         let mut line = self.line();
-        let reply = line.launch.is_some().then(|| self.ask(&mut line, Action::Inspect, PATIENCE));
+        let reply =
+            line.launch.is_some().then(|| self.ask(&mut line, Action::Inspect, REPLY_TIMEOUT));
         let (Some(Ok(Reply::States { states })), Some(images), Some(compiler)) =
             (reply, &line.launch, self.compiler.get())
         else {

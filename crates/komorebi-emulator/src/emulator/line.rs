@@ -14,13 +14,13 @@ use komorebi_device::{
     Allocation, DeviceError, Kernel, Print, Waited,
     recording::{Record, Recording},
 };
-use komorebi_worker::protocol::{Action, Note, Outcome, Reply, Request};
+use komorebi_worker::protocol::{Action, Notice, Outcome, Reply, Request};
 
 use super::{Books, Emulator, lock};
 use crate::{
     debugger,
     launch::Images,
-    process::{PATIENCE, Worker},
+    process::{REPLY_TIMEOUT, Worker},
     recording,
     symbols::{self, Symbols},
 };
@@ -49,7 +49,7 @@ impl Emulator {
         line
     }
 
-    pub(super) fn note(&self, books: &mut Books, note: Note) {
+    pub(super) fn note(&self, books: &mut Books, note: Notice) {
         if let Some(notes) = &mut books.notes {
             notes.push(note);
             self.interrupt.set(true);
@@ -67,7 +67,7 @@ impl Emulator {
             none => none.insert(Worker::start(&self.memory.0, &self.settings)?),
         };
         let notes = lock(&self.books).notes.as_mut().map(mem::take).unwrap_or_default();
-        worker.ask(&Request { notes, action }, patience).inspect_err(|error| {
+        worker.ask(&Request { notices: notes, action }, patience).inspect_err(|error| {
             self.lose_worker(line, error.to_string());
         })
     }
@@ -113,7 +113,8 @@ impl Emulator {
         let mut line = self.line();
         if line.launch.is_some() {
             // A worker that is lost has no L1 left, and the next wait says so.
-            let _ = self.ask(&mut line, Action::Release { address: allocation.address }, PATIENCE);
+            let _ =
+                self.ask(&mut line, Action::Unalias { address: allocation.address }, REPLY_TIMEOUT);
         }
         line
     }
@@ -129,7 +130,7 @@ impl Emulator {
             let reason = line.lost.clone().unwrap_or_else(|| "nothing is launched".into());
             return Err(DeviceError::Lost { reason });
         }
-        let reply = self.ask(line, action, wall.saturating_add(PATIENCE))?;
+        let reply = self.ask(line, action, wall.saturating_add(REPLY_TIMEOUT))?;
         let Reply::Advanced { outcome, clock, prints, warnings, fault } = reply else {
             return Err(self.confused(line));
         };
@@ -141,7 +142,7 @@ impl Emulator {
             kernel: symbols::kernel(print.kernel),
             text: print.text,
         }));
-        let posted = books.notes.iter().flatten().any(|note| matches!(note, Note::Posted { .. }));
+        let posted = books.notes.iter().flatten().any(|note| matches!(note, Notice::Posted { .. }));
         drop(books);
         if let (false, Some(images)) = (warnings.is_empty(), &line.launch) {
             let mut symbols = Symbols::new(self.compiler()?, images);
@@ -168,8 +169,8 @@ impl Emulator {
     /// Fetches what the worker has recorded. If that fails, the next wait says why.
     pub(super) fn gather(&self, line: &mut Line, last: bool) {
         let wanted = line.record.is_some() && line.launch.is_some();
-        let reply = wanted.then(|| self.ask(line, Action::Gather { last }, PATIENCE));
-        if let (Some(Ok(Reply::Gathered { recording })), Some(images), Some(compiler)) =
+        let reply = wanted.then(|| self.ask(line, Action::TakeRecording { last }, REPLY_TIMEOUT));
+        if let (Some(Ok(Reply::Recorded { recording })), Some(images), Some(compiler)) =
             (reply, &line.launch, self.compiler.get())
         {
             line.recordings.push(recording::resolve(recording, Symbols::new(compiler, images)));
@@ -178,7 +179,7 @@ impl Emulator {
 
     /// Holds a new launch until gdb has attached, if it has kernels on the core.
     pub(super) fn await_gdb(&self, line: &mut Line, core: u32) -> Result<(), DeviceError> {
-        let reply = self.ask(line, Action::Locate { core }, PATIENCE)?;
+        let reply = self.ask(line, Action::Locate { core }, REPLY_TIMEOUT)?;
         let (Reply::Located { addresses }, Some(worker), Some(images)) =
             (reply, &line.worker, &line.launch)
         else {

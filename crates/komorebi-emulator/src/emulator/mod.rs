@@ -16,9 +16,10 @@ use std::{
 use komorebi_device::{
     Capability, CoreGroup, Description, DeviceError, Grid, Print, Report, ThreadSpec,
 };
+use komorebi_worker::channel::Interrupt;
 use komorebi_worker::protocol::{
-    Check, Interrupt, Note, Piece, Settings,
-    layout::{self, BANKS, L1_BYTES, L1_FREE, MOST_COLUMNS, MOST_ROWS},
+    Code, L1Block, Notice, Settings,
+    layout::{self, BANKS, L1_BYTES, L1_FREE, MAX_COLUMNS, MAX_ROWS},
 };
 
 use crate::{
@@ -56,17 +57,16 @@ pub struct Emulator {
 struct Books {
     dram: Ledger,
     /// What the launch has yet to be told; `None` without one.
-    notes: Option<Vec<Note>>,
+    notes: Option<Vec<Notice>>,
     prints: Vec<Print>,
     /// What the SDK has taken of L1, by address.
-    pieces: BTreeMap<u32, Piece>,
+    blocks: BTreeMap<u32, L1Block>,
     warnings: Vec<Report>,
 }
 
 impl Books {
     /// Keeps a warning for the SDK to take.
-    fn warn(&mut self, mut report: Report) {
-        report.warning = true;
+    fn warn(&mut self, report: Report) {
         let site = report.labels.first().and_then(|label| label.site.as_ref());
         // An op's page states its accuracy, and its user cannot change its kernels.
         if !site.is_some_and(|site| symbols::is_our_kernel(&site.file)) {
@@ -106,8 +106,8 @@ impl Emulator {
     /// Makes a machine. Its worker starts when there is something to do.
     pub fn open(options: &Options) -> Result<Self, DeviceError> {
         let grid = options.grid.unwrap_or(Grid::new(12, 10));
-        if !(1..=MOST_COLUMNS).contains(&grid.columns) || !(1..=MOST_ROWS).contains(&grid.rows) {
-            let reason = format!("its grid is from 1x1 to {MOST_COLUMNS}x{MOST_ROWS}, not {grid}");
+        if !(1..=MAX_COLUMNS).contains(&grid.columns) || !(1..=MAX_ROWS).contains(&grid.rows) {
+            let reason = format!("its grid is from 1x1 to {MAX_COLUMNS}x{MAX_ROWS}, not {grid}");
             return Err(DeviceError::Unavailable { reason });
         }
         let cpus = || thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
@@ -123,7 +123,7 @@ impl Emulator {
         }
         let gdb = options.gdb.map(|core| core as u32);
         // Frames that a debugger can read are far larger than a card's.
-        let allowed = options.allowed.iter().copied().chain(gdb.map(|_| Check::StackOverflow));
+        let allowed = options.allowed.iter().copied().chain(gdb.map(|_| Code::StackOverflow));
         let dram_bytes = options.dram_bytes.unwrap_or(u64::MAX).min(Ledger::default_bytes());
         let memory = Memory::new()?;
         Ok(Self {
@@ -133,7 +133,6 @@ impl Emulator {
                 rows: grid.rows,
                 threads: if gdb.is_some() { 1 } else { threads },
                 gdb: gdb.is_some(),
-                scalar: options.scalar,
                 exact: options.exact,
                 seed: options.seed,
                 poison: options.poison_buffers,
@@ -151,7 +150,7 @@ impl Emulator {
                 dram: Ledger::new(dram_bytes),
                 notes: None,
                 prints: Vec::new(),
-                pieces: BTreeMap::new(),
+                blocks: BTreeMap::new(),
                 warnings: Vec::new(),
             }),
             clock: 0.into(),
@@ -176,8 +175,7 @@ impl Emulator {
         if let Some(compiler) = self.compiler.get() {
             return Ok(compiler);
         }
-        let mut found = Compiler::find(self.gdb.is_some())?;
-        found.avx2 &= !self.settings.scalar;
+        let found = Compiler::find(self.gdb.is_some())?;
         Ok(self.compiler.get_or_init(|| found))
     }
 }

@@ -3,6 +3,8 @@
 //! A kernel may run far ahead of the others, so each page carries the times at which it was filled
 //! and freed. A wait that finds its pages there moves its own clock on to that time.
 
+use komorebi_faults::Code;
+
 use super::{
     COMPUTE, Call, Core, Pause, Step,
     checks::Usage,
@@ -118,7 +120,7 @@ impl Call<'_, '_> {
             false => format!("the program's buffers are {}", indices.join(", ")),
         };
         let help = format!("add a buffer with index {cb} to the program, or use one that it has");
-        self.fault("no-buffer", &format!("uses buffer {cb}, which does not exist"), label, &help)
+        self.fault(Code::NoBuffer, &format!("uses buffer {cb}, which does not exist"), label, &help)
     }
 
     /// The facts are numbered as in `komorebi/primitives/kernel.h`.
@@ -198,7 +200,7 @@ impl Call<'_, '_> {
             let label = format!("pops {}, and {filled} had been pushed", count(pages, "page"));
             let deed = format!("pops pages that buffer {cb} does not hold");
             let help = "wait for the pages first, and pop no more than were waited for";
-            return Err(self.fault("buffer-underflow", &deed, label, help));
+            return Err(self.fault(Code::BufferUnderflow, &deed, label, help));
         }
         self.me().clock += timing::BUFFER_CALL;
         let time = self.clock();
@@ -228,7 +230,7 @@ impl Call<'_, '_> {
             let label = format!("pushes {}, and there is room for {free}", count(pages, "page"));
             let deed = format!("pushes pages that buffer {cb} has no room for");
             let help = "reserve the pages first, and push no more than were reserved";
-            return Err(self.fault("buffer-overflow", &deed, label, help));
+            return Err(self.fault(Code::BufferOverflow, &deed, label, help));
         }
         self.core.buffer(cb).push(pages, time);
         self.core.buffer_changed(cb);
@@ -245,6 +247,11 @@ impl Call<'_, '_> {
             "a step may end at the buffer's end but never cross it; give the buffer a multiple of \
              {pages} pages, or take equal steps"
         );
-        Err(self.fault("buffer-wrap", &format!("{verb} past the end of buffer {cb}"), label, &help))
+        Err(self.fault(
+            Code::BufferWrap,
+            &format!("{verb} past the end of buffer {cb}"),
+            label,
+            &help,
+        ))
     }
 }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     math::Unit,
     native::{Caller, Window},
-    protocol::{Check, Finding, Mark, Print, Settings, layout::L1_BYTES},
+    protocol::{Code, Finding, Mark, Print, Settings, layout::L1_BYTES},
 };
 
 /// A longer line is printed in pieces.
@@ -26,6 +26,8 @@ pub struct World {
     pub window: Window,
     /// The launch has X280 cores.
     pub threads: bool,
+    /// Every check is switched off.
+    pub unchecked: bool,
 }
 
 /// All that a kernel may touch while it runs.
@@ -113,13 +115,13 @@ impl<'t, 'a> Call<'t, 'a> {
         self.pause(Status::Ready { ordered: true })
     }
 
-    /// Ends the launch, with one of the [`FATAL`](crate::protocol::FATAL) codes. `deed` completes
+    /// Ends the launch. `deed` completes
     /// "the reader on core 3 ...", and `label` goes on its line.
     #[cold]
-    pub(super) fn fault(&mut self, code: &str, deed: &str, label: String, help: &str) -> Pause {
+    pub(super) fn fault(&mut self, code: Code, deed: &str, label: String, help: &str) -> Pause {
         let (core, kernel) = (self.core.index, self.kernel);
         self.core.fault = Some(Finding {
-            code: code.into(),
+            code,
             title: format!("the {} on core {core} {deed}", NAMES[kernel]),
             marks: vec![Mark { core, kernel: kernel as u8, frames: Vec::new(), text: label }],
             help: help.into(),
@@ -201,7 +203,7 @@ impl<'t, 'a> Call<'t, 'a> {
                 "give this kernel more arguments; in a loaded program, the runtime's own come \
                  first (19 words on a mover, 4 on compute)",
             );
-            self.broke(Check::ArgumentIndex, breach)?;
+            self.broke(Code::ArgumentIndex, breach)?;
         }
         self.me().spin.polls = self.polls;
         let address = Core::arguments(self.kernel).wrapping_add(index.wrapping_mul(4));
@@ -218,7 +220,7 @@ impl<'t, 'a> Call<'t, 'a> {
         let label = format!("reads word {index} of {}", count(given, "word"));
         let (deed, help) =
             (format!("reads past the end of its {list}"), format!("give this kernel more {list}"));
-        self.broke(Check::ArgumentIndex, Breach::new(deed, label, help))
+        self.broke(Code::ArgumentIndex, Breach::new(deed, label, help))
     }
 
     /// The core's NoC x and y, then its column and row.
@@ -230,7 +232,7 @@ impl<'t, 'a> Call<'t, 'a> {
 
     pub fn assertion_failed(&mut self) -> Step {
         let help = "the kernel's own check does not hold; print its operands with DPRINT";
-        self.broke(Check::Assertion, Breach::new("failed an assertion", "this is false", help))
+        self.broke(Code::Assertion, Breach::new("failed an assertion", "this is false", help))
     }
 
     pub fn print(&mut self, text: &[u8]) -> Step {

@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use komorebi_tile::{FACE, Format, TILE};
 
+use komorebi_faults::Code;
+
 use super::{
     Call, Pause, Step, count,
     operands::Operand,
@@ -126,7 +128,7 @@ impl Call<'_, '_> {
             on(compute.full_sync)
         );
         let label = format!("uses register {last}, and the last is {}", capacity - 1);
-        Err(self.fault("register-index", "uses a register that does not exist", label, &help))
+        Err(self.fault(Code::RegisterIndex, "uses a register that does not exist", label, &help))
     }
 
     /// The address of a tile, counted from page `from` of a buffer. Tiles never wrap.
@@ -153,7 +155,12 @@ impl Call<'_, '_> {
         if format == Format::F64 {
             let label = format!("buffer {cb} holds f64");
             let help = "a Tensix has no f64 arithmetic; use f32";
-            return Err(self.fault("tile-format", &format!("{verb} a tile of f64"), label, help));
+            return Err(self.fault(
+                Code::TileFormat,
+                &format!("{verb} a tile of f64"),
+                label,
+                help,
+            ));
         }
         if base + bytes.end <= u64::from(pages) * u64::from(spec.page_bytes) {
             return Ok(spec.address + (base + bytes.start) as u32);
@@ -161,7 +168,7 @@ impl Call<'_, '_> {
         let label = format!("{verb} tile {tile} from page {from}, of {}", count(pages, "page"));
         let deed = format!("{verb} a tile past the end of buffer {cb}");
         let help = "tiles count from the buffer's read or write pointer, and never wrap";
-        Err(self.fault("buffer-wrap", &deed, label, help))
+        Err(self.fault(Code::BufferWrap, &deed, label, help))
     }
 
     /// Finds tile `tile` of a row-major matrix that is `width` tiles wide and starts at page `from`.
@@ -179,7 +186,7 @@ impl Call<'_, '_> {
             let label = format!("buffer {cb} holds {format}, whose elements share exponents");
             let help = "block float exists only in tiles; keep rows in bf16";
             return Err(self.fault(
-                "tile-format",
+                Code::TileFormat,
                 &format!("{verb} rows of {format}"),
                 label,
                 help,
@@ -197,7 +204,12 @@ impl Call<'_, '_> {
         let label = format!("its operands are {} and {}", formats[0], formats[1]);
         let help = "copy integers to the registers, and there convert them with typecast_tile() or \
                     use the vector unit's functions for integers";
-        self.fault("tile-format", "gave the matrix unit integers that it cannot use", label, help)
+        self.fault(
+            Code::TileFormat,
+            "gave the matrix unit integers that it cannot use",
+            label,
+            help,
+        )
     }
 
     /// Times an operation, and runs it on its operands' pages and on math's registers, of which it

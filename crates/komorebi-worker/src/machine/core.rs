@@ -16,7 +16,7 @@ use super::{
 use crate::{
     math::Unit,
     native::{Fiber, Image, Mapping},
-    protocol::{Check, Finding, Group, Print, poison},
+    protocol::{Code, Finding, Group, Print, poison},
 };
 
 /// Where a card's firmware would keep a core's arguments and semaphores.
@@ -59,8 +59,8 @@ pub struct Core {
     pub(super) x280: Option<Box<super::x280::X280>>,
     pub(super) recorder: Option<super::record::Recorder>,
     pub fault: Option<Finding>,
-    /// The [`Check::bit`] of each warning that it has given.
-    pub(super) warned: u64,
+    /// The [`Code::bit`] of each warning that it has given.
+    pub(super) warned: u128,
     pub warnings: Vec<Finding>,
     pub prints: Vec<(u64, Print)>,
 }
@@ -162,7 +162,7 @@ impl Core {
             let (image, kernel) = (&images[kernel.image], usize::from(kernel.kernel));
             let mut fiber = Fiber::new(image, self.l1.base())?;
             let private = Private::new(image, kernel);
-            if settings.allowed & Check::StackOverflow.bit() == 0 {
+            if settings.allowed & Code::StackOverflow.bit() == 0 {
                 fiber.watch_stack(private.stack_bytes(kernel));
             }
             self.processors[kernel].private = private;

@@ -2,6 +2,8 @@
 
 use std::{cell::Cell, mem::discriminant};
 
+use komorebi_faults::Code;
+
 use super::{
     COMPUTE, Core, NAMES, count,
     processor::{Need, Processor, Status},
@@ -163,14 +165,14 @@ impl Core {
     pub(super) fn crashed(&self, kernel: usize, crash: &Crash) -> Finding {
         let (code, deed, text, help) = match crash.cause {
             Cause::StackOverflow => (
-                "stack-overflow",
+                Code::StackOverflow,
                 "overflowed its stack",
                 "the stack ran out here".to_owned(),
                 "look for a recursion without end, or a large local array; a card has only a few \
                  KiB of stack, so keep data in a buffer",
             ),
             Cause::Address(address) => (
-                "crash",
+                Code::Crash,
                 "used a bad pointer",
                 match address {
                     0 => "this uses an address that is null or not valid".to_owned(),
@@ -181,19 +183,19 @@ impl Core {
                 "take L1 addresses from get_read_ptr() or get_write_ptr(), and check each index",
             ),
             Cause::Division => (
-                "crash",
+                Code::Crash,
                 "divided by zero",
                 "this division has no answer".to_owned(),
                 "test the divisor first; an argument that a command does not give is 0",
             ),
             Cause::Stuck => (
-                "crash",
+                Code::Crash,
                 "loops for ever",
                 "nothing can end this loop".to_owned(),
                 "give the loop a way out; to wait for a word that others change, make it volatile",
             ),
             Cause::Abort => (
-                "crash",
+                Code::Crash,
                 "aborted",
                 "it stopped here".to_owned(),
                 "look for an assert, an abort, a null pointer, or a function that ends without \
@@ -203,7 +205,7 @@ impl Core {
         let mark =
             Mark { core: self.index, kernel: kernel as u8, frames: crash.frames.to_vec(), text };
         Finding {
-            code: code.into(),
+            code,
             title: format!("the {} on core {} {deed}", NAMES[kernel], self.index),
             marks: vec![mark],
             help: help.into(),

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     native::{Bypass, Pool},
     protocol::{
-        Check,
+        Code,
         layout::{BANK_BYTES, BANKS},
     },
 };
@@ -123,7 +123,7 @@ impl Fabric {
         let (time, sender, kernel) =
             (access.time, access.spot.core, usize::from(access.spot.kernel));
         if let Kind::ReadDram(place) | Kind::WriteDram { to: place, .. } = kind
-            && world.settings.allowed & Check::DramRace.bit() == 0
+            && world.settings.allowed & Code::DramRace.bit() == 0
         {
             let writes = matches!(kind, Kind::WriteDram { .. });
             self.races.access(access, (place, bytes, writes), cores, &world.dram);

@@ -18,7 +18,7 @@ use super::{
     timing,
 };
 use crate::protocol::{
-    Check, Settings,
+    Code, Settings,
     layout::{self, BANKS, L1_BYTES},
 };
 
@@ -171,7 +171,7 @@ fn split(address: u64) -> (u64, u32, u32) {
 impl Call<'_, '_> {
     #[cold]
     fn bad_address(&mut self, label: String, help: &str) -> Pause {
-        self.fault("noc-address", "gave the NoC a bad address", label, help)
+        self.fault(Code::NocAddress, "gave the NoC a bad address", label, help)
     }
 
     fn check_l1(&mut self, address: u64, bytes: u32) -> Step<u32> {
@@ -179,7 +179,7 @@ impl Call<'_, '_> {
             let help =
                 "an empty transfer can hang a card; skip the call when there is nothing to move";
             let breach = Breach::new("started an empty transfer", "moves 0 bytes", help);
-            self.broke(Check::NocLength, breach)?;
+            self.broke(Code::NocLength, breach)?;
         }
         if address + u64::from(bytes) <= L1_BYTES.into() {
             return Ok(address as u32);
@@ -198,7 +198,12 @@ impl Call<'_, '_> {
             let label = "this address is that of a local or a global".into();
             let help = "the NoC cannot reach a processor's own RAM, and a card would hang; put the \
                         data in a buffer, or send one word with noc_inline_dw_write()";
-            return Err(self.fault("noc-private", "gave the NoC memory outside L1", label, help));
+            return Err(self.fault(
+                Code::NocPrivate,
+                "gave the NoC memory outside L1",
+                label,
+                help,
+            ));
         }
         self.check_l1(address.into(), bytes)?;
         self.check_place(self.core.index, address, bytes)
@@ -247,7 +252,7 @@ impl Call<'_, '_> {
         let (from, to) = (from % modulus, to % modulus);
         let label = format!("the source is {from} and the destination {to} modulo {modulus}");
         let help = format!("a card would shift the data; make the two equal modulo {modulus}");
-        self.broke(Check::NocAlignment, Breach::new("started a misaligned transfer", label, help))
+        self.broke(Code::NocAlignment, Breach::new("started a misaligned transfer", label, help))
     }
 
     /// `own` is what the transfer uses of this core's L1.
@@ -375,7 +380,7 @@ impl Call<'_, '_> {
                     "count each core in the rectangle, and the sender only with `_loopback_src`"
                 }
             };
-            self.broke(Check::NocMulticast, Breach::new("miscounted a multicast", label, help))?;
+            self.broke(Code::NocMulticast, Breach::new("miscounted a multicast", label, help))?;
         }
         self.check_receivers(to.cores(&self.world.settings), address, bytes)?;
         let payload = Payload::of(self.core.l1.read(from, bytes, &self.world.dram));

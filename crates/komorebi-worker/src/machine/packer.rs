@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     math::{Tile, face_rows, packer_accumulates},
-    protocol::Check,
+    protocol::Code,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -187,10 +187,7 @@ impl Call<'_, '_> {
             "insert `tile_regs_{missing}();` before this call; the order is acquire, compute, \
              commit, wait, pack, release"
         );
-        self.broke(
-            Check::RegisterOrder,
-            Breach::new("uses the registers out of order", label, help),
-        )
+        self.broke(Code::RegisterOrder, Breach::new("uses the registers out of order", label, help))
     }
 
     #[inline]
@@ -281,7 +278,7 @@ impl Call<'_, '_> {
             let help = "keep partial sums in a buffer of bf16 or f32, and insert \
                         `pack_reconfig_l1_acc(0);` before packing to any other";
             return Err(self.fault(
-                "tile-format",
+                Code::TileFormat,
                 &format!("adds to a tile of {format}"),
                 label,
                 help,

@@ -3,6 +3,8 @@
 //! The compiler calls a hook before each access, and the access itself is native. The hook keeps
 //! volatile accesses in time order, wakes whoever polls the word, and parks a loop that only polls.
 
+use komorebi_faults::Code;
+
 use super::{Call, Core, Step, processor::Status, timing};
 use crate::{
     native::{Doing, Window},
@@ -38,7 +40,7 @@ impl Call<'_, '_> {
              get_read_ptr(), get_write_ptr(), get_semaphore() or a sharded tensor",
             Window::START
         );
-        Err(self.fault("crash", "used a bad pointer", label, &help))
+        Err(self.fault(Code::Crash, "used a bad pointer", label, &help))
     }
 
     /// The kernel is about to load or store through a pointer.
@@ -117,7 +119,7 @@ impl Call<'_, '_> {
                 format!("the program has {}", super::count(self.core.semaphores, "semaphore"));
             let deed = format!("uses semaphore {id}, which does not exist");
             let help = "give the program a first value for each semaphore; ids count from 0";
-            return Err(self.fault("no-semaphore", &deed, label, help));
+            return Err(self.fault(Code::NoSemaphore, &deed, label, help));
         }
         self.me().spin.polls = self.polls;
         Ok(Core::semaphore(id))

@@ -9,7 +9,7 @@ use komorebi_tile::Format;
 use super::{Call, Step, checks::Breach, timing};
 use crate::{
     math::{Binary, Broadcast, Pool, ReduceDim},
-    protocol::Check,
+    protocol::Code,
 };
 
 /// The places that hold a format, as in `komorebi/api/compute.h`.
@@ -254,7 +254,7 @@ impl Call<'_, '_> {
             _ => "",
         };
         let help = format!("insert `{}({buffers}{rest});` before this call", operation.init());
-        self.broke(Check::ComputeInit, Breach::new("skipped an operation's init", label, help))
+        self.broke(Code::ComputeInit, Breach::new("skipped an operation's init", label, help))
     }
 
     fn expect_started(&mut self, arguments: &str) -> Step {
@@ -263,7 +263,7 @@ impl Call<'_, '_> {
         }
         let help = format!("begin kernel_main() with `compute_kernel_hw_startup{arguments};`");
         let label = "the unpacker and the packer have not been given their formats";
-        self.broke(Check::ComputeStartup, Breach::new("skipped the start-up", label, help))
+        self.broke(Code::ComputeStartup, Breach::new("skipped the start-up", label, help))
     }
 
     #[inline]
@@ -306,7 +306,7 @@ impl Call<'_, '_> {
         } else {
             return Ok(());
         };
-        self.broke(Check::ComputeFormat, Breach::new(deed, label, help))
+        self.broke(Code::ComputeFormat, Breach::new(deed, label, help))
     }
 
     /// A function that keeps constants in the vector unit needs its own init. For the others, any
@@ -327,7 +327,7 @@ impl Call<'_, '_> {
             None => "insert this function's init, whose name ends in `_init`, before it".into(),
         };
         let label = "the vector unit has not been set up for this";
-        self.broke(Check::ComputeInit, Breach::new("skipped an operation's init", label, help))
+        self.broke(Code::ComputeInit, Breach::new("skipped an operation's init", label, help))
     }
 
     /// The packer must be ready to write a buffer in this layout.
@@ -359,6 +359,6 @@ impl Call<'_, '_> {
         };
         let (label, help) =
             (format!("the packer {label}"), format!("insert `{call};` before this"));
-        self.broke(Check::ComputeInit, Breach::new("packs with another set-up", label, help))
+        self.broke(Code::ComputeInit, Breach::new("packs with another set-up", label, help))
     }
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     math::{FUNCTIONS, Fold, Input, ReduceDim, Unit},
-    protocol::Check,
+    protocol::Code,
 };
 
 /// Vectors in a face.
@@ -29,10 +29,7 @@ impl Call<'_, '_> {
             "a card's vector unit may find old values there; for zeros, insert `fill_tile_init(); \
              fill_tile({register}, 0.0f);` before this call"
         );
-        self.broke(
-            Check::RegisterUnwritten,
-            Breach::new("reads an unwritten register", label, help),
-        )
+        self.broke(Code::RegisterUnwritten, Breach::new("reads an unwritten register", label, help))
     }
 
     /// `how` is the function, and in its high half a bit for each face. An operand is a register's

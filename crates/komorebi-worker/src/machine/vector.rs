@@ -4,6 +4,8 @@
 //! A filled page may stand for its source in DRAM, and a free one for its destination; then the bytes
 //! are never copied at all.
 
+use komorebi_faults::Code;
+
 use super::{Call, Step, buffer::Buffer, count, dram::Place, l1::Source};
 use crate::protocol::layout::{BANK_BYTES, BANKS};
 
@@ -28,7 +30,7 @@ impl Call<'_, '_> {
             let deed = format!("uses a page of buffer {cb} that is not {state}");
             let ready = count(ready, &format!("{state} page"));
             let label = format!("uses page {page} from the {end}, and the buffer has {ready}");
-            return Err(self.fault("vector-page", &deed, label, help));
+            return Err(self.fault(Code::VectorPage, &deed, label, help));
         }
         let (address, bound) = (buffer.address((from + page) % pages), buffer.bound && page == 0);
         let (l1, dram) = (&mut self.core.l1, &self.world.dram);
@@ -78,6 +80,6 @@ impl Call<'_, '_> {
         let deed = format!("reaches past the end of a span of buffer {cb}");
         let label = format!("uses {} from index {first}, of {size}", count(wanted, "element"));
         let help = "indices count elements, within one page or within the part taken of it";
-        Err(self.fault("vector-range", &deed, label, help))
+        Err(self.fault(Code::VectorRange, &deed, label, help))
     }
 }

@@ -6,6 +6,8 @@
 
 use std::{io, mem};
 
+use komorebi_faults::Code;
+
 use super::{Call, Core, NAMES, NEVER, Pause, Step, World, processor::Status};
 use crate::{
     native::{Fiber, Guarded, Image},
@@ -68,7 +70,7 @@ impl Core {
             if fault.title.ends_with("bad pointer") {
                 fault.marks[0].text = "this address is not one that the thread has".into();
                 fault.help = "check each index against the size that kmx_region() gives".into();
-            } else if fault.code == "stack-overflow" {
+            } else if fault.code == Code::StackOverflow {
                 fault.help = "look for a recursion without end, or a large local array; a card \
                               gives each core 32 KiB of stack, so keep data in a region"
                     .into();
@@ -77,7 +79,7 @@ impl Core {
             let frames = self.fibers[0].as_ref().map(|fiber| fiber.backtrace()).unwrap_or_default();
             let text = "it is still running here".into();
             self.fault = Some(Finding {
-                code: "thread-deadline".into(),
+                code: Code::ThreadDeadline,
                 title: format!("{} does not return, and its deadline has passed", thread.name),
                 marks: vec![Mark { core: self.index, kernel: 0, frames, text }],
                 help: "a long loop must end when kmx_stop_requested() is true, or a card needs a \
@@ -93,7 +95,7 @@ impl Call<'_, '_> {
     fn thread(&mut self) -> Step<&mut X280> {
         if self.core.x280.is_none() {
             let label = "only a thread can do this".into();
-            return Err(self.fault("crash", "made an X280's call", label, "use km::X280Port"));
+            return Err(self.fault(Code::Crash, "made an X280's call", label, "use km::X280Port"));
         }
         self.core.x280.as_deref_mut().ok_or(Pause)
     }
@@ -123,7 +125,7 @@ impl Call<'_, '_> {
     pub fn x280_cache(&mut self, bytes: u64) -> Step<u64> {
         let cache = Guarded::new(bytes as usize).map_err(|error| {
             let label = format!("a copy of {bytes} bytes cannot be made: {error}");
-            self.fault("crash", "has no room for a region", label, "use smaller regions")
+            self.fault(Code::Crash, "has no room for a region", label, "use smaller regions")
         })?;
         let pointer = cache.address() as u64;
         self.thread().map(|thread| thread.caches.push(cache)).map(|()| pointer)
@@ -136,17 +138,17 @@ impl Call<'_, '_> {
             0 => {
                 let help = "regions count from 0, in the order in which the thread was given them";
                 let label = format!("there is no region {id}");
-                self.fault("thread-region", "uses a region that it does not have", label, help)
+                self.fault(Code::ThreadRegion, "uses a region that it does not have", label, help)
             }
             1 => {
                 let help = "check the offset and the length against what kmx_region() gives";
                 let label = format!("these bytes run off region {id}");
-                self.fault("thread-region", "goes outside a region", label, help)
+                self.fault(Code::ThreadRegion, "goes outside a region", label, help)
             }
             _ => {
                 let help = "that halts a card's core; align the data, or copy it byte by byte";
                 let label = "this address is no multiple of its type's size".into();
-                self.fault("thread-alignment", "made an unaligned access", label, help)
+                self.fault(Code::ThreadAlignment, "made an unaligned access", label, help)
             }
         })
     }

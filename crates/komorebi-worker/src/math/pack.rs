@@ -1,6 +1,6 @@
 //! The packer: from a register to a page's faces. Unlike the host, it rounds ties away from zero.
 
-use komorebi_tile::{FACE, Format, TILE, block, position};
+use komorebi_tile::{FACE, Format, TILE, exponent_bytes, position};
 
 use super::bits::{
     BF16, EXPONENT, SIGN, canonical, flush, flush_signed, keeping, round_away, round_even,
@@ -100,7 +100,7 @@ fn elements<const N: usize>(
 /// Packs block float from values that `first` has brought down to bf16 or less.
 #[inline(always)]
 fn block_float(isa: Isa, from: &[f32], format: Format, out: &mut [u8], first: impl Fn(u32) -> u32) {
-    let (exponents, data) = out.split_at_mut(block::exponent_bytes(from.len() / TILE));
+    let (exponents, data) = out.split_at_mut(exponent_bytes(from.len() / TILE));
     let kept = if format == Format::Bfp8 { 0x7F } else { 0x70 };
     isa.run(
         #[inline(always)]

@@ -1,6 +1,6 @@
 //! The unpacker: from a page's faces to row-major singles.
 
-use komorebi_tile::{FACE, Format, TILE, block, position};
+use komorebi_tile::{FACE, Format, TILE, block, exponent_bytes, position};
 
 use super::bits::{BF16, TF32, flush, without_nan};
 use super::isa::row_by_row;
@@ -103,7 +103,7 @@ fn elements<const N: usize>(isa: Isa, page: Page, out: &mut Tile, widen: impl Fn
 #[inline(always)]
 fn block_float(isa: Isa, page: Page, out: &mut Tile, widen: impl Fn(u8, u8) -> u32) {
     let height = page.rows as usize;
-    let (exponents, data) = page.bytes.split_at(block::exponent_bytes(height));
+    let (exponents, data) = page.bytes.split_at(exponent_bytes(height));
     isa.run(
         #[inline(always)]
         move || {

@@ -12,9 +12,9 @@ pub const BANKS: u32 = 8;
 /// worker keeps pages of poison there.
 pub const BANK_ADDRESSES: Range<u64> = 1 << 20..(4 << 30) - (16 << 20);
 /// The largest grid of workers: a whole die, less the dispatcher's column.
-pub const MOST_COLUMNS: u32 = 13;
-/// See [`MOST_COLUMNS`].
-pub const MOST_ROWS: u32 = 10;
+pub const MAX_COLUMNS: u32 = 13;
+/// See [`MAX_COLUMNS`].
+pub const MAX_ROWS: u32 = 10;
 
 /// The X280 cores that can run threads, and those of one cluster.
 pub const X280_CORES: u32 = 12;

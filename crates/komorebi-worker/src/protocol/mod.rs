@@ -5,8 +5,6 @@
 
 #![allow(missing_docs, reason = "most fields are those of komorebi-device, under the same names")]
 
-mod channel;
-mod checks;
 pub mod layout;
 pub mod poison;
 pub mod recording;
@@ -14,10 +12,9 @@ mod wire;
 
 use std::ops::Range;
 
+pub use komorebi_faults::Code;
 use komorebi_tile::{Fidelity, Format, Geometry, Scalar};
 
-pub use channel::{Channel, Interrupt, Side};
-pub use checks::{Check, FATAL};
 use wire::wire;
 pub use wire::{Blob, Wire};
 
@@ -97,23 +94,21 @@ wire! {
         pub columns: u32,
         pub rows: u32,
         pub threads: usize,
-        /// Use the scalar tile maths even where the processor has AVX2.
-        pub scalar: bool,
         /// Follow the matrix unit bit for bit.
         pub exact: bool,
         /// Shuffles the schedule.
         pub seed: Option<u64>,
         /// Fill buffers with [`poison`] at each launch.
         pub poison: bool,
-        /// The [`Check::bit`] of each check that is switched off.
-        pub allowed: u64,
+        /// The [`Code::bit`] of each check that is switched off.
+        pub allowed: u128,
         /// Let a debugger attach.
         pub gdb: bool,
     }
 
     /// Bytes that the host has taken in the L1 of every core.
     #[derive(Copy)]
-    pub struct Piece {
+    pub struct L1Block {
         pub address: u32,
         pub bytes: u32,
     }
@@ -122,18 +117,18 @@ wire! {
         pub images: Vec<Image>,
         pub groups: Vec<Group>,
         pub tensors: Vec<Tensor>,
-        pub pieces: Vec<Piece>,
+        pub blocks: Vec<L1Block>,
         /// Every program uses vectors, so nobody will see a time.
         pub untimed: bool,
-        pub record: Option<recording::Record>,
+        pub record: Option<recording::RecordOptions>,
     }
 
     /// Something that the host did during a launch, which needs no answer.
-    pub enum Note {
+    pub enum Notice {
         /// A new tensor, or more about the one at that address.
         Allocated { tensor: Tensor },
         Freed { address: u32 },
-        L1Taken { piece: Piece },
+        L1Taken { block: L1Block },
         L1Freed { address: u32 },
         Posted { core: u32, address: u32, bytes: Blob },
     }
@@ -158,12 +153,12 @@ wire! {
         /// Runs kernels until a condition holds or a limit passes.
         Advance { until: Until, wall_nanoseconds: u64, cycle: u64 },
         /// The host is about to change the tensor at `address`.
-        Release { address: u32 },
+        Unalias { address: u32 },
         Inspect,
         /// Where a core's copies of its kernels lie.
         Locate { core: u32 },
         /// Takes what has been recorded. With `last`, the launch will not advance again.
-        Gather { last: bool },
+        TakeRecording { last: bool },
         Finish,
         /// Converts the staged array into pages of a tensor.
         Encode { tensor: Tensor, first: u32, geometry: Geometry, source: Staged },
@@ -172,7 +167,7 @@ wire! {
     }
 
     pub struct Request {
-        pub notes: Vec<Note>,
+        pub notices: Vec<Notice>,
         pub action: Action,
     }
 
@@ -204,7 +199,7 @@ wire! {
 
     /// A rule that a kernel broke.
     pub struct Finding {
-        pub code: String,
+        pub code: Code,
         pub title: String,
         pub marks: Vec<Mark>,
         pub help: String,
@@ -237,7 +232,7 @@ wire! {
             fault: Option<Finding>,
         },
         Located { addresses: Vec<Option<u64>> },
-        Gathered { recording: recording::Recording },
+        Recorded { recording: recording::Recording },
         States { states: Vec<State> },
         Unrepresentable { index: usize, value: f64 },
         Failed { reason: String },
@@ -254,7 +249,7 @@ mod tests {
     fn a_reply_survives_the_wire_and_no_damage_to_it_panics() {
         let mark = Mark { core: 3, kernel: 1, frames: vec![7, 9], text: "é".into() };
         let fault =
-            Finding { code: "a".into(), title: "b".into(), marks: vec![mark], help: "c".into() };
+            Finding { code: Code::Crash, title: "b".into(), marks: vec![mark], help: "c".into() };
         let reply = Reply::Advanced {
             outcome: Outcome::Fault,
             clock: 1 << 40,

@@ -21,10 +21,10 @@ impl<T: Wire + Copy + Default, const N: usize> Wire for [T; N] {
 
 wire! {
     #[derive(Copy)]
-    pub struct Record {
+    pub struct RecordOptions {
         pub traced: bool,
-        pub most_details: u64,
-        pub most_spans: u64,
+        pub max_details: u64,
+        pub max_spans: u64,
     }
 
     #[derive(Copy, Eq, Hash)]
@@ -48,7 +48,7 @@ wire! {
     }
 
     #[derive(Copy)]
-    pub enum Deed {
+    pub enum Event {
         Command { sequence: u32, header: u32, group: u32, ended: bool },
         Body { sequence: u32 },
         Report { sequence: u32 },
@@ -62,7 +62,7 @@ wire! {
         pub kernel: u8,
         pub start: u64,
         pub end: u64,
-        pub deed: Deed,
+        pub event: Event,
     }
 
     #[derive(Copy, Default)]
@@ -72,7 +72,7 @@ wire! {
         pub transfers: u64,
     }
 
-    pub struct Line {
+    pub struct LineCost {
         pub core: u32,
         pub kernel: u8,
         pub cause: Cause,
@@ -95,7 +95,7 @@ wire! {
         pub commands: u64,
         pub dram_bytes: u64,
         pub dram_peak: u64,
-        pub lines: Vec<Line>,
+        pub lines: Vec<LineCost>,
         pub spans: Vec<Span>,
         pub dropped: u64,
         pub cut: Option<u64>,

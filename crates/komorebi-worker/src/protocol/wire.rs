@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use komorebi_faults::Code;
 use komorebi_tile::{Fidelity, Format, Geometry, Paging, Scalar};
 
 /// A value that can cross the channel.
@@ -28,7 +29,7 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(u8, u32, u64, usize, isize);
+integers!(u8, u32, u64, u128, usize, isize);
 
 impl Wire for bool {
     fn put(&self, out: &mut Vec<u8>) {
@@ -120,6 +121,7 @@ macro_rules! wire_as {
     };
 }
 wire_as!(f64, u64, f64::to_bits, |bits| Some(f64::from_bits(bits)));
+wire_as!(Code, u8, |code| code as u8, |index| Code::ALL.get(usize::from(index)).copied());
 wire_as!(Format, u8, Format::code, Format::from_code);
 wire_as!(Scalar, u8, Scalar::code, Scalar::from_code);
 wire_as!(Fidelity, u32, Fidelity::phases, Fidelity::from_phases);

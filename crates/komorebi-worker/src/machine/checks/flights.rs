@@ -11,7 +11,7 @@ use crate::{
         Call, Step,
         noc::{ATOMICS, READS, WRITES, WRITES_SENT},
     },
-    protocol::Check,
+    protocol::Code,
 };
 
 /// Of a kernel that never waits, only the last transfers are remembered.
@@ -179,7 +179,7 @@ impl Call<'_, '_> {
     ) -> Step {
         let mut processors = self.core.processors.iter();
         match processors.find_map(|processor| processor.unfinished.reads.using(&bytes)) {
-            Some(read) if self.checks(Check::NocReadBarrier) => {
+            Some(read) if self.checks(Code::NocReadBarrier) => {
                 let call = self.barrier_call("read_barrier", read);
                 let breach = Breach::new(
                     "uses data that a read has not yet brought",
@@ -187,7 +187,7 @@ impl Call<'_, '_> {
                     format!("a read's bytes are there only after its barrier; call {call} first"),
                 );
                 let breach = breach.and(read.spot, "no read barrier has followed this read");
-                self.broke(Check::NocReadBarrier, breach)
+                self.broke(Code::NocReadBarrier, breach)
             }
             _ => Ok(()),
         }
@@ -201,7 +201,7 @@ impl Call<'_, '_> {
         deed: impl FnOnce() -> String,
     ) -> Step {
         match self.core.processors[self.kernel].unfinished.writes.using(&bytes) {
-            Some(write) if !self.answered(write) && self.checks(Check::NocWriteFlush) => {
+            Some(write) if !self.answered(write) && self.checks(Code::NocWriteFlush) => {
                 let call = self.barrier_call("writes_flushed", write);
                 let breach = Breach::new(
                     "gives up data that a write has not yet sent",
@@ -212,7 +212,7 @@ impl Call<'_, '_> {
                     ),
                 );
                 let breach = breach.and(write.spot, "no flush has followed this write");
-                self.broke(Check::NocWriteFlush, breach)
+                self.broke(Code::NocWriteFlush, breach)
             }
             _ => Ok(()),
         }
@@ -241,7 +241,7 @@ impl Call<'_, '_> {
                 self.barrier_call(barrier, flight)
             ),
         );
-        self.broke_at(flight.spot, Check::NocUnfinished, breach)
+        self.broke_at(flight.spot, Code::NocUnfinished, breach)
     }
 
     /// The kernel tells its core that it is done with a command.
@@ -259,6 +259,6 @@ impl Call<'_, '_> {
                 self.barrier_call("write_barrier", write)
             ),
         );
-        self.broke_at(write.spot, Check::NocUnfinished, breach)
+        self.broke_at(write.spot, Code::NocUnfinished, breach)
     }
 }

@@ -17,7 +17,7 @@ pub use races::{Access, Races, Signals};
 pub use windows::Usage;
 
 use super::{Call, Frames, NAMES, Pause, Step};
-use crate::protocol::{Check, Finding, Mark};
+use crate::protocol::{Code, Finding, Mark};
 
 /// A call that some kernel made.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,15 +48,15 @@ impl Breach {
         self
     }
 
-    fn at(self, Spot { core, kernel, frames }: Spot, check: Check) -> Finding {
+    fn at(self, Spot { core, kernel, frames }: Spot, check: Code) -> Finding {
         self.finding(check, core, kernel.into(), frames.to_vec())
     }
 
     /// With no frames, the scheduler adds those of the call that is being made.
-    fn finding(self, check: Check, core: u32, kernel: usize, frames: Vec<u32>) -> Finding {
+    fn finding(self, check: Code, core: u32, kernel: usize, frames: Vec<u32>) -> Finding {
         let first = Mark { core, kernel: kernel as u8, frames, text: self.label };
         Finding {
-            code: check.code().into(),
+            code: check,
             title: format!("the {} on core {core} {}", NAMES[kernel], self.deed),
             marks: [first].into_iter().chain(self.others).collect(),
             help: self.help,
@@ -67,14 +67,14 @@ impl Breach {
 impl Call<'_, '_> {
     /// Whether a check is on.
     #[inline]
-    pub(super) fn checks(&self, check: Check) -> bool {
+    pub(super) fn checks(&self, check: Code) -> bool {
         self.world.settings.allowed & check.bit() == 0
     }
 
     /// Whether every check is off, so that nothing need be kept for them.
     #[inline]
     fn checks_nothing(&self) -> bool {
-        self.world.settings.allowed.count_ones() as usize == Check::ALL.len()
+        self.world.unchecked
     }
 
     /// This call, for a later report to mark.
@@ -86,7 +86,7 @@ impl Call<'_, '_> {
 
     /// This call breaks a rule. That ends the launch, unless the check is switched off.
     #[cold]
-    pub(super) fn broke(&mut self, check: Check, breach: Breach) -> Step {
+    pub(super) fn broke(&mut self, check: Code, breach: Breach) -> Step {
         if !self.checks(check) {
             return Ok(());
         }
@@ -95,13 +95,13 @@ impl Call<'_, '_> {
 
     /// The same, for a fault that lies with an earlier call.
     #[cold]
-    pub(super) fn broke_at(&mut self, spot: Spot, check: Check, breach: Breach) -> Step {
+    pub(super) fn broke_at(&mut self, spot: Spot, check: Code, breach: Breach) -> Step {
         if self.checks(check) { self.raise(breach.at(spot, check)) } else { Ok(()) }
     }
 
     /// Tells the user, once, of something that may well be meant. The launch goes on.
     #[cold]
-    pub(super) fn warn(&mut self, check: Check, breach: impl FnOnce() -> Breach) {
+    pub(super) fn warn(&mut self, check: Code, breach: impl FnOnce() -> Breach) {
         if self.checks(check) && self.core.warned & check.bit() == 0 {
             self.core.warned |= check.bit();
             self.core.warnings.push(breach().at(self.spot(), check));

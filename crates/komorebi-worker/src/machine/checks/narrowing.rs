@@ -5,7 +5,7 @@ use komorebi_tile::Format;
 use super::Breach;
 use crate::{
     machine::{COMPUTE, Call},
-    protocol::Check,
+    protocol::Code,
 };
 
 /// Only a buffer's first few tiles are looked at.
@@ -29,7 +29,7 @@ impl Call<'_, '_> {
         };
         let words = self.core.l1.read(address, bytes, &self.world.dram).as_chunks().0;
         if words.iter().any(|&word| u32::from_le_bytes(word) << (8 + kept) != 0) {
-            self.warn(Check::NarrowedInput, || {
+            self.warn(Code::NarrowedInput, || {
                 Breach::new(
                     format!("narrows the f32 values of buffer {cb} to {name}"),
                     format!("this keeps {kept} of their 24 bits"),

@@ -6,7 +6,7 @@ use super::Breach;
 use crate::{
     machine::{Call, Step, count, dram::Place},
     protocol::{
-        Buffer, Check, Launch, Settings,
+        Buffer, Code, Launch, Settings,
         layout::{BANKS, L1_FREE},
     },
 };
@@ -20,8 +20,8 @@ pub struct Places {
     /// The cores of each program, and their buffers.
     programs: Vec<(Range<u32>, Vec<Buffer>)>,
     /// What the host has taken on every core: sharded tensors, and the runtime's memory. Each
-    /// piece's bytes, by its address.
-    pub pieces: BTreeMap<u32, u32>,
+    /// block's bytes, by its address.
+    pub blocks: BTreeMap<u32, u32>,
 }
 
 impl Buffer {
@@ -35,8 +35,8 @@ impl Places {
     pub fn new(launch: &Launch) -> Self {
         let groups = launch.groups.iter();
         let programs = groups.map(|it| (it.first..it.first + it.count, it.buffers.clone()));
-        let pieces = launch.pieces.iter().map(|piece| (piece.address, piece.bytes));
-        Self { programs: programs.collect(), pieces: pieces.collect() }
+        let blocks = launch.blocks.iter().map(|block| (block.address, block.bytes));
+        Self { programs: programs.collect(), blocks: blocks.collect() }
     }
 
     fn buffers(&self, core: u32) -> Option<&[Buffer]> {
@@ -45,8 +45,8 @@ impl Places {
 
     /// The ranges that every core has and that could hold an address.
     fn shared(&self, address: u32) -> impl Iterator<Item = Range<u32>> {
-        let piece = self.pieces.range(..=address).next_back();
-        piece.map(|(&start, &bytes)| start..start + bytes).into_iter().chain(FIRMWARE)
+        let block = self.blocks.range(..=address).next_back();
+        block.map(|(&start, &bytes)| start..start + bytes).into_iter().chain(FIRMWARE)
     }
 
     /// Whether every core has these bytes for the same purpose.
@@ -81,7 +81,7 @@ impl Call<'_, '_> {
     pub(in crate::machine) fn check_place(&mut self, core: u32, address: u32, bytes: u32) -> Step {
         // All the L1 of the dispatcher's core is the runtime's.
         let Settings { columns, rows, .. } = self.world.settings;
-        if !self.checks(Check::NocRange)
+        if !self.checks(Code::NocRange)
             || core >= columns * rows
             || self.world.places.holds(core, address, bytes)
         {
@@ -115,7 +115,7 @@ impl Call<'_, '_> {
                  sharded tensor; for scratch, add a buffer",
             ),
         };
-        self.broke(Check::NocRange, breach)
+        self.broke(Code::NocRange, breach)
     }
 
     /// A multicast reaches these cores. It may span some that run nothing.
@@ -138,7 +138,7 @@ impl Call<'_, '_> {
         }
         if let Some(first) = strangers.first() {
             let cores = count(strangers.len() as u64, "core");
-            self.warn(Check::NocBystanders, || {
+            self.warn(Code::NocBystanders, || {
                 Breach::new(
                     "multicasts to cores outside its program",
                     format!("this also writes to the L1 of {cores}, the first being core {first}"),
@@ -200,14 +200,14 @@ impl Call<'_, '_> {
                 "an accessor's compile arguments hold a page size; give the kernel one for each \
                  format and layout, and check the N of TensorAccessorArgs<N>",
             );
-            self.broke(Check::AccessorPageSize, breach)?;
+            self.broke(Code::AccessorPageSize, breach)?;
         }
         if u64::from(stride) == tensor.stride && page >= tensor.pages {
             let label =
                 format!("this is page {page} of a tensor that has {}", count(tensor.pages, "page"));
             let help = "pages count from 0; check each core's share, which km::partition() gives";
             return Err(self.fault(
-                "noc-address",
+                Code::NocAddress,
                 "asks for a page past its tensor's end",
                 label,
                 help,

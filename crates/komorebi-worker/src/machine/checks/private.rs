@@ -4,7 +4,7 @@ use super::Breach;
 use crate::{
     machine::{COMPUTE, Call, Step},
     native::Image,
-    protocol::Check,
+    protocol::Code,
 };
 
 /// Native frames are larger than a card's: pointers have 64 bits, and the hooks spill registers.
@@ -53,10 +53,10 @@ impl Call<'_, '_> {
                 format!("its globals take {globals} bytes, {bytes} of them for `{name}`"),
                 format!("this kernel's stack and globals share {ram} KiB on a card; {HELP}"),
             );
-            self.broke(Check::LargeGlobals, breach)?;
+            self.broke(Code::LargeGlobals, breach)?;
         }
         let depth = self.caller.stack_bytes();
-        if depth <= limit || !self.checks(Check::StackOverflow) {
+        if depth <= limit || !self.checks(Code::StackOverflow) {
             return Ok(());
         }
         let breach = Breach::new(
@@ -67,6 +67,6 @@ impl Call<'_, '_> {
                  both, so {HELP}"
             ),
         );
-        self.broke(Check::StackOverflow, breach)
+        self.broke(Code::StackOverflow, breach)
     }
 }

@@ -11,7 +11,7 @@ use super::{Breach, Spot};
 use crate::{
     machine::{Call, Core, Dram, NAMES, NEVER, Step, dram::Place},
     native::Doing,
-    protocol::{Check, Finding, Tensor, layout::BANKS},
+    protocol::{Code, Finding, Tensor, layout::BANKS},
 };
 
 const WRITER: usize = 2;
@@ -232,5 +232,5 @@ fn report(first: Access, then: Access, writes: bool, page: usize, tensor: u32) -
         first.spot,
         format!("the {} on core {core} {other_verb} it here", NAMES[usize::from(kernel)]),
     )
-    .at(then.spot, Check::DramRace)
+    .at(then.spot, Code::DramRace)
 }

@@ -7,7 +7,7 @@
 use super::{Breach, Spot, narrowing};
 use crate::{
     machine::{COMPUTE, Call, Core, NAMES, Step, buffer::Buffer, count, processor::Need},
-    protocol::{Check, Finding},
+    protocol::{Code, Finding},
 };
 
 /// Pages that a kernel knows to be its own, from the buffer's front or back.
@@ -159,7 +159,7 @@ impl Call<'_, '_> {
             ),
         );
         let breach = window.explain(breach, "waited for");
-        self.broke(Check::BufferWindow, breach)
+        self.broke(Code::BufferWindow, breach)
     }
 
     /// Compute packs to the page that is `tile` from a buffer's back.
@@ -179,7 +179,7 @@ impl Call<'_, '_> {
             ),
         );
         let breach = buffer.usage.reserved.explain(breach, "reserved");
-        self.broke(Check::BufferWindow, breach)
+        self.broke(Code::BufferWindow, breach)
     }
 
     /// Makes this kernel the buffer's producer, or with `pops` its consumer.
@@ -201,7 +201,7 @@ impl Call<'_, '_> {
                     ),
                 );
                 let text = format!("the {} {verb} here", NAMES[usize::from(first.kernel)]);
-                self.broke(Check::BufferRoles, breach.and(first, text))
+                self.broke(Code::BufferRoles, breach.and(first, text))
             }
             None => {
                 let spot = Some(self.spot());
@@ -230,7 +230,7 @@ impl Call<'_, '_> {
                 format!("pushes {}, with {room} reserved", count(pages, "page")),
                 format!("a push never waits for room; call cb_reserve_back({cb}, {pages}) first"),
             );
-            self.broke(Check::BufferOverflow, reserved.explain(breach, "reserved"))?;
+            self.broke(Code::BufferOverflow, reserved.explain(breach, "reserved"))?;
         }
         self.core.buffer(cb).usage.reserved.pages = reserved.pages.saturating_sub(pages);
         self.check_landed(pushed, || format!("pushes {} of buffer {cb}", count(pages, "page")))
@@ -250,7 +250,7 @@ impl Call<'_, '_> {
                 format!("a pop never waits for data; call cb_wait_front({cb}, {pages}) first"),
             );
             let window = self.core.buffer(cb).usage.waited[self.kernel];
-            self.broke(Check::BufferUnderflow, window.explain(breach, "waited for"))?;
+            self.broke(Code::BufferUnderflow, window.explain(breach, "waited for"))?;
         }
         for window in &mut self.core.buffer(cb).usage.waited {
             window.pages = window.pages.saturating_sub(pages);
@@ -261,7 +261,7 @@ impl Call<'_, '_> {
     /// The place among the core's buffers of the one that holds an address, and the offset in it.
     /// With the check off, none does.
     fn holder(&self, address: u32) -> Option<(usize, u32)> {
-        if !self.checks(Check::BufferWindow) {
+        if !self.checks(Code::BufferWindow) {
             return None;
         }
         self.core.buffers.iter().enumerate().find_map(|(place, buffer)| {
@@ -296,7 +296,7 @@ impl Call<'_, '_> {
                 spec.page_bytes
             ),
         );
-        self.broke(Check::BufferWindow, window.explain(breach, made))
+        self.broke(Code::BufferWindow, window.explain(breach, made))
     }
 
     /// Whether bytes are pages that this kernel has just reserved, or with `waited` waited for. Then
@@ -340,9 +340,9 @@ impl Call<'_, '_> {
         );
         let breach = buffer.usage.reserved.explain(breach, "reserved");
         if room > 0 || buffer.usage.drainer().is_some_and(|drainer| drainer != self.kernel) {
-            return self.broke(Check::BufferWindow, breach);
+            return self.broke(Code::BufferWindow, breach);
         }
-        let finding = breach.at(self.spot(), Check::BufferWindow);
+        let finding = breach.at(self.spot(), Code::BufferWindow);
         self.core.buffers[place].usage.suspicion = Some(finding.into());
         Ok(())
     }
@@ -369,6 +369,6 @@ impl Call<'_, '_> {
                 buffer.spec.page_bytes
             ),
         );
-        self.broke(Check::BufferWindow, window.explain(breach, "waited for"))
+        self.broke(Code::BufferWindow, window.explain(breach, "waited for"))
     }
 }

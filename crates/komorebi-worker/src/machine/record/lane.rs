@@ -13,7 +13,7 @@ use crate::{
         packer::Order,
         processor::Need,
     },
-    protocol::recording::{Cause, Cost, Deed, Line, Route, Shares, Span, Stack},
+    protocol::recording::{Cause, Cost, Event, LineCost, Route, Shares, Span, Stack},
 };
 
 /// A call that returns sooner than this has not waited.
@@ -75,8 +75,8 @@ impl Lane {
         Self { core, kernel, traced, ..Self::default() }
     }
 
-    fn span(&self, start: u64, end: u64, deed: Deed) -> Span {
-        Span { core: self.core, kernel: self.kernel, start, end, deed }
+    fn span(&self, start: u64, end: u64, event: Event) -> Span {
+        Span { core: self.core, kernel: self.kernel, start, end, event }
     }
 
     /// Gives the start and end of a handler, if one is now over.
@@ -110,7 +110,7 @@ impl Lane {
             && self.body.is_none()
             && let Some(sequence) = self.unreported.take()
         {
-            spans.push(self.span(start, start, Deed::Report { sequence }));
+            spans.push(self.span(start, start, Event::Report { sequence }));
         }
         over
     }
@@ -190,8 +190,8 @@ impl Lane {
         sent.lead += if dram { i64::from(bytes) } else { -i64::from(bytes) };
         self.dram_bytes += if dram { bytes.into() } else { 0 };
         if self.traced {
-            let deed = Deed::Transfer { route, bytes, noc: noc as u8 };
-            self.flights.push_back(self.span(access.time, access.time, deed));
+            let event = Event::Transfer { route, bytes, noc: noc as u8 };
+            self.flights.push_back(self.span(access.time, access.time, event));
         }
         traffic(dram, write)
     }
@@ -221,13 +221,13 @@ impl Lane {
         // One of the runtime's waits is a loop of tests and parks.
         match &mut self.wait {
             _ if !self.traced || cycles == 0 => {}
-            Some(Span { end, deed: Deed::Wait { cause: same, .. }, .. })
+            Some(Span { end, event: Event::Wait { cause: same, .. }, .. })
                 if *same == cause && start <= *end =>
             {
                 *end = start + cycles;
             }
             _ => {
-                let wait = self.span(start, start + cycles, Deed::Wait { cause, stack });
+                let wait = self.span(start, start + cycles, Event::Wait { cause, stack });
                 spans.extend(self.wait.replace(wait));
             }
         }
@@ -255,7 +255,7 @@ impl Lane {
         let (start, sequence) = (self.body.take()?, self.sequence?);
         if self.traced {
             spans.extend(self.wait.take());
-            spans.push(self.span(start, end, Deed::Body { sequence }));
+            spans.push(self.span(start, end, Event::Body { sequence }));
             self.unreported = Some(sequence);
         }
         Some((start, end))
@@ -270,9 +270,9 @@ impl Lane {
         self.close_body(end, spans)
     }
 
-    pub fn take_lines(&mut self) -> impl Iterator<Item = Line> {
+    pub fn take_lines(&mut self) -> impl Iterator<Item = LineCost> {
         let (core, kernel) = (self.core, self.kernel);
-        self.lines.drain().map(move |((cause, stack), cost)| Line {
+        self.lines.drain().map(move |((cause, stack), cost)| LineCost {
             core,
             kernel,
             cause,

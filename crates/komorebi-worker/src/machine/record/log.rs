@@ -10,7 +10,7 @@ use crate::{
     machine::{Core, processor::Status, timing},
     protocol::{
         layout::BANKS,
-        recording::{Deed, Record, Recording, Shares, Span},
+        recording::{Event, RecordOptions, Recording, Shares, Span},
     },
 };
 
@@ -27,7 +27,7 @@ struct Stretch {
 
 #[derive(Debug)]
 pub struct Log {
-    record: Record,
+    record: RecordOptions,
     dispatcher: u32,
     stretch: Option<Stretch>,
     in_flight: Vec<Span>,
@@ -70,7 +70,7 @@ fn workers(cores: &mut [Mutex<Core>]) -> impl Iterator<Item = &mut Worker> {
 
 impl Log {
     /// Gives a recorder to each core that has kernels, but for the X280's.
-    pub fn new(record: Record, cores: &mut [Mutex<Core>], dispatcher: u32) -> Self {
+    pub fn new(record: RecordOptions, cores: &mut [Mutex<Core>], dispatcher: u32) -> Self {
         let has_kernels = |core: &Core| core.fibers.iter().any(Option::is_some);
         let plain = !has_kernels(Core::at(cores, dispatcher));
         for index in 0..=dispatcher {
@@ -92,10 +92,10 @@ impl Log {
     }
 
     fn keep(&mut self, span: Span) {
-        let most = match span.deed {
+        let most = match span.event {
             _ if !self.record.traced => return,
-            Deed::Wait { .. } | Deed::Transfer { .. } => self.record.most_details,
-            _ => self.record.most_spans,
+            Event::Wait { .. } | Event::Transfer { .. } => self.record.max_details,
+            _ => self.record.max_spans,
         };
         if self.kept < most {
             self.kept += 1;
@@ -133,14 +133,14 @@ impl Log {
                 workers(cores).for_each(|worker| worker.active = true);
             }
             self.stretch.get_or_insert(Stretch { start: time, rested, commands: 0 }).commands += 1;
-            let (core, deed) =
-                (self.dispatcher, Deed::Command { sequence, header, group, ended: false });
-            self.in_flight.push(Span { core, kernel: 0, start: time, end: time, deed });
+            let (core, event) =
+                (self.dispatcher, Event::Command { sequence, header, group, ended: false });
+            self.in_flight.push(Span { core, kernel: 0, start: time, end: time, event });
             return;
         }
         for mut span in mem::take(&mut self.in_flight) {
-            match &mut span.deed {
-                Deed::Command { sequence: its, ended, .. } if *its == sequence => {
+            match &mut span.event {
+                Event::Command { sequence: its, ended, .. } if *its == sequence => {
                     *ended = true;
                     self.keep(Span { end: time, ..span });
                 }

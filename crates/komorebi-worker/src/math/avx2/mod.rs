@@ -26,7 +26,7 @@ pub struct Avx2(());
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+        matches!(komorebi_tile::Isa::active(), komorebi_tile::Isa::Avx2 { .. }).then_some(Self(()))
     }
 
     pub fn on_lanes(self, work: impl OnLanes) {

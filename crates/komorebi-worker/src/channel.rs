@@ -13,8 +13,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Wire, layout::CHANNEL_BYTES};
-use crate::native::SharedWords;
+use crate::{
+    native::SharedWords,
+    protocol::{Wire, layout::CHANNEL_BYTES},
+};
 
 /// How long a receiver spins before it sleeps.
 const SPIN: Duration = Duration::from_micros(60);
@@ -33,7 +35,8 @@ const ASLEEP: usize = 8;
 const INTERRUPT: usize = 32;
 const MESSAGE: usize = 40;
 
-/// Which end of the channel this is.
+/// Which end of the channel this is. The values are where its words of the header start.
+#[allow(missing_docs, reason = "the names say it")]
 #[derive(Clone, Copy, Debug)]
 pub enum Side {
     Host = 0,
@@ -45,15 +48,17 @@ pub enum Side {
 pub struct Interrupt(SharedWords);
 
 impl Interrupt {
+    /// Maps the flag in the shared file.
     pub fn open(file: &File) -> io::Result<Self> {
         SharedWords::map(file, MESSAGE).map(Self)
     }
 
+    /// Raises or lowers the flag.
     pub fn set(&self, raised: bool) {
         self.0.get()[INTERRUPT].store(raised.into(), SeqCst);
     }
 
-    pub fn raised(&self) -> bool {
+    pub(crate) fn raised(&self) -> bool {
         self.0.get()[INTERRUPT].load(Relaxed) != 0
     }
 }
@@ -114,10 +119,10 @@ impl Channel {
         Ok(())
     }
 
-    /// Waits for a message, for `patience` if that is given.
-    pub fn receive<T: Wire>(&mut self, patience: Option<Duration>) -> io::Result<T> {
+    /// Waits for a message, for `timeout` if that is given.
+    pub fn receive<T: Wire>(&mut self, timeout: Option<Duration>) -> io::Result<T> {
         self.received += 1;
-        self.await_message(patience)?;
+        self.await_message(timeout)?;
         let words = self.words.get();
         let length = words[self.theirs + LENGTH].load(Relaxed) as usize;
         let filled = words[MESSAGE..].get(..length.div_ceil(8)).ok_or(ErrorKind::InvalidData)?;
@@ -128,7 +133,7 @@ impl Channel {
         Ok(T::take(&mut &self.scratch[..length]).ok_or(ErrorKind::InvalidData)?)
     }
 
-    fn await_message(&mut self, patience: Option<Duration>) -> io::Result<()> {
+    fn await_message(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         let words = self.words.get();
         let arrived = || words[self.theirs + SENT].load(SeqCst) == self.received;
         let start = Instant::now();
@@ -155,7 +160,7 @@ impl Channel {
             // A nap that took far too long means that this process was stopped, as by Ctrl-Z.
             let now = Instant::now();
             waited += (now - mem::replace(&mut last_look, now)).min(2 * NAP);
-            let left = patience.map(|patience| patience.saturating_sub(waited));
+            let left = timeout.map(|timeout| timeout.saturating_sub(waited));
             if left == Some(Duration::ZERO) {
                 return Err(ErrorKind::TimedOut.into());
             }

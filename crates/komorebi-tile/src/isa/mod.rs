@@ -1,0 +1,70 @@
+//! The host's instruction sets: the one place that detects them and reads `KOMOREBI_SCALAR`.
+//!
+//! The choice holds for format conversion here, for the emulator's tile maths, and for the flags
+//! with which `km::Vector` is compiled. Every set gives the same bits.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
+
+use std::{cell::Cell, env};
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) use x86_64::{prefetch, transpose_tile};
+
+/// An instruction set that the host has. Only [`available`](Self::available) makes one other than
+/// `Portable`, so code that holds one may use its instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isa {
+    /// Plain loops, which are the reference for the others.
+    Portable,
+    /// AVX2 and FMA.
+    #[cfg(target_arch = "x86_64")]
+    #[non_exhaustive]
+    Avx2,
+}
+
+thread_local! {
+    static ACTIVE: Cell<Isa> = {
+        let scalar = env::var("KOMOREBI_SCALAR").is_ok_and(|value| value.trim().parse() == Ok(1));
+        Cell::new(Isa::available().pop().filter(|_| !scalar).unwrap_or(Isa::Portable))
+    };
+}
+
+impl Isa {
+    /// Every set that the host has, the fastest last.
+    pub fn available() -> Vec<Self> {
+        let mut sets = vec![Self::Portable];
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+            sets.push(Self::Avx2);
+        }
+        sets
+    }
+
+    /// The set in use: the fastest, or `Portable` with `KOMOREBI_SCALAR=1`.
+    #[inline]
+    pub fn active() -> Self {
+        ACTIVE.get()
+    }
+
+    /// Makes this the active set of the calling thread, so that a test can try each.
+    pub fn activate(self) {
+        ACTIVE.set(self);
+    }
+
+    /// Runs `work` compiled for this set. It and all that it calls must be `#[inline(always)]`.
+    #[inline(always)]
+    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        #[inline(never)]
+        fn portable<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        match self {
+            Self::Portable => portable(work),
+            // SAFETY: `self` shows that the host has these instructions.
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => unsafe { x86_64::with_avx2(work) },
+        }
+    }
+}
