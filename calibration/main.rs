@@ -18,8 +18,8 @@ use probes::Card;
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// The bounds on each set's errors, in percent.
-const MOST_MEDIAN: f64 = 10.0;
-const MOST_ERROR: f64 = 25.0;
+const MAX_MEDIAN: f64 = 10.0;
+const MAX_ERROR: f64 = 25.0;
 
 fn open() -> Outcome<Card> {
     let session = Session::builder().target(Target::Emulator).grid("12x10".parse::<Grid>()?);
@@ -37,18 +37,18 @@ fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
         let digits = if model < 10.0 { 2 } else { 1 };
         println!("| {name} | {unit} | {measured} | {model:.digits$} | {error:+.1}% | {set} |");
         errors.push((*set, error.abs()));
-        within &= error.abs() <= MOST_ERROR;
+        within &= error.abs() <= MAX_ERROR;
     }
-    println!("\n| Set | Figures | Median error | Largest error | Over {MOST_ERROR}% |");
+    println!("\n| Set | Figures | Median error | Largest error | Over {MAX_ERROR}% |");
     println!("|---|---|---|---|---|");
     for &set in sets {
         let mut own: Vec<f64> = errors.iter().filter(|one| one.0 == set).map(|one| one.1).collect();
         own.sort_by(f64::total_cmp);
         let count = own.len();
         let (median, largest) = ((own[(count - 1) / 2] + own[count / 2]) / 2.0, own[count - 1]);
-        let over = own.iter().filter(|&&error| error > MOST_ERROR).count();
+        let over = own.iter().filter(|&&error| error > MAX_ERROR).count();
         println!("| {set} | {count} | {median:.1}% | {largest:.1}% | {over} |");
-        within &= median < MOST_MEDIAN;
+        within &= median < MAX_MEDIAN;
     }
     Ok(within)
 }

@@ -9,7 +9,7 @@ use komorebi::{
 use crate::Outcome;
 
 /// How much longer than the original's a product may take.
-const MOST_RATIO: f64 = 1.15;
+const MAX_RATIO: f64 = 1.15;
 
 /// M, K and N; the card's microseconds; and the least that its matrix units or its DRAM allow.
 const PRODUCTS: [([usize; 3], f64, f64); 4] = [
@@ -47,7 +47,7 @@ pub fn report(session: &Session) -> Outcome<bool> {
         };
         let ratio = time / card;
         println!("| {op} {m} x {k} x {n} | {winner} | {floor} | {card} | {time:.1} | {ratio:.2} |");
-        within &= time >= floor && ratio <= MOST_RATIO;
+        within &= time >= floor && ratio <= MAX_RATIO;
     }
     Ok(within)
 }

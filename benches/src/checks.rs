@@ -6,7 +6,7 @@ use komorebi::{
 
 use crate::{
     Outcome,
-    measure::{PATIENCE, median, numbers, seconds},
+    measure::{TIMEOUT, median, numbers, seconds},
 };
 
 /// Loads a square product, and returns what runs it.
@@ -18,9 +18,8 @@ fn product(session: SessionBuilder, size: usize) -> Result<impl FnMut()> {
     };
     let plan = Matmul::builder(size, size, size).plan(&session)?;
     let command = plan.command(&upload(1)?, &upload(2)?, &plan.output()?)?;
-    let run = session.load(Load::new(plan.program()).deadline(PATIENCE))?;
-    let multiply =
-        move || run.submit(command.clone()).and_then(|handle| run.wait(handle, PATIENCE));
+    let run = session.load(Load::new(plan.program()).deadline(TIMEOUT))?;
+    let multiply = move || run.submit(command.clone()).and_then(|handle| run.wait(handle, TIMEOUT));
     multiply()?;
     Ok(move || drop(multiply().expect("it has run before")))
 }

@@ -4,7 +4,7 @@ use komorebi::{Command, Program, Session, include_kernels};
 
 use crate::{
     Outcome,
-    measure::{PATIENCE, median, seconds},
+    measure::{TIMEOUT, median, seconds},
 };
 
 const PIPELINED: usize = 100_000;
@@ -24,13 +24,13 @@ pub fn run() -> Outcome {
     let run = session.load(&program)?;
     let submit = |cores: usize| run.submit(Command::new(0).cores(0..cores)).expect("it is valid");
     let round_trip = |cores, times| {
-        let once = |_| seconds(|| drop(run.wait(submit(cores), PATIENCE).expect("it is empty")));
+        let once = |_| seconds(|| drop(run.wait(submit(cores), TIMEOUT).expect("it is empty")));
         median((0..times).map(once).collect()) * 1e6
     };
     let pipeline = |_| {
         seconds(|| {
             (0..PIPELINED).for_each(|_| _ = submit(1));
-            run.drain(PATIENCE).expect("they are empty");
+            run.drain(TIMEOUT).expect("they are empty");
         })
     };
     let cores = session.cores();

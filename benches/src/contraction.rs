@@ -8,7 +8,7 @@ use komorebi::{
 
 use crate::{
     Outcome,
-    measure::{PATIENCE, numbers, race},
+    measure::{TIMEOUT, numbers, race},
     native::{FLAGS, Peer},
 };
 
@@ -50,7 +50,7 @@ pub fn run() -> Outcome {
     let plan = Contraction::builder(&d, ELEMENTS).plan(&session)?;
     let u = plan.upload(ArrayView4::from_shape([ELEMENTS, 8, 8, 8], &input[64..])?)?;
     let outputs = [plan.output()?, plan.output()?, plan.output()?];
-    let run = session.load(Load::new(plan.program()).deadline(PATIENCE))?;
+    let run = session.load(Load::new(plan.program()).deadline(TIMEOUT))?;
     for axes in [&[0][..], &[1], &[2], &[0, 1, 2]] {
         let command = match *axes {
             [axis] => plan.command(&u, axis, &outputs[0])?,
@@ -58,7 +58,7 @@ pub fn run() -> Outcome {
         };
         let mut theirs = vec![0.0; axes.len() * POINTS];
         let peer = Peer::compile(&plain_loop(axes), [input.len(), theirs.len()])?;
-        let mut ours = || drop(run.submit(command.clone()).and_then(|h| run.wait(h, PATIENCE)));
+        let mut ours = || drop(run.submit(command.clone()).and_then(|h| run.wait(h, TIMEOUT)));
         let times = race(3, 5, [&mut ours, &mut || peer.call(&input, &mut theirs)]);
         for (ours, theirs) in outputs.iter().zip(theirs.chunks(POINTS)) {
             // Sums of these few bits are exact.

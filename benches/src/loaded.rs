@@ -8,7 +8,7 @@ use komorebi::{
     ops::{Candidate, Plan, Tuner},
 };
 
-use crate::{Outcome, measure::PATIENCE};
+use crate::{Outcome, measure::TIMEOUT};
 
 pub struct Loaded {
     run: Run,
@@ -22,8 +22,8 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn new(plan: &impl Plan, command: Command, output: Tensor) -> Result<Self> {
-        let run = plan.session().load(Load::new(plan.program()).deadline(PATIENCE))?;
-        let elapsed = run.wait(run.submit(command.clone())?, PATIENCE)?.elapsed();
+        let run = plan.session().load(Load::new(plan.program()).deadline(TIMEOUT))?;
+        let elapsed = run.wait(run.submit(command.clone())?, TIMEOUT)?.elapsed();
         let candidate = format!("{} on {}", plan.candidate().name, plan.candidate().cores);
         Ok(Self { run, command, output, candidate, elapsed })
     }
@@ -34,7 +34,7 @@ impl Loaded {
 
     pub fn call(&self) {
         let handle = self.run.submit(self.command.clone());
-        handle.and_then(|handle| self.run.wait(handle, PATIENCE)).expect("it has run before");
+        handle.and_then(|handle| self.run.wait(handle, TIMEOUT)).expect("it has run before");
     }
 }
 

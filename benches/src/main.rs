@@ -16,9 +16,10 @@ mod openblas;
 mod operators;
 mod scaling;
 
-use std::{env, error::Error, process::ExitCode};
+use std::{env, process::ExitCode};
 
-type Outcome = Result<(), Box<dyn Error>>;
+use measure::Outcome;
+
 type Section = (&'static str, fn() -> Outcome);
 
 const SECTIONS: &[Section] = &[

@@ -2,13 +2,16 @@
 
 use std::{
     env,
+    error::Error,
     num::NonZero,
     thread,
     time::{Duration, Instant},
 };
 
+pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
 /// The timeout of every wait.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+pub const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Thread pools spin for a while after their work, and would take a CPU from the next contender.
 const COOL_DOWN: Duration = Duration::from_millis(120);

@@ -6,7 +6,7 @@ use komorebi::{
 
 use crate::{
     Outcome,
-    measure::{PATIENCE, median, seconds},
+    measure::{TIMEOUT, median, seconds},
 };
 
 const FORWARDS: usize = 1_000_000;
@@ -50,7 +50,7 @@ pub fn run() -> Outcome {
         for _ in 0..RUNS {
             let (handle, mut event) =
                 (run.submit(Command::new(1).args((&totals, each, hops)))?, None);
-            times.push(seconds(|| event = Some(run.wait(handle, PATIENCE))));
+            times.push(seconds(|| event = Some(run.wait(handle, TIMEOUT))));
             device = event.expect("it was timed")?.elapsed().to_string();
             if totals.read::<u32, _>()? != expected {
                 return Err("messages were lost or duplicated".into());

@@ -18,7 +18,7 @@ use komorebi::{
 
 use crate::{
     Outcome,
-    measure::{PATIENCE, numbers, race},
+    measure::{TIMEOUT, numbers, race},
     native::{FLAGS, Peer},
     openblas,
 };
@@ -105,8 +105,8 @@ fn times<T: Element + NdFloat + From<f32> + Into<f64>>(
         }
         let c = plan.output()?;
         let command = plan.command(&plan.upload(ArrayView2::from_shape((k, N), &b)?)?, &c)?;
-        let run = session.load(Load::new(plan.program()).deadline(PATIENCE))?;
-        let apply = move || drop(run.submit(command.clone()).and_then(|h| run.wait(h, PATIENCE)));
+        let run = session.load(Load::new(plan.program()).deadline(TIMEOUT))?;
+        let apply = move || drop(run.submit(command.clone()).and_then(|h| run.wait(h, TIMEOUT)));
         Ok((apply, move || plan.download::<T>(&c)))
     };
     let ((mut panels, from_panels), (mut rows, from_rows)) = (load(true)?, load(false)?);

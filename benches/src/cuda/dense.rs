@@ -8,10 +8,13 @@ use komorebi::{
     ops::{Gemv, Matmul, Weights},
 };
 
-use super::{Found, Peers, copies, name, our_time, peer_time, race, row};
+use super::{
+    peers::Peers,
+    timing::{copies, name, our_time, peer_time, race, row},
+};
 use crate::{Outcome, loaded::chosen, measure::numbers};
 
-fn upload(peers: &Peers, values: &[f32]) -> Found<CudaSlice<u16>> {
+fn upload(peers: &Peers, values: &[f32]) -> Outcome<CudaSlice<u16>> {
     let bits: Vec<_> = values.iter().map(|&value| bf16::from_f32(value).to_bits()).collect();
     Ok(peers.stream.clone_htod(&bits)?)
 }
@@ -63,7 +66,7 @@ pub fn gemv(session: &Session, peers: &Peers) -> Outcome {
 pub fn matmul(session: &Session, peers: &Peers) -> Outcome {
     const SIZE: usize = 4096;
     let plan = chosen(Matmul::builder(SIZE, SIZE, SIZE).plan(session)?)?;
-    let operand = |seed: usize| -> Found<_> {
+    let operand = |seed: usize| -> Outcome<_> {
         let values = numbers(SIZE * SIZE, seed as u64);
         let ours = session.tensor(ArrayView2::from_shape((SIZE, SIZE), &values)?, Format::Bf16)?;
         Ok((ours, upload(peers, &values)?))

@@ -6,83 +6,21 @@
 mod dense;
 mod operators;
 mod peers;
-
-use std::{error::Error, time::Instant};
+mod timing;
 
 use komorebi::{
     Command, Load, Program, Session, Target, include_kernels,
     ndarray::{Array2, Array4},
-    ops::{Contraction, Plan},
+    ops::Contraction,
 };
 
 use crate::{
     Outcome,
     loaded::chosen,
-    measure::{PATIENCE, median, numbers},
+    measure::{TIMEOUT, numbers},
 };
 use peers::Peers;
-
-type Found<T> = Result<T, Box<dyn Error>>;
-
-/// Calls go round copies of their operands that weigh this much, several times any GPU's L2.
-const ROTATED_BYTES: usize = 1 << 30;
-const TURNS: usize = 3;
-const CALLS: usize = 64;
-
-/// How many copies of operands of this size there are.
-fn copies(bytes: usize) -> usize {
-    ROTATED_BYTES.div_ceil(bytes).min(CALLS)
-}
-
-/// The median seconds of some calls, after one to warm up.
-fn timed(calls: usize, mut work: impl FnMut() -> Outcome) -> Found<f64> {
-    work()?;
-    let once = |_| {
-        let start = Instant::now();
-        work().map(|()| start.elapsed().as_secs_f64())
-    };
-    Ok(median((0..calls).map(once).collect::<Found<_>>()?))
-}
-
-/// The seconds of one of our commands, which are taken in turn.
-fn our_time(plan: &impl Plan, commands: &[Command]) -> Found<f64> {
-    let run = plan.session().load(Load::new(plan.program()).deadline(PATIENCE))?;
-    let batch = timed(5, || {
-        let all = commands.iter().cycle().take(CALLS).map(|one| one.clone().exclusive());
-        run.submit_many(all)?;
-        run.drain(PATIENCE)?;
-        Ok(())
-    })?;
-    run.stop()?;
-    Ok(batch / CALLS as f64)
-}
-
-/// The seconds of a peer's `call(number)`.
-fn peer_time(peers: &Peers, mut call: impl FnMut(usize) -> Outcome) -> Found<f64> {
-    let batch = timed(5, || {
-        (0..CALLS).try_for_each(&mut call)?;
-        Ok(peers.stream.synchronize()?)
-    })?;
-    Ok(batch / CALLS as f64)
-}
-
-/// The median seconds of each side.
-fn race(
-    mut ours: impl FnMut() -> Found<f64>,
-    mut theirs: impl FnMut() -> Found<f64>,
-) -> Found<[f64; 2]> {
-    let turns = (0..TURNS).map(|_| Ok([ours()?, theirs()?])).collect::<Found<Vec<_>>>()?;
-    Ok([0, 1].map(|side| median(turns.iter().map(|turn| turn[side]).collect())))
-}
-
-fn name(plan: &impl Plan) -> String {
-    format!("{} on {}", plan.candidate().name, plan.candidate().cores)
-}
-
-fn row(work: &str, candidate: &str, peer: &str, [ours, theirs]: [f64; 2]) {
-    let (ratio, ours, theirs) = (theirs / ours, ours * 1e6, theirs * 1e6);
-    println!("| {work} | {candidate} | {ours:.1} | {peer} | {theirs:.1} | {ratio:.2} |");
-}
+use timing::{ROTATED_BYTES, name, our_time, peer_time, race, row, timed};
 
 fn round_trips(session: &Session, peers: &Peers) -> Outcome {
     const TRIPS: usize = 2000;
@@ -93,9 +31,9 @@ fn round_trips(session: &Session, peers: &Peers) -> Outcome {
         let source = r#"extern "C" __global__ void peer(const char*, char*) {}"#;
         let empty = peers.compile(source, [cores as u32, 32, 1], [1, 1])?;
         let ours = || {
-            let run = session.load(Load::new(&program).deadline(PATIENCE))?;
+            let run = session.load(Load::new(&program).deadline(TIMEOUT))?;
             let time = timed(TRIPS, || {
-                run.wait(run.submit(Command::new(0).cores(0..cores))?, PATIENCE)?;
+                run.wait(run.submit(Command::new(0).cores(0..cores))?, TIMEOUT)?;
                 Ok(())
             })?;
             run.stop()?;

@@ -7,7 +7,10 @@ use komorebi::{
     ops::Operator,
 };
 
-use super::{Found, Peers, copies, name, our_time, peer_time, peers::Kernel, race, row};
+use super::{
+    peers::{Kernel, Peers},
+    timing::{copies, name, our_time, peer_time, race, row},
+};
 use crate::{
     Outcome,
     loaded::chosen,
@@ -18,7 +21,7 @@ use crate::{
 const N: usize = 1_000_000;
 
 /// GiMMiK makes none for a matrix that it would leave to cuBLAS.
-fn gimmik<T>(peers: &Peers, a: &Array2<f64>) -> Found<Vec<Kernel>> {
+fn gimmik<T>(peers: &Peers, a: &Array2<f64>) -> Outcome<Vec<Kernel>> {
     let text = generated::<T>(include_str!("../../gimmik_cuda.py"), a, N)?;
     let compile = |kernel: &str| {
         let (head, source) = kernel.split_once('\n').ok_or("GiMMiK's kernel is cut off")?;
@@ -35,7 +38,7 @@ fn compare<T>(
     peers: &Peers,
     work: &str,
     a: &Array2<f64>,
-) -> Found<Option<[f64; 2]>>
+) -> Outcome<Option<[f64; 2]>>
 where
     T: Element + NdFloat + From<f32> + Into<f64> + DeviceRepr + ValidAsZeroBits,
 {
@@ -51,7 +54,7 @@ where
     let b: Vec<T> = numbers(k * N, 1).into_iter().map(Into::into).collect();
     let (view, count) = (ArrayView2::from_shape((k, N), &b)?, copies((m + k) * N * size_of::<T>()));
     let theirs = |_| Ok((peers.stream.clone_htod(&b)?, peers.stream.alloc_zeros::<T>(m * N)?));
-    let mut theirs = (0..count).map(theirs).collect::<Found<Vec<_>>>()?;
+    let mut theirs = (0..count).map(theirs).collect::<Outcome<Vec<_>>>()?;
     let mut ratios = [0.0; 2];
     for (ratio, (panels, layout)) in ratios.iter_mut().zip([(true, "panels"), (false, "rows")]) {
         let plan = Operator::builder(a, N).format(format).panels(panels).plan(session)?;

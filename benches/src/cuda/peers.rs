@@ -17,7 +17,6 @@ use cudarc::{
 };
 use komorebi::Session;
 
-use super::Found;
 use crate::Outcome;
 
 pub struct Peers {
@@ -34,7 +33,7 @@ pub struct Kernel {
 
 impl Peers {
     /// An open session shows that the driver and NVRTC are there. Without them cudarc would panic.
-    pub fn open(_: &Session) -> Found<Self> {
+    pub fn open(_: &Session) -> Outcome<Self> {
         // SAFETY: it only loads NVIDIA's library.
         if !unsafe { cublas::sys::is_culib_present() } {
             return Err("cuBLAS is not on the library path; install the CUDA toolkit, or put the \
@@ -93,7 +92,7 @@ impl Peers {
     }
 
     /// Compiles a kernel `peer(b, c)` that stays within so many bytes of each.
-    pub fn compile(&self, source: &str, threads: [u32; 3], bytes: [usize; 2]) -> Found<Kernel> {
+    pub fn compile(&self, source: &str, threads: [u32; 3], bytes: [usize; 2]) -> Outcome<Kernel> {
         let (context, [blocks, x, y]) = (self.stream.context(), threads);
         let arch =
             Some(if context.compute_capability()?.0 < 9 { "compute_80" } else { "compute_90" });

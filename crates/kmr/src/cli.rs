@@ -7,10 +7,7 @@ use komorebi::{
     Arithmetic, Fidelity, Format, Session, SessionBuilder, Target, compare::Compare, ops::Aim,
 };
 
-use crate::{
-    Failure, Outcome, Result, console, files, number::out_of_range, outputs::Files,
-    reports::Reports,
-};
+use crate::{Failure, Outcome, Result, console, files, number::out_of_range, outputs::Files};
 
 const EMULATOR: &str = "On the emulator";
 const EXIT_STATUS: &str = "Arrays are read from .npy, .npz, safetensors and Matrix Market files; \
@@ -344,7 +341,8 @@ impl Shared {
         let session = self.allow.iter().fold(builder, SessionBuilder::allow).open()?;
         let (target, cores) = (session.target(), session.cores());
         outcome.comparison.target = target.name().into();
-        outcome.reports = Reports::new(self, &session);
+        outcome.plot.clone_from(&self.plot);
+        outcome.trace = self.trace.clone().map(|path| (path, session.clone()));
         match self.cores.iter().map(|count| count.of(cores)).find(|&count| count > cores) {
             Some(count) => Err(Failure::usage(format!(
                 "--cores asks for {count}, and the {target} target has {cores}; give 1 to {cores}, \
@@ -369,11 +367,11 @@ fn traced_by_variable() -> Option<PathBuf> {
 }
 
 /// Every time is kept until the median is known.
-const MOST_REPEATS: u32 = 10_000_000;
+const MAX_REPEATS: u32 = 10_000_000;
 
 fn repeats(text: &str) -> Result<u32, String> {
-    let number = text.parse().ok().filter(|number| (1..=MOST_REPEATS).contains(number));
-    number.ok_or_else(|| format!("give a whole number from 1 to {MOST_REPEATS}"))
+    let number = text.parse().ok().filter(|number| (1..=MAX_REPEATS).contains(number));
+    number.ok_or_else(|| format!("give a whole number from 1 to {MAX_REPEATS}"))
 }
 
 fn finite(text: &str) -> Result<f64, String> {

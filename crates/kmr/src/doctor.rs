@@ -1,99 +1,8 @@
-//! `kmr doctor`: opens each target, and has it compile and run a tiny program.
+//! `kmr doctor`.
 
-use std::time::Duration;
+use komorebi::Target;
 
-use komorebi::{Command, Kernel, Kernels, Load, Program, Session, Target};
-use serde::Serialize;
-
-use crate::{Failure, Outcome, Result, cli::Doctor, failure::Blame};
-
-const WRITER: &str = r#"#include "komorebi/device/km_worker.hpp"
-
-void kernel_main() {
-    km::Writer writer;
-    writer.run([&](const km_command_t& command) {
-        writer.result(command.a0 * command.a1);
-        return true;
-    });
-}
-"#;
-
-const NEVER_RUN: &str = "this target has never run on a GPU in its own tests; \
-                         `scripts/test-on-gpu` in its repository runs them on yours";
-
-/// What is known of one target.
-#[derive(Debug, Default, Serialize)]
-pub struct Finding {
-    name: &'static str,
-    works: bool,
-    problem: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tt_metal: Option<Installation>,
-    compiler: Option<String>,
-    machine: Option<Machine>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<&'static str>,
-}
-
-#[derive(Debug, Serialize)]
-struct Installation {
-    version: &'static str,
-    folder: &'static str,
-}
-
-#[derive(Debug, Serialize)]
-struct Machine {
-    grid: String,
-    cores: usize,
-    l1_bytes: usize,
-    dram_bytes: u64,
-}
-
-impl Finding {
-    pub fn text(&self) -> String {
-        let verdict = if self.works { "works: it ran a test program" } else { "does not work" };
-        let mut lines = vec![format!("{}: {verdict}", self.name)];
-        lines.extend(self.tt_metal.iter().map(|Installation { version, folder }| {
-            format!("tt-metal {version}, found in {folder}")
-        }));
-        lines.extend(self.machine.iter().map(|Machine { grid, cores, l1_bytes, dram_bytes }| {
-            let (l1, dram) = (l1_bytes >> 10, *dram_bytes as f64 / f64::from(1 << 30));
-            format!("{cores} cores ({grid}), {l1} KiB of L1 each, {dram:.1} GiB of DRAM")
-        }));
-        lines.extend(self.compiler.iter().map(|compiler| format!("compiler: {compiler}")));
-        lines.extend(self.problem.iter().flat_map(|problem| problem.lines().map(String::from)));
-        lines.extend(self.note.map(|note| format!("note: {note}")));
-        lines.join("\n  ")
-    }
-
-    /// Fills in what it learns until something fails.
-    fn probe(&mut self, target: Target) -> Result<()> {
-        self.tt_metal =
-            target.installation().map(|(version, folder)| Installation { version, folder });
-        let session = Session::builder().target(target).open()?;
-        self.machine = Some(Machine {
-            grid: session.grid().to_string(),
-            cores: session.cores(),
-            l1_bytes: session.l1_bytes(),
-            dram_bytes: session.dram_bytes(),
-        });
-        self.compiler = Some(session.toolchain()?);
-
-        let patience = Duration::from_secs(120);
-        let kernels = Kernels::new().source(Kernel::Writer, WRITER);
-        let program = Program::builder("doctor").kernels(kernels).cores(0..1).build()?;
-        let run = session.load(Load::new(&program).deadline(patience))?;
-        let event = run.wait(run.submit(Command::new(0).args((6, 7)).result())?, patience)?;
-        run.stop()?;
-        match event.result() {
-            Some(42) => Ok(()),
-            other => {
-                let message = format!("a kernel gave {other:?} for 6 times 7");
-                Err(Failure::new(Blame::Kernel, "expectation", message))
-            }
-        }
-    }
-}
+use crate::{Failure, Outcome, Result, cli::Doctor, failure::Blame, target_status::TargetStatus};
 
 /// Fails if the target that other subcommands would use does not work.
 pub fn examine(given: &Doctor, outcome: &mut Outcome) -> Result<()> {
@@ -106,15 +15,12 @@ pub fn examine(given: &Doctor, outcome: &mut Outcome) -> Result<()> {
     outcome.comparison.target = chosen.name().into();
     let mut verdict = Ok(());
     for &target in Target::ALL.iter().filter(|&&t| given.target.is_none_or(|only| only == t)) {
-        let note = (target == Target::Cuda).then_some(NEVER_RUN);
-        let mut finding = Finding { name: target.name(), note, ..Finding::default() };
-        finding.problem = finding.probe(target).err().map(|failure| failure.message);
-        finding.works = finding.problem.is_none();
-        if let Some(problem) = finding.problem.as_ref().filter(|_| target == chosen) {
+        let status = TargetStatus::of(target);
+        if let Some(problem) = status.problem.as_ref().filter(|_| target == chosen) {
             let message = format!("kernels cannot run on {target}: {problem}");
             verdict = Err(Failure::new(Blame::Kernel, "unavailable", message));
         }
-        outcome.targets.push(finding);
+        outcome.targets.push(status);
     }
     verdict
 }

@@ -92,7 +92,7 @@ impl From<Error> for Failure {
 
 /// "did you mean `x`?" for a near miss, or else the first of the names that there are.
 pub fn suggest<'a>(typed: &str, kind: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 20;
+    const MAX_LISTED: usize = 20;
     let known: Vec<_> = known.into_iter().collect();
     let plain = |name: &str| -> String {
         name.to_lowercase().chars().filter(|c| !"_-".contains(*c)).take(200).collect()
@@ -103,7 +103,7 @@ pub fn suggest<'a>(typed: &str, kind: &str, known: impl IntoIterator<Item = &'a 
         None => format!("there are no {kind}"),
         Some((likeness, name)) if likeness > 0.8 => format!("did you mean `{}`?", shown(name)),
         Some(_) => {
-            let listed: Vec<_> = known.iter().take(MOST_LISTED).map(|name| shown(name)).collect();
+            let listed: Vec<_> = known.iter().take(MAX_LISTED).map(|name| shown(name)).collect();
             let more = match known.len() - listed.len() {
                 0 => String::new(),
                 more => format!(" and {more} more"),
@@ -115,11 +115,11 @@ pub fn suggest<'a>(typed: &str, kind: &str, known: impl IntoIterator<Item = &'a 
 
 /// Text from a file, short enough for a message and with no control character.
 pub fn shown(text: &str) -> String {
-    const MOST_CHARACTERS: usize = 80;
+    const MAX_CHARACTERS: usize = 80;
     let mut shown = String::new();
     for (place, character) in text.chars().enumerate() {
         match character {
-            _ if place == MOST_CHARACTERS => return shown + "...",
+            _ if place == MAX_CHARACTERS => return shown + "...",
             _ if character.is_control() => shown.extend(character.escape_default()),
             _ => shown.push(character),
         }

@@ -16,9 +16,9 @@ mod number;
 mod ops;
 mod outcome;
 mod outputs;
-mod reports;
+mod target_status;
 
-use std::{env, mem, process::ExitCode};
+use std::{env, process::ExitCode};
 
 use clap::Parser;
 
@@ -47,7 +47,7 @@ fn main() -> ExitCode {
     let console = Console::open(cli.json);
     let result = checked.and_then(|()| act(&cli.action, &mut outcome));
     let result = result.map_err(|failure| failure.renamed(&TIMEOUTS));
-    let result = mem::take(&mut outcome.reports).write(&mut outcome, result);
+    let result = outcome.write_trace_and_plot(result);
     console.finish(&outcome, result)
 }
 

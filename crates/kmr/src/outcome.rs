@@ -1,13 +1,21 @@
 //! What a subcommand found, as text and as JSON.
 
+use std::{io::Write, path::PathBuf};
+
 use komorebi::{
-    Limit, Timings,
+    Limit, Session, Timings,
     compare::{Comparison, Measurement},
     ops,
 };
+use komorebi_device::Draft;
 use serde::Serialize;
 
-use crate::{doctor::Finding, outputs::Files, reports::Reports};
+use crate::{
+    Result,
+    failure::Blame,
+    outputs::{Files, cannot_write},
+    target_status::TargetStatus,
+};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
@@ -15,7 +23,7 @@ pub struct Outcome {
     #[serde(flatten)]
     pub comparison: Comparison,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub targets: Vec<Finding>,
+    pub targets: Vec<TargetStatus>,
     /// The programs that `kmr check` compiled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub compiled: Vec<String>,
@@ -37,8 +45,12 @@ pub struct Outcome {
     /// Lines for a person, after the table.
     #[serde(skip)]
     pub notes: Vec<String>,
+    /// Where the plot goes.
     #[serde(skip)]
-    pub reports: Reports,
+    pub plot: Option<PathBuf>,
+    /// Where the trace goes, and the session that records it.
+    #[serde(skip)]
+    pub trace: Option<(PathBuf, Session)>,
     #[serde(skip)]
     pub files: Files,
 }
@@ -70,14 +82,34 @@ pub fn time(microseconds: f64) -> String {
 }
 
 impl Outcome {
+    /// Writes the trace and the plot, after a subcommand has ended with `result`. A trace helps with a
+    /// failed kernel too.
+    pub fn write_trace_and_plot(&mut self, result: Result<()>) -> Result<()> {
+        let ran = !matches!(&result, Err(failure) if failure.blame == Blame::Input);
+        let traced = self.trace.take().filter(|_| ran).map_or(Ok(()), |(path, session)| {
+            let trace = session.trace()?;
+            Draft::save(&path, |file| trace.write_json(file)).map_err(cannot_write(&path))?;
+            self.profile = result.is_ok().then(|| trace.profile());
+            self.notes.push(format!("wrote {}", path.display()));
+            Ok(())
+        });
+        result.and(traced)?;
+        if let Some(path) = &self.plot {
+            let svg = self.comparison.svg();
+            Draft::save(path, |file| file.write_all(svg.as_bytes())).map_err(cannot_write(path))?;
+            self.notes.push(format!("wrote {}", path.display()));
+        }
+        Ok(())
+    }
+
     pub fn text(&self) -> String {
-        let findings = self.targets.iter().map(Finding::text);
+        let targets = self.targets.iter().map(TargetStatus::text);
         let table = (!self.comparison.runs.is_empty()).then(|| self.comparison.to_string());
         let lines = table
             .into_iter()
             .chain(self.note.iter().map(|note| format!("note: {note}")))
             .chain(self.profile.clone())
-            .chain(findings)
+            .chain(targets)
             .chain(self.notes.iter().cloned());
         self.source.iter().cloned().chain(lines.map(|line| line + "\n")).collect()
     }

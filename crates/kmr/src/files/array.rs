@@ -13,7 +13,7 @@ use super::{Parsed, described};
 use crate::{Failure, Result};
 
 /// As in numpy.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
 /// Runs one expression on the `ArrayD` inside, whatever its type.
 macro_rules! each {
@@ -147,8 +147,8 @@ impl Stored {
 
 pub fn check_axes(shape: &[usize]) -> Parsed<()> {
     match shape.len() {
-        ..=MOST_AXES => Ok(()),
-        axes => Err(format!("it has {axes} axes, and the limit is {MOST_AXES}")),
+        ..=MAX_AXES => Ok(()),
+        axes => Err(format!("it has {axes} axes, and the limit is {MAX_AXES}")),
     }
 }
 

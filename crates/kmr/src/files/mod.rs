@@ -11,6 +11,7 @@ mod matrix_market;
 mod mutate;
 pub mod npy;
 mod npz;
+mod problem;
 #[cfg(test)]
 #[path = "../../../../tests/common/random.rs"]
 mod random;
@@ -24,7 +25,7 @@ use std::{
     borrow::Cow,
     ffi::OsStr,
     fs::{self, File},
-    io::{self, BufReader, Read, Seek},
+    io::{BufReader, Read, Seek},
     os::unix::ffi::OsStrExt,
     path::Path,
 };
@@ -33,15 +34,10 @@ pub use array::{Array, Kind, check_axes, ranked, zeroed};
 pub(crate) use array::{each, floats};
 use flate2::read::MultiGzDecoder;
 pub use loaded::Loaded;
+use problem::{Parsed, choose, described};
 use sparse::Sparse;
 
-use crate::{
-    Failure, Result,
-    failure::{shown, suggest},
-};
-
-/// The error completes "cannot read FILE: ...".
-type Parsed<T> = Result<T, String>;
+use crate::{Failure, Result, failure::shown};
 
 /// Reads the array in a file, or as `FILE:NAME` one of several.
 pub fn read(given: &Path) -> Result<Loaded> {
@@ -155,20 +151,6 @@ fn unknown(start: &[u8], gzipped: bool) -> String {
     }
 }
 
-/// The array that was asked for, or the only one.
-fn choose<'a>(names: &[&'a str], wanted: Option<&str>) -> Parsed<&'a str> {
-    let hint = |typed| suggest(typed, "arrays", names.iter().copied());
-    match (wanted, names) {
-        (None, []) => Err("it holds no array".into()),
-        (None, [only]) => Ok(only),
-        (None, _) => {
-            Err(format!("it holds several arrays, so name one as FILE:NAME; {}", hint("")))
-        }
-        (Some(wanted), _) => (names.iter().copied().find(|&name| name == wanted))
-            .ok_or_else(|| format!("it has no array `{}`; {}", shown(wanted), hint(wanted))),
-    }
-}
-
 /// Reads a text file of at most `limit` bytes.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let parse = || {
@@ -192,15 +174,6 @@ fn open(path: &Path) -> Parsed<(File, u64)> {
         return Err("it is a pipe or a device; save its content to a file first".into());
     }
     Ok((File::open(path).map_err(described)?, metadata.len()))
-}
-
-fn described(error: io::Error) -> String {
-    match error.kind() {
-        io::ErrorKind::NotFound => "it does not exist".into(),
-        io::ErrorKind::UnexpectedEof => "it is cut off".into(),
-        io::ErrorKind::OutOfMemory => "it is too large for this machine's memory".into(),
-        _ => error.to_string(),
-    }
 }
 
 fn check_size(size: u64, limit: u64) -> Parsed<()> {

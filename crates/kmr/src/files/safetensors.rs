@@ -13,7 +13,7 @@ use super::{
 use crate::failure::shown;
 
 /// The format's own limit.
-const MOST_HEADER_BYTES: u64 = 100_000_000;
+const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 /// Reads one tensor of a file of `size` bytes.
 pub fn read(mut reader: impl Read + Seek, size: u64, name: Option<&str>) -> Parsed<Array> {
@@ -23,8 +23,8 @@ pub fn read(mut reader: impl Read + Seek, size: u64, name: Option<&str>) -> Pars
     let Some(held) = size.checked_sub(length.saturating_add(8)) else {
         return Err(format!("it is cut off: its header claims {length} bytes, and it has {size}"));
     };
-    if length > MOST_HEADER_BYTES {
-        return Err(format!("its header has {length} bytes, and the limit is {MOST_HEADER_BYTES}"));
+    if length > MAX_HEADER_BYTES {
+        return Err(format!("its header has {length} bytes, and the limit is {MAX_HEADER_BYTES}"));
     }
     let mut header = vec![0; length as usize];
     reader.read_exact(&mut header).map_err(described)?;

@@ -22,11 +22,11 @@ use crate::{
 
 const VERSION: i64 = 1;
 /// Parsing can take a hundred times as much memory.
-const MOST_BYTES: u64 = 2 << 20;
+const MAX_BYTES: u64 = 2 << 20;
 /// Of programs, and of launches, each of which has a copy of its program.
-const MOST_PROGRAMS: usize = 256;
+const MAX_PROGRAMS: usize = 256;
 /// Of tensors, of commands and of threads.
-const MOST_ENTRIES: usize = 4096;
+const MAX_ENTRIES: usize = 4096;
 
 #[derive(Debug)]
 pub struct Job {
@@ -38,7 +38,7 @@ pub struct Job {
 
 impl Job {
     pub(super) fn read(path: &Path) -> Result<Self> {
-        let text = files::read_text(path, MOST_BYTES)?;
+        let text = files::read_text(path, MAX_BYTES)?;
         let mut job = Self { path: path.into(), text, spec: JobSpec::default() };
         // The version comes first: another version's keys are no mistake of the user's.
         let table = DeTable::parse(&job.text).map_err(|error| job.unparsed(&error))?.into_inner();
@@ -58,11 +58,11 @@ impl Job {
         job.spec = toml::from_str(&job.text).map_err(|error| job.unparsed(&error))?;
 
         let spec = &job.spec;
-        job.limit("programs", spec.programs.iter(), MOST_PROGRAMS)?;
-        job.limit("tensors", spec.tensors.values(), MOST_ENTRIES)?;
-        job.limit("commands", spec.commands.iter(), MOST_ENTRIES)?;
-        job.limit("launches", spec.launches.iter(), MOST_PROGRAMS)?;
-        job.limit("threads", spec.threads.iter(), MOST_ENTRIES)?;
+        job.limit("programs", spec.programs.iter(), MAX_PROGRAMS)?;
+        job.limit("tensors", spec.tensors.values(), MAX_ENTRIES)?;
+        job.limit("commands", spec.commands.iter(), MAX_ENTRIES)?;
+        job.limit("launches", spec.launches.iter(), MAX_PROGRAMS)?;
+        job.limit("threads", spec.threads.iter(), MAX_ENTRIES)?;
 
         match (job.spec.program.take(), job.spec.programs.first()) {
             (Some(_), Some(more)) => {

@@ -16,7 +16,7 @@ mod values;
 pub use file::Job;
 pub use prepare::{Overrides, Prepared};
 
-use crate::{Failure, Outcome, Result, cli, cli::Count, console, failure::Blame, reports::Reports};
+use crate::{Failure, Outcome, Result, cli, cli::Count, console, failure::Blame};
 
 /// What the SDK's messages call a limit, and what a job calls it.
 const KEYS: [(&str, &str); 7] = [
@@ -43,7 +43,7 @@ pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
     let overrides = Overrides { format: given.format, fidelity: given.fidelity, counts: &counts };
     // If nothing runs there is no trace, and its file may be a header that was not found out yet.
     let prepared = Prepared::new(&job, &session, overrides, &mut outcome.files)
-        .inspect_err(|_| outcome.reports = Reports::default())?;
+        .inspect_err(|_| outcome.trace = None)?;
     let tensors = &prepared.tensors;
 
     let (several, cores) = (counts.len() > 1, session.cores());

@@ -8,7 +8,6 @@ use komorebi::{Fidelity, Format, Kernel};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::threads::ThreadSpec;
 use super::values::{
     Cores, Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Seconds, TensorNames,
     Word,
@@ -200,4 +199,30 @@ pub struct LaunchSpec {
     pub cores: Option<Cores>,
     pub args: PerKernel<Spanned<Vec<Spanned<Entry>>>>,
     pub together: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table under `[[threads]]`")]
+pub struct ThreadSpec {
+    pub file: Option<PathBuf>,
+    pub source: Option<String>,
+    pub clusters: Option<Vec<u32>>,
+    pub words: Vec<Spanned<Word>>,
+    pub regions: Vec<Spanned<TensorNames>>,
+    pub defines: BTreeMap<String, Define>,
+    pub deadline: Option<Seconds>,
+    pub until_stopped: bool,
+    pub serve: Vec<Serve>,
+    pub serve_all: bool,
+    pub expect: Option<Spanned<Word>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `cluster` and `core`")]
+pub struct Serve {
+    #[serde(default)]
+    pub first: u32,
+    pub cores: Option<Cores>,
+    pub cluster: u32,
+    pub core: u32,
 }

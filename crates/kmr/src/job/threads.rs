@@ -1,48 +1,18 @@
 //! A job's threads: C programs on the X280 cores, which start when its programs are loaded.
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use komorebi::{Run, Thread, compare::Measurement};
-use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
     programs::{Context, group},
-    values::{Cores, Define, Seconds, TensorNames, Word},
+    schema::ThreadSpec,
+    values::TensorNames,
 };
 use crate::{Failure, Result, failure::Blame, outcome::Samples};
 
 const CLUSTER_CORES: usize = 4;
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table under `[[threads]]`")]
-pub struct ThreadSpec {
-    pub file: Option<PathBuf>,
-    source: Option<String>,
-    clusters: Option<Vec<u32>>,
-    words: Vec<Spanned<Word>>,
-    regions: Vec<Spanned<TensorNames>>,
-    defines: BTreeMap<String, Define>,
-    deadline: Option<Seconds>,
-    until_stopped: bool,
-    serve: Vec<Serve>,
-    serve_all: bool,
-    expect: Option<Spanned<Word>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with `cluster` and `core`")]
-struct Serve {
-    #[serde(default)]
-    first: u32,
-    cores: Option<Cores>,
-    cluster: u32,
-    core: u32,
-}
 
 pub fn thread(context: &Context<'_>, given: &Spanned<ThreadSpec>) -> Result<Thread> {
     let (job, spec) = (context.job, given.get_ref());

@@ -121,12 +121,12 @@ impl<'a> Runner<'a> {
         [earlier, last]: [Command; 2],
         probe: &Probe<'_>,
     ) -> Result<Measurement> {
-        let (repeat, patience) = (self.flags.shared.repeat as usize, plan.patience());
-        let run = self.session.load(Load::new(plan.program()).deadline(patience))?;
+        let (repeat, timeout) = (self.flags.shared.repeat as usize, plan.patience());
+        let run = self.session.load(Load::new(plan.program()).deadline(timeout))?;
         let mut samples = Samples::default();
         for command in iter::repeat_n(earlier, repeat - 1).chain([last]) {
             let start = Instant::now();
-            let event = run.wait(run.submit(command)?, patience)?;
+            let event = run.wait(run.submit(command)?, timeout)?;
             samples.timings.add(event.elapsed(), start.elapsed());
         }
         run.stop()?;
