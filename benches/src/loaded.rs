@@ -38,7 +38,7 @@ impl Loaded {
     }
 }
 
-/// Whether an output of bf16 is a peer's, rounded.
+/// Whether a bf16 output equals a peer's output, within rounding.
 pub fn agree(ours: &Loaded, theirs: &[f32]) -> Outcome {
     let ours = ours.output::<f32>()?;
     let close = |(ours, theirs): (&f32, &f32)| (ours - theirs).abs() <= theirs.abs() / 256.0 + 1e-2;

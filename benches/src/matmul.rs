@@ -28,7 +28,7 @@ pub fn run() -> Outcome {
         let ours = plan(&session, size, &a, &b)?;
         let (mut by_blas, mut by_faer) = (vec![0.0; size * size], vec![0.0; size * size]);
         let mut blas = || openblas::sgemm([size; 3], &a, &b, &mut by_blas);
-        // faer likes columns, and the transposes of row-major matrices have them.
+        // faer is fastest on column-major matrices, which the transposes of row-major ones are.
         let mut faer = || {
             let [a, b] = [&a, &b].map(|all| MatRef::from_column_major_slice(all, size, size));
             let c = MatMut::from_column_major_slice_mut(&mut by_faer, size, size);

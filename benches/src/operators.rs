@@ -27,7 +27,7 @@ const N: usize = 100_000;
 
 type Gemm<T> = fn([usize; 3], &[T], &[T], &mut [T]);
 
-/// The word after a flag of the command line.
+/// The value after a flag of the command line.
 fn flag(name: &str) -> Option<String> {
     env::args().skip_while(|word| word != name).nth(1)
 }
@@ -75,7 +75,7 @@ pub fn generated<T>(script: &str, a: &Array2<f64>, n: usize) -> Result<String, B
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// Whether our C is GiMMiK's, for a B from -1 to 1.
+/// Whether our C equals GiMMiK's, for a B from -1 to 1.
 pub fn agree<T: NdFloat + Into<f64>>(a: &Array2<f64>, ours: &Array2<T>, theirs: &[T]) -> Outcome {
     let weight = a.rows().into_iter().map(|row| row.abs().sum()).fold(0.0, f64::max);
     let bound = weight * (a.ncols() + 3) as f64 * T::epsilon().into();

@@ -22,7 +22,7 @@ pub(super) fn check_operand(
     )))
 }
 
-/// The rows of a tile of a product's operand, which has so many `rows` itself.
+/// The rows of a tile of a product's operand, for an operand of `rows` rows.
 pub(super) fn tile_height(name: &str, rows: usize, layout: Layout) -> Result<u32> {
     match layout {
         Layout::Tile => Ok(32),
@@ -38,7 +38,7 @@ pub(super) fn tile_layout(height: u32) -> Layout {
     if height == 32 { Layout::Tile } else { Layout::ShortTile(height) }
 }
 
-/// Gives a value that was refused in a packed copy of `array` its index in the array itself.
+/// Translates the index of a refused value from the packed copy to `array` itself.
 pub(super) fn locate_in<T: Element>(mut error: Error, array: ArrayViewD<'_, T>) -> Error {
     if let Error::Unrepresentable { index, value, .. } = &mut error {
         // Only an f64 can be too large for f32 or f64.

@@ -18,7 +18,7 @@ use crate::{
 
 /// Pieces in an item, where L1 has room for two of each buffer.
 const ITEM: usize = 8;
-/// So many cores keep the DRAM busy.
+/// This many cores are enough to keep the DRAM busy.
 const ENOUGH_CORES: PerProcessor<usize> = PerProcessor { tensix: 32, host: 32, gpu: usize::MAX };
 
 /// A plan for element-wise work from a tensor X to a tensor Y of the same shape and layout. One
@@ -223,7 +223,8 @@ impl Elementwise {
         self.convert(x, y)
     }
 
-    /// The command that rounds `x` to the format of `y`, as the packer does: ties go away from zero.
+    /// The command that rounds `x` to the format of `y`, as the packer does: ties go away from
+    /// zero.
     pub fn convert(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
         let handler =
             if self.planned.op.input == self.planned.op.output { "copy" } else { "convert" };
@@ -266,7 +267,7 @@ impl Elementwise {
     }
 }
 
-/// A made-up X, and its values.
+/// A test X, and its values.
 #[derive(Debug)]
 pub struct Reference(Tensor, ArrayD<f64>);
 

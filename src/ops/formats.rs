@@ -26,8 +26,8 @@ pub fn check_f32_or_f64(op: &str, format: Format) -> Result<()> {
     }
 }
 
-/// The most that rounding to a format changes a value, as a share of that value; or in block float, of
-/// the largest that shares its exponent.
+/// The most that rounding to a format changes a value, as a share of that value; or in block float,
+/// of the largest that shares its exponent.
 pub fn roundoff(format: Format) -> f64 {
     let bits = match format {
         Format::F64 => f64::MANTISSA_DIGITS,
@@ -57,8 +57,8 @@ pub fn scalar(name: &str, value: f64, format: Format) -> Result<f64> {
 /// The `(row, column, value)` of one row of the matrix `name`, times `factor`, as the format holds
 /// them.
 ///
-/// An entry may underflow beside a larger one, whose rounding loses more. A row that underflows as a
-/// whole is refused, as is an entry that is not finite.
+/// An entry may underflow beside a larger one, whose rounding loses more. A row that underflows as
+/// a whole is refused, as is an entry that is not finite.
 pub fn constants(
     name: &str,
     entries: &[(usize, usize, f64)],

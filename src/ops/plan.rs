@@ -24,7 +24,7 @@ pub struct Candidate<L> {
 }
 
 impl<L> Candidate<L> {
-    /// Puts one together.
+    /// Creates a candidate.
     pub fn new(name: impl Into<String>, cores: usize, launch: L) -> Self {
         Self { version: Version, name: name.into(), cores, launch }
     }
@@ -48,7 +48,7 @@ impl<L> Candidate<L> {
 pub trait Plan: Sized {
     /// What differs between candidates, apart from the number of cores.
     type Launch: Clone + fmt::Debug + PartialEq + Serialize + DeserializeOwned;
-    /// Made-up operands and the answer for them, which all trials of one tuning share. Those of
+    /// Test operands and the expected result, which all trials of one tuning share. Those of
     /// this crate's ops are opaque.
     type Reference;
 
@@ -59,7 +59,8 @@ pub trait Plan: Sized {
     /// The text may change with any release.
     fn key(&self) -> String;
 
-    /// All ways to run it, the best guess first. If the plan was given a core count, they all have it.
+    /// All ways to run it, the best guess first. If the plan was given a core count, they all have
+    /// it.
     fn candidates(&self) -> Vec<Candidate<Self::Launch>>;
 
     /// The chosen one.
@@ -72,7 +73,7 @@ pub trait Plan: Sized {
     /// many others.
     fn program(&self) -> &Program;
 
-    /// A time within which the op surely ends, on any target. It serves as the deadline of a load
+    /// An upper bound on the op's run time, on any target. It serves as the deadline of a load
     /// and as the timeout of a wait.
     fn patience(&self) -> Duration;
 
@@ -131,8 +132,8 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    /// After `command`, each element of `output` must be within `tolerance` of `expected`. The output
-    /// is filled with NaN first; where NaN is expected, it must be left alone.
+    /// After `command`, each element of `output` must be within `tolerance` of `expected`. The
+    /// output is filled with NaN first; where NaN is expected, it must be left alone.
     pub fn new(
         command: Command,
         output: &Tensor,

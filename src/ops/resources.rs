@@ -57,10 +57,11 @@ impl Resources {
         Self { cores, ..self }
     }
 
-    /// The numbers of cores worth trying for a kernel on `km::Vector` that has so many pieces of work,
-    /// the best guess first.
+    /// The numbers of cores worth trying for a kernel on `km::Vector` that has this many pieces of
+    /// work, the best guess first.
     pub fn vector_core_counts(&self, pieces: usize) -> Vec<usize> {
-        // The emulator is quickest with a few cores for each thread, whose buffers stay in the caches.
+        // The emulator is quickest with a few cores for each thread, whose buffers stay in the
+        // caches.
         let threads = thread::available_parallelism().map_or(1, NonZero::get);
         let (all, host) = ([self.cores; 3], [4 * threads, 2 * threads, threads]);
         let counts = self.tuning(PerProcessor { tensix: all, host, gpu: all });

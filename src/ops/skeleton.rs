@@ -20,8 +20,8 @@ pub trait Op: Debug {
     /// An upper bound of its multiply-adds, from which its timeout follows.
     fn operations(&self, resources: &Resources) -> usize;
 
-    /// All ways to run it, the best guess first. With `cores` given they all have so many, idle or
-    /// not. The error says why there is none.
+    /// All ways to run it, the best guess first. With `cores` given they all have that many, idle
+    /// or not. The error says why there is none.
     fn candidates(
         &self,
         resources: &Resources,
@@ -38,7 +38,7 @@ pub trait Op: Debug {
         offered.iter().any(|own| own.launch == candidate.launch).then(|| candidate.clone())
     }
 
-    /// The kernels, buffers and settings of a launch on so many cores.
+    /// The kernels, buffers and settings of a launch on `cores` cores.
     fn program(&self, resources: &Resources, launch: &Self::Launch, cores: usize)
     -> ProgramBuilder;
 }
@@ -90,7 +90,7 @@ impl<O: Op + Clone> Planned<O> {
         Ok(Self { candidate, program, ..self.clone() })
     }
 
-    /// A time within which the op surely ends, on any target.
+    /// An upper bound on the op's run time, on any target.
     pub fn timeout(&self) -> Duration {
         let operations = self.op.operations(&self.resources) as u64;
         Duration::from_secs(60) + Duration::from_micros(operations / 4)
@@ -127,7 +127,8 @@ fn build<O: Op>(op: &O, resources: &Resources, way: &Candidate<O::Launch>) -> Re
     op.program(resources, &way.launch, way.cores).cores(0..way.cores).build()
 }
 
-/// The files of a folder of `device-kernels/ops`. They can include the shared ones as `common/NAME`.
+/// The files of a folder of `device-kernels/ops`. They can include the shared ones as
+/// `common/NAME`.
 pub fn kernels(folder: &str) -> Kernels {
     let own = |&(path, text): &(&'static str, &'static str)| match path.split_once('/')? {
         ("common", _) => Some((path, text)),
@@ -137,8 +138,8 @@ pub fn kernels(folder: &str) -> Kernels {
     Kernels::embedded(&format!("device-kernels/ops/{folder}"), &files)
 }
 
-/// Starts a program whose three kernels all get the same `words`, and whose movers learn the size of
-/// a tensor's pages only when they run.
+/// Starts a program whose three kernels all get the same `words`, and whose movers learn the size
+/// of a tensor's pages only when they run.
 pub fn program(name: &str, kernels: Kernels, words: &[usize]) -> ProgramBuilder {
     let program = Program::builder(name).kernels(kernels);
     let program = program.page_accessor(Kernel::Reader, 64).page_accessor(Kernel::Writer, 64);

@@ -91,7 +91,7 @@ impl Peers {
         Ok(())
     }
 
-    /// Compiles a kernel `peer(b, c)` that stays within so many bytes of each.
+    /// Compiles a kernel `peer(b, c)` that accesses only the given number of bytes of each.
     pub fn compile(&self, source: &str, threads: [u32; 3], bytes: [usize; 2]) -> Outcome<Kernel> {
         let (context, [blocks, x, y]) = (self.stream.context(), threads);
         let arch =

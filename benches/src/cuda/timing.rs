@@ -7,7 +7,7 @@ use komorebi::{Command, Load, ops::Plan};
 use super::peers::Peers;
 use crate::measure::{Outcome, TIMEOUT, median};
 
-/// Calls go round copies of their operands that weigh this much, several times any GPU's L2.
+/// Calls rotate through this many bytes of copies of their operands: several times any GPU's L2.
 pub const ROTATED_BYTES: usize = 1 << 30;
 const TURNS: usize = 3;
 const CALLS: usize = 64;

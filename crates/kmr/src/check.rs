@@ -14,7 +14,7 @@ use crate::{
 
 /// A folder says nothing of compile arguments, so its kernels get this many words.
 const STAND_INS: usize = 64;
-/// At any place, this is both a small count and the flags of an accessor for DRAM.
+/// At any index, this is both a small count and the flags of an accessor for DRAM.
 const STAND_IN: u32 = 2;
 
 pub fn check(given: &Check, outcome: &mut Outcome) -> Result<()> {
@@ -67,7 +67,7 @@ fn explain(mut failure: Failure, given: &Check, job: Option<&Job>, target: Targe
         let names = names.join(", ");
         let on_the_emulator =
             || prepare(given, job, &open(job, Some(Target::Emulator))?, &mut Files::default());
-        // What the emulator takes is no slip of the pen.
+        // A name that the emulator accepts is not a typo, so suggest nothing.
         failure = failure.with_note(if target != Target::Emulator && on_the_emulator().is_ok() {
             format!("the {target} target lacks {names}, which the emulator has")
         } else {

@@ -32,7 +32,7 @@ impl Console {
         Self { json, saved: json.then(divert).flatten() }
     }
 
-    /// Prints what came of a subcommand. As text, that includes the runs before a failure.
+    /// Prints a subcommand's result. As text, that includes the runs before a failure.
     pub fn finish(&self, outcome: &Outcome, result: Result<()>) -> ExitCode {
         let text = match &result {
             _ if !self.json => outcome.text(),

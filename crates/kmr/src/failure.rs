@@ -56,8 +56,8 @@ impl Failure {
         Self { message: format!("{}\nnote: {note}", self.message.trim_end()), ..self }
     }
 
-    /// Replaces the names of the SDK's settings by those that a user of `kmr` can set. A mistake in a
-    /// job is already in the job's own terms.
+    /// Replaces the names of the SDK's settings by those that a user of `kmr` can set. A mistake in
+    /// a job is already in the job's own terms.
     pub fn renamed(mut self, names: &[(&str, &str)]) -> Self {
         for (theirs, ours) in names.iter().filter(|_| self.code != "job") {
             self.message = self.message.replace(theirs, ours);

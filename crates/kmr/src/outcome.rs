@@ -82,8 +82,8 @@ pub fn time(microseconds: f64) -> String {
 }
 
 impl Outcome {
-    /// Writes the trace and the plot, after a subcommand has ended with `result`. A trace helps with a
-    /// failed kernel too.
+    /// Writes the trace and the plot, after a subcommand has ended with `result`. A trace helps
+    /// with a failed kernel too.
     pub fn write_trace_and_plot(&mut self, result: Result<()>) -> Result<()> {
         let ran = !matches!(&result, Err(failure) if failure.blame == Blame::Input);
         let traced = self.trace.take().filter(|_| ran).map_or(Ok(()), |(path, session)| {

@@ -1,7 +1,8 @@
 //! Keeps a subcommand's outputs from replacing its inputs, or one another.
 //!
 //! Every file is registered here before any work is done. Two paths are the same file if they lead
-//! to one inode, or to one name that does not exist yet, so links of either kind are seen through.
+//! to one inode, or to one name that does not exist yet, so both hard and symbolic links are
+//! detected.
 
 use std::{
     collections::HashMap,

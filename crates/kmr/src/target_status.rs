@@ -74,7 +74,7 @@ impl TargetStatus {
         lines.join("\n  ")
     }
 
-    /// Fills in what it learns until something fails.
+    /// Fills in the status, up to the first step that fails.
     fn probe(&mut self, target: Target) -> Result<()> {
         self.tt_metal =
             target.installation().map(|(version, folder)| Installation { version, folder });

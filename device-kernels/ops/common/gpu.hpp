@@ -1,6 +1,6 @@
-// What the candidates for a GPU share. None of them has run on one.
+// Helpers for the GPU kernels, none of which has run on a GPU.
 //
-// Their compute warps move their own operands: a mover has one item on its way at a time, and a
+// Their compute warps move their own operands: a mover has one item in flight at a time, and a
 // GPU's memory needs tens of KiB from each SM. So each keeps a ring of stages in L1, which it fills
 // with `cp.async` several stages ahead, and stores its results straight from its registers.
 #pragma once
@@ -24,12 +24,12 @@ KM_INLINE uint32_t in_tile(uint32_t height, uint32_t row, uint32_t column) {
     return ((row / 16 * 2 + column / 16) * min(height, 16u) + row % 16) * 16 + column % 16;
 }
 
-/// Where a chunk of a tile is in the ring. The two of a face's row change places in every other
-/// four rows, so that the eight rows of an `ldmatrix` are in different banks.
+/// A chunk's swizzled offset in the ring. The two chunks of a face's row are swapped in every
+/// second group of four rows, so that the eight rows of an `ldmatrix` are in different banks.
 KM_INLINE uint32_t swizzled(uint32_t chunk) { return (chunk ^ (chunk >> 3 & 1)) * kChunk; }
 
 /// Loads half `half` of k for 16 rows or columns of the swizzled tiles at `tiles`, as mma's A.
-/// `face` counts those sixteens. `KAcross`: k runs along the rows of a stored tile.
+/// `face` is the index of those 16. `KAcross`: k runs along the rows of a stored tile.
 template <bool KAcross>
 KM_INLINE void load_half(uint32_t (&to)[4], uint32_t tiles, uint32_t face, uint32_t half) {
     // This lane gives a row of the quarter that becomes word `lane() / 8`.
@@ -47,7 +47,7 @@ KM_INLINE void start_short_copy(uint32_t to, uint64_t from, uint32_t bytes) {
                  : "memory");
 }
 
-/// Makes a stage of the copies that this thread has started since the last. It may be empty.
+/// Commits this thread's copies since the last commit as one stage, which may be empty.
 KM_INLINE void end_stage() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 /// Waits for all of this thread's stages but the newest `Left`.
@@ -56,34 +56,34 @@ KM_INLINE void finish_stages() {
     asm volatile("cp.async.wait_group %0;" ::"n"(Left) : "memory");
 }
 
-/// Takes `count` turns through a ring. `fetch(turn, slot)` starts a turn's copies, `Stages - 1`
-/// turns before `use(turn, slot)`. `share()` is the barrier of the threads that share a slot.
+/// A software pipeline of `count` steps. `fetch(step, slot)` starts a step's copies, `Stages - 1`
+/// steps before `use(step, slot)`. `share()` is the barrier of the threads that share a slot.
 template <uint32_t Stages, class Fetch, class Share, class Use>
 KM_INLINE void pipeline(uint32_t count, Fetch fetch, Share share, Use use) {
     static_assert(Stages >= 2);
-    const auto start = [&](uint32_t turn, uint32_t slot) KM_LAMBDA {
-        if (turn < count) {
-            fetch(turn, slot);
+    const auto start = [&](uint32_t step, uint32_t slot) KM_LAMBDA {
+        if (step < count) {
+            fetch(step, slot);
         }
         end_stage();
     };
 #pragma unroll 1
-    for (uint32_t turn = 0; turn < Stages - 1; turn++) {
-        start(turn, turn);
+    for (uint32_t step = 0; step < Stages - 1; step++) {
+        start(step, step);
     }
 #pragma unroll 1
-    for (uint32_t turn = 0, slot = 0, spent = Stages - 1; turn < count; turn++) {
+    for (uint32_t step = 0, slot = 0, spent = Stages - 1; step < count; step++) {
         finish_stages<Stages - 2>();
         share();
-        start(turn + Stages - 1, spent);
+        start(step + Stages - 1, spent);
         sync_warp();
-        use(turn, slot);
+        use(step, slot);
         spent = slot, slot = slot + 1 == Stages ? 0 : slot + 1;
     }
     share();
 }
 
-/// Accesses of the GPU's memory that pass this SM's cache by.
+/// Loads and stores of global memory that bypass this SM's cache.
 template <class T>
 KM_INLINE T load(uint64_t from) {
     return __ldcg(reinterpret_cast<const T*>(from));

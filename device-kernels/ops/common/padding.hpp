@@ -1,4 +1,4 @@
-// Clearing the padding of a tile in L1. Movers only.
+// Clearing the padding of a tile in L1. For the reader and the writer only.
 //
 // A tensor's padding may hold anything. That matters where an op sums over it, and where it shares
 // an exponent of block float with real elements.

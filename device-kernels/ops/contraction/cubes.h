@@ -9,7 +9,7 @@ struct Cubes {
     static constexpr uint32_t kUsed = 8 / Lx * Lx;  // of each axis
     static constexpr uint32_t kAhead = kCube;       // how far ahead U is prefetched
 
-    /// Along any axis, the place of point `point` of the element that has place `lane`.
+    /// The index, along any axis, of point `point` in the element that contains index `lane`.
     KM_INLINE static constexpr uint32_t source(uint32_t lane, uint32_t point) {
         return lane < kUsed ? lane / Lx * Lx + point : lane;
     }
@@ -77,18 +77,18 @@ struct Cubes {
 
     template <uint32_t Axis>
     static void along(uint32_t cubes) {
-        const auto turn = [](uint32_t cube, In table, In u, Out v) KM_LAMBDA {
+        const auto body = [](uint32_t cube, In table, In u, Out v) KM_LAMBDA {
             if constexpr (Axis == 0) {
                 along_i(cube, table, u, v);
             } else {
                 across_rows<Axis == 1 ? 8 : 64>(cube, table, u, v);
             }
         };
-        km::each(cubes, turn, km::front<Real>(kTable), km::front<Real>(kInput),
+        km::each(cubes, body, km::front<Real>(kTable), km::front<Real>(kInput),
                  km::back<Real>(kOutput));
     }
 
-    /// Fills the output's page from the input's, which has so many points.
+    /// Fills the output's page from the input's, which has `points` points.
     static void contract(uint32_t axis, uint32_t points) {
         (axis == 0 ? along<0> : axis == 1 ? along<1> : along<2>)(points / kCube);
     }

@@ -1,10 +1,11 @@
 // Any LX. An item is one element, whose rows are padded to a multiple of 8.
 #pragma once
 
-/// Fills the output's page from the input's. A turn makes one plane of it, four rows at a time.
+/// Fills the output's page from the input's. Each iteration computes one plane, four rows at a
+/// time.
 inline void contract_element(uint32_t axis, uint32_t lx) {
     const uint32_t width = (lx + 7) / 8 * 8, plane = lx * width;
-    const auto turn = [=](uint32_t k, In d, In u, Out v) KM_LAMBDA {
+    const auto body = [=](uint32_t k, In d, In u, Out v) KM_LAMBDA {
         for (uint32_t next = 0; next < lx; next += 4) {
             // The last four overlap those before them, so that there is no shorter case.
             const uint32_t j = next + 4 <= lx ? next : lx - 4;
@@ -28,5 +29,5 @@ inline void contract_element(uint32_t axis, uint32_t lx) {
             }
         }
     };
-    km::each(lx, turn, km::front<Real>(kTable), km::front<Real>(kInput), km::back<Real>(kOutput));
+    km::each(lx, body, km::front<Real>(kTable), km::front<Real>(kInput), km::back<Real>(kOutput));
 }

@@ -1,6 +1,6 @@
 // The compile arguments are the bytes of a point, LX, the stages of the ring, whether it uses the
 // tensor cores, and then a Walk for each axis.
-// Not for a Tensix: it is a GPU's.
+// Not for a Tensix: it runs only on a GPU.
 #include "common/gpu.hpp"
 #include "handlers.h"
 
@@ -39,7 +39,7 @@ struct Walk {
     }
 };
 
-/// D's entry for place `place` along an axis and point `l` of its element, or 0 in the padding.
+/// D's entry for index `place` along an axis and point `l` of its element, or 0 in the padding.
 KM_INLINE Real entry(uint64_t table, uint32_t place, uint32_t l) {
     return l < kLx ? load<Real>(table + (8 * l + place) * sizeof(Real)) : 0;
 }
@@ -87,9 +87,9 @@ struct OnTensorCores {
     }
 };
 
-/// Each lane sums for itself.
+/// Sums with FMA, each lane on its own.
 struct WithFma {
-    Real d[3][kLx];  // for its two places along i, and for its one along j or k
+    Real d[3][kLx];  // for its two indices along i, and for its one along j or k
 
     KM_INLINE explicit WithFma(uint64_t table) {
 #pragma unroll
@@ -128,16 +128,16 @@ KM_INLINE void contract(const km_command_t& command, uint32_t me) {
     const uint32_t first = (me - km::first(command)) * kComputeWarps + warp();
     const uint32_t warps = km::count(command) * kComputeWarps;
     const uint32_t ring = extent(kRing).base + warp() * kStages * kCubeBytes;
-    const auto cube = [&](uint32_t tensor, uint32_t turn)
-                          KM_LAMBDA { return dram + tensor + (first + turn * warps) * kCubeBytes; };
-    const auto fetch = [&](uint32_t turn, uint32_t slot) KM_LAMBDA {
-        const uint64_t from = cube(command.a0, turn) + lane() * kChunk;
+    const auto cube = [&](uint32_t tensor, uint32_t step)
+                          KM_LAMBDA { return dram + tensor + (first + step * warps) * kCubeBytes; };
+    const auto fetch = [&](uint32_t step, uint32_t slot) KM_LAMBDA {
+        const uint64_t from = cube(command.a0, step) + lane() * kChunk;
 #pragma unroll
         for (uint32_t next = 0; next < kCubeBytes; next += kWarpChunks) {
             start_copy(ring + slot * kCubeBytes + lane() * kChunk + next, from + next);
         }
     };
-    const auto use = [&](uint32_t turn, uint32_t slot) KM_LAMBDA {
+    const auto use = [&](uint32_t step, uint32_t slot) KM_LAMBDA {
         unrolled<3>([&](auto axis) KM_LAMBDA {
             constexpr uint32_t kAxis = decltype(axis)::value;
             using W = Walk<kAxis>;
@@ -152,7 +152,7 @@ KM_INLINE void contract(const km_command_t& command, uint32_t me) {
                 pairs[slab] = method.template slab<kAxis>(u + slab * W::kSlab);
             }
             const uint64_t to =
-                cube(v[kAxis], turn) + (group() * W::kRow + 2 * member()) * sizeof(Real);
+                cube(v[kAxis], step) + (group() * W::kRow + 2 * member()) * sizeof(Real);
 #pragma unroll
             for (uint32_t slab = 0; slab < 8; slab++) {
                 store(to + slab * W::kSlab * sizeof(Real), pairs[slab]);

@@ -1,7 +1,7 @@
 // V = D U along some axes of cubes, on a GPU: with `mma.m8n8k4` in f64, or with plain FMA.
 //
 // The cubes, the table and a command's arguments are those of `contraction/handlers.h`, and an item
-// is one cube. The warps of all cores take the cubes in turn, each through a ring of its own. A
+// is one cube. The warps of all cores take the cubes round-robin, each through its own ring. A
 // cube is eight slabs of 8 x 8 whose rows run along i, and a lane makes two neighbours in each.
 // The reader and the writer have nothing to do.
 #pragma once

@@ -1,5 +1,5 @@
-// The compile arguments are the tiles of a panel, the eights of tokens, and the stages of the ring.
-// Not for a Tensix: it is a GPU's.
+// The compile arguments are the tiles of a panel, the blocks of 8 tokens, and the stages of the
+// ring. Not for a Tensix: it runs only on a GPU.
 #include "common/gpu.hpp"
 #include "handlers.h"
 
@@ -10,10 +10,10 @@ constexpr uint32_t kEights = get_compile_time_arg_val(1);
 constexpr uint32_t kStages = get_compile_time_arg_val(2);
 
 constexpr uint32_t kBlocks = 2 * kWidth;  // of 16 outputs
-/// A lane's chunks for one tile of k: two of W for each block, and then one of X for each eight.
+/// A lane's chunks for one tile of k: two of W for each block, and then one of X for each 8 tokens.
 constexpr uint32_t kStageChunks = 2 * kBlocks + kEights;
 constexpr uint32_t kWarpBytes = kStages * kStageChunks * kWarpChunks;
-/// A lane's sums are a chunk for each block and eight. They take the ring's place at the end.
+/// A lane's sums are a chunk for each block and 8 tokens. They overwrite the ring at the end.
 constexpr uint32_t kSumChunks = kBlocks * kEights;
 static_assert(kSumChunks <= kStages * kStageChunks);
 
@@ -23,11 +23,12 @@ KM_INLINE uint32_t own(uint32_t first, uint32_t chunk) {
 }
 
 /// Sums this warp's tiles of k, and leaves the sums at the start of its ring.
-KM_INLINE void multiply(const Plan& p, uint64_t x, uint64_t w, uint32_t panel, km::Partition k) {
+KM_INLINE void multiply(const ProgramArgs& p, uint64_t x, uint64_t w, uint32_t panel,
+                        km::Partition k) {
     const uint32_t ring = extent(kRing).base + warp() * kWarpBytes;
     const uint32_t k_tiles = (p.k + 31) / 32, last_tile = (p.n - 1) / 32;
-    const auto fetch = [&](uint32_t turn, uint32_t slot) KM_LAMBDA {
-        const uint32_t tile = k.start + turn, first = slot * kStageChunks;
+    const auto fetch = [&](uint32_t step, uint32_t slot) KM_LAMBDA {
+        const uint32_t tile = k.start + step, first = slot * kStageChunks;
 #pragma unroll
         for (uint32_t chunk = 0; chunk < 2 * kBlocks; chunk++) {
             const uint32_t column = min(panel * kWidth + chunk / 4, last_tile);
@@ -36,7 +37,7 @@ KM_INLINE void multiply(const Plan& p, uint64_t x, uint64_t w, uint32_t panel, k
             start_copy(ring + (first + chunk) * kWarpChunks + swizzled(lane()),
                        w + own(stored * kTileBytes, chunk % 4));
         }
-        // X's padding may hold anything, and is not read. Each 8 columns of 8 tokens come to lie
+        // X's padding may hold anything, and is not read. Each 8 columns of 8 tokens are stored
         // together, as one matrix of an `ldmatrix`.
         const uint32_t column = 8 * member(), left = p.k - 32 * tile;
         const uint32_t bytes = 2 * min(left - min(left, column), 8u);
@@ -87,7 +88,7 @@ KM_INLINE void add_parts(float4& sum, uint32_t first, uint32_t step, uint32_t co
     }
 }
 
-KM_INLINE void put(const Plan& p, uint64_t y, uint64_t bias, uint32_t token, uint32_t output,
+KM_INLINE void put(const ProgramArgs& p, uint64_t y, uint64_t bias, uint32_t token, uint32_t output,
                    float sum) {
     if (token >= p.height || output / 32 > (p.n - 1) / 32) {
         return;
@@ -103,8 +104,8 @@ KM_INLINE void put(const Plan& p, uint64_t y, uint64_t bias, uint32_t token, uin
     }
 }
 
-/// Adds up a panel's parts, for the leader or for Y. False: it gave up.
-KM_INLINE bool finish(const km::Compute& compute, const Plan& p, const km_command_t& command,
+/// Adds up a panel's parts, for the leader or for Y. Returns false if a wait gave up.
+KM_INLINE bool finish(const km::Compute& compute, const ProgramArgs& p, const km_command_t& command,
                       uint32_t panel, uint32_t rank) {
     const bool sends = rank > 0, receives = rank == 0 && p.split > 1;
     if ((sends && !compute.reserve_back(kSums, 1)) ||
@@ -137,9 +138,9 @@ KM_INLINE bool finish(const km::Compute& compute, const Plan& p, const km_comman
 
 void kernel_main() {
     km::Compute compute;
-    const Plan p(compute);
+    const ProgramArgs p(compute);
     serve(compute, kHandlerMatmul, [&](const km_command_t& command) KM_LAMBDA {
-        if (!p.suits(command)) {
+        if (!p.has_all_cores(command)) {
             return;
         }
         const uint32_t rank = p.ranks(command, compute.me()).rank;

@@ -15,10 +15,10 @@
 constexpr uint32_t kHandlerMatmul = 1;
 
 constexpr uint32_t kArrivals = 4;  // a page is the sums of another rank
-constexpr uint32_t kSums = 24;     // those of this one
+constexpr uint32_t kSums = 24;     // a page is this rank's sums
 
 /// The program's arguments, in the order of `gpu::gemv_program` on the host.
-struct Plan {
+struct ProgramArgs {
     uint32_t k, n;    // in elements
     uint32_t strip;   // the tiles of a page of W
     uint32_t height;  // the rows of a tile of X and of Y
@@ -26,7 +26,7 @@ struct Plan {
     uint32_t panels, split, cores;
 
     template <class Kernel>
-    KM_INLINE explicit Plan(const Kernel& kernel) {
+    KM_INLINE explicit ProgramArgs(const Kernel& kernel) {
         uint32_t next = 0;
         const auto read = [&](auto&... words) KM_LAMBDA { ((words = kernel.arg(next++)), ...); };
         read(k, n, strip, height, adds_bias, output_bytes, panels, split, cores);
@@ -34,8 +34,8 @@ struct Plan {
 
     KM_INLINE km::Arrival arrivals() const { return {kArrivals, split - 1, 1}; }
 
-    /// Cores that send to each other must all be there.
-    KM_INLINE bool suits(const km_command_t& command) const {
+    /// Whether the command runs on every core that this one exchanges data with.
+    KM_INLINE bool has_all_cores(const km_command_t& command) const {
         return split == 1 || km::count(command) == cores;
     }
 

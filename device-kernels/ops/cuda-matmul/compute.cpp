@@ -1,6 +1,6 @@
 // The compile arguments are a panel's rows and columns of tiles, a stage's tiles along k, the
 // stages of the ring, and whether A and B are stored transposed.
-// Not for a Tensix: it is a GPU's.
+// Not for a Tensix: it runs only on a GPU.
 #include "common/gpu.hpp"
 #include "handlers.h"
 
@@ -12,7 +12,7 @@ constexpr bool kTurnedA = get_compile_time_arg_val(4), kTurnedB = get_compile_ti
 
 /// For each tile of k, a stage has the panel's tiles of A and then those of B.
 constexpr uint32_t kLayerBytes = (kRows + kColumns) * kTileBytes;
-/// Panels that are worked on together lie in a band of so many rows, and share their reads in L2.
+/// Panels that are worked on together lie in a band of this many rows, and share their reads in L2.
 constexpr uint32_t kBand = 8;
 
 /// A warp has half of the panel's rows and columns, so a 16 x 16 face for each of the panel's
@@ -66,8 +66,8 @@ using Right = Lines<kColumns, kTurnedB>;
 KM_INLINE void multiply(Sums& sums, Left a, Right b, uint32_t depth) {
     const auto layer = [ring = extent(kRing).base](uint32_t slot, uint32_t tile)
                            KM_LAMBDA { return ring + (slot * kStep + tile) * kLayerBytes; };
-    const auto fetch = [&](uint32_t turn, uint32_t slot) KM_LAMBDA {
-        const uint32_t left = depth - turn * 32 * kStep;
+    const auto fetch = [&](uint32_t stage, uint32_t slot) KM_LAMBDA {
+        const uint32_t left = depth - stage * 32 * kStep;
         if (left >= 32 * kStep) {
 #pragma unroll
             for (uint32_t tile = 0; tile < kStep; tile++) {
@@ -107,7 +107,7 @@ KM_INLINE void multiply(Sums& sums, Left a, Right b, uint32_t depth) {
     pipeline<kStages>((depth - 1) / (32 * kStep) + 1, fetch, []() KM_LAMBDA { meet(); }, use);
 }
 
-/// What turns sums into C.
+/// The epilogue: scales the sums, adds the addend and stores C.
 struct Output {
     uint64_t c, addend;
     float alpha, beta;

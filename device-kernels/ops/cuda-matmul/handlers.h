@@ -1,6 +1,6 @@
 // C = alpha A B + beta C, with A and B in bf16, on a GPU's `mma.m16n8k16`.
 //
-// C is cut into panels of up to 4 x 4 tiles, which the cores take in turn. Each warp keeps a
+// C is cut into panels of up to 4 x 4 tiles, which the cores take round-robin. Each warp keeps a
 // quarter of a panel's sums in its registers over all of k, while the tiles of A and B come through
 // a ring that all four fill and share. The reader and the writer have nothing to do.
 //

@@ -1,5 +1,5 @@
-// Passes each piece through the registers. Singles are unpacked straight to them and the sum is the
-// vector unit's, so nothing is cut to the matrix unit's 11 bits.
+// Passes each piece through DST. f32 is unpacked straight to DST and added on the vector unit, so
+// nothing is truncated to the matrix unit's 11 bits.
 #include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/eltwise_binary_sfpu.h"
 #include "api/compute/eltwise_unary/binop_with_scalar.h"
@@ -19,7 +19,7 @@ static void load(uint32_t cb, uint32_t piece, uint32_t to, bool formats_differ) 
 
 void kernel_main() {
     km::Compute compute;
-    const Plan p(compute);
+    const ProgramArgs p(compute);
     const bool formats_differ = p.x.piece != p.y.piece;
     compute_kernel_hw_startup(kX, kY);
     compute.run([&](const km_command_t& command) {

@@ -1,7 +1,7 @@
 // Copy, fill, convert and axpy, from a tensor X to a tensor Y of the same shape and layout.
 //
-// Where an element is does not matter to these ops. So a page is cut into pieces of at most 1,024
-// elements, and compute takes each piece for a tile, even if it is part of a row.
+// These ops do not depend on an element's position. So a page is cut into pieces of at most 1,024
+// elements, and compute treats each piece as a tile, even if it is part of a row.
 #pragma once
 
 #include "komorebi/device/km_worker.hpp"
@@ -28,22 +28,22 @@ struct Bytes {
     uint32_t page, piece, element_bits;
 };
 
-/// The program's arguments, in the order of `Elementwise::build` on the host.
-struct Plan {
+/// The program's arguments, in the order of `Elementwise::program` on the host.
+struct ProgramArgs {
     uint32_t pieces, per_page;
     uint32_t across, last_columns;  // tiles in a row, and the columns of its last that must stay
     uint32_t exponent_bytes;        // of a piece of Y
     Bytes x, y;
 
     template <class Kernel>
-    explicit Plan(const Kernel& kernel) {
+    explicit ProgramArgs(const Kernel& kernel) {
         uint32_t next = 0;
         const auto read = [&](auto&... words) { ((words = kernel.arg(next++)), ...); };
         read(pieces, per_page, across, last_columns, exponent_bytes);
         read(x.page, x.piece, x.element_bits, y.page, y.piece, y.element_bits);
     }
 
-    /// Calls `visit(first, count)` for each of a core's items, for as long as that returns true.
+    /// Calls `visit(first, count)` for each of a core's items, until that returns false.
     template <class Visit>
     bool for_items(const km_command_t& command, uint32_t me, Visit visit) const {
         const km::Partition run =

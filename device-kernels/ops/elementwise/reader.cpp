@@ -3,8 +3,8 @@
 #include "common/pages.hpp"
 #include "handlers.h"
 
-static bool fetch(const km::Reader& reader, const Plan& p, uint32_t tensor, const Bytes sizes,
-                  uint32_t cb, uint32_t first, uint32_t count) {
+static bool fetch(const km::Reader& reader, const ProgramArgs& p, uint32_t tensor,
+                  const Bytes sizes, uint32_t cb, uint32_t first, uint32_t count) {
     if (!reader.reserve(cb, kItem)) {
         return false;
     }
@@ -17,8 +17,9 @@ static bool fetch(const km::Reader& reader, const Plan& p, uint32_t tensor, cons
     return true;
 }
 
-/// Hands an item over. If Y is block float, padding must not have a part in its exponents.
-static void push(const Plan& p, const Bytes sizes, uint32_t cb, uint32_t first, uint32_t count) {
+/// Pushes an item. If Y is block float, clears the padding, which would affect its exponents.
+static void push(const ProgramArgs& p, const Bytes sizes, uint32_t cb, uint32_t first,
+                 uint32_t count) {
     for (uint32_t index = 0; p.last_columns < 32 && cb != kThrough && index < count; index++) {
         if ((first + index + 1) % p.across == 0) {
             ops::clear_padding(get_write_ptr(cb) + index * sizes.piece, sizes.piece,
@@ -28,7 +29,8 @@ static void push(const Plan& p, const Bytes sizes, uint32_t cb, uint32_t first, 
     cb_push_back(cb, kItem);
 }
 
-static void make_piece(const km::Reader& reader, const Plan& p, const km_command_t& command) {
+static void make_piece(const km::Reader& reader, const ProgramArgs& p,
+                       const km_command_t& command) {
     if (!reader.reserve(kThrough, kItem)) {
         return;
     }
@@ -43,7 +45,7 @@ static void make_piece(const km::Reader& reader, const Plan& p, const km_command
 
 void kernel_main() {
     km::Reader reader;
-    const Plan p(reader);
+    const ProgramArgs p(reader);
     reader.run([&](const km_command_t& command) {
         const uint32_t handler = km::handler(command);
         if (handler == kHandlerFill) {

@@ -1,10 +1,10 @@
-// Writes Y: what compute made, what the reader read, or the reader's one piece again and again.
+// Writes Y: compute's results, the reader's copy of X, or the reader's one fill piece repeated.
 #include "common/pages.hpp"
 #include "handlers.h"
 
 /// Starts to write an item's pieces, which are `pitch` bytes apart.
-static void store(const Plan& p, uint32_t tensor, uint32_t item, uint32_t pitch, uint32_t first,
-                  uint32_t count) {
+static void store(const ProgramArgs& p, uint32_t tensor, uint32_t item, uint32_t pitch,
+                  uint32_t first, uint32_t count) {
     const auto pages = ops::pages_at(tensor, p.y.page);
     p.for_pieces(p.y, first, count,
                  [=](uint32_t index, uint32_t page, uint32_t offset, uint32_t bytes) {
@@ -12,7 +12,7 @@ static void store(const Plan& p, uint32_t tensor, uint32_t item, uint32_t pitch,
                  });
 }
 
-static bool fill(const km::Writer& writer, const Plan& p, const km_command_t& command) {
+static bool fill(const km::Writer& writer, const ProgramArgs& p, const km_command_t& command) {
     if (!writer.wait_front(kThrough, kItem)) {
         return false;
     }
@@ -27,7 +27,7 @@ static bool fill(const km::Writer& writer, const Plan& p, const km_command_t& co
 
 void kernel_main() {
     km::Writer writer;
-    const Plan p(writer);
+    const ProgramArgs p(writer);
     writer.run([&](const km_command_t& command) {
         if (km::handler(command) == kHandlerFill) {
             return fill(writer, p, command);

@@ -64,8 +64,8 @@ static void multiply(const Problem& p, const Panel& panel, uint32_t first, uint3
                      RightPage page, const Faces right) {
     const Faces left = p.left.block, output = faces_of_sums(p, panel);
     const uint32_t face_rows = parts(panel.rows.elements, kFace);
-    // Neighbouring turns share their columns of B, which so stay in the nearest cache.
-    const auto turn = [=](uint32_t index, In a_page, auto b_page, Out sums) KM_LAMBDA {
+    // Consecutive iterations share their columns of B, which stay in the processor's L1 cache.
+    const auto body = [=](uint32_t index, In a_page, auto b_page, Out sums) KM_LAMBDA {
         const uint32_t row = index % face_rows, vector = index / face_rows;
         const uint32_t column = vector / kVectorsInRow, lane = vector % kVectorsInRow * V::kLanes;
         const MicroPanel<decltype(b_page)> b{b_page, right, right.start(column, 0) + lane};
@@ -89,7 +89,7 @@ static void multiply(const Problem& p, const Panel& panel, uint32_t first, uint3
             micro_kernel<6>(a(10), b, depth, c_from(10));
         }
     };
-    km::each(face_rows * parts(panel.columns.elements, V::kLanes), turn, km::front<Real>(kLeft),
+    km::each(face_rows * parts(panel.columns.elements, V::kLanes), body, km::front<Real>(kLeft),
              page, km::back<Real>(kSums));
 }
 

@@ -65,7 +65,7 @@ struct Panel {
     Extent rows, columns;
 };
 
-/// The program's arguments, in the order of `vectors::words` on the host.
+/// The program's arguments, in the order of `vectors::program_args` on the host.
 struct Problem {
     uint32_t batches;
     uint32_t m, n;                     // in tiles
@@ -102,7 +102,7 @@ struct Problem {
         return (panel.batch * m + panel.rows.first + row) * n + panel.columns.first;
     }
 
-    /// Calls `visit(panel)` for each of a core's panels, for as long as that returns true.
+    /// Calls `visit(panel)` for each of a core's panels, until that returns false.
     template <class Visit>
     bool for_panels(const km_command_t& command, uint32_t me, Visit visit) const {
         const uint32_t in_matrix = down * across;

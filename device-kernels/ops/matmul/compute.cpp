@@ -1,6 +1,6 @@
 // Sums each panel over k on the matrix unit, and finishes it in f32 on the vector unit.
 //
-// Only the pack processor learns that a reserve failed, so that skips the packing and no more.
+// Only the pack processor learns that a reserve failed, so a failure skips only the packing.
 #include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/eltwise_binary_sfpu.h"
 #include "api/compute/eltwise_unary/binop_with_scalar.h"
@@ -15,12 +15,13 @@
 
 constexpr uint32_t kOne = 0x3F800000;
 
-/// The matrix unit transposes only its right operand, so A goes through the registers first.
-static bool turn_left(const km::Compute& compute, const Plan& p, uint32_t rows, uint32_t depth) {
+/// The matrix unit transposes only its right operand, so A is transposed through DST first.
+static bool transpose_left(const km::Compute& compute, const ProgramArgs& p, uint32_t rows,
+                           uint32_t depth) {
     const uint32_t pages = p.rows * p.step;
-    const bool room = compute.reserve_back(kTurned, pages);
+    const bool room = compute.reserve_back(kTransposed, pages);
     reconfig_data_format_srca(kLeft);
-    pack_reconfig_data_format(kTurned);
+    pack_reconfig_data_format(kTransposed);
     pack_reconfig_l1_acc(0);
     transpose_init(kLeft);
     for (uint32_t row = 0; row < rows; row++) {
@@ -30,20 +31,21 @@ static bool turn_left(const km::Compute& compute, const Plan& p, uint32_t rows, 
             tile_regs_commit();
             tile_regs_wait();
             if (room) {
-                pack_tile<true>(0, kTurned, tile);
+                pack_tile<true>(0, kTransposed, tile);
             }
             tile_regs_release();
         }
     }
     cb_pop_front(kLeft, pages);
     if (room) {
-        cb_push_back(kTurned, pages);
+        cb_push_back(kTransposed, pages);
     }
-    return compute.wait_front(kTurned, pages);
+    return compute.wait_front(kTransposed, pages);
 }
 
-/// Hands the registers over, and packs them to C or adds them to the panel's sums.
-static void pack_block_of(const km::Compute& compute, const Plan& p, const Block block, bool room) {
+/// Commits the DST registers, and packs them to C or adds them to the panel's sums.
+static void pack_block_of(const km::Compute& compute, const ProgramArgs& p, const Block block,
+                          bool room) {
     tile_regs_commit();
     tile_regs_wait();
     if (p.direct && compute.reserve_back(kOutput, p.block_pages())) {
@@ -61,16 +63,16 @@ static void pack_block_of(const km::Compute& compute, const Plan& p, const Block
     tile_regs_release();
 }
 
-static bool multiply(const km::Compute& compute, const Plan& p, const Panel& panel) {
+static bool multiply(const km::Compute& compute, const ProgramArgs& p, const Panel& panel) {
     const uint32_t step = p.step, columns = p.columns, transpose = p.transposes_right;
-    const uint32_t left = p.transposes_left ? kTurned : kLeft, left_pages = p.rows * step;
+    const uint32_t left = p.transposes_left ? kTransposed : kLeft, left_pages = p.rows * step;
     const bool room = !p.direct && compute.reserve_back(kSums, p.panel_pages());
     uint32_t kept = 0;      // pages of A that earlier steps have left in the buffer
     uint32_t prepared = 0;  // the block size and the buffer of B that the unit is set up for
-    for (uint32_t k = 0, turn = 0; k < panel.k.len; k += step, turn++) {
-        const uint32_t right = p.right_buffer(turn), depth = smaller(step, panel.k.len - k);
+    for (uint32_t k = 0, step_index = 0; k < panel.k.len; k += step, step_index++) {
+        const uint32_t right = p.right_buffer(step_index), depth = smaller(step, panel.k.len - k);
         if (!compute.wait_front(kLeft, kept + left_pages) ||
-            (p.transposes_left && !turn_left(compute, p, panel.rows.len, depth)) ||
+            (p.transposes_left && !transpose_left(compute, p, panel.rows.len, depth)) ||
             !compute.wait_front(right, step * columns)) {
             return false;
         }
@@ -93,9 +95,9 @@ static bool multiply(const km::Compute& compute, const Plan& p, const Panel& pan
                 tile_regs_acquire();
             }
             const uint32_t a = left, b = right, first = kept + block.row * step;
-            const uint32_t count = depth, pitch = step, width = columns, turned = transpose;
+            const uint32_t count = depth, pitch = step, width = columns, transposed = transpose;
             for (uint32_t inner = 0; inner < count; inner++) {
-                matmul_block(a, b, first + inner, inner * width + block.column, 0, turned,
+                matmul_block(a, b, first + inner, inner * width + block.column, 0, transposed,
                              block.columns, block.rows, pitch);
             }
             if (ends) {
@@ -117,7 +119,7 @@ static bool multiply(const km::Compute& compute, const Plan& p, const Panel& pan
     return true;
 }
 
-/// Copies tiles to the registers, and sets the unpacker up only when their buffer changes.
+/// Copies tiles to DST, and reconfigures the unpacker only when their buffer changes.
 class Loader {
 public:
     void load(uint32_t cb, uint32_t tile, uint32_t to) {
@@ -146,7 +148,7 @@ static void add_second_register() {
 }
 
 /// C = alpha (the sums of all ranks) + beta (the addend). With no k, there are no sums.
-static bool finish(const km::Compute& compute, const Plan& p, const Operands& operands,
+static bool finish(const km::Compute& compute, const ProgramArgs& p, const Operands& operands,
                    const Panel& panel) {
     const km::Arrival arrivals = p.arrivals();
     if ((p.k > 0 && !compute.wait_front(kSums, p.panel_pages())) ||
@@ -207,7 +209,7 @@ static bool finish(const km::Compute& compute, const Plan& p, const Operands& op
 
 void kernel_main() {
     km::Compute compute;
-    const Plan p(compute);
+    const ProgramArgs p(compute);
     compute_kernel_hw_startup<SrcOrder::Reverse>(kLeft, kRight, kOutput);
     compute.run([&](const km_command_t& command) {
         if (km::handler(command) != kHandlerMatmul) {

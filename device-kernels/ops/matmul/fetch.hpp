@@ -1,10 +1,10 @@
-// Bringing items of A and B into L1, which both movers may have a part in.
+// Reads items of A and B into L1. The reader and the writer can share this work.
 #pragma once
 
 #include "common/padding.hpp"
 #include "common/pages.hpp"
 #include "handlers.h"
-#include "line.hpp"
+#include "multicast.hpp"
 
 /// Tiles of a matrix that go into an item, whose rows are `pitch` tiles apart.
 struct Window {
@@ -13,7 +13,7 @@ struct Window {
     uint32_t rows, columns, pitch;
 };
 
-/// Starts to read them to `item`.
+/// Starts reading a window's tiles to the L1 address `item`.
 inline void read_tiles(uint32_t tensor, uint32_t bytes, const Window window, uint32_t item) {
     const auto matrix = ops::pages_at(tensor, bytes);
     for (uint32_t row = 0; row < window.rows; row++) {
@@ -31,45 +31,47 @@ class Fetcher {
 public:
     /// On a lattice the reader shares B down its column, and the writer A along its row: DRAM is
     /// quickest for a row of cores on NoC 0 and for a column on NoC 1.
-    Fetcher(const km::Core& core, const Plan& plan, bool is_writer)
-        : core_(core), p_(plan), is_writer_(is_writer) {
+    Fetcher(const km::Core& core, const ProgramArgs& program, bool is_writer)
+        : core_(core), p_(program), is_writer_(is_writer) {
         const km_args_t& args = core.args();
         // A program that was moved off a rectangle still works, with each core reading for itself.
-        if (plan.lattice_rows == 0 || plan.lattice_pitch != args.columns ||
-            args.base % args.columns + plan.lattice_columns > args.columns) {
+        if (program.lattice_rows == 0 || program.lattice_pitch != args.columns ||
+            args.base % args.columns + program.lattice_columns > args.columns) {
             return;
         }
         const uint32_t y = core.me() / args.columns, x = core.me() % args.columns;
-        if (y < plan.lattice_rows && x < plan.lattice_columns) {
-            const km::Group row{core.me() - x, 1, plan.lattice_columns, x};
-            const km::Group column{x, args.columns, plan.lattice_rows, y};
-            line_ = Line(core, is_writer ? row : column, is_writer);
+        if (y < program.lattice_rows && x < program.lattice_columns) {
+            const km::Group row{core.me() - x, 1, program.lattice_columns, x};
+            const km::Group column{x, args.columns, program.lattice_rows, y};
+            multicast_ = Multicast(core, is_writer ? row : column, is_writer);
         }
     }
 
-    /// Fetches this mover's items for all steps of a panel. False: it gave up.
+    /// Fetches this mover's items for all steps of a panel. Returns false if a wait gave up.
     bool fetch(const Operands& operands, const Panel& panel) {
         const bool left = panel.loads_left && is_writer_ == (p_.writer_reads_left != 0);
         const uint32_t step = p_.step, left_pages = p_.rows * step, right_pages = step * p_.columns;
-        const uint32_t own = is_writer_ ? kRightToo : kRight, end = panel.k.start + panel.k.len;
-        for (uint32_t k = panel.k.start, turn = 0; k < end; k += step, turn++) {
-            const bool right = p_.right_buffer(turn) == own;
+        const uint32_t own = is_writer_ ? kWriterRight : kRight, end = panel.k.start + panel.k.len;
+        for (uint32_t k = panel.k.start, step_index = 0; k < end; k += step, step_index++) {
+            const bool right = p_.right_buffer(step_index) == own;
             const uint32_t depth = smaller(step, end - k);
             if ((left && !core_.reserve(kLeft, left_pages)) ||
                 (right && !core_.reserve(own, right_pages))) {
                 return false;
             }
-            if ((left || right) && line_.reads()) {
+            if ((left || right) && multicast_.reads()) {
                 read(operands, panel, {k, depth}, left, right ? own : kLeft);
             }
             if (left) {
-                if (!line_.share(core_, kLeft, left_pages, panel.rows.len * step * p_.left.bytes)) {
+                if (!multicast_.share(core_, kLeft, left_pages,
+                                      panel.rows.len * step * p_.left.bytes)) {
                     return false;
                 }
                 cb_push_back(kLeft, left_pages);
             }
             if (right) {
-                if (!line_.share(core_, own, right_pages, depth * p_.columns * p_.right.bytes)) {
+                if (!multicast_.share(core_, own, right_pages,
+                                      depth * p_.columns * p_.right.bytes)) {
                     return false;
                 }
                 cb_push_back(own, right_pages);
@@ -154,7 +156,7 @@ private:
     }
 
     const km::Core& core_;
-    const Plan& p_;
+    const ProgramArgs& p_;
     bool is_writer_;
-    Line line_;
+    Multicast multicast_;
 };

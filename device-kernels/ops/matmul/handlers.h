@@ -1,30 +1,30 @@
 // C = alpha A B + beta C, for tiled tensors. Gemv is the same with short tiles, a packed B and a
 // bias in the place of C.
 //
-// C is cut into panels, and a panel into blocks that fit the registers. A core goes down k in
-// steps, and for each step multiplies an item of A by an item of B. If a panel is one block, its
-// sums stay in the registers; otherwise the packer adds them up in L1, in f32.
+// C is divided into panels, and a panel into blocks that fit the DST registers. A core walks k in
+// steps. An item is the tiles of A or B for one step, and is pushed and popped as a whole. If a
+// panel is one block, its sums stay in DST; otherwise the packer adds them up in L1, in f32.
 //
-// Panels are dealt out in one of three ways:
-//   - in runs, so that a core can keep its rows of A while B streams;
-//   - over a lattice of cores, whose rows share A and whose columns share B by multicast;
+// Panels are assigned to cores in one of three ways:
+//   - in contiguous ranges, so that a core can keep its rows of A while B streams;
+//   - over a 2D lattice of cores, whose rows share A and whose columns share B by multicast;
 //   - one to a group of cores that split k, and whose leader adds up their sums in rank order.
 //
-// Whatever is smaller at an edge still takes a whole item of its buffer.
+// At the edge of a matrix an item has fewer tiles, but takes the same number of pages.
 #pragma once
 
 #include "komorebi/device/km_reduce.hpp"
 
 constexpr uint32_t kHandlerMatmul = 1;
 
-constexpr uint32_t kLeft = 0;      // an item is `rows` x `step` tiles of A
-constexpr uint32_t kRight = 1;     // `step` x `columns` tiles of B
-constexpr uint32_t kRightToo = 2;  // the same, from the writer
-constexpr uint32_t kAddend = 3;    // a block of the old C, or of the bias
-constexpr uint32_t kArrivals = 4;  // the sums of the other ranks
-constexpr uint32_t kOutput = 16;   // a block of C
-constexpr uint32_t kSums = 24;     // a panel of f32
-constexpr uint32_t kTurned = 25;   // an item of A, each tile transposed
+constexpr uint32_t kLeft = 0;         // an item is `rows` x `step` tiles of A
+constexpr uint32_t kRight = 1;        // `step` x `columns` tiles of B
+constexpr uint32_t kWriterRight = 2;  // the same, when the writer reads it
+constexpr uint32_t kAddend = 3;       // a block of the old C, or of the bias
+constexpr uint32_t kArrivals = 4;     // the sums of the other ranks
+constexpr uint32_t kOutput = 16;      // a block of C
+constexpr uint32_t kSums = 24;        // a panel of f32
+constexpr uint32_t kTransposed = 25;  // an item of A, each tile transposed
 
 KM_INLINE constexpr uint32_t smaller(uint32_t x, uint32_t y) { return x < y ? x : y; }
 
@@ -32,9 +32,9 @@ KM_INLINE constexpr uint32_t smaller(uint32_t x, uint32_t y) { return x < y ? x 
 struct Panel {
     uint32_t batch;
     km::Partition rows, columns, k;
-    km::Group ranks;  // those that split k
+    km::Group ranks;  // the cores that split k
     bool loads_left;  // its rows of A are not in L1 yet
-    bool drops_left;  // and the next panel does not use them
+    bool drops_left;  // the next panel does not use those rows
 };
 
 /// A part of a panel, counted from its corner.
@@ -51,7 +51,7 @@ struct Tiles {
 struct Operands {
     uint32_t a, b, c, addend;
     uint32_t a_batch, b_batch;  // pages from one matrix to the next
-    uint32_t alpha, beta;       // the bits of singles
+    uint32_t alpha, beta;       // f32, as bits
 
     explicit Operands(const km_command_t& command)
         : a(command.a0),
@@ -64,8 +64,9 @@ struct Operands {
           beta(command.a7) {}
 };
 
-/// The program's arguments, in the order of `Problem::words` on the host. Lengths are in tiles.
-struct Plan {
+/// The program's arguments, in the order of `Problem::program_args` on the host. Lengths are in
+/// tiles.
+struct ProgramArgs {
     uint32_t batches, m, k, n;
     uint32_t last_k, last_n;  // the elements of an edge tile that must not be cleared
     uint32_t height;          // the rows of a tile of A and of C
@@ -84,11 +85,11 @@ struct Plan {
     uint32_t writer_reads_left;
     uint32_t writer_period;  // the writer reads the last of every so many items of B
     uint32_t by_tile;        // a packed B is read a tile at a time
-    uint32_t holds;          // sums stay in the registers from step to step
-    uint32_t direct;         // and go from there to C
+    uint32_t holds;          // sums stay in DST from step to step
+    uint32_t direct;         // sums are packed from DST straight to C
 
     template <class Kernel>
-    explicit Plan(const Kernel& kernel) {
+    explicit ProgramArgs(const Kernel& kernel) {
         uint32_t next = 0;
         const auto read = [&](auto&... words) { ((words = kernel.arg(next++)), ...); };
         read(batches, m, k, n, last_k, last_n, height, transposes_left, transposes_right, strip);
@@ -103,17 +104,17 @@ struct Plan {
     uint32_t block_pages() const { return block_rows * block_columns; }
     km::Arrival arrivals() const { return {kArrivals, (split - 1) * panel_pages(), panel_pages()}; }
 
-    /// The buffer of B for a panel's step number `turn`.
-    uint32_t right_buffer(uint32_t turn) const {
-        return writer_period != 0 && (turn + 1) % writer_period == 0 ? kRightToo : kRight;
+    /// The buffer that holds B for one step of a panel.
+    uint32_t right_buffer(uint32_t step_index) const {
+        return writer_period != 0 && (step_index + 1) % writer_period == 0 ? kWriterRight : kRight;
     }
 
-    /// Cores that send to each other must all be there.
-    bool suits(const km_command_t& command) const {
+    /// Whether the command runs on every core that this one exchanges data with.
+    bool has_all_cores(const km_command_t& command) const {
         return km::count(command) == cores || (split == 1 && lattice_rows == 0);
     }
 
-    /// Calls `visit(panel)` for each of a core's panels, for as long as that returns true.
+    /// Calls `visit(panel)` for each of a core's panels, until that returns false.
     template <class Visit>
     bool for_panels(const km_command_t& command, uint32_t me, Visit visit) const {
         const uint32_t rank = me - km::first(command), each = down * across;
@@ -123,7 +124,7 @@ struct Plan {
                                km::partition(n, index % across, across),
                                km::partition(k, ranks.rank, split), ranks, loads_left, drops_left});
         };
-        if (!suits(command)) {
+        if (!has_all_cores(command)) {
             return false;
         } else if (split > 1) {
             return rank / split >= batches * each || at(rank / split, true, true);
@@ -150,7 +151,7 @@ struct Plan {
         return true;
     }
 
-    /// The same for the blocks of a panel.
+    /// Calls `visit(block)` for each block of a panel, until that returns false.
     template <class Visit>
     bool for_blocks(const Panel& panel, Visit visit) const {
         for (uint32_t row = 0; row < panel.rows.len; row += block_rows) {

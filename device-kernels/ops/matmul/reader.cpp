@@ -1,9 +1,9 @@
-// For each panel: its items, the sums of other ranks, and what is added to it.
+// For each panel, reads its items of A and B, the other ranks' sums, and the old C or the bias.
 #include "fetch.hpp"
 
 /// The bias is one row of whole tiles, whose rows are all the same. So a short tile of it is the
 /// end of the first face and the start of the second.
-static void read_addend(const Plan& p, uint32_t tensor, uint32_t page, uint32_t to) {
+static void read_addend(const ProgramArgs& p, uint32_t tensor, uint32_t page, uint32_t to) {
     constexpr uint32_t kBiasTileBytes = 4096;
     const uint32_t bytes = p.addend.bytes;
     const uint32_t offset = p.height < 32 ? kBiasTileBytes / 4 - bytes / 2 : 0;
@@ -12,7 +12,7 @@ static void read_addend(const Plan& p, uint32_t tensor, uint32_t page, uint32_t 
                    to, bytes);
 }
 
-static bool fetch_addend(const km::Reader& reader, const Plan& p, uint32_t tensor,
+static bool fetch_addend(const km::Reader& reader, const ProgramArgs& p, uint32_t tensor,
                          const Panel& panel, const Block& block) {
     if (!reader.reserve(kAddend, p.block_pages())) {
         return false;
@@ -37,12 +37,12 @@ static bool fetch_addend(const km::Reader& reader, const Plan& p, uint32_t tenso
 
 void kernel_main() {
     km::Reader reader;
-    const Plan p(reader);
+    const ProgramArgs p(reader);
     Fetcher fetcher(reader, p, false);
     reader.run([&](const km_command_t& command) {
         if (km::handler(command) != kHandlerMatmul) {
             return;
-        } else if (!p.suits(command)) {
+        } else if (!p.has_all_cores(command)) {
             const km::Wait wait{km::kWhereEmit, p.cores - 1, km::count(command)};
             reader.give_up(km::kGaveBadItem, wait, km::kCauseNoCore);
             return;

@@ -1,7 +1,7 @@
-// For each panel: the items that are the writer's to read, and then its blocks of C or its sums.
+// For each panel, reads the writer's share of A and B. Then writes C, or sends the partial sums.
 #include "fetch.hpp"
 
-static bool write_block(const km::Writer& writer, const Plan& p, uint32_t tensor,
+static bool write_block(const km::Writer& writer, const ProgramArgs& p, uint32_t tensor,
                         const Panel& panel, const Block block) {
     if (!writer.wait_front(kOutput, p.block_pages(), km::kBehindPort)) {
         return false;
@@ -22,7 +22,7 @@ static bool write_block(const km::Writer& writer, const Plan& p, uint32_t tensor
 
 void kernel_main() {
     km::Writer writer;
-    const Plan p(writer);
+    const ProgramArgs p(writer);
     Fetcher fetcher(writer, p, true);
     writer.run([&](const km_command_t& command) {
         if (km::handler(command) != kHandlerMatmul) {

@@ -21,7 +21,7 @@ constexpr uint32_t kOutput = 16;  // an item of C
 constexpr uint32_t kStripBytes = 64;
 constexpr uint32_t kPanelBytes = 4096;
 
-/// What a plan fixes: the arguments of each kernel.
+/// The program's arguments.
 struct Shape {
     uint32_t m, k, terms;
     uint32_t item_bytes;   // of one row
@@ -42,7 +42,7 @@ struct Shape {
           reads_b(terms != 0),
           reads_c(kernel.arg(7)) {}
 
-    /// The pages of a buffer that an item with so many rows takes.
+    /// The pages of a buffer that an item with `rows` rows takes.
     uint32_t pages(uint32_t rows) const { return row_pages ? rows : 1; }
 };
 
@@ -68,7 +68,7 @@ struct Apply {
           row_bytes(command.a9) {}
 };
 
-/// Calls `visit(item)` for each of a core's items, for as long as that returns true.
+/// Calls `visit(item)` for each of a core's items, until that returns false.
 template <class Visit>
 bool for_items(const km::Group& group, uint32_t row_bytes, uint32_t item_bytes, Visit visit) {
     const uint32_t items = row_bytes / item_bytes + (row_bytes % item_bytes != 0);

@@ -9,7 +9,7 @@
 using V = km::Vector<Real>;
 using In = km::Span<const Real>;
 
-/// Strips in a turn. They share each term's load, and their sums hide the latency of an FMA.
+/// Strips in one iteration. They share each term's load, and their sums hide the latency of an FMA.
 constexpr uint32_t kStrips = 4;
 
 /// The elements from one row of an item to the next, and from one strip to the next.
@@ -38,7 +38,7 @@ void kernel_main() {
     const Shape shape(compute);
     const Steps in(shape, shape.k), out(shape, shape.m);
     const uint32_t ends = (1 + shape.terms) * (sizeof(Real) / 4), columns = ends + shape.m;
-    const auto turn = [=](uint32_t index, In values, km::Span<const uint32_t> words, In b, In old,
+    const auto body = [=](uint32_t index, In values, km::Span<const uint32_t> words, In b, In old,
                           km::Span<Real> c) KM_LAMBDA {
         const uint32_t from = index * kStrips * in.strip;
         uint32_t to = index * kStrips * out.strip;
@@ -58,8 +58,8 @@ void kernel_main() {
     };
     serve(compute, shape, kBakedBytes, [&](const Item& item) {
         constexpr uint32_t bytes = kStrips * kStripBytes;
-        // The table stands in for the pages that are not read.
-        km::each((item.bytes + bytes - 1) / bytes, turn, km::front<Real>(kTable),
+        // For a page that is not read, pass the table: `each` needs a valid page.
+        km::each((item.bytes + bytes - 1) / bytes, body, km::front<Real>(kTable),
                  km::front<uint32_t>(kTable), km::front<Real>(shape.reads_b ? kInput : kTable),
                  km::front<Real>(shape.reads_c ? kOld : kTable), km::back<Real>(kOutput));
     });

@@ -1,5 +1,5 @@
 // Walks the table on a Tensix, in true f32: 1,024 columns of a row make a tile, which is unpacked
-// straight to the registers and multiplied on the vector unit. The matrix unit would cut it to
+// straight to DST and multiplied on the vector unit. The matrix unit would truncate it to
 // tf32.
 //
 // The file that includes this defines `kBakedBytes`.

@@ -24,7 +24,7 @@ KM_INLINE Span strip_of(Span item, uint32_t index) {
 /// A row of a strip.
 KM_INLINE V row(In strip, uint32_t row) { return strip.load(row * kRowStep); }
 
-/// The same, and asks for that row of a strip further on in the panel, which is still in memory.
+/// Loads a row, and prefetches the same row of a later strip in the panel.
 template <uint32_t Rows>
 KM_INLINE V first_use(In strip, uint32_t index) {
     if constexpr (kRowStep == V::kLanes) {
@@ -39,12 +39,12 @@ void kernel_main() {
     km::Compute compute;
     const Shape shape(compute);
     serve(compute, shape, kBakedBytes, [](const Item& item) {
-        const auto turn = [](uint32_t index, In table, In b, In old, Out c) KM_LAMBDA {
+        const auto body = [](uint32_t index, In table, In b, In old, Out c) KM_LAMBDA {
             strip(kHasTable ? table.part(0, 1 + kTerms) : table, strip_of<kK>(b, index),
                   kReadsC ? strip_of<kM>(old, index) : old, strip_of<kM>(c, index));
         };
-        // B stands in for the pages that this kernel does not have.
-        km::each((item.bytes + kStripBytes - 1) / kStripBytes, turn,
+        // For a page that this kernel lacks, pass B: `each` needs a valid page.
+        km::each((item.bytes + kStripBytes - 1) / kStripBytes, body,
                  km::front<Real>(kHasTable ? kTable : kInput), km::front<Real>(kInput),
                  km::front<Real>(kReadsC ? kOld : kInput), km::back<Real>(kOutput));
     });

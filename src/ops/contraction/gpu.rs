@@ -8,7 +8,7 @@ pub(super) const WARPS: usize = 4;
 /// The A100 and the H100. Others that know the instruction run it no faster than FMA, or are not
 /// known to.
 const FP64_TENSOR_CORES: [u32; 2] = [80, 90];
-/// Rings of this size keep an SM's share of the memory's bandwidth on its way.
+/// Rings of this size keep enough loads in flight to use an SM's share of the bandwidth.
 const RINGS_BYTES: usize = 64 << 10;
 
 /// For each axis, the kernel's `Walk`: the points between slabs, between a slab's rows, between the
@@ -16,7 +16,7 @@ const RINGS_BYTES: usize = 64 << 10;
 const WALKS: [[usize; 4]; 3] = [[64, 8, 1, 8], [64, 8, 8, 1], [8, 64, 64, 1]];
 
 impl Problem {
-    /// Those for a GPU with so many bytes of L1, the best guess first. The tensor cores have no
+    /// The candidates for a GPU with this much L1, the best guess first. The tensor cores have no
     /// true f32.
     pub(super) fn gpu_launches(&self, architecture: u32, room: usize) -> Vec<ContractionLaunch> {
         let depth = room.min(RINGS_BYTES) / WARPS / self.block_bytes();

@@ -1,5 +1,5 @@
-//! The tensor contractions of spectral elements. `device-kernels/ops/contraction/handlers.h` explains
-//! how the work is cut up.
+//! The tensor contractions of spectral elements. `device-kernels/ops/contraction/handlers.h`
+//! explains how the work is cut up.
 
 mod blocks;
 mod gpu;

@@ -23,7 +23,8 @@ impl Gpu {
     }
 }
 
-/// How a [`Contraction`](super::Contraction) is launched. The blocks are cut into items, and each core takes a run of them.
+/// How a [`Contraction`](super::Contraction) is launched. The blocks are cut into items, and each
+/// core takes a run of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]

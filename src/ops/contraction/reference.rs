@@ -8,10 +8,10 @@ use crate::{
     ops::{Plan, Trial, formats, samples, skeleton::plan_methods},
 };
 
-/// Made-up elements repeat after so many. It is prime, so that no misplaced item matches.
+/// The period of the test elements. It is prime, so that no misplaced item matches.
 const PERIOD: usize = 13;
 
-/// A made-up U, and its contraction along j as the device stores it.
+/// A test U, and its contraction along j as the device stores it.
 #[derive(Debug)]
 pub struct Reference {
     u: Tensor,

@@ -43,7 +43,7 @@ impl Operator {
     }
 
     /// The same for a sparse matrix of this shape, from its `(row, column, value)` in any order.
-    /// Values at one place add up, and the format is f64 unless it is set.
+    /// Duplicate entries are summed, and the format is f64 unless it is set.
     ///
     /// ```
     /// use komorebi::{Session, ops::Operator};
@@ -112,8 +112,8 @@ impl OperatorBuilder {
         Self { cores: Some(cores), ..self }
     }
 
-    /// The ways to run it on a session, the best guess first. None is an answer too: the target lacks
-    /// the format or A is too large, and a [`Matmul`](crate::ops::Matmul) is the way.
+    /// The ways to run it on a session, the best guess first. The list is empty if the target lacks
+    /// the format or A is too large, and you should then use a [`Matmul`](crate::ops::Matmul).
     pub fn candidates(&self, session: &Session) -> Result<Vec<Candidate<OperatorLaunch>>> {
         let resources = Resources::of(session);
         self.cores.map_or(Ok(()), |cores| skeleton::check_cores(&resources, cores))?;

@@ -22,8 +22,8 @@ const LOOPED_BYTES: usize = 4 * STRIP_BYTES;
 /// How columns are cut into items, which are the parts that a core brings into L1 at once.
 #[derive(Clone, Copy)]
 struct Tuning {
-    /// For each layout, the bytes of an item of B and one of C together, and how many items a buffer
-    /// should hold; the best guess first.
+    /// For each layout, the bytes of an item of B and one of C together, and how many items a
+    /// buffer should hold; the best guess first.
     panels: [(usize, usize); 2],
     rows: [(usize, usize); 2],
     /// The strips that compute takes at once, if it takes several.
@@ -51,7 +51,7 @@ impl Problem {
         [if self.a.terms() > 0 { k } else { 0 }, if self.beta != 0.0 { m } else { 0 }, m]
     }
 
-    /// The widest item for a method that weighs at most `bytes`, or else its narrowest.
+    /// The widest item of at most `bytes` for a method, or else its narrowest.
     fn item_bytes(&self, method: OperatorMethod, bytes: usize, tuning: Tuning) -> usize {
         let unit = if method == OperatorMethod::Looped { LOOPED_BYTES } else { STRIP_BYTES };
         let units = (bytes / self.buffer_rows().iter().sum::<usize>().max(1) / unit).max(1);
@@ -59,7 +59,7 @@ impl Problem {
         match (method, tuning.parallel_strips) {
             (OperatorMethod::Tensix, _) => Format::F32.tile_bytes() as usize,
             _ if self.panels => (unit << units.ilog2()).min(PANEL_BYTES),
-            // Whole turns leave no thread idle.
+            // A multiple of the thread count leaves no thread idle.
             (_, Some(strips)) if units >= strips => unit * (widest / strips * strips),
             (_, Some(_)) => unit * units,
             // With an odd number, the rows of a strip fall into different sets of a cache.

@@ -1,5 +1,5 @@
-//! Kernels specialised to a small constant matrix. `device-kernels/ops/operator/handlers.h` explains
-//! how the work is cut up.
+//! Kernels specialised to a small constant matrix. `device-kernels/ops/operator/handlers.h`
+//! explains how the work is cut up.
 
 mod builder;
 mod launch;

@@ -48,8 +48,8 @@ impl View {
         Self { rows: Some(rows), ..self }
     }
 
-    /// Takes these columns. The first must be a multiple of 64 bytes into the row, as the NoC demands:
-    /// of 16 for f32, and of 8 for f64.
+    /// Takes these columns. The first must be a multiple of 64 bytes into the row, as the NoC
+    /// demands: of 16 for f32, and of 8 for f64.
     pub fn columns(self, columns: Range<usize>) -> Self {
         Self { columns: Some(columns), ..self }
     }
@@ -60,7 +60,7 @@ pub(super) struct Placed {
     pub tensor: Tensor,
     rows: Range<usize>,
     columns: Range<usize>,
-    /// Of the matrix that it stands for.
+    /// The shape of the matrix that it holds.
     pub shape: [usize; 2],
 }
 
@@ -132,13 +132,13 @@ impl Problem {
         Ok(Placed { tensor, rows, columns, shape })
     }
 
-    /// Whether a tensor of this shape is as likely B or C in rows as in panels. One row in one panel
-    /// is the same in both.
+    /// Whether a tensor of this shape could be B or C in either rows or panels. One row in one
+    /// panel is the same in both.
     fn could_be_in_rows(&self, shape @ [height, _]: [usize; 2]) -> bool {
         self.a.shape().contains(&height) && shape != [1, self.panel()] && !shape.contains(&0)
     }
 
-    /// What a tensor holds that has a matrix of this shape in the plan's layout.
+    /// How a matrix of this shape is packed in the plan's layout.
     pub(super) fn packing(&self, shape: [usize; 2]) -> Packing {
         if self.panels { Packing::Panels(shape) } else { Packing::Rows }
     }

@@ -71,7 +71,8 @@ pub struct OperatorMetadata {
     pub columns: Option<usize>,
     /// The size of the buffer that holds A, or 0 if A is baked in.
     pub table_bytes: usize,
-    /// The columns of an item. `n` columns make `ceil(n / item_columns)` items for the cores to share.
+    /// The columns of an item. `n` columns make `ceil(n / item_columns)` items for the cores to
+    /// share.
     pub item_columns: usize,
     /// The kernel, the cores and the buffers.
     pub candidate: Candidate<OperatorLaunch>,
@@ -86,12 +87,13 @@ impl Operator {
         Ok(Self { planned, table })
     }
 
-    /// The plan for another A, which shares this one's program, alpha and beta. So one loaded kernel
-    /// serves every operator of a pattern.
+    /// The plan for another A, which shares this one's program, alpha and beta. So one loaded
+    /// kernel serves every operator of a pattern.
     ///
     /// # Errors
-    /// [`Error::Shape`] if the shape differs, if the new A has an entry where the old has none, or if
-    /// the chosen candidate has A baked in; see [`OperatorBuilder::a_in_buffer`](super::OperatorBuilder::a_in_buffer).
+    /// [`Error::Shape`] if the shape differs, if the new A has an entry where the old has none, or
+    /// if the chosen candidate has A baked in; see
+    /// [`OperatorBuilder::a_in_buffer`](super::OperatorBuilder::a_in_buffer).
     pub fn with_matrix<'a, T: Element + Into<f64>>(
         &self,
         a: impl AsArray<'a, T, Ix2>,
@@ -184,7 +186,8 @@ impl Operator {
             let mut args = [&b, &c].map(|matrix| matrix.args(problem.element_bytes())).concat();
             args.push((&self.table).into());
             args.push(problem.row_bytes(n).into());
-            // With no rows there is nothing to write, and the handler that does nothing serves.
+            // With no rows there is nothing to write, so the command uses the handler that does
+            // nothing.
             let command = if m == 0 { Command::new(0) } else { Command::new("apply").args(args) };
             return self.planned.command(command, &tensors);
         };

@@ -8,10 +8,10 @@ use crate::{
     ops::{Plan, Trial, formats, samples, skeleton::plan_methods},
 };
 
-/// Made-up columns repeat after so many. It is prime, so that no misplaced item matches.
+/// The period of the test columns. It is prime, so that no misplaced item matches.
 const PERIOD: usize = 61;
 
-/// Made-up operands and the answer for them, as the device stores them.
+/// Test operands and the expected result, as the device stores them.
 #[derive(Debug)]
 pub struct Reference {
     b: Tensor,

@@ -2,7 +2,7 @@
 //!
 //! Rows are taken a few at a time, so that their sums stay in registers and each row of B is loaded
 //! once for all of them. Two kinds of work are shared: equal rows are computed once, and so is the
-//! sum or difference of two rows of B that several rows of a group weigh alike.
+//! sum or difference of two rows of B that several rows of a group multiply by equal values.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,7 +22,7 @@ pub(super) struct Operand {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Factor {
     pub value: f64,
-    /// Its place among all terms of A.
+    /// Its index among all terms of A.
     pub term: usize,
 }
 
@@ -80,7 +80,7 @@ fn share_pairs(group: &mut [Sum]) {
         }
         for rows in alike.values() {
             for (index, &(first, negative)) in rows.iter().enumerate() {
-                // Near neighbours are enough, and keep a row of equal values from costing its square.
+                // Near neighbours are enough, and avoid quadratic time on a row of equal values.
                 for &(second, also) in rows[index + 1..].iter().take(8) {
                     users.entry((first, second, negative != also)).or_default().push(place);
                 }

@@ -7,7 +7,7 @@ use crate::{Element, Error, Format, Result, ops::formats};
 /// The longest side of A. It is far beyond what L1 can hold, and bounds the host's memory.
 const MAX_SIDE: usize = 1 << 20;
 
-/// A as it was given: its `(row, column, value)` in row-major order, with one for each place.
+/// A as it was given: its `(row, column, value)` in row-major order, without duplicates.
 #[derive(Clone, Debug)]
 pub struct Entries {
     shape: [usize; 2],
@@ -42,7 +42,8 @@ pub struct Sparse {
 }
 
 impl Sparse {
-    /// Each value is alpha times the entry, rounded to the format. With alpha 0, A is not looked at.
+    /// Each value is alpha times the entry, rounded to the format. With alpha 0, A is not looked
+    /// at.
     pub fn new(a: &Entries, alpha: f64, format: Format) -> Result<Self> {
         let Entries { shape: shape @ [m, k], ref entries } = *a;
         if m.max(k) > MAX_SIDE {
@@ -71,7 +72,7 @@ impl Sparse {
         self.rows.iter().map(Vec::len).sum()
     }
 
-    /// The values of `other` as terms in just the places of this one's.
+    /// The values of `other` as terms with this matrix's sparsity pattern.
     pub fn refilled(&self, other: &Self) -> Result<Self> {
         if other.shape() != self.shape() {
             let (own, given) = (self.shape(), other.shape());

@@ -91,8 +91,9 @@ impl Op for Problem {
         resources: &Resources,
         given: &Candidate<Blocking>,
     ) -> Option<Candidate<Blocking>> {
-        let suits =
-            |list: &[Candidate<Blocking>]| list.iter().any(|way| way.launch == given.launch);
+        let suits = |list: &[Candidate<Blocking>]| {
+            list.iter().any(|blocking| blocking.launch == given.launch)
+        };
         let on_matrix_unit = suits(&on_matrix_unit(self, resources, Some(given.cores)))
             || on_matrix_unit(self, resources, None).contains(given);
         if !self.uses_vectors() {
@@ -112,8 +113,8 @@ impl Op for Problem {
 }
 
 impl Planned<Problem> {
-    /// The command for operands that have been checked. `batched` says which of A and B has a matrix
-    /// for each of C's.
+    /// The command for operands that have been checked. `batched` says which of A and B has a
+    /// matrix for each of C's.
     pub fn multiply(
         &self,
         [a, b, c]: [&Tensor; 3],

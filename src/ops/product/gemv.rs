@@ -87,8 +87,8 @@ impl GemvBuilder {
         Self { cores: Some(cores), ..self }
     }
 
-    /// Makes the plan for a session's grid and L1, with the candidate that should be quickest on its
-    /// target.
+    /// Makes the plan for a session's grid and L1, with the candidate that should be quickest on
+    /// its target.
     pub fn plan(self, session: &Session) -> Result<Gemv> {
         let Self { weights, tokens, input, fidelity, .. } = self;
         let output = self.output.unwrap_or(input);
@@ -120,7 +120,7 @@ impl GemvBuilder {
 }
 
 impl Gemv {
-    /// Starts a plan for so many rows of X.
+    /// Starts a plan for an X of `tokens` rows.
     pub fn builder(weights: &Weights, tokens: usize) -> GemvBuilder {
         let wide = [Format::F32, Format::F64].contains(&weights.format());
         GemvBuilder {
@@ -199,7 +199,7 @@ impl Gemv {
         Ok(y)
     }
 
-    /// The shape of X or Y with so many columns. One token may do without its axis.
+    /// The shape of X or Y. For one token, the token axis is optional.
     fn shape_like(&self, given: &[usize], columns: usize) -> Vec<usize> {
         match (given.len(), self.planned.op.m) {
             (1, 1) => vec![columns],

@@ -13,7 +13,7 @@ const WARPS: usize = 4;
 /// 16 bytes for each lane of a warp.
 const CHUNK_BYTES: usize = 512;
 const TILE_BYTES: usize = 2048;
-/// A ring of this size keeps an SM's share of the memory's bandwidth on its way.
+/// A ring of this size keeps enough loads in flight to use an SM's share of the bandwidth.
 const GEMV_RING_BYTES: usize = 96 << 10;
 const MAX_MATMUL_STAGES: usize = 5;
 const MAX_RANKS: usize = 8;
@@ -27,19 +27,23 @@ pub fn candidates(
     cores: Option<usize>,
 ) -> Vec<Candidate<Blocking>> {
     let resources = &resources.on(cores.unwrap_or(resources.cores));
-    let candidate = |(name, way)| {
-        Candidate::new(name, cores.unwrap_or(shares(problem, &way).min(resources.cores)), way)
+    let candidate = |(name, blocking)| {
+        Candidate::new(
+            name,
+            cores.unwrap_or(shares(problem, &blocking).min(resources.cores)),
+            blocking,
+        )
     };
     blockings(problem, resources).into_iter().map(candidate).collect()
 }
 
-/// Each named way that fits the target, the best guess first.
+/// Each named blocking that fits the target, the best guess first.
 fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)> {
     let suits = [problem.left, problem.right] == [Format::Bf16; 2]
         && [Format::Bf16, Format::F32].contains(&problem.output)
         && !problem.tiles().contains(&0)
         && problem.count() > 0;
-    let mut ways: Vec<_> = match problem.strip {
+    let mut blockings: Vec<_> = match problem.strip {
         _ if !suits || resources.cuda_architecture.is_none() => Vec::new(),
         Some(_) if problem.m <= TILE => {
             let both = |width| [false, true].map(|splits| gemv(problem, resources, width, splits));
@@ -49,23 +53,23 @@ fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)
             [[4, 4], [4, 2], [2, 2]].iter().filter_map(|&b| matmul(problem, resources, b)).collect()
         }
     };
-    ways.sort_by_key(|(_, way)| bytes_of_a_core(problem, way, resources.cores));
-    ways
+    blockings.sort_by_key(|(_, blocking)| bytes_of_a_core(problem, blocking, resources.cores));
+    blockings
 }
 
 /// The pieces of work that cores can take.
-fn shares(problem: &Problem, way: &Blocking) -> usize {
-    problem.panel_count(way) * way.split
+fn shares(problem: &Problem, blocking: &Blocking) -> usize {
+    problem.panel_count(blocking) * blocking.split
 }
 
-/// What the busiest core reads, which is the guess at its time.
-fn bytes_of_a_core(problem: &Problem, way: &Blocking, cores: usize) -> usize {
+/// What the busiest core reads, as an estimate of its time.
+fn bytes_of_a_core(problem: &Problem, blocking: &Blocking, cores: usize) -> usize {
     /// As much as a core could read while sums go to a leader.
     const REDUCE_BYTES: usize = 64 << 10;
-    let layer = way.block[0] * problem.bytes(Format::Bf16) + way.block[1] * TILE_BYTES;
-    let reduce = if way.split > 1 { REDUCE_BYTES } else { 0 };
-    let panel = problem.tiles()[1].div_ceil(way.split) * layer + reduce;
-    shares(problem, way).div_ceil(cores) * panel
+    let layer = blocking.block[0] * problem.bytes(Format::Bf16) + blocking.block[1] * TILE_BYTES;
+    let reduce = if blocking.split > 1 { REDUCE_BYTES } else { 0 };
+    let panel = problem.tiles()[1].div_ceil(blocking.split) * layer + reduce;
+    shares(problem, blocking).div_ceil(cores) * panel
 }
 
 fn cut(problem: &Problem, block: [usize; 2], step: usize, gpu: Gpu) -> Blocking {
@@ -99,8 +103,8 @@ fn gemv(
     let ring = resources.l1_bytes.checked_sub(exchanged)?.min(GEMV_RING_BYTES);
     let stages = ring / gemv_stage_bytes(problem, width);
     let name = format!("mma-{}1x{width}", if splits { "split-" } else { "" });
-    let way = Blocking { split, ..cut(problem, [1, width], 1, Gpu::Gemv(stages)) };
-    (stages >= 2 && width <= n && (!splits || split > 1)).then_some((name, way))
+    let blocking = Blocking { split, ..cut(problem, [1, width], 1, Gpu::Gemv(stages)) };
+    (stages >= 2 && width <= n && (!splits || split > 1)).then_some((name, blocking))
 }
 
 fn matmul_stage_bytes([rows, columns]: [usize; 2], step: usize) -> usize {
@@ -114,16 +118,16 @@ fn matmul(
 ) -> Option<(String, Blocking)> {
     let stages =
         |step| (resources.l1_bytes / matmul_stage_bytes(block, step)).min(MAX_MATMUL_STAGES);
-    // The warps meet once a stage, so stages are long where enough of them fit.
+    // The warps synchronise once a stage, so stages are long where enough of them fit.
     let step = if stages(2) >= 4 { 2 } else { 1 };
-    let way = cut(problem, block, step, Gpu::Matmul(stages(step)));
-    (stages(step) >= 2).then(|| (format!("mma-{}x{}", block[0], block[1]), way))
+    let blocking = cut(problem, block, step, Gpu::Matmul(stages(step)));
+    (stages(step) >= 2).then(|| (format!("mma-{}x{}", block[0], block[1]), blocking))
 }
 
-pub fn program(problem: &Problem, way: &Blocking, gpu: Gpu, cores: usize) -> ProgramBuilder {
+pub fn program(problem: &Problem, blocking: &Blocking, gpu: Gpu, cores: usize) -> ProgramBuilder {
     match gpu {
-        Gpu::Gemv(stages) => gemv_program(problem, way, stages, cores),
-        Gpu::Matmul(stages) => matmul_program(problem, way, stages),
+        Gpu::Gemv(stages) => gemv_program(problem, blocking, stages, cores),
+        Gpu::Matmul(stages) => matmul_program(problem, blocking, stages),
     }
 }
 
@@ -131,8 +135,13 @@ fn ring(bytes: usize) -> Buffer {
     Buffer::tiles(0, bytes / TILE_BYTES, Format::Bf16)
 }
 
-fn gemv_program(problem: &Problem, way: &Blocking, stages: usize, cores: usize) -> ProgramBuilder {
-    let Blocking { block: [_, width], panels: [_, panels], split, .. } = *way;
+fn gemv_program(
+    problem: &Problem,
+    blocking: &Blocking,
+    stages: usize,
+    cores: usize,
+) -> ProgramBuilder {
+    let Blocking { block: [_, width], panels: [_, panels], split, .. } = *blocking;
     let (&Problem { k, n, bias, .. }, height) = (problem, problem.height() as usize);
     let (strip, output_bytes) = (problem.strip.unwrap_or(1), element_bytes(problem.output));
     let words = [k, n, strip, height, bias.into(), output_bytes, panels, split, cores];
@@ -148,14 +157,14 @@ fn gemv_program(problem: &Problem, way: &Blocking, stages: usize, cores: usize) 
     program
 }
 
-fn matmul_program(problem: &Problem, way: &Blocking, stages: usize) -> ProgramBuilder {
+fn matmul_program(problem: &Problem, blocking: &Blocking, stages: usize) -> ProgramBuilder {
     let ([m, _, n], strip) = (problem.tiles(), problem.strip.unwrap_or(0));
-    let sizes = [way.block, [way.step, stages], problem.transposes.map(usize::from)];
+    let sizes = [blocking.block, [blocking.step, stages], problem.transposes.map(usize::from)];
     let [adds, bias] = [problem.beta != 0.0, problem.bias].map(usize::from);
     let words =
         [problem.count(), m, problem.k, n, strip, adds, bias, element_bytes(problem.output)];
     skeleton::program(problem.name, skeleton::kernels("cuda-matmul"), &words)
-        .buffer(ring(stages * matmul_stage_bytes(way.block, way.step)))
+        .buffer(ring(stages * matmul_stage_bytes(blocking.block, blocking.step)))
         .compile_args(Kernel::Compute, sizes.as_flattened())
 }
 
@@ -191,15 +200,21 @@ mod tests {
         let others = [layer(32, 8192, 512), Problem::new("matmul", [4096; 3])];
         for resources in &[gpu(130, 214), gpu(104, 150), gpu(80, 86)] {
             for problem in layers.iter().chain(&others) {
-                let way = blockings(problem, resources)[0].1;
-                let (stages, stage) = match way.gpu.unwrap() {
-                    Gpu::Gemv(stages) => (stages, gemv_stage_bytes(problem, way.block[1])),
-                    Gpu::Matmul(stages) => (stages, matmul_stage_bytes(way.block, way.step)),
+                let blocking = blockings(problem, resources)[0].1;
+                let (stages, stage) = match blocking.gpu.unwrap() {
+                    Gpu::Gemv(stages) => (stages, gemv_stage_bytes(problem, blocking.block[1])),
+                    Gpu::Matmul(stages) => {
+                        (stages, matmul_stage_bytes(blocking.block, blocking.step))
+                    }
                 };
-                let sums = if way.split > 1 { sums_bytes(problem, way.block[1]) } else { 0 };
-                assert!(stages * stage + way.split * sums <= resources.l1_bytes, "{way:?}");
-                assert!((stages - 1) * stage >= 32 << 10, "{way:?}");
-                assert!(2 * shares(problem, &way) > resources.cores, "{way:?}");
+                let sums =
+                    if blocking.split > 1 { sums_bytes(problem, blocking.block[1]) } else { 0 };
+                assert!(
+                    stages * stage + blocking.split * sums <= resources.l1_bytes,
+                    "{blocking:?}"
+                );
+                assert!((stages - 1) * stage >= 32 << 10, "{blocking:?}");
+                assert!(2 * shares(problem, &blocking) > resources.cores, "{blocking:?}");
             }
         }
     }

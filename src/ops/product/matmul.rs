@@ -93,8 +93,8 @@ impl MatmulBuilder {
         self
     }
 
-    /// The layouts of A, B and C. The default is [`Layout::Tile`]. In true f32 and f64, a tensor of up
-    /// to 16 rows may have short tiles that hold all its rows, and so needs less padding.
+    /// The layouts of A, B and C. The default is [`Layout::Tile`]. In true f32 and f64, a tensor of
+    /// up to 16 rows may have short tiles that hold all its rows, and so needs less padding.
     pub fn layouts(self, layouts: [Layout; 3]) -> Self {
         Self { layouts, ..self }
     }
@@ -124,7 +124,7 @@ impl MatmulBuilder {
     }
 
     /// Makes the plan for a session's grid and L1, with the candidate that should be quickest on
-    /// its target. On the emulator that is by the wall's clock, not by the modelled card's.
+    /// its target. On the emulator that is by wall-clock time, not by modelled time.
     pub fn plan(self, session: &Session) -> Result<Matmul> {
         let operands = [self.problem.left, self.problem.right];
         let widest = [Format::F64, Format::F32].into_iter().find(|wide| operands.contains(wide));
@@ -158,7 +158,8 @@ impl Matmul {
         MatmulBuilder { problem, output: None, layouts: [Layout::Tile; 3], cores: None }
     }
 
-    /// Starts a plan for the product of these two, with their lengths, formats, layouts and batches.
+    /// Starts a plan for the product of these two, with their lengths, formats, layouts and
+    /// batches.
     pub fn of(a: &Tensor, b: &Tensor) -> Result<MatmulBuilder> {
         let refuse = |why: &str| {
             let (a, b) = (a.shape(), b.shape());

@@ -76,8 +76,8 @@ pub enum Movers {
     OneEach,
     /// The writer reads A, and every fourth step of B.
     Both,
-    /// The writer reads A and every fifth step of B, and has room to run ahead. A packed B is read a
-    /// tile at a time, since long packets from several banks block each other.
+    /// The writer reads A and every fifth step of B, and has room to run ahead. A packed B is read
+    /// a tile at a time, since long packets from several banks block each other.
     BothByTile,
 }
 
@@ -105,7 +105,7 @@ pub struct Problem {
     pub left: Format,
     pub right: Format,
     pub output: Format,
-    /// Naming one asks for the matrix unit.
+    /// Setting it selects the matrix unit.
     pub fidelity: Option<Fidelity>,
     pub transposes: [bool; 2],
     pub alpha: f64,

@@ -13,7 +13,7 @@ use crate::{
 
 type List = Vec<Candidate<Blocking>>;
 
-/// What reorders a list that has the best for a card first. Each keeps that order among equals.
+/// A stable re-sort of the candidates, which arrive in the best order for a card.
 const REORDER: PerProcessor<fn(&Problem, usize, &mut List)> =
     PerProcessor { tensix: |_, _, _| (), host: quickest_to_emulate_first, gpu: widest_first };
 
@@ -26,23 +26,27 @@ const LONG_STEP: usize = 32;
 
 /// Puts the best guess first.
 pub fn sort(problem: &Problem, resources: &Resources, list: &mut List) {
-    list.sort_by_cached_key(|way| card_cycles(problem, &way.launch, way.cores) as u64);
+    list.sort_by_cached_key(|blocking| {
+        card_cycles(problem, &blocking.launch, blocking.cores) as u64
+    });
     resources.tuning(REORDER)(problem, resources.l1_bytes, list);
 }
 
 /// A multicast goes through a GPU's memory, so it saves no reads there.
 #[allow(clippy::ptr_arg, reason = "it has the type of the table's other entries")]
 fn widest_first(_: &Problem, _: usize, list: &mut List) {
-    list.sort_by_key(|way| (way.launch.lattice.is_some(), Reverse(way.cores)));
+    list.sort_by_key(|blocking| (blocking.launch.lattice.is_some(), Reverse(blocking.cores)));
 }
 
 fn quickest_to_emulate_first(problem: &Problem, l1_bytes: usize, list: &mut List) {
     // A page that is read aliases its source, while a multicast one is copied to each core; and
     // a larger block unpacks less for each product.
-    let waste = |way: &Blocking| (way.lattice.is_some(), way.block[0] * way.block[1] < 8);
+    let waste = |blocking: &Blocking| {
+        (blocking.lattice.is_some(), blocking.block[0] * blocking.block[1] < 8)
+    };
     if problem.tiles()[0] > 2 {
-        list.sort_by_key(|way| {
-            (waste(&way.launch), !problem.holds(&way.launch), way.cores > MAX_CORES)
+        list.sort_by_key(|blocking| {
+            (waste(&blocking.launch), !problem.holds(&blocking.launch), blocking.cores > MAX_CORES)
         });
     } else if problem.height() <= 2 {
         // Each core reads all of A, and with so few rows a read costs as much as its products.
@@ -55,75 +59,78 @@ fn quickest_to_emulate_first(problem: &Problem, l1_bytes: usize, list: &mut List
     }
 }
 
-/// The same way in longer steps, which take fewer rounds. Filling them costs the emulator no copy.
+/// The same blocking with longer steps, and so fewer of them. Filling them costs the emulator no
+/// copy.
 fn lengthened(
     problem: &Problem,
     l1_bytes: usize,
-    way: &Candidate<Blocking>,
+    blocking: &Candidate<Blocking>,
 ) -> Option<Candidate<Blocking>> {
-    let k = problem.tiles()[1].div_ceil(way.launch.split).max(1);
-    let long = Blocking { step: k.div_ceil(k.div_ceil(LONG_STEP)), ..way.launch };
+    let k = problem.tiles()[1].div_ceil(blocking.launch.split).max(1);
+    let long = Blocking { step: k.div_ceil(k.div_ceil(LONG_STEP)), ..blocking.launch };
     (k > 2 * LONG_STEP && problem.l1_bytes(&long) <= l1_bytes)
-        .then(|| Candidate::new(format!("{}-long", way.name), way.cores, long))
+        .then(|| Candidate::new(format!("{}-long", blocking.name), blocking.cores, long))
 }
 
 /// A rough time on a Blackhole. It only puts the candidates in order.
-fn card_cycles(problem: &Problem, way: &Blocking, cores: usize) -> f64 {
+fn card_cycles(problem: &Problem, blocking: &Blocking, cores: usize) -> f64 {
     const TRANSFER: f64 = 45.0;
     const READ_LATENCY: f64 = 750.0;
     const CORE_BYTES_PER_CYCLE: f64 = 60.0;
     const MULTICAST_BYTES_PER_CYCLE: f64 = 32.0;
     const VECTOR_PASS: f64 = 300.0;
 
-    let [rows, columns] = problem.panel(way).map(|tiles| tiles as f64);
+    let [rows, columns] = problem.panel(blocking).map(|tiles| tiles as f64);
     let [m, all_k, n] = problem.tiles().map(|tiles| tiles as f64);
-    let (k, steps) = ((all_k / way.split as f64).ceil(), problem.steps(way) as f64);
-    let sharers = way.lattice.map_or(cores / way.split, |[rows, columns]| rows * columns);
-    let turns = problem.panel_count(way).div_ceil(sharers) as f64;
+    let (k, steps) = ((all_k / blocking.split as f64).ceil(), problem.steps(blocking) as f64);
+    let sharers = blocking.lattice.map_or(cores / blocking.split, |[rows, columns]| rows * columns);
+    let rounds = problem.panel_count(blocking).div_ceil(sharers) as f64;
     let left = problem.bytes(problem.left) as f64;
     let right = f64::from(problem.right.tile_bytes());
     let output = problem.bytes(problem.output) as f64;
 
     let passes =
         f64::from(problem.fidelity.unwrap_or_default().phases() * problem.height().div_ceil(8));
-    let block = (way.block[0] * way.block[1]) as f64;
+    let block = (blocking.block[0] * blocking.block[1]) as f64;
     let spill =
-        if problem.holds(way) { 1.0 } else { steps } * if block > 4.0 { 50.0 } else { 10.0 };
+        if problem.holds(blocking) { 1.0 } else { steps } * if block > 4.0 { 50.0 } else { 10.0 };
     let math = rows * columns * (k * (4.0 * passes + 4.0).max(60.0 / block) + spill);
-    let sums = if problem.is_direct(way) { 0.0 } else { way.split as f64 - 0.5 };
-    let arrivals = (way.split - 1) as f64 * problem.bytes(Format::F32) as f64;
+    let sums = if problem.is_direct(blocking) { 0.0 } else { blocking.split as f64 - 0.5 };
+    let arrivals = (blocking.split - 1) as f64 * problem.bytes(Format::F32) as f64;
     let finish = rows * columns * (sums * VECTOR_PASS + arrivals / CORE_BYTES_PER_CYCLE);
 
-    let cast = if way.lattice.is_some() { 1.0 / MULTICAST_BYTES_PER_CYCLE } else { 0.0 };
+    let cast = if blocking.lattice.is_some() { 1.0 / MULTICAST_BYTES_PER_CYCLE } else { 0.0 };
     let reading = |tiles: f64, bytes: f64, together: f64| {
         tiles * ((bytes / CORE_BYTES_PER_CYCLE).max(TRANSFER / together) + bytes * cast)
     };
-    let uses = if way.keeps_left { turns.min(way.panels[1] as f64) } else { 1.0 };
+    let uses = if blocking.keeps_left { rounds.min(blocking.panels[1] as f64) } else { 1.0 };
     let a = reading(rows * k / uses, left, 1.0);
     let together =
-        problem.strip.filter(|_| way.movers != Movers::BothByTile).map_or(1.0, |_| columns);
+        problem.strip.filter(|_| blocking.movers != Movers::BothByTile).map_or(1.0, |_| columns);
     let b = reading(columns * k, right, together);
     let moving = steps * READ_LATENCY
-        + match way.movers {
+        + match blocking.movers {
             Movers::Reader => a + b,
             Movers::OneEach => a.max(b),
             Movers::Both | Movers::BothByTile => (a + 0.25 * b).max(0.75 * b),
         };
 
-    let [down, across] = way.panels.map(|panels| panels as f64);
-    let [lattice_rows, lattice_columns] = way.lattice.unwrap_or([1, 1]).map(|cores| cores as f64);
+    let [down, across] = blocking.panels.map(|panels| panels as f64);
+    let [lattice_rows, lattice_columns] =
+        blocking.lattice.unwrap_or([1, 1]).map(|cores| cores as f64);
     let read = m * left * across / lattice_columns / uses + n * right * down / lattice_rows;
     // One NoC brings less than two, and a few rows of cores less than all.
-    let rate = if way.movers == Movers::Reader { 310.0 } else { 360.0 };
+    let rate = if blocking.movers == Movers::Reader { 310.0 } else { 360.0 };
     let rate = rate * (0.6 + 0.4 * (cores as f64 / 24.0).min(1.0));
     let dram = problem.count() as f64 * (all_k * read + 1.5 * m * n * output) / rate;
 
-    // Of ways that all wait for DRAM, the one with the fewest requests is best, also to emulate.
+    // Of blockings that all wait for DRAM, the one with the fewest requests is best, also to
+    // emulate.
     let requests = m * across / lattice_columns / uses + n * down / lattice_rows / together;
     let requests = 0.25 * problem.count() as f64 * all_k * requests;
 
     let first_step = moving / steps.max(1.0);
-    let reduce = if way.split > 1 { 1000.0 } else { 0.0 };
+    let reduce = if blocking.split > 1 { 1000.0 } else { 0.0 };
     let overhead = reduce + requests + 5.0 * cores as f64;
-    (turns * math.max(moving)).max(dram) + turns * finish + first_step + overhead
+    (rounds * math.max(moving)).max(dram) + rounds * finish + first_step + overhead
 }

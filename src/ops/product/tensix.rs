@@ -25,13 +25,14 @@ impl Problem {
         self.steps(blocking) <= 1 || (self.panel(blocking) == blocking.block && !self.transposes[0])
     }
 
-    /// Whether they then are C.
+    /// Whether the sums are packed straight to C, with no scaling and no addend.
     pub fn is_direct(&self, blocking: &Blocking) -> bool {
         let plain = (self.alpha, self.beta, blocking.split) == (1.0, 0.0, 1);
         plain && self.holds(blocking) && self.steps(blocking) > 0
     }
 
-    /// The index, pages, format and tile height of each buffer that `handlers.h` names and this uses.
+    /// The index, pages, format and tile height of each buffer that `handlers.h` names and this
+    /// uses.
     fn buffers(&self, blocking: &Blocking) -> Vec<(u32, usize, Format, u32)> {
         let ([rows, columns], height) = (self.panel(blocking), self.height());
         let (step, block) = (blocking.step, blocking.block[0] * blocking.block[1]);
@@ -42,7 +43,7 @@ impl Problem {
         let left_items = if blocking.keeps_left { self.steps(blocking) } else { left_items };
         let when = |used: bool, pages| if used { pages } else { 0 };
         // Block float would be rounded again if it were packed with its tiles transposed.
-        let turned = if self.left == Format::F32 { Format::F32 } else { Format::Bf16 };
+        let transposed = if self.left == Format::F32 { Format::F32 } else { Format::Bf16 };
         let all = [
             (0, left_items * rows * step, self.left, height),
             (1, 2 * step * columns, self.right, 32),
@@ -51,7 +52,7 @@ impl Problem {
             (4, (blocking.split - 1) * rows * columns, Format::F32, height),
             (16, 2 * block, self.output, height),
             (24, when(!self.is_direct(blocking), rows * columns), Format::F32, height),
-            (25, when(self.transposes[0], rows * step), turned, height),
+            (25, when(self.transposes[0], rows * step), transposed, height),
         ];
         all.into_iter().filter(|buffer| buffer.1 > 0).collect()
     }
@@ -64,8 +65,8 @@ impl Problem {
         self.buffers(blocking).into_iter().map(bytes).fold(0, usize::saturating_add)
     }
 
-    /// The program's arguments, in the order of `Plan` in `handlers.h`.
-    fn words(&self, blocking: &Blocking, cores: usize, grid_columns: usize) -> Vec<usize> {
+    /// The program's arguments, in the order of `ProgramArgs` in `handlers.h`.
+    fn program_args(&self, blocking: &Blocking, cores: usize, grid_columns: usize) -> Vec<usize> {
         let [m, k, n] = self.tiles();
         let last = |length: usize| (length + TILE - 1) % TILE + 1;
         // In block float, padding would share its exponents with real columns.
@@ -98,7 +99,7 @@ impl Problem {
         cores: usize,
         columns: usize,
     ) -> ProgramBuilder {
-        let words = self.words(blocking, cores, columns);
+        let words = self.program_args(blocking, cores, columns);
         let mut program = skeleton::program(self.name, skeleton::kernels("matmul"), &words)
             .fidelity(self.fidelity.unwrap_or_default())
             .fp32_accumulate(true)

@@ -12,10 +12,10 @@ const LONGEST_STEP: usize = 16;
 const MAX_RANKS: usize = 16;
 /// The core counts that are tried, beside the whole grid.
 const FEWER_CORES: [usize; 2] = [32, 8];
-/// Up to so many tile products, one core is tried too.
+/// Up to this many tile products, one core is tried too.
 const SMALL: usize = 1024;
 
-/// All candidates, the best guess first. With `cores` given they all have so many, idle or not.
+/// All candidates, the best guess first. With `cores` given they all have that many, idle or not.
 pub fn all(
     problem: &Problem,
     resources: &Resources,
@@ -47,14 +47,16 @@ fn busy_cores(problem: &Problem, blocking: &Blocking, resources: &Resources) -> 
     }
 }
 
-/// Each named way that fits the target.
+/// Each named blocking that fits the target.
 fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)> {
     let [m, k, n] = problem.tiles().map(|tiles| tiles.max(1));
     let cut = |panel: [usize; 2], block| {
         shaped(problem, [m.div_ceil(panel[0]), n.div_ceil(panel[1])], block)
     };
-    let mut ways = Vec::new();
-    let mut offer = |name: String, way: Option<Blocking>| ways.extend(way.map(|way| (name, way)));
+    let mut blockings = Vec::new();
+    let mut offer = |name: String, blocking: Option<Blocking>| {
+        blockings.extend(blocking.map(|blocking| (name, blocking)))
+    };
 
     let blocks: &[[usize; 2]] = match m {
         1 => &[[1, 8], [1, 4], [1, 1]],
@@ -74,7 +76,7 @@ fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)
             // A step of wide strips is long enough when it has a page in each bank.
             let longest = if columns == 8 || movers.period().is_some() { 8 } else { LONGEST_STEP };
             let plain = Blocking { movers, ..plain };
-            let fit = |way| with_step(problem, resources, way, longest);
+            let fit = |blocking| with_step(problem, resources, blocking, longest);
             let again = problem.panel_count(&plain) > resources.cores && plain.panels[1] > 1;
             let kept = (again && !problem.transposes[0] && problem.tiles()[1] > 0)
                 .then(|| fit(Blocking { keeps_left: true, ..plain }))
@@ -86,39 +88,39 @@ fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)
         }
     }
     for side in [4, 8] {
-        let way = with_step(problem, resources, cut([side; 2], [4, 2]), LONGEST_STEP);
-        offer(format!("panels-{side}x{side}"), way.filter(|_| m > 1 && n > 1));
+        let blocking = with_step(problem, resources, cut([side; 2], [4, 2]), LONGEST_STEP);
+        offer(format!("panels-{side}x{side}"), blocking.filter(|_| m > 1 && n > 1));
     }
     for block @ [rows, columns] in [[2, 2], [4, 2]] {
         offer(format!("multicast-{rows}x{columns}"), lattice(problem, resources, block));
     }
-    ways.retain(|(_, way)| resources.packer_accumulates || problem.holds(way));
-    ways
+    blockings.retain(|(_, blocking)| resources.packer_accumulates || problem.holds(blocking));
+    blockings
 }
 
 /// The plainest blocking with these panels, and blocks that are no larger than `block`.
 fn shaped(problem: &Problem, panels: [usize; 2], block: [usize; 2]) -> Blocking {
-    let way = Blocking::plain(panels, block, 1);
-    let panel = problem.panel(&way);
-    Blocking { block: [0, 1].map(|axis| block[axis].min(panel[axis])), ..way }
+    let blocking = Blocking::plain(panels, block, 1);
+    let panel = problem.panel(&blocking);
+    Blocking { block: [0, 1].map(|axis| block[axis].min(panel[axis])), ..blocking }
 }
 
 /// The blocking with the longest steps that fit L1, if any do.
 fn with_step(
     problem: &Problem,
     resources: &Resources,
-    way: Blocking,
+    blocking: Blocking,
     longest: usize,
 ) -> Option<Blocking> {
-    let k = problem.tiles()[1].div_ceil(way.split).max(1);
+    let k = problem.tiles()[1].div_ceil(blocking.split).max(1);
     // Both movers have a share only if there are several steps.
-    let longest = longest.min(if way.movers.period().is_some() { k.div_ceil(4) } else { k });
+    let longest = longest.min(if blocking.movers.period().is_some() { k.div_ceil(4) } else { k });
     let even = |step: usize| k.div_ceil(k.div_ceil(step));
-    let mut ways = (1..=longest).rev().map(|step| Blocking { step: even(step), ..way });
-    ways.find(|way| problem.l1_bytes(way) <= resources.l1_bytes)
+    let mut blockings = (1..=longest).rev().map(|step| Blocking { step: even(step), ..blocking });
+    blockings.find(|blocking| problem.l1_bytes(blocking) <= resources.l1_bytes)
 }
 
-/// The largest rectangle of cores, with the largest panels that leave room for fair steps.
+/// The largest rectangle of cores, with the largest panels that leave room for long enough steps.
 fn lattice(problem: &Problem, resources: &Resources, block: [usize; 2]) -> Option<Blocking> {
     let [m, k, n] = problem.tiles();
     let columns = resources.cores.min(resources.grid_columns).min(n);
@@ -129,15 +131,16 @@ fn lattice(problem: &Problem, resources: &Resources, block: [usize; 2]) -> Optio
     let mut panels = [rows, columns];
     while panels[0] <= m && panels[1] <= n {
         let lattice = Some([rows, columns]);
-        let way = Blocking { lattice, movers: Movers::OneEach, ..shaped(problem, panels, block) };
+        let blocking =
+            Blocking { lattice, movers: Movers::OneEach, ..shaped(problem, panels, block) };
         // Nothing is multiplied until the first step has come, so there should be several.
         let longest = (k / 8).clamp(4, LONGEST_STEP);
-        let fair =
-            with_step(problem, resources, way, longest).filter(|way| 2 * way.step >= k.min(8));
+        let fair = with_step(problem, resources, blocking, longest)
+            .filter(|blocking| 2 * blocking.step >= k.min(8));
         if fair.is_some() {
             return fair;
         }
-        match problem.panel(&way) {
+        match problem.panel(&blocking) {
             [high, wide] if high >= wide => panels[0] += rows,
             _ => panels[1] += columns,
         }

@@ -56,7 +56,7 @@ impl Operand {
     }
 
     /// `Operand` in `handlers.h`.
-    fn words(&self, problem: &Problem, tiles_in_block: [usize; 2]) -> Vec<usize> {
+    fn program_args(&self, problem: &Problem, tiles_in_block: [usize; 2]) -> Vec<usize> {
         let (next_row, next_column) = (2 * FACE * FACE, self.height.min(FACE) * FACE);
         let (pages, within_tile) = match self.k_along_rows {
             true => ([problem.stored_tiles()[1], 1], [next_row, next_column]),
@@ -96,7 +96,8 @@ fn l1_bytes(problem: &Problem, panel: [usize; 2], step: usize, depth: usize) -> 
     buffers(problem, panel, step, depth).iter().map(|(_, pages, bytes)| pages * bytes).sum()
 }
 
-/// The tiles along k in a step. They decide the order of the sums, so the cores have no say in them.
+/// The tiles along k in a step. They decide the order of the sums, so they must not depend on the
+/// core count.
 fn step(problem: &Problem, resources: &Resources, depth: usize) -> usize {
     let [m, k, n] = problem.tiles().map(|tiles| tiles.max(1));
     let panel = [m.min(TYPICAL_PANEL), problem.strip.unwrap_or(n.min(TYPICAL_PANEL))];
@@ -145,7 +146,7 @@ fn blocking(problem: &Problem, resources: &Resources) -> Option<Blocking> {
 }
 
 /// The program's arguments, in the order of `Problem` in `handlers.h`.
-fn words(problem: &Problem, blocking: &Blocking) -> Vec<usize> {
+fn program_args(problem: &Problem, blocking: &Blocking) -> Vec<usize> {
     let ([m, k, n], [left, right]) = (problem.tiles(), Operand::both(problem));
     let last = |length: usize| (length + TILE - 1) % TILE + 1;
     let matrices = if m == 0 || n == 0 { 0 } else { problem.count() };
@@ -154,9 +155,9 @@ fn words(problem: &Problem, blocking: &Blocking) -> Vec<usize> {
     words.extend([(problem.beta != 0.0).into(), problem.bias.into(), problem.strip.unwrap_or(0)]);
     words.extend([blocking.panels[0], blocking.panels[1], blocking.step]);
     let in_lines = |it: &Operand| [it.line_elements(blocking.step), it.tile_elements()];
-    words.extend(left.words(problem, in_lines(&left)));
+    words.extend(left.program_args(problem, in_lines(&left)));
     let right_tiles = problem.strip.map_or(in_lines(&right), |_| [right.tile_elements(), 0]);
-    words.extend(right.words(problem, right_tiles));
+    words.extend(right.program_args(problem, right_tiles));
     words
 }
 
@@ -165,7 +166,7 @@ pub fn program(problem: &Problem, blocking: &Blocking, depth: usize) -> ProgramB
     let face_rows = problem.m.clamp(1, FACE).next_power_of_two();
     let [transposes_left, transposes_right] = problem.transposes.map(usize::from);
     let constants = (element_bytes(problem.output), face_rows, transposes_left, transposes_right);
-    let words = words(problem, blocking);
+    let words = program_args(problem, blocking);
     let mut program = skeleton::program(problem.name, skeleton::kernels("gemm"), &words)
         .vectors(true)
         .compile_args(Kernel::Compute, constants);

@@ -5,7 +5,7 @@ use ndarray::{AsArray, Ix1, Ix2};
 
 use crate::{Element, Error, Format, Panels, Result, Session, Tensor};
 
-/// The registers hold the sums of so many tiles, and in bf16 they are the NoC's largest packet.
+/// DST holds the sums of this many tiles, which in bf16 also fill the NoC's largest packet.
 const WIDEST_STRIP: usize = 8;
 
 pub(super) const FORMATS: [Format; 5] =

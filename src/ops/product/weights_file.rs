@@ -77,8 +77,8 @@ impl Weights {
         file.commit().map_err(&failed)
     }
 
-    /// Loads what [`save`](Self::save) wrote, on any target. A file that is cut off is refused before
-    /// anything is allocated, and a damaged one once it has been read.
+    /// Loads what [`save`](Self::save) wrote, on any target. A file that is cut off is refused
+    /// before anything is allocated, and a damaged one once it has been read.
     pub fn load(session: &Session, path: impl AsRef<Path>) -> Result<Self> {
         let failed = failed("load", path.as_ref());
         let refuse = |why: String| failed(io::Error::new(io::ErrorKind::InvalidData, why));

@@ -50,9 +50,9 @@ type Listener<'a> = Box<dyn FnMut(Progress<'_>) + 'a>;
 
 /// Picks a plan's candidate, and with it the number of cores, by measuring.
 ///
-/// Each candidate is first run on a poisoned output and held to a reference, so one that skips work
-/// cannot win. The winner is recorded in the cache, for the target, the grid and [`Plan::key`].
-/// The session must have no run meanwhile.
+/// Each candidate is first run on a poisoned output and compared with a reference, so one that
+/// skips work cannot win. The winner is recorded in the cache, for the target, the grid and
+/// [`Plan::key`]. The session must have no run meanwhile.
 ///
 /// ```
 /// use komorebi::{Format, Session, ops::{Aim, Elementwise, Plan, Tuner, Verdict}};
@@ -114,7 +114,7 @@ impl<'a> Tuner<'a> {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Is called before the first candidate is tried, and after each.
+    /// Sets a callback, which runs before the first candidate is tried, and after each.
     pub fn on_progress(self, listener: impl FnMut(Progress<'_>) + 'a) -> Self {
         Self { listener: Some(Box::new(listener)), ..self }
     }
@@ -129,7 +129,8 @@ impl<'a> Tuner<'a> {
     /// Finds the plan's best candidate, from a record or by trying them all.
     ///
     /// # Errors
-    /// What is wrong with one candidate is only its [`Verdict`]. What would stop any is an error.
+    /// A candidate's own failure becomes its [`Verdict`]. A failure that would stop all is an
+    /// error.
     pub fn tune<P: Plan>(&mut self, plan: &P) -> Result<Tuning<P>> {
         let _span = tracing::info_span!("tune", plan = plan.key()).entered();
         let candidates = plan.candidates();

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Which time a [`Tuner`](super::Tuner) makes short.
+/// The time that a [`Tuner`](super::Tuner) minimises.
 ///
 /// [`Tuner`](super::Tuner) has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Aim {
-    /// What the host waits, from the submit to the event.
+    /// Wall-clock time on the host, from the submit to the event.
     #[default]
     Wall,
     /// The device's own clock. On the emulator that is the modelled card's.
@@ -23,7 +23,7 @@ pub enum Aim {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verdict {
-    /// It was right, and its quickest run took so many microseconds.
+    /// It was right, and its quickest run took this many microseconds.
     Timed(f64),
     /// It gave a wrong answer, of which this is the first element.
     Wrong(String),

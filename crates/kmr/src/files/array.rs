@@ -78,7 +78,8 @@ macro_rules! kinds {
         }
 
         impl Stored {
-            /// Reads the elements, once [`bytes`](Self::bytes) has been held against the file.
+            /// Reads the elements, once [`bytes`](Self::bytes) has been checked against the file's
+            /// size.
             pub fn read(&self, reader: &mut dyn Read) -> Parsed<Array> {
                 match self.kind { $(Kind::$kind => self.values::<$type>(reader).map(Array::from),)* }
             }

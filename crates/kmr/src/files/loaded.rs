@@ -3,7 +3,8 @@
 use super::{Array, Kind, Sparse};
 use crate::{Failure, Result};
 
-/// An array as its file holds it. Check that its shape fits before asking for [`dense`](Self::dense).
+/// An array as its file holds it. Check that its shape fits before asking for
+/// [`dense`](Self::dense).
 #[derive(Clone, Debug, PartialEq)]
 pub enum Loaded {
     Dense(Array),
@@ -26,8 +27,8 @@ impl Loaded {
         }
     }
 
-    /// The elements that are not zero, in row-major order, each as `(row, column, value)`. The column
-    /// is the index along the last axis, and the row counts through all other axes.
+    /// The elements that are not zero, in row-major order, each as `(row, column, value)`. The
+    /// column is the index along the last axis, and the row counts through all other axes.
     pub fn nonzeros(&self) -> impl Iterator<Item = (usize, usize, f64)> {
         let columns = self.shape().last().copied().unwrap_or(1);
         let entries: Box<dyn Iterator<Item = (usize, f64)>> = match self {

@@ -1,7 +1,7 @@
 //! The Matrix Market format.
 //!
-//! A banner names the form, and a line gives the size. A `coordinate` file then lists row, column and
-//! value, counting from 1; an `array` file lists values column by column. A symmetric or skew
+//! A banner names the form, and a line gives the size. A `coordinate` file then lists row, column
+//! and value, counting from 1; an `array` file lists values column by column. A symmetric or skew
 //! matrix lists only one triangle. A `vector` has one size, and one index for each entry.
 
 use std::collections::HashSet;
@@ -316,9 +316,9 @@ impl Matrix<'_> {
         Ok(Loaded::Dense(dense.into()))
     }
 
-    /// The format has one value on each line. Whoever lays values out as the matrix looks means them
-    /// by rows, and would silently get another matrix. So several on a line are taken only if the
-    /// lines cannot be rows, and either are the columns or are all wrapped at one width.
+    /// The format has one value on each line. Whoever lays values out as the matrix looks means
+    /// them by rows, and would silently get another matrix. So several on a line are taken only if
+    /// the lines cannot be rows, and either are the columns or are all wrapped at one width.
     fn check_layout<'a>(&self, lines: impl Iterator<Item = Line<'a>> + Clone) -> Parsed<()> {
         let (rows, columns, symmetry) = (self.rows, self.columns, self.form.symmetry);
         let crowded = lines.clone().find(|line| line.words().nth(1).is_some());
@@ -345,7 +345,8 @@ impl Matrix<'_> {
         let by_rows = match symmetry {
             Symmetry::General => breaks_after(&mut (0..rows).map(|_| columns)),
             Symmetry::Symmetric => breaks_after(&mut (1..=rows)),
-            // The rows of the upper triangle look like the columns of the lower, with the other sign.
+            // The rows of the upper triangle look like the columns of the lower, with the other
+            // sign.
             Symmetry::Skew => by_columns || breaks_after(&mut (1..rows)),
         };
         let first = widths.clone().next().unwrap_or(0);

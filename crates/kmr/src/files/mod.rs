@@ -1,7 +1,7 @@
 //! Arrays in files. A file's kind is told by its first bytes, not by its name.
 //!
-//! Nothing that a file says about itself is trusted: every length in a header is held against the
-//! size of the file before memory is taken for it.
+//! Nothing that a file says about itself is trusted: every length in a header is checked against
+//! the size of the file before memory is taken for it.
 
 mod array;
 mod loaded;
@@ -183,8 +183,8 @@ fn check_size(size: u64, limit: u64) -> Parsed<()> {
     Ok(())
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark. Bytes of another encoding, as a comment may hold, become
-/// U+FFFD.
+/// UTF-8, or UTF-16 with a byte-order mark. Bytes of another encoding, as a comment may hold,
+/// become U+FFFD.
 fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }

@@ -1,5 +1,5 @@
-//! The safetensors format: the length of a JSON header, the header, and the tensors' bytes. Only the
-//! tensor that is asked for is read, since a model's file can be larger than memory.
+//! The safetensors format: the length of a JSON header, the header, and the tensors' bytes. Only
+//! the tensor that is asked for is read, since a model's file can be larger than memory.
 
 use std::io::{Read, Seek, SeekFrom};
 
@@ -28,7 +28,7 @@ pub fn read(mut reader: impl Read + Seek, size: u64, name: Option<&str>) -> Pars
     }
     let mut header = vec![0; length as usize];
     reader.read_exact(&mut header).map_err(described)?;
-    // This also holds each tensor's shape and type to its range of bytes.
+    // This also checks each tensor's shape and type against its byte range.
     let metadata: Metadata = serde_json::from_slice(&header)
         .map_err(|error| format!("its header is damaged: {}", shown(&error.to_string())))?;
     let needed = metadata.data_len() as u64;

@@ -36,7 +36,7 @@ struct Step<'a> {
     name: String,
     cores: usize,
     command: Command,
-    /// Places of earlier steps.
+    /// Indices of earlier steps.
     after: Vec<usize>,
     expected: Option<u32>,
 }
@@ -57,7 +57,7 @@ impl<'a> Commands<'a> {
         Ok(all)
     }
 
-    /// The place of the program that a command is for.
+    /// The index of the program that a command is for.
     fn owner(&self, spec: &CommandSpec) -> Result<usize> {
         let (job, handler) = (self.context.job, &spec.handler);
         let places = match &spec.program {

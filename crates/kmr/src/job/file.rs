@@ -176,7 +176,7 @@ impl Job {
         Failure { message: Renderer::plain().render(&[report]), headed: true, ..failure }
     }
 
-    /// Puts serde's words in a job's terms.
+    /// Rewrites serde's error message in a job's terms.
     fn unparsed(&self, error: &toml::de::Error) -> Failure {
         let said = error.message();
         let unknown = |prefix: &str, one: &str, many: &str| {

@@ -1,7 +1,8 @@
 //! Formats that a job leaves to their defaults, where those clash.
 //!
 //! A tensor with no `format` takes its file's, or bf16, and a buffer with none is bf16. Nothing
-//! converts a tile on its way between the two, so a kernel would take one format's bits for another's.
+//! converts a tile on its way between the two, so a kernel would take one format's bits for
+//! another's.
 
 use std::{collections::BTreeSet, path::Path};
 

@@ -59,7 +59,7 @@ fn dynamic(spec: &DynamicSpec) -> Dynamic {
     spec.counters.into_iter().fold(dynamic, Dynamic::counters)
 }
 
-/// For a program of so many cores.
+/// The arguments for a program of this many cores.
 fn broadcast(spec: &BroadcastSpec, cores: usize) -> Broadcast {
     let broadcast = match spec.along {
         Along::Rows => Broadcast::rows(spec.buffer),
@@ -92,7 +92,7 @@ impl Context<'_> {
         Ok(range)
     }
 
-    /// The place among the job's programs of the one with this name.
+    /// The index of the program with this name.
     pub fn find(&self, name: &Spanned<String>) -> Result<usize> {
         let programs = self.job.spec.programs.iter();
         let names: Vec<_> = programs.map(|spec| self.job.name_of(spec.get_ref())).collect();

@@ -120,7 +120,7 @@ pub enum Mover {
     Writer,
 }
 
-/// Each side is its start and its end, which is not in it.
+/// Each side is a half-open range.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `columns` and `rows`")]
 pub struct Rectangle {

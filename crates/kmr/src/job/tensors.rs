@@ -67,7 +67,8 @@ impl<'a> Tensors<'a> {
         results.fold(self.by_name.values().fold(compare, Compare::input), Compare::output)
     }
 
-    /// Holds tensors to their expectations. `when` says after which run, if there are several.
+    /// Checks tensors against their expectations. `when` says after which run, if there are
+    /// several.
     pub fn check(&self, when: &str, outcome: &mut Outcome) -> Result<()> {
         for expected in &self.expected {
             expected.check(self.job, when)?;

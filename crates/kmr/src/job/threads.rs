@@ -52,8 +52,8 @@ pub fn thread(context: &Context<'_>, given: &Spanned<ThreadSpec>) -> Result<Thre
     Ok(if spec.until_stopped { thread.until_stopped() } else { thread })
 }
 
-/// Waits for the threads that end by themselves, stops the run, and so ends the others. Each cluster
-/// gets a row.
+/// Waits for the threads that end by themselves, stops the run, and so ends the others. Each
+/// cluster gets a row.
 pub fn finish(
     context: &Context<'_>,
     run: &Run,

@@ -35,8 +35,8 @@ impl Placement {
         Self { shape, transposed: false, layout: Layout::Tile }
     }
 
-    /// Makes the short side of a thin matrix the rows of short tiles. Whole tiles would pad a vector
-    /// to 32 times its size.
+    /// Makes the short side of a thin matrix the rows of short tiles. Whole tiles would pad a
+    /// vector to 32 times its size.
     fn shorten(&mut self) {
         let &[.., rows, columns] = &self.shape[..] else { return };
         if let side @ ..=SHORT = rows.min(columns) {
@@ -62,7 +62,7 @@ pub(super) struct Product<'a> {
     pub alpha: f64,
     pub beta: f64,
     pub arithmetic: Arithmetic,
-    /// That of the result's file.
+    /// The shape of the result's file.
     pub shape: Vec<usize>,
 }
 
@@ -111,7 +111,7 @@ pub(super) fn multiply(product: Product<'_>, mut runner: Runner<'_>) -> Result<(
         places.iter_mut().for_each(Placement::shorten);
     }
     let [a_place, b_place, c_place] = &places;
-    // The transpose of C is the product of those of B and A.
+    // C^T = B^T A^T.
     let [left, right] = if c_place.transposed { [1, 0] } else { [0, 1] };
     let stored_k_is_last = |operand: usize| k_is_last[operand] != places[operand].transposed;
     let mut builder = Matmul::builder([m, n][left], k, [m, n][right])

@@ -13,7 +13,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub struct Arithmetic {
     format: ProductFormat,
-    /// Without one, it is true f32 or f64.
+    /// `None` means true f32 or f64.
     pub fidelity: Option<Fidelity>,
 }
 

@@ -114,7 +114,8 @@ impl<'a> Runner<'a> {
         Ok(best)
     }
 
-    /// Runs a plan as often as was asked: the last time with `last`, and before that with `earlier`.
+    /// Runs a plan as often as was asked: the last time with `last`, and before that with
+    /// `earlier`.
     fn run<P: Plan>(
         &self,
         plan: &P,

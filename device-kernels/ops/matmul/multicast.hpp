@@ -7,13 +7,14 @@
 
 #include "komorebi/device/km_worker.hpp"
 
-class Line {
+class Multicast {
 public:
-    /// A line of this core alone.
-    Line() = default;
+    /// No multicast: this core reads for itself.
+    Multicast() = default;
 
-    /// It uses semaphores `2 * id` and `2 * id + 1`. The sender is upstream on this mover's NoC.
-    Line(const km::Core& core, const km::Group& cores, uint32_t id)
+    /// Uses semaphores `2 * id` and `2 * id + 1`. The sender is the first core in the direction of
+    /// this mover's NoC.
+    Multicast(const km::Core& core, const km::Group& cores, uint32_t id)
         : receivers_(cores.size - 1),
           room_(get_semaphore(2 * id)),
           sent_(get_semaphore(2 * id + 1)) {
@@ -38,8 +39,8 @@ public:
     /// Whether this core is the one that reads from DRAM.
     bool reads() const { return reads_; }
 
-    /// Sends or receives the first `bytes` of the item that is reserved in buffer `cb`. False: it
-    /// gave up.
+    /// Sends or receives the first `bytes` of the item that is reserved in buffer `cb`. Returns
+    /// false if a wait gave up.
     bool share(const km::Core& core, uint32_t cb, uint32_t pages, uint32_t bytes) {
         if (receivers_ == 0) {
             return true;
@@ -54,7 +55,7 @@ public:
         }
         const uint32_t item = get_write_ptr(cb);
         noc_async_write_multicast(item, to_ | item, bytes, receivers_);
-        // The word goes through another of the NoC's command buffers, and must not leave first.
+        // The semaphore uses another of the NoC's command buffers, and must not overtake the data.
         noc_async_writes_flushed();
         noc_semaphore_set(km::l1(sent_), items_);
         noc_semaphore_set_multicast(sent_, to_ | sent_, receivers_);
