@@ -9,7 +9,7 @@ namespace km::mail {
 class Backlog {
 public:
     Backlog(const Reader& reader, const Layout& layout)
-        : reader_(reader), layout_(layout), most_pages_(reader.arg(kArgQueuePages)) {}
+        : reader_(reader), layout_(layout), max_pages_(reader.arg(kArgQueuePages)) {}
 
     /// False: the queue is full, and the reader has given up.
     bool add(uint32_t message) {
@@ -48,7 +48,8 @@ public:
 
     /// Whether compute has handled every message, and waits for more.
     bool drained() const {
-        return pages_ == 0 && filling_ == 0 && layout_.counters().asking == ask(delivered_);
+        return pages_ == 0 && filling_ == 0 &&
+               layout_.counters().waiting == waiting_after(delivered_);
     }
 
 private:
@@ -58,13 +59,13 @@ private:
     uint64_t in_queue(uint32_t after, uint32_t index) const {
         const auto queues = TensorAccessor(TensorAccessorArgs<0>(), reader_.arg(kArgQueue),
                                            KM_MAIL_PAGE * layout_.bytes);
-        const uint32_t page = reader_.me() * most_pages_ + (oldest_ + after) % most_pages_;
+        const uint32_t page = reader_.me() * max_pages_ + (oldest_ + after) % max_pages_;
         return queues.get_noc_addr(page, index * layout_.bytes);
     }
 
     bool store_page() {
-        if (pages_ == most_pages_) {
-            return reader_.give_up(kGaveBadItem, {kWhereRoute, most_pages_ * KM_MAIL_PAGE},
+        if (pages_ == max_pages_) {
+            return reader_.give_up(kGaveBadItem, {kWhereRoute, max_pages_ * KM_MAIL_PAGE},
                                    kCauseQueueFull);
         }
         target::fence();
@@ -84,12 +85,12 @@ private:
         }
         noc_async_read_barrier();
         // Starting over keeps a short queue in few pages.
-        oldest_ = --pages_ == 0 ? 0 : (oldest_ + 1) % most_pages_;
+        oldest_ = --pages_ == 0 ? 0 : (oldest_ + 1) % max_pages_;
     }
 
     const Reader& reader_;
     const Layout& layout_;
-    const uint32_t most_pages_;
+    const uint32_t max_pages_;
     uint32_t delivered_ = 0;
     uint32_t oldest_ = 0;
     uint32_t pages_ = 0;

@@ -2,9 +2,10 @@
 // for groups of workers, and their reports into events.
 //
 // Requests are taken in order, so one that must wait holds back all behind it. The host has already
-// checked handlers and groups. Threads, streams and graphs get what time the host leaves.
+// checked handlers and groups. Threads, streams and graphs are served when the host has nothing to
+// send.
 #include "engines.hpp"
-#include "jobs.hpp"
+#include "queue.hpp"
 #include "mailbox.hpp"
 #include "ring.hpp"
 #include "threads.hpp"
@@ -29,7 +30,7 @@ private:
             cores += Workers::range(program) >> 16;
         }
         while (mailbox_->ready.value != cores) {
-            if (told_to_end()) {
+            if (must_end()) {
                 return false;
             }
             target::park(~uint64_t{0});
@@ -51,7 +52,7 @@ private:
                 }
                 continue;
             }
-            if (told_to_end()) {
+            if (must_end()) {
                 return;
             }
             const uint32_t oldest = ring_.oldest();
@@ -60,7 +61,7 @@ private:
                 mailbox_.post_last(ring_.describe(oldest, KM_EVENT_TIMEOUT));
                 return;
             }
-            if (jobs_.issue_one(ring_)) {
+            if (queue_.issue_one(ring_)) {
                 continue;
             }
             engines_.take_cancel();
@@ -80,7 +81,7 @@ private:
     bool admit(const km_request_t& request) {
         for (const uint32_t earlier : request.after) {
             if (earlier != 0 &&
-                (ring_.holds(earlier) || jobs_.holds(earlier) || engines_.holds(earlier))) {
+                (ring_.holds(earlier) || queue_.holds(earlier) || engines_.holds(earlier))) {
                 return false;
             }
         }
@@ -90,7 +91,7 @@ private:
             return true;
         }
         if (handler(command) == KM_HANDLER_EXIT) {
-            return exited_ = dismiss_workers(command);
+            return exited_ = send_exit(command);
         }
         if (handler(command) == KM_HANDLER_RUN) {
             return engines_.start(request);
@@ -99,8 +100,8 @@ private:
     }
 
     /// Tells every worker to leave its loop, once nothing is left to run.
-    bool dismiss_workers(km_command_t command) {
-        if (!ring_.empty() || !jobs_.empty() || !engines_.empty()) {
+    bool send_exit(km_command_t command) {
+        if (!ring_.empty() || !queue_.empty() || !engines_.empty()) {
             return false;
         }
         for (uint32_t program = 0; program < Workers::programs(); program++) {
@@ -112,7 +113,7 @@ private:
     }
 
     /// Stops the workers if the host aborts or one of them has given up.
-    bool told_to_end() {
+    bool must_end() {
         const bool gave_up = mailbox_->alarm.value != 0;
         if (!gave_up && mailbox_->abort == 0) {
             return false;
@@ -136,8 +137,8 @@ private:
     Workers workers_;
     Mailbox mailbox_{workers_.args().mailbox};
     Ring ring_{workers_, mailbox_};
-    Jobs jobs_{mailbox_};
-    Issuer issuer_{ring_, jobs_};
+    Queue queue_{mailbox_};
+    Issuer issuer_{ring_, queue_};
     Engines engines_{issuer_, mailbox_};
     Threads threads_{issuer_, mailbox_};
     bool exited_ = false;

@@ -1,7 +1,7 @@
 // One running stream or graph. `src/engines/feed.rs` has the same semantics on the host.
 //
-// An engine never waits: a step does one thing or nothing. Whatever ends it, it first lets the
-// commands that it has issued end.
+// An engine never waits: a step does one thing or nothing. However it ends, it first waits
+// for the commands that it has issued.
 #pragma once
 
 #include "issuer.hpp"
@@ -79,7 +79,7 @@ public:
 
     /// Tells the host how it ended, if it has. True: it is free for another start.
     bool report(Mailbox& mailbox) const {
-        if (!ending_ || pending_ != 0 || !mailbox.can_note()) {
+        if (!ending_ || pending_ != 0 || !mailbox.has_room_for_note()) {
             return false;
         }
         volatile km_note_t& note = mailbox.next_note();
@@ -98,7 +98,7 @@ public:
 private:
     Script script() const { return Script(address_); }
 
-    /// Always true, since it is a step.
+    /// Ends with this error. Returns true, since that counts as a step.
     bool fail(uint32_t reason) {
         reason_ = reason;
         return ending_ = true;
@@ -167,13 +167,13 @@ private:
             return fail(KM_REASON_EDGES);
         }
         if (const uint32_t report = script()->report; report < KM_REGISTERS) {
-            if (!mailbox.can_note()) {
+            if (!mailbox.has_room_for_note()) {
                 return false;
             }
             mailbox.post_note(req_, KM_NOTE_PROGRESS, registers_[report]);
         }
         const uint32_t again = script()->again;
-        const bool last = ++rounds_ >= script()->most_rounds;
+        const bool last = ++rounds_ >= script()->max_rounds;
         if (again < KM_REGISTERS ? registers_[again] == 0 : last) {
             return ending_ = true;
         }
@@ -225,7 +225,7 @@ private:
         const uint32_t code = script().operation(first + pc_).code;
         const uint32_t opcode = code & (KM_OP_REGISTER - 1);
         uint32_t b = script().operation(first + pc_).operand;
-        if (steps_ >= script()->most_steps) {
+        if (steps_ >= script()->max_steps) {
             return fail(KM_REASON_STEPS);
         }
         if (opcode > (graph_ ? KM_OP_JNZ : KM_OP_TIME)) {
@@ -262,7 +262,7 @@ private:
             case KM_OP_RESULT: if (result_due_) { return false; } to = result_; break;
             case KM_OP_TIME: to = static_cast<uint32_t>(target::now()); break;
             case KM_OP_EVENT:
-                if (!mailbox.can_note()) { return false; }
+                if (!mailbox.has_room_for_note()) { return false; }
                 mailbox.post_note(req_, KM_NOTE_PROGRESS, b);
                 break;
         }

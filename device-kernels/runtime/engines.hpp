@@ -38,10 +38,10 @@ public:
         at((tag & 0xFF) - KM_OWNER_ENGINE).retire(tag >> 8, result);
     }
 
-    /// Acts on the host's word to cancel a start, which may still be in the ring of requests.
+    /// Acts on the host's request to cancel a start, which may still be in the ring of requests.
     void take_cancel() {
         const uint32_t req = mailbox_->cancel;
-        if (req == cancelled_ || !mailbox_.can_note()) {
+        if (req == cancelled_ || !mailbox_.has_room_for_note()) {
             return;
         }
         const uint32_t index = find([&](const Engine& engine) { return engine.req() == req; });

@@ -1,27 +1,28 @@
-// The one way in for a command, whether it comes from the host, a stream, a graph or a thread.
+// The single entry point for a command, whether it comes from the host, a stream, a graph or a
+// thread.
 #pragma once
 
-#include "jobs.hpp"
+#include "queue.hpp"
 #include "ring.hpp"
 
 namespace km::dispatch {
 
 class Issuer {
 public:
-    Issuer(Ring& ring, Jobs& jobs) : ring_(ring), jobs_(jobs) {}
+    Issuer(Ring& ring, Queue& queue) : ring_(ring), queue_(queue) {}
 
     /// Sends or queues a command, unless it has to wait.
     bool offer(const km_command_t& command, Origin origin) const {
         if (flags(command) & KM_FLAG_QUEUE) {
-            if (jobs_.full()) {
+            if (queue_.full()) {
                 return false;
             }
-            jobs_.push(command, origin);
+            queue_.push(command, origin);
             return true;
         }
         const bool exclusive = flags(command) & KM_FLAG_EXCLUSIVE;
-        if (ring_.full() || (exclusive && !jobs_.empty()) ||
-            ring_.obstacle(Workers::cores_of(command), exclusive)) {
+        if (ring_.full() || (exclusive && !queue_.empty()) ||
+            ring_.conflict(Workers::cores_of(command), exclusive)) {
             return false;
         }
         ring_.issue(command, origin);
@@ -43,7 +44,7 @@ public:
 
 private:
     Ring& ring_;
-    Jobs& jobs_;
+    Queue& queue_;
 };
 
 }  // namespace km::dispatch

@@ -5,7 +5,7 @@
 
 namespace km::dispatch {
 
-/// A request, out of its ring.
+/// Copies a request out of its ring.
 KM_INLINE km_request_t read_request(const volatile km_request_t& from) {
     km_request_t request;
     copy_command(request.command, from.command);
@@ -48,8 +48,8 @@ public:
         }
     }
 
-    /// Notes can outnumber requests, so whoever has one waits for room.
-    bool can_note() const { return noted_ - memory_->notes_taken < KM_NOTE_SLOTS; }
+    /// Notes can outnumber requests, so a note must wait for room.
+    bool has_room_for_note() const { return noted_ - memory_->notes_taken < KM_NOTE_SLOTS; }
 
     /// The note that post_note() will post.
     volatile km_note_t& next_note() const { return memory_->notes[noted_ % KM_NOTE_SLOTS]; }

@@ -1,11 +1,11 @@
 // The reader of a dynamic program: it takes in messages whatever compute does, so that no sender
 // waits for a receiver's compute, and it finds the end of a run.
 //
-// The end is found as by Dijkstra and Scholten. A rank that has work owes one acknowledgement: at
-// first to the first counter core, and later to the sender of the message that woke it. It pays
-// once it is at rest: compute waits, nothing waits for compute, and all that it sent is
-// acknowledged. So the debts form a tree over every busy rank and every message under way, and when
-// the counter core has been paid by all ranks, nothing is left. No clock is involved.
+// The end is detected by Dijkstra and Scholten's algorithm. A busy rank defers one acknowledgement:
+// at first to the first counter core, and later to the sender of the message that woke it. It sends
+// that acknowledgement once it is idle: compute waits, no message waits for compute, and all that
+// it sent is acknowledged. So the deferred acknowledgements form a tree over every busy rank and
+// every message in flight, and the run has ended when all ranks have acknowledged the counter core.
 #include "backlog.hpp"
 
 namespace km::mail {
@@ -42,12 +42,12 @@ public:
 private:
     void receive(const km_command_t& command, uint32_t counter_core) {
         volatile km_control_t& control = reader_.block();
-        owe(counter_core, offsetof(Counters, resting), 1);
+        defer_acknowledgement(counter_core, offsetof(Counters, idle_ranks), 1);
         const auto ended = [&] { return layout_.counters().ended.value == command.sequence; };
         const auto returned = [&] { return control.compute_done == control.offered; };
         const auto ready = [&] {
-            return !reader_.stop() &&
-                   (has_mail() || backlog_.can_refill() || can_pay() || ended() || returned());
+            return !reader_.stop() && (has_mail() || backlog_.can_refill() || can_acknowledge() ||
+                                       ended() || returned());
         };
         while (reader_.await(ready, {kWhereRoute}, 0)) {
             const bool compute_left = returned();
@@ -65,17 +65,18 @@ private:
                 return;
             }
             backlog_.deliver();
-            if (can_pay()) {
-                noc_semaphore_inc(creditor_, debt_);
-                debt_ = 0;
+            if (can_acknowledge()) {
+                noc_semaphore_inc(parent_, deferred_);
+                deferred_ = 0;
             }
         }
     }
 
     void await_end(const km_command_t& command, uint32_t ranks) {
         volatile Counters& counters = layout_.counters();
-        rested_ += ranks;
-        if (!reader_.await([&] { return counters.resting.value == rested_; }, {kWhereRoute}, 0)) {
+        idle_ranks_ += ranks;
+        if (!reader_.await([&] { return counters.idle_ranks.value == idle_ranks_; }, {kWhereRoute},
+                           0)) {
             return;
         }
         counters.announcement.value = command.sequence;
@@ -88,13 +89,13 @@ private:
         noc_async_write_barrier();
     }
 
-    void owe(uint32_t core, uint32_t offset, uint32_t amount) {
-        creditor_ = reader_.core_noc(core, layout_.address + offset);
-        debt_ = amount;
+    void defer_acknowledgement(uint32_t core, uint32_t offset, uint32_t amount) {
+        parent_ = reader_.core_noc(core, layout_.address + offset);
+        deferred_ = amount;
     }
 
-    bool can_pay() const {
-        if (debt_ == 0 || !backlog_.drained()) {
+    bool can_acknowledge() const {
+        if (deferred_ == 0 || !backlog_.drained()) {
             return false;
         }
         // Compute posted its last message before it asked for more.
@@ -131,14 +132,15 @@ private:
         target::fence();
         for (uint32_t left = messages; left > 0; left--) {
             target::charge(cost::kMailTake);
-            if (!backlog_.add(layout_.inbox(sender * slots_ + (turns_[sender]++ & (slots_ - 1))))) {
+            if (!backlog_.add(
+                    layout_.inbox(sender * slots_ + (slots_used_[sender]++ & (slots_ - 1))))) {
                 return false;
             }
         }
         const uint32_t me = reader_.me();
         const uint32_t offset = offsetof(Counters, acknowledged) + me / kCoresInWord * 4;
-        if (debt_ == 0) {
-            owe(sender, offset, 1u << shift_of(me));
+        if (deferred_ == 0) {
+            defer_acknowledgement(sender, offset, 1u << shift_of(me));
             messages--;
         }
         if (messages > 0) {
@@ -152,13 +154,13 @@ private:
     const Reader& reader_;
     const Layout layout_;
     Backlog backlog_;
-    const uint32_t slots_;  // at least two, since a debt keeps one
+    const uint32_t slots_;  // at least two, since a deferred acknowledgement holds one
     const uint32_t words_;
-    uint64_t creditor_ = 0;  // the word to which `debt_` is to be added
-    uint32_t debt_ = 0;
-    uint32_t rested_ = 0;
+    uint64_t parent_ = 0;  // the word to which `deferred_` is to be added
+    uint32_t deferred_ = 0;
+    uint32_t idle_ranks_ = 0;
     uint32_t taken_[kWords] = {};
-    uint8_t turns_[kMostCores] = {};
+    uint8_t slots_used_[kMaxCores] = {};
 };
 
 }  // namespace km::mail

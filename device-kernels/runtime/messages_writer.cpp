@@ -16,12 +16,12 @@ public:
         first_ = first(command);
         const auto ended = [&] { return counters.ended.value == command.sequence; };
         const auto ready = [&] {
-            return !writer_.stop() && (can_send(sent_) || can_settle() || ended());
+            return !writer_.stop() && (can_send(sent_) || all_acknowledged() || ended());
         };
         while (writer_.await(ready, {kWhereRoute}, 0)) {
             if (can_send(sent_)) {
                 send_some();
-            } else if (can_settle()) {
+            } else if (all_acknowledged()) {
                 target::charge(cost::kMailScan * words());
                 target::publish(&counters.settled, sent_);
             } else if (ended()) {
@@ -49,7 +49,7 @@ private:
     }
 
     /// Whether the last acknowledgement has just come.
-    bool can_settle() const {
+    bool all_acknowledged() const {
         volatile Counters& counters = layout_.counters();
         if (counters.settled == sent_ || counters.posted != sent_) {
             return false;
@@ -70,7 +70,7 @@ private:
             const uint32_t core = receiver(end);
             target::charge(core == serving_ ? 0 : cost::kMailReceiver);
             serving_ = core;
-            const uint32_t slot = layout_.inbox(me * slots_ + (turns_[core]++ & (slots_ - 1)));
+            const uint32_t slot = layout_.inbox(me * slots_ + (slots_used_[core]++ & (slots_ - 1)));
             counts_[core / kCoresInWord] += 1u << shift_of(core);
             target::charge(cost::kMailSend);
             noc_async_write(layout_.outbox(end), writer_.core_noc(core, slot), layout_.bytes);
@@ -87,7 +87,7 @@ private:
         }
         target::publish(&layout_.counters().sent, sent_);
         if (sent_ == layout_.counters().posted) {
-            serving_ = kMostCores;
+            serving_ = kMaxCores;
         }
     }
 
@@ -96,9 +96,9 @@ private:
     const uint32_t slots_;  // a power of two
     uint32_t first_ = 0;
     uint32_t sent_ = 0;
-    uint32_t serving_ = kMostCores;   // the last receiver, until the outbox runs empty
-    uint32_t counts_[kWords] = {};    // messages sent to each core
-    uint8_t turns_[kMostCores] = {};  // the same, for choosing a slot
+    uint32_t serving_ = kMaxCores;        // the last receiver, until the outbox runs empty
+    uint32_t counts_[kWords] = {};        // messages sent to each core
+    uint8_t slots_used_[kMaxCores] = {};  // the same, for choosing a slot
 };
 
 }  // namespace km::mail

@@ -12,7 +12,7 @@ namespace km::dispatch {
 /// Where a command came from.
 struct Origin {
     uint32_t req;
-    uint32_t tag;  // its owner | what the owner knows it by << 8
+    uint32_t tag;  // its owner | the owner's label for it << 8
 };
 
 class Ring {
@@ -28,18 +28,18 @@ public:
 
     /// Whether a request is in flight.
     bool holds(uint32_t req) const {
-        return find([&](uint32_t slot) { return flights_[slot].origin.req == req; }) <
+        return find([&](uint32_t slot) { return in_flight_[slot].origin.req == req; }) <
                KM_RING_SLOTS;
     }
 
-    /// The cores of a command in flight that keeps another off `cores`, or 0 if none does.
-    /// With `alone`, any overlap does; otherwise only that of an exclusive command.
-    uint32_t obstacle(uint32_t cores, bool alone) const {
+    /// The cores of a command in flight that conflicts with a new one on `cores`, or 0. With
+    /// `alone`, any overlap is a conflict; otherwise only one with an exclusive command.
+    uint32_t conflict(uint32_t cores, bool alone) const {
         const uint32_t slot = find([&](uint32_t slot) {
-            const Flight& flight = flights_[slot];
+            const InFlight& flight = in_flight_[slot];
             return (alone || flight.exclusive) && groups_overlap(flight.cores, cores);
         });
-        return slot < KM_RING_SLOTS ? flights_[slot].cores : 0;
+        return slot < KM_RING_SLOTS ? in_flight_[slot].cores : 0;
     }
 
     /// Sends a command in the lowest free slot. The ring must not be full.
@@ -49,7 +49,7 @@ public:
             slot++;
         }
         busy_ |= 1u << slot;
-        Flight& flight = flights_[slot];
+        InFlight& flight = in_flight_[slot];
         flight.origin = origin;
         flight.cores = Workers::cores_of(command);
         flight.reports += count(command);
@@ -77,14 +77,15 @@ public:
 
     /// Frees the slot of the oldest command that all its cores have reported, and describes it.
     bool retire(km_event_t& event, uint32_t& tag) {
-        const uint32_t slot = find(
-            [&](uint32_t slot) { return mailbox_->reports[slot].value == flights_[slot].reports; });
+        const uint32_t slot = find([&](uint32_t slot) {
+            return mailbox_->reports[slot].value == in_flight_[slot].reports;
+        });
         if (slot == KM_RING_SLOTS) {
             return false;
         }
         target::charge(cost::kRetire);
         event = describe(slot, KM_EVENT_DONE);
-        tag = flights_[slot].origin.tag;
+        tag = in_flight_[slot].origin.tag;
         target::command_ended(event.sequence);
         busy_ &= ~(1u << slot);
         target::charge(cost::kEvent);
@@ -98,25 +99,25 @@ public:
 
     /// The cycle at which the command in a slot is late.
     uint64_t due(uint32_t slot) const {
-        return slot < KM_RING_SLOTS && deadline_ != 0 ? flights_[slot].started + deadline_
+        return slot < KM_RING_SLOTS && deadline_ != 0 ? in_flight_[slot].started + deadline_
                                                       : ~uint64_t{0};
     }
 
     km_event_t describe(uint32_t slot, uint32_t kind) const {
         target::fence();
-        const uint64_t cycles = target::now() - flights_[slot].started;
-        return {flights_[slot].origin.req,
+        const uint64_t cycles = target::now() - in_flight_[slot].started;
+        return {in_flight_[slot].origin.req,
                 kind,
                 mailbox_->sent[slot].sequence,
                 mailbox_->sent[slot].group,
                 kind == KM_EVENT_DONE ? mailbox_->results[slot].value : mailbox_->sent[slot].hdr,
                 static_cast<uint32_t>(cycles),
                 static_cast<uint32_t>(cycles >> 32),
-                kind == KM_EVENT_DONE ? slot : slot | flights_[slot].origin.tag << 8};
+                kind == KM_EVENT_DONE ? slot : slot | in_flight_[slot].origin.tag << 8};
     }
 
 private:
-    struct Flight {
+    struct InFlight {
         uint64_t started;
         Origin origin;
         uint32_t cores;
@@ -130,7 +131,7 @@ private:
         uint32_t found = KM_RING_SLOTS;
         for (uint32_t slot = 0; busy_ >> slot != 0; slot++) {
             if ((busy_ >> slot & 1) && test(slot) &&
-                (found == KM_RING_SLOTS || flights_[slot].started < flights_[found].started)) {
+                (found == KM_RING_SLOTS || in_flight_[slot].started < in_flight_[found].started)) {
                 found = slot;
             }
         }
@@ -140,7 +141,7 @@ private:
     const Workers& workers_;
     const Mailbox& mailbox_;
     const uint64_t deadline_;
-    Flight flights_[KM_RING_SLOTS] = {};
+    InFlight in_flight_[KM_RING_SLOTS] = {};
     uint32_t busy_ = 0;
     uint32_t sequence_ = 0;
 };

@@ -13,7 +13,7 @@ public:
     bool step() {
         bool moved = false;
         for (uint32_t cluster = 0; cluster < KM_CLUSTERS; cluster++) {
-            if (mailbox_->thread_doors[cluster].sent != taken_[cluster] && admit(cluster)) {
+            if (mailbox_->thread_doorbells[cluster].sent != taken_[cluster] && admit(cluster)) {
                 taken_[cluster]++;
                 moved = true;
             }
@@ -37,7 +37,7 @@ private:
         copy_command(command,
                      mailbox_->thread_commands[cluster][taken_[cluster] % KM_THREAD_SLOTS]);
         if (command.sequence == 0) {
-            if (!mailbox_.can_note()) {
+            if (!mailbox_.has_room_for_note()) {
                 return false;
             }
             mailbox_.post_note(0, KM_NOTE_THREAD, cluster + 1);
@@ -65,8 +65,9 @@ private:
         message.words[0] = handle, message.words[1] = kind | auxiliary << 8;
         message.words[2] = ticks;
         target::fence();
-        const uint32_t noc = mailbox_->thread_doors[cluster].noc;
-        const uint32_t address = mailbox_->thread_doors[cluster].answers + slot * sizeof message;
+        const uint32_t noc = mailbox_->thread_doorbells[cluster].noc;
+        const uint32_t address =
+            mailbox_->thread_doorbells[cluster].answers + slot * sizeof message;
         noc_async_write(mailbox_.address(offsetof(km_mailbox_t, thread_answer)),
                         get_noc_addr(noc & 0xFFFF, noc >> 16, address), sizeof message);
     }

@@ -36,7 +36,7 @@ macro_rules! abi {
 
 abi! {
     const RING_SLOTS = 16, "KM_RING_SLOTS";
-    const JOB_SLOTS = 64, "KM_JOB_SLOTS";
+    const QUEUE_SLOTS = 64, "KM_QUEUE_SLOTS";
     const HOST_SLOTS = 256, "KM_HOST_SLOTS";
     const EVENT_SLOTS = 256, "KM_EVENT_SLOTS";
     const PORTS = 8, "KM_PORTS";
@@ -130,17 +130,17 @@ abi! {
     const GAVE_BAD_ITEM = 3, "km::kGaveBadItem";
     const GAVE_BAD_BROADCAST = 4, "km::kGaveBadBroadcast";
 
-    const WHERE_CHECKIN = 1, "km::kWhereCheckin";
-    const WHERE_TOKEN = 2, "km::kWhereToken";
+    const WHERE_KERNELS_START = 1, "km::kWhereKernelsStart";
+    const WHERE_HAND_OVER = 2, "km::kWhereHandOver";
     const WHERE_NEXT = 3, "km::kWhereNext";
     const WHERE_STALL = 4, "km::kWhereStall";
-    const WHERE_COMPLETE = 5, "km::kWhereComplete";
-    const WHERE_WRITER = 6, "km::kWhereWriter";
+    const WHERE_REPORT = 5, "km::kWhereReport";
+    const WHERE_WRITER_IDLE = 6, "km::kWhereWriterIdle";
     const WHERE_DATA = 7, "km::kWhereData";
-    const WHERE_CTOKEN = 8, "km::kWhereCtoken";
-    const WHERE_CINPUT = 9, "km::kWhereCinput";
-    const WHERE_COUTPUT = 10, "km::kWhereCoutput";
-    const WHERE_CDONE = 11, "km::kWhereCdone";
+    const WHERE_COMPUTE_IDLE = 8, "km::kWhereComputeIdle";
+    const WHERE_COMPUTE_INPUT = 9, "km::kWhereComputeInput";
+    const WHERE_COMPUTE_OUTPUT = 10, "km::kWhereComputeOutput";
+    const WHERE_OTHER_KERNELS = 11, "km::kWhereOtherKernels";
     const WHERE_BROADCAST_BEGIN = 12, "km::kWhereBroadcastBegin";
     const WHERE_BROADCAST_DONE = 13, "km::kWhereBroadcastDone";
     const WHERE_BROADCAST_VALID = 14, "km::kWhereBroadcastValid";
@@ -200,7 +200,7 @@ abi! {
     }
     struct Script as "km_script_t" {
         magic: u32, commands: u32, operations: u32, nodes: u32, edges: u32,
-        most_steps: u32, most_rounds: u32, again: u32, report: u32, inputs: u32,
+        max_steps: u32, max_rounds: u32, again: u32, report: u32, inputs: u32,
         deadline_low: u32, deadline_high: u32, registers: [u32; REGISTERS as usize],
     }
     struct Operation as "km_operation_t" { code: u32, operand: u32 }
@@ -211,7 +211,7 @@ abi! {
     struct Engine as "km_engine_t" { words: [[u32; 4]; 9] }
     struct Chunk as "km_chunk_t" { value: u32, unused: [u32; 3] }
     struct Args as "km_args_t" {
-        control: u32, me: u32, wait_limit: u32, idle_limit: u32, mailbox: u32, dispatcher: u32,
+        control: u32, me: u32, wait_limit: u32, reserved: u32, mailbox: u32, dispatcher: u32,
         depth: u32, base: u32, cores: u32, columns: u32, noc_x: [u32; 4], noc_y: [u32; 4],
         program: u32,
     }
@@ -235,7 +235,7 @@ abi! {
         noc: u32, ask_address: u32, tell_address: u32, unused: u32,
         ask: Message, tell: Message, answer: Message, told: Message,
     }
-    struct Door as "km_door_t" { sent: u32, noc: u32, answers: u32, unused: u32 }
+    struct Doorbell as "km_doorbell_t" { sent: u32, noc: u32, answers: u32, unused: u32 }
     struct Region as "km_region_t" { address: u32, bytes: u32 }
     struct ThreadEnd as "km_thread_end_t" {
         marker: u32, error: u32, code: u32, count: u32, cycles_low: u32, cycles_high: u32,
@@ -265,7 +265,8 @@ abi! {
         result: Chunk,
         seen: [u32; RING_SLOTS as usize],
         port_taken: [u32; PORTS as usize],
-        talking: u32, talked: u32, crowd: u32, routed: u32, compute_pops: u32, unused: [u32; 3],
+        port_user: u32, last_port_user: u32, overlapped: u32,
+        routed: u32, compute_pops: u32, unused: [u32; 3],
         move_fills: [u32; 2], move_drains: [u32; 2],
         status: [Status; 3],
         offered: u32, offered_slot: u32, compute_took: u32, writer_took: u32,
@@ -278,12 +279,12 @@ abi! {
         alarm: Chunk,
         reports: [Chunk; RING_SLOTS as usize],
         results: [Chunk; RING_SLOTS as usize],
-        thread_doors: [Door; CLUSTERS as usize],
+        thread_doorbells: [Doorbell; CLUSTERS as usize],
         thread_commands: [[Command; THREAD_SLOTS as usize]; CLUSTERS as usize],
         thread_answer: Message,
         one: Chunk,
         sent: [Command; RING_SLOTS as usize],
-        jobs: [Request; JOB_SLOTS as usize],
+        queued: [Request; QUEUE_SLOTS as usize],
         engines: [Engine; ENGINES as usize],
         requests: [Request; HOST_SLOTS as usize],
         events: [Event; EVENT_SLOTS as usize],

@@ -139,7 +139,7 @@ impl<F: Feeder> Interpreter<'_, F> {
             self.round()?;
             self.progress.extend(self.register(header.report));
             self.note.rounds += 1;
-            let last = self.note.rounds >= header.most_rounds;
+            let last = self.note.rounds >= header.max_rounds;
             if self.register(header.again).map_or(last, |again| again == 0) {
                 return Ok(());
             } else if last {
@@ -191,7 +191,7 @@ impl<F: Feeder> Interpreter<'_, F> {
             operations.get(self.note.operation as usize)
         {
             self.tick()?;
-            if steps == self.image.header.most_steps {
+            if steps == self.image.header.max_steps {
                 return Err(Stop::Ended(abi::REASON_STEPS));
             }
             steps += 1;

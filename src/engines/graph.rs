@@ -175,7 +175,7 @@ impl Graph {
         if self.rounds == 0 {
             return Err(image.refuse("it has no rounds; give it at least 1"));
         }
-        image.header.most_rounds = self.rounds;
+        image.header.max_rounds = self.rounds;
         image.header.again = image.optional(self.again)?;
         image.header.report = image.optional(self.report)?;
 

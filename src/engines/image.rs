@@ -101,7 +101,7 @@ impl<'a> Image<'a> {
             what: format!("{kind} `{}`", settings.name),
             header: abi::Script {
                 magic,
-                most_steps: settings.step_limit,
+                max_steps: settings.step_limit,
                 deadline_low: deadline as u32,
                 deadline_high: (deadline >> 32) as u32,
                 ..abi::Script::zeroed()

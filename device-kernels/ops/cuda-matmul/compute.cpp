@@ -64,7 +64,7 @@ using Left = Lines<kRows, !kTurnedA>;
 using Right = Lines<kColumns, kTurnedB>;
 
 KM_INLINE void multiply(Sums& sums, Left a, Right b, uint32_t depth) {
-    const auto layer = [ring = extent(kRing).base](uint32_t slot, uint32_t tile)
+    const auto layer = [ring = buffer_layout(kRing).base](uint32_t slot, uint32_t tile)
                            KM_LAMBDA { return ring + (slot * kStep + tile) * kLayerBytes; };
     const auto fetch = [&](uint32_t stage, uint32_t slot) KM_LAMBDA {
         const uint32_t left = depth - stage * 32 * kStep;

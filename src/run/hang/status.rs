@@ -19,13 +19,15 @@ impl Status {
     pub(super) fn describe_wait(&self, control: &Control) -> Wait {
         let Self { a, b, c, .. } = *self;
         Wait::For(match self.wait {
-            abi::WHERE_NEXT | abi::WHERE_WRITER | abi::WHERE_CTOKEN => return Wait::Idle,
+            abi::WHERE_NEXT | abi::WHERE_WRITER_IDLE | abi::WHERE_COMPUTE_IDLE => {
+                return Wait::Idle;
+            }
             abi::WHERE_STALL => "the stop flag".into(),
             abi::WHERE_X280_ANSWER => "an answer from its X280 core".into(),
             abi::WHERE_X280_TOLD => "a tell from its X280 core".into(),
-            abi::WHERE_COUTPUT => format!("{} of buffer {a}", count(b, "free page")),
+            abi::WHERE_COMPUTE_OUTPUT => format!("{} of buffer {a}", count(b, "free page")),
             abi::WHERE_DATA if c == 1 => format!("{} of buffer {a}", count(b, "free page")),
-            abi::WHERE_DATA | abi::WHERE_CINPUT | abi::WHERE_EMIT => {
+            abi::WHERE_DATA | abi::WHERE_COMPUTE_INPUT | abi::WHERE_EMIT => {
                 format!("{} of buffer {a}", count(b, "page"))
             }
             abi::WHERE_PORT => {
@@ -104,17 +106,19 @@ impl Status {
     /// The name of its last wait, and words that complete "while ...".
     fn place(&self) -> (&'static str, &'static str) {
         match self.wait {
-            abi::WHERE_CHECKIN => ("checkin", "waiting for its core's other kernels to start"),
-            abi::WHERE_TOKEN => ("token", "waiting for the other kernels to take a command"),
+            abi::WHERE_KERNELS_START => {
+                ("kernelsstart", "waiting for its core's other kernels to start")
+            }
+            abi::WHERE_HAND_OVER => ("handover", "waiting for the other kernels to take a command"),
             abi::WHERE_NEXT => ("next", "idle"),
             abi::WHERE_STALL => ("stall", "waiting for the stop flag"),
-            abi::WHERE_COMPLETE => ("complete", "about to report"),
-            abi::WHERE_WRITER => ("writer", "idle"),
+            abi::WHERE_REPORT => ("report", "about to report"),
+            abi::WHERE_WRITER_IDLE => ("writeridle", "idle"),
             abi::WHERE_DATA => ("data", "waiting on a buffer"),
-            abi::WHERE_CTOKEN => ("ctoken", "idle"),
-            abi::WHERE_CINPUT => ("cinput", "waiting for pages"),
-            abi::WHERE_COUTPUT => ("coutput", "waiting for room in a buffer"),
-            abi::WHERE_CDONE => ("cdone", "waiting for the other kernels to finish"),
+            abi::WHERE_COMPUTE_IDLE => ("computeidle", "idle"),
+            abi::WHERE_COMPUTE_INPUT => ("computeinput", "waiting for pages"),
+            abi::WHERE_COMPUTE_OUTPUT => ("computeoutput", "waiting for room in a buffer"),
+            abi::WHERE_OTHER_KERNELS => ("otherkernels", "waiting for the other kernels to finish"),
             abi::WHERE_BROADCAST_BEGIN => ("broadcastbegin", "waiting to begin a broadcast"),
             abi::WHERE_BROADCAST_DONE => ("broadcastdone", "waiting for a broadcast's receivers"),
             abi::WHERE_BROADCAST_VALID => ("broadcastvalid", "waiting for a broadcast's block"),

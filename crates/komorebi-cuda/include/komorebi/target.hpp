@@ -11,8 +11,8 @@ namespace km::target {
 
 /// The GPU's timer, as cycles of the nominal 1.35 GHz.
 KM_INLINE uint64_t now() { return (cuda::nanoseconds() - cuda::settings().started) * 27 / 20; }
-KM_INLINE void park(uint64_t) { cuda::nap(); }
-KM_INLINE void sleep(uint64_t) { cuda::nap(); }
+KM_INLINE void park(uint64_t) { cuda::back_off(); }
+KM_INLINE void sleep(uint64_t) { cuda::back_off(); }
 
 KM_INLINE void charge(uint32_t) {}
 KM_INLINE void giving_up() {}
@@ -26,10 +26,10 @@ KM_INLINE volatile uint32_t* l1(uint32_t address) { return cuda::at<uint32_t>(ad
 KM_INLINE void touch(uint32_t, uint32_t) { fence(); }
 
 KM_INLINE uint32_t pages_to_end_at_front(uint32_t cb) {
-    return (cuda::extent(cb).end - cuda::front_address(cb)) / buffer_page_bytes(cb);
+    return (cuda::buffer_layout(cb).end - cuda::front_address(cb)) / buffer_page_bytes(cb);
 }
 KM_INLINE uint32_t pages_to_end_at_back(uint32_t cb) {
-    return (cuda::extent(cb).end - cuda::back_address(cb)) / buffer_page_bytes(cb);
+    return (cuda::buffer_layout(cb).end - cuda::back_address(cb)) / buffer_page_bytes(cb);
 }
 
 #ifdef COMPILE_FOR_TRISC

@@ -80,7 +80,7 @@ public:
     using Element = typename detail::Element<T>::Type;
 
     KM_INLINE Span(Page<T> page, uint32_t group)
-        : size_(cuda::extent(page.cb).page_bytes / sizeof(T)), group_(group) {
+        : size_(cuda::buffer_layout(page.cb).page_bytes / sizeof(T)), group_(group) {
         const uint32_t first =
             kWritable ? cuda::back_address(page.cb) : cuda::front_address(page.cb);
         address_ = cuda::page_address(page.cb, first, page.page, size_ * sizeof(T));

@@ -8,17 +8,17 @@
 
 enum {
     KM_RING_SLOTS = 16,   // commands in flight, at most
-    KM_JOB_SLOTS = 64,    // queued commands that wait for cores
+    KM_QUEUE_SLOTS = 64,  // queued commands that wait for cores
     KM_HOST_SLOTS = 256,  // requests that the host has sent and not seen answered
     KM_EVENT_SLOTS = 256,
     KM_NOTE_SLOTS = 64,
     KM_ENGINES = 8,  // streams and graphs that run at once
     KM_REGISTERS = 16,
-    KM_CLUSTERS = 3,          // of X280 cores, for threads
-    KM_THREAD_SLOTS = 16,     // commands that one of them may have open
-    KM_CYCLES_PER_TICK = 27,  // of their 50 MHz timer
+    KM_CLUSTERS = 3,          // clusters of X280 cores, which run threads
+    KM_THREAD_SLOTS = 16,     // commands that one cluster may have in flight
+    KM_CYCLES_PER_TICK = 27,  // a tick of the X280's 50 MHz timer
     KM_PORTS = 8,
-    KM_WATCHED_SLOTS = 128,  // of an arrival buffer, in which an overwrite is noticed
+    KM_WATCHED_SLOTS = 128,  // slots of an arrival buffer that are checked for overwrites
     KM_BROADCASTS = 2,
     KM_BROADCAST_RANKS = 16,
     KM_AFTER = 3,  // commands that one request can wait for
@@ -54,17 +54,17 @@ enum {
 enum {
     KM_MAIL_COUNTER_BYTES = 384,
     KM_MAIL_RING = 64,  // messages in compute's outbox, and in its ring
-    KM_MAIL_PAGE = 32,  // in a page of a queue, and at most in a packet
+    KM_MAIL_PAGE = 32,  // messages in a page of a queue, and at most in a packet
 };
 
 enum {
     KM_NOTE_PROGRESS = 0,
     KM_NOTE_END = 1,     // comes before the event of a start
-    KM_NOTE_CANCEL = 2,  // the host may cancel another
+    KM_NOTE_CANCEL = 2,  // a cancellation was seen, so the host may send the next
     KM_NOTE_THREAD = 3,  // the thread on this cluster has ended
 };
 
-// Added to the mailbox's `progress` when the run ends, to pass whatever the host waits for.
+// Added to the mailbox's `progress` when the run ends, so that any wait of the host returns.
 enum { KM_PROGRESS_ENDED = 1 << 30 };
 
 // A command as a handler sees it. Its group counts from the first core of its program.
@@ -88,7 +88,7 @@ typedef struct km_command_t {
 
 typedef struct km_request_t {
     km_command_t command;
-    uint32_t req;              // the sender's name for it; 0 has no name
+    uint32_t req;              // the sender's id for it, or 0 for none
     uint32_t after[KM_AFTER];  // earlier requests that must end first; 0 is none
 } km_request_t;
 
@@ -97,13 +97,13 @@ typedef struct km_event_t {
     uint32_t kind;
     uint32_t sequence;
     uint32_t group;       // where it ran
-    uint32_t result;      // or, of a late command, its `hdr`
+    uint32_t result;      // for a timeout, the late command's `hdr`
     uint32_t cycles_low;  // from dispatch to the last core's report
     uint32_t cycles_high;
-    uint32_t slot;  // of a late command, with its owner << 8
+    uint32_t slot;  // for a timeout, the command's slot | its owner << 8
 } km_event_t;
 
-// News that answers no request. Only the end of a stream or a graph has more than three words.
+// A notification, which answers no request. Only KM_NOTE_END uses more than the first three words.
 typedef struct km_note_t {
     uint32_t req, kind, value;
     uint32_t reason, node, operation, rounds, commands;
@@ -129,23 +129,24 @@ typedef struct km_message_t {
 // A Tensix core's port to the X280 core that serves it.
 typedef struct km_x280_port_t {
     uint32_t noc, ask_address, tell_address, unused;  // from the host; 0 if nobody serves it
-    km_message_t ask, tell;                           // the last that went out
-    km_message_t answer, told;                        // and that came in
+    km_message_t ask, tell;                           // the last messages sent
+    km_message_t answer, told;                        // the last received
 } km_x280_port_t;
 
-// A thread writes this after each command, whose `sequence` is its handle, or 0 for its end.
-typedef struct km_door_t {
+// A thread writes this after each command that it posts. That command's `sequence` is its handle,
+// or 0 when the thread has ended.
+typedef struct km_doorbell_t {
     uint32_t sent;
     uint32_t noc, answers;  // where its ring of km_message_t is
     uint32_t unused;
-} km_door_t;
+} km_doorbell_t;
 
 // The words that come before a program's own arguments. Compute has only the first four.
 typedef struct km_args_t {
     uint32_t control;     // the control block's address, the same on every core
     uint32_t me;          // this core, counted from `base`
     uint32_t wait_limit;  // in units of 1,024 cycles; 0 is none
-    uint32_t idle_limit;
+    uint32_t reserved;    // keeps a program's own arguments at the indices that kernels know
     uint32_t mailbox;     // its address on the dispatcher's core
     uint32_t dispatcher;  // that core's NoC x | y << 16
     uint32_t depth;       // ring slots in use
@@ -196,16 +197,16 @@ typedef struct km_control_t {
     km_chunk_t result;             // the source of the leader's result
     uint32_t seen[KM_RING_SLOTS];  // the sequence last taken from each slot
     uint32_t port_taken[KM_PORTS];
-    uint32_t talking;       // the command that uses ports or broadcasts and is not exclusive
-    uint32_t talked;        // the last such command that was reported
-    uint32_t crowd;         // how many sequences after that one had been sent by then
-    uint32_t routed;        // the program has a dynamic handler
-    uint32_t compute_pops;  // a bit for each buffer from which compute has received a broadcast
+    uint32_t port_user;       // the non-exclusive command that is using ports or broadcasts
+    uint32_t last_port_user;  // the last such command that finished
+    uint32_t overlapped;      // how many later sequences had arrived when it finished
+    uint32_t routed;          // the program has a dynamic handler
+    uint32_t compute_pops;    // a bit for each buffer from which compute has received a broadcast
     uint32_t unused[3];
     uint32_t move_fills[2];  // for each mover, a bit for each buffer that its streams fill
     uint32_t move_drains[2];
     km_status_t status[3];  // reader, compute, writer
-    // The reader hands each command on. These count this core's commands.
+    // The reader passes each command to the other kernels. These count this core's commands.
     uint32_t offered;
     uint32_t offered_slot;
     uint32_t compute_took;
@@ -234,13 +235,13 @@ typedef struct km_mailbox_t {
     km_chunk_t reports[KM_RING_SLOTS];
     km_chunk_t results[KM_RING_SLOTS];
     // Written by threads.
-    km_door_t thread_doors[KM_CLUSTERS];
+    km_doorbell_t thread_doorbells[KM_CLUSTERS];
     km_command_t thread_commands[KM_CLUSTERS][KM_THREAD_SLOTS];
     // The dispatcher's own.
     km_message_t thread_answer;
     km_chunk_t one;
     km_command_t sent[KM_RING_SLOTS];
-    km_request_t jobs[KM_JOB_SLOTS];
+    km_request_t queued[KM_QUEUE_SLOTS];
     km_engine_t engines[KM_ENGINES];
     // The three rings. Uploads follow them.
     km_request_t requests[KM_HOST_SLOTS];

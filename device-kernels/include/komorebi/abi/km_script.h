@@ -18,8 +18,8 @@ enum {
 typedef struct km_script_t {
     uint32_t magic;
     uint32_t commands, operations, nodes, edges;  // how many follow
-    uint32_t most_steps;                          // of a stream, or of one node
-    uint32_t most_rounds;
+    uint32_t max_steps;  // operations that a stream, or one node, may execute
+    uint32_t max_rounds;
     uint32_t again;         // the register that asks for another round; with none, all are run
     uint32_t report;        // the register that the host gets after each round
     uint32_t inputs;        // a bit for each register that takes an argument of the start

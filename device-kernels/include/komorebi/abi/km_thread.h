@@ -29,7 +29,8 @@ typedef struct km_region_t {
 } km_region_t;
 
 typedef struct km_thread_end_t {
-    uint32_t marker;  // of kmx_progress(); the rest is valid once the thread has ended
+    uint32_t
+        marker;  // the last value of kmx_progress(); the rest is valid once the thread has ended
     uint32_t error, code, count;
     uint32_t cycles_low, cycles_high;
     uint32_t unused[2];

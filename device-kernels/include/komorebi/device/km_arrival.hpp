@@ -69,7 +69,7 @@ KM_RUNTIME bool emit(const Writer& writer, const km_command_t& command, const Ar
                      uint32_t cb, uint32_t pages, uint32_t to, uint32_t port, uint32_t slot) {
     const uint32_t slots_needed = slot + 1 == 0 ? slot : slot + 1;
     if (!detail::check_port(writer, arrival, port, slots_needed, kWhereEmit) ||
-        !writer.talk(command, kWhereEmit)) {
+        !writer.claim_ports(command, kWhereEmit)) {
         return false;
     }
     if (to >= writer.args().cores) {
@@ -102,7 +102,7 @@ KM_RUNTIME bool emit(const Writer& writer, const km_command_t& command, const Ar
 KM_RUNTIME bool arrive(const Reader& reader, const km_command_t& command, const Arrival& arrival,
                        uint32_t port, uint32_t senders) {
     if (!detail::check_port(reader, arrival, port, 0, kWherePort) ||
-        !reader.talk(command, kWherePort)) {
+        !reader.claim_ports(command, kWherePort)) {
         return false;
     }
     volatile km_control_t& control = reader.block();

@@ -1,4 +1,4 @@
-// A shorter way to a tensor's pages, with all of km_worker.hpp.
+// Reading and writing runs of a tensor's pages. This includes km_worker.hpp.
 #pragma once
 
 #include "komorebi/device/km_worker.hpp"

@@ -1,4 +1,4 @@
-// Broadcasts: one core sends blocks of pages to the others of its row or column, with all of
+// Broadcasts: one core sends blocks of pages to the others of its row or column. This includes
 // km_worker.hpp.
 //
 // The buffer holds `window` blocks, and block k lies in slot k % window on every core. Each
@@ -28,7 +28,7 @@ struct BroadcastArgs {
 
 constexpr uint32_t kBroadcastArgs = sizeof(BroadcastArgs) / sizeof(uint32_t);
 constexpr uint32_t kBroadcastNone = 0xFF;
-constexpr uint32_t kBroadcastMostWindow = 8;
+constexpr uint32_t kBroadcastMaxWindow = 8;
 
 /// The pages that follow the last block, so that the next broadcast starts in slot 0.
 KM_INLINE constexpr uint32_t broadcast_padding(uint32_t pages, uint32_t window, uint32_t blocks) {
@@ -45,7 +45,8 @@ KM_RUNTIME bool is_block(const Compute& compute, uint32_t cb) {
     for (uint32_t id = 0; id < KM_BROADCASTS; id++) {
         volatile km_broadcast_t& state = compute.block().broadcasts[id];
         if (state.padded_by != 0 && state.cb == cb) {
-            return compute.give_up(kGaveBadBroadcast, {kWhereCinput, id, cb}, kCauseNoBroadcastEnd);
+            return compute.give_up(kGaveBadBroadcast, {kWhereComputeInput, id, cb},
+                                   kCauseNoBroadcastEnd);
         }
     }
     return true;
@@ -108,7 +109,7 @@ public:
     KM_INLINE uint32_t rank() const { return args_.rank; }
     KM_INLINE uint32_t pages() const { return args_.pages; }
     KM_INLINE uint32_t window() const { return args_.window; }
-    /// The blocks that this core has cast or received.
+    /// The blocks that this core has sent or received.
     KM_INLINE uint32_t blocks() const { return blocks_; }
 
     /// The sender: waits until its own compute has freed the slot of block `k`, and returns the
@@ -217,7 +218,7 @@ private:
     KM_RUNTIME bool check(const km_command_t& command, uint32_t first_arg) {
         const bool member = args_.rank <= args_.receivers && args_.receivers < KM_BROADCAST_RANKS &&
                             args_.sender < core_.args().cores && args_.noc == noc_index &&
-                            args_.cb < 32 && window() - 1 < kBroadcastMostWindow && pages() > 0;
+                            args_.cb < 32 && window() - 1 < kBroadcastMaxWindow && pages() > 0;
         if (args_.broadcast >= KM_BROADCASTS || (included() && !member)) {
             return refuse(kCauseBroadcastWords, first_arg);
         }
@@ -236,7 +237,7 @@ private:
         volatile km_control_t& control = core_.block();
         const uint32_t number = noc_index == 0 ? control.offered : control.writer_took;
         const uint32_t last = state().padded_by;
-        if (!core_.talk(command, kWhereBroadcastBegin) ||
+        if (!core_.claim_ports(command, kWhereBroadcastBegin) ||
             !await_compute(empty, last != 0 ? last : number, wait, kCauseNoBroadcastEnd)) {
             return false;
         }
@@ -281,10 +282,10 @@ private:
         noc_semaphore_inc(core_.core_noc(args_.sender, word), slots);
     }
 
-    /// Counts the blocks, of the first `most`, that compute has popped. A receiver tells the
+    /// Counts the blocks, of the first `limit`, that compute has popped. A receiver tells the
     /// sender.
-    KM_RUNTIME void count_pops(uint32_t most) {
-        while (popped_ < most &&
+    KM_RUNTIME void count_pops(uint32_t limit) {
+        while (popped_ < limit &&
                target::pages_free(args_.cb, (window() - (blocks_ - popped_) + 1) * pages())) {
             popped_++;
             if (!sender()) {

@@ -39,7 +39,7 @@ public:
                                [[maybe_unused]] uint32_t times = 1) const {
         uint32_t ok = 0;
         UNPACK((ok = await_pages(cb, pages, target::pages_to_end_at_front(cb),
-                                 {kWhereCinput, cb, pages}, times)));
+                                 {kWhereComputeInput, cb, pages}, times)));
         if (!target::share_from_unpack(ok)) {
             return false;
         }
@@ -62,15 +62,15 @@ public:
 private:
     KM_RUNTIME bool next([[maybe_unused]] uint32_t number, km_command_t& command) const {
         uint32_t slot = 0;
-        UNPACK((slot = await_offer(number, block().compute_took, kWhereCtoken)));
+        UNPACK((slot = await_offer(number, block().compute_took, kWhereComputeIdle)));
         slot = target::share_from_unpack(slot);
         return slot < KM_RING_SLOTS && take(slot, command);
     }
 
     KM_RUNTIME bool await_room(uint32_t cb, uint32_t pages, uint32_t to_end) const {
         const auto ready = [&]() KM_LAMBDA { return target::pages_free(cb, pages); };
-        return fits(cb, pages, to_end, kWhereCoutput) &&
-               (target::pack_waits_alone() || await(ready, {kWhereCoutput, cb, pages}));
+        return fits(cb, pages, to_end, kWhereComputeOutput) &&
+               (target::pack_waits_alone() || await(ready, {kWhereComputeOutput, cb, pages}));
     }
 };
 

@@ -39,22 +39,22 @@ public:
         target::publish(&block().stop.value, 1);
     }
 
-    /// Notes that a command uses ports or broadcasts. It gives up, and is false, if another that
-    /// does so is in flight on this core, or still was when this one arrived.
-    KM_RUNTIME bool talk(const km_command_t& command, uint32_t where) const {
+    /// Records that a command uses ports or broadcasts. Two such commands must not overlap, so it
+    /// gives up and returns false if another is in flight on this core, or was when this arrived.
+    KM_RUNTIME bool claim_ports(const km_command_t& command, uint32_t where) const {
         if (flags(command) & KM_FLAG_EXCLUSIVE) {
             return true;
         }
         volatile km_control_t& control = block();
         target::fence();
-        uint32_t other = control.talking;
-        if (other == 0 && command.sequence - control.talked - 1 < control.crowd) {
-            other = control.talked;
+        uint32_t other = control.port_user;
+        if (other == 0 && command.sequence - control.last_port_user - 1 < control.overlapped) {
+            other = control.last_port_user;
         }
         if (other != 0 && other != command.sequence) {
             return give_up(kGaveBadItem, {where, command.sequence, other}, kCauseOverlap);
         }
-        control.talking = command.sequence;
+        control.port_user = command.sequence;
         return true;
     }
 
@@ -101,14 +101,14 @@ protected:
     KM_INLINE explicit Core(uint32_t kernel) : Waiter(kernel), args_(read_args()) {}
 
     /// Adds 1 to a counter in the dispatcher's mailbox.
-    KM_INLINE void tell_dispatcher(uint32_t offset) const {
+    KM_INLINE void signal_dispatcher(uint32_t offset) const {
         noc_semaphore_inc(disp_noc(args_.mailbox + offset), 1);
     }
 
-    /// Before a command is reported: if it has talked, notes which later ones are already here.
-    KM_RUNTIME void end_talk(const km_command_t& command) const {
+    /// Before a command that claimed the ports is reported, records which later ones overlap it.
+    KM_RUNTIME void release_ports(const km_command_t& command) const {
         volatile km_control_t& control = block();
-        if (control.talking != command.sequence) {
+        if (control.port_user != command.sequence) {
             return;
         }
         uint32_t newest = control.status[kStReader].sequence;
@@ -118,15 +118,15 @@ protected:
                 newest = sequence;
             }
         }
-        control.talked = command.sequence;
-        control.crowd = newest - command.sequence;
-        target::publish(&control.talking, 0);
+        control.last_port_user = command.sequence;
+        control.overlapped = newest - command.sequence;
+        target::publish(&control.port_user, 0);
     }
 
-    /// Ends the loop. A stopped core says so, so that the host need not wait for a deadline.
+    /// Ends the loop. A stopped core raises the alarm, so the host need not wait for a deadline.
     KM_RUNTIME void leave() const {
         if (stop()) {
-            tell_dispatcher(offsetof(km_mailbox_t, alarm));
+            signal_dispatcher(offsetof(km_mailbox_t, alarm));
         }
         noc_async_read_barrier();
         noc_async_write_barrier();

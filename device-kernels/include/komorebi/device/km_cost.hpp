@@ -11,9 +11,9 @@ namespace km::cost {
 
 constexpr uint32_t kIssue = 800;          // the dispatcher takes a request and sends it
 constexpr uint32_t kRetire = 400;         // finds that all its cores have reported
-constexpr uint32_t kEvent = 380;          // and then, with the clock stopped, tells its owner
+constexpr uint32_t kEvent = 380;          // then tells its owner, outside the command's time
 constexpr uint32_t kEngineStep = 178;     // one operation of a stream, or one node of a graph
-constexpr uint32_t kEngineRetire = 1300;  // either takes in the end of a command
+constexpr uint32_t kEngineRetire = 1300;  // a stream or a graph handles the end of a command
 constexpr uint32_t kScan = 260;           // the reader finds a command in the ring
 constexpr uint32_t kColdStart = 800;      // its first, with nothing in the instruction cache
 constexpr uint32_t kTake = 160;           // a kernel copies it
@@ -26,8 +26,7 @@ constexpr uint32_t kBroadcastBlock = 180;  // its sender starts and ends a block
 constexpr uint32_t kBroadcastRank = 10;    // and looks at one receiver's credits
 constexpr uint32_t kMoveBlock = 150;       // a mover starts and ends a block
 
-constexpr uint32_t kMailWord =
-    9;  // a word of a message is copied: a load that is used, and a store
+constexpr uint32_t kMailWord = 9;         // a word of a message is copied
 constexpr uint32_t kMailScan = 10;        // a word of counts is looked at
 constexpr uint32_t kMailPost = 100;       // compute puts a message in its outbox
 constexpr uint32_t kMailSend = 70;        // the writer finds its slot on the receiver

@@ -9,11 +9,11 @@
 
 namespace km::mail {
 
-/// Counts for each other core have 4 bits, so that a few words tell of all. Only the difference of
-/// two such words means anything: a count carries into its neighbour.
+/// The count for each other core has 4 bits, so that a few words cover all cores. A count overflows
+/// into its neighbour, so only the difference of two such words is meaningful.
 constexpr uint32_t kCoresInWord = 8;
-constexpr uint32_t kMostCores = 256;
-constexpr uint32_t kWords = kMostCores / kCoresInWord;
+constexpr uint32_t kMaxCores = 256;
+constexpr uint32_t kWords = kMaxCores / kCoresInWord;
 
 KM_INLINE constexpr uint32_t shift_of(uint32_t core) { return core % kCoresInWord * 4; }
 
@@ -21,20 +21,20 @@ struct Counters {
     // Written by other cores.
     uint32_t arrived[kWords];       // messages, by sender
     uint32_t acknowledged[kWords];  // by receiver
-    km_chunk_t ended;               // the sequence of the last run that has
-    km_chunk_t resting;             // on the first counter core: ranks that have come to rest
-    // Written by this core. They count messages, from the load on.
+    km_chunk_t ended;               // the sequence of the last run that has ended
+    km_chunk_t idle_ranks;          // on the first counter core: ranks that have become idle
+    // Written by this core. They count messages since the program was loaded.
     km_chunk_t announcement;  // the source of `ended`
     uint32_t posted;          // compute has put them in the outbox
     uint32_t sent;            // the writer has taken them out
     uint32_t settled;         // and has had every one acknowledged
     uint32_t delivered;       // the reader has put them in the ring
     uint32_t handled;         // compute is done with them
-    uint32_t asking;          // ask(handled) once compute waits for more, and 0 between runs
+    uint32_t waiting;  // waiting_after(handled) once compute waits for more, and 0 between runs
 };
 static_assert(sizeof(Counters) <= KM_MAIL_COUNTER_BYTES);
 
-KM_INLINE constexpr uint32_t ask(uint32_t handled) { return handled << 1 | 1; }
+KM_INLINE constexpr uint32_t waiting_after(uint32_t handled) { return handled << 1 | 1; }
 
 /// The first words of each kernel's own arguments. Compute has only the first three.
 enum : uint32_t { kArgAddress, kArgShape, kArgQuota, kArgSlots, kArgQueue, kArgQueuePages };

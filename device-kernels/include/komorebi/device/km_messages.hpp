@@ -88,7 +88,7 @@ public:
     KM_INLINE void consume() { quota_++; }
 
     /// Waits for 1 to 32 messages. The packet is empty once the run has ended or this core has
-    /// stopped, and the body must go on asking until then.
+    /// stopped, and the body must keep calling this until then.
     KM_RUNTIME Packet next() {
         seeding_ = false;
         Packet packet;
@@ -152,16 +152,16 @@ private:
         target::charge(cost::kMailPacket);
         target::fence();
         if (counters.delivered == handled_) {
-            target::publish(&counters.asking, mail::ask(handled_));
+            target::publish(&counters.waiting, mail::waiting_after(handled_));
         }
         const uint32_t count =
             compute_.await(ready, {kWherePacket}, 0) ? counters.delivered - handled_ : 0;
         if (count == 0) {
-            counters.asking = 0;
+            counters.waiting = 0;
         }
         const uint32_t to_end = KM_MAIL_RING - handled_ % KM_MAIL_RING;
-        const uint32_t most = to_end < KM_MAIL_PAGE ? to_end : uint32_t{KM_MAIL_PAGE};
-        return count < most ? count : most;
+        const uint32_t limit = to_end < KM_MAIL_PAGE ? to_end : uint32_t{KM_MAIL_PAGE};
+        return count < limit ? count : limit;
     }
 
     const Compute& compute_;

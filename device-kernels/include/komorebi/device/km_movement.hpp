@@ -1,5 +1,5 @@
-// Both movers on one stream, with all of km_worker.hpp. `movement.cpp` is compiled for each of
-// them, and each moves the blocks that the stream's pattern gives it, over its own NoC.
+// Both movers on one stream. `movement.cpp` is compiled for each of them, and each moves the blocks
+// that the stream's pattern gives it, over its own NoC. This includes km_worker.hpp.
 #pragma once
 
 #include "komorebi/device/km_pattern.hpp"
@@ -152,16 +152,16 @@ private:
     KM_INLINE uint32_t bit() const { return 1u << cb_ % 32; }
 
     KM_INLINE void step() {
-        letter_ = letter_ + 1 == stream_.pattern.length ? 0 : letter_ + 1;
+        pattern_index_ = pattern_index_ + 1 == stream_.pattern.length ? 0 : pattern_index_ + 1;
         if (++block_ == stream_.walk.blocks) {
             block_ = 0;
             rounds_--;
         }
     }
 
-    /// Passes the other mover's blocks.
+    /// Skips the other mover's blocks.
     KM_INLINE void seek() {
-        while (!done() && (stream_.pattern.owners >> letter_ & 1) != kMover) {
+        while (!done() && (stream_.pattern.owners >> pattern_index_ & 1) != kMover) {
             step();
         }
     }
@@ -172,11 +172,12 @@ private:
     uint32_t page_bytes_ = 0;
     uint32_t rounds_ = 0;  // repetitions left, the present one included
     uint32_t block_ = 0;
-    uint32_t letter_ = 0;
+    uint32_t pattern_index_ = 0;
     bool moving_ = false;
 };
 
-/// On a card, a buffer whose filler or drainer changes loses its counts.
+/// Gives up if a mover changes from filling a buffer to draining it, or back. On a card that
+/// would corrupt the buffer's counters.
 KM_RUNTIME bool keep_roles(const Core& core, const Halves& used) {
     volatile km_control_t& control = core.block();
     const uint32_t fills = control.move_fills[kMover], drains = control.move_drains[kMover];

@@ -1,4 +1,4 @@
-// Ports and reduces, with all of km_worker.hpp.
+// Ports and reduces. This includes km_worker.hpp.
 #pragma once
 
 #include "komorebi/device/km_arrival.hpp"

@@ -38,7 +38,7 @@ private:
         const auto taken = [&]() KM_LAMBDA {
             return control.compute_took == number - 1 && control.writer_took == number - 1;
         };
-        if (!await(arrived, {kWhereNext}, 0) || !await(taken, {kWhereToken}, 0)) {
+        if (!await(arrived, {kWhereNext}, 0) || !await(taken, {kWhereHandOver}, 0)) {
             return false;
         }
         // An older command may have landed behind the first scan, but not behind this one too.

@@ -44,7 +44,7 @@ KM_RUNTIME void release_slots(const Compute& compute, uint32_t cb, uint32_t slot
         target::charge(cost::kSlotCheck * mark_words(slots));
         const uint32_t lost = overwritten_slot(port, slots, []() KM_LAMBDA { return true; });
         if (lost != kNoSlot) {
-            compute.give_up(kGaveBadItem, {kWhereCinput, cb, lost, index}, kCauseOverwritten);
+            compute.give_up(kGaveBadItem, {kWhereComputeInput, cb, lost, index}, kCauseOverwritten);
         }
     }
 }

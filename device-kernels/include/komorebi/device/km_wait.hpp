@@ -1,7 +1,7 @@
 // Waiting with a limit, and giving up: the part that all three kernels share.
 //
 // A wait tests its condition, then the core's stop flag, then its limit. While it waits, the
-// kernel's status in the control block says for what; the host words its reports from that.
+// kernel's status in the control block says for what; the host builds its reports from that.
 #pragma once
 
 #include <stddef.h>
@@ -32,17 +32,17 @@ enum : uint32_t {
 /// Kinds of wait, with the numbers that go with them.
 enum : uint32_t {
     kWhereNone = 0,
-    kWhereCheckin = 1,          // for the core's other kernels to enter their loops
-    kWhereToken = 2,            // the reader, for them to take the command before
+    kWhereKernelsStart = 1,     // for the core's other kernels to enter their loops
+    kWhereHandOver = 2,         // the reader, for them to take the previous command
     kWhereNext = 3,             // the reader, for a command
     kWhereStall = 4,            // for the stop flag alone
-    kWhereComplete = 5,         // the writer, about to report
-    kWhereWriter = 6,           // the writer, for a command
+    kWhereReport = 5,           // the writer, about to report
+    kWhereWriterIdle = 6,       // the writer, for a command
     kWhereData = 7,             // a mover: buffer, pages, and 1 for room or 0 for data
-    kWhereCtoken = 8,           // compute, for a command
-    kWhereCinput = 9,           // compute: buffer, pages
-    kWhereCoutput = 10,         // compute: buffer, pages
-    kWhereCdone = 11,           // the writer, for the other two bodies to return
+    kWhereComputeIdle = 8,      // compute, for a command
+    kWhereComputeInput = 9,     // compute: buffer, pages
+    kWhereComputeOutput = 10,   // compute: buffer, pages
+    kWhereOtherKernels = 11,    // the writer, for the other two bodies to return
     kWhereBroadcastBegin = 12,  // for its buffer to be empty: broadcast, buffer
     kWhereBroadcastDone = 13,   // the sender, for a receiver's pop: broadcast, blocks, its rank
     kWhereBroadcastValid = 14,  // a receiver: broadcast, block, sending core
@@ -57,7 +57,7 @@ enum : uint32_t {
     kWhereX280Told = 38,
 };
 
-/// What makes an item bad, with its numbers.
+/// The causes of kGaveBadItem and kGaveBadBroadcast, with the numbers that go with them.
 enum : uint32_t {
     kCauseNone = 0,
     kCauseWraps = 1,        // buffer, pages, pages left before its end
@@ -93,7 +93,7 @@ enum : uint32_t {
     kCauseUnserved = 50,
 };
 
-/// Whose status: an index into the control block.
+/// Each kernel's index into the control block's `status`.
 enum : uint32_t { kStReader = 0, kStCompute = 1, kStWriter = 2 };
 
 /// A kind of wait and its numbers.
@@ -144,15 +144,15 @@ public:
         if (ready()) {
             return true;
         }
-        note(wait);
+        record_wait(wait);
         const uint32_t code = poll(ready, uint64_t{wait_limit_} * times);
         return code == kGaveNone || give_up(code, wait);
     }
 
-    /// Records why, unless an earlier reason stands, and stops the core. Always false.
+    /// Records the reason, unless there is an earlier one, and stops the core. Returns false.
     KM_RUNTIME bool give_up(uint32_t code, const Wait& wait, uint32_t cause = kCauseNone) const {
         if (status_->gave == kGaveNone) {
-            note(wait);
+            record_wait(wait);
             status_->cause = cause;
             status_->gave = code;
             target::giving_up();
@@ -198,7 +198,7 @@ protected:
         return handler(command) != KM_HANDLER_EXIT;
     }
 
-    /// Waits for `pages` filled pages of `cb`. An item never wraps.
+    /// Waits for `pages` filled pages of `cb`. They may not cross the buffer's end.
     KM_RUNTIME bool await_pages(uint32_t cb, uint32_t pages, uint32_t to_end, const Wait& wait,
                                 uint32_t times) const {
         return fits(cb, pages, to_end, wait.where) &&
@@ -210,7 +210,7 @@ protected:
     }
 
 private:
-    KM_INLINE void note(const Wait& wait) const {
+    KM_INLINE void record_wait(const Wait& wait) const {
         if (status_->gave == kGaveNone) {
             status_->wait = wait.where;
             status_->a = wait.a, status_->b = wait.b, status_->c = wait.c;

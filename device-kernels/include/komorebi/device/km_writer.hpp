@@ -1,4 +1,4 @@
-// The writer's loop. It also speaks for its core: it tells the dispatcher when the three kernels
+// The writer's loop. It also reports for its core: it tells the dispatcher when the three kernels
 // are ready, and when each command is done.
 #pragma once
 
@@ -38,16 +38,16 @@ private:
         const auto started = [&]() KM_LAMBDA {
             return status[kStReader].started && status[kStCompute].started;
         };
-        if (!await(started, {kWhereCheckin})) {
+        if (!await(started, {kWhereKernelsStart})) {
             return false;
         }
-        tell_dispatcher(offsetof(km_mailbox_t, ready));
+        signal_dispatcher(offsetof(km_mailbox_t, ready));
         return true;
     }
 
     KM_RUNTIME bool next(uint32_t number, km_command_t& command) {
         result_ = 0;
-        const uint32_t slot = await_offer(number, block().writer_took, kWhereWriter);
+        const uint32_t slot = await_offer(number, block().writer_took, kWhereWriterIdle);
         return slot < KM_RING_SLOTS && take(slot, command);
     }
 
@@ -71,17 +71,17 @@ private:
         const auto others_done = [&]() KM_LAMBDA {
             return !newer(number, control.reader_done) && !newer(number, control.compute_done);
         };
-        if (!await(others_done, {kWhereCdone}, 0)) {
+        if (!await(others_done, {kWhereOtherKernels}, 0)) {
             return;
         }
         if (stop()) {
-            give_up(kGaveStop, {kWhereComplete});
+            give_up(kGaveStop, {kWhereReport});
             return;
         }
         target::charge(cost::kReport);
-        end_talk(command);
+        release_ports(command);
         control.reported = command.sequence;
-        tell_dispatcher(offsetof(km_mailbox_t, reports) + chunk);
+        signal_dispatcher(offsetof(km_mailbox_t, reports) + chunk);
     }
 
     uint32_t result_ = 0;

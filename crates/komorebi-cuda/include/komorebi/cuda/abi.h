@@ -12,12 +12,12 @@ constexpr uint32_t kThreads = 320;
 constexpr uint32_t kBuffers = 64;
 constexpr uint32_t kSemaphores = 16;
 constexpr uint32_t kArguments = 344;
-constexpr uint32_t kTransfers = 32;  // that a mover can have queued
+constexpr uint32_t kTransfers = 32;  // transfers that a mover can have queued
 constexpr uint32_t kSlots = 8;       // parcels that a sender can have on their way
 constexpr uint32_t kParcelBytes = 8192;
 constexpr uint32_t kInboxEntries = 8192;  // more than the slots of all senders, so it is never full
-constexpr uint32_t kRequests = 32;        // that the host can have open
-constexpr uint32_t kHeldWords = 132;      // of a compute thread: see `registers.h`
+constexpr uint32_t kRequests = 32;        // requests that the host can have open
+constexpr uint32_t kHeldWords = 132;      // words of a compute thread's state: see `registers.h`
 constexpr uint32_t kDispatcherNoc = 16, kDramNoc = 17;  // as both x and y
 
 enum Role : uint32_t { kReader, kCompute, kWriter };
@@ -33,7 +33,7 @@ enum Kind : uint32_t {
     kWriteBarrier,
 };
 
-/// Why a kernel was stopped, with the numbers that go with it. `src/fault.rs` words them.
+/// Why a kernel was stopped, with the numbers that go with it. `src/fault.rs` has the messages.
 enum Fault : uint32_t {
     kNoFault,
     kAssertion,     // line

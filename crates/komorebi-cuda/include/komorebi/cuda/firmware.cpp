@@ -13,17 +13,17 @@ namespace km::cuda {
 constexpr uint64_t kOrphanNanoseconds = 10'000'000'000;
 
 /// Carries out the transfers of one mover.
-class Engine {
+class TransferWarp {
 public:
-    KM_INLINE explicit Engine(uint32_t mover)
+    KM_INLINE explicit TransferWarp(uint32_t mover)
         : role_(mover == 0 ? kReader : kWriter),
           queue_(core().queues[mover]),
           sender_(1 + 2 * core_number() + mover) {}
 
     [[noreturn]] KM_INLINE void run() {
         for (uint32_t taken = 0;;) {
-            while (agreed(queue_.posted) == taken) {
-                nap_or_leave();
+            while (from_lane_zero(queue_.posted) == taken) {
+                back_off_or_exit();
             }
             fence_core();
             sync_warp();
@@ -45,7 +45,7 @@ private:
             return finish_copies();
         }
         if (kind == kWriteBarrier) {
-            return sender_.settle();
+            return sender_.await_delivery();
         }
         const bool one_word = kind == kIncrement || kind == kWord;
         if (!one_word) {
@@ -138,15 +138,15 @@ KM_INLINE void serve_host() {
             heartbeat = words.z, heard = now;
         }
         // The timer may be set back.
-        const bool orphaned = agreed(now > heard && now - heard > kOrphanNanoseconds);
-        const uint32_t sent = agreed(words.x);
-        if (sent == served && (agreed(words.y) || orphaned)) {
+        const bool orphaned = from_lane_zero(now > heard && now - heard > kOrphanNanoseconds);
+        const uint32_t sent = from_lane_zero(words.x);
+        if (sent == served && (from_lane_zero(words.y) || orphaned)) {
             host.orphaned = orphaned;
             board().leave = 1;
             return;
         }
         if (sent == served) {
-            nap();
+            back_off();
             continue;
         }
         fence_host();
@@ -159,7 +159,7 @@ KM_INLINE void serve_host() {
             } else {
                 sender.send(Kind(header.x), {header.w}, header.y, request.data + header.y % 16,
                             header.z);
-                sender.settle();
+                sender.await_delivery();
             }
             fence_core();
         }
@@ -197,7 +197,7 @@ extern "C" __global__ void __launch_bounds__(km::cuda::kThreads, 1)
             asm volatile("// km_call %0" ::"r"(settings().kernels[role]) : "memory");
         }
     } else if (warp() < 8) {
-        Engine(warp() - 6).run();
+        TransferWarp(warp() - 6).run();
     } else if (warp() == 8) {
         serve_inbox();
         core().leave = 1;

@@ -22,7 +22,7 @@ KM_INLINE Tile front_tile(uint32_t cb, uint32_t page) {
 }
 
 /// The number of an element, in the order that they are stored.
-KM_INLINE uint32_t place(const Tile& tile, uint32_t row, uint32_t column) {
+KM_INLINE uint32_t element_index(const Tile& tile, uint32_t row, uint32_t column) {
     const uint32_t face = row / 16 * 2 + column / 16;
     return (face * min(tile.rows, 16u) + row % 16) * 16 + column % 16;
 }
@@ -33,26 +33,26 @@ KM_INLINE uint32_t magnitudes(const Tile& tile) {
 }
 
 template <DataFormat F>
-struct Known {
+struct FormatTag {
     static constexpr DataFormat format = F;
 };
 
-/// Calls `body(Known<format>())`.
+/// Calls `body(FormatTag<format>())`.
 template <class Body>
 KM_INLINE void with_format(DataFormat format, Body body) {
-    const auto tried = [&](auto known) KM_LAMBDA {
-        if constexpr (in_use(decltype(known)::format)) {
-            if (format == decltype(known)::format) {
-                body(known);
+    const auto tried = [&](auto tag) KM_LAMBDA {
+        if constexpr (in_use(decltype(tag)::format)) {
+            if (format == decltype(tag)::format) {
+                body(tag);
                 return true;
             }
         }
         return false;
     };
     using enum DataFormat;
-    if (!(tried(Known<Float16_b>()) || tried(Known<Float32>()) || tried(Known<Bfp8_b>()) ||
-          tried(Known<Bfp4_b>()) || tried(Known<Int32>()) || tried(Known<UInt32>()) ||
-          tried(Known<UInt16>()) || tried(Known<UInt8>()))) {
+    if (!(tried(FormatTag<Float16_b>()) || tried(FormatTag<Float32>()) ||
+          tried(FormatTag<Bfp8_b>()) || tried(FormatTag<Bfp4_b>()) || tried(FormatTag<Int32>()) ||
+          tried(FormatTag<UInt32>()) || tried(FormatTag<UInt16>()) || tried(FormatTag<UInt8>()))) {
         fault(kNoArithmetic, uint32_t(format));
     }
 }
@@ -66,11 +66,11 @@ KM_INLINE uint32_t widen(uint32_t exponent, uint32_t element) {
 
 /// One element. Those below a short tile are zero.
 template <DataFormat F>
-KM_INLINE float element(Known<F>, const Tile& tile, uint32_t row, uint32_t column) {
+KM_INLINE float element(FormatTag<F>, const Tile& tile, uint32_t row, uint32_t column) {
     if (row >= tile.rows) {
         return 0.0f;
     }
-    const uint32_t index = place(tile, row, column);
+    const uint32_t index = element_index(tile, row, column);
     uint32_t bits;
     if constexpr (F == DataFormat::Float16_b || F == DataFormat::UInt16) {
         bits = uint32_t{at<uint16_t>(tile.address)[index]} << (F == DataFormat::UInt16 ? 0 : 16);
@@ -87,7 +87,7 @@ KM_INLINE float element(Known<F>, const Tile& tile, uint32_t row, uint32_t colum
     return __uint_as_float(bits);
 }
 
-struct Spot {
+struct Position {
     uint32_t row, column;
 };
 
@@ -95,10 +95,10 @@ struct Spot {
 template <class Source>
 KM_INLINE Face gather(const Tile& tile, Source source) {
     Face face;
-    with_format(tile.format, [&](auto known) KM_LAMBDA {
+    with_format(tile.format, [&](auto tag) KM_LAMBDA {
         face = face_of([&](uint32_t index) KM_LAMBDA {
-            const Spot spot = source(row_of(index), column_of(index));
-            return element(known, tile, spot.row, spot.column);
+            const Position position = source(row_of(index), column_of(index));
+            return element(tag, tile, position.row, position.column);
         });
     });
     return face;
@@ -107,7 +107,7 @@ KM_INLINE Face gather(const Tile& tile, Source source) {
 /// The face that starts at (top, left) of a tile, or of its transpose.
 KM_INLINE Face load_face(const Tile& tile, uint32_t top, uint32_t left, bool transposed = false) {
     return gather(tile, [&](uint32_t row, uint32_t column) KM_LAMBDA {
-        return transposed ? Spot{left + column, top + row} : Spot{top + row, left + column};
+        return transposed ? Position{left + column, top + row} : Position{top + row, left + column};
     });
 }
 
@@ -137,8 +137,8 @@ KM_INLINE uint32_t row_exponent(const Face& face, uint32_t index) {
 
 /// Stores this warp's face of a tile, two neighbours at a time.
 KM_INLINE void store_face(const Tile& tile, const Face& face) {
-    with_format(tile.format, [&](auto known) KM_LAMBDA {
-        constexpr DataFormat format = decltype(known)::format;
+    with_format(tile.format, [&](auto tag) KM_LAMBDA {
+        constexpr DataFormat format = decltype(tag)::format;
         constexpr bool block = format == DataFormat::Bfp8_b || format == DataFormat::Bfp4_b;
 #pragma unroll
         for (uint32_t index = 0; index < 8; index += 2) {
@@ -147,7 +147,7 @@ KM_INLINE void store_face(const Tile& tile, const Face& face) {
             if (row >= tile.rows) {
                 continue;
             }
-            const uint32_t pair = place(tile, row, face_left() + column_of(index)) / 2;
+            const uint32_t pair = element_index(tile, row, face_left() + column_of(index)) / 2;
             const float low = face.value[index], high = face.value[index + 1];
             const uint2 bits = {__float_as_uint(low), __float_as_uint(high)};
             if (block && column_of(index) == 0) {

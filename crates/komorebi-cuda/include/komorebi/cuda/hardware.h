@@ -34,7 +34,8 @@ KM_INLINE uint32_t shared_address(uint32_t address) {
     return static_cast<uint32_t>(__cvta_generic_to_shared(km_shared)) + address;
 }
 
-/// The words that change while the kernels run, and those that do not.
+/// The same structure twice: for the words that change while kernels run, and for the constant
+/// ones.
 KM_INLINE volatile Core& core() { return *at<Core>(0); }
 KM_INLINE const Core& settings() { return *at<Core>(0); }
 
@@ -49,8 +50,8 @@ KM_INLINE void fence_host() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
 /// The lanes meet, and each sees what the others have stored.
 KM_INLINE void sync_warp(uint32_t lanes = kAllLanes) { __syncwarp(lanes); }
 
-/// Goes in every loop that polls.
-KM_INLINE void nap() { asm volatile("nanosleep.u32 20;" ::: "memory"); }
+/// A short sleep, for every loop that polls.
+KM_INLINE void back_off() { asm volatile("nanosleep.u32 20;" ::: "memory"); }
 
 [[noreturn]] KM_INLINE void exit_thread() {
     asm volatile("exit;" ::: "memory");

@@ -16,7 +16,7 @@ constexpr Role kRole = KM_ROLE;
 template <class Ready>
 KM_INLINE void wait_until(Ready ready) {
     while (!ready()) {
-        nap();
+        back_off();
     }
     fence_core();
 }

@@ -24,10 +24,10 @@ KM_INLINE Fragment load_fragment(const Tile& tile, uint32_t top, uint32_t left, 
     Fragment fragment;
     if (transposed) {
         load_matrices<true>(fragment.word,
-                            tile.address + 2 * place(tile, across + lane() % 8, down));
+                            tile.address + 2 * element_index(tile, across + lane() % 8, down));
     } else {
         load_matrices<false>(fragment.word,
-                             tile.address + 2 * place(tile, down + lane() % 8, across));
+                             tile.address + 2 * element_index(tile, down + lane() % 8, across));
     }
     return fragment;
 }
@@ -53,10 +53,11 @@ KM_INLINE void add_any_product(Face& sums, const Tile& left, const Tile& right, 
 #pragma unroll 1
         for (uint32_t k = 0; k < 32; k++) {
             const Face a = gather(left, [&](uint32_t row, uint32_t) KM_LAMBDA {
-                return Spot{face_top() + row, k};
+                return Position{face_top() + row, k};
             });
             const Face b = gather(right, [&](uint32_t, uint32_t column) KM_LAMBDA {
-                return transposed ? Spot{face_left() + column, k} : Spot{k, face_left() + column};
+                return transposed ? Position{face_left() + column, k}
+                                  : Position{k, face_left() + column};
             });
             sums = face_of([&](uint32_t i)
                                KM_LAMBDA { return fmaf(a.value[i], b.value[i], sums.value[i]); });
@@ -81,7 +82,8 @@ KM_INLINE void matmul_block(uint32_t left, uint32_t right, uint32_t left_tile, u
     }
     front_tile(left, left_tile + (rows - 1) * depth), front_tile(right, right_tile + columns - 1);
     const Tile first_a = front_tile(left, left_tile), first_b = front_tile(right, right_tile);
-    const uint32_t a_step = depth * extent(left).page_bytes, b_step = extent(right).page_bytes;
+    const uint32_t a_step = depth * buffer_layout(left).page_bytes,
+                   b_step = buffer_layout(right).page_bytes;
     const bool transposed = is_on(kTransposesRight);
     check_registers(to, count);
 
@@ -117,7 +119,7 @@ KM_INLINE void matmul_block(uint32_t left, uint32_t right, uint32_t left_tile, u
         set_register<decltype(index)::value>(sums);
         step();
     });
-    hold<kWritten>(held<kWritten>() | ((1u << count) - 1) << to);
+    set_thread_state<kWritten>(thread_state<kWritten>() | ((1u << count) - 1) << to);
 }
 
 }  // namespace km::cuda

@@ -13,14 +13,14 @@
 namespace km::cuda {
 
 /// Lane 0's value. Lanes that poll a word may see it change at different times.
-KM_INLINE uint32_t agreed(uint32_t value) { return __shfl_sync(kAllLanes, value, 0); }
+KM_INLINE uint32_t from_lane_zero(uint32_t value) { return __shfl_sync(kAllLanes, value, 0); }
 
 /// For a loop that polls: ends the warp if the launch has ended.
-KM_INLINE void nap_or_leave() {
-    if (agreed(core().leave)) {
+KM_INLINE void back_off_or_exit() {
+    if (from_lane_zero(core().leave)) {
         exit_thread();
     }
-    nap();
+    back_off();
 }
 
 /// Copies between any two memories. A chunk or a word that is aligned in both arrives whole.
@@ -87,12 +87,12 @@ KM_INLINE void serve_inbox() {
     for (uint32_t ticket = 0;;) {
         volatile uint32_t& entry = inbox(core_number()).entries[ticket % kInboxEntries];
         const uint32_t found = entry, leave = board().leave;
-        if (agreed(leave)) {
+        if (from_lane_zero(leave)) {
             return;
         }
-        const uint32_t number = agreed(found);
+        const uint32_t number = from_lane_zero(found);
         if (number == 0) {
-            nap();
+            back_off();
             continue;
         }
         fence_gpu();
@@ -126,7 +126,7 @@ public:
         for (uint32_t done = 0; done < bytes; done += kParcelBytes) {
             const uint32_t part = min(bytes - done, kParcelBytes);
             if (used_ == kSlots) {
-                settle();
+                await_delivery();
             }
             const uint32_t number = first_ + used_++;
             volatile Parcel& next = parcel(number);
@@ -139,16 +139,16 @@ public:
             }
             announce(number, to);
             if (kind == kRead) {
-                settle();
+                await_delivery();
                 copy(local + done, next.data + address % 16, part);
             }
         }
     }
 
     /// Waits until all that this warp has sent or stored has landed.
-    KM_INLINE void settle() {
+    KM_INLINE void await_delivery() {
         while (__any_sync(kAllLanes, lane() < used_ && parcel(first_ + lane()).pending != 0)) {
-            nap_or_leave();
+            back_off_or_exit();
         }
         fence_gpu();
         sync_warp();

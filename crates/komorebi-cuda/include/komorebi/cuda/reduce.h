@@ -1,7 +1,8 @@
 // Sums and maxima of a tile's rows, columns or elements.
 //
-// Results go to a register's first column, row or element, and join what is there. The first row of
-// each face of the scaler tile weighs the elements; those of a whole tile are weighed twice.
+// Results go to a register's first column, row or element, and are combined with what is there. The
+// first row of each face of the scaler tile weights the elements; those of a whole tile are
+// weighted twice.
 #pragma once
 
 #include "komorebi/api/compute.h"
@@ -10,10 +11,10 @@
 namespace km::cuda {
 
 template <PoolType pool>
-struct Pool {
+struct Reducer {
     static constexpr bool kMax = pool == PoolType::MAX;
 
-    KM_INLINE static float nothing() { return __uint_as_float(kMax ? 0xFF800000 : 0); }
+    KM_INLINE static float identity() { return __uint_as_float(kMax ? 0xFF800000 : 0); }
     KM_INLINE static float join(float a, float b) { return kMax ? fmaxf(a, b) : a + b; }
 
     /// Joins the values of the lanes whose numbers differ only in the bits from `First` to `Last`.
@@ -26,24 +27,25 @@ struct Pool {
         return value;
     }
 
-    /// The face at (top, left) of `data`, weighed.
+    /// The face at (top, left) of `data`, weighted.
     template <ReduceDim dim>
-    KM_INLINE static Face weighed(const Tile& data, const Tile& scaler, uint32_t top,
-                                  uint32_t left) {
+    KM_INLINE static Face weighted(const Tile& data, const Tile& scaler, uint32_t top,
+                                   uint32_t left) {
         const Face values = load_face(data, top, left);
         Face weights = gather(scaler, [&](uint32_t row, uint32_t column) KM_LAMBDA {
-            return Spot{top % scaler.rows, left + (dim == ReduceDim::REDUCE_ROW ? column : row)};
+            return Position{top % scaler.rows,
+                            left + (dim == ReduceDim::REDUCE_ROW ? column : row)};
         });
         if constexpr (dim == ReduceDim::REDUCE_SCALAR) {
             const Face again = gather(scaler, [&](uint32_t, uint32_t column) KM_LAMBDA {
-                return Spot{(data.rows - 1) / 16 * 16 % scaler.rows, 16 + column};
+                return Position{(data.rows - 1) / 16 * 16 % scaler.rows, 16 + column};
             });
             weights =
                 face_of([&](uint32_t i) KM_LAMBDA { return weights.value[i] * again.value[i]; });
         }
         return face_of([&](uint32_t i) KM_LAMBDA {
             const bool counts = top + row_of(i) < data.rows && weights.value[i] != 0.0f;
-            return counts ? values.value[i] * weights.value[i] : nothing();
+            return counts ? values.value[i] * weights.value[i] : identity();
         });
     }
 };
@@ -51,22 +53,22 @@ struct Pool {
 template <PoolType pool, ReduceDim dim>
 KM_INLINE void reduce_tile(uint32_t cb, uint32_t scaler, uint32_t tile, uint32_t scaler_tile,
                            uint32_t to) {
-    using P = Pool<pool>;
+    using P = Reducer<pool>;
     constexpr bool folds_rows = dim != ReduceDim::REDUCE_ROW;
     constexpr bool folds_columns = dim != ReduceDim::REDUCE_COL;
     const Tile data = front_tile(cb, tile), weights = front_tile(scaler, scaler_tile);
     Face result = get_register(to);
-    const bool fresh = (held<kWritten>() >> to & 1) == 0;
+    const bool fresh = (thread_state<kWritten>() >> to & 1) == 0;
 
     // A warp that has results reads all the faces that they come from.
     if ((!folds_rows || face_top() == 0) && (!folds_columns || face_left() == 0)) {
-        Face all = face_of([](uint32_t) KM_LAMBDA { return P::nothing(); });
+        Face all = face_of([](uint32_t) KM_LAMBDA { return P::identity(); });
 #pragma unroll 1
         for (uint32_t face = 0; face < (folds_rows && folds_columns ? 4 : 2); face++) {
             const uint32_t top = folds_rows ? face % 2 * 16 : face_top();
             const uint32_t left =
                 !folds_columns ? face_left() : (folds_rows ? face / 2 : face) * 16;
-            const Face next = P::template weighed<dim>(data, weights, top, left);
+            const Face next = P::template weighted<dim>(data, weights, top, left);
             all =
                 face_of([&](uint32_t i) KM_LAMBDA { return P::join(all.value[i], next.value[i]); });
         }

@@ -19,7 +19,7 @@ namespace km::cuda {
 constexpr uint32_t kComputeThreads = 32 * kComputeWarps;
 constexpr uint32_t kRegisters = (DST_ACCUM_MODE ? 4 : 8) * (KM_FULL_SYNC ? 2 : 1);
 
-/// The words that follow the registers.
+/// The words of a thread's state that follow the registers.
 enum : uint32_t {
     kWritten = 128,  // a bit for each register that was written since the acquire
     kModes,
@@ -29,7 +29,7 @@ enum : uint32_t {
 static_assert(kColumnSum + 1 == kHeldWords);
 
 /// Where a thread's word is in the GPU's memory, when it is kept there or shown to other threads.
-KM_INLINE uint32_t& held_in_memory(uint32_t word, uint32_t owner = thread()) {
+KM_INLINE uint32_t& state_in_memory(uint32_t word, uint32_t owner = thread()) {
     const uint32_t index = (core_number() * kHeldWords + word) * kComputeThreads + owner;
     return reinterpret_cast<uint32_t*>(settings().held)[index];
 }
@@ -37,26 +37,26 @@ KM_INLINE uint32_t& held_in_memory(uint32_t word, uint32_t owner = thread()) {
 #ifdef KM_HELD_IN_MEMORY
 
 template <uint32_t Word>
-KM_INLINE uint32_t held() {
-    return held_in_memory(Word);
+KM_INLINE uint32_t thread_state() {
+    return state_in_memory(Word);
 }
 
 template <uint32_t Word>
-KM_INLINE void hold(uint32_t value) {
-    held_in_memory(Word) = value;
+KM_INLINE void set_thread_state(uint32_t value) {
+    state_in_memory(Word) = value;
 }
 
 #else
 
 template <uint32_t Word>
-KM_INLINE uint32_t held() {
+KM_INLINE uint32_t thread_state() {
     uint32_t value;
     asm volatile("mov.b32 %0, km_held%1;" : "=r"(value) : "n"(Word));
     return value;
 }
 
 template <uint32_t Word>
-KM_INLINE void hold(uint32_t value) {
+KM_INLINE void set_thread_state(uint32_t value) {
     asm volatile("mov.b32 km_held%1, %0;" ::"r"(value), "n"(Word));
 }
 
@@ -66,18 +66,19 @@ KM_INLINE void start_registers() {
 #ifndef KM_HELD_IN_MEMORY
     asm volatile(".reg .b32 km_held<%0>;" ::"n"(kHeldWords));
 #endif
-    hold<kWritten>(0), hold<kModes>(0), hold<kIsAlone>(0);
+    set_thread_state<kWritten>(0), set_thread_state<kModes>(0), set_thread_state<kIsAlone>(0);
 }
 
-/// The warp's lanes meet. Every call that needs all threads makes this one.
+/// Synchronises the warp. Every call that needs all threads starts with this.
 KM_INLINE void converge() {
-    if (held<kIsAlone>()) {
+    if (thread_state<kIsAlone>()) {
         fault(kAlone);
     }
     sync_warp();
 }
 
-/// All 128 threads meet, see each other's stores, and get thread 0's value.
+/// A barrier for all 128 threads, after which they see each other's stores. Returns thread 0's
+/// value.
 ///
 /// It polls, since a thread that waits at a hardware barrier cannot be told to leave. No warp is
 /// more than one meeting ahead of another, so two words are enough for the value.
@@ -148,7 +149,7 @@ template <uint32_t Index>
 KM_INLINE Face get_register() {
     Face face;
     unrolled<8>([&](auto i) KM_LAMBDA {
-        face.value[i.value] = __uint_as_float(held<8 * Index + decltype(i)::value>());
+        face.value[i.value] = __uint_as_float(thread_state<8 * Index + decltype(i)::value>());
     });
     return face;
 }
@@ -156,7 +157,7 @@ KM_INLINE Face get_register() {
 template <uint32_t Index>
 KM_INLINE void set_register(const Face& face) {
     unrolled<8>([&](auto i) KM_LAMBDA {
-        hold<8 * Index + decltype(i)::value>(__float_as_uint(face.value[i.value]));
+        set_thread_state<8 * Index + decltype(i)::value>(__float_as_uint(face.value[i.value]));
     });
 }
 
@@ -188,7 +189,7 @@ KM_INLINE void set_register(uint32_t index, const Face& face) {
             set_register<decltype(next)::value>(face);
         }
     });
-    hold<kWritten>(held<kWritten>() | 1u << index);
+    set_thread_state<kWritten>(thread_state<kWritten>() | 1u << index);
 }
 
 /// What the inits have set: bits of the word kModes.
@@ -202,9 +203,9 @@ enum Mode : uint32_t {
     kTransposesFaces = 64,
 };
 
-KM_INLINE bool is_on(Mode mode) { return held<kModes>() & mode; }
+KM_INLINE bool is_on(Mode mode) { return thread_state<kModes>() & mode; }
 KM_INLINE void set_mode(Mode mode, bool on) {
-    hold<kModes>((held<kModes>() & ~mode) | (on ? mode : 0u));
+    set_thread_state<kModes>((thread_state<kModes>() & ~mode) | (on ? mode : 0u));
 }
 
 }  // namespace km::cuda
@@ -217,14 +218,14 @@ KM_INLINE void set_mode(Mode mode, bool on) {
 
 // On a card, each of these keeps its code for one of three processors. Here thread 0 runs it, so it
 // may hold plain code and the runtime's waits, but no call on tiles or buffers.
-#define KM_ALONE(...)                              \
-    do {                                           \
-        if (km::cuda::thread() == 0) {             \
-            km::cuda::hold<km::cuda::kIsAlone>(1); \
-            KM_BARE(KM_OPEN __VA_ARGS__);          \
-            km::cuda::hold<km::cuda::kIsAlone>(0); \
-        }                                          \
-        km::cuda::rejoin();                        \
+#define KM_ALONE(...)                                          \
+    do {                                                       \
+        if (km::cuda::thread() == 0) {                         \
+            km::cuda::set_thread_state<km::cuda::kIsAlone>(1); \
+            KM_BARE(KM_OPEN __VA_ARGS__);                      \
+            km::cuda::set_thread_state<km::cuda::kIsAlone>(0); \
+        }                                                      \
+        km::cuda::rejoin();                                    \
     } while (0)
 #define UNPACK(...) KM_ALONE(__VA_ARGS__)
 #define MATH(...) KM_ALONE(__VA_ARGS__)

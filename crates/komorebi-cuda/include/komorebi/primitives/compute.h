@@ -16,8 +16,8 @@ KM_INLINE Face load_repeated(const Tile& tile, uint32_t row = 0) {
     constexpr bool one_row = part == BroadcastType::ROW || part == BroadcastType::SCALAR;
     constexpr bool one_column = part == BroadcastType::COL || part == BroadcastType::SCALAR;
     return gather(tile, [&](uint32_t down, uint32_t across) KM_LAMBDA {
-        return Spot{one_row ? (one_column ? 0 : row) : face_top() + down,
-                    one_column ? 0 : face_left() + across};
+        return Position{one_row ? (one_column ? 0 : row) : face_top() + down,
+                        one_column ? 0 : face_left() + across};
     });
 }
 
@@ -62,7 +62,7 @@ KM_INLINE void acquire_registers() {
     using namespace cuda;
     converge();
     unrolled<kRegisters>([](auto index) KM_LAMBDA { set_register<decltype(index)::value>({}); });
-    hold<kWritten>(0);
+    set_thread_state<kWritten>(0);
 }
 KM_INLINE void commit_registers() {}
 KM_INLINE void await_registers() {}
@@ -108,9 +108,9 @@ template <bool at_tile>
 KM_INLINE void pack_tile(uint32_t from, uint32_t cb, uint32_t tile) {
     using namespace cuda;
     if constexpr (!at_tile) {
-        tile = own(buffer(cb).packed);
+        tile = warp_value(buffer(cb).packed);
         converge();
-        set_own(buffer(cb).packed, tile + 1);
+        set_warp_value(buffer(cb).packed, tile + 1);
     }
     const Tile to = tile_at(cb, back_address(cb), tile);
     const Face all = get_register(from);

@@ -54,16 +54,16 @@ KM_INLINE void reserve_back(uint32_t cb, uint32_t pages) {
 KM_INLINE void push_back(uint32_t cb, uint32_t pages) {
     if constexpr (cuda::kRole == cuda::kCompute) {
         cuda::converge();
-        cuda::set_own(cuda::buffer(cb).packed, 0);
+        cuda::set_warp_value(cuda::buffer(cb).packed, 0);
     }
     cuda::advance(cb, cuda::buffer(cb).back, cuda::buffer(cb).pushed, pages);
 }
 
 KM_INLINE uint32_t buffer_front(uint32_t cb) { return cuda::front_address(cb); }
 KM_INLINE uint32_t buffer_back(uint32_t cb) { return cuda::back_address(cb); }
-KM_INLINE uint32_t buffer_base(uint32_t cb) { return cuda::extent(cb).base; }
-KM_INLINE uint32_t buffer_page_bytes(uint32_t cb) { return cuda::extent(cb).page_bytes; }
-KM_INLINE uint32_t buffer_pages(uint32_t cb) { return cuda::extent(cb).pages; }
+KM_INLINE uint32_t buffer_base(uint32_t cb) { return cuda::buffer_layout(cb).base; }
+KM_INLINE uint32_t buffer_page_bytes(uint32_t cb) { return cuda::buffer_layout(cb).page_bytes; }
+KM_INLINE uint32_t buffer_pages(uint32_t cb) { return cuda::buffer_layout(cb).pages; }
 KM_INLINE uint32_t front_page_address(uint32_t cb, uint32_t page) {
     return cuda::page_address(cb, buffer_front(cb), page, 1);
 }

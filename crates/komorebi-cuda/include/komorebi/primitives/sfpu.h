@@ -56,7 +56,7 @@ KM_INLINE void update_across_threads(uint32_t first, uint32_t count, auto value)
     for (uint32_t index = first; index < first + count; index++) {
         const Face face = get_register(index);
         unrolled<8>([&](auto i) KM_LAMBDA {
-            held_in_memory(8 * index + i.value) = __float_as_uint(face.value[i.value]);
+            state_in_memory(8 * index + i.value) = __float_as_uint(face.value[i.value]);
         });
     }
     meet();
@@ -71,7 +71,7 @@ KM_INLINE void update_across_threads(uint32_t first, uint32_t count, auto value)
 KM_INLINE float shown_element(uint32_t index, uint32_t row, uint32_t column) {
     const uint32_t owner = (row / 16 * 2 + column / 16) * 32 + row % 8 * 4 + column % 8 / 2;
     const uint32_t element = column % 2 + row / 8 % 2 * 2 + column / 8 % 2 * 4;
-    return __uint_as_float(held_in_memory(8 * index + element, owner));
+    return __uint_as_float(state_in_memory(8 * index + element, owner));
 }
 
 }  // namespace km::cuda
@@ -131,7 +131,7 @@ KM_INLINE void sfpu_reduce(uint32_t first, uint32_t count) {
 KM_INLINE void sfpu_running_sums(uint32_t x, bool first) {
     using namespace cuda;
     update_across_threads(x, 1, [&](uint32_t row, uint32_t column, float) KM_LAMBDA {
-        float sum = first ? 0.0f : __uint_as_float(held_in_memory(kColumnSum, column));
+        float sum = first ? 0.0f : __uint_as_float(state_in_memory(kColumnSum, column));
 #pragma unroll 1
         for (uint32_t above = 0; above <= row; above++) {
             sum += shown_element(x, above, column);
@@ -141,7 +141,7 @@ KM_INLINE void sfpu_running_sums(uint32_t x, bool first) {
     const Face sums = get_register(x);
     unrolled<8>([&](auto i) KM_LAMBDA {
         if (face_top() + row_of(i.value) == 31) {
-            held_in_memory(kColumnSum, face_left() + column_of(i.value)) =
+            state_in_memory(kColumnSum, face_left() + column_of(i.value)) =
                 __float_as_uint(sums.value[i.value]);
         }
     });

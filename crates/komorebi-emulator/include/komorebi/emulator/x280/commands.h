@@ -16,9 +16,11 @@ public:
         };
         command.sequence = handle;
         send(mailbox(offsetof(km_mailbox_t, thread_commands) + ring * sizeof command), command);
-        const km_door_t door = {sent_, host.noc[host.cluster - 1][0], address_of(me().answers), 0};
-        send(mailbox(offsetof(km_mailbox_t, thread_doors) + (host.cluster - 1) * sizeof door),
-             door);
+        const km_doorbell_t doorbell = {sent_, host.noc[host.cluster - 1][0],
+                                        address_of(me().answers), 0};
+        send(mailbox(offsetof(km_mailbox_t, thread_doorbells) +
+                     (host.cluster - 1) * sizeof doorbell),
+             doorbell);
     }
 
     int submit(const km_command_t& command, uint32_t& handle) {
@@ -34,13 +36,13 @@ public:
     bool is_open(uint32_t handle) { return handle != 0 && find_open(handle) != nullptr; }
     bool idle() { return take_answers(), answered_ == sent_; }
 
-    /// Takes the kept event of a command, or with 0 the oldest.
+    /// Takes the stored event of a command, or with 0 the oldest.
     bool take(uint32_t handle, kmx_event& event) {
         take_answers();
-        for (uint32_t place = 0; place < kept_count_; place++) {
-            if (handle == 0 || kept_[place].handle == handle) {
-                event = kept_[place];
-                forget(place);
+        for (uint32_t place = 0; place < event_count_; place++) {
+            if (handle == 0 || events_[place].handle == handle) {
+                event = events_[place];
+                remove_event(place);
                 return true;
             }
         }
@@ -48,7 +50,7 @@ public:
     }
 
 private:
-    static constexpr uint32_t kKept = 32;
+    static constexpr uint32_t kMaxEvents = 32;
 
     uint32_t* find_open(uint32_t handle) {
         take_answers();
@@ -64,24 +66,25 @@ private:
         return nullptr;
     }
 
-    void forget(uint32_t place) {
-        __real_memmove(kept_ + place, kept_ + place + 1, (--kept_count_ - place) * sizeof *kept_);
+    void remove_event(uint32_t place) {
+        __real_memmove(events_ + place, events_ + place + 1,
+                       (--event_count_ - place) * sizeof *events_);
     }
 
     void take_answers() {
         while (me().answers[answered_ % KM_THREAD_SLOTS].sequence == answered_ + 1) {
             const uint32_t* words = me().answers[answered_++ % KM_THREAD_SLOTS].words;
             *entry(words[0]) = 0;
-            if (kept_count_ == kKept) {
-                forget(0);
+            if (event_count_ == kMaxEvents) {
+                remove_event(0);
             }
-            kept_[kept_count_++] = {words[0], words[1] & 0xFF, words[1] >> 8, words[2]};
+            events_[event_count_++] = {words[0], words[1] & 0xFF, words[1] >> 8, words[2]};
         }
     }
 
-    uint32_t sent_, answered_, kept_count_;
+    uint32_t sent_, answered_, event_count_;
     uint32_t open_[KM_THREAD_SLOTS];
-    kmx_event kept_[kKept];
+    kmx_event events_[kMaxEvents];
 };
 
 inline Commands commands;
@@ -91,8 +94,8 @@ inline Commands commands;
 using namespace km::x280;
 
 int kmx_submit(const km_command_t* command, uint32_t* handle) {
-    uint32_t unwanted;
-    return in_main() ? commands.submit(*command, handle ? *handle : unwanted) : KMX_STOPPED;
+    uint32_t ignored;
+    return in_main() ? commands.submit(*command, handle ? *handle : ignored) : KMX_STOPPED;
 }
 
 int kmx_wait(uint32_t handle, uint64_t ticks, kmx_event* event) {
@@ -101,13 +104,13 @@ int kmx_wait(uint32_t handle, uint64_t ticks, kmx_event* event) {
     }
     const uint64_t until =
         ticks < deadline / KM_CYCLES_PER_TICK ? ticks * KM_CYCLES_PER_TICK : deadline;
-    const auto over = [&] { return standing() != KMX_OK || km::target::now() >= until; };
+    const auto over = [&] { return run_status() != KMX_OK || km::target::now() >= until; };
     await([&] { return !commands.is_open(handle) || over(); }, until);
     if (commands.is_open(handle)) {
-        return standing() == KMX_STOPPED ? KMX_STOPPED : KMX_LATE;
+        return run_status() == KMX_STOPPED ? KMX_STOPPED : KMX_LATE;
     }
-    kmx_event unwanted;
-    return handle != 0 && commands.take(handle, event ? *event : unwanted) ? KMX_OK : KMX_BAD;
+    kmx_event ignored;
+    return handle != 0 && commands.take(handle, event ? *event : ignored) ? KMX_OK : KMX_BAD;
 }
 
 int kmx_poll(kmx_event* event) {

@@ -1,7 +1,8 @@
 // One X280 core: its local memory, its clock, and writing to other cores.
 //
 // The four cores of a cluster are fibers that share one copy of the image, so a static here is the
-// cluster's, and what is a core's own is in its local memory. They never run at the same time.
+// cluster's, and each core keeps its own state in its local memory. They never run at the same
+// time.
 #pragma once
 
 #include "kmx.h"
@@ -20,9 +21,9 @@ enum Misdeed : uint32_t { kNoRegion, kOutsideRegion, kUnaligned };
 struct Job {
     uint64_t function;  // counted from `km_context`, since each cluster has its own copy
     uint64_t arg;
-    uint32_t everywhere;  // it takes the cluster too
-    uint32_t port;        // the number of the kmx_port_run() that it is part of, or 0
-    uint32_t from;        // the cluster whose core 0 waits for it
+    uint32_t takes_cluster;  // its first argument is the cluster
+    uint32_t port;           // the number of the kmx_port_run() that it is part of, or 0
+    uint32_t from;           // the cluster whose core 0 waits for it
     uint32_t count;
 };
 
@@ -51,7 +52,7 @@ inline uint32_t error;
 
 inline Local& me() { return *reinterpret_cast<Local*>(km_context.l1 + local_address); }
 
-/// Makes local memory as it is at this core's time.
+/// Applies the writes that have reached local memory by this core's time.
 inline void catch_up() {
     target::charge(kCallCycles);
     KM_CALL(x280_catch_up);
@@ -66,7 +67,7 @@ void await(Ready ready, uint64_t until = ~uint64_t{0}) {
 }
 
 /// KMX_OK, or why the thread should return.
-inline int standing() {
+inline int run_status() {
     return me().host.stop.value ? KMX_STOPPED : target::now() >= deadline ? KMX_LATE : KMX_OK;
 }
 

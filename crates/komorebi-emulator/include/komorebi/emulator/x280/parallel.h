@@ -5,21 +5,21 @@
 
 namespace km::x280 {
 
-/// Core 0's count of the jobs that it has given each core, and which are spawned and not joined.
-inline uint32_t given[KM_CLUSTERS][KM_CLUSTER_CORES];
+/// Core 0's count of the jobs that it has sent each core, and which are spawned and not joined.
+inline uint32_t jobs_sent[KM_CLUSTERS][KM_CLUSTER_CORES];
 inline uint32_t spawned;
 
 template <class Function>
-Job job(Function* function, uint64_t arg, bool everywhere, uint32_t port = 0) {
+Job job(Function* function, uint64_t arg, bool takes_cluster, uint32_t port = 0) {
     const uint64_t offset = reinterpret_cast<uint64_t>(function) - emulator::bits(&km_context);
-    return {offset, arg, everywhere, port, me().host.cluster, 0};
+    return {offset, arg, takes_cluster, port, me().host.cluster, 0};
 }
 
 inline void call(const Job job) {
     const uint64_t function = emulator::bits(&km_context) + job.function;
     const int cluster = me().host.cluster, core = me().host.core;
     me().in_job = true, me().port = job.port;
-    if (job.everywhere) {
+    if (job.takes_cluster) {
         reinterpret_cast<void (*)(int, int, uint64_t)>(function)(cluster, core, job.arg);
     } else {
         reinterpret_cast<void (*)(int, void*)>(function)(core, reinterpret_cast<void*>(job.arg));
@@ -27,16 +27,16 @@ inline void call(const Job job) {
     me().in_job = false, me().port = 0;
 }
 
-inline void give(uint32_t cluster, uint32_t core, Job job) {
-    job.count = ++given[cluster - 1][core];
+inline void send_job(uint32_t cluster, uint32_t core, Job job) {
+    job.count = ++jobs_sent[cluster - 1][core];
     send(cluster, core, me().jobs[cluster != me().host.cluster], job);
 }
 
 inline void join(uint32_t cluster, uint32_t core) {
-    await([&] { return me().done[cluster - 1][core].value == given[cluster - 1][core]; });
+    await([&] { return me().done[cluster - 1][core].value == jobs_sent[cluster - 1][core]; });
 }
 
-/// Holds this core to the thread's deadline, with a tenth and a millisecond more to return in.
+/// Makes the worker stop this core a tenth and a millisecond after the thread's deadline.
 inline void set_limit(uint64_t start) {
     KM_CALL(x280_limit, deadline + (deadline - start) / 10 + 1'350'000);
 }
@@ -63,7 +63,7 @@ inline void serve() {
 
 /// Calls `act(cluster, core)` for every other core of some clusters.
 template <class Act>
-void others(uint32_t clusters, Act act) {
+void for_other_cores(uint32_t clusters, Act act) {
     for (uint32_t cluster = 1; cluster <= KM_CLUSTERS; cluster++) {
         const uint32_t first = cluster == me().host.cluster;
         for (uint32_t core = first; (clusters >> cluster & 1) && core < KM_CLUSTER_CORES; core++) {
@@ -73,7 +73,7 @@ void others(uint32_t clusters, Act act) {
 }
 
 /// Waits until the lead can use every core.
-inline int gather() {
+inline int await_clusters() {
     if (!in_main() || kmx_cluster() != kmx_lead()) {
         return fail(KM_THREAD_PARALLEL);
     }
@@ -89,17 +89,18 @@ inline int gather() {
 }
 
 /// Calls a job on every core of some clusters, this one last.
-inline void spread(uint32_t clusters, const Job& job) {
-    others(clusters, [&](uint32_t cluster, uint32_t core) { give(cluster, core, job); });
+inline void call_on_all(uint32_t clusters, const Job& job) {
+    for_other_cores(clusters,
+                    [&](uint32_t cluster, uint32_t core) { send_job(cluster, core, job); });
     call(job);
 }
 
 inline void join_own() {
-    others(1u << kmx_cluster(), join);
+    for_other_cores(1u << kmx_cluster(), join);
     spawned = 0;
 }
 
-inline void tell_lead(Peer state) {
+inline void report_to_lead(Peer state) {
     send(kmx_lead(), 0, me().peers[kmx_cluster() - 1], chunk(state));
 }
 
@@ -120,7 +121,7 @@ int kmx_spawn(int core, void (*f)(int, void*), void* arg) {
         return KMX_FULL;
     }
     spawned |= 1u << core;
-    give(kmx_cluster(), core, job(f, reinterpret_cast<uint64_t>(arg), false));
+    send_job(kmx_cluster(), core, job(f, reinterpret_cast<uint64_t>(arg), false));
     return KMX_OK;
 }
 
@@ -141,17 +142,17 @@ int kmx_parallel(void (*f)(int, void*), void* arg) {
     } else if (spawned != 0) {
         return KMX_FULL;
     }
-    spread(1u << kmx_cluster(), job(f, reinterpret_cast<uint64_t>(arg), false));
+    call_on_all(1u << kmx_cluster(), job(f, reinterpret_cast<uint64_t>(arg), false));
     join_own();
     return KMX_OK;
 }
 
 int kmx_parallel_all(void (*f)(int, int, uint64_t), uint64_t arg) {
-    if (const int status = gather(); status != KMX_OK) {
+    if (const int status = await_clusters(); status != KMX_OK) {
         return status;
     }
-    spread(kmx_clusters(), job(f, arg, true));
-    others(kmx_clusters(), join);
+    call_on_all(kmx_clusters(), job(f, arg, true));
+    for_other_cores(kmx_clusters(), join);
     return KMX_OK;
 }
 
@@ -162,7 +163,7 @@ int kmx_serve() {
         return KMX_NONE;
     }
     join_own();
-    tell_lead(kServing);
+    report_to_lead(kServing);
     serve();
     set_limit(started);
     return KMX_OK;

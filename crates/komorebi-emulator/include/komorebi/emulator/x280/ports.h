@@ -12,7 +12,7 @@ inline uint32_t port_runs, port_command;
 inline void close_ports() {
     if (me().closed.value != port_runs) {
         me().closed.value = port_runs;
-        others(kmx_clusters(), [](uint32_t cluster, uint32_t core) {
+        for_other_cores(kmx_clusters(), [](uint32_t cluster, uint32_t core) {
             send(cluster, core, me().closed, chunk(port_runs));
         });
     }
@@ -43,14 +43,14 @@ using namespace km::x280;
 
 int kmx_port_run(const km_command_t* command, void (*f)(int, int, uint64_t), uint64_t arg,
                  kmx_event* event) {
-    int status = gather();
+    int status = await_clusters();
     if (status != KMX_OK || (status = commands.submit(*command, port_command)) != KMX_OK) {
         return status;
     }
-    spread(kmx_clusters(), job(f, arg, true, ++port_runs));
+    call_on_all(kmx_clusters(), job(f, arg, true, ++port_runs));
     status = kmx_wait(port_command, ~uint64_t{0}, event);
     close_ports();
-    others(kmx_clusters(), join);
+    for_other_cores(kmx_clusters(), join);
     return status;
 }
 
@@ -62,7 +62,7 @@ int kmx_port_open() {
     if (kmx_cluster() == kmx_lead() && me().host.core == 0 && !commands.is_open(port_command)) {
         close_ports();
     }
-    return me().closed.value != me().port && standing() == KMX_OK;
+    return me().closed.value != me().port && run_status() == KMX_OK;
 }
 
 int kmx_port_cores() { return me().host.args.cores; }

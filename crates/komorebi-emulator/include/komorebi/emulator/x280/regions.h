@@ -32,13 +32,14 @@ inline void fill(const Region& region, const char* from, uint64_t start, uint64_
 }
 
 inline void map_regions(kmx_args& args) {
-    for (const km_region_t& given : me().host.regions[me().host.cluster - 1]) {
-        if (given.bytes != 0) {
-            const uint64_t bytes = whole_lines(given.bytes);
+    for (const km_region_t& host_region : me().host.regions[me().host.cluster - 1]) {
+        if (host_region.bytes != 0) {
+            const uint64_t bytes = whole_lines(host_region.bytes);
             const auto room = [&] { return reinterpret_cast<char*>(KM_CALL(x280_cache, bytes)); };
-            Region& region = regions[args.nregions] = {room(), room(), given.address, bytes};
+            Region& region = regions[args.nregions] = {room(), room(), host_region.address, bytes};
             fill(region, memory(region.address, 0), 0, bytes);
-            args.region[args.nregions++] = {reinterpret_cast<uint64_t>(region.cached), given.bytes};
+            args.region[args.nregions++] = {reinterpret_cast<uint64_t>(region.cached),
+                                            host_region.bytes};
         }
     }
 }

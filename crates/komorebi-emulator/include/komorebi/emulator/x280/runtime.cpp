@@ -34,13 +34,14 @@ void finish(uint32_t code) {
         kmx_flush(id);
     }
     const bool lead = kmx_cluster() == kmx_lead();
-    others(lead ? kmx_clusters() : 1u << kmx_cluster(), [](uint32_t cluster, uint32_t core) {
-        if ((cluster == me().host.cluster) != (core == 0)) {
-            send(cluster, core, me().quit, chunk(1));
-        }
-    });
+    for_other_cores(lead ? kmx_clusters() : 1u << kmx_cluster(),
+                    [](uint32_t cluster, uint32_t core) {
+                        if ((cluster == me().host.cluster) != (core == 0)) {
+                            send(cluster, core, me().quit, chunk(1));
+                        }
+                    });
     if (!lead) {
-        tell_lead(kEnded);
+        report_to_lead(kEnded);
     }
     await([] { return commands.idle(); });
     end->error = error, end->code = has_result ? end->code : code;
@@ -76,7 +77,7 @@ uint64_t kmx_time() { return km::target::now() / KM_CYCLES_PER_TICK; }
 
 int kmx_stop_requested() {
     catch_up();
-    return standing() != KMX_OK;
+    return run_status() != KMX_OK;
 }
 
 void kmx_progress(uint32_t marker) {

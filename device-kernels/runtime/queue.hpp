@@ -1,24 +1,25 @@
-// Queued commands, which give a number of cores and take the first that are free.
+// Queued commands. Each gives only a number of cores, and runs on the first such range that is
+// free.
 #pragma once
 
 #include "ring.hpp"
 
 namespace km::dispatch {
 
-class Jobs {
+class Queue {
 public:
-    explicit Jobs(const Mailbox& mailbox) : mailbox_(mailbox) {
-        for (uint32_t index = 0; index < KM_JOB_SLOTS; index++) {
+    explicit Queue(const Mailbox& mailbox) : mailbox_(mailbox) {
+        for (uint32_t index = 0; index < KM_QUEUE_SLOTS; index++) {
             order_[index] = index;
         }
     }
 
     bool empty() const { return waiting_ == 0; }
-    bool full() const { return waiting_ == KM_JOB_SLOTS; }
+    bool full() const { return waiting_ == KM_QUEUE_SLOTS; }
 
     bool holds(uint32_t req) const {
         for (uint32_t place = 0; place < waiting_; place++) {
-            if (mailbox_->jobs[order_[place]].req == req) {
+            if (mailbox_->queued[order_[place]].req == req) {
                 return true;
             }
         }
@@ -28,22 +29,22 @@ public:
     /// The queue must not be full.
     void push(const km_command_t& command, Origin origin) {
         const uint32_t index = order_[waiting_++];
-        copy_command(mailbox_->jobs[index].command, command);
-        mailbox_->jobs[index].req = origin.req;
-        mailbox_->jobs[index].after[0] = origin.tag;  // a job has done its waiting
+        copy_command(mailbox_->queued[index].command, command);
+        mailbox_->queued[index].req = origin.req;
+        mailbox_->queued[index].after[0] = origin.tag;  // a queued command waits for no other
         overtaken_[index] = 0;
     }
 
-    /// Issues the first job that fits, if any does.
+    /// Issues the first command that fits, if any does.
     bool issue_one(Ring& ring) {
         for (uint32_t place = 0; place < waiting_ && place < kLookAhead && !ring.full(); place++) {
-            km_request_t job = read_request(mailbox_->jobs[order_[place]]);
-            if (find_cores(ring, job.command)) {
-                ring.issue(job.command, {job.req, job.after[0]});
+            km_request_t request = read_request(mailbox_->queued[order_[place]]);
+            if (find_cores(ring, request.command)) {
+                ring.issue(request.command, {request.req, request.after[0]});
                 remove(place);
                 return true;
             }
-            if (overtaken_[order_[place]] == kMostOvertakes) {
+            if (overtaken_[order_[place]] == kMaxOvertakes) {
                 break;
             }
         }
@@ -52,7 +53,7 @@ public:
 
 private:
     static constexpr uint32_t kLookAhead = 16;
-    static constexpr uint32_t kMostOvertakes = 1024;  // so that a wide job cannot starve
+    static constexpr uint32_t kMaxOvertakes = 1024;  // so that a wide command cannot starve
 
     /// Moves a command to the lowest cores of its program that nothing else is using.
     static bool find_cores(const Ring& ring, km_command_t& command) {
@@ -60,11 +61,11 @@ private:
         const uint32_t cores = count(command);
         for (uint32_t first = 0; first + cores <= range >> 16;) {
             command.group = make_group(first, cores);
-            const uint32_t obstacle = ring.obstacle(Workers::cores_of(command), true);
-            if (obstacle == 0) {
+            const uint32_t conflict = ring.conflict(Workers::cores_of(command), true);
+            if (conflict == 0) {
                 return true;
             }
-            first = (obstacle & 0xFFFF) + (obstacle >> 16) - (range & 0xFFFF);
+            first = (conflict & 0xFFFF) + (conflict >> 16) - (range & 0xFFFF);
         }
         return false;
     }
@@ -81,8 +82,9 @@ private:
     }
 
     const Mailbox& mailbox_;
-    uint8_t order_[KM_JOB_SLOTS];  // the waiting jobs, oldest first, and then the free entries
-    uint16_t overtaken_[KM_JOB_SLOTS] = {};
+    uint8_t
+        order_[KM_QUEUE_SLOTS];  // the waiting commands, oldest first, and then the free entries
+    uint16_t overtaken_[KM_QUEUE_SLOTS] = {};
     uint32_t waiting_ = 0;
 };
 
