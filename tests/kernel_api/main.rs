@@ -49,10 +49,20 @@ impl Cases {
         line_of(&self.0.lines().map(only).collect::<Vec<_>>().join("\n"), text)
     }
 
-    /// Whether the case on this line is compiled for the session's target.
-    fn exists(&self, line: u32, session: &Session) -> bool {
-        let directives = self.0.lines().take(line as usize).filter(|text| text.starts_with('#'));
-        session.target() != Target::Cuda || directives.last() != Some("#ifndef KM_CUDA")
+    /// The launches that run these cases on the session's target, without those that it lacks.
+    ///
+    /// The emulator runs each by itself, so that no case can lean on another's init. On `cuda`, where
+    /// a launch is slow and nothing checks inits, they all share one.
+    fn batches<T>(&self, session: &Session, cases: Vec<(u32, T)>) -> Vec<Vec<(u32, T)>> {
+        if session.target() != Target::Cuda {
+            return cases.into_iter().map(|case| vec![case]).collect();
+        }
+        let directive = |line: u32| {
+            self.0.lines().take(line as usize).filter(|text| text.starts_with('#')).last()
+        };
+        vec![
+            cases.into_iter().filter(|case| directive(case.0) != Some("#ifndef KM_CUDA")).collect(),
+        ]
     }
 
     /// No case may go unchecked.
@@ -89,6 +99,13 @@ fn holding(index: u32, tensor: &Tensor) -> (Buffer, u32, &Tensor) {
     (Buffer::tiles(index, tensor.pages(), tensor.format()), index, tensor)
 }
 
-fn run(session: &Session, program: &ProgramBuilder, line: u32) -> Result<()> {
-    session.launch(&program.clone().args(Kernel::Compute, [line]).build()?, PATIENCE).map(drop)
+/// Runs the cases on these lines. The kernel gets their number, and then each.
+fn run(
+    session: &Session,
+    program: &ProgramBuilder,
+    lines: impl IntoIterator<Item = u32>,
+) -> Result<()> {
+    let mut args = Vec::from_iter(lines);
+    args.insert(0, args.len() as u32);
+    session.launch(&program.clone().args(Kernel::Compute, args).build()?, PATIENCE).map(drop)
 }

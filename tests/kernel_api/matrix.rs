@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use komorebi::{
     Buffer, Format, ProgramBuilder, Session, Tensor,
-    ndarray::{Array2, s},
+    ndarray::{Array2, Array3, s},
 };
 
 use crate::{Cases, around, holding, run, small, small_on_any_target};
@@ -120,7 +120,8 @@ fn matrix(values: fn(usize, usize) -> f32) -> Array2<f32> {
     Array2::from_shape_fn((32, 64), |(row, column)| values(row, column))
 }
 
-fn program(session: &Session) -> (ProgramBuilder, Tensor) {
+/// With room in its output for this many cases.
+fn program(session: &Session, cases: usize) -> (ProgramBuilder, Tensor) {
     let tensor = |values, format| session.tensor(&matrix(values), format).unwrap();
     let inputs = [
         tensor(a, Format::Bf16),
@@ -130,7 +131,7 @@ fn program(session: &Session) -> (ProgramBuilder, Tensor) {
         tensor(untilized, Format::F32),
     ];
     let inputs: Vec<_> = (0..).zip(&inputs).map(|(index, input)| holding(index, input)).collect();
-    let output = session.zeros([32, 64], Format::F32).unwrap();
+    let output = session.zeros([cases, 32, 64], Format::F32).unwrap();
     let program = around("matrix.cpp", &inputs, &output).fp32_accumulate(true);
     (program.buffer(Buffer::tiles(5, 1, Format::F32)), output)
 }
@@ -139,18 +140,20 @@ fn program(session: &Session) -> (ProgramBuilder, Tensor) {
 fn any_target_operations_on_tiles_give_exact_results() {
     let (session, cases) = (small_on_any_target(), Cases::of("matrix.cpp"));
     cases.assert_all(CASES.iter().map(|case| case.0));
-    let (program, output) = program(&session);
-    let present = CASES.iter().filter(|(text, _)| cases.exists(cases.line(text), &session));
-    let wrong = present.filter_map(|&(text, reference)| {
-        let got = run(&session, &program, cases.line(text)).and_then(|()| output.read());
-        match got {
-            Ok::<Array2<f32>, _>(got) => {
-                (got != matrix(reference)).then(|| format!("{text}: {got}"))
-            }
-            Err(error) => Some(format!("{text}: {error}")),
+    let mut wrong = Vec::new();
+    for batch in
+        cases.batches(&session, CASES.iter().map(|case| (cases.line(case.0), case)).collect())
+    {
+        let (program, output) = program(&session, batch.len());
+        if let Err(error) = run(&session, &program, batch.iter().map(|case| case.0)) {
+            wrong.push(format!("{}: {error}", batch[0].1.0));
+            continue;
         }
-    });
-    let wrong: Vec<_> = wrong.collect();
+        let results: Array3<f32> = output.read().unwrap();
+        for ((_, (text, reference)), got) in batch.into_iter().zip(results.outer_iter()) {
+            wrong.extend((got != matrix(*reference)).then(|| format!("{text}: {got}")));
+        }
+    }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
@@ -160,7 +163,7 @@ fn slices_of_tiles_and_registers_are_printed() {
     let heard = Arc::clone(&lines);
     let listener = small().on_print(move |_, _, line| heard.lock().unwrap().push(line.to_owned()));
     let session = listener.open().unwrap();
-    run(&session, &program(&session).0, Cases::of("matrix.cpp").line("print")).unwrap();
+    run(&session, &program(&session, 1).0, [Cases::of("matrix.cpp").line("print")]).unwrap();
 
     let mut want = [0, 16].map(|row| format!("{:.1} {:.1}", a(row, 32), a(row, 48))).to_vec();
     // In the page's own order, rows 8 and 9 are the first four of the second face.

@@ -41,7 +41,7 @@ fn attempt(session: &Session, name: &str) -> Result<Array2<f32>> {
     let program = around("mistakes.cpp", &inputs, &output)
         .buffer(Buffer::tiles(3, 1, Format::Bfp8))
         .fp32_accumulate(name.ends_with("fp32"));
-    run(session, &program, Cases::of("mistakes.cpp").line(&format!("// {name}")))?;
+    run(session, &program, [Cases::of("mistakes.cpp").line(&format!("// {name}"))])?;
     output.read()
 }
 

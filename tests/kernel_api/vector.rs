@@ -1,15 +1,15 @@
 //! The vector unit's functions and SFPI, against references in f64.
 
 use komorebi::{
-    Element, Format, Kernel, Session, Target, Tensor,
+    Element, Format, Session, Tensor,
     ndarray::{Array2, Array3, Zip, s},
 };
 
 use crate::{
     Cases, around,
-    common::{PATIENCE, Random},
+    common::Random,
     functions::{REAL, WHOLE},
-    holding, small, small_on_any_target,
+    holding, run, small, small_on_any_target,
 };
 
 /// With 32-bit registers, an error is at most this times the larger of the result and a quarter.
@@ -28,9 +28,6 @@ fn numbers() -> Array3<f32> {
 }
 
 /// The tile that each of these cases gives, unless the target lacks the case.
-///
-/// The emulator runs each by itself, so that no case can lean on another's init. On `cuda`, where a
-/// launch is slow and inits do nothing, they all share one.
 fn results<'a, T: Element + Clone, R>(
     session: &Session,
     input: &Tensor,
@@ -38,16 +35,14 @@ fn results<'a, T: Element + Clone, R>(
 ) -> Vec<(&'a str, &'a R, Array2<T>)> {
     let (cases, format) = (Cases::of("vector.cpp"), input.format());
     let lines = wanted.map(|case| (cases.line(&format!(" {}", case.0)), case));
-    let lines: Vec<_> = lines.filter(|&(line, _)| cases.exists(line, session)).collect();
     let mut all = Vec::new();
-    for batch in lines.chunks(if session.target() == Target::Cuda { lines.len() } else { 1 }) {
+    for batch in cases.batches(session, lines.collect()) {
         let output = session.zeros([batch.len(), 32, 32], format).unwrap();
         let mut fed = holding(0, input);
         fed.0 = if format == Format::F32 { fed.0.unpack_to_registers() } else { fed.0 };
-        let args = [batch.len() as u32].into_iter().chain(batch.iter().map(|&(line, _)| line));
         let program = around("vector.cpp", &[fed], &output).fp32_accumulate(format != Format::Bf16);
-        let program = program.args(Kernel::Compute, Vec::from_iter(args)).build().unwrap();
-        session.launch(&program, PATIENCE).unwrap_or_else(|error| panic!("{error}"));
+        run(session, &program, batch.iter().map(|case| case.0))
+            .unwrap_or_else(|error| panic!("{error}"));
         let tiles: Array3<T> = output.read().unwrap();
         let each = batch.iter().zip(tiles.outer_iter());
         all.extend(each.map(|((_, (call, reference)), tile)| (*call, reference, tile.to_owned())));

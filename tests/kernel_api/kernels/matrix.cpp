@@ -1,5 +1,5 @@
 // Operations on tiles. Buffer 0 holds a matrix A of two tiles side by side, 1 a matrix B, 2 a tile
-// of ones, 3 A as f32 and 4 A row by row. The two tiles of the result are f32.
+// of ones, 3 A as f32 and 4 A row by row. Each case in the arguments gives two f32 tiles.
 #include "api/compute/bcast.h"
 #include "api/compute/compute_kernel_api.h"
 #include "api/compute/cumsum.h"
@@ -171,7 +171,10 @@ void kernel_main() {
     for (uint32_t cb = 0; cb < 5; cb++) {
         cb_wait_front(cb, cb == 2 ? 1 : 2);
     }
-    cb_reserve_back(16, 2);
-    apply(get_arg_val<uint32_t>(0));
-    cb_push_back(16, 2);
+    for (uint32_t index = 1; index <= get_arg_val<uint32_t>(0); index++) {
+        cb_reserve_back(16, 2);
+        apply(get_arg_val<uint32_t>(index));
+        cb_push_back(16, 2);
+        pack_reconfig_l1_acc(0), reduce_uninit();
+    }
 }

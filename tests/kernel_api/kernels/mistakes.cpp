@@ -62,6 +62,6 @@ void kernel_main() {
         cb_wait_front(cb, 1);
     }
     cb_reserve_back(16, 1);
-    apply(get_arg_val<uint32_t>(0));
+    apply(get_arg_val<uint32_t>(1));
     cb_push_back(16, 1);
 }
