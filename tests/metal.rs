@@ -1,7 +1,5 @@
 //! What the metal target does to a whole process. Each test runs itself again as a child.
 
-#![cfg(feature = "metal")]
-
 use std::{
     env, fs,
     path::Path,

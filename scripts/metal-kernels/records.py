@@ -14,14 +14,15 @@ EXEMPT = "// Not for a Tensix:"
 PROGRAM_SECONDS = 600
 # A calibration kernel stands in for this example's reader, and includes its handlers.h.
 BORROWED_HEADERS = ROOT / "examples/a_whole_program/kernels"
+TESTS_OF_OPS = ("conformance", "any_target")
 # Folders and files whose kernels are not tried, and why.
 LEFT_OUT = {
     "tests/conformance": "the suite itself compiles them",
-    "tests/checks": "they make the mistakes that the emulator's checks report",
-    "tests/kernel_api": "they test the emulator's own API, with names that tt-metal has dropped",
-    "tests/sdk": "they test the emulator's faults and prints",
-    "tests/specialised": "they use km::Vector",
-    "tests/stress": "they scribble on the emulator's memory",
+    "tests/emulator/checks": "they make the mistakes that the emulator's checks report",
+    "tests/emulator/kernel_api": "they use names that tt-metal has dropped",
+    "tests/emulator/sdk": "they test the emulator's faults and prints",
+    "tests/emulator/vector": "they use km::Vector",
+    "tests/emulator/stress": "they scribble on the emulator's memory",
 }
 
 
@@ -48,7 +49,7 @@ def sources(programs: list[str]) -> list[Path]:
     if "ops" in programs:
         places.append(ROOT / "device-kernels")
     if "others" in programs:
-        for pattern in ("benches/kernels", "calibration", "crates/kmr/template", "tests/*/kernels"):
+        for pattern in ("benches/kernels", "calibration", "crates/kmr/template", "tests"):
             places += ROOT.glob(pattern)
     return sorted(
         source
@@ -58,29 +59,11 @@ def sources(programs: list[str]) -> list[Path]:
     )
 
 
-def tests_of_ops() -> dict[str, list[str]]:
-    """The integration tests that use `komorebi::ops`, each with filters for the modules that do."""
-    uses_ops = re.compile(r"use komorebi::[^;]*\bops\b")
-    tests: dict[str, list[str]] = {}
-    for path in [*ROOT.glob("tests/*.rs"), *ROOT.glob("tests/*/*.rs")]:
-        if not uses_ops.search(path.read_text()):
-            continue
-        if path.parent == ROOT / "tests":
-            tests[path.stem] = []
-        elif (path.parent / "main.rs").exists():
-            # Shared code has no tests of its own, and any module may use it.
-            module = (
-                f"{path.stem}::" if "#[test]" in path.read_text() and path.stem != "main" else ""
-            )
-            tests.setdefault(path.parent.name, []).append(module)
-    return tests
-
-
 def build(programs: list[str]) -> list[list[str]]:
     """Builds the programs, and returns their command lines."""
     targets = [f"--example={name}" for name in programs if name in examples()]
     if "ops" in programs:
-        targets += [f"--test={name}" for name in tests_of_ops()]
+        targets += [f"--test={name}" for name in TESTS_OF_OPS]
     if not targets:
         return []
     cargo = ["cargo", "build", "--message-format=json-render-diagnostics"]
@@ -92,11 +75,10 @@ def build(programs: list[str]) -> list[list[str]]:
     if built.returncode != 0:
         raise SystemExit("error: the programs do not build")
     messages = [json.loads(line) for line in built.stdout.splitlines()]
-    filters = tests_of_ops()
     return [
-        [message["executable"], *(filters[target["name"]] if target["kind"] == ["test"] else [])]
+        [message["executable"]]
         for message in messages
-        if message.get("executable") and (target := message["target"])
+        if message.get("executable") and message["target"]["kind"] != ["bin"]
     ]
 
 

@@ -4,7 +4,7 @@ A kernel is covered if
 
 - each include, its helper headers' too, is ttnn's own, a standard header or one of ours;
 - each tt-metal function that it calls, itself or through any helper that it names, is in our
-  headers and is called by a kernel of `tests/kernel_api`, whose values those tests check;
+  headers and is called by a kernel of `tests/emulator/kernel_api`, whose values those tests check;
 - each tt-metal type and constant that it names is in our headers;
 - g++ accepts it with our headers, as `trial.py` describes.
 
@@ -27,7 +27,7 @@ import cpp
 import trial
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = ROOT / "tests/kernel_api/kernels"
+TESTS = ROOT / "tests/emulator/kernel_api/kernels"
 # Its tests look at reports, and not at values.
 BROKEN = TESTS / "mistakes.cpp"
 GOALS = {"dataflow": 70, "compute": 35}

@@ -295,7 +295,7 @@ fn rounding_is_bit_for_bit_that_of_the_emulators_exact_arithmetic() {
     works.push(Work { output_format: Format::Bf16, ..narrow[3].clone().wide() });
 
     let exact = Options { exact: true, ..Options::default() };
-    let wanted = run(&target::emulator(Options { scalar: true, ..exact.clone() }), &works);
+    let wanted = run(&target::emulator(exact.clone()), &works);
     let got = run(&*target::device_with(exact), &works);
     let cases = works.iter().flat_map(|work| {
         let Work { settings, input_format: from, output_format: to, .. } = work;

@@ -9,9 +9,10 @@ use std::{
     thread,
 };
 
+use test_support::repository;
+
 use crate::{
     cargo,
-    common::repository,
     compare::agrees,
     edits,
     page::{Block, Kind, pages},

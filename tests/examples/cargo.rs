@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, env, path::PathBuf, process::Command};
 
 use serde_json::Value;
-
-use crate::common::repository;
+use test_support::repository;
 
 /// What cargo made.
 #[derive(Default)]

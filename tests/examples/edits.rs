@@ -11,7 +11,9 @@ use std::{
     process::Command,
 };
 
-use crate::{common::repository, page::indent};
+use test_support::repository;
+
+use crate::page::indent;
 
 /// The text of each file of an example, by its path within the example.
 pub type Files = BTreeMap<PathBuf, String>;

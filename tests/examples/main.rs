@@ -3,8 +3,6 @@
 
 mod book;
 mod cargo;
-#[path = "../common/mod.rs"]
-mod common;
 mod compare;
 mod edits;
 mod page;
@@ -13,8 +11,9 @@ use std::{fs, path::PathBuf, process::Command};
 
 /// Each example's name and executable.
 fn examples() -> Vec<(String, PathBuf)> {
-    let entries =
-        fs::read_dir(common::repository("examples")).unwrap().map(|entry| entry.unwrap().path());
+    let entries = fs::read_dir(test_support::repository("examples"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let names: Vec<String> = entries
         .filter(|path| path.join("main.rs").exists())
         .map(|path| path.file_name().unwrap().to_string_lossy().into_owned())

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, env, fs, ops::Range, path::PathBuf};
 
-use crate::common::repository;
+use test_support::repository;
 
 pub struct Page {
     pub path: PathBuf,

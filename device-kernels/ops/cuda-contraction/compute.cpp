@@ -127,7 +127,7 @@ KM_INLINE void contract(const km_command_t& command, uint32_t me) {
     const uint32_t v[3] = {command.a2, command.a3, command.a4}, cubes = command.a8;
     const uint32_t first = (me - km::first(command)) * kComputeWarps + warp();
     const uint32_t warps = km::count(command) * kComputeWarps;
-    const uint32_t ring = extent(kRing).base + warp() * kStages * kCubeBytes;
+    const uint32_t ring = buffer_layout(kRing).base + warp() * kStages * kCubeBytes;
     const auto cube = [&](uint32_t tensor, uint32_t step)
                           KM_LAMBDA { return dram + tensor + (first + step * warps) * kCubeBytes; };
     const auto fetch = [&](uint32_t step, uint32_t slot) KM_LAMBDA {

@@ -25,7 +25,7 @@ KM_INLINE uint32_t own(uint32_t first, uint32_t chunk) {
 /// Sums this warp's tiles of k, and leaves the sums at the start of its ring.
 KM_INLINE void multiply(const ProgramArgs& p, uint64_t x, uint64_t w, uint32_t panel,
                         km::Partition k) {
-    const uint32_t ring = extent(kRing).base + warp() * kWarpBytes;
+    const uint32_t ring = buffer_layout(kRing).base + warp() * kWarpBytes;
     const uint32_t k_tiles = (p.k + 31) / 32, last_tile = (p.n - 1) / 32;
     const auto fetch = [&](uint32_t step, uint32_t slot) KM_LAMBDA {
         const uint32_t tile = k.start + step, first = slot * kStageChunks;
@@ -115,7 +115,7 @@ KM_INLINE bool finish(const km::Compute& compute, const ProgramArgs& p, const km
     const uint64_t y = settings().dram + command.a2, bias = settings().dram + command.a3;
     for (uint32_t chunk = warp(); chunk < kSumChunks; chunk += kComputeWarps) {
         float4 sum = {};
-        add_parts(sum, own(extent(kRing).base, chunk), kWarpBytes, kComputeWarps);
+        add_parts(sum, own(buffer_layout(kRing).base, chunk), kWarpBytes, kComputeWarps);
         if (sends) {
             *at<float4>(own(back_address(kSums), chunk)) = sum;
             continue;

@@ -6,15 +6,9 @@
 mod array;
 mod loaded;
 mod matrix_market;
-#[cfg(test)]
-#[path = "../../../../tests/common/mutate.rs"]
-mod mutate;
 pub mod npy;
 mod npz;
 mod problem;
-#[cfg(test)]
-#[path = "../../../../tests/common/random.rs"]
-mod random;
 mod safetensors;
 mod scipy;
 mod sparse;

@@ -228,7 +228,7 @@ fn a_damaged_file_of_any_kind_is_refused_on_one_line_or_holds_no_more_than_it_ca
     ];
     for (good, name) in binaries().into_iter().chain(texts.map(|text| (text.into(), None))) {
         let mut read = 0;
-        for bytes in mutate::mutants(&[&good], 500) {
+        for bytes in test_support::mutate::mutants(&[&good], 500) {
             let shown = String::from_utf8_lossy(&bytes);
             match parse(Cursor::new(&bytes), bytes.len() as u64, name) {
                 Ok(array) => {

@@ -5,10 +5,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::{
-    mutate::mutants,
-    support::{Folder, Ran, npy},
-};
+use test_support::mutate::mutants;
+
+use crate::support::{Folder, Ran, npy};
 
 const COMMANDS: &str = include_str!("samples/commands-1.toml");
 const LAUNCHES: &str = include_str!("samples/launches-1.toml");

@@ -1,0 +1,6 @@
+//! Tests that run on the target that `KOMOREBI_TARGET` names, which is the emulator by default.
+//! They are too large for a simulator of a card; `tests/conformance` is the small suite.
+
+mod edits;
+mod handlers;
+mod ops;

@@ -1,0 +1,12 @@
+//! The ops and their tuner, against references on the host.
+
+mod contraction;
+mod elementwise;
+mod exact;
+mod gemv;
+mod matmul;
+mod operator;
+mod packing;
+mod precision;
+mod reference;
+mod tuner;

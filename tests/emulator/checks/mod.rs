@@ -1,0 +1,13 @@
+//! The emulator as a debugger: its checks and reports, schedule seeds, poison and exact arithmetic.
+//!
+//! Each broken kernel has its report in `reports/`. `KOMOREBI_BLESS=1` rewrites those.
+
+mod buffers;
+mod cases;
+mod commands;
+mod gdb;
+mod noc;
+mod numbers;
+mod poison;
+mod processor;
+mod schedules;

@@ -1,0 +1,174 @@
+//! Holds the table of the kernel API to the headers, and to what each target compiles.
+
+use std::{collections::BTreeSet, fmt::Write};
+
+use komorebi::{Buffer, Error, Format, Kernel, Kernels, Program, Result, Session};
+use komorebi_kernel_api::{Entry, Table};
+
+use super::{
+    declarations::{Declaration, public_functions},
+    small_on_any_target,
+};
+
+/// Each public row, with its header.
+fn rows(table: &Table) -> impl Iterator<Item = (&str, &Entry)> {
+    let all = table.0.iter().flat_map(|it| it.rows.iter().map(|row| (&*it.heading.head, row)));
+    all.filter(|(_, row)| row.get("private").is_none())
+}
+
+/// A row's signature in plain C++.
+fn declaration(row: &Entry) -> Declaration {
+    let signature = row.signature();
+    let template = signature.template.map(|it| format!("template <{it}> ")).unwrap_or_default();
+    let after = row.head.rsplit_once(')').unwrap().1;
+    let (result, name, parameters) = (signature.result, signature.name, signature.parameters);
+    let text = format!("{template}{result} {name}({parameters}){after}");
+    Declaration::new(row.get("class").or(row.get("namespace")).unwrap_or_default(), &text)
+}
+
+/// The other functions are generated from their rows.
+#[test]
+fn each_function_that_a_header_defines_has_a_row_with_its_signature() {
+    let table = Table::load();
+    let generated = komorebi_kernel_api::headers(&table, "emulator");
+    let headers = komorebi::__kernel_headers().into_iter().filter(|(name, _)| {
+        let runtime = [
+            "kmx.h",
+            "komorebi/abi/",
+            "komorebi/device/",
+            "komorebi/emulator/x280/",
+            "komorebi/emulator/hooks.h",
+        ];
+        !runtime.iter().any(|start| name.starts_with(start))
+            && generated.iter().all(|(other, _)| other != name)
+    });
+    let mut unmatched: Vec<_> = rows(&table).filter(|(_, row)| !row.is_generated()).collect();
+    let mut wrong = Vec::new();
+    for (file, text) in headers {
+        for found in public_functions(&text) {
+            // A kernel gets what is under `komorebi/` through the header that its row names.
+            let is_its_row = |&(header, row): &(&str, &Entry)| {
+                (header == file || file.starts_with("komorebi/")) && declaration(row) == found
+            };
+            match unmatched.iter().position(is_its_row) {
+                Some(at) => drop(unmatched.remove(at)),
+                None => wrong.push(format!("{file} defines {found:?}, which has no row")),
+            }
+        }
+    }
+    let undefined = |&(header, row)| format!("{header} does not define {:?}", declaration(row));
+    wrong.extend(unmatched.iter().map(undefined));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn each_row_has_a_meaning_and_each_init_a_row() {
+    let table = Table::load();
+    let names: BTreeSet<_> = table.rows().map(|row| row.signature().name).collect();
+    for (_, row) in rows(&table) {
+        assert!(row.meaning.ends_with('.'), "{}", row.head);
+        let is_macro = |init: &str| init.starts_with("SFPU_");
+        assert!(row.init().is_none_or(|it| names.contains(it) || is_macro(it)), "{}", row.head);
+    }
+}
+
+/// A value for a template parameter that has no default.
+fn sample(row: &Entry, parameter: &str) -> Option<&'static str> {
+    let integers = row.get("requires").is_some_and(|it| it.contains("is_sfpu_integer"));
+    Some(match parameter {
+        "typename T" => "uint32_t",
+        "typename Args" => "TensorAccessorArgs<0>",
+        "typename Accessor" => "decltype(TensorAccessor(TensorAccessorArgs<0>(), 0))",
+        "DataFormat format" if integers => "DataFormat::Int32",
+        "DataFormat format" => "DataFormat::Float32",
+        "EltwiseBinaryType type" => "EltwiseBinaryType::ELWADD",
+        "EltwiseBinaryReuseDestType reuse" => "EltwiseBinaryReuseDestType::DEST_TO_SRCA",
+        "BroadcastType part" => "BroadcastType::ROW",
+        "PoolType pool" => "PoolType::SUM",
+        "ReduceDim dim" => "ReduceDim::REDUCE_COL",
+        "MathFidelity fidelity" => "MathFidelity::HiFi4",
+        "p_dim_stride_target shape" => "p_dim_stride_target::IGNORE",
+        "bool fp32" => "DST_ACCUM_MODE",
+        "uint32_t from_code" => "uint32_t(DataFormat::Float32)",
+        "uint32_t to_code" => "uint32_t(DataFormat::Float16_b)",
+        "uint32_t width" => "2",
+        _ if parameter.starts_with("bool ") => "true",
+        _ => return None,
+    })
+}
+
+/// A function that passes every parameter on to the row's, and returns its result. `None`: there is
+/// no sample for one of its template parameters.
+fn call(row: &Entry) -> Option<String> {
+    let (signature, mut code, mut arguments) = (row.signature(), String::new(), Vec::new());
+    for parameter in signature.template.iter().flat_map(|it| it.split(", ")) {
+        let given = parameter.split_once(" = ");
+        let (declared, value) = given.or_else(|| Some((parameter, sample(row, parameter)?)))?;
+        let (kind, name) = declared.rsplit_once(' ')?;
+        code += &match kind {
+            "typename" => format!("using {name} = {value};\n"),
+            _ => format!("constexpr {declared} = {value};\n"),
+        };
+        // A type is deduced where a parameter has it.
+        arguments.extend((kind != "typename" || name != "Args").then_some(name));
+    }
+    let names: Vec<_> = signature.each_parameter().map(|(_, name)| name).collect();
+    let template =
+        if arguments.is_empty() { "".into() } else { format!("<{}>", arguments.join(", ")) };
+    let name = signature.name;
+    code.extend(row.get("namespace").map(|namespace| format!("using namespace {namespace};\n")));
+    let mut call = format!("return {name}{template}({})", names.join(", "));
+    // A card has these on one of compute's three processors only.
+    if let Some(processor) = name.strip_prefix("llk_").and_then(|rest| rest.split('_').next()) {
+        call = format!("#ifdef TRISC_{}\n{call};\n#endif\n", processor.to_uppercase());
+        code = format!("#ifdef TRISC_{}\n{code}#endif\n", processor.to_uppercase());
+    }
+    let result = signature.result.trim_start_matches("constexpr ");
+    Some(format!("{code}inline {result} call({}) {{\n{call};\n}}", signature.parameters))
+}
+
+fn compile(session: &Session, kernel: Kernel, source: &str) -> Result<()> {
+    let source = format!("{source}\nvoid kernel_main() {{}}\n");
+    let program = Program::builder("table").kernels(Kernels::new().source(kernel, source));
+    let program = program.buffer(Buffer::tiles(0, 1, Format::Bf16)).page_accessor(kernel, 64);
+    session.compile(&program.build()?)
+}
+
+/// On `metal`, this holds the table to tt-metal's own headers.
+#[test]
+fn any_target_compiles_each_row_that_lists_it_and_no_other() {
+    let (table, session) = (Table::load(), small_on_any_target());
+    let target = session.target().to_string();
+    for (kernel, others) in [(Kernel::Reader, "compute"), (Kernel::Compute, "movers")] {
+        let (mut includes, mut code, mut lacking) =
+            (BTreeSet::new(), String::new(), BTreeSet::new());
+        let rows = rows(&table).filter(|(_, row)| row.get("kernels") != Some(others));
+        for (number, (header, row)) in rows.enumerate() {
+            let (name, listed) = (row.signature().name, row.targets().contains(&&*target));
+            let included = !header.starts_with("komorebi/");
+            let include = format!("#include \"{header}\"\n");
+            if listed {
+                includes.extend(included.then_some(include));
+                let call = call(row).filter(|_| row.get("class").is_none());
+                writeln!(code, "namespace row_{number} {{\n{}\n}}", call.unwrap_or_default())
+                    .unwrap();
+            } else if !row.is_generated() && included && header != "api/dataflow/dataflow_api.h" {
+                lacking.insert(include);
+            } else if row.get("class").is_none() {
+                // If the target had this name, it would be ambiguous.
+                includes.extend(
+                    included.then(|| format!("#if __has_include(\"{header}\")\n{include}#endif\n")),
+                );
+                writeln!(code, "namespace absent {{ constexpr int {name} = 0; }}").unwrap();
+                writeln!(code, "using namespace absent;\nstatic_assert({name} == 0);").unwrap();
+            }
+        }
+        let types = "using Dst = uint32_t;\nusing F32Bits = uint32_t;\n";
+        let source = format!("{}{types}{code}", String::from_iter(includes));
+        compile(&session, kernel, &source).unwrap_or_else(|error| panic!("{error}"));
+        for include in lacking {
+            let outcome = compile(&session, kernel, &include);
+            assert!(matches!(outcome, Err(Error::Compile { .. })), "{target} has {include}");
+        }
+    }
+}

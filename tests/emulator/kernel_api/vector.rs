@@ -1,0 +1,124 @@
+//! The vector unit's functions and SFPI, against references in f64.
+
+use komorebi::{
+    Element, Format, Session, Tensor,
+    ndarray::{Array2, Array3, Zip, s},
+};
+use test_support::Random;
+
+use super::{
+    Cases, around,
+    functions::{REAL, WHOLE},
+    holding, run, small, small_on_any_target,
+};
+
+/// With 32-bit registers, an error is at most this times the larger of the result and a quarter.
+const SINGLE: f64 = 4e-6;
+/// With 16-bit registers, it is at most one unit in the last place.
+const HALF: f64 = 1.0 / 128.0;
+
+/// Halves, for ties and comparisons, among values from -8 to 8 of many sizes.
+fn numbers() -> Array3<f32> {
+    let mut random = Random(6);
+    Array3::from_shape_fn((3, 32, 32), |(_, row, _)| match row % 4 {
+        0 => (random.below(13) as f32 - 6.0) / 2.0,
+        1 => (random.real() * (random.real() * 6.0 - 6.0).exp()) as f32,
+        _ => (random.real() * 8.0) as f32,
+    })
+}
+
+/// The tile that each of these cases gives, unless the target lacks the case.
+fn results<'a, T: Element + Clone, R>(
+    session: &Session,
+    input: &Tensor,
+    wanted: impl Iterator<Item = &'a (&'a str, R)>,
+) -> Vec<(&'a str, &'a R, Array2<T>)> {
+    let (cases, format) = (Cases::of("vector.cpp"), input.format());
+    let lines = wanted.map(|case| (cases.line(&format!(" {}", case.0)), case));
+    let mut all = Vec::new();
+    for batch in cases.batches(session, lines.collect()) {
+        let output = session.zeros([batch.len(), 32, 32], format).unwrap();
+        let mut fed = holding(0, input);
+        fed.0 = if format == Format::F32 { fed.0.unpack_to_registers() } else { fed.0 };
+        let program = around("vector.cpp", &[fed], &output).fp32_accumulate(format != Format::Bf16);
+        run(session, &program, batch.iter().map(|case| case.0))
+            .unwrap_or_else(|error| panic!("{error}"));
+        let tiles: Array3<T> = output.read().unwrap();
+        let each = batch.iter().zip(tiles.outer_iter());
+        all.extend(each.map(|((_, (call, reference)), tile)| (*call, reference, tile.to_owned())));
+    }
+    all
+}
+
+fn check_reals(session: &Session, format: Format, values: &Array3<f32>, chosen: fn(&str) -> bool) {
+    let input = session.tensor(values, format).unwrap();
+    let (values, wide): (Array3<f64>, _) = (input.read().unwrap(), format == Format::F32);
+    let (mut wrong, tolerance) = (Vec::new(), if wide { SINGLE } else { HALF });
+    let cases = REAL.iter().filter(|(call, _)| chosen(call));
+    for (call, reference, got) in results::<f64, _>(session, &input, cases) {
+        wrong.extend(got.indexed_iter().find_map(|((row, column), &got)| {
+            let [x, y, z] = [0, 1, 2].map(|tile| values[[tile, row, column]]);
+            let want = reference(x, y, z);
+            // Packing to bf16 makes a NaN infinite.
+            let lost = if wide { got.is_nan() } else { got.is_infinite() };
+            let close = want.is_finite() && (got - want).abs() <= tolerance * want.abs().max(0.25);
+            let right = close || got == f64::from(want as f32) || want.is_nan() && lost;
+            (!right).then(|| format!("{call} of {x}, {y}, {z} is {got}, not {want}"))
+        }));
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn every_case_has_a_reference() {
+    let calls = REAL.iter().map(|case| case.0).chain(WHOLE.iter().map(|case| case.0));
+    Cases::of("vector.cpp").assert_all(calls.map(|call| format!(" {call}")));
+}
+
+#[test]
+fn any_target_functions_are_close_to_f64_in_32_bit_registers() {
+    check_reals(&small_on_any_target(), Format::F32, &numbers(), |_| true);
+}
+
+#[test]
+fn functions_are_within_a_unit_in_16_bit_registers() {
+    check_reals(&small().open().unwrap(), Format::Bf16, &numbers(), |_| true);
+}
+
+#[test]
+fn any_target_extreme_arguments_give_the_limits() {
+    let inf = f32::INFINITY;
+    let edges = [0.0, inf, -inf, f32::NAN, 88.0, -87.0, 90.0, -200.0, 1e30, -1e30, 1e-30, 2e-38];
+    let values = Array3::from_shape_fn((3, 32, 32), |(.., column)| edges[column % edges.len()]);
+    const NAMES: &str = "exp expm1 log log1p sqrt rsqrt recip tanh sigmoid erf erfc isinf isnan \
+                         isfinite isposinf isneginf";
+    let chosen = |call: &str| NAMES.split(' ').any(|name| call == format!("{name}_tile(0)"));
+    check_reals(&small_on_any_target(), Format::F32, &values, chosen);
+}
+
+#[test]
+fn any_target_a_nan_stays_through_rectifiers_maxima_and_minima() {
+    let session = small_on_any_target();
+    let values = Array3::from_shape_fn((3, 32, 32), |(tile, ..)| [f32::NAN, 1.0, 2.0][tile]);
+    let input = session.tensor(&values, Format::F32).unwrap();
+    let names = ["relu", "_max_", "_min_", "clamp", "hardtanh"];
+    let cases = REAL.iter().filter(|(call, _)| names.iter().any(|name| call.contains(name)));
+    let all = results::<f32, _>(&session, &input, cases);
+    assert_eq!(all.len(), 11);
+    for (call, _, got) in all {
+        assert!(got.iter().all(|value| value.is_nan()), "{call}: {got}");
+    }
+}
+
+#[test]
+fn any_target_integer_functions_and_casts_are_exact() {
+    let (session, mut random) = (small_on_any_target(), Random(7));
+    let values = Array3::from_shape_fn((3, 32, 32), |(_, row, _)| {
+        (random.real() * if row % 2 == 0 { 5.0 } else { 1e6 }) as i32
+    });
+    let input = session.tensor(&values, Format::I32).unwrap();
+    for (call, reference, got) in results::<i32, _>(&session, &input, WHOLE.iter()) {
+        let operands = Zip::from(values.slice(s![0, .., ..])).and(values.slice(s![1, .., ..]));
+        assert!(got == operands.map_collect(|&a, &b| reference(a, b)), "{call}: {got}");
+    }
+}

@@ -1,0 +1,11 @@
+//! Tests that need the emulator: its checks, modelled times, schedule seeds or worker process.
+
+mod checks;
+mod exchange;
+mod kernel_api;
+mod op_refusals;
+mod profiling;
+mod sdk;
+mod streams_graphs_threads;
+mod stress;
+mod vector;

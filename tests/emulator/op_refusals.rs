@@ -1,0 +1,133 @@
+//! Bad input to either op. None of it reaches a compiler.
+
+use komorebi::{
+    Format, Layout, Result,
+    ndarray::{Array2, Array4, array},
+    ops::{Contraction, Elementwise, Operator, OperatorMethod, View},
+};
+use test_support::emulator;
+
+#[track_caller]
+fn refused<T>(result: Result<T>, parts: &[&str]) {
+    let message = result.err().expect("it should be refused").to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "{message}");
+}
+
+#[test]
+fn an_operators_bad_settings_are_named() {
+    let session = emulator().open().unwrap();
+    let builder = || Operator::builder(&array![[1.0, 1e300]], 4);
+    refused(builder().format(Format::Bf16).plan(&session), &["f32 or f64", "bf16"]);
+    refused(builder().format(Format::F32).plan(&session), &["entry [0, 1]", "1e300"]);
+    refused(builder().alpha(f64::NAN).plan(&session), &["alpha cannot be `NaN`"]);
+    refused(builder().beta(f64::INFINITY).plan(&session), &["beta cannot be `inf`"]);
+    let single = || Operator::builder(&array![[1_f32, 1e-30]], 4);
+    refused(single().beta(1e-40).plan(&session), &["beta cannot be `1e-40`"]);
+    refused(single().alpha(1e-50).plan(&session), &["1e-50 times 1e0", "all its digits"]);
+    assert_eq!(single().alpha(1e-30).plan(&session).unwrap().metadata().entries, 1);
+    refused(builder().cores(0).plan(&session), &["cores", "1 to"]);
+    refused(Operator::builder(&array![[f32::NAN]], 4).plan(&session), &["entry [0, 0]"]);
+    refused(Operator::builder(&array![[1.0]], usize::MAX).plan(&session), &["4 GiB"]);
+    refused(Operator::builder(&Array2::<f32>::zeros((1 << 40, 0)), 1).plan(&session), &["2^20"]);
+    refused(Operator::from_entries([2, 3], [(0, 3, 1.0)], 1).plan(&session), &["no entry [0, 3]"]);
+    refused(Operator::from_entries([1 << 20; 2], [(5, 7, 1.0)], 1).plan(&session), &["fit in L1"]);
+}
+
+#[test]
+fn operands_that_do_not_match_an_operator_name_both_shapes() {
+    let session = emulator().open().unwrap();
+    let builder = Operator::builder(&Array2::<f64>::ones((2, 3)), 20);
+    let plan = builder.plan(&session).unwrap();
+    let rows = |shape: [usize; 2]| session.zeros_in(shape, Format::F64, Layout::Row).unwrap();
+    let (b, c) = (rows([3, 20]), rows([2, 20]));
+    refused(plan.command(&rows([4, 20]), &c), &["[2, 3]", "[4, 20]"]);
+    refused(plan.command(&b, &rows([2, 21])), &["[2, 20]", "[2, 21]"]);
+    refused(plan.command(&session.zeros([3, 20], Format::F64).unwrap(), &c), &["Layout::Row"]);
+    refused(plan.command(View::of(&b).columns(0..21), &c), &["no rows 0..3 and columns 0..21"]);
+    refused(plan.command(View::of(&b).columns(3..9), &c), &["multiple of 8", "not at 3"]);
+    refused(builder.panels(true).plan(&session).unwrap().command(&b, &c), &["panels"]);
+}
+
+#[test]
+fn a_tensor_of_the_right_size_that_was_packed_in_another_way_is_refused() {
+    let session = emulator().open().unwrap();
+    // Two rows of two panels each have the same shape in both layouts.
+    let builder = Operator::builder(&Array2::<f64>::eye(2), 1024);
+    let [rows, panels] = [false, true].map(|on| builder.clone().panels(on).plan(&session).unwrap());
+    let matrix = Array2::<f64>::ones((2, 1024));
+    let [in_rows, in_panels] = [&rows, &panels].map(|plan| plan.upload(&matrix).unwrap());
+    assert_eq!(in_rows.shape(), in_panels.shape());
+    refused(panels.run(&in_rows), &["holds a matrix in rows", "takes panels"]);
+    refused(rows.run(&in_panels), &["[2, 1024] in panels", "takes rows"]);
+    refused(rows.download::<f64>(&in_panels), &["takes rows"]);
+    let plain = session.tensor_in(&matrix, Format::F64, Layout::Row).unwrap();
+    refused(panels.run(&plain), &["shape of a matrix in rows"]);
+    let glue = Elementwise::builder(&in_panels).plan(&session).unwrap();
+    refused(glue.copy(&in_rows, &glue.output().unwrap()), &["in rows", "in panels"]);
+
+    let baked = Operator::builder(&array![[2.0]], 3).panels(true).bake_columns(true);
+    let baked = baked.plan(&session).unwrap();
+    let five = baked.upload(&Array2::<f64>::ones((1, 5))).unwrap();
+    refused(baked.run(&five), &["3 columns baked in", "[1, 5]"]);
+    assert_eq!(panels.download::<f64>(&five).unwrap().dim(), (1, 5));
+
+    let contraction =
+        |lx, elements| Contraction::builder(&Array2::<f64>::eye(lx), elements).plan(&session);
+    let u = contraction(5, 16).unwrap().output().unwrap();
+    for (lx, elements) in [(7, 3), (5, 15), (6, 16)] {
+        let other = contraction(lx, elements).unwrap();
+        assert_eq!(other.output().unwrap().shape(), u.shape());
+        refused(other.run(&u, 0), &["holds a field of 16 elements with LX = 5"]);
+        refused(other.download::<f64>(&u), &[&format!("{elements} elements with LX = {lx}")]);
+    }
+}
+
+#[test]
+fn a_value_too_large_for_f32_is_refused_at_its_own_index() {
+    let session = emulator().open().unwrap();
+    let panels = Operator::builder(&Array2::<f32>::eye(2), 2).panels(true).plan(&session).unwrap();
+    refused(panels.upload(&array![[0.0, 1.0], [1e60, 2.0]]), &["element [1, 0]", "f32"]);
+    let contraction = Contraction::builder(&Array2::<f32>::eye(2), 3).plan(&session).unwrap();
+    let mut u = Array4::zeros([3, 2, 2, 2]);
+    u[[2, 1, 0, 1]] = -1e60;
+    refused(contraction.upload(&u), &["element [2, 1, 0, 1]"]);
+}
+
+#[test]
+fn a_broadcast_view_larger_than_any_memory_is_refused() {
+    let (session, one) = (emulator().open().unwrap(), array![1.0]);
+    let panels = Operator::builder(&array![[1.0]], 1).panels(true).plan(&session).unwrap();
+    refused(panels.upload(one.broadcast((1, 1 << 50)).unwrap()), &["on the host"]);
+    let contraction = Contraction::builder(&array![[1.0]], 1 << 50).plan(&session).unwrap();
+    refused(contraction.upload(one.broadcast((1 << 50, 1, 1, 1)).unwrap()), &["on the host"]);
+}
+
+#[test]
+fn a_large_operator_is_not_unrolled_and_a_huge_one_has_no_candidates() {
+    let session = emulator().open().unwrap();
+    let ones = |shape| Operator::builder(&Array2::<f64>::ones(shape), 100);
+    let first = |shape| ones(shape).candidates(&session).unwrap().first().map(|c| c.launch.method);
+    assert_eq!(first((64, 64)), Some(OperatorMethod::Unrolled));
+    assert_eq!(first((64, 65)), Some(OperatorMethod::Looped));
+    assert_eq!(first((400, 400)), None);
+    refused(ones((400, 400)).plan(&session), &["[400, 400]", "Matmul"]);
+}
+
+#[test]
+fn a_contractions_bad_input_is_named() {
+    let session = emulator().open().unwrap();
+    let plan = |shape| Contraction::builder(&Array2::<f64>::ones(shape), 3).plan(&session);
+    refused(plan((2, 3)), &["[2, 3]", "LX x LX"]);
+    refused(plan((0, 0)), &["[0, 0]"]);
+    refused(plan((44, 44)), &["LX = 44", "L1"]);
+    refused(Contraction::builder(&array![[f64::NAN]], 1).plan(&session), &["entry [0, 0] of D"]);
+    let plan = plan((2, 2)).unwrap();
+    refused(plan.upload(&Array4::<f64>::zeros([3, 2, 2, 4])), &["[3, 2, 2, 4]", "[3, 2, 2, 2]"]);
+    let (u, v) = (plan.output().unwrap(), plan.output().unwrap());
+    refused(plan.command(&u, 3, &v), &["axis", "`3`"]);
+    refused(plan.gradient_command(&u, [&v, &u, &v]), &["same output"]);
+    let plain = session.zeros_in([3, 2, 2, 2], Format::F64, Layout::Row).unwrap();
+    refused(plan.command(&plain, 0, &v), &["[1, 8192]", "[3, 2, 2, 2]"]);
+    let huge = Contraction::builder(&array![[1.0]], usize::MAX).plan(&session).unwrap();
+    assert!(huge.output().is_err());
+}

@@ -1,0 +1,103 @@
+//! The worker or the host is killed, at any moment.
+
+use std::{env, fs, os::unix::process::CommandExt, thread, time::Duration};
+
+use komorebi::{Error, Format, Result, ndarray::Array2, ops::Weights};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use test_support::Random;
+
+use super::{
+    cycle,
+    processes::{Host, again, alone, eventually, group_lives, is_child, names, running_on, worker},
+    session, size,
+};
+
+/// The descriptor holds on to the process, so the signal cannot reach a later owner of its number.
+fn kill_worker() -> Option<()> {
+    let id = worker()?;
+    let process = pidfd_open(Pid::from_raw(id as i32)?, PidfdFlags::empty()).ok()?;
+    (worker() == Some(id)).then(|| pidfd_send_signal(process, Signal::KILL).ok())?
+}
+
+#[test]
+fn a_worker_killed_at_any_moment_is_a_typed_error_and_tensors_are_intact() {
+    alone(&[], || {
+        let session = session();
+        let numbers = Array2::from_shape_fn((70, 300), |(row, column)| (row * 300 + column) as u32);
+        let kept = session.tensor(&numbers, Format::U32).unwrap();
+        let work = || -> Result<()> {
+            assert_eq!(session.tensor(&numbers, Format::U32)?.read::<u32, _>()?, numbers);
+            let run = session.load(&super::program())?;
+            super::batch(&run, 0, 600)?;
+            run.stop()
+        };
+        work().unwrap();
+        let (mut random, mut round, mut lost) = (Random(1), 0, 0);
+        // A worker that was idle is replaced with no error.
+        while round < size(20, 500) || lost == 0 {
+            let pause = Duration::from_micros(random.below(40_000) as u64);
+            thread::scope(|scope| {
+                let killer = scope.spawn(|| {
+                    thread::sleep(pause);
+                    (0..random.below(2) + 1).for_each(|_| {
+                        eventually("there is a worker", || kill_worker().is_some());
+                    });
+                });
+                while !killer.is_finished() {
+                    match work() {
+                        Ok(()) => {}
+                        Err(Error::DeviceLost { .. }) => lost += 1,
+                        Err(error) => panic!("round {round}: {}: {error}", error.code()),
+                    }
+                }
+            });
+            assert_eq!(kept.read::<u32, _>().unwrap(), numbers);
+            round += 1;
+            assert!(round < 1000, "no kill was ever noticed");
+        }
+        eprintln!("{round} rounds of kills: {lost} errors, each a lost device");
+        work().unwrap();
+    });
+}
+
+#[test]
+fn a_host_killed_at_any_moment_leaves_no_process_and_no_partial_file() {
+    if is_child() {
+        let (session, matrix) = (session(), Array2::from_elem((256, 1024), 1.0_f32));
+        cycle(&session).unwrap();
+        let weights = Weights::pack(&session, &matrix, Format::F32).unwrap();
+        while env::var_os("ONCE").is_none() {
+            let _ = fs::remove_file("weights");
+            weights.save("weights").unwrap();
+            cycle(&session).unwrap();
+        }
+        return;
+    }
+    let [cache, temporary, out] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    let mut command = again(&[]);
+    command.env("KOMOREBI_CACHE", cache.path()).env("TMPDIR", temporary.path());
+    command.current_dir(&out).process_group(0);
+    let (builds, weights) = (cache.path().join("building"), out.path().join("weights"));
+    let (mut random, session) = (Random(2), session());
+    for round in 0..size(4, 60) {
+        let _ = fs::remove_file(&weights);
+        let host = Host::start(&mut command);
+        match round {
+            0 => eventually("it compiles", || !names(&builds).is_empty()),
+            _ if round % 3 == 2 => {}
+            _ => eventually("it saves", || weights.exists()),
+        }
+        thread::sleep(Duration::from_micros(random.below(60_000) as u64));
+        let group = host.0.id();
+        drop(host);
+        eventually("its worker ends", || !group_lives(group));
+        eventually("its compilers end", || running_on(cache.path()) == 0);
+        assert_eq!(names(&temporary), [""; 0]);
+        for name in names(&out) {
+            assert_eq!(name, "weights");
+            assert_eq!(Weights::load(&session, &weights).unwrap().shape(), [256, 1024]);
+        }
+    }
+    Host::start(command.env("ONCE", "1")).succeeds();
+    assert_eq!(names(&builds), [""; 0]);
+}

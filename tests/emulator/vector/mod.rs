@@ -1,0 +1,86 @@
+//! `km::Vector` in a user's own handlers.
+
+use std::time::Duration;
+
+use komorebi::{
+    Buffer, Capability, Command, Error, Event, Format, Kernel, Layout, Load, Program,
+    ProgramBuilder, Result, include_kernels, ndarray::Array1,
+};
+use test_support::{PATIENCE, call, emulator, line_of};
+
+fn program() -> ProgramBuilder {
+    Program::builder("vectors")
+        .kernels(include_kernels!("kernels"))
+        .cores(0..1)
+        .buffer(Buffer::tiles(0, 2, Format::F32).page_bytes(512))
+        .buffer(Buffer::tiles(16, 1, Format::F32).page_bytes(512))
+        .page_accessor(Kernel::Reader, 512)
+        .page_accessor(Kernel::Writer, 512)
+}
+
+fn input(index: usize) -> f32 {
+    ((index * 37 + 5) % 23) as f32 - 11.5
+}
+
+fn run(handler: &str, word: u32, deadline: Duration) -> Result<(Event, Array1<f32>)> {
+    let session = emulator().open()?;
+    assert!(session.supports(Capability::Vectors));
+    let from = session.tensor_in(&Array1::from_shape_fn(128, input), Format::F32, Layout::Row)?;
+    let to = session.zeros_in([128], Format::F32, Layout::Row)?;
+    let run = session.load(Load::new(&program().vectors(true).build()?).deadline(deadline))?;
+    let event = call(&run, Command::new(handler).args((&from, &to, word)))?;
+    Ok((event, to.read()?))
+}
+
+#[test]
+fn each_operation_gives_what_rust_gives() {
+    let (_, found) = run("arithmetic", 0, PATIENCE).unwrap();
+    let expected = Array1::from_shape_fn(128, |index| {
+        let (a, b) = (input(index % 16), input(16 + index % 16));
+        let turned = input(16 + (index + 15) % 16);
+        [a, a + b, -a - b, a * b / input(3), a * b + a, a.min(b), a.max(b), turned][index / 16]
+    });
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn its_commands_have_no_time() {
+    let elapsed = run("arithmetic", 0, PATIENCE).unwrap().0.elapsed();
+    assert!(!elapsed.is_known() && !elapsed.is_modelled() && elapsed.microseconds().is_nan());
+    assert_eq!(elapsed.to_string(), "not modelled");
+}
+
+#[test]
+fn a_load_may_end_at_the_pages_end_and_one_past_it_is_reported_at_its_line() {
+    assert_eq!(run("load_at", 112, PATIENCE).unwrap().1[15], input(127));
+    let line = line_of(include_str!("kernels/compute.cpp"), "kHandlerLoadAt");
+    for first in [113, u32::MAX] {
+        let error = run("load_at", first, PATIENCE).unwrap_err();
+        assert_eq!(error.code(), "vector-range");
+        let text = error.to_string();
+        assert!(text.contains(&format!("16 elements from index {first}, of 128")), "{text}");
+        assert!(text.contains(&format!("compute.cpp:{line}")), "{text}");
+    }
+}
+
+#[test]
+fn a_page_that_is_not_filled_is_refused() {
+    assert_eq!(run("other_page", 0, PATIENCE).unwrap_err().code(), "vector-page");
+}
+
+#[test]
+fn a_long_loop_meets_the_deadline() {
+    let error = run("turns", u32::MAX, Duration::from_millis(1)).unwrap_err();
+    assert!(matches!(error, Error::Deadline(_)), "{error}");
+}
+
+#[test]
+fn a_page_keeps_its_values_when_its_source_is_overwritten_during_the_loop() {
+    assert_eq!(run("overwrite", 100_000, PATIENCE).unwrap().1[0], input(0));
+}
+
+#[test]
+fn a_program_that_does_not_ask_for_vectors_is_told_to() {
+    let error = emulator().open().unwrap().compile(&program().build().unwrap()).unwrap_err();
+    assert!(error.to_string().contains("needs a program with `vectors(true)`"), "{error}");
+}

@@ -1,0 +1,3 @@
+//! Tests that open no session.
+
+mod manual;
