@@ -16,7 +16,8 @@ use super::{
     API, Compiler, UNCHARGED,
     command::Budget,
     inputs::{self, Known},
-    messages, scalar,
+    messages,
+    toolchain::HOST,
 };
 
 /// See `komorebi/primitives/kernel.h`.
@@ -124,7 +125,7 @@ impl<'a> Build<'a> {
             return Ok(compiled);
         }
         let assembly = image.with_extension("s");
-        let charged = scalar::charge(&String::from_utf8_lossy(&compiled.stdout), &UNCHARGED);
+        let charged = (HOST.charge)(&String::from_utf8_lossy(&compiled.stdout), &UNCHARGED);
         fs::write(&assembly, charged).map_err(Cache::unusable(self.compiler.cache.root()))?;
 
         // The assembly has its own debugging information.

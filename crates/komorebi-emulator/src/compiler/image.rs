@@ -4,8 +4,10 @@ use komorebi_device::demangle;
 use komorebi_worker::protocol::{Blob, Image, Import};
 use object::{
     LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable,
-    RelocationFlags, RelocationTarget, SectionKind, SymbolKind, elf, read::elf::ElfFile64,
+    RelocationFlags, RelocationTarget, SectionKind, SymbolKind, read::elf::ElfFile64,
 };
+
+use super::toolchain::{HOST, Relocation};
 
 /// More than any core could hold, and little enough that 360 copies fit in memory.
 const MAX_BYTES: u64 = 16 << 20;
@@ -18,7 +20,8 @@ fn damaged<E>(_: E) -> String {
 pub fn maths_imports(bytes: &[u8]) -> Vec<String> {
     let Ok(file) = ElfFile64::<LittleEndian>::parse(bytes) else { return Vec::new() };
     let imports = file.imports().into_iter().flatten().flatten();
-    let maths = imports.filter(|import| import.library().starts_with(b"libm.so"));
+    let maths =
+        imports.filter(|import| import.library().starts_with(HOST.maths_library.as_bytes()));
     let names = maths.filter_map(|import| import.name().into_name());
     names.map(|name| String::from_utf8_lossy(name).into_owned()).collect()
 }
@@ -26,8 +29,8 @@ pub fn maths_imports(bytes: &[u8]) -> Vec<String> {
 /// The error completes "the kernel cannot be loaded: ...".
 pub fn parse(bytes: &[u8]) -> Result<Image, String> {
     let file = ElfFile64::<LittleEndian>::parse(bytes).ok();
-    let file = file.filter(|file| file.architecture() == object::Architecture::X86_64);
-    let file = file.ok_or("the C++ compiler did not make x86-64 code")?;
+    let file = file.filter(|file| file.architecture() == HOST.architecture);
+    let file = file.ok_or_else(|| format!("the C++ compiler did not make {} code", HOST.name))?;
     if file
         .sections()
         .any(|it| matches!(it.kind(), SectionKind::Tls | SectionKind::UninitializedTls))
@@ -54,14 +57,14 @@ pub fn parse(bytes: &[u8]) -> Result<Image, String> {
     for (place, relocation) in file.dynamic_relocations().into_iter().flatten() {
         let (place, mut value) = (place as usize, relocation.addend() as u64);
         let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
-        match (r_type, relocation.target(), file.dynamic_symbol_table()) {
-            (elf::R_X86_64_NONE, ..) => continue,
-            (elf::R_X86_64_RELATIVE, ..) => relative.push(place),
-            (
-                elf::R_X86_64_64 | elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT,
-                RelocationTarget::Symbol(index),
-                Some(symbols),
-            ) => {
+        match (
+            (HOST.relocation)(relocation.flags()),
+            relocation.target(),
+            file.dynamic_symbol_table(),
+        ) {
+            (Relocation::Ignored, ..) => continue,
+            (Relocation::Relative, ..) => relative.push(place),
+            (Relocation::Symbol, RelocationTarget::Symbol(index), Some(symbols)) => {
                 let symbol = symbols.symbol_by_index(index).map_err(damaged)?;
                 if symbol.is_undefined() {
                     let name = symbol.name().map_err(damaged)?.into();

@@ -4,7 +4,12 @@ use std::ffi::OsString;
 
 use komorebi_device::{ComputeSpec, DeviceError, Kernel, KernelSpec, ThreadSpec};
 
-use super::{Build, Compiled, Compiler, FLAGS, LINK, REPORTS};
+use super::{
+    Compiled, Compiler,
+    build::Build,
+    kernels::{FLAGS, REPORTS},
+    toolchain::HOST,
+};
 
 /// A thread has no L1, so its accesses are watched only for their alignment.
 const LANGUAGE: &str = "-std=gnu17 -Werror=implicit-function-declaration -Werror=return-type \
@@ -27,11 +32,13 @@ impl Compiler {
             runtime: true,
         };
         let mut arguments = self.arguments(&runtime, &ComputeSpec::default())?;
-        arguments.retain(|argument| !LINK.split_whitespace().any(|flag| argument == flag));
+        arguments
+            .retain(|argument| !HOST.link_flags.split_whitespace().any(|flag| argument == flag));
         arguments.extend(["-DKM_X280", "-c"].map(Into::into));
         let object = Build::new(self, &runtime, &arguments).product(false)?;
 
-        let flags = [FLAGS, REPORTS, LANGUAGE].into_iter().flat_map(str::split_whitespace);
+        let flags =
+            [FLAGS, HOST.flags, REPORTS, LANGUAGE].into_iter().flat_map(str::split_whitespace);
         let mut all: Vec<OsString> =
             flags.filter(|flag| !ONLY_CPP.contains(flag)).map(Into::into).collect();
         all.extend(self.define(&thread.defines)?);
@@ -39,7 +46,7 @@ impl Compiler {
         all.extend(include_dirs.iter().flat_map(|folder| ["-I".into(), folder.into()]));
         all.extend(["-x".into(), "c".into(), thread.source.clone().into()]);
         all.extend(["-x".into(), "none".into(), object.path.into()]);
-        all.extend(LINK.split_whitespace().map(Into::into));
+        all.extend(HOST.link_flags.split_whitespace().map(Into::into));
         let own = KernelSpec { source: thread.source.clone(), include_dirs, ..runtime };
         let built = Build::new(self, &own, &all).product(false).map_err(|error| match error {
             DeviceError::Compile { path, message, .. } => {

@@ -9,8 +9,8 @@
 
 namespace km::emulator {
 
-/// The least that a basic block costs. `src/scalar.rs` adds its instructions, but not in a kernel
-/// with vectors, which has no modelled time, nor in an X280 thread.
+/// The least that a basic block costs. `HostToolchain::charge` adds its instructions, but not in
+/// a kernel with vectors, which has no modelled time, nor in an X280 thread.
 #if defined(KM_VECTORS) || defined(KM_X280)
 constexpr int64_t kBlockCycles = 8;
 #else

@@ -22,7 +22,7 @@ const FREE_CALLS: [&str; 4] = ["kmw_", "__tsan_", "4sfpi", "2km8emulator"];
 pub fn identity() -> String {
     let costs =
         [BRANCH, CALL, DIVIDE, FLOAT, FLOAT_DIVIDE, FLOAT_SIMPLE, INTEGER, LOAD, MULTIPLY, STORE];
-    format!("{costs:?}{}", include_str!("scalar.rs"))
+    format!("{costs:?}{}", include_str!("x86_assembly.rs"))
 }
 
 /// What software takes for an SSE instruction, if it is arithmetic on floats.
