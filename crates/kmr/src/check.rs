@@ -23,6 +23,7 @@ pub fn check(given: &Check, outcome: &mut Outcome) -> Result<()> {
     let session = open(job.as_ref(), given.target)?;
     let target = session.target();
     outcome.comparison.target = target.name().into();
+    outcome.session = Some(session.clone());
     prepare(given, job.as_ref(), &session, &mut outcome.files)
         .map_err(|failure| explain(failure, given, job.as_ref(), target))?;
 

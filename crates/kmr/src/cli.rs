@@ -42,6 +42,8 @@ pub enum Action {
     Check(Check),
     /// Say which targets work here, and what the others are missing
     Doctor(Doctor),
+    /// Show a wrong kernel for the code of a report, why it is wrong on a card, and the fix
+    Explain(Explain),
     /// Make a Cargo project with three kernels, a handler and a test
     New(New),
 }
@@ -60,7 +62,7 @@ impl Action {
                 return traced_by_variable()
                     .map_or(Ok(()), |it| files.output("KOMOREBI_TRACE", &it));
             }
-            Self::Doctor(_) | Self::New(_) => return Ok(()),
+            Self::Doctor(_) | Self::Explain(_) | Self::New(_) => return Ok(()),
             Self::Matmul(it) => ([&it.a, &it.b], &it.scaling.c, Some(&it.output), &it.op.shared),
             Self::Gemv(it) => ([&it.w, &it.x], &it.bias, Some(&it.output), &it.op.shared),
             Self::Apply(it) => ([&it.a, &it.b], &it.scaling.c, it.output.as_ref(), &it.op.shared),
@@ -274,6 +276,12 @@ pub struct Doctor {
 }
 
 #[derive(Debug, Args)]
+pub struct Explain {
+    /// The name in a report's brackets, such as buffer-wrap (default: list every code)
+    pub code: Option<String>,
+}
+
+#[derive(Debug, Args)]
 pub struct New {
     /// The folder to make. Its last part names the package
     pub name: PathBuf,
@@ -341,6 +349,7 @@ impl Shared {
         let session = self.allow.iter().fold(builder, SessionBuilder::allow).open()?;
         let (target, cores) = (session.target(), session.cores());
         outcome.comparison.target = target.name().into();
+        outcome.session = Some(session.clone());
         outcome.plot.clone_from(&self.plot);
         outcome.trace = self.trace.clone().map(|path| (path, session.clone()));
         match self.cores.iter().map(|count| count.of(cores)).find(|&count| count > cores) {

@@ -8,6 +8,7 @@ mod check;
 mod cli;
 mod console;
 mod doctor;
+mod explain;
 mod failure;
 mod files;
 mod job;
@@ -47,8 +48,13 @@ fn main() -> ExitCode {
     let console = Console::open(cli.json);
     let result = checked.and_then(|()| act(&cli.action, &mut outcome));
     let result = result.map_err(|failure| failure.renamed(&TIMEOUTS));
+    let warnings = outcome.session.take().map_or(Vec::new(), |session| session.warnings());
     let result = outcome.write_trace_and_plot(result);
-    console.finish(&outcome, result)
+    let report = result.as_ref().err().filter(|it| it.headed).map(|it| it.code.as_str());
+    let pointer = explain::pointer(report.into_iter().chain(warnings.iter().map(|it| &*it.code)));
+    let status = console.finish(&outcome, result);
+    pointer.into_iter().for_each(console::note);
+    status
 }
 
 fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
@@ -59,6 +65,7 @@ fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
         Action::Apply(apply) => ops::apply(apply, outcome),
         Action::Contract(contract) => ops::contract(contract, outcome),
         Action::Check(check) => check::check(check, outcome),
+        Action::Explain(code) => explain::explain(code, outcome),
         Action::New(new) => new::create(new, outcome),
         Action::Doctor(doctor) => doctor::examine(doctor, outcome),
     }

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::{
     Result,
+    explain::Explanation,
     failure::Blame,
     outputs::{Files, cannot_write},
     target_status::TargetStatus,
@@ -27,6 +28,9 @@ pub struct Outcome {
     /// The programs that `kmr check` compiled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub compiled: Vec<String>,
+    /// The entries that `kmr explain` shows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub codes: Vec<Explanation>,
     /// Every candidate that the tuner tried.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tuning: Vec<ops::Outcome>,
@@ -48,6 +52,9 @@ pub struct Outcome {
     /// Where the plot goes.
     #[serde(skip)]
     pub plot: Option<PathBuf>,
+    /// The session that was opened, for its warnings.
+    #[serde(skip)]
+    pub session: Option<Session>,
     /// Where the trace goes, and the session that records it.
     #[serde(skip)]
     pub trace: Option<(PathBuf, Session)>,

@@ -1,9 +1,6 @@
 //! What a kernel can do wrong by itself, and switching checks off.
 
-use std::{
-    fs,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use komorebi::{Buffer, Error, Format, Kernel, Kernels, Program, Target};
 use test_support::{PATIENCE, repository};
@@ -103,19 +100,6 @@ fn a_mistyped_code_and_a_setting_that_the_target_lacks_are_refused_at_once() {
     assert!(error.to_string().ends_with("did you mean `noc-read-barrier`?"), "{error}");
     let error = emulator().target(Target::Metal).schedule_seed(1).open().unwrap_err();
     assert!(matches!(error, Error::Unsupported { .. }), "{error}");
-}
-
-#[test]
-fn every_code_in_the_manual_has_a_snapshot() {
-    let folders = ["tests/emulator/checks/reports", "tests/emulator/kernel_api/reports"];
-    let files = folders.into_iter().flat_map(|folder| fs::read_dir(repository(folder)).unwrap());
-    let reports: String =
-        files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    let manual = fs::read_to_string(repository("docs/diagnostics.md")).unwrap();
-    let (_, tables) = manual.split_once("## Circular buffers").unwrap();
-    for (code, _) in tables.lines().filter_map(|line| line.strip_prefix("| `")?.split_once('`')) {
-        assert!(reports.contains(&format!("[{code}]: ")), "no report has the code `{code}`");
-    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Runs the `kmr` binary as a user would.
 
 mod check;
+mod explain;
 mod formats;
 mod jobs;
 mod matmul;
