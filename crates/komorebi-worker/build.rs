@@ -16,17 +16,17 @@ fn main() {
         rustc.args(["--edition=2024", "--cap-lints=allow", "--target", &target]);
         // Reports walk frame pointers from the worker's frames into the kernel's.
         rustc.args(["-Copt-level=3", "-Cpanic=abort", "-Cforce-frame-pointers=yes"]);
+        rustc.args(["--extern=komorebi_tile", "--extern=komorebi_faults"]);
         rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
         rustc.args(arguments).arg("-L").arg(&out).arg("--out-dir").arg(&out).arg(source);
         assert!(rustc.status().is_ok_and(|status| status.success()), "{rustc:?} failed");
     };
-    for name in ["komorebi_faults", "komorebi_tile"] {
+    for name in ["komorebi_tile", "komorebi_faults"] {
         let sources = PathBuf::from(variable(&format!("DEP_{}_SRC", name.to_uppercase())));
         println!("cargo:rerun-if-changed={}", sources.display());
         compile(&["--crate-name", name, "--crate-type=rlib"], sources.join("lib.rs"));
     }
     let program = ["--crate-name=worker", "--crate-type=bin", "--cfg=worker_image"];
-    let libraries = ["--extern=komorebi_faults", "--extern=komorebi_tile"];
     let link = ["-Cstrip=debuginfo", "-Ccodegen-units=4"];
-    compile(&[&program[..], &libraries, &link].concat(), "src/lib.rs".into());
+    compile(&[&program[..], &link].concat(), "src/lib.rs".into());
 }

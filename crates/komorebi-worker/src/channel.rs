@@ -7,14 +7,13 @@ use std::{
     fs::File,
     io::{self, ErrorKind, Read, Write},
     mem,
-    os::unix::net::UnixStream,
     sync::atomic::Ordering::{Relaxed, SeqCst},
     thread,
     time::{Duration, Instant},
 };
 
 use crate::{
-    native::SharedWords,
+    native::os::{SharedWords, Socket},
     protocol::{Wire, layout::CHANNEL_BYTES},
 };
 
@@ -67,7 +66,7 @@ impl Interrupt {
 #[derive(Debug)]
 pub struct Channel {
     words: SharedWords,
-    socket: UnixStream,
+    socket: Socket,
     mine: usize,
     theirs: usize,
     sent: u64,
@@ -79,7 +78,7 @@ pub struct Channel {
 
 impl Channel {
     /// Opens the channel in the shared file. The host does so before the worker starts.
-    pub fn open(file: &File, socket: UnixStream, side: Side) -> io::Result<Self> {
+    pub fn open(file: &File, socket: Socket, side: Side) -> io::Result<Self> {
         let words = SharedWords::map(file, CHANNEL_BYTES as usize / 8)?;
         if matches!(side, Side::Host) {
             words.get()[..MESSAGE].iter().for_each(|word| word.store(0, SeqCst));

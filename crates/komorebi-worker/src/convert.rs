@@ -9,7 +9,7 @@ use std::sync::{
 use komorebi_tile::{Format, Geometry, Scalar, Strided, Unrepresentable};
 
 use crate::{
-    native::Pool,
+    native::ThreadPool,
     protocol::{
         Tensor,
         layout::{BANK_BYTES, BANKS},
@@ -23,7 +23,7 @@ fn page_start(tensor: Tensor, page: usize) -> usize {
 
 /// Runs a job on each part, side by side, and returns the failure with the lowest index.
 fn each<T: Send>(
-    pool: &mut Pool,
+    pool: &mut ThreadPool,
     parts: impl Iterator<Item = T>,
     job: impl Fn(usize, &mut T) -> Result<(), Unrepresentable> + Sync,
 ) -> Result<(), Unrepresentable> {
@@ -38,7 +38,7 @@ fn each<T: Send>(
 
 /// Whether no element can be refused. It reads the memory in order, which is far quicker than
 /// converting it.
-fn surely_fit(source: &Strided<'_>, format: Format, pool: &mut Pool) -> bool {
+fn surely_fit(source: &Strided<'_>, format: Format, pool: &mut ThreadPool) -> bool {
     const PART_BYTES: usize = 1 << 20;
     let (parts, fit) = (Vec::from_iter(source.bytes().chunks(PART_BYTES)), AtomicBool::new(true));
     pool.run(parts.len(), &|index, _| {
@@ -53,7 +53,7 @@ pub fn encode(
     geometry: &Geometry,
     (tensor, first): (Tensor, usize),
     dram: &mut [u8],
-    pool: &mut Pool,
+    pool: &mut ThreadPool,
 ) -> Result<(), Unrepresentable> {
     let (format, page_bytes) = (geometry.format(), geometry.page_bytes());
     let pages_of = |bank: usize| {
@@ -81,7 +81,7 @@ pub fn decode(
     scalar: Scalar,
     dram: &[u8],
     mut out: &mut [u8],
-    pool: &mut Pool,
+    pool: &mut ThreadPool,
 ) -> Result<(), Unrepresentable> {
     const PARTS: usize = 64;
     let step = geometry.bands().div_ceil(PARTS).max(1);

@@ -1,8 +1,9 @@
 //! The machine inside the Komorebi emulator: a child process that runs natively compiled kernels.
 //!
-//! `machine` is the model of the card, in safe Rust. `native` runs kernels on fibers and hands their
-//! calls to it. [`protocol`] is what the host and this process say to each other. The crate uses
-//! only `std` and `komorebi-tile`, since its `build.rs` compiles it with plain `rustc`.
+//! `machine` is the model of the card, in safe Rust. `native` runs kernels on fibers, and `services`
+//! hands their calls to the machine. [`protocol`] has the messages between the host and this process.
+//! `build.rs` compiles the crate with plain `rustc`, so it uses only `std`, `komorebi-tile` and
+//! `komorebi-faults`.
 //!
 //! This crate is an internal part of `komorebi-rs`, which pins its exact version. Any release may
 //! change it, so depend on `komorebi-rs` alone.
@@ -15,12 +16,13 @@ mod native;
 pub mod protocol;
 mod rounds;
 mod server;
+mod services;
 
 pub use machine::scalar;
-pub use native::services_header;
 /// Only for the executable, which aborts on a panic and has nothing that a kernel could harm.
 #[doc(hidden)]
 pub use server::main;
+pub use services::services_header;
 
 /// This crate as an optimised executable, whose entry is `main`.
 #[cfg(not(worker_image))]

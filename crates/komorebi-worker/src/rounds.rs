@@ -14,12 +14,13 @@ use std::{
 use crate::{
     channel::Interrupt,
     machine::{Core, Fabric, HOST_POST, Log, NEVER, Places, World},
-    native::{Image, Mapping, Pool},
+    native::{LinkedImage, ThreadPool, os::Mapping},
     protocol::{
         Finding, Launch, Notice, Outcome, Print, Reply, State, Until,
         layout::{self, L1_BYTES},
         recording::Recording,
     },
+    services::SERVICES,
 };
 
 /// The window is this much for each busy core, up to 8 us. A narrow one is exact, and with few
@@ -70,7 +71,7 @@ impl Machine {
         if world.settings.poison {
             world.dram.lay_out_poison(launch.groups.iter().flat_map(|group| &group.buffers));
         }
-        let images = launch.images.iter().map(|image| Image::resolve(image.clone()));
+        let images = launch.images.iter().map(|image| LinkedImage::new(image.clone(), &SERVICES));
         let images = images.collect::<Result<Vec<_>, _>>()?;
 
         let (columns, rows) = (world.settings.columns, world.settings.rows);
@@ -164,7 +165,7 @@ impl Machine {
         &mut self,
         (until, wall, cycle): (Until, Duration, u64),
         world: &mut World,
-        pool: &mut Pool,
+        pool: &mut ThreadPool,
         interrupt: &Interrupt,
     ) -> Reply {
         let start = Instant::now();
@@ -245,7 +246,7 @@ impl Machine {
         }
     }
 
-    fn round(&mut self, now: u64, second: u64, world: &mut World, pool: &mut Pool) {
+    fn round(&mut self, now: u64, second: u64, world: &mut World, pool: &mut ThreadPool) {
         let window = WINDOW_PER_CORE * self.busy.len() as u64;
         let window = window.max(self.fabric.carried / BYTES_PER_WINDOW_CYCLE).min(WIDEST_WINDOW);
         let window = if self.untimed { UNTIMED_WINDOW } else { window };
@@ -254,8 +255,8 @@ impl Machine {
         self.running.clear();
         self.running.extend(self.busy.iter().filter(|&&core| self.next[core as usize] < horizon));
 
-        let run = |cores: &[Mutex<Core>], which: &[u32], world: &World, pool: &mut Pool| {
-            pool.run_near(which.len(), |index| which[index] as usize, &|index, unit| {
+        let run = |cores: &[Mutex<Core>], which: &[u32], world: &World, pool: &mut ThreadPool| {
+            pool.run_with_affinity(which.len(), |index| which[index] as usize, &|index, unit| {
                 let mut core =
                     cores[which[index] as usize].lock().expect("the worker aborts on a panic");
                 core.run(horizon, window, horizon + RUN_AHEAD, world, unit);

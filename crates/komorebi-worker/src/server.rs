@@ -14,8 +14,10 @@ use crate::{
     channel::{Channel, Interrupt, Side},
     convert,
     machine::{Dram, Places, World},
-    math::Unit,
-    native::{self, Mapping, Pool, Window},
+    native::{
+        L1Window, ThreadPool,
+        os::{self, Mapping},
+    },
     protocol::{
         Action, Code, Reply, Request, Settings,
         layout::{DRAM, FILE_BYTES, STAGING},
@@ -30,7 +32,7 @@ struct Server {
     file: File,
     world: World,
     staging: Mapping,
-    pool: Pool,
+    pool: ThreadPool,
     interrupt: Interrupt,
     machine: Option<Machine>,
 }
@@ -44,7 +46,7 @@ pub fn main() {
     };
     let mut arguments = env::args_os().skip(1);
     let served = match arguments.next() {
-        Some(program) => native::supervise(&program, arguments),
+        Some(program) => os::supervise(&program, arguments),
         None => serve(),
     };
     if let Some(error) = served.err().filter(|error| !gone(error)) {
@@ -54,10 +56,10 @@ pub fn main() {
 }
 
 fn serve() -> io::Result<()> {
-    let (socket, file) = native::inherited()?;
+    let (socket, file) = os::inherited()?;
     let mut channel = Channel::open(&file, socket, Side::Worker)?;
     let settings = channel.receive(None)?;
-    let mut server = match native::exit_with_host().and_then(|()| Server::new(settings, file)) {
+    let mut server = match os::exit_with_host().and_then(|()| Server::new(settings, file)) {
         Ok(server) => server,
         Err(error) => {
             let errno = error.raw_os_error().unwrap_or_default().cast_unsigned();
@@ -75,16 +77,16 @@ impl Server {
     fn new(settings: Settings, file: File) -> io::Result<Self> {
         let map = |start, end, at| Mapping::new(&file, start, (end - start) as usize, at);
         if settings.gdb {
-            native::allow_debugger();
+            os::allow_debugger();
         }
         Ok(Self {
-            pool: Pool::new(settings.threads, Unit::new)?,
+            pool: ThreadPool::new(settings.threads)?,
             world: World {
                 unchecked: Code::checks().all(|code| settings.allowed & code.bit() != 0),
                 settings,
                 dram: Dram::new(map(DRAM, STAGING, DRAM_ADDRESS)?),
                 places: Places::default(),
-                window: Window::new(&file)?,
+                window: L1Window::new(&file)?,
                 threads: false,
             },
             staging: map(STAGING, FILE_BYTES, 0)?,

@@ -68,7 +68,7 @@ pub fn parse(bytes: &[u8]) -> Result<Image, String> {
                 let symbol = symbols.symbol_by_index(index).map_err(damaged)?;
                 if symbol.is_undefined() {
                     let name = symbol.name().map_err(damaged)?.into();
-                    imports.push(Import { place, name, weak: symbol.is_weak() });
+                    imports.push(Import { offset: place, name, weak: symbol.is_weak() });
                 } else {
                     value = value.wrapping_add(symbol.address());
                     relative.push(place);

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     math::Unit,
-    native::{Caller, Window},
+    native::{Caller, L1Window},
     protocol::{Code, Finding, Mark, Print, Settings, layout::L1_BYTES},
 };
 
@@ -23,7 +23,7 @@ pub struct World {
     pub settings: Settings,
     pub dram: Dram,
     pub places: Places,
-    pub window: Window,
+    pub window: L1Window,
     /// The launch has X280 cores.
     pub threads: bool,
     /// Every check is switched off.
@@ -31,7 +31,7 @@ pub struct World {
 }
 
 /// All that a kernel may touch while it runs.
-pub struct Turn<'a> {
+pub struct Execution<'a> {
     pub core: &'a mut Core,
     pub world: &'a World,
     pub unit: &'a mut Unit,
@@ -50,15 +50,11 @@ pub struct Call<'t, 'a> {
 }
 
 impl<'t, 'a> Call<'t, 'a> {
-    /// On a first attempt, `spent` is what plain C++ has cost since the last call.
     #[inline]
-    pub fn new(turn: &'t mut Turn<'a>, caller: Caller, spent: Option<u64>) -> Self {
-        let Turn { core, world, unit, kernel } = turn;
+    pub fn new(execution: &'t mut Execution<'a>, caller: Caller) -> Self {
+        let Execution { core, world, unit, kernel } = execution;
         let polls = mem::take(&mut core.processors[*kernel].spin.polls);
-        let mut call = Self { core, world, unit, kernel: *kernel, caller, polls };
-        // A kernel may have overwritten its own count.
-        call.spend(spent.map_or(0, |spent| spent.min(u32::MAX.into())));
-        call
+        Self { core, world, unit, kernel: *kernel, caller, polls }
     }
 
     /// How long plain C++ may now run before it must call [`refuel`](Self::refuel).
@@ -77,17 +73,9 @@ impl<'t, 'a> Call<'t, 'a> {
         self.core.processors[self.kernel].clock
     }
 
-    /// Charges cycles. All three of compute's processors run the kernel's plain code.
     #[inline]
     pub(super) fn spend(&mut self, cycles: u64) {
-        self.me().clock += cycles;
-        if self.kernel == COMPUTE {
-            let compute = &mut self.core.compute;
-            let hidden = cycles.min(compute.slack);
-            compute.slack -= hidden;
-            compute.math_clock += cycles - hidden;
-            self.core.packer.clock += cycles;
-        }
+        self.core.spend(self.kernel, cycles);
     }
 
     pub(super) fn pause<T>(&mut self, status: Status) -> Step<T> {

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, io, ops::Range, sync::Mutex};
 
 use super::{
-    Dram, NEVER, Turn, World,
+    COMPUTE, Dram, Execution, NEVER, World,
     buffer::{Buffer, INDICES},
     checks::{Private, Signals},
     compute::Compute,
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     math::Unit,
-    native::{Fiber, Image, Mapping},
+    native::{Fiber, LinkedImage, os::Mapping},
     protocol::{Code, Finding, Group, Print, poison},
 };
 
@@ -122,7 +122,7 @@ impl Core {
     }
 
     /// Gives the core its group's kernels, buffers and semaphores.
-    pub fn load(&mut self, group: &Group, images: &[Image], world: &World) -> io::Result<()> {
+    pub fn load(&mut self, group: &Group, images: &[LinkedImage], world: &World) -> io::Result<()> {
         let World { settings, dram, .. } = world;
         self.compute = Compute::new(Some(group));
         self.compute.mode.exact = settings.exact;
@@ -169,6 +169,18 @@ impl Core {
             self.fibers[kernel] = Some(Box::new(fiber));
         }
         Ok(())
+    }
+
+    /// Charges a kernel cycles. All three of compute's processors run its plain code.
+    #[inline]
+    pub(super) fn spend(&mut self, kernel: usize, cycles: u64) {
+        self.processors[kernel].clock += cycles;
+        if kernel == COMPUTE {
+            let hidden = cycles.min(self.compute.slack);
+            self.compute.slack -= hidden;
+            self.compute.math_clock += cycles - hidden;
+            self.packer.clock += cycles;
+        }
     }
 
     /// When it next has something to do, give-up limits apart.
@@ -282,7 +294,7 @@ impl Core {
             world.window.take(self.index);
         }
         let had_given_up = self.processors[kernel].gave_up.is_some();
-        if let Err(crash) = fiber.resume(&mut Turn { core: self, world, unit, kernel }) {
+        if let Err(crash) = fiber.resume(&mut Execution { core: self, world, unit, kernel }) {
             self.fault = Some(self.crashed(kernel, &crash));
         } else if let Some(fault) = self.fault.as_mut().filter(|f| f.marks[0].frames.is_empty()) {
             fault.marks[0].frames = fiber.backtrace();

@@ -9,7 +9,7 @@ use super::{
     processor::{Need, Processor, Status},
 };
 use crate::{
-    native::{self, Cause, Crash},
+    native::{self, Crash, CrashCause},
     protocol::{Doing, Finding, Mark, State},
 };
 
@@ -106,7 +106,9 @@ impl Core {
         };
         let other = other.or_else(|| self.processors.iter().position(held_up));
         let (fate, done) = other.map_or(("", false), |other| {
-            let between = |fiber: &native::Fiber| fiber.doing() == native::Doing::Between;
+            let between = |fiber: &native::Fiber| {
+                fiber.command_state() == native::CommandState::BetweenCommands
+            };
             match self.processors[other].status {
                 Status::Returned => ("has returned", true),
                 Status::Packer => ("is waiting too", false),
@@ -164,14 +166,14 @@ impl Core {
 
     pub(super) fn crashed(&self, kernel: usize, crash: &Crash) -> Finding {
         let (code, deed, text, help) = match crash.cause {
-            Cause::StackOverflow => (
+            CrashCause::StackOverflow => (
                 Code::StackOverflow,
                 "overflowed its stack",
                 "the stack ran out here".to_owned(),
                 "look for a recursion without end, or a large local array; a card has only a few \
                  KiB of stack, so keep data in a buffer",
             ),
-            Cause::Address(address) => (
+            CrashCause::BadAddress(address) => (
                 Code::Crash,
                 "used a bad pointer",
                 match address {
@@ -182,19 +184,19 @@ impl Core {
                 },
                 "take L1 addresses from get_read_ptr() or get_write_ptr(), and check each index",
             ),
-            Cause::Division => (
+            CrashCause::Division => (
                 Code::Crash,
                 "divided by zero",
                 "this division has no answer".to_owned(),
                 "test the divisor first; an argument that a command does not give is 0",
             ),
-            Cause::Stuck => (
+            CrashCause::EndlessLoop => (
                 Code::Crash,
                 "loops for ever",
                 "nothing can end this loop".to_owned(),
                 "give the loop a way out; to wait for a word that others change, make it volatile",
             ),
-            Cause::Abort => (
+            CrashCause::Abort => (
                 Code::Crash,
                 "aborted",
                 "it stopped here".to_owned(),

@@ -8,7 +8,7 @@ use std::{
 use komorebi_tile::Format;
 
 use crate::{
-    native::Mapping,
+    native::os::Mapping,
     protocol::{
         Buffer, Tensor,
         layout::{BANK_ADDRESSES, BANK_BYTES, BANKS},

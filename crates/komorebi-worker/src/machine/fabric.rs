@@ -15,7 +15,7 @@ use super::{
     timing,
 };
 use crate::{
-    native::{Bypass, Pool},
+    native::{StreamingWriter, ThreadPool},
     protocol::{
         Code,
         layout::{BANK_BYTES, BANKS},
@@ -88,7 +88,7 @@ impl Fabric {
         &mut self,
         cores: &mut [Mutex<Core>],
         world: &mut World,
-        pool: &mut Pool,
+        pool: &mut ThreadPool,
         mut reached: impl FnMut(u32),
     ) {
         let mut transfers = std::mem::take(&mut self.transfers);
@@ -212,7 +212,7 @@ impl Fabric {
     }
 
     /// Makes this round's writes to DRAM, each bank's in order, and the banks side by side.
-    fn write_dram(&mut self, cores: &mut [Mutex<Core>], dram: &mut Dram, pool: &mut Pool) {
+    fn write_dram(&mut self, cores: &mut [Mutex<Core>], dram: &mut Dram, pool: &mut ThreadPool) {
         for write in self.writes.iter().flatten() {
             if let Some(addresses) = dram.recall(write.to.address, true) {
                 Core::recall_all(cores, &addresses, dram);
@@ -225,7 +225,7 @@ impl Fabric {
             banks.filter(|(_, writes)| !writes.is_empty()).map(Mutex::new).collect();
         pool.run(banks.len(), &|index, _| {
             let (bank, writes) = &mut *banks[index].lock().expect("the worker aborts on a panic");
-            let mut bypass = Bypass::new(bank);
+            let mut writer = StreamingWriter::new(bank);
             for DramWrite { core, from, to, bytes, past_caches } in writes.drain(..) {
                 let source = match &from {
                     Data::At(address) => {
@@ -234,7 +234,7 @@ impl Fabric {
                     Data::Word(word) => word,
                     Data::There => continue,
                 };
-                bypass.write(to.address as usize, source, past_caches);
+                writer.write(to.address as usize, source, past_caches);
             }
         });
     }

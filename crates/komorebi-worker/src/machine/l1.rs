@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::Dram;
 use crate::{
-    native::Mapping,
+    native::os::Mapping,
     protocol::layout::{BANK_ADDRESSES, BANK_BYTES},
 };
 

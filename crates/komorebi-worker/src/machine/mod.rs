@@ -29,11 +29,12 @@ mod vector;
 mod x280;
 
 pub use self::core::Core;
-pub use call::{Call, Turn, World};
+pub use crate::native::Frames;
+pub use call::{Call, Execution, World};
 pub use checks::Places;
 pub use dram::Dram;
 pub use fabric::Fabric;
-pub use record::{Log, Service};
+pub use record::{CallKind, Log};
 pub use timing::{HOST_POST, NEVER, scalar};
 
 /// The index of compute among a core's processors, which are in the order of [`NAMES`].
@@ -46,9 +47,6 @@ pub struct Pause;
 
 /// The answer to a kernel's call.
 pub type Step<T = ()> = Result<T, Pause>;
-
-/// The innermost few calls of a kernel, as offsets into its image; 0 is none.
-pub type Frames = [u32; 4];
 
 /// "1 page", "2 pages".
 fn count(number: impl Into<u64>, noun: &str) -> String {

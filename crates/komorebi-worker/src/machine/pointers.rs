@@ -7,7 +7,7 @@ use komorebi_faults::Code;
 
 use super::{Call, Core, Step, processor::Status, timing};
 use crate::{
-    native::{Doing, Window},
+    native::{CommandState, L1Window},
     protocol::layout::L1_BYTES,
 };
 
@@ -25,7 +25,7 @@ impl Call<'_, '_> {
     fn l1_address(&mut self, pointer: u64, bytes: u64) -> Step<u32> {
         let address = pointer as u32;
         let high = pointer - u64::from(address);
-        let lowest = if high == 0 { Window::START } else { 0 };
+        let lowest = if high == 0 { L1Window::START } else { 0 };
         let ours = high == 0 || high == self.core.l1.base() as u64;
         if ours && address >= lowest && bytes.saturating_add(address.into()) <= L1_BYTES.into() {
             return Ok(address);
@@ -38,7 +38,7 @@ impl Call<'_, '_> {
         let help = format!(
             "a kernel's L1 lies between {:#x} and {L1_BYTES:#x}; take addresses from \
              get_read_ptr(), get_write_ptr(), get_semaphore() or a sharded tensor",
-            Window::START
+            L1Window::START
         );
         Err(self.fault(Code::Crash, "used a bad pointer", label, &help))
     }
@@ -73,10 +73,10 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    /// A volatile load, or with no bytes a buffer test that failed. `state` hashes the kernel's
-    /// registers and stack. If they repeat and nothing else was `wrote`, the loop can never end by
-    /// itself, so it waits for a change instead of burning time.
-    pub fn poll(&mut self, pointer: u64, bytes: u32, wrote: bool, state: impl Fn() -> u64) -> Step {
+    /// A volatile load, or with no bytes a buffer test that failed. The kernel's saved registers
+    /// and its stack start at `low`. If they repeat and the kernel has stored nothing (`wrote`), its
+    /// loop can never end by itself, so it waits for a change instead of burning time.
+    pub fn poll(&mut self, pointer: u64, bytes: u32, wrote: bool, low: usize) -> Step {
         let spinning = Status::Spinning { address: (bytes > 0).then_some(pointer as u32) };
         self.in_order()?;
         self.polls = if wrote { 0 } else { self.polls + 1 };
@@ -86,9 +86,9 @@ impl Call<'_, '_> {
         } else if self.polls >= FIRST_LOOK {
             let since = self.polls - (1 << self.polls.ilog2());
             if since == 0 {
-                self.me().spin.state = state();
+                self.me().spin.state = self.caller.hash_stack(low);
                 self.me().stirred = false;
-            } else if since <= LONGEST_TURN && self.me().spin.state == state() {
+            } else if since <= LONGEST_TURN && self.caller.hash_stack(low) == self.me().spin.state {
                 self.polls = 0;
                 self.rest(spinning)?;
             }
@@ -101,7 +101,7 @@ impl Call<'_, '_> {
     pub fn publish(&mut self, pointer: u64, value: u32) -> Step {
         let address = self.l1_address(pointer, 4)?;
         self.in_order()?;
-        if self.caller.doing() == Doing::Between {
+        if self.caller.command_state() == CommandState::BetweenCommands {
             self.check_command_end()?;
         } else if self.core.l1.word(address, &self.world.dram) != value {
             self.check_sent(address..address + 4, || "sets a word".into())?;

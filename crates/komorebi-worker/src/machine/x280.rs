@@ -10,7 +10,7 @@ use komorebi_faults::Code;
 
 use super::{Call, Core, NAMES, NEVER, Pause, Step, World, processor::Status};
 use crate::{
-    native::{Fiber, Guarded, Image},
+    native::{Fiber, LinkedImage, os::GuardedMemory},
     protocol::{Finding, Group, Mark, layout},
 };
 
@@ -24,7 +24,7 @@ pub struct X280 {
     /// The region that it waits to use, and whether the kernels have now let go of it.
     wanted: Option<u32>,
     released: bool,
-    caches: Vec<Guarded>,
+    caches: Vec<GuardedMemory>,
 }
 
 impl World {
@@ -40,7 +40,7 @@ impl Core {
     pub fn load_thread(
         &mut self,
         group: &Group,
-        images: &[Image],
+        images: &[LinkedImage],
         sibling: Option<&Self>,
         world: &World,
     ) -> io::Result<()> {
@@ -123,16 +123,16 @@ impl Call<'_, '_> {
 
     /// A pointer to zeroed memory, which lasts as long as the launch.
     pub fn x280_cache(&mut self, bytes: u64) -> Step<u64> {
-        let cache = Guarded::new(bytes as usize).map_err(|error| {
+        let cache = GuardedMemory::new(bytes as usize).map_err(|error| {
             let label = format!("a copy of {bytes} bytes cannot be made: {error}");
             self.fault(Code::Crash, "has no room for a region", label, "use smaller regions")
         })?;
-        let pointer = cache.address() as u64;
+        let pointer = cache.address as u64;
         self.thread().map(|thread| thread.caches.push(cache)).map(|()| pointer)
     }
 
-    /// `kind` is a `Misdeed` of `komorebi/emulator/x280/local.h`.
-    pub fn x280_misdeed(&mut self, kind: u32, id: u32) -> Step {
+    /// `kind` is a `Fault` of `komorebi/emulator/x280/local.h`.
+    pub fn x280_fault(&mut self, kind: u32, id: u32) -> Step {
         let id = id.cast_signed();
         Err(match kind {
             0 => {

@@ -1,345 +1,190 @@
-//! Fibers: each kernel has a stack of its own, and runs until the machine pauses it.
+//! Fibers: each kernel has a stack of its own, and runs until one of its calls must wait.
 //!
-//! [`Fiber::resume`] lends the fiber a [`Turn`] until it comes back. Between turns the fiber holds
-//! no reference into the machine, and nothing of the thread, so any thread may resume it.
+//! A paused fiber holds no reference into the machine and nothing of a host thread, so any thread
+//! may resume it.
 
 use std::{
-    arch::naked_asm,
-    io, iter,
-    ops::Range,
+    io, mem,
     ptr::{self, NonNull},
     rc::Rc,
 };
 
-use super::{Image, loader::Library, mapping::Region, signals, sys};
-use crate::{
-    machine::{Frames, Service, Turn},
-    protocol::recording::Stack,
+use super::{
+    Caller, CommandState, Context, Crash, CrashCause, LinkedImage, arch,
+    context::FiberState,
+    loader::LoadedImage,
+    os::{self, PAGE, Region},
 };
 
-/// A kernel's stack. It is far more than a card's, since native frames are larger.
+/// A kernel's stack. It is far larger than a card's, since native frames are larger.
 const STACK_BYTES: usize = 256 << 10;
 /// Below that, room for the worker's own frames.
 const RESERVE_BYTES: usize = 64 << 10;
-const GUARD_BYTES: usize = 64 << 10;
 const CONSTRUCTOR_FUEL: i64 = 1000;
-
-/// `km_context_t` of `komorebi/emulator/context.h`. Each copy of a kernel has one.
-#[repr(C)]
-pub(super) struct Context {
-    /// Cycles that plain C++ may spend before it must call the worker.
-    pub fuel: i64,
-    /// The kernel has stored to something other than L1 since it last polled.
-    pub wrote: u64,
-    pub l1: usize,
-    pub link: *mut Link,
-    pub main: extern "C" fn(),
-    /// Plain C++ calls the worker when its frame is below this.
-    floor: usize,
-    /// A [`Doing`]: 0, a sequence number, or that with bit 32 set once its handler has returned.
-    command: u64,
-    /// The tensor, page size and page for which an accessor last gave an address.
-    page: [u32; 3],
-}
-
-/// Where a kernel is in the runtime's loop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Doing {
-    /// It has not taken a command, and may have no runtime.
-    Own,
-    Command(u32),
-    Between,
-}
-
-impl Context {
-    fn doing(&self) -> Doing {
-        match u32::try_from(self.command) {
-            Ok(0) => Doing::Own,
-            Ok(sequence) => Doing::Command(sequence),
-            Err(_) => Doing::Between,
-        }
-    }
-}
-
-/// What both sides of a switch share.
-pub(super) struct Link {
-    pub fiber_stack: usize,
-    pub scheduler_stack: usize,
-    /// Valid while the fiber runs.
-    pub turn: *mut Turn<'static>,
-    pub context: *mut Context,
-    /// The fuel that the context last got.
-    pub fuel: i64,
-    pub stack: Range<usize>,
-    pub code: Range<usize>,
-    constructors: *const [extern "C" fn()],
-    pub crash: Option<Crash>,
-}
-
-/// How a kernel crashed.
-#[derive(Clone, Copy, Debug)]
-pub struct Crash {
-    pub cause: Cause,
-    pub frames: [u32; 16],
-}
-
-/// The ways to crash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    StackOverflow,
-    Address(usize),
-    Division,
-    /// An abort, a trap or an illegal instruction.
-    Abort,
-    /// A loop that never calls the worker.
-    Stuck,
-}
-
-impl Link {
-    /// A frame below this leaves the worker too little room.
-    pub fn floor(&self) -> usize {
-        self.stack.start + RESERVE_BYTES
-    }
-
-    pub fn guard(&self) -> Range<usize> {
-        self.stack.start - GUARD_BYTES..self.stack.start
-    }
-
-    /// The word at an address of the fiber's stack.
-    pub fn stack_word(&self, address: usize) -> Option<usize> {
-        let inside = address.is_multiple_of(8) && self.stack.contains(&address);
-        // SAFETY: the stack is mapped for as long as the link lives.
-        inside.then(|| unsafe { ptr::with_exposed_provenance::<usize>(address).read_volatile() })
-    }
-
-    /// An address as an offset into the kernel's image.
-    pub fn offset(&self, address: usize) -> Option<u32> {
-        self.code.contains(&address).then(|| (address - self.code.start) as u32)
-    }
-
-    /// The kernel's calls that lead to a frame, innermost first.
-    pub fn calls(&self, frame: usize) -> impl Iterator<Item = u32> {
-        iter::successors(Some(frame), |&frame| self.stack_word(frame).filter(|&up| up > frame))
-            .filter_map(|frame| {
-                self.offset(self.stack_word(frame.wrapping_add(8))?.wrapping_sub(1))
-            })
-    }
-}
-
-/// The kernel's side of a call into the worker.
-#[derive(Clone, Copy)]
-pub struct Caller {
-    pub(super) link: *const Link,
-    pub(super) frame: usize,
-}
-
-impl Caller {
-    fn link(&self) -> &Link {
-        // SAFETY: a caller is made only for the length of a call, during which its link lives.
-        unsafe { &*self.link }
-    }
-
-    /// Where the kernel made this call.
-    #[inline]
-    pub fn frames(&self) -> Frames {
-        // The checks ask at every transfer, so the answer is built in registers.
-        let calls = self.link().calls(self.frame).zip([0, 32, 64, 96]);
-        let all = calls.fold(0, |all, (offset, shift)| all | u128::from(offset) << shift);
-        [0, 32, 64, 96].map(|shift| (all >> shift) as u32)
-    }
-
-    /// The same to a greater depth, for a call from within the runtime.
-    pub fn stack(&self) -> Stack {
-        let mut stack = Stack::default();
-        stack.iter_mut().zip(self.link().calls(self.frame)).for_each(|(to, from)| *to = from);
-        stack
-    }
-
-    /// The command that the kernel last took or 0, and whether its handler has returned.
-    pub fn command(&self) -> (u32, bool) {
-        // SAFETY: the context lives as long as the link, and its kernel waits for this call.
-        let word = unsafe { (*self.link().context).command };
-        (word as u32, word >> 32 != 0)
-    }
-
-    /// The depth of the kernel's stack.
-    pub fn stack_bytes(&self) -> usize {
-        self.link().stack.end - self.frame
-    }
-
-    /// Whether a word is the low half of a pointer to one of the kernel's locals or globals.
-    pub fn owns(&self, word: u32) -> bool {
-        let Link { stack, code, .. } = self.link();
-        [stack, code].iter().any(|it| (word.wrapping_sub(it.start as u32) as usize) < it.len())
-    }
-
-    #[inline]
-    pub fn doing(&self) -> Doing {
-        // SAFETY: the context lives as long as the link, and its kernel waits for this call.
-        unsafe { (*self.link().context).doing() }
-    }
-
-    /// What an accessor has noted since the last time, or zeros.
-    #[inline]
-    pub fn take_page(&self) -> [u32; 3] {
-        // SAFETY: as in `doing`.
-        let words = unsafe { &mut (*self.link().context).page };
-        // SAFETY: each is a reference. One wide load would wait for the kernel's three stores.
-        let page = words.each_ref().map(|word| unsafe { ptr::read_volatile(word) });
-        *words = [0; 3];
-        page
-    }
-}
 
 /// One kernel on one core.
 pub struct Fiber {
-    link: NonNull<Link>,
+    state: NonNull<FiberState>,
     _stack: Region,
-    /// The count changes only while a launch is made or dropped, on one thread.
-    library: Rc<Library>,
-    /// If others share its copy: its L1, which the context must be told at each turn.
-    shared: Option<usize>,
+    image: Rc<LoadedImage>,
+    /// If other fibers share the image, and so its context: this one's L1.
+    own_l1: Option<usize>,
 }
 
-// SAFETY: a paused fiber holds nothing of a thread: kernels have no thread-local storage, and the
-// worker's frames under them keep only raw pointers, which `resume` renews. Its `Rc` is cloned and
-// dropped only between rounds, and fibers that share a copy never run at once.
+// SAFETY: kernels have no thread-local storage, and the worker's frames on a paused fiber keep only
+// raw pointers, which `resume` renews. The `Rc` is cloned and dropped only between rounds, and
+// fibers that share an image never run at once.
 unsafe impl Send for Fiber {}
 
 impl Fiber {
     /// Loads a copy of `image`, whose `km::l1()` pointers start at `l1`.
-    pub fn new(image: &Image, l1: usize) -> io::Result<Self> {
-        Self::of(Rc::new(image.load()?), l1)
+    pub fn new(image: &LinkedImage, l1: usize) -> io::Result<Self> {
+        Self::start(Rc::new(image.load()?), l1)
     }
 
-    /// The same, but with the copy of `sibling` if there is one. They must never run at once.
-    pub fn sharing(image: &Image, sibling: Option<&Self>, l1: usize) -> io::Result<Self> {
+    /// Like `new`, but shares the globals of `sibling`, if given. The two must never run at once.
+    pub fn sharing(image: &LinkedImage, sibling: Option<&Self>, l1: usize) -> io::Result<Self> {
         let mut fiber = match sibling {
-            Some(sibling) => Self::of(Rc::clone(&sibling.library), l1)?,
+            Some(sibling) => Self::start(Rc::clone(&sibling.image), l1)?,
             None => Self::new(image, l1)?,
         };
-        fiber.shared = Some(l1);
+        fiber.own_l1 = Some(l1);
         Ok(fiber)
     }
 
-    fn of(library: Rc<Library>, l1: usize) -> io::Result<Self> {
-        let region = Region::private(GUARD_BYTES + RESERVE_BYTES + STACK_BYTES + sys::PAGE)?;
-        region.protect(0..GUARD_BYTES, sys::PROT_NONE)?;
+    fn start(image: Rc<LoadedImage>, l1: usize) -> io::Result<Self> {
+        let guard = FiberState::GUARD_BYTES;
+        let region = Region::private(guard + RESERVE_BYTES + STACK_BYTES + PAGE)?;
+        region.make_inaccessible(0..guard)?;
         // Stacks that all start at one offset in a page would share a few cache sets.
-        let stagger = region.start().expose_provenance() / sys::PAGE % 31 * 64;
-        let stack = region.addresses().start + GUARD_BYTES..region.addresses().end - stagger;
-        let context = library.context.cast::<Context>();
-        let link = Box::into_raw(Box::new(Link {
-            fiber_stack: stack.end - 9 * 8,
+        let stagger = region.start().expose_provenance() / PAGE % 31 * 64;
+        let stack = region.addresses().start + guard..region.addresses().end - stagger;
+        let state = Box::into_raw(Box::new(FiberState {
+            fiber_stack: 0,
             scheduler_stack: 0,
-            turn: ptr::null_mut(),
-            context,
+            execution: ptr::null_mut(),
+            context: image.context,
             fuel: 0,
             stack,
-            code: library.region.addresses(),
-            constructors: library.constructors,
+            image: image.region.addresses(),
+            constructors: image.constructors,
+            finish: image.finish,
             crash: None,
         }));
-        // What `switch` pops: r15, r14, r13, r12, rbx, rbp, and where to go.
-        let frame = [0, 0, 0, 0, link.expose_provenance(), 0, (begin as *const ()).addr()];
-        // SAFETY: the frame lies inside the new stack, and the context inside the new copy.
+        let frame = arch::first_frame((run as *const ()).addr(), state.expose_provenance());
+        // SAFETY: the frame lies inside the new stack, and the context inside the image.
         unsafe {
-            ptr::with_exposed_provenance_mut::<[usize; 7]>((*link).fiber_stack).write(frame);
-            (*context).l1 = l1;
-            (*context).link = link;
+            (*state).fiber_stack = (*state).stack.end - size_of_val(&frame);
+            ptr::write(ptr::with_exposed_provenance_mut((*state).fiber_stack), frame);
+            ((*image.context).l1, (*image.context).fiber) = (l1, state);
         }
-        Ok(Self { link: NonNull::new(link).expect("a box"), _stack: region, library, shared: None })
+        Ok(Self { state: NonNull::new(state).expect("a box"), _stack: region, image, own_l1: None })
+    }
+
+    fn state(&self) -> &FiberState {
+        // SAFETY: the state lives as long as `self`, and the fiber is not running.
+        unsafe { self.state.as_ref() }
     }
 
     /// Makes the kernel's plain C++ call the worker whenever its stack is deeper than this.
     pub fn watch_stack(&mut self, bytes: usize) {
-        // SAFETY: the link and the context live as long as `self`, and the fiber is not running.
-        unsafe {
-            let link = self.link.as_ref();
-            (*link.context).floor = link.stack.end - bytes;
-        }
+        // SAFETY: the context lives as long as `self`, and the fiber is not running.
+        unsafe { (*self.state().context).stack_limit = self.state().stack.end - bytes };
     }
 
-    pub fn doing(&self) -> Doing {
+    pub fn command_state(&self) -> CommandState {
         // SAFETY: as in `watch_stack`.
-        unsafe { (*self.link.as_ref().context).doing() }
+        unsafe { (*self.state().context).command_state() }
     }
 
     /// Where its copy of the image starts.
     pub fn address(&self) -> usize {
-        self.library.region.addresses().start
+        self.state().image.start
     }
 
-    /// Runs the kernel until it pauses. It must not have returned or crashed.
-    pub fn resume(&mut self, turn: &mut Turn<'_>) -> Result<(), Crash> {
-        let link = self.link.as_ptr();
-        // SAFETY: the fiber is paused in `switch`, or new. It uses `turn` only until it switches
-        // back, which is before this borrow ends.
+    /// Runs the kernel until it pauses. It must not have returned or crashed. Its calls get
+    /// `execution` from [`serve`].
+    pub fn resume<E>(&mut self, execution: &mut E) -> Result<(), Crash> {
+        let state = self.state.as_ptr();
+        // SAFETY: the fiber is new, or paused in `switch`. It uses `execution` only until it
+        // switches back, which is before this borrow ends.
         unsafe {
-            (*link).turn = ptr::from_mut(turn).cast();
-            if let Some(l1) = self.shared {
-                let context = (*link).context;
-                ((*context).l1, (*context).link, (*context).fuel) = (l1, link, (*link).fuel);
+            (*state).execution = ptr::from_mut(execution).cast();
+            if let Some(l1) = self.own_l1 {
+                let context = (*state).context;
+                ((*context).l1, (*context).fiber, (*context).fuel) = (l1, state, (*state).fuel);
             }
-            signals::watch(link);
-            switch(&raw mut (*link).scheduler_stack, (*link).fiber_stack);
-            signals::watch(ptr::null_mut());
-            (*link).crash.map_or(Ok(()), Err)
+            os::set_running_fiber(state);
+            arch::switch(&raw mut (*state).scheduler_stack, (*state).fiber_stack);
+            os::set_running_fiber(ptr::null_mut());
+            (*state).crash.map_or(Ok(()), Err)
         }
     }
 
     /// The calls in which the kernel is paused, innermost first.
     pub fn backtrace(&self) -> Vec<u32> {
-        // SAFETY: the link lives as long as `self`, and the fiber is not running.
-        let link = unsafe { self.link.as_ref() };
-        link.calls(link.fiber_stack + 5 * 8).take(16).collect()
+        self.state().calls(arch::saved_frame_pointer(self.state().fiber_stack)).take(16).collect()
     }
 }
 
 impl Drop for Fiber {
     fn drop(&mut self) {
-        // SAFETY: the link came from a box. The abandoned frames own nothing.
-        drop(unsafe { Box::from_raw(self.link.as_ptr()) });
+        // SAFETY: the state came from a box. The abandoned frames own nothing.
+        drop(unsafe { Box::from_raw(self.state.as_ptr()) });
     }
 }
 
-/// Saves this stack in `*from`, and goes on with the one that was saved as `to`.
+/// Serves one call of the kernel that owns `context`.
+///
+/// `begin` gets the cycles that plain C++ has spent since the last call. `attempt` gives the call's
+/// answer and the kernel's new fuel; or else `None`, and is tried again at the next `resume`.
 ///
 /// # Safety
-/// `from` is writable, and `to` is a live stack that has not been resumed since it was saved.
-#[unsafe(naked)]
-pub(super) unsafe extern "C" fn switch(from: *mut usize, to: usize) {
-    naked_asm!(
-        "push rbp", "push rbx", "push r12", "push r13", "push r14", "push r15",
-        "mov [rdi], rsp",
-        "mov rsp, rsi",
-        "jmp {restore}",
-        restore = sym restore,
-    )
-}
-
-/// The second half of [`switch`]. A `ret` here would always be mispredicted.
-#[unsafe(naked)]
-pub(super) unsafe extern "C" fn restore() {
-    naked_asm!(
-        "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp", "pop rax", "jmp rax"
-    )
-}
-
-#[unsafe(naked)]
-unsafe extern "C" fn begin() {
-    naked_asm!("mov rdi, rbx", "call {run}", "ud2", run = sym run)
-}
-
-unsafe extern "C" fn run(link: *mut Link) {
-    // SAFETY: the fiber passed its link, whose pointers lead into the copy that it keeps alive.
+/// It must be called on that kernel's fiber, and `E` must be the type that `resume` is given.
+#[inline(always)]
+pub unsafe fn serve<E, T>(
+    context: *mut Context,
+    begin: impl FnOnce(&mut E, Caller, u64),
+    mut attempt: impl FnMut(&mut E, Caller) -> Option<(T, i64)>,
+) -> T {
+    let frame = arch::frame_pointer();
+    // SAFETY: the context leads to the fiber's state, and that to what `resume` has borrowed. It is
+    // borrowed anew after each switch, since the scheduler uses it in between.
     unsafe {
-        let context = (*link).context;
+        let state = (*context).fiber;
+        if frame < (*state).stack.start + RESERVE_BYTES {
+            overflow(state, frame);
+        }
+        let caller = Caller { fiber: state, frame };
+        begin(&mut *(*state).execution.cast(), caller, ((*state).fuel - (*context).fuel) as u64);
+        loop {
+            if let Some((answer, fuel)) = attempt(&mut *(*state).execution.cast(), caller) {
+                ((*state).fuel, (*context).fuel) = (fuel, fuel);
+                return answer;
+            }
+            arch::switch(&raw mut (*state).fiber_stack, (*state).scheduler_stack);
+        }
+    }
+}
+
+#[cold]
+unsafe fn overflow(state: *mut FiberState, frame: usize) {
+    // SAFETY: as in `serve`. A crashed fiber is never resumed.
+    unsafe {
+        (*state).set_crash(CrashCause::StackOverflow, None, frame);
+        arch::switch(&raw mut (*state).fiber_stack, (*state).scheduler_stack);
+    }
+}
+
+unsafe extern "C" fn run(state: *mut FiberState) {
+    // SAFETY: this is the fiber's own state, whose pointers lead into the image that it keeps alive.
+    unsafe {
+        let context = (*state).context;
         // The first call into the worker should come from `kernel_main`, which has a line to show.
-        ((*link).fuel, (*context).fuel) = (CONSTRUCTOR_FUEL, CONSTRUCTOR_FUEL);
-        (*(*link).constructors).iter().for_each(|constructor| constructor());
-        (*link).fuel -= std::mem::take(&mut (*context).fuel);
+        ((*state).fuel, (*context).fuel) = (CONSTRUCTOR_FUEL, CONSTRUCTOR_FUEL);
+        (*(*state).constructors).iter().for_each(|constructor| constructor());
+        (*state).fuel -= mem::take(&mut (*context).fuel);
         ((*context).main)();
-        super::entry::call(context, (Service::Other, 0), |call| call.finish());
+        ((*state).finish)(context);
     }
 }

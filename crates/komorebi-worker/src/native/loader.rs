@@ -1,83 +1,83 @@
-//! Loads private copies of a kernel, so that its statics are per core.
+//! Loads private copies of a kernel, so that each core has its own statics.
 //!
 //! `dlopen` would need a file and a descriptor for each of 360 copies, and would run constructors
-//! at once, outside the kernel's fiber. The host has read the shared object and laid it out.
+//! at once, outside the kernel's fiber. The host has already parsed the shared object.
 
-use std::{ffi::CString, slice, sync::OnceLock};
+use std::{io, ptr, slice};
 
-use super::{entry, fiber::Context, mapping::Region, sys};
-use crate::protocol;
+use super::{
+    Context, arch,
+    os::{self, PAGE, Region},
+};
+use crate::protocol::{ABORTS, Image};
 
-/// A kernel whose imports have been resolved.
-#[derive(Debug)]
-pub struct Image(protocol::Image);
-
-/// One loaded copy of an [`Image`].
-#[derive(Debug)]
-pub(super) struct Library {
-    pub region: Region,
-    pub context: *mut u8,
-    pub constructors: *const [extern "C" fn()],
+/// The worker's functions that kernels call.
+pub struct Services {
+    /// The address of the one with this name.
+    pub address: fn(&str) -> Option<usize>,
+    /// Called when `kernel_main` has returned. It never returns.
+    pub finish: unsafe extern "C" fn(*mut Context),
 }
 
-/// Adds to the word at a place, which [`Image::resolve`] has checked.
-fn add(memory: &mut [u8], place: usize, address: usize) {
-    let word = memory[place..].first_chunk_mut().expect("the place lies in the content");
+/// A kernel whose imports have been resolved.
+pub struct LinkedImage {
+    image: Image,
+    finish: unsafe extern "C" fn(*mut Context),
+}
+
+/// One copy of a [`LinkedImage`] in memory.
+pub(super) struct LoadedImage {
+    pub region: Region,
+    pub context: *mut Context,
+    pub constructors: *const [extern "C" fn()],
+    pub finish: unsafe extern "C" fn(*mut Context),
+}
+
+/// Adds to the word at an offset, which [`LinkedImage::new`] has checked.
+fn relocate(memory: &mut [u8], offset: usize, address: usize) {
+    let word = memory[offset..].first_chunk_mut().expect("the offset lies in the content");
     *word = usize::from_le_bytes(*word).wrapping_add(address).to_le_bytes();
 }
 
-impl Image {
+impl LinkedImage {
     /// The error completes "the kernel cannot be loaded: ...".
-    pub fn resolve(mut image: protocol::Image) -> Result<Self, String> {
+    pub fn new(mut image: Image, services: &Services) -> Result<Self, String> {
         let content = image.content.0.len();
         let context = image.context.saturating_add(size_of::<Context>());
-        let mut places = image.relative.iter().chain(image.imports.iter().map(|it| &it.place));
+        let mut offsets = image.relative.iter().chain(image.imports.iter().map(|it| &it.offset));
         if content.max(image.constructors.end).max(image.code.end).max(context) > image.bytes
-            || places.any(|place| place.saturating_add(8) > content)
+            || offsets.any(|offset| offset.saturating_add(8) > content)
         {
             return Err("its image is damaged".into());
         }
         for import in &image.imports {
-            add(&mut image.content.0, import.place, address_of(&import.name));
+            let address = match &*import.name {
+                // The C library's own frames would hide the kernel's, and `exit` would end us.
+                name if ABORTS.contains(&name) => (arch::trap as *const ()).addr(),
+                name => (services.address)(name).unwrap_or_else(|| os::library_symbol(name)),
+            };
+            relocate(&mut image.content.0, import.offset, address);
         }
-        Ok(Self(image))
+        Ok(Self { image, finish: services.finish })
     }
 
     /// What the host found out about it.
-    pub fn facts(&self) -> &protocol::Image {
-        &self.0
+    pub fn facts(&self) -> &Image {
+        &self.image
     }
 
-    pub(super) fn load(&self) -> std::io::Result<Library> {
-        let protocol::Image { content, bytes, code, relative, constructors, context, .. } = &self.0;
-        let region = Region::private(bytes.next_multiple_of(sys::PAGE))?;
+    pub(super) fn load(&self) -> io::Result<LoadedImage> {
+        let Image { content, bytes, code, relative, constructors, context, .. } = &self.image;
+        let region = Region::private(bytes.next_multiple_of(PAGE))?;
         let start = region.start();
         // SAFETY: the region is new, writable, and at least as long as the content.
         let memory = unsafe { slice::from_raw_parts_mut(start, content.0.len()) };
         memory.copy_from_slice(&content.0);
-        relative.iter().for_each(|&place| add(memory, place, start.addr()));
-        let pages = code.start / sys::PAGE * sys::PAGE..code.end.next_multiple_of(sys::PAGE);
-        region.protect(pages, sys::PROT_READ | sys::PROT_EXEC)?;
+        relative.iter().for_each(|&offset| relocate(memory, offset, start.addr()));
+        region.make_executable(code.start / PAGE * PAGE..code.end.next_multiple_of(PAGE))?;
         let first = start.wrapping_add(constructors.start).cast();
-        let constructors = std::ptr::slice_from_raw_parts(first, constructors.len() / 8);
-        Ok(Library { context: start.wrapping_add(*context), constructors, region })
+        let constructors = ptr::slice_from_raw_parts(first, constructors.len() / 8);
+        let context = start.wrapping_add(*context).cast();
+        Ok(LoadedImage { region, context, constructors, finish: self.finish })
     }
-}
-
-/// A service of the worker, or else a function of libm or libc. The link has refused other names,
-/// unless they are weak, and those are null.
-fn address_of(name: &str) -> usize {
-    static LIBM: OnceLock<usize> = OnceLock::new();
-    // A kernel that ends its process has crashed, as far as its core is concerned.
-    if protocol::ABORTS.contains(&name) {
-        return (super::signals::trap as *const ()).addr();
-    }
-    entry::service(name.as_bytes()).unwrap_or_else(|| {
-        let name = CString::new(name).unwrap_or_default();
-        // SAFETY: both names end in a zero byte, and libm's start-up code is harmless.
-        unsafe {
-            let open = || sys::dlopen(c"libm.so.6".as_ptr(), sys::RTLD_NOW) as usize;
-            sys::dlsym(*LIBM.get_or_init(open) as *mut _, name.as_ptr()).addr()
-        }
-    })
 }

@@ -1,31 +1,23 @@
-//! Running natively compiled kernels: memory, fibers, loading, signals and threads.
+//! Runs natively compiled kernels: their memory, their fibers, their crashes, and the host threads.
 //!
-//! All of the worker's `unsafe` outside its SIMD is here, and so is all that is specific to x86-64
-//! Linux. A kernel is foreign code that can break any invariant of this process; what protects the
-//! host is that this *is* another process.
+//! `arch` has all that depends on the processor, and `os` all that depends on the operating system.
+//! Nothing here knows the model of the card. A kernel is foreign code that can break any invariant
+//! of this process; the host is safe because it is another process.
 
 #![allow(unsafe_code)]
 
-mod bypass;
-mod entry;
+pub mod arch;
+mod context;
 mod fiber;
-mod guarded;
 mod loader;
-mod mapping;
+pub mod os;
 mod pool;
-mod process;
-mod signals;
-mod supervisor;
-mod sys;
+mod streaming;
 mod window;
 
-pub use bypass::Bypass;
-pub use entry::services_header;
-pub use fiber::{Caller, Cause, Crash, Doing, Fiber};
-pub use guarded::Guarded;
-pub use loader::Image;
-pub use mapping::{Mapping, SharedWords};
-pub use pool::Pool;
-pub use process::{allow_debugger, exit_with_host, inherited};
-pub use supervisor::supervise;
-pub use window::Window;
+pub use context::{Caller, CommandState, Context, Crash, CrashCause, Frames};
+pub use fiber::{Fiber, serve};
+pub use loader::{LinkedImage, Services};
+pub use pool::ThreadPool;
+pub use streaming::StreamingWriter;
+pub use window::L1Window;

@@ -1,10 +1,10 @@
-//! Threads that share the jobs of a round.
+//! The host threads that share the jobs of a round.
 //!
-//! Rounds come every few microseconds, so helpers spin between them and sleep only when none has
-//! come for a while. The caller always works too, and never waits for a helper to arrive.
+//! Rounds come every few microseconds, so the extra threads spin between them, and sleep only when
+//! none has come for a while. The calling thread works too, and never waits for another to arrive.
 //!
 //! Each job has a home thread, whose caches hold its state from the round before. A thread takes its
-//! own jobs first, and then the last ones of the others.
+//! own jobs first, and then steals from the back of the others' queues.
 
 use std::{
     collections::VecDeque,
@@ -17,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::signals;
+use super::os;
 use crate::math::Unit;
 
 /// Work that takes less than this is not worth another thread's cache misses.
@@ -41,9 +41,9 @@ impl Home {
 struct Shared {
     job: Mutex<Option<&'static Job<'static>>>,
     homes: Vec<Home>,
-    /// How many calls have been shared.
+    /// How many jobs have been offered to the extra threads.
     offers: AtomicUsize,
-    /// Helpers that may be using the job.
+    /// Extra threads that may be using the job.
     inside: AtomicUsize,
     asleep: AtomicBool,
 }
@@ -81,39 +81,40 @@ impl Shared {
     }
 }
 
-/// The threads that run kernels, each with its own tile maths. They last as long as the process.
-pub struct Pool {
+/// The threads that run kernels, each with its own scratch for tile maths. They
+/// last as long as the process.
+pub struct ThreadPool {
     shared: Arc<Shared>,
-    helpers: Vec<Thread>,
+    extra: Vec<Thread>,
     unit: Unit,
     /// The last call had enough work to share, so the next probably has too.
     busy: bool,
 }
 
-impl Pool {
+impl ThreadPool {
     /// This thread and up to `threads - 1` more. The jobs of any that the system refuses go to the
     /// others.
-    pub fn new(threads: usize, unit: fn() -> Unit) -> io::Result<Self> {
-        signals::catch_crashes()?;
+    pub fn new(threads: usize) -> io::Result<Self> {
+        os::catch_crashes()?;
         let homes = (0..threads).map(|_| Home::default()).collect();
         let shared = Arc::new(Shared { homes, ..Shared::default() });
         let spawn = |thread| {
             let shared = Arc::clone(&shared);
-            let help = move || signals::catch_crashes().map(|()| shared.help(thread, unit()));
+            let help = move || os::catch_crashes().map(|()| shared.help(thread, Unit::new()));
             thread::Builder::new().name("cores".into()).spawn(help).map(|t| t.thread().clone())
         };
-        let helpers = (1..threads).map_while(|thread| spawn(thread).ok()).collect();
-        Ok(Self { shared, helpers, unit: unit(), busy: false })
+        let extra = (1..threads).map_while(|thread| spawn(thread).ok()).collect();
+        Ok(Self { shared, extra, unit: Unit::new(), busy: false })
     }
 
     /// Calls `job` once for each index below `count`, in any order, and returns when all are done.
     pub fn run(&mut self, count: usize, job: &Job<'_>) {
-        self.run_near(count, |index| index, job);
+        self.run_with_affinity(count, |index| index, job);
     }
 
-    /// The same, where jobs with one `key` use the same memory from call to call.
-    pub fn run_near(&mut self, count: usize, key: impl Fn(usize) -> usize, job: &Job<'_>) {
-        if count < 2 || self.helpers.is_empty() {
+    /// Like `run`, but jobs with the same `key` go to the same thread in every call, if it is free.
+    pub fn run_with_affinity(&mut self, count: usize, key: impl Fn(usize) -> usize, job: &Job<'_>) {
+        if count < 2 || self.extra.is_empty() {
             return (0..count).for_each(|index| job(index, &mut self.unit));
         }
         let start = Instant::now();
@@ -134,12 +135,12 @@ impl Pool {
     fn share(&mut self, job: &Job<'_>) {
         let shared = &*self.shared;
         let offer = |job| *shared.job.lock().expect("the worker aborts on a panic") = job;
-        // SAFETY: a helper counts itself inside before it looks at the job, and this function
+        // SAFETY: a thread counts itself as inside before it looks at the job, and this function
         // withdraws the job and then waits until none is. The worker aborts rather than unwinds.
         offer(Some(unsafe { mem::transmute::<&Job<'_>, &'static Job<'static>>(job) }));
         shared.offers.fetch_add(1, SeqCst);
         if shared.asleep.swap(false, SeqCst) {
-            self.helpers.iter().for_each(Thread::unpark);
+            self.extra.iter().for_each(Thread::unpark);
         }
         shared.work(0, job, &mut self.unit);
         offer(None);

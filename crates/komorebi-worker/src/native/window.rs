@@ -1,12 +1,11 @@
 //! The low addresses at which a kernel finds its own L1 when it casts an address to a pointer.
 //!
 //! There is one such window in the process. A core takes it at its first such access, and keeps it
-//! until its slice ends. `km::l1()` needs no window, and so is faster with many cores.
+//! until its part of the round ends. `km::l1()` needs no window, and so is faster with many cores.
 
 use std::{
     fs::File,
     io,
-    os::fd::AsRawFd,
     sync::atomic::{
         AtomicU32,
         Ordering::{Acquire, Relaxed, Release},
@@ -14,13 +13,13 @@ use std::{
     thread,
 };
 
-use super::{mapping::Region, sys};
+use super::os::{LOWEST_ADDRESS, Region};
 use crate::protocol::layout::{self, L1_BYTES};
 
 const NOBODY: u32 = u32::MAX;
 
 #[derive(Debug)]
-pub struct Window {
+pub struct L1Window {
     file: File,
     region: Region,
     holder: AtomicU32,
@@ -28,9 +27,8 @@ pub struct Window {
     shown: AtomicU32,
 }
 
-impl Window {
-    /// Linux lets no process map below this.
-    pub const START: u32 = 0x10000;
+impl L1Window {
+    pub const START: u32 = LOWEST_ADDRESS;
     const BYTES: usize = (L1_BYTES - Self::START) as usize;
 
     pub fn new(file: &File) -> io::Result<Self> {
@@ -51,13 +49,7 @@ impl Window {
             thread::yield_now();
         }
         if self.shown.swap(core, Relaxed) != core {
-            let (at, fd) = (self.region.start().cast(), self.file.as_raw_fd());
-            let (rights, flags) =
-                (sys::PROT_READ | sys::PROT_WRITE, sys::MAP_SHARED | sys::MAP_FIXED);
-            // SAFETY: this replaces only our own region, to which Rust holds no references.
-            let got =
-                unsafe { sys::mmap(at, Self::BYTES, rights, flags, fd, Self::offset(core) as i64) };
-            assert_eq!(got, at, "cannot map L1: {}", io::Error::last_os_error());
+            self.region.remap(&self.file, Self::offset(core));
         }
     }
 

@@ -24,7 +24,7 @@ pub const ABORTS: [&str; 5] = ["exit", "_exit", "_Exit", "abort", "__assert_fail
 wire! {
     /// A word of an image to which the address of a function or a variable is added.
     pub struct Import {
-        pub place: usize,
+        pub offset: usize,
         pub name: String,
         pub weak: bool,
     }
@@ -39,7 +39,7 @@ wire! {
         pub relative: Vec<usize>,
         pub imports: Vec<Import>,
         pub constructors: Range<usize>,
-        /// The place of its `km_context`.
+        /// The offset of its `km_context`.
         pub context: usize,
         /// What the kernel's own globals take, and the largest of them.
         pub global_bytes: usize,

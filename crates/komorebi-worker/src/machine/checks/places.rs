@@ -179,7 +179,7 @@ impl Call<'_, '_> {
     /// If an accessor has just given this NoC address in DRAM, holds it to its own tensor.
     #[inline]
     pub(in crate::machine) fn check_accessor(&mut self, place: Place, bytes: u32) -> Step {
-        let [base, stride, page] = self.caller.take_page();
+        let [base, stride, page] = self.caller.take_accessor_page();
         let start = u64::from(base) + u64::from(page / BANKS) * u64::from(stride);
         let offset = u64::from(place.address).wrapping_sub(start);
         let tensor = self.world.dram.tensor(base).filter(|tensor| tensor.address == base);

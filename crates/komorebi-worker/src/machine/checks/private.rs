@@ -3,7 +3,7 @@
 use super::Breach;
 use crate::{
     machine::{COMPUTE, Call, Step},
-    native::Image,
+    native::LinkedImage,
     protocol::Code,
 };
 
@@ -24,7 +24,7 @@ pub struct Private {
 }
 
 impl Private {
-    pub fn new(image: &Image, kernel: usize) -> Self {
+    pub fn new(image: &LinkedImage, kernel: usize) -> Self {
         let (image, globals) = (image.facts(), image.facts().global_bytes);
         let largest = || (image.largest_global_bytes, image.largest_global.clone());
         Self { globals, largest: (globals > ram_bytes(kernel)).then(largest) }

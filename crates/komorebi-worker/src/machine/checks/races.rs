@@ -10,7 +10,7 @@ use std::{collections::VecDeque, ops::Range, sync::Mutex};
 use super::{Breach, Spot};
 use crate::{
     machine::{Call, Core, Dram, NAMES, NEVER, Step, dram::Place},
-    native::Doing,
+    native::CommandState,
     protocol::{Code, Finding, Tensor, layout::BANKS},
 };
 
@@ -91,7 +91,11 @@ impl Call<'_, '_> {
     /// This call, if it starts a transfer now.
     #[inline]
     pub(in crate::machine) fn access_now(&mut self) -> Access {
-        let command = if let Doing::Command(sequence) = self.caller.doing() { sequence } else { 0 };
+        let command = if let CommandState::InCommand(sequence) = self.caller.command_state() {
+            sequence
+        } else {
+            0
+        };
         if self.kernel == WRITER && command != 0 {
             self.core.signals.writer = command;
         }
@@ -102,7 +106,7 @@ impl Call<'_, '_> {
     /// commands, do not count.
     #[inline]
     pub(in crate::machine) fn signal(&mut self) {
-        if self.caller.doing() != Doing::Between {
+        if self.caller.command_state() != CommandState::BetweenCommands {
             let (now, core) = (self.clock(), &mut *self.core);
             core.signals.last = core.signals.last.max(now);
             core.signals.written = core.processors.each_ref().map(|it| it.unfinished.written);

@@ -5,7 +5,7 @@ use std::{
     mem,
 };
 
-use super::{Begun, Service};
+use super::{Begun, CallKind};
 use crate::{
     machine::{
         COMPUTE, Core, NEVER,
@@ -24,7 +24,7 @@ const MOST_LINES: usize = 1024;
 /// The call that a kernel is in.
 #[derive(Clone, Copy, Debug)]
 struct Open {
-    service: Service,
+    service: CallKind,
     /// Of its time, if it waits.
     cause: Cause,
     start: u64,
@@ -98,15 +98,15 @@ impl Lane {
             let stack = if self.traced { caller.stack() } else { Stack::default() };
             self.charge(Cause::Work, stack, Cost { cycles: start - returned, ..Cost::default() });
             // After a handler, the runtime sends its result and waits for its writes or the packer.
-            let last = left && matches!(service, Service::Barrier | Service::Meet);
-            if left && !last && service != Service::Send {
+            let last = left && matches!(service, CallKind::Barrier | CallKind::Meet);
+            if left && !last && service != CallKind::Send {
                 over = self.close_body(start, spans);
             } else {
                 let (cause, transfers) = self.cause(core, call, stack);
                 self.open = Some(Open { service, cause, start, stack, transfers, last });
             }
         }
-        if service == Service::Increment
+        if service == CallKind::Increment
             && self.body.is_none()
             && let Some(sequence) = self.unreported.take()
         {
@@ -119,19 +119,19 @@ impl Lane {
     fn cause(&mut self, core: &Core, call: Begun, stack: Stack) -> (Cause, u64) {
         let (kernel, cb) = (usize::from(self.kernel), call.argument);
         let cause = match (call.service, core.processors[kernel].tested) {
-            (Service::Room, _) if kernel == COMPUTE => {
+            (CallKind::Room, _) if kernel == COMPUTE => {
                 // The packer waits alone; math feels it at a later call.
                 if self.traced && self.reserves.len() < MOST_LINES {
                     self.reserves.insert(cb, stack);
                 }
                 Cause::Room { cb }
             }
-            (Service::Room, _) => Cause::Room { cb },
-            (Service::Pages, _) => Cause::Pages { cb },
-            (Service::Rest | Service::Poll, Some(Need::Pages { cb, .. })) => Cause::Pages { cb },
-            (Service::Rest | Service::Poll, Some(Need::Room { cb, .. })) => Cause::Room { cb },
-            (Service::Rest | Service::Poll | Service::Semaphore, _) => Cause::Signal,
-            (Service::Barrier, _) => {
+            (CallKind::Room, _) => Cause::Room { cb },
+            (CallKind::Pages, _) => Cause::Pages { cb },
+            (CallKind::Rest | CallKind::Poll, Some(Need::Pages { cb, .. })) => Cause::Pages { cb },
+            (CallKind::Rest | CallKind::Poll, Some(Need::Room { cb, .. })) => Cause::Room { cb },
+            (CallKind::Rest | CallKind::Poll | CallKind::Semaphore, _) => Cause::Signal,
+            (CallKind::Barrier, _) => {
                 let write = call.argument as usize != READS;
                 let sent = &mut self.sent[usize::from(write)];
                 let dram = if sent.transfers == 0 { sent.was_dram } else { sent.lead > 0 };
@@ -151,19 +151,19 @@ impl Lane {
         let cycles = end.saturating_sub(start);
         let plain = |cycles| Cost { cycles, ..Cost::default() };
         match service {
-            Service::Send | Service::Increment => {
+            CallKind::Send | CallKind::Increment => {
                 let sent = core.outbox.last().filter(|it| it.access.spot.kernel == self.kernel);
                 let cause = sent.map_or(Cause::Work, |transfer| self.send(transfer));
                 self.charge(cause, stack, plain(cycles));
             }
-            Service::Acquire | Service::Meet => {
+            CallKind::Acquire | CallKind::Meet => {
                 let (cb, ready) = self.room;
                 let waited = ready.saturating_sub(start).min(cycles);
                 let reserve = self.reserves.get(&cb).copied().unwrap_or(stack);
                 self.waited(Cause::Room { cb }, reserve, (start, waited), 0, spans);
                 self.charge(Cause::Work, stack, plain(cycles - waited));
             }
-            _ if cause == Cause::Work || cycles < SHORTEST_WAIT && service != Service::Rest => {
+            _ if cause == Cause::Work || cycles < SHORTEST_WAIT && service != CallKind::Rest => {
                 self.charge(Cause::Work, stack, plain(cycles));
             }
             _ => self.waited(cause, stack, (start, cycles), transfers, spans),

@@ -10,12 +10,12 @@ mod log;
 use lane::Lane;
 pub use log::Log;
 
-use super::{COMPUTE, Core, Turn, noc::Kind, packer::Order};
+use super::{COMPUTE, Core, Execution, noc::Kind, packer::Order};
 use crate::{native::Caller, protocol::recording::Span};
 
 /// The kinds of call that a recorder tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
+pub enum CallKind {
     Other,
     Now,
     /// Until something changes.
@@ -34,9 +34,9 @@ pub enum Service {
     Ended,
 }
 
-impl Service {
+impl CallKind {
     /// The kind of the service with this name.
-    pub const fn named(name: &str) -> Self {
+    pub const fn of_service(name: &str) -> Self {
         match name.as_bytes() {
             b"now" => Self::Now,
             b"park" | b"sleep" => Self::Rest,
@@ -58,7 +58,7 @@ impl Service {
 /// A call that is about to be made.
 #[derive(Clone, Copy)]
 struct Begun {
-    service: Service,
+    service: CallKind,
     /// Its first argument.
     argument: u32,
     caller: Caller,
@@ -111,10 +111,10 @@ impl Desk {
         self.rested += self.resting_since.take().map_or(0, |it| call.returned.saturating_sub(it));
         let (sequence, time, rested) = (call.argument, self.now, self.rested);
         match call.service {
-            Service::Now => self.now = call.start,
-            Service::Rest => self.resting_since = Some(call.start),
-            Service::Ended => self.entries.push(Entry { sequence, time, rested, issued: None }),
-            Service::Issued => {
+            CallKind::Now => self.now = call.start,
+            CallKind::Rest => self.resting_since = Some(call.start),
+            CallKind::Ended => self.entries.push(Entry { sequence, time, rested, issued: None }),
+            CallKind::Issued => {
                 // It has just sent the command, a `km_command_t`.
                 let words = match core.outbox.last().map(|transfer| &transfer.kind) {
                     Some(Kind::ToCore { payload, .. } | Kind::Multicast { payload, .. }) => {
@@ -146,21 +146,23 @@ impl Worker {
     }
 }
 
-impl Turn<'_> {
+impl Execution<'_> {
     /// The kernel begins a call, after plain C++ that cost `spent`.
     #[inline(always)]
-    pub fn record(&mut self, service: Service, argument: u32, caller: Caller, spent: u64) {
+    pub fn begin_call(&mut self, service: CallKind, argument: u32, caller: Caller, spent: u64) {
+        // A kernel may have overwritten its own count.
+        let spent = spent.min(u32::MAX.into());
         if self.core.recorder.is_some() {
             self.record_call(service, argument, caller, spent);
         }
+        self.core.spend(self.kernel, spent);
     }
 
     #[cold]
     #[inline(never)]
-    fn record_call(&mut self, service: Service, argument: u32, caller: Caller, spent: u64) {
+    fn record_call(&mut self, service: CallKind, argument: u32, caller: Caller, spent: u64) {
         let Some(mut recorder) = self.core.recorder.take() else { return };
-        let [returned, start] =
-            [0, spent.min(u32::MAX.into())].map(|spent| self.core.progress(self.kernel, spent));
+        let [returned, start] = [0, spent].map(|spent| self.core.progress(self.kernel, spent));
         let call = Begun { service, argument, caller, returned, start };
         match &mut recorder {
             Recorder::Worker(worker) => worker.see(self.core, self.kernel, call),

@@ -14,8 +14,8 @@ namespace km::x280 {
 /// Modelled cycles of a call that reads local memory (a card takes 30 ns for an uncached load).
 constexpr uint32_t kCallCycles = 40;
 
-/// `Misdeed` in the worker.
-enum Misdeed : uint32_t { kNoRegion, kOutsideRegion, kUnaligned };
+/// The kinds that the worker's `x280_fault` takes.
+enum Fault : uint32_t { kNoRegion, kOutsideRegion, kUnaligned };
 
 /// A function for another core to call.
 struct Job {

@@ -48,7 +48,7 @@ inline bool is_region(int id) { return id >= 0 && id < KM_THREAD_REGIONS && regi
 
 inline const Region& region(int id) {
     if (!is_region(id)) {
-        KM_CALL(x280_misdeed, kNoRegion, static_cast<uint32_t>(id));
+        KM_CALL(x280_fault, kNoRegion, static_cast<uint32_t>(id));
     }
     return regions[id];
 }
@@ -58,7 +58,7 @@ template <class Act>
 void on_lines(int id, uint64_t offset, uint64_t bytes, Act act) {
     const Region& it = region(id);
     if (offset > it.bytes || bytes > it.bytes - offset) {
-        KM_CALL(x280_misdeed, kOutsideRegion, static_cast<uint32_t>(id));
+        KM_CALL(x280_fault, kOutsideRegion, static_cast<uint32_t>(id));
     }
     if (bytes != 0) {
         act(it, memory(it.address, bytes), offset / kLine * kLine, whole_lines(offset + bytes));

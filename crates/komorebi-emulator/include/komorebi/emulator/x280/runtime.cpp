@@ -87,5 +87,5 @@ void kmx_progress(uint32_t marker) {
 
 // What -fsanitize=alignment calls. An unaligned access halts a card's core.
 extern "C" void __ubsan_handle_type_mismatch_v1_abort(void*, void*) {
-    KM_CALL(x280_misdeed, kUnaligned, 0);
+    KM_CALL(x280_fault, kUnaligned, 0);
 }

@@ -1,132 +1,102 @@
-//! The functions that kernels call. Each hands its arguments to a method of [`Call`], and switches
-//! away for as long as that asks for a pause.
+//! The functions that kernels call. Each hands its arguments to the method of [`Call`] with its
+//! name, and pauses the kernel's fiber for as long as that returns `Pause`.
 //!
 //! The list at the end is the one definition of this interface: [`services_header`] declares it to
 //! C++ from there.
 
-use std::{
-    arch::{asm, naked_asm},
-    fmt::Write,
-    slice,
+#![allow(unsafe_code)]
+
+use std::{fmt::Write, mem, slice};
+
+use crate::{
+    machine::{Call, CallKind, Execution, Step},
+    native::{self, Context, Services, arch},
 };
 
-use super::{
-    Caller, Cause, Crash,
-    fiber::{self, Context},
-};
-use crate::machine::{Call, Service, Step};
+pub const SERVICES: Services = Services { address, finish };
 
-/// Runs `step` for the kernel that owns `context`, again after each pause, until it has an answer.
-/// The service and its first argument are for a recorder.
+/// Tries `step` until it has an answer. The call's kind and first argument are for a recorder.
 ///
 /// # Safety
-/// Must be called on that kernel's fiber.
+/// It must be called on the fiber of the kernel that owns `context`.
 #[inline(always)]
-pub(super) unsafe fn call<T>(
+unsafe fn call<T>(
     context: *mut Context,
-    (service, argument): (Service, u32),
+    (kind, argument): (CallKind, u32),
     mut step: impl FnMut(&mut Call<'_, '_>) -> Step<T>,
 ) -> T {
-    let frame: usize;
-    // SAFETY: the context leads to the fiber's link, and that to the turn that it was lent. The turn
-    // is borrowed anew after each switch, since the scheduler uses it in between.
+    // SAFETY: `Core::resume` is the only caller of `Fiber::resume`, and gives it an `Execution`.
     unsafe {
-        asm!("mov {}, rbp", out(reg) frame, options(nomem, nostack, preserves_flags));
-        let link = (*context).link;
-        if frame < (*link).floor() {
-            overflow(link, frame);
-        }
-        let spent = ((*link).fuel - (*context).fuel) as u64;
-        (*(*link).turn).record(service, argument, Caller { link, frame }, spent);
-        let mut spent = Some(spent);
-        loop {
-            let mut call = Call::new(&mut *(*link).turn, Caller { link, frame }, spent.take());
-            if let Ok(answer) = step(&mut call) {
-                (*link).fuel = call.fuel();
-                (*context).fuel = (*link).fuel;
-                return answer;
-            }
-            fiber::switch(&raw mut (*link).fiber_stack, (*link).scheduler_stack);
-        }
+        native::serve(
+            context,
+            #[inline(always)]
+            |execution: &mut Execution<'_>, caller, spent| {
+                execution.begin_call(kind, argument, caller, spent);
+            },
+            #[inline(always)]
+            |execution, caller| {
+                let mut call = Call::new(execution, caller);
+                step(&mut call).ok().map(|answer| (answer, call.fuel()))
+            },
+        )
     }
 }
 
-#[cold]
-unsafe fn overflow(link: *mut fiber::Link, frame: usize) {
-    // SAFETY: as in `call`. A crashed fiber is never resumed.
-    unsafe {
-        let mut frames = [0; 16];
-        frames.iter_mut().zip((*link).calls(frame)).for_each(|(to, from)| *to = from);
-        (*link).crash = Some(Crash { cause: Cause::StackOverflow, frames });
-        fiber::switch(&raw mut (*link).fiber_stack, (*link).scheduler_stack);
-    }
-}
-
-/// A test that may be the turn of a spin. The registers that survive a call are pushed, so that the
-/// stack from there up is all of the kernel's own state.
+/// A volatile load or a buffer test, which may be part of a polling loop. The callee-saved
+/// registers are pushed first, so that the stack holds all of the kernel's state.
 #[unsafe(naked)]
 unsafe extern "C" fn poll(context: *mut Context, pointer: u64, bytes: u32) {
-    naked_asm!(
-        "push rbp", "mov rbp, rsp",
-        "push rbx", "push r12", "push r13", "push r14", "push r15", "push 0",
-        "mov rcx, rsp",
-        "call {inner}",
-        "leave", "ret",
-        inner = sym poll_with_state,
-    )
+    arch::call_with_saved_registers!(poll_with_stack)
 }
 
-unsafe extern "C" fn poll_with_state(context: *mut Context, pointer: u64, bytes: u32, low: usize) {
-    // SAFETY: `poll` is called by the kernel that owns the context, so `low` is on its stack.
+unsafe extern "C" fn poll_with_stack(context: *mut Context, pointer: u64, bytes: u32, low: usize) {
+    // SAFETY: `poll` is called by the kernel that owns the context.
     unsafe {
-        let link = (*context).link;
-        let wrote = std::mem::take(&mut (*context).wrote) != 0;
-        let state = || {
-            let words = (low..(*link).stack.end).step_by(8).filter_map(|at| (*link).stack_word(at));
-            words.fold(0_u64, |hash, word| {
-                (hash.rotate_left(23) ^ word as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-            })
-        };
-        call(context, (Service::Poll, 0), |call| call.poll(pointer, bytes, wrote, state));
+        let wrote = mem::take(&mut (*context).wrote) != 0;
+        call(context, (CallKind::Poll, 0), |call| call.poll(pointer, bytes, wrote, low));
     }
 }
 
 unsafe extern "C" fn print(context: *mut Context, text: *const u8, bytes: u32) {
     // SAFETY: the print header passes its own buffer, from the kernel that owns the context.
     unsafe {
-        call(context, (Service::Other, 0), |call| {
-            call.print(slice::from_raw_parts(text, bytes as usize))
-        })
+        let text = slice::from_raw_parts(text, bytes as usize);
+        call(context, (CallKind::Other, 0), |call| call.print(text));
     }
 }
 
-/// A type that crosses to C++, by its name there.
-trait Plain {
+unsafe extern "C" fn finish(context: *mut Context) {
+    // SAFETY: the fiber calls this with its own context.
+    unsafe { call(context, (CallKind::Other, 0), |call| call.finish()) }
+}
+
+/// A type that services take or return, with its name in C++.
+trait CppType {
     const NAME: &str;
 }
 
-macro_rules! plain {
-    ($($type:ty = $name:literal),*) => { $(impl Plain for $type { const NAME: &str = $name; })* };
+macro_rules! cpp_types {
+    ($($type:ty = $name:literal),*) => { $(impl CppType for $type { const NAME: &str = $name; })* };
 }
-plain!(() = "void", bool = "bool", u32 = "uint32_t", u64 = "uint64_t", f32 = "float");
+cpp_types!(() = "void", bool = "bool", u32 = "uint32_t", u64 = "uint64_t", f32 = "float");
 
 macro_rules! services {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $answer:ty)?;)*) => {
         /// The address of the service that kernels know as `name`.
-        pub(super) fn service(name: &[u8]) -> Option<usize> {
-            let name = name.strip_prefix(b"kmw_")?;
-            $(if name == stringify!($name).as_bytes() {
+        fn address(name: &str) -> Option<usize> {
+            let name = name.strip_prefix("kmw_")?;
+            $(if name == stringify!($name) {
                 unsafe extern "C" fn entry(context: *mut Context, $($argument: $type),*) $(-> $answer)? {
-                    let service = const { Service::named(stringify!($name)) };
-                    let about = (service, [$($argument as u32,)* 0][0]);
+                    let kind = const { CallKind::of_service(stringify!($name)) };
+                    let about = (kind, [$($argument as u32,)* 0][0]);
                     // SAFETY: only the kernel that owns the context has its address.
                     unsafe { call(context, about, |call| call.$name($($argument),*)) }
                 }
                 return Some((entry as *const ()).addr());
             })*
             match name {
-                b"poll" => Some((poll as *const ()).addr()),
-                b"print" => Some((print as *const ()).addr()),
+                "poll" => Some((poll as *const ()).addr()),
+                "print" => Some((print as *const ()).addr()),
                 _ => None,
             }
         }
@@ -196,7 +166,7 @@ services! {
     fn x280_limit(cycle: u64);
     fn x280_memory(address: u32) -> u64;
     fn x280_cache(bytes: u64) -> u64;
-    fn x280_misdeed(kind: u32, id: u32);
+    fn x280_fault(kind: u32, id: u32);
 
     // Compute.
     fn meet();

@@ -1,8 +1,6 @@
-//! The few declarations that the worker needs from glibc on x86-64.
+//! The few declarations that the worker needs from glibc. It cannot depend on the `libc` crate.
 
 use std::ffi::{c_char, c_int, c_void};
-
-pub const PAGE: usize = 4096;
 
 pub const PROT_NONE: c_int = 0;
 pub const PROT_READ: c_int = 1;
@@ -25,6 +23,7 @@ pub const PR_SET_PTRACER_ANY: u64 = u64::MAX;
 pub const RTLD_NOW: c_int = 2;
 pub const EINVAL: c_int = 22;
 
+pub const SIG_DFL: usize = 0;
 pub const SIGILL: c_int = 4;
 pub const SIGTRAP: c_int = 5;
 pub const SIGABRT: c_int = 6;
@@ -69,18 +68,6 @@ pub struct SignalInfo {
     pub code: c_int,
     pub address: usize,
 }
-
-/// The start of `ucontext_t`.
-#[repr(C)]
-pub struct UserContext {
-    pub flags: u64,
-    pub link: usize,
-    pub stack: SignalStack,
-    pub registers: [usize; 23],
-}
-pub const RBP: usize = 10;
-pub const RSP: usize = 15;
-pub const RIP: usize = 16;
 
 unsafe extern "C" {
     pub fn mmap(

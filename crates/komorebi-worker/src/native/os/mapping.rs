@@ -12,11 +12,16 @@ use std::{
 
 use super::sys;
 
+/// The size of a page of the host.
+pub const PAGE: usize = 4096;
+/// Linux lets no process map below this.
+pub const LOWEST_ADDRESS: u32 = 0x10000;
+
 const READ_WRITE: c_int = sys::PROT_READ | sys::PROT_WRITE;
 
 /// Address space that is unmapped on drop.
 #[derive(Debug)]
-pub(super) struct Region {
+pub struct Region {
     start: *mut u8,
     bytes: usize,
 }
@@ -53,7 +58,7 @@ impl Region {
             return Err(io::Error::other("the shared file is too short, or could shrink"));
         }
         let region = Self::map(at, bytes, sys::MAP_SHARED, Some((file, offset)))?;
-        // A core dump would otherwise bring every page of the card's memory into being.
+        // A core dump would otherwise allocate every page of the card's memory.
         // SAFETY: the range is this mapping's, and the advice keeps every byte as it is.
         unsafe { sys::madvise(region.start.cast(), bytes, sys::MADV_DONTDUMP) };
         Ok(region)
@@ -67,8 +72,25 @@ impl Region {
         self.start.addr()..self.start.addr() + self.bytes
     }
 
-    /// Changes the rights to whole pages.
-    pub fn protect(&self, part: Range<usize>, protection: c_int) -> io::Result<()> {
+    /// Makes a shared region show another part of its file.
+    pub fn remap(&self, file: &File, offset: u64) {
+        let (at, flags) = (self.start.cast(), sys::MAP_SHARED | sys::MAP_FIXED);
+        // SAFETY: this replaces only our own region, which has given out no references.
+        let got = unsafe {
+            sys::mmap(at, self.bytes, READ_WRITE, flags, file.as_raw_fd(), offset as i64)
+        };
+        assert_eq!(got, at, "cannot map L1: {}", io::Error::last_os_error());
+    }
+
+    pub fn make_inaccessible(&self, pages: Range<usize>) -> io::Result<()> {
+        self.protect(pages, sys::PROT_NONE)
+    }
+
+    pub fn make_executable(&self, pages: Range<usize>) -> io::Result<()> {
+        self.protect(pages, sys::PROT_READ | sys::PROT_EXEC)
+    }
+
+    fn protect(&self, part: Range<usize>, protection: c_int) -> io::Result<()> {
         assert!(part.start <= part.end && part.end <= self.bytes);
         let at = self.start.wrapping_add(part.start).cast();
         // SAFETY: the pages are this region's, and it has given out no references to them.
@@ -86,11 +108,30 @@ impl Drop for Region {
     }
 }
 
+/// Zeroed memory for foreign code, which crashes if it runs off either end.
+#[derive(Debug)]
+pub struct GuardedMemory {
+    _region: Region,
+    pub address: usize,
+}
+
+impl GuardedMemory {
+    pub fn new(bytes: usize) -> io::Result<Self> {
+        const GUARD_BYTES: usize = 1 << 20;
+        let end = GUARD_BYTES + bytes.next_multiple_of(PAGE);
+        let region = Region::private(end + GUARD_BYTES)?;
+        region.make_inaccessible(0..GUARD_BYTES)?;
+        region.make_inaccessible(end..end + GUARD_BYTES)?;
+        Ok(Self { address: region.start.expose_provenance() + end - bytes, _region: region })
+    }
+}
+
 /// The worker's view of part of the shared file.
 ///
 /// The host writes these bytes only while the worker waits for a request, and a kernel only while
 /// the machine waits for it, so neither does while a borrow from here is in use. The exception is a
-/// vector kernel, which stores to DRAM while other cores run: a wrong one races, in this process only.
+/// vector kernel, which stores to DRAM while other cores run. A wrong one causes a data race, but
+/// only in this process.
 #[derive(Debug)]
 pub struct Mapping(Region);
 

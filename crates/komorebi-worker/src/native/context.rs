@@ -1,0 +1,192 @@
+//! What the worker and a kernel's fiber share, and what a call can find out about its caller.
+
+use std::{iter, ops::Range, ptr};
+
+use super::arch;
+use crate::protocol::recording::Stack;
+
+/// The innermost four calls of a kernel, as offsets into its image; 0 is none.
+pub type Frames = [u32; 4];
+
+/// `km_context_t` of `komorebi/emulator/context.h`. Each loaded copy of a kernel has one.
+#[repr(C)]
+pub struct Context {
+    /// Cycles that plain C++ may spend before it must call the worker.
+    pub(super) fuel: i64,
+    /// Not zero if the kernel has stored to memory other than L1 since it last polled.
+    pub wrote: u64,
+    pub(super) l1: usize,
+    pub(super) fiber: *mut FiberState,
+    pub(super) main: extern "C" fn(),
+    /// Plain C++ calls the worker when its frame is below this address.
+    pub(super) stack_limit: usize,
+    /// The sequence number of its last command or 0. Bit 32 is set once the handler has returned.
+    command: u64,
+    /// The tensor, page size and page for which an accessor last computed an address.
+    page: [u32; 3],
+}
+
+/// Where a kernel is in the runtime's command loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommandState {
+    /// It has not taken a command. The kernel of a plain launch never does.
+    NotStarted,
+    InCommand(u32),
+    BetweenCommands,
+}
+
+impl Context {
+    pub(super) fn command_state(&self) -> CommandState {
+        match u32::try_from(self.command) {
+            Ok(0) => CommandState::NotStarted,
+            Ok(sequence) => CommandState::InCommand(sequence),
+            Err(_) => CommandState::BetweenCommands,
+        }
+    }
+}
+
+/// The part of a fiber that both sides of a switch use.
+pub(super) struct FiberState {
+    pub fiber_stack: usize,
+    pub scheduler_stack: usize,
+    /// What `Fiber::resume` was given. Valid only while the fiber runs.
+    pub execution: *mut (),
+    pub context: *mut Context,
+    /// The fuel that the context was last given.
+    pub fuel: i64,
+    pub stack: Range<usize>,
+    /// The addresses of the kernel's code and globals.
+    pub image: Range<usize>,
+    pub constructors: *const [extern "C" fn()],
+    pub finish: unsafe extern "C" fn(*mut Context),
+    pub crash: Option<Crash>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Crash {
+    pub cause: CrashCause,
+    pub frames: [u32; 16],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CrashCause {
+    StackOverflow,
+    BadAddress(usize),
+    Division,
+    /// An abort, a trap or an illegal instruction.
+    Abort,
+    /// A loop that never calls the worker.
+    EndlessLoop,
+}
+
+/// The first `N` calls, padded with zeros.
+fn first<const N: usize>(calls: impl Iterator<Item = u32>) -> [u32; N] {
+    let mut frames = [0; N];
+    frames.iter_mut().zip(calls).for_each(|(to, from)| *to = from);
+    frames
+}
+
+impl FiberState {
+    /// The inaccessible bytes below the stack.
+    pub const GUARD_BYTES: usize = 64 << 10;
+
+    /// The word at an address, if that is in the fiber's stack.
+    pub fn stack_word(&self, address: usize) -> Option<usize> {
+        let inside = address.is_multiple_of(8) && self.stack.contains(&address);
+        // SAFETY: the stack is mapped for as long as `self` lives.
+        inside.then(|| unsafe { ptr::with_exposed_provenance::<usize>(address).read_volatile() })
+    }
+
+    /// An address as an offset into the kernel's image.
+    pub fn offset(&self, address: usize) -> Option<u32> {
+        self.image.contains(&address).then(|| (address - self.image.start) as u32)
+    }
+
+    /// The kernel's calls that lead to a frame, innermost first.
+    pub fn calls(&self, frame: usize) -> impl Iterator<Item = u32> {
+        iter::successors(Some(frame), |&frame| self.stack_word(frame).filter(|&up| up > frame))
+            .filter_map(|frame| self.stack_word(frame.wrapping_add(arch::RETURN_ADDRESS)))
+            .filter_map(|address| self.offset(address.wrapping_sub(1)))
+    }
+
+    /// Records a crash at the offset `innermost`, within the calls that lead to `frame`.
+    pub fn set_crash(&mut self, cause: CrashCause, innermost: Option<u32>, frame: usize) {
+        let frames = first(innermost.into_iter().chain(self.calls(frame)));
+        self.crash = Some(Crash { cause, frames });
+    }
+}
+
+/// The kernel that is making a call into the worker.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub(super) fiber: *const FiberState,
+    pub(super) frame: usize,
+}
+
+impl Caller {
+    fn fiber(&self) -> &FiberState {
+        // SAFETY: a caller exists only during a call, and its fiber outlives that.
+        unsafe { &*self.fiber }
+    }
+
+    fn context(&self) -> &Context {
+        // SAFETY: the context lives as long as the fiber, whose kernel is waiting for this call.
+        unsafe { &*self.fiber().context }
+    }
+
+    /// Where the kernel made this call.
+    #[inline]
+    pub fn frames(&self) -> Frames {
+        // The checks ask at every transfer, so the answer is built in registers.
+        let calls = self.fiber().calls(self.frame).zip([0, 32, 64, 96]);
+        let all = calls.fold(0, |all, (offset, shift)| all | u128::from(offset) << shift);
+        [0, 32, 64, 96].map(|shift| (all >> shift) as u32)
+    }
+
+    /// More frames than [`frames`](Self::frames), to reach the user's line from within the runtime.
+    pub fn stack(&self) -> Stack {
+        first(self.fiber().calls(self.frame))
+    }
+
+    /// The command that the kernel last took or 0, and whether its handler has returned.
+    pub fn command(&self) -> (u32, bool) {
+        (self.context().command as u32, self.context().command >> 32 != 0)
+    }
+
+    #[inline]
+    pub fn command_state(&self) -> CommandState {
+        self.context().command_state()
+    }
+
+    /// The depth of the kernel's stack.
+    pub fn stack_bytes(&self) -> usize {
+        self.fiber().stack.end - self.frame
+    }
+
+    /// A hash of the kernel's stack, from the address `low` up.
+    pub fn hash_stack(&self, low: usize) -> u64 {
+        let fiber = self.fiber();
+        let words = (low..fiber.stack.end).step_by(8).filter_map(|at| fiber.stack_word(at));
+        words.fold(0, |hash: u64, word| {
+            (hash.rotate_left(23) ^ word as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+        })
+    }
+
+    /// Whether a word is the low half of a pointer to one of the kernel's locals or globals.
+    pub fn owns(&self, word: u32) -> bool {
+        let FiberState { stack, image, .. } = self.fiber();
+        [stack, image].iter().any(|it| (word.wrapping_sub(it.start as u32) as usize) < it.len())
+    }
+
+    /// Takes the tensor, page size and page that an accessor has left in the context, or zeros.
+    #[inline]
+    pub fn take_accessor_page(&self) -> [u32; 3] {
+        // SAFETY: as in `context`.
+        let words = unsafe { &mut (*self.fiber().context).page };
+        // SAFETY: each is a reference. Three loads are quicker than a wide one, which would wait
+        // for the kernel's three stores.
+        let page = words.each_ref().map(|word| unsafe { ptr::read_volatile(word) });
+        *words = [0; 3];
+        page
+    }
+}
