@@ -1,51 +1,92 @@
 //! Sums, differences and products of tiles, on the matrix unit and on the vector unit.
 
-use komorebi_tile::{Fidelity, TILE};
+use komorebi_tile::{Fidelity, Isa, TILE};
 
 use super::bits::{
     HIGH_A, HIGH_B, canonical, flush_signed, low_part, matrix_store, multiplied, round_even,
     vector_store,
 };
-use super::{Binary, Broadcast, Isa, Mode, Page, Sources, Tile, Unit, exact, unpack};
+use super::{Binary, Broadcast, Mode, Page, Tile, Unit, exact, unit::Sources, unpack};
 
-/// `dst += a op b` on the matrix unit.
-pub fn accumulate(
-    unit: &mut Unit,
-    mode: Mode,
-    op: Binary,
-    a: Page,
-    b: Page,
-    broadcast: Broadcast,
-    dst: &mut Tile,
-) {
-    let (isa, Sources { first, second: [second, ..] }) = (unit.isa, &mut *unit.sources);
-    let masks = if op == Binary::Mul { multiplied(mode.fidelity) } else { (!0, !0) };
-    unpack::rows(isa, mode, a, masks.0, first);
-    unpack::whole(isa, mode, b, masks.1, second);
-    repeat(broadcast, second);
+impl Unit {
+    /// `add_tiles`, `sub_tiles`, `mul_tiles` and their broadcasts, over as many rows as `a` has.
+    ///
+    /// The result is added to `dst` if `accumulate`, which a card's `mul_tiles` always does.
+    #[expect(clippy::too_many_arguments, reason = "they are the instruction's own fields")]
+    pub fn binary(
+        &mut self,
+        mode: Mode,
+        op: Binary,
+        a: Page,
+        b: Page,
+        broadcast: Broadcast,
+        accumulate: bool,
+        dst: &mut Tile,
+    ) {
+        if !accumulate {
+            dst.0[..a.rows as usize * TILE].fill(0.0);
+        }
+        let (kernels, Sources { first, second: [second, ..] }) =
+            (&self.kernels, &mut *self.sources);
+        let masks = if op == Binary::Mul { multiplied(mode.fidelity) } else { (!0, !0) };
+        unpack::rows(kernels, mode, a, masks.0, first);
+        unpack::whole(kernels, mode, b, masks.1, second);
+        repeat(broadcast, second);
 
-    let operands =
-        Operands { isa, a: &first.0, b: &second.0, dst: &mut dst.0[..a.rows as usize * TILE] };
-    let wide = mode.fp32_registers;
-    if !a.format.is_float() && !b.format.is_float() {
-        return operands.update(move |a, b, old| {
-            let (a, b) = (a.to_bits(), b.to_bits());
-            f32::from_bits(old.to_bits().wrapping_add(match op {
-                Binary::Add => a.wrapping_add(b),
-                Binary::Sub => a.wrapping_sub(b),
-                Binary::Mul => a.wrapping_mul(b),
-            }))
-        });
+        let (isa, dst) = (kernels.isa, &mut dst.0[..a.rows as usize * TILE]);
+        let operands = Operands { isa, a: &first.0, b: &second.0, dst };
+        let wide = mode.fp32_registers;
+        if !a.format.is_float() && !b.format.is_float() {
+            return operands.update(move |a, b, old| {
+                let (a, b) = (a.to_bits(), b.to_bits());
+                f32::from_bits(old.to_bits().wrapping_add(match op {
+                    Binary::Add => a.wrapping_add(b),
+                    Binary::Sub => a.wrapping_sub(b),
+                    Binary::Mul => a.wrapping_mul(b),
+                }))
+            });
+        }
+        match op {
+            _ if mode.exact => {
+                exact::elementwise(isa, mode, op, operands.a, operands.b, operands.dst)
+            }
+            Binary::Add => operands.update(move |a, b, old| matrix_store(old + (a + b), wide)),
+            Binary::Sub => operands.update(move |a, b, old| matrix_store(old + (a - b), wide)),
+            Binary::Mul if mode.fidelity == Fidelity::HiFi3 => operands.update(move |a, b, old| {
+                let (low_a, low_b) = (low_part(a, HIGH_A), low_part(b, HIGH_B));
+                matrix_store(low_a.mul_add(-low_b, a.mul_add(b, old)), wide)
+            }),
+            Binary::Mul => operands.update(move |a, b, old| matrix_store(a.mul_add(b, old), wide)),
+        }
     }
-    match op {
-        _ if mode.exact => exact::elementwise(isa, mode, op, operands.a, operands.b, operands.dst),
-        Binary::Add => operands.update(move |a, b, old| matrix_store(old + (a + b), wide)),
-        Binary::Sub => operands.update(move |a, b, old| matrix_store(old + (a - b), wide)),
-        Binary::Mul if mode.fidelity == Fidelity::HiFi3 => operands.update(move |a, b, old| {
-            let (low_a, low_b) = (low_part(a, HIGH_A), low_part(b, HIGH_B));
-            matrix_store(low_a.mul_add(-low_b, a.mul_add(b, old)), wide)
-        }),
-        Binary::Mul => operands.update(move |a, b, old| matrix_store(a.mul_add(b, old), wide)),
+
+    /// `add_binary_tile`, `sub_binary_tile` and `mul_binary_tile`: `dst[out] = dst[a] op dst[b]`.
+    ///
+    /// The indices may coincide. In a 16-bit register sums are truncated, products round to
+    /// nearest even, and a product with zero is zero.
+    pub fn vector_binary(
+        &mut self,
+        mode: Mode,
+        op: Binary,
+        a: usize,
+        b: usize,
+        out: usize,
+        dst: &mut [Tile],
+    ) {
+        let (isa, wide, indices) = (self.kernels.isa, mode.fp32_registers, [a, b, out]);
+        match op {
+            Binary::Add => apply(isa, wide, indices, dst, |a, b| a + b),
+            Binary::Sub => apply(isa, wide, indices, dst, |a, b| a - b),
+            Binary::Mul if wide => apply(isa, wide, indices, dst, |a, b| a * b),
+            Binary::Mul => apply(isa, wide, indices, dst, |a, b| {
+                if a == 0.0 || b == 0.0 { 0.0 } else { round_even(flush_signed(canonical(a * b))) }
+            }),
+        }
+    }
+
+    /// `fill_tile`. A 16-bit register truncates the value.
+    pub fn fill(&mut self, mode: Mode, value: f32, dst: &mut Tile) {
+        dst.0.fill(vector_store(value, mode.fp32_registers));
     }
 }
 
@@ -80,37 +121,26 @@ impl Operands<'_> {
     }
 }
 
-/// `dst[out] = dst[a] op dst[b]` on the vector unit.
-pub fn vector(isa: Isa, mode: Mode, op: Binary, indices: [usize; 3], dst: &mut [Tile]) {
-    #[inline(always)]
-    fn apply(
-        isa: Isa,
-        wide: bool,
-        [a, b, out]: [usize; 3],
-        dst: &mut [Tile],
-        op: impl Fn(f32, f32) -> f32,
-    ) {
-        isa.run(
-            #[inline(always)]
-            move || {
-                for row in 0..TILE {
-                    let mut values = dst[a].rows()[row];
-                    for (value, &other) in values.iter_mut().zip(&dst[b].rows()[row]) {
-                        let result = op(flush_signed(*value), flush_signed(other));
-                        *value = vector_store(canonical(result), wide);
-                    }
-                    dst[out].rows_mut()[row] = values;
+/// `dst[out] = op(dst[a], dst[b])` on the vector unit.
+#[inline(always)]
+fn apply(
+    isa: Isa,
+    wide: bool,
+    [a, b, out]: [usize; 3],
+    dst: &mut [Tile],
+    op: impl Fn(f32, f32) -> f32,
+) {
+    isa.run(
+        #[inline(always)]
+        move || {
+            for row in 0..TILE {
+                let mut values = dst[a].rows()[row];
+                for (value, &other) in values.iter_mut().zip(&dst[b].rows()[row]) {
+                    let result = op(flush_signed(*value), flush_signed(other));
+                    *value = vector_store(canonical(result), wide);
                 }
-            },
-        );
-    }
-    let wide = mode.fp32_registers;
-    match op {
-        Binary::Add => apply(isa, wide, indices, dst, |a, b| a + b),
-        Binary::Sub => apply(isa, wide, indices, dst, |a, b| a - b),
-        Binary::Mul if wide => apply(isa, wide, indices, dst, |a, b| a * b),
-        Binary::Mul => apply(isa, wide, indices, dst, |a, b| {
-            if a == 0.0 || b == 0.0 { 0.0 } else { round_even(flush_signed(canonical(a * b))) }
-        }),
-    }
+                dst[out].rows_mut()[row] = values;
+            }
+        },
+    );
 }

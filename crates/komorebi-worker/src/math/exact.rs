@@ -9,12 +9,12 @@
 
 use std::ops::Range;
 
-use komorebi_tile::{FACE, TILE};
+use komorebi_tile::{FACE, Isa, TILE};
 
 use super::bits::{EXPONENT, SIGN};
+use super::isa::on_lanes;
 use super::lanes::{Lanes, OnLanes};
-use super::reduce::Face;
-use super::{Binary, Isa, Mode, Tile};
+use super::values::{Binary, Face, Mode, Tile};
 
 /// Products that are aligned together.
 const GROUP: usize = 8;
@@ -166,7 +166,7 @@ pub fn elementwise(isa: Isa, mode: Mode, op: Binary, a: &[f32], b: &[f32], dst: 
             }
         }
     }
-    isa.on_lanes(Work(mode, op, a, b, dst));
+    on_lanes(isa, Work(mode, op, a, b, dst));
 }
 
 /// An operand of a sum, rounded to the 11 bits of the larger operand, whose exponent is `top`.
@@ -214,7 +214,7 @@ pub fn product(isa: Isa, mode: Mode, left: &[[f32; TILE]], right: &Tile, dst: &m
             }
         }
     }
-    isa.on_lanes(Work(mode, left.as_flattened(), right, dst));
+    on_lanes(isa, Work(mode, left.as_flattened(), right, dst));
 }
 
 /// `sums[i] += a[k][i] x b[k][i]` over all k, for each of `phases` in turn.
@@ -244,5 +244,5 @@ pub fn columns(
             }
         }
     }
-    isa.on_lanes(Work(mode, phases, a, b, sums));
+    on_lanes(isa, Work(mode, phases, a, b, sums));
 }

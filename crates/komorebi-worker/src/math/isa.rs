@@ -1,54 +1,27 @@
-//! The choice of instruction set, made once and carried as a value.
+//! The code for each instruction set. `komorebi_tile::Isa` detects the sets and picks one.
 #![allow(unsafe_code)]
 
+use komorebi_tile::Isa;
+
+use super::kernels::{Kernels, PORTABLE};
 use super::lanes::OnLanes;
 
-/// The instructions that the host has.
-#[derive(Clone, Copy)]
-pub(super) struct Isa {
-    #[cfg(target_arch = "x86_64")]
-    pub avx2: Option<super::avx2::Avx2>,
+pub fn kernels(isa: Isa) -> Kernels {
+    match isa {
+        Isa::Portable => PORTABLE,
+        // SAFETY: `isa` shows that the host has these instructions.
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx2 { .. } => Kernels { isa, ..unsafe { super::avx2::kernels() } },
+    }
 }
 
-impl Isa {
-    pub const PLAIN: Self = Self {
+/// Runs `work` on the widest lanes of an instruction set.
+pub fn on_lanes(isa: Isa, work: impl OnLanes) {
+    match isa {
+        Isa::Portable => work.run(0),
+        // SAFETY: `isa` shows that the host has these instructions.
         #[cfg(target_arch = "x86_64")]
-        avx2: None,
-    };
-
-    pub fn detect() -> Self {
-        Self {
-            #[cfg(target_arch = "x86_64")]
-            avx2: super::avx2::Avx2::detect(),
-        }
-    }
-
-    /// Runs `work` on the widest lanes of this instruction set.
-    pub fn on_lanes(self, work: impl OnLanes) {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = self.avx2 {
-            return avx2.on_lanes(work);
-        }
-        work.run(0);
-    }
-
-    /// Runs `work`, which must be `#[inline(always)]`, compiled for this instruction set.
-    #[inline(always)]
-    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
-        #[cfg(target_arch = "x86_64")]
-        if self.avx2.is_some() {
-            #[target_feature(enable = "avx2,fma")]
-            fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-                work()
-            }
-            // SAFETY: an `Avx2` exists only where both features were detected.
-            return unsafe { with_avx2(work) };
-        }
-        #[inline(never)]
-        fn plainly<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        plainly(work)
+        Isa::Avx2 { .. } => unsafe { super::avx2::on_lanes(work) },
     }
 }
 

@@ -2,95 +2,99 @@
 //!
 //! The left operand is in SrcB and the right one in SrcA.
 
-use komorebi_tile::{Fidelity, Format, TILE};
+use komorebi_tile::{Fidelity, Format};
 
-use super::bits::{HIGH_A, HIGH_B, low_part, matrix_store, multiplied};
-use super::{Isa, MAX_BLOCK_TILES, Mode, Page, Sources, Tile, Unit, exact, unpack};
+use super::bits::{HIGH_A, HIGH_B, low_part, multiplied};
+use super::kernels::{Ahead, Kernels};
+use super::{MAX_BLOCK_TILES, Mode, Page, Tile, Unit, exact, unit::Sources, unpack, values::Row};
 
-/// Pages that a product asks the caches for while it computes. They are only hints.
-#[derive(Clone, Copy)]
-pub struct Ahead {
-    /// Their addresses.
-    pub pages: [usize; 3],
-    /// The size of the largest.
-    pub bytes: usize,
-}
+impl Unit {
+    /// A hint for [`matmul`](Self::matmul): the page that will take the place of one of its operands
+    /// in the call after. Left operands count first.
+    #[inline]
+    pub fn expect(&mut self, operand: usize, page: Option<&[u8]>) {
+        self.expected[operand] = page.map_or(0, |page| page.as_ptr().addr());
+    }
 
-pub fn block(
-    unit: &mut Unit,
-    mode: Mode,
-    left: &[Page],
-    right: &[Page],
-    transpose: bool,
-    dst: &mut [Tile],
-) {
-    let tiles = left.len() * right.len();
-    assert!(
-        tiles <= dst.len().min(MAX_BLOCK_TILES),
-        "a block of {tiles} tiles does not fit in DST"
-    );
-    let (isa, Sources { first, second }) = (unit.isa, &mut *unit.sources);
-    let (next_left, next_right) = unit.expected.split_at(left.len().min(MAX_BLOCK_TILES));
-    let (right_mask, left_mask) = multiplied(mode.fidelity);
-    let mut unpacked = [false; MAX_BLOCK_TILES];
-    let nothing = first.0.as_ptr().addr();
-    let expected = |address: usize| if address == 0 { nothing } else { address };
+    /// One k step of `matmul_block`: `dst[r * right.len() + c] += left[r] x right[c]`.
+    ///
+    /// `transpose` transposes each right tile. A short left tile changes only its rows.
+    ///
+    /// # Panics
+    /// If the block has more tiles than `dst` or than [`MAX_BLOCK_TILES`].
+    pub fn matmul(
+        &mut self,
+        mode: Mode,
+        left: &[Page],
+        right: &[Page],
+        transpose: bool,
+        dst: &mut [Tile],
+    ) {
+        let tiles = left.len() * right.len();
+        assert!(
+            tiles <= dst.len().min(MAX_BLOCK_TILES),
+            "a block of {tiles} tiles does not fit in DST"
+        );
+        let (kernels, Sources { first, second }) = (&self.kernels, &mut *self.sources);
+        let (next_left, next_right) = self.expected.split_at(left.len().min(MAX_BLOCK_TILES));
+        let (right_mask, left_mask) = multiplied(mode.fidelity);
+        let mut unpacked = [false; MAX_BLOCK_TILES];
+        let nothing = first.0.as_ptr().addr();
+        let expected = |address: usize| if address == 0 { nothing } else { address };
 
-    for (r, &left_page) in left.iter().enumerate() {
-        unpack::rows(isa, mode, left_page, left_mask, first);
-        let rows = &first.rows()[..left_page.rows as usize];
-        #[cfg(target_arch = "x86_64")]
-        if let (Some(avx2), [row]) = (isa.avx2, rows)
-            && !(mode.exact || transpose || mode.fidelity == Fidelity::HiFi3)
-        {
-            let mask = right_mask & unpack::source_bits(mode, Format::Bf16);
-            let after = [0, right.len() / 2].map(|c| expected(next_right[c]));
-            let dst = &mut dst[r * right.len()..];
-            if avx2.one_row(row, (right, mask), mode.fp32_registers, after, dst) {
-                continue;
-            }
-        }
-        for (c, &right_page) in right.iter().enumerate() {
-            let dst = &mut dst[r * right.len() + c];
-            // Block float on the left, and Bfp4 on the right, has no bits for the last phase.
-            let lacks_low_product = mode.fidelity == Fidelity::HiFi3
-                && !matches!(left_page.format, Format::Bfp8 | Format::Bfp4)
-                && right_page.format != Format::Bfp4;
-
-            #[cfg(target_arch = "x86_64")]
-            if let Some(avx2) = isa.avx2
-                && !(mode.exact || transpose || lacks_low_product)
+        for (r, &left_page) in left.iter().enumerate() {
+            unpack::rows(kernels, mode, left_page, left_mask, first);
+            let rows = &first.rows()[..left_page.rows as usize];
+            if let [row] = rows
+                && !(mode.exact || transpose || mode.fidelity == Fidelity::HiFi3)
             {
-                let mask = right_mask & unpack::source_bits(mode, right_page.format);
-                let next = right.get(c + 1).map_or_else(|| expected(next_right[0]), start);
-                if avx2.stream(rows, (right_page, mask), mode.fp32_registers, next, dst) {
+                let mask = right_mask & unpack::source_bits(mode, Format::Bf16);
+                let after = [0, right.len() / 2].map(|c| expected(next_right[c]));
+                let dst = &mut dst[r * right.len()..];
+                if (kernels.one_row)(row, right, mask, mode.fp32_registers, after, dst) {
                     continue;
                 }
             }
-            if !std::mem::replace(&mut unpacked[c], true) {
-                unpack::whole(isa, mode, right_page, right_mask, &mut second[c]);
-                if transpose {
-                    unpack::transpose(isa, &mut second[c]);
+            for (c, &right_page) in right.iter().enumerate() {
+                let dst = &mut dst[r * right.len() + c];
+                // Block float on the left, and Bfp4 on the right, has no bits for the last phase.
+                let lacks_low_product = mode.fidelity == Fidelity::HiFi3
+                    && !matches!(left_page.format, Format::Bfp8 | Format::Bfp4)
+                    && right_page.format != Format::Bfp4;
+
+                if !(mode.exact || transpose || lacks_low_product) {
+                    let mask = right_mask & unpack::source_bits(mode, right_page.format);
+                    let next = right.get(c + 1).map_or_else(|| expected(next_right[0]), start);
+                    if (kernels.stream)(rows, right_page, mask, mode.fp32_registers, next, dst) {
+                        continue;
+                    }
                 }
-            }
-            // The page that this call unpacks next, and this row's and column's for the next call.
-            let next =
-                if r == 0 && c + 1 < right.len() { right.get(c + 1) } else { left.get(r + 1) };
-            let pages = [
-                next.map_or(nothing, start),
-                if c == 0 { expected(next_left[r]) } else { nothing },
-                if r + 1 == left.len() { expected(next_right[c]) } else { nothing },
-            ];
-            let ahead = Ahead { pages, bytes: left_page.bytes.len().max(right_page.bytes.len()) };
-            if !(left_page.format.is_float() || right_page.format.is_float()) {
-                integer_product(rows, &second[c], dst);
-            } else if mode.exact {
-                exact::product(isa, mode, rows, &second[c], dst);
-            } else if lacks_low_product {
-                product(isa, rows, &second[c], true, ahead, dst);
-                remove_low_product(isa, rows, &second[c], mode.fp32_registers, ahead, dst);
-            } else {
-                product(isa, rows, &second[c], mode.fp32_registers, ahead, dst);
+                if !std::mem::replace(&mut unpacked[c], true) {
+                    unpack::whole(kernels, mode, right_page, right_mask, &mut second[c]);
+                    if transpose {
+                        (kernels.transpose)(&mut second[c]);
+                    }
+                }
+                // The page that this call unpacks next, and this row's and column's for the next call.
+                let next =
+                    if r == 0 && c + 1 < right.len() { right.get(c + 1) } else { left.get(r + 1) };
+                let pages = [
+                    next.map_or(nothing, start),
+                    if c == 0 { expected(next_left[r]) } else { nothing },
+                    if r + 1 == left.len() { expected(next_right[c]) } else { nothing },
+                ];
+                let ahead =
+                    Ahead { pages, bytes: left_page.bytes.len().max(right_page.bytes.len()) };
+                if !(left_page.format.is_float() || right_page.format.is_float()) {
+                    integer_product(rows, &second[c], dst);
+                } else if mode.exact {
+                    exact::product(kernels.isa, mode, rows, &second[c], dst);
+                } else if lacks_low_product {
+                    (kernels.product)(rows, &second[c], true, ahead, dst);
+                    remove_low_product(kernels, rows, &second[c], mode.fp32_registers, ahead, dst);
+                } else {
+                    (kernels.product)(rows, &second[c], mode.fp32_registers, ahead, dst);
+                }
             }
         }
     }
@@ -100,41 +104,18 @@ fn start(page: &Page) -> usize {
     page.bytes.as_ptr().addr()
 }
 
-/// `dst += left x right` in fast mode: one chain of fused multiply-adds for each element.
-fn product(
-    isa: Isa,
-    left: &[[f32; TILE]],
-    right: &Tile,
-    fp32_registers: bool,
-    ahead: Ahead,
-    dst: &mut Tile,
-) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = isa.avx2 {
-        return avx2.product(left, right, fp32_registers, ahead, dst);
-    }
-    for (left, dst) in left.iter().zip(dst.rows_mut()) {
-        for (a, right) in left.iter().zip(right.rows()) {
-            for (sum, b) in dst.iter_mut().zip(right) {
-                *sum = a.mul_add(*b, *sum);
-            }
-        }
-        dst.iter_mut().for_each(|sum| *sum = matrix_store(*sum, fp32_registers));
-    }
-}
-
 /// Takes the fourth phase out of a full product.
 #[inline(never)]
 fn remove_low_product(
-    isa: Isa,
-    left: &[[f32; TILE]],
+    kernels: &Kernels,
+    left: &[Row],
     right: &Tile,
     fp32_registers: bool,
     ahead: Ahead,
     dst: &mut Tile,
 ) {
     let (mut low_left, mut low_right) = (Tile::ZERO, Tile::ZERO);
-    isa.run(
+    kernels.isa.run(
         #[inline(always)]
         || {
             for (low, &value) in low_left.0.iter_mut().zip(left.as_flattened()) {
@@ -145,11 +126,11 @@ fn remove_low_product(
             }
         },
     );
-    product(isa, &low_left.rows()[..left.len()], &low_right, fp32_registers, ahead, dst);
+    (kernels.product)(&low_left.rows()[..left.len()], &low_right, fp32_registers, ahead, dst);
 }
 
 #[inline(never)]
-fn integer_product(left: &[[f32; TILE]], right: &Tile, dst: &mut Tile) {
+fn integer_product(left: &[Row], right: &Tile, dst: &mut Tile) {
     for (left, dst) in left.iter().zip(dst.rows_mut()) {
         for (a, right) in left.iter().zip(right.rows()) {
             for (sum, b) in dst.iter_mut().zip(right) {

@@ -1,49 +1,59 @@
 //! The packer: from a register to a page's faces. Unlike the host, it rounds ties away from zero.
 
-use komorebi_tile::{FACE, Format, TILE, exponent_bytes, position};
+use komorebi_tile::{FACE, Format, Isa, TILE, exponent_bytes, position};
 
 use super::bits::{
     BF16, EXPONENT, SIGN, canonical, flush, flush_signed, keeping, round_away, round_even,
     without_nan,
 };
 use super::isa::row_by_row;
-use super::{Isa, Mode, Tile};
+use super::{Mode, Tile, Unit};
 
-pub fn pack(
-    isa: Isa,
-    mode: Mode,
-    tile: &Tile,
-    format: Format,
-    height: usize,
-    accumulate: bool,
-    out: &mut [u8],
-) {
-    let from = &tile.0[..height * TILE];
-    let out = &mut out[..format.short_tile_bytes(height as u32) as usize];
-    let wide = mode.fp32_registers;
-    let single = move |bits| if wide { bits } else { to_bf16(bits) };
-    let high_half = |bits: u32| ((bits >> 16) as u16).to_le_bytes();
-    match format {
-        Format::F32 if accumulate => elements(isa, from, out, move |bits, old| {
-            add(f32::from_le_bytes(old), f32::from_bits(single(bits))).to_le_bytes()
-        }),
-        Format::F32 if !wide => elements(isa, from, out, |bits, _| to_bf16(bits).to_le_bytes()),
-        Format::F32 | Format::I32 | Format::U32 => {
-            elements(isa, from, out, |bits, _| bits.to_le_bytes());
+/// Whether the packer can add to a page of this format.
+pub fn packer_accumulates(format: Format) -> bool {
+    matches!(format, Format::F32 | Format::Bf16)
+}
+
+impl Unit {
+    /// `pack_tile`: writes the first `rows` rows of `tile` as a page at the start of `out`.
+    ///
+    /// `accumulate` adds to the page instead. It has no effect unless [`packer_accumulates`].
+    pub fn pack(
+        &mut self,
+        mode: Mode,
+        tile: &Tile,
+        format: Format,
+        rows: u32,
+        accumulate: bool,
+        out: &mut [u8],
+    ) {
+        let (isa, from) = (self.kernels.isa, &tile.0[..rows as usize * TILE]);
+        let out = &mut out[..format.short_tile_bytes(rows) as usize];
+        let wide = mode.fp32_registers;
+        let single = move |bits| if wide { bits } else { to_bf16(bits) };
+        let high_half = |bits: u32| ((bits >> 16) as u16).to_le_bytes();
+        match format {
+            Format::F32 if accumulate => elements(isa, from, out, move |bits, old| {
+                add(f32::from_le_bytes(old), f32::from_bits(single(bits))).to_le_bytes()
+            }),
+            Format::F32 if !wide => elements(isa, from, out, |bits, _| to_bf16(bits).to_le_bytes()),
+            Format::F32 | Format::I32 | Format::U32 => {
+                elements(isa, from, out, |bits, _| bits.to_le_bytes());
+            }
+            Format::Bf16 if accumulate => elements(isa, from, out, |bits, old| {
+                high_half(add_bf16(u32::from(u16::from_le_bytes(old)) << 16, to_bf16(bits)))
+            }),
+            Format::Bf16 => elements(isa, from, out, |bits, _| high_half(to_bf16(bits))),
+            Format::Bfp8 | Format::Bfp4 if mode.precise_bfp8 => {
+                block_float(isa, from, format, out, move |bits| flush(single(bits)) & BF16);
+            }
+            Format::Bfp8 | Format::Bfp4 => block_float(isa, from, format, out, move |bits| {
+                flush((without_nan(single(bits)) + (1 << 16)) & keeping(6))
+            }),
+            Format::U16 => elements(isa, from, out, |bits, _| (bits as u16).to_le_bytes()),
+            Format::U8 => elements(isa, from, out, |bits, _| [(bits as i32).clamp(0, 255) as u8]),
+            other => panic!("a Tensix cannot pack {other}"),
         }
-        Format::Bf16 if accumulate => elements(isa, from, out, |bits, old| {
-            high_half(add_bf16(u32::from(u16::from_le_bytes(old)) << 16, to_bf16(bits)))
-        }),
-        Format::Bf16 => elements(isa, from, out, |bits, _| high_half(to_bf16(bits))),
-        Format::Bfp8 | Format::Bfp4 if mode.precise_bfp8 => {
-            block_float(isa, from, format, out, move |bits| flush(single(bits)) & BF16);
-        }
-        Format::Bfp8 | Format::Bfp4 => block_float(isa, from, format, out, move |bits| {
-            flush((without_nan(single(bits)) + (1 << 16)) & keeping(6))
-        }),
-        Format::U16 => elements(isa, from, out, |bits, _| (bits as u16).to_le_bytes()),
-        Format::U8 => elements(isa, from, out, |bits, _| [(bits as i32).clamp(0, 255) as u8]),
-        other => panic!("a Tensix cannot pack {other}"),
     }
 }
 

@@ -3,12 +3,12 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use komorebi_tile::{FACE, Fidelity, TILE};
+use komorebi_tile::{FACE, Fidelity, Isa, TILE};
 
 use super::bits::{
     BF16, EXPONENT, HIGH_A, HIGH_B, SIGN, TF32, flush, low_part, masked, matrix_store, multiplied,
 };
-use super::{Isa, Mode, Page, Sources, Tile, Unit, exact, unpack};
+use super::{Mode, Page, Tile, Unit, exact, unit::Sources, unpack, values::Face};
 
 /// How elements are combined, as tt-metal's `PoolType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,69 +44,75 @@ pub struct Reduction {
     pub fresh: bool,
 }
 
-/// 16 x 16 elements whose columns are pooled.
-pub type Face = [[f32; FACE]; FACE];
-
 /// What a maximum starts from: the last bit pattern, below minus infinity.
 const LOWEST: f32 = f32::from_bits(TF32);
 
-pub fn reduce(
-    unit: &mut Unit,
-    mode: Mode,
-    Reduction { pool, dim, fresh }: Reduction,
-    page: Page,
-    scaler: Page,
-    dst: &mut Tile,
-) {
-    let (isa, Sources { first: data, second: [scalers, ..] }) = (unit.isa, &mut *unit.sources);
-    unpack::whole(isa, mode, page, !0, data);
-    unpack::rows(isa, mode, scaler, !0, scalers);
-    let (height, scalers) = (page.rows as usize, &scalers.rows()[..scaler.rows as usize]);
-    let pooling = Pooling { isa, mode, pool, data_in_b: dim == ReduceDim::Row };
-    let nothing = if pool == Pool::Max { LOWEST } else { 0.0 };
-    let earlier = |value: f32| if fresh { nothing } else { value };
-    let weights = |down: usize, across: usize| -> [f32; FACE] {
-        scalers[down * FACE % scalers.len()].as_chunks().0[across]
-    };
-    let (downs, all) = (0..height.div_ceil(FACE), 0..mode.fidelity.phases());
-    let pool_columns = |down, across, results: &mut [f32; FACE]| {
-        let mut weights = weights(down, across);
-        weights[height.min(FACE)..].fill(0.0);
-        pooling.add(all.clone(), &face(data, down, across), &weights, results);
-    };
+impl Unit {
+    /// `reduce_tile`: pools `page` into the first column, row or element of `dst`, and leaves the
+    /// rest of `dst` alone. Both pages must be of float formats.
+    ///
+    /// The first row of each face of `scaler` weighs the 16 elements that the same face of `page`
+    /// gives to a result. [`ReduceDim::Scalar`] pools twice, so it applies the scaler twice.
+    pub fn reduce(
+        &mut self,
+        mode: Mode,
+        Reduction { pool, dim, fresh }: Reduction,
+        page: Page,
+        scaler: Page,
+        dst: &mut Tile,
+    ) {
+        let (kernels, Sources { first: data, second: [scalers, ..] }) =
+            (&self.kernels, &mut *self.sources);
+        unpack::whole(kernels, mode, page, !0, data);
+        unpack::rows(kernels, mode, scaler, !0, scalers);
+        let (height, scalers) = (page.rows as usize, &scalers.rows()[..scaler.rows as usize]);
+        let pooling = Pooling { isa: kernels.isa, mode, pool, data_in_b: dim == ReduceDim::Row };
+        let nothing = if pool == Pool::Max { LOWEST } else { 0.0 };
+        let earlier = |value: f32| if fresh { nothing } else { value };
+        let weights = |down: usize, across: usize| -> [f32; FACE] {
+            scalers[down * FACE % scalers.len()].as_chunks().0[across]
+        };
+        let (downs, all) = (0..height.div_ceil(FACE), 0..mode.fidelity.phases());
+        let pool_columns = |down, across, results: &mut [f32; FACE]| {
+            let mut weights = weights(down, across);
+            weights[height.min(FACE)..].fill(0.0);
+            pooling.add(all.clone(), &face(data, down, across), &weights, results);
+        };
 
-    match dim {
-        ReduceDim::Column => {
-            for (across, out) in dst.0[..TILE].as_chunks_mut::<FACE>().0.iter_mut().enumerate() {
-                *out = out.map(earlier);
-                downs.clone().for_each(|down| pool_columns(down, across, out));
-            }
-        }
-        ReduceDim::Scalar => {
-            let mut columns = [nothing; FACE];
-            for down in downs.clone() {
-                (0..2).for_each(|across| pool_columns(down, across, &mut columns));
-            }
-            let kept = unpack::source_bits(mode, page.format);
-            let column = columns.map(|value| [masked(value, kept); FACE]);
-            let mut result = [earlier(dst.0[0]); FACE];
-            pooling.add(all.clone(), &column, &weights(downs.end - 1, 1), &mut result);
-            dst.0[0] = result[0];
-        }
-        ReduceDim::Row => {
-            unpack::transpose(isa, data);
-            // A whole tile's row sums take all faces through one phase before the next.
-            let by_phase = mode.exact && pool == Pool::Sum && height == TILE;
-            let step = if by_phase { 1 } else { all.end };
-            for (down, rows) in dst.rows_mut()[..height].chunks_mut(FACE).enumerate() {
-                let mut results = from_fn(|row| earlier(rows[row % rows.len()][0]));
-                for phase in all.clone().step_by(step as usize) {
-                    for across in 0..2 {
-                        let (face, weights) = (face(data, across, down), weights(down, across));
-                        pooling.add(phase..phase + step, &face, &weights, &mut results);
-                    }
+        match dim {
+            ReduceDim::Column => {
+                for (across, out) in dst.0[..TILE].as_chunks_mut::<FACE>().0.iter_mut().enumerate()
+                {
+                    *out = out.map(earlier);
+                    downs.clone().for_each(|down| pool_columns(down, across, out));
                 }
-                rows.iter_mut().zip(results).for_each(|(row, result)| row[0] = result);
+            }
+            ReduceDim::Scalar => {
+                let mut columns = [nothing; FACE];
+                for down in downs.clone() {
+                    (0..2).for_each(|across| pool_columns(down, across, &mut columns));
+                }
+                let kept = unpack::source_bits(mode, page.format);
+                let column = columns.map(|value| [masked(value, kept); FACE]);
+                let mut result = [earlier(dst.0[0]); FACE];
+                pooling.add(all.clone(), &column, &weights(downs.end - 1, 1), &mut result);
+                dst.0[0] = result[0];
+            }
+            ReduceDim::Row => {
+                (kernels.transpose)(data);
+                // A whole tile's row sums take all faces through one phase before the next.
+                let by_phase = mode.exact && pool == Pool::Sum && height == TILE;
+                let step = if by_phase { 1 } else { all.end };
+                for (down, rows) in dst.rows_mut()[..height].chunks_mut(FACE).enumerate() {
+                    let mut results = from_fn(|row| earlier(rows[row % rows.len()][0]));
+                    for phase in all.clone().step_by(step as usize) {
+                        for across in 0..2 {
+                            let (face, weights) = (face(data, across, down), weights(down, across));
+                            pooling.add(phase..phase + step, &face, &weights, &mut results);
+                        }
+                    }
+                    rows.iter_mut().zip(results).for_each(|(row, result)| row[0] = result);
+                }
             }
         }
     }

@@ -1,22 +1,36 @@
 //! The unpacker: from a page's faces to row-major singles.
 
-use komorebi_tile::{FACE, Format, TILE, block, exponent_bytes, position};
+use komorebi_tile::{FACE, Format, Isa, TILE, block, exponent_bytes, position};
 
 use super::bits::{BF16, TF32, flush, without_nan};
 use super::isa::row_by_row;
-use super::{Isa, Mode, Page, Tile};
+use super::{Mode, Page, Tile, Unit, kernels::Kernels};
 
-pub fn copy(isa: Isa, mode: Mode, page: Page, direct: bool, dst: &mut Tile) {
-    if direct && mode.fp32_registers && page.format == Format::F32 {
-        elements(isa, page, dst, u32::from_le_bytes);
-    } else {
-        rows(isa, mode, page, !0, dst);
-        // The way into a 32-bit register is an addition, of which no NaN comes out.
-        if mode.exact && mode.fp32_registers && page.format.is_float() {
-            for value in &mut dst.0[..page.rows as usize * TILE] {
-                *value = f32::from_bits(without_nan(value.to_bits()));
+impl Unit {
+    /// `copy_tile`: overwrites as many rows of `dst` as the page has.
+    ///
+    /// Singles are cut to tf32, or to bf16 for a 16-bit register, unless `direct`
+    /// (`UnpackToDestFp32`) takes them whole into a 32-bit one.
+    pub fn copy(&mut self, mode: Mode, page: Page, direct: bool, dst: &mut Tile) {
+        if direct && mode.fp32_registers && page.format == Format::F32 {
+            elements(self.kernels.isa, page, dst, u32::from_le_bytes);
+        } else {
+            rows(&self.kernels, mode, page, !0, dst);
+            // The way into a 32-bit register is an addition, of which no NaN comes out.
+            if mode.exact && mode.fp32_registers && page.format.is_float() {
+                for value in &mut dst.0[..page.rows as usize * TILE] {
+                    *value = f32::from_bits(without_nan(value.to_bits()));
+                }
             }
         }
+    }
+
+    /// `transpose_tile`: as [`copy`](Self::copy), with rows and columns exchanged. It overwrites
+    /// all of `dst`; a short page leaves zeros on the right.
+    pub fn transpose(&mut self, mode: Mode, page: Page, direct: bool, dst: &mut Tile) {
+        self.copy(mode, page, direct, dst);
+        dst.0[page.rows as usize * TILE..].fill(0.0);
+        (self.kernels.transpose)(dst);
     }
 }
 
@@ -27,19 +41,15 @@ pub fn source_bits(mode: Mode, format: Format) -> u32 {
 }
 
 /// Unpacks a whole source register, with zeros below a short tile.
-pub fn whole(isa: Isa, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
-    rows(isa, mode, page, mask, out);
+pub fn whole(kernels: &Kernels, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
+    rows(kernels, mode, page, mask, out);
     out.0[page.rows as usize * TILE..].fill(0.0);
 }
 
 /// Unpacks the rows that the page has. Floats keep the bits in `mask`, and denormals become zero.
-pub fn rows(isa: Isa, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
-    let mask = mask & source_bits(mode, page.format);
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = isa.avx2
-        && !(mode.exact && page.format.element_bytes().is_none())
-        && avx2.unpack(page, mask, out)
-    {
+pub fn rows(kernels: &Kernels, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
+    let (isa, mask) = (kernels.isa, mask & source_bits(mode, page.format));
+    if !(mode.exact && page.format.element_bytes().is_none()) && (kernels.unpack)(page, mask, out) {
         return;
     }
     match page.format {
@@ -132,16 +142,4 @@ fn block_float(isa: Isa, page: Page, out: &mut Tile, widen: impl Fn(u8, u8) -> u
             );
         },
     );
-}
-
-pub fn transpose(isa: Isa, tile: &mut Tile) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = isa.avx2 {
-        return avx2.transpose(tile);
-    }
-    for row in 0..TILE {
-        for column in 0..row {
-            tile.0.swap(row * TILE + column, column * TILE + row);
-        }
-    }
 }

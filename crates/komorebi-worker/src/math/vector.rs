@@ -67,7 +67,7 @@ impl Unit {
         let Function { number, kind, operands, .. } = function;
         let result = &mut self.sources.first;
         let loaded: &mut [Tile; 4] = self.sources.second.first_chunk_mut().expect("there are 16");
-        self.isa.run(
+        self.kernels.isa.run(
             #[inline(always)]
             move || {
                 for (tile, input) in loaded.iter_mut().zip(&inputs[..operands]) {

@@ -3,11 +3,15 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use komorebi_tile::{FACE, Format};
+use komorebi_tile::{FACE, Format, TILE};
 
 use super::super::bits::{BF16, NAN};
+use super::super::{
+    kernels::Ahead,
+    values::{Page, Row, Tile},
+};
+use super::memory::{load_floats, prefetch, store_floats};
 use super::operand::{Bf16Page, Blocks, F32Page, Right, cross};
-use super::{Ahead, Page, Row, Tile, load_floats, prefetch, store_floats};
 
 /// `bits::matrix_store` for a 16-bit register.
 #[inline]
@@ -86,11 +90,16 @@ fn few_rows<R: Right>(left: &[Row], right: &R, wide: bool, dst: &mut [Row]) {
 #[target_feature(enable = "avx2,fma")]
 pub fn one_row(
     left: &Row,
-    (right, mask): (&[Page], u32),
+    right: &[Page],
+    mask: u32,
     wide: bool,
     after: [usize; 2],
     dst: &mut [Tile],
-) {
+) -> bool {
+    let whole = |page: &Page| (page.format, page.rows) == (Format::Bf16, TILE as u32);
+    if !right.len().is_multiple_of(2) || !right.iter().all(whole) {
+        return false;
+    }
     let half = right.len() / 2;
     for first in 0..half {
         let page = |side: usize| {
@@ -123,6 +132,7 @@ pub fn one_row(
             store_floats(&mut to[8..], if wide { high } else { round_to_bf16(high) });
         }
     }
+    true
 }
 
 /// The kernel for unpacked operands: 2 rows of 32 columns. `fetched` counts the bytes of `ahead`
@@ -227,6 +237,10 @@ pub fn stream(
     next: usize,
     dst: &mut Tile,
 ) -> bool {
+    // Beyond 4 rows a page is read once for each 4, which is too slow for block float.
+    if left.len() > if right.format.element_bytes().is_some() { 8 } else { 4 } {
+        return false;
+    }
     let dst = dst.rows_mut();
     let done = match right.format {
         Format::Bf16 => {

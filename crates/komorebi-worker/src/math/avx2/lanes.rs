@@ -3,14 +3,14 @@
 use std::arch::x86_64::*;
 
 use super::super::lanes::{Lanes, OnLanes};
-use super::{load, store_floats};
+use super::memory::{load, store_floats};
 
-/// Made only in [`run`], so a value shows that the host has AVX2 and FMA.
+/// Made only in [`on_lanes`], so a value shows that the host has AVX2 and FMA.
 #[derive(Clone, Copy)]
 struct Eight(__m256i);
 
 #[target_feature(enable = "avx2,fma")]
-pub(super) fn run(work: impl OnLanes) {
+pub fn on_lanes(work: impl OnLanes) {
     work.run(Eight(_mm256_setzero_si256()));
 }
 

@@ -6,7 +6,8 @@ use std::mem::MaybeUninit;
 use komorebi_tile::{FACE, Format, TILE, position};
 
 use super::super::bits::{EXPONENT, HIGH_B};
-use super::{Page, Tile, load, load_floats, prefetch};
+use super::super::values::{Page, Tile};
+use super::memory::{load, load_floats, prefetch};
 
 /// A right operand, which the micro-kernel reads in face rows.
 pub trait Right {

@@ -4,8 +4,9 @@ use std::arch::x86_64::*;
 
 use komorebi_tile::{FACE, Format, TILE};
 
+use super::super::values::{Page, Tile};
+use super::memory::{load, load_floats, store_floats};
 use super::operand::{Bf16Page, Blocks, F32Page, Right, clean, cross, widen_crossed};
-use super::{Page, Tile, load, load_floats, store_floats};
 
 #[target_feature(enable = "avx2,fma")]
 pub fn unpack(page: Page, mask: u32, out: &mut Tile) -> bool {

@@ -1,6 +1,5 @@
 //! How far the two modes are from each other and from the true product.
 
-use super::super::Unit;
 use super::*;
 
 fn relative_rms(got: &Tile, want: &[f64]) -> f64 {

@@ -3,7 +3,7 @@
 
 use Fidelity::{HiFi2, HiFi3, HiFi4, LoFi};
 
-use super::super::{Binary, Broadcast, Unit};
+use super::super::{Binary, Broadcast};
 use super::*;
 
 fn binary(mode: Mode, op: Binary, format: Format, a: f32, b: f32) -> f32 {

@@ -2,7 +2,7 @@
 
 use komorebi_tile::TILE_HEIGHTS;
 
-use super::super::{Binary, Broadcast, Unit};
+use super::super::{Binary, Broadcast, FUNCTIONS, Input};
 use super::*;
 
 const OPS: [Binary; 3] = [Binary::Add, Binary::Sub, Binary::Mul];
@@ -42,13 +42,12 @@ fn matmul_gives_the_same_bits_on_every_instruction_set() {
         let right: Vec<_> = (0..columns).map(|_| awkward_page(&mut random, right_height)).collect();
         let [left, right] =
             [&left, &right].map(|all| all.iter().map(Stored::page).collect::<Vec<_>>());
-        let mut want = vec![Stored::new(Format::Bf16, 32, &random.tile()).values(); 4];
-        let mut got = want.clone();
-        Unit::scalar().matmul(mode, &left, &right, transpose, &mut want);
-        Unit::new().matmul(mode, &left, &right, transpose, &mut got);
-        for (want, got) in want.iter().zip(&got) {
-            assert_eq!(difference(want, got), None, "case {case}, {mode:?}");
-        }
+        let old = vec![Stored::new(Format::Bf16, 32, &random.tile()).values(); 4];
+        assert_same_on_every_set((case, mode), |unit| {
+            let mut dst = old.clone();
+            unit.matmul(mode, &left, &right, transpose, &mut dst);
+            dst
+        });
     }
 }
 
@@ -61,33 +60,30 @@ fn one_row_times_many_pages_of_bf16_gives_the_same_bits_on_every_instruction_set
         let right: Vec<_> =
             pages.filter(|page| page.format == Format::Bf16).take(1 + case % 8).collect();
         let right: Vec<_> = right.iter().map(Stored::page).collect();
-        let mut want = vec![Stored::new(Format::Bf16, 32, &random.tile()).values(); 8];
-        let mut got = want.clone();
-        Unit::scalar().matmul(mode, &[left.page()], &right, false, &mut want);
-        Unit::new().matmul(mode, &[left.page()], &right, false, &mut got);
-        for (want, got) in want.iter().zip(&got) {
-            assert_eq!(difference(want, got), None, "case {case}, {mode:?}");
-        }
+        let old = vec![Stored::new(Format::Bf16, 32, &random.tile()).values(); 8];
+        assert_same_on_every_set((case, mode), |unit| {
+            let mut dst = old.clone();
+            unit.matmul(mode, &[left.page()], &right, false, &mut dst);
+            dst
+        });
     }
 }
 
 #[test]
 fn block_float_of_every_exponent_gives_the_same_bits_on_every_instruction_set() {
-    let (mut random, mut units) = (Random(11), [Unit::scalar(), Unit::new()]);
+    let mut random = Random(11);
     let left = Stored::new(Format::Bf16, 1, &random.tile());
     for format in [Format::Bfp8, Format::Bfp4] {
         let mut right = Stored::new(format, 32, &random.tile());
         for exponent in 0..=255 {
             right.bytes[..64].fill(exponent);
             let mode = random.mode(false);
-            let [want, got] = units.each_mut().map(|unit| {
+            assert_same_on_every_set((format, exponent), |unit| {
                 let mut dst = [Tile::ZERO; 2];
                 unit.matmul(mode, &[left.page()], &[right.page()], false, &mut dst);
                 unit.copy(mode, right.page(), false, &mut dst[1]);
                 dst
             });
-            let differences = [0, 1].map(|index| difference(&want[index], &got[index]));
-            assert_eq!(differences, [None; 2], "{format}, exponent {exponent}");
         }
     }
 }
@@ -99,17 +95,32 @@ fn elementwise_work_gives_the_same_bits_on_every_instruction_set() {
         let (mode, height) = (random.mode(case % 2 == 0), random.pick(&TILE_HEIGHTS));
         let (a, b) = (awkward_page(&mut random, height), awkward_page(&mut random, height));
         let (op, broadcast) = (random.pick(&OPS), random.pick(&BROADCASTS));
-        let [want, got] = [Unit::scalar(), Unit::new()].map(|mut unit| {
+        assert_same_on_every_set((case, mode), |unit| {
             let mut dst = [Tile::ZERO; 2];
             unit.copy(mode, a.page(), case % 3 == 0, &mut dst[0]);
             unit.binary(mode, op, a.page(), b.page(), broadcast, true, &mut dst[1]);
             unit.vector_binary(mode, op, 0, 1, 0, &mut dst);
             let mut out = b.bytes.clone();
             unit.pack(mode, &dst[0], b.format, height, case % 5 == 0, &mut out);
-            (dst, out)
+            // The packed bytes must be equal even where they are a NaN's.
+            out.resize(4 * TILE * TILE, 0);
+            let bytes = out.chunks(TILE * TILE).map(|part| tile(|r, c| part[r * TILE + c].into()));
+            Vec::from_iter(bytes.chain([dst[1].clone()]))
         });
-        assert_eq!(difference(&want.0[1], &got.0[1]), None, "case {case}, {mode:?}");
-        assert!(want.1 == got.1, "case {case}, {mode:?}");
+    }
+}
+
+#[test]
+fn the_vector_units_functions_give_the_same_bits_on_every_instruction_set() {
+    let mut random = Random(12);
+    for &function in FUNCTIONS.iter() {
+        let mode = random.mode(false);
+        let operands = [(); 4].map(|()| awkward_page(&mut random, 32).values());
+        assert_same_on_every_set((function, mode), |unit| {
+            let mut dst = operands.clone();
+            unit.vector(mode, function, [0, 1, 2, 3].map(Input::Register), (0, 0xF), &mut dst);
+            dst
+        });
     }
 }
 

@@ -5,9 +5,11 @@ mod card;
 mod fast;
 mod reduce;
 
-use komorebi_tile::{Fidelity, Format, Paging, Scalar, Strided, TILE, decode, encode};
+use std::fmt::Debug;
 
-use super::{Mode, Page, Tile};
+use komorebi_tile::{Fidelity, Format, Isa, Paging, Scalar, Strided, TILE, decode, encode};
+
+use super::{Mode, Page, Tile, Unit};
 
 struct Random(u64);
 
@@ -54,6 +56,17 @@ fn tile(mut value: impl FnMut(usize, usize) -> f32) -> Tile {
 fn difference(a: &Tile, b: &Tile) -> Option<(usize, f32, f32)> {
     let pairs = a.0.iter().zip(&b.0).enumerate().map(|(index, (&a, &b))| (index, a, b));
     pairs.into_iter().find(|(_, a, b)| a.to_bits() != b.to_bits() && !(a.is_nan() && b.is_nan()))
+}
+
+/// The tiles that `work` makes are the same on each of the host's instruction sets.
+#[track_caller]
+fn assert_same_on_every_set<T: AsRef<[Tile]>>(case: impl Debug, work: impl Fn(&mut Unit) -> T) {
+    let want = work(&mut Unit::for_isa(Isa::Portable));
+    for isa in Isa::available().into_iter().filter(|&isa| isa != Isa::Portable) {
+        for (want, got) in want.as_ref().iter().zip(work(&mut Unit::for_isa(isa)).as_ref()) {
+            assert_eq!(difference(want, got), None, "{isa:?}, {case:?}");
+        }
+    }
 }
 
 /// A page that owns its bytes.

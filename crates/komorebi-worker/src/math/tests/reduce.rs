@@ -2,7 +2,7 @@
 
 use komorebi_tile::TILE_HEIGHTS;
 
-use super::super::{Pool, ReduceDim, Reduction, Unit};
+use super::super::{Pool, ReduceDim, Reduction};
 use super::*;
 
 const DIMS: [ReduceDim; 3] = [ReduceDim::Row, ReduceDim::Column, ReduceDim::Scalar];
@@ -105,12 +105,11 @@ fn reductions_give_the_same_bits_on_every_instruction_set() {
         let reduction = Reduction { pool, dim: DIMS[case % 3], fresh: case < 18 };
         let [page, scaler] =
             [(); 2].map(|()| Stored::new(random.pick(&FLOATS), 32, &random.tile()));
-        let [want, got] = [Unit::scalar(), Unit::new()].map(|mut unit| {
+        assert_same_on_every_set((reduction, mode), |unit| {
             let mut dst = tile(|_, _| 0.75);
             unit.reduce(mode, reduction, page.page(), scaler.page(), &mut dst);
-            dst
+            [dst]
         });
-        assert_eq!(difference(&want, &got), None, "{reduction:?}, {mode:?}");
     }
 }
 
@@ -120,7 +119,7 @@ fn transposing_exchanges_rows_and_columns() {
     for (index, rows) in TILE_HEIGHTS.into_iter().enumerate() {
         let page = Stored::new(FLOATS[index % 4], rows, &random.tile());
         let values = page.values();
-        for mut unit in [Unit::scalar(), Unit::new()] {
+        for mut unit in Isa::available().into_iter().map(Unit::for_isa) {
             let mut dst = random.tile();
             let mode = Mode { fp32_registers: true, ..random.mode(index % 2 == 0) };
             unit.transpose(mode, page.page(), true, &mut dst);

@@ -1,0 +1,43 @@
+//! What a thread needs for the operations: a table of kernels, and scratch memory.
+
+use komorebi_tile::Isa;
+
+use super::{Tile, isa, kernels::Kernels};
+
+/// The most registers that one [`Unit::matmul`] can write.
+pub const MAX_BLOCK_TILES: usize = 16;
+
+/// Unpacked operands. Nothing in them outlives a call.
+pub(super) struct Sources {
+    pub first: Tile,
+    pub second: [Tile; MAX_BLOCK_TILES],
+}
+
+/// The kernels and scratch memory that the operations use. A thread needs one.
+///
+/// The matrix unit's operations are for float formats. If both operands are integers they give
+/// wrapping 32-bit results, which a card does for 8-bit operands only.
+pub struct Unit {
+    pub(super) kernels: Kernels,
+    pub(super) sources: Box<Sources>,
+    /// For each operand of a product, left ones first, the address of a page to fetch, or 0.
+    pub(super) expected: [usize; MAX_BLOCK_TILES + 1],
+}
+
+impl Default for Unit {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Unit {
+    /// A unit for the active instruction set.
+    pub fn new() -> Self {
+        Self::for_isa(Isa::active())
+    }
+
+    pub(super) fn for_isa(isa: Isa) -> Self {
+        let sources = Sources { first: Tile::ZERO, second: [Tile::ZERO; MAX_BLOCK_TILES] };
+        Self { kernels: isa::kernels(isa), sources: Box::new(sources), expected: [0; _] }
+    }
+}
