@@ -62,8 +62,6 @@ def run(job: Job) -> Outcome:
     outcome = Outcome(job.name, "passed" if process.returncode == 0 else "failed", output)
     if process.returncode != 0:
         outcome.output += f"Its exit status was {process.returncode}."
-    elif skip := re.search(r"\bskipped \w+: (.*)", output):
-        outcome.verdict = f"skipped: {skip[1]}"
     target = job.variables.get("KOMOREBI_TARGET", "metal")
     print(f"{job.name} on {target}: {outcome.verdict}, {time.monotonic() - started:.0f} s")
     return outcome
@@ -72,7 +70,7 @@ def run(job: Job) -> Outcome:
 def build(examples: list[str]) -> dict[str, str]:
     """Builds kmr, the suite and the examples, and returns each one's executable."""
     cargo = ["cargo", "build", "--locked", "--message-format=json-render-diagnostics"]
-    packages = ["-p", "komorebi-rs", "-p", "kmr", "--features=metal"]
+    packages = ["--workspace", "--features=metal"]
     targets = ["--bin=kmr", "--test=conformance", *(f"--example={name}" for name in examples)]
     built = subprocess.run(
         [*cargo, *packages, *targets], cwd=ROOT, stdout=subprocess.PIPE, check=False
@@ -83,12 +81,22 @@ def build(examples: list[str]) -> dict[str, str]:
     return {one["target"]["name"]: one["executable"] for one in messages if one.get("executable")}
 
 
-def conformance_jobs(suite: str) -> list[Job]:
-    """Each test has a process of its own, so that a crash loses no other result."""
+def conformance_jobs(suite: str) -> tuple[list[Job], list[Outcome]]:
+    """The tests to run, and those that are skipped.
+
+    Each test has a process of its own, so that a crash loses no other result.
+    """
     command = [suite, "--include-ignored"]
     listed = subprocess.run([*command, "--list"], capture_output=True, text=True, check=True)
     names = re.findall(r"^(\S+): test$", listed.stdout, re.MULTILINE)
-    return [Job(name, [*command, "--exact", name]) for name in names]
+    # Our simulator is a folder. Tenstorrent's own is a library.
+    is_ours = SIMULATED and Path(os.environ["TT_METAL_SIMULATOR"]).is_dir()
+    sets = json.loads((ROOT / "tests/sets.json").read_text())
+    skips = sets["metal-simulator"]["skip"] if is_ours else {}
+    if unknown := set(skips) - set(names):
+        raise SystemExit(f"error: tests/sets.json names no test: {', '.join(unknown)}")
+    jobs = [Job(name, [*command, "--exact", name]) for name in names if name not in skips]
+    return jobs, [Outcome(name, f"skipped: {reason}", "") for name, reason in skips.items()]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -139,14 +147,15 @@ def main() -> int:
             for job in example_jobs
         ]
         own_simulator = [str(ROOT / "scripts/with-metal-simulator")] if options.jobs > 1 else []
+        test_jobs, skipped = conformance_jobs(built["conformance"])
         jobs = [
             Job(job.name, own_simulator + job.command, job.variables)
-            for job in example_jobs + conformance_jobs(built["conformance"])
+            for job in example_jobs + test_jobs
         ]
         with ThreadPoolExecutor(options.jobs) as pool:
             outcomes = list(pool.map(run, jobs))
         examples = list(zip(outcomes[: len(modelled)], modelled, strict=True))
-        tests = outcomes[len(modelled) :]
+        tests = outcomes[len(modelled) :] + skipped
 
     options.output.write_text(markdown_report.text(ROOT, SIMULATED, doctor, tests, examples))
     failed = [one for one in [doctor, *tests, *(pair[0] for pair in examples)] if one.failed]

@@ -20,8 +20,8 @@ import stack
 
 
 def compile_with_tt_metal(chosen: list[records.Record], cache: Path) -> list[str]:
-    cargo = ["cargo", "run", "--quiet", "-p", "komorebi-metal", "--example", "compile_recorded"]
-    command = [*cargo, "--", *(str(record.path) for record in chosen)]
+    program = records.cargo_build(["--example=compile_recorded"])["compile_recorded"]
+    command = [program, *(str(record.path) for record in chosen)]
     environment = os.environ | {"KOMOREBI_CACHE": str(cache)}
     # Nothing runs, so compile as for a card.
     environment.pop("TT_METAL_DISABLE_SFPLOADMACRO", None)

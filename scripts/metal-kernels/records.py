@@ -14,12 +14,13 @@ EXEMPT = "// Not for a Tensix:"
 PROGRAM_SECONDS = 600
 # A calibration kernel stands in for this example's reader, and includes its handlers.h.
 BORROWED_HEADERS = ROOT / "examples/a_whole_program/kernels"
-TESTS_OF_OPS = ("conformance", "any_target")
+# The suites that run ops, each with the modules that do.
+TESTS_OF_OPS = {"conformance": ["dense::", "operator::"], "any_target": ["ops::"]}
 # Folders and files whose kernels are not tried, and why.
 LEFT_OUT = {
     "tests/conformance": "the suite itself compiles them",
     "tests/emulator/checks": "they make the mistakes that the emulator's checks report",
-    "tests/emulator/kernel_api": "they use names that tt-metal has dropped",
+    "tests/kernel_api_cases": "they use names that tt-metal has dropped",
     "tests/emulator/sdk": "they test the emulator's faults and prints",
     "tests/emulator/vector": "they use km::Vector",
     "tests/emulator/stress": "they scribble on the emulator's memory",
@@ -59,27 +60,24 @@ def sources(programs: list[str]) -> list[Path]:
     )
 
 
-def build(programs: list[str]) -> list[list[str]]:
-    """Builds the programs, and returns their command lines."""
-    targets = [f"--example={name}" for name in programs if name in examples()]
-    if "ops" in programs:
-        targets += [f"--test={name}" for name in TESTS_OF_OPS]
-    if not targets:
-        return []
-    cargo = ["cargo", "build", "--message-format=json-render-diagnostics"]
-    # The packages of scripts/metal-report, so that the two share one build.
-    cargo += ["-p", "komorebi-rs", "-p", "kmr", "--features=metal"]
-    built = subprocess.run(
-        [*cargo, "--quiet", *targets], cwd=ROOT, stdout=subprocess.PIPE, check=False
-    )
+def cargo_build(targets: list[str]) -> dict[str, str]:
+    """Builds as scripts/metal-report does, to share its build. Returns each target's executable."""
+    cargo = ["cargo", "build", "--quiet", "--message-format=json-render-diagnostics"]
+    cargo += ["--workspace", "--features=metal", *targets]
+    built = subprocess.run(cargo, cwd=ROOT, stdout=subprocess.PIPE, check=False)
     if built.returncode != 0:
         raise SystemExit("error: the programs do not build")
-    messages = [json.loads(line) for line in built.stdout.splitlines()]
-    return [
-        [message["executable"]]
-        for message in messages
-        if message.get("executable") and message["target"]["kind"] != ["bin"]
-    ]
+    messages = map(json.loads, built.stdout.splitlines())
+    return {one["target"]["name"]: one["executable"] for one in messages if one.get("executable")}
+
+
+def build(programs: list[str]) -> list[list[str]]:
+    """Builds the programs, and returns their command lines."""
+    names = [name for name in programs if name in examples()]
+    suites = TESTS_OF_OPS if "ops" in programs else {}
+    targets = [f"--example={name}" for name in names] + [f"--test={name}" for name in suites]
+    built = cargo_build(targets) if targets else {}
+    return [[built[name], *suites.get(name, [])] for name in [*suites, *names]]
 
 
 def run_programs(programs: list[str], folder: Path) -> list[str]:

@@ -4,7 +4,7 @@ A kernel is covered if
 
 - each include, its helper headers' too, is ttnn's own, a standard header or one of ours;
 - each tt-metal function that it calls, itself or through any helper that it names, is in our
-  headers and is called by a kernel of `tests/emulator/kernel_api`, whose values those tests check;
+  headers and is called by a kernel of `tests/kernel_api_cases`, whose values the tests check;
 - each tt-metal type and constant that it names is in our headers;
 - g++ accepts it with our headers, as `trial.py` describes.
 
@@ -27,7 +27,7 @@ import cpp
 import trial
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = ROOT / "tests/emulator/kernel_api/kernels"
+TESTS = ROOT / "tests/kernel_api_cases"
 # Its tests look at reports, and not at values.
 BROKEN = TESTS / "mistakes.cpp"
 GOALS = {"dataflow": 70, "compute": 35}
@@ -53,8 +53,11 @@ class Kernel:
 
 def our_headers(scratch: Path) -> Path:
     """Many of the emulator's headers are generated. A new project gets a copy of them all."""
-    command = ["cargo", "run", "-q", "--locked", "-p", "kmr", "--", "new", scratch / "project"]
-    subprocess.run(command, cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
+    # These are the targets that `cargo test --workspace` has already built.
+    build = ["cargo", "build", "-q", "--locked", "--workspace", "--bin=kmr", "--test=cli"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    kmr = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/kmr"
+    subprocess.run([kmr, "new", scratch / "project"], stdout=subprocess.DEVNULL, check=True)
     return scratch / "project/.komorebi/include"
 
 

@@ -3,4 +3,5 @@
 
 mod edits;
 mod handlers;
+mod kernel_api;
 mod ops;

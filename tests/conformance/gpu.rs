@@ -178,7 +178,7 @@ fn a_mistake_is_a_fault_that_names_its_kernel_and_the_device_goes_on() {
 /// After it CUDA may refuse the whole process, so the scripts run it by itself.
 #[test]
 #[ignore = "needs a GPU, and a process of its own"]
-fn alone_a_wild_pointer_is_a_fault() {
+fn a_wild_pointer_is_a_fault() {
     let device = gpu();
     assert!(fault_of(&device, 11).contains("crashed on the GPU"));
     assert!(device.launch(&mistake(0)).is_err());
@@ -187,7 +187,7 @@ fn alone_a_wild_pointer_is_a_fault() {
 /// On a fast enough clock, the time between two heartbeats is more than the kernel's patience.
 #[test]
 #[ignore = "needs the interpreter, with PTX_CLOCK_SPEED=1000"]
-fn interpreted_a_kernel_leaves_when_the_heartbeat_stops() {
+fn a_kernel_leaves_when_the_heartbeat_stops() {
     let device = gpu();
     device.launch(&mistake(10)).unwrap();
     let error = device.wait(Until::Returned, PATIENCE).unwrap_err();

@@ -16,7 +16,6 @@ mod metal;
 mod objects;
 mod operator;
 mod refusals;
-mod skips;
 mod target;
 mod tensors;
 mod tiles;

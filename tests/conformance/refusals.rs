@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use komorebi::{Buffer, Error, Format, Kernel, Kernels, Program, Target};
+use komorebi::{Buffer, Error, Format, Kernel, Kernels, Program};
 
 use crate::{launch::kernels, target};
 
@@ -18,10 +18,6 @@ const KERNELS: [(Kernel, &str); 4] = [
 
 #[test]
 fn each_call_that_tt_metal_refuses_fails_to_compile_at_its_line() {
-    // A GPU has another part of the API.
-    if target::is(Target::Cuda) {
-        return;
-    }
     let session = target::session();
     for (kernel, name) in KERNELS {
         let path = kernels("refusals").join(name);

@@ -16,10 +16,6 @@ fn chosen() -> Target {
     name.map_or(Target::default(), |name| name.parse().unwrap())
 }
 
-pub fn is(target: Target) -> bool {
-    chosen() == target
-}
-
 pub fn session() -> Session {
     Session::builder().grid(GRID).open().unwrap()
 }

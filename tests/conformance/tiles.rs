@@ -6,7 +6,7 @@ use komorebi_tile::{Fidelity, Format};
 
 use crate::{
     launch::{Random, Tile, Work, assert_tiles, run},
-    skips, target,
+    target,
 };
 
 const FIDELITIES: [Fidelity; 4] =
@@ -239,9 +239,6 @@ fn the_unpacker_and_packer_lay_tiles_out_as_the_host_does() {
 
 #[test]
 fn block_floats_are_unpacked_and_packed_as_the_host_lays_them_out() {
-    if skips::applies("block_floats") {
-        return;
-    }
     let mut random = Random(8);
     assert_unchanged(&[
         conversion(random.integers(127), Format::Bfp8, Format::Bf16),
@@ -252,9 +249,6 @@ fn block_floats_are_unpacked_and_packed_as_the_host_lays_them_out() {
 
 #[test]
 fn unsigned_integers_are_unpacked_and_packed_whole() {
-    if skips::applies("unsigned_integers") {
-        return;
-    }
     let mut random = Random(9);
     assert_unchanged(&[
         conversion(random.integers(1 << 30).abs() * 3.0, Format::U32, Format::U32),
@@ -278,6 +272,7 @@ fn a_vector_product_in_16_bit_registers_rounds_to_nearest_even() {
 
 /// On the emulator this holds its SIMD code to its scalar code.
 #[test]
+#[ignore = "it compares another target with the emulator"]
 fn rounding_is_bit_for_bit_that_of_the_emulators_exact_arithmetic() {
     let mut random = Random(5);
     let [a0, a1, b0, b1] = [(); 4].map(|()| random.floats(7));

@@ -7,7 +7,7 @@ mod compare;
 mod edits;
 mod page;
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{fs, iter, path::PathBuf, process::Command, sync::Mutex, thread};
 
 /// Each example's name and executable.
 fn examples() -> Vec<(String, PathBuf)> {
@@ -31,7 +31,7 @@ fn output_of(executable: &PathBuf, seed: Option<u64>) -> String {
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     let name = executable.display();
     assert!(output.status.success(), "{name} failed with seed {seed:?}:\n{out}{errors}");
-    assert!(!errors.contains("warning[noc-"), "{name} with seed {seed:?}:\n{errors}");
+    assert!(!errors.contains("warning["), "{name} with seed {seed:?}:\n{errors}");
     out
 }
 
@@ -53,9 +53,16 @@ fn every_example_succeeds_and_the_whole_program_takes_about_the_cards_time() {
 #[test]
 fn every_example_succeeds_with_no_report_under_shuffled_schedules() {
     let seeds = std::env::var("KOMOREBI_TEST_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
-    for (_, path) in examples() {
-        for seed in 1..=seeds {
-            output_of(&path, Some(seed));
+    let examples = examples();
+    let runs = Mutex::new(examples.iter().flat_map(|it| (1..=seeds).map(|seed| (&it.1, seed))));
+    let next = || runs.lock().unwrap().next();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                for (path, seed) in iter::from_fn(next) {
+                    output_of(path, Some(seed));
+                }
+            });
         }
-    }
+    });
 }

@@ -1,3 +1,4 @@
 //! Tests that open no session.
 
+mod kernel_api;
 mod manual;

@@ -155,6 +155,12 @@ impl<'a> Signature<'a> {
 }
 
 impl Table {
+    /// Each row that kernels may call, with its header.
+    pub fn public_rows(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        let all = self.0.iter().flat_map(|it| it.rows.iter().map(|row| (&*it.heading.head, row)));
+        all.filter(|(_, row)| row.get("private").is_none())
+    }
+
     /// Reads the table.
     ///
     /// # Panics

@@ -1,25 +1,14 @@
 //! What the workspace's tests share. `tests/README.md` describes their layout.
 
+#[cfg(feature = "sdk")]
+pub mod cases;
 pub mod mutate;
 mod random;
 #[cfg(feature = "sdk")]
 mod sdk;
-
-use std::path::{Path, PathBuf};
+mod sources;
 
 pub use random::Random;
 #[cfg(feature = "sdk")]
 pub use sdk::*;
-
-/// A path within the repository.
-pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
-}
-
-/// The number, from 1, of the one line of `source` that holds `text`.
-pub fn line_of(source: &str, text: &str) -> u32 {
-    let lines: Vec<u32> =
-        (1..).zip(source.lines()).filter(|(_, line)| line.contains(text)).map(|(n, _)| n).collect();
-    assert_eq!(lines.len(), 1, "`{text}` should be on one line");
-    lines[0]
-}
+pub use sources::{line_of, repository};

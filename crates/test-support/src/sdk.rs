@@ -15,7 +15,7 @@ pub fn emulator() -> SessionBuilder {
     Session::builder().target(Target::Emulator).timeout(PATIENCE)
 }
 
-/// The target that the environment names. `scripts/test-on-gpu` runs some such tests on a GPU.
+/// The target that the environment names.
 pub fn any_target() -> SessionBuilder {
     Session::builder().timeout(PATIENCE)
 }

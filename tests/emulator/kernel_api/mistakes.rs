@@ -1,12 +1,15 @@
-//! The compute checks. Each case of `kernels/mistakes.cpp` has its report in `reports/`, and
+//! The compute checks. Each case of `mistakes.cpp` has its report in `reports/`, and
 //! `KOMOREBI_BLESS=1` rewrites those.
 
 use std::{env, fs};
 
 use komorebi::{Buffer, Format, Result, Session, ndarray::Array2};
-use test_support::repository;
+use test_support::{
+    cases::{Cases, around, holding, run},
+    repository,
+};
 
-use super::{Cases, around, holding, run, small};
+use super::small;
 
 const CASES: &[(&str, &str)] = &[
     ("register_8", "register-index"),

@@ -6,9 +6,12 @@ use komorebi::{
     Buffer, Error, Format, Kernel::Reader, Kernels, Layout, Program, Result, Session,
     ndarray::Array2,
 };
-use test_support::PATIENCE;
+use test_support::{
+    PATIENCE,
+    cases::{Cases, kernel},
+};
 
-use super::{Cases, kernel, small};
+use super::small;
 
 /// Each core's page after a case.
 fn attempt(session: &Session, line: u32) -> Result<Array2<u32>> {
@@ -50,7 +53,7 @@ fn every_way_to_move_words_moves_them() {
     let (session, cases) =
         (small().on_print(|_, _, _| ()).open().unwrap(), Cases::of("movers.cpp"));
     let mut section = "";
-    for (number, line) in (1..).zip(cases.0.lines().map(str::trim)) {
+    for (number, line) in (1..).zip(cases.lines().map(str::trim)) {
         if let Some(comment) = line.strip_prefix("// ") {
             section = comment;
         }

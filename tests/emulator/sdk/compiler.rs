@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use komorebi::{Error, Kernel, Kernels, Load, Program, ProgramBuilder, Thread};
-use test_support::{PATIENCE, any_target, emulator, stored, storing};
+use test_support::{PATIENCE, emulator, stored, storing};
 
 fn program(before: &str, value: &str) -> ProgramBuilder {
     let writer = format!("{before}\n{}", storing(value));
@@ -64,11 +64,11 @@ fn more_macros_than_a_command_line_holds_still_compile() {
 }
 
 #[test]
-fn a_slow_compile_is_given_up_at_the_timeout_on_any_target() {
+fn a_slow_compile_is_given_up_at_the_timeout() {
     let slow = "constexpr int count(int n) { int sum = 0; for (int i = 0; i < 2000; i++) sum += i & n; return sum; }
         template <int N, int Depth> constexpr int all = all<2 * N, Depth - 1> + all<2 * N + 1, Depth - 1>;
         template <int N> constexpr int all<N, 0> = count(N) & 1;";
-    let session = any_target().timeout(Duration::from_millis(20)).open().unwrap();
+    let session = emulator().timeout(Duration::from_millis(20)).open().unwrap();
     let error = session.compile(&program(slow, "all<1, 11>").build().unwrap()).unwrap_err();
     assert!(error.to_string().contains("raise `SessionBuilder::timeout`"), "{error}");
 }

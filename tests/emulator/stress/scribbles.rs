@@ -99,13 +99,20 @@ struct Tally(BTreeMap<String, u32>);
 
 impl Tally {
     fn note(&mut self, result: Result<()>) {
-        let code = result.map_or_else(
-            |error| {
-                assert!(!error.to_string().is_empty());
-                error.code().to_owned()
-            },
-            |()| "none".into(),
-        );
+        let code = match result {
+            Ok(()) => "none".into(),
+            // Damage on the device must never be blamed on the caller's own, correct calls.
+            Err(
+                error @ (Error::DeviceLost { .. }
+                | Error::Fault(_)
+                | Error::Timeout(_)
+                | Error::Deadline(_)
+                | Error::Deadlock(_)
+                | Error::GaveUp(_)
+                | Error::ScriptFailed { .. }),
+            ) => error.code().to_owned(),
+            Err(other) => panic!("a scribble gave {other:?}"),
+        };
         *self.0.entry(code).or_default() += 1;
     }
 

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 
 use crate::{
-    decode::{self, Instruction, Operand, Type},
+    decode::{self, Instruction, Operand},
     memory::SHARED_START,
+    types::Type,
 };
 
 /// The registers that the interpreter fills in. The next is where results go that nobody wants.

@@ -8,8 +8,6 @@
 //!
 //! `scripts/with-ptx-interpreter` lists its settings.
 
-#![deny(unsafe_code)]
-
 mod arithmetic;
 mod collective;
 mod decode;
@@ -17,8 +15,8 @@ mod driver;
 mod grid;
 mod memory;
 mod parse;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod types;
 mod warp;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}

@@ -4,12 +4,14 @@ use komorebi::{
     Element, Format, Session, Tensor,
     ndarray::{Array2, Array3, Zip, s},
 };
-use test_support::Random;
+use test_support::{
+    Random,
+    cases::{Cases, around, holding, run},
+};
 
 use super::{
-    Cases, around,
     functions::{REAL, WHOLE},
-    holding, run, small, small_on_any_target,
+    session,
 };
 
 /// With 32-bit registers, an error is at most this times the larger of the result and a quarter.
@@ -76,29 +78,29 @@ fn every_case_has_a_reference() {
 }
 
 #[test]
-fn any_target_functions_are_close_to_f64_in_32_bit_registers() {
-    check_reals(&small_on_any_target(), Format::F32, &numbers(), |_| true);
+fn functions_are_close_to_f64_in_32_bit_registers() {
+    check_reals(&session(), Format::F32, &numbers(), |_| true);
 }
 
 #[test]
 fn functions_are_within_a_unit_in_16_bit_registers() {
-    check_reals(&small().open().unwrap(), Format::Bf16, &numbers(), |_| true);
+    check_reals(&session(), Format::Bf16, &numbers(), |_| true);
 }
 
 #[test]
-fn any_target_extreme_arguments_give_the_limits() {
+fn extreme_arguments_give_the_limits() {
     let inf = f32::INFINITY;
     let edges = [0.0, inf, -inf, f32::NAN, 88.0, -87.0, 90.0, -200.0, 1e30, -1e30, 1e-30, 2e-38];
     let values = Array3::from_shape_fn((3, 32, 32), |(.., column)| edges[column % edges.len()]);
     const NAMES: &str = "exp expm1 log log1p sqrt rsqrt recip tanh sigmoid erf erfc isinf isnan \
                          isfinite isposinf isneginf";
     let chosen = |call: &str| NAMES.split(' ').any(|name| call == format!("{name}_tile(0)"));
-    check_reals(&small_on_any_target(), Format::F32, &values, chosen);
+    check_reals(&session(), Format::F32, &values, chosen);
 }
 
 #[test]
-fn any_target_a_nan_stays_through_rectifiers_maxima_and_minima() {
-    let session = small_on_any_target();
+fn a_nan_stays_through_rectifiers_maxima_and_minima() {
+    let session = session();
     let values = Array3::from_shape_fn((3, 32, 32), |(tile, ..)| [f32::NAN, 1.0, 2.0][tile]);
     let input = session.tensor(&values, Format::F32).unwrap();
     let names = ["relu", "_max_", "_min_", "clamp", "hardtanh"];
@@ -111,8 +113,8 @@ fn any_target_a_nan_stays_through_rectifiers_maxima_and_minima() {
 }
 
 #[test]
-fn any_target_integer_functions_and_casts_are_exact() {
-    let (session, mut random) = (small_on_any_target(), Random(7));
+fn integer_functions_and_casts_are_exact() {
+    let (session, mut random) = (session(), Random(7));
     let values = Array3::from_shape_fn((3, 32, 32), |(_, row, _)| {
         (random.real() * if row % 2 == 0 { 5.0 } else { 1e6 }) as i32
     });

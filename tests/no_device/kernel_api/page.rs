@@ -12,7 +12,7 @@ const VECTORS: u64 = 32;
 
 const INTRODUCTION: &str = "# Kernel functions
 
-<!-- Generated from device-kernels/include/api/table by `KOMOREBI_BLESS=1 cargo test --test emulator kernel_api::page`. -->
+<!-- Generated from device-kernels/include/api/table by `KOMOREBI_BLESS=1 cargo test --test no_device kernel_api::page`. -->
 
 Every function of tt-metal's API that the emulator has, by header. [The kernel API](kernel-api.md)
 explains the rest: arguments, printing, SFPI and accuracy.

@@ -14,7 +14,7 @@ use crate::{
     grid::{self, Launch},
     memory::Fault,
     parse::{self, Module},
-    setting,
+    settings::setting,
 };
 
 const INVALID_VALUE: u32 = 1;

@@ -7,10 +7,10 @@ use std::{
 };
 
 use crate::{
-    decode::Space,
     memory::{Fault, Memory, Place},
     parse::{Function, Module},
-    setting,
+    settings::setting,
+    types::Space,
     warp::Warp,
 };
 

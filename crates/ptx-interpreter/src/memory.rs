@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use crate::decode::Space;
+use crate::types::Space;
 
 /// As on a GPU, the system has the start of shared memory.
 pub const SHARED_START: u64 = 1024;

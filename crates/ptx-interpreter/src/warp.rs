@@ -3,9 +3,10 @@
 use std::mem;
 
 use crate::{
-    decode::{Action, Instruction, Operand, Space},
+    decode::{Action, Instruction, Operand},
     memory::{Barrier, Copy, Fault, Memory, Place, illegal},
     parse::Module,
+    types::Space,
 };
 
 pub fn lanes(mask: u32) -> impl Iterator<Item = usize> {

@@ -2,9 +2,10 @@
 //! no code with the headers that they test.
 
 use crate::{
-    decode::{Action, Instruction, Operand, Space, Together},
+    decode::{Action, Instruction, Operand, Together},
     memory::{Fault, Memory, Place, illegal},
     parse::Module,
+    types::Space,
     warp::{Warp, lanes},
 };
 

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use crate::{
-    decode::{Space, Type},
     memory,
+    types::{Space, Type},
 };
 
 pub type Function = Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>;

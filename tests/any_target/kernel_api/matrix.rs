@@ -7,8 +7,9 @@ use komorebi::{
     Buffer, Format, ProgramBuilder, Session, Tensor,
     ndarray::{Array2, Array3, s},
 };
+use test_support::cases::{Cases, around, holding, run};
 
-use super::{Cases, around, holding, run, small, small_on_any_target};
+use super::{session, small};
 
 /// The first row of A is all negative.
 fn a(row: usize, column: usize) -> f32 {
@@ -137,8 +138,8 @@ fn program(session: &Session, cases: usize) -> (ProgramBuilder, Tensor) {
 }
 
 #[test]
-fn any_target_operations_on_tiles_give_exact_results() {
-    let (session, cases) = (small_on_any_target(), Cases::of("matrix.cpp"));
+fn operations_on_tiles_give_exact_results() {
+    let (session, cases) = (session(), Cases::of("matrix.cpp"));
     cases.assert_all(CASES.iter().map(|case| case.0));
     let mut wrong = Vec::new();
     for batch in

@@ -1,4 +1,4 @@
-//! What each case of `kernels/vector.cpp` should give.
+//! What each case of `tests/kernel_api_cases/vector.cpp` should give.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, SQRT_2};
 

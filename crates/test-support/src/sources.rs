@@ -1,0 +1,16 @@
+//! Finds the repository's files, and lines in them.
+
+use std::path::{Path, PathBuf};
+
+/// A path within the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
+}
+
+/// The number, from 1, of the one line of `source` that holds `text`.
+pub fn line_of(source: &str, text: &str) -> u32 {
+    let lines: Vec<u32> =
+        (1..).zip(source.lines()).filter(|(_, line)| line.contains(text)).map(|(n, _)| n).collect();
+    assert_eq!(lines.len(), 1, "`{text}` should be on one line");
+    lines[0]
+}
