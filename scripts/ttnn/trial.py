@@ -27,6 +27,7 @@ MACROS = {
     "BCAST_LLKOP": "EltwiseBinaryType::ELWADD",
     "BCAST_DIM": "BroadcastType::ROW",
     "BCAST_OP": "add_tiles_bcast",
+    "ADDCMUL_DATA_FORMAT": "DataFormat::Int32",
     "CHAIN_BCAST_OP": "compute_kernel_lib::BinaryFpuOp::Add",
     "CHAIN_BCAST_DIM": "compute_kernel_lib::BroadcastDim::Row",
 }
