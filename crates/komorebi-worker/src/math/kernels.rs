@@ -29,7 +29,9 @@ pub struct Kernels {
     pub product: fn(&[Row], &Tile, bool, Ahead, &mut Tile),
     /// The same, straight from the right page, while the page at an address is fetched.
     pub stream: fn(&[Row], Page, u32, bool, usize, &mut Tile) -> bool,
-    /// The same for one row and all pages of a block, while the pages that follow each half of the
+    /// The most rows of `left` for which `stream` is tried.
+    pub max_stream_rows: usize,
+    /// `product` for one row and all pages of a block, while the pages that follow each half of the
     /// block are fetched.
     pub one_row: fn(&Row, &[Page], u32, bool, [usize; 2], &mut [Tile]) -> bool,
 }
@@ -40,6 +42,7 @@ pub const PORTABLE: Kernels = Kernels {
     transpose,
     product,
     stream: |_, _, _, _, _, _| false,
+    max_stream_rows: 0,
     one_row: |_, _, _, _, _, _| false,
 };
 

@@ -62,7 +62,9 @@ impl Unit {
                     && !matches!(left_page.format, Format::Bfp8 | Format::Bfp4)
                     && right_page.format != Format::Bfp4;
 
-                if !(mode.exact || transpose || lacks_low_product) {
+                if rows.len() <= kernels.max_stream_rows
+                    && !(mode.exact || transpose || lacks_low_product)
+                {
                     let mask = right_mask & unpack::source_bits(mode, right_page.format);
                     let next = right.get(c + 1).map_or_else(|| expected(next_right[0]), start);
                     if (kernels.stream)(rows, right_page, mask, mode.fp32_registers, next, dst) {

@@ -238,7 +238,7 @@ pub fn stream(
     dst: &mut Tile,
 ) -> bool {
     // Beyond 4 rows a page is read once for each 4, which is too slow for block float.
-    if left.len() > if right.format.element_bytes().is_some() { 8 } else { 4 } {
+    if left.len() > 4 && right.format.element_bytes().is_none() {
         return false;
     }
     let dst = dst.rows_mut();

@@ -26,6 +26,7 @@ pub fn kernels() -> Kernels {
         stream: |left, right, mask, wide, next, dst| {
             kernel::stream(left, right, mask, wide, next, dst)
         },
+        max_stream_rows: 8,
         one_row: |left, right, mask, wide, after, dst| {
             kernel::one_row(left, right, mask, wide, after, dst)
         },
