@@ -6,7 +6,7 @@
 use komorebi_device::{Code, Kind};
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Outcome, Result, cli::Explain, failure::shown};
+use crate::{Failure, Result, failure::shown};
 
 const SUBJECTS: [&str; 6] = [
     include_str!("../explain/buffers.toml"),
@@ -113,21 +113,23 @@ impl Explanation {
     }
 }
 
-pub fn explain(given: &Explain, outcome: &mut Outcome) -> Result<()> {
-    let wanted = given.code.as_deref().map(find).transpose()?;
+/// One code's entry or, with no code, a line for each: as text, and as data.
+pub fn explain(typed: Option<&str>) -> Result<(Vec<String>, Vec<Explanation>)> {
+    let (mut texts, mut explanations) = (Vec::new(), Vec::new());
+    let wanted = typed.map(find).transpose()?;
     let width = Code::ALL.iter().map(|code| code.name().len()).max().unwrap_or_default();
     for text in SUBJECTS {
         let subject: Subject = toml::from_str(text).expect("the tests read every subject");
         for entry in subject.codes {
-            outcome.notes.push(match wanted {
+            texts.push(match wanted {
                 None => format!("{:width$}  {}", entry.code, entry.when),
                 Some(code) if code.name() == entry.code => entry.text(code).trim_end().into(),
                 Some(_) => continue,
             });
-            outcome.codes.push(Explanation::new(&subject.title, entry));
+            explanations.push(Explanation::new(&subject.title, entry));
         }
     }
-    Ok(())
+    Ok((texts, explanations))
 }
 
 /// Takes a code alone or as a report shows it, as in `error[buffer-wrap]: ...`.

@@ -65,7 +65,10 @@ fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
         Action::Apply(apply) => ops::apply(apply, outcome),
         Action::Contract(contract) => ops::contract(contract, outcome),
         Action::Check(check) => check::check(check, outcome),
-        Action::Explain(code) => explain::explain(code, outcome),
+        Action::Explain(given) => {
+            (outcome.notes, outcome.codes) = explain::explain(given.code.as_deref())?;
+            Ok(())
+        }
         Action::New(new) => new::create(new, outcome),
         Action::Doctor(doctor) => doctor::examine(doctor, outcome),
     }
