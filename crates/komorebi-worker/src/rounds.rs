@@ -13,7 +13,7 @@ use std::{
 
 use crate::{
     channel::Interrupt,
-    machine::{Core, Fabric, HOST_POST, Log, NEVER, Places, World},
+    machine::{Core, Fabric, HOST_POST, L1Map, Log, NEVER, World},
     native::{LinkedImage, ThreadPool, os::Mapping},
     protocol::{
         Finding, Launch, Notice, Outcome, Print, Reply, State, Until,
@@ -36,12 +36,13 @@ const UNTIMED_WINDOW: u64 = 100_000;
 /// that is still in the host's cache.
 const RUN_AHEAD: u64 = 50_000;
 /// Lines that may pile up before the host is handed them.
-const MOST_PRINTS: usize = 1024;
+const MAX_PRINTS: usize = 1024;
 
 /// Core `n` has its L1 at this plus `n << 32`, so a pointer's low half is the card's address.
 const L1_POINTERS: usize = 0x1000 << 32;
 
-pub struct Machine {
+/// A launch, from its start until the host finishes it.
+pub struct ActiveLaunch {
     cores: Vec<Mutex<Core>>,
     fabric: Fabric,
     log: Option<Log>,
@@ -62,11 +63,11 @@ pub struct Machine {
     fault: Option<Finding>,
 }
 
-impl Machine {
+impl ActiveLaunch {
     /// The error says why the launch is impossible.
     pub fn new(launch: &Launch, file: &File, world: &mut World) -> Result<Self, String> {
         world.dram.reset();
-        world.places = Places::new(launch);
+        world.l1_map = L1Map::new(launch);
         launch.tensors.iter().for_each(|&tensor| world.dram.insert(tensor));
         if world.settings.poison {
             world.dram.lay_out_poison(launch.groups.iter().flat_map(|group| &group.buffers));
@@ -122,17 +123,17 @@ impl Machine {
         Ok(machine)
     }
 
-    pub fn note(&mut self, note: Notice, world: &mut World) {
-        match note {
+    pub fn notify(&mut self, notice: Notice, world: &mut World) {
+        match notice {
             Notice::Allocated { tensor } => world.dram.insert(tensor),
             Notice::Freed { address } => {
                 world.dram.remove(address);
                 self.fabric.races.forget(address);
             }
             Notice::L1Taken { block } => {
-                world.places.blocks.insert(block.address, block.bytes);
+                world.l1_map.blocks.insert(block.address, block.bytes);
             }
-            Notice::L1Freed { address } => drop(world.places.blocks.remove(&address)),
+            Notice::L1Freed { address } => drop(world.l1_map.blocks.remove(&address)),
             Notice::Posted { core, address, bytes } => {
                 self.host_clock += HOST_POST;
                 Core::at(&mut self.cores, core).post(self.host_clock, address, &bytes.0);
@@ -142,9 +143,9 @@ impl Machine {
     }
 
     /// The host is about to change a tensor.
-    pub fn release(&mut self, address: u32, world: &mut World) {
-        if let Some(addresses) = world.dram.recall(address, false) {
-            Core::recall_all(&mut self.cores, &addresses, &world.dram);
+    pub fn unalias(&mut self, address: u32, world: &mut World) {
+        if let Some(addresses) = world.dram.unalias(address, false) {
+            Core::unalias_all(&mut self.cores, &addresses, &world.dram);
         }
     }
 
@@ -152,7 +153,7 @@ impl Machine {
         self.cores.iter_mut().flat_map(|core| Core::of(core).states()).collect()
     }
 
-    pub fn gather(&mut self, last: bool) -> Recording {
+    pub fn take_recording(&mut self, last: bool) -> Recording {
         self.log.as_mut().map(|log| log.take(&mut self.cores, last)).unwrap_or_default()
     }
 
@@ -188,7 +189,7 @@ impl Machine {
                 self.host_clock = self.host_clock.max(now.min(cycle));
                 break Outcome::TimedOut;
             }
-            if rounds > 0 && (interrupt.raised() || self.prints.len() > MOST_PRINTS) {
+            if rounds > 0 && (interrupt.raised() || self.prints.len() > MAX_PRINTS) {
                 break Outcome::Interrupted;
             }
             self.round(now, second, world, pool);
@@ -274,7 +275,7 @@ impl Machine {
             let index = self.running[place];
             run(&self.cores, &[index], world, pool);
             while let Some(region) = Core::at(&mut self.cores, index).end_thread_turn() {
-                self.release(region, world);
+                self.unalias(region, world);
                 run(&self.cores, &[index], world, pool);
             }
         }

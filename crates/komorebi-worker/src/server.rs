@@ -13,7 +13,7 @@ use komorebi_tile::{Strided, Unrepresentable};
 use crate::{
     channel::{Channel, Interrupt, Side},
     convert,
-    machine::{Dram, Places, World},
+    machine::{Dram, L1Map, World},
     native::{
         L1Window, ThreadPool,
         os::{self, Mapping},
@@ -22,7 +22,7 @@ use crate::{
         Action, Code, Reply, Request, Settings,
         layout::{DRAM, FILE_BYTES, STAGING},
     },
-    rounds::Machine,
+    rounds::ActiveLaunch,
 };
 
 /// Where DRAM is mapped: past every core's L1, and aligned so that it can have huge pages.
@@ -34,7 +34,7 @@ struct Server {
     staging: Mapping,
     pool: ThreadPool,
     interrupt: Interrupt,
-    machine: Option<Machine>,
+    active: Option<ActiveLaunch>,
 }
 
 /// Serves the host whose socket and shared file are this process's standard input and output. The
@@ -85,57 +85,58 @@ impl Server {
                 unchecked: Code::checks().all(|code| settings.allowed & code.bit() != 0),
                 settings,
                 dram: Dram::new(map(DRAM, STAGING, DRAM_ADDRESS)?),
-                places: Places::default(),
+                l1_map: L1Map::default(),
                 window: L1Window::new(&file)?,
                 threads: false,
             },
             staging: map(STAGING, FILE_BYTES, 0)?,
             interrupt: Interrupt::open(&file)?,
-            machine: None,
+            active: None,
             file,
         })
     }
 
     fn answer(&mut self, Request { notices, action }: Request) -> Reply {
-        let Self { file, world, staging, pool, interrupt, machine } = self;
-        if let Some(machine) = machine {
-            notices.into_iter().for_each(|notice| machine.note(notice, world));
+        let Self { file, world, staging, pool, interrupt, active } = self;
+        if let Some(active) = active {
+            notices.into_iter().for_each(|notice| active.notify(notice, world));
         }
         let converted = |result: Result<(), Unrepresentable>| match result {
             Ok(()) => Reply::Done,
             Err(Unrepresentable { index, value }) => Reply::Unrepresentable { index, value },
         };
-        match (action, machine) {
-            (Action::Launch { launch }, machine @ None) => match Machine::new(&launch, file, world)
-            {
-                Ok(launched) => {
-                    *machine = Some(launched);
-                    Reply::Done
+        match (action, active) {
+            (Action::Launch { launch }, active @ None) => {
+                match ActiveLaunch::new(&launch, file, world) {
+                    Ok(launched) => {
+                        *active = Some(launched);
+                        Reply::Done
+                    }
+                    Err(reason) => Reply::Failed { reason },
                 }
-                Err(reason) => Reply::Failed { reason },
-            },
-            (Action::Advance { until, wall_nanoseconds, cycle }, Some(machine)) => {
+            }
+            (Action::Advance { until, wall_nanoseconds, cycle }, Some(active)) => {
                 let limits = (until, Duration::from_nanos(wall_nanoseconds), cycle);
-                machine.advance(limits, world, pool, interrupt)
+                active.advance(limits, world, pool, interrupt)
             }
-            (Action::Unalias { address }, Some(machine)) => {
-                machine.release(address, world);
+            (Action::Unalias { address }, Some(active)) => {
+                active.unalias(address, world);
                 Reply::Done
             }
-            (Action::Inspect, Some(machine)) => Reply::States { states: machine.states() },
-            (Action::Locate { core }, Some(machine)) => {
-                Reply::Located { addresses: machine.addresses(core) }
+            (Action::Inspect, Some(active)) => Reply::States { states: active.states() },
+            (Action::Locate { core }, Some(active)) => {
+                Reply::Located { addresses: active.addresses(core) }
             }
-            (Action::TakeRecording { last }, Some(machine)) => {
-                Reply::Recorded { recording: machine.gather(last) }
+            (Action::TakeRecording { last }, Some(active)) => {
+                Reply::Recorded { recording: active.take_recording(last) }
             }
-            (Action::Finish, machine) => {
-                *machine = None;
+            (Action::Finish, active) => {
+                *active = None;
                 Reply::Done
             }
-            (Action::Encode { tensor, first, geometry, source }, machine) => {
-                if let Some(machine) = machine {
-                    machine.release(tensor.address, world);
+            (Action::Encode { tensor, first, geometry, source }, active) => {
+                if let Some(active) = active {
+                    active.unalias(tensor.address, world);
                 }
                 let bytes = &staging[..source.bytes];
                 match Strided::new(

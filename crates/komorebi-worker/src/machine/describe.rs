@@ -1,16 +1,11 @@
-//! Words for what a kernel is doing, or how it crashed.
+//! What each kernel is doing, for a hang report.
 
-use std::{cell::Cell, mem::discriminant};
+use komorebi_faults::{BufferWait, PeerState, Wait, WaitMessage};
 
-use komorebi_faults::Code;
-
-use super::{
-    COMPUTE, Core, NAMES, count,
-    processor::{Need, Processor, Status},
-};
+use super::state::{Buffer, COMPUTE, Core, Need, PackerTask, Processor, Status};
 use crate::{
-    native::{self, Crash, CrashCause},
-    protocol::{Doing, Finding, Mark, State},
+    native::CommandState,
+    protocol::{Doing, Mark, State},
 };
 
 impl Core {
@@ -29,188 +24,84 @@ impl Core {
     }
 
     pub(super) fn describe(&self, kernel: usize, status: Status, mut frames: Vec<u32>) -> State {
-        let waiting = |text| (Doing::Waiting, text);
-        let (need, mut help) = (Cell::new(None), None);
-        let word = |wanted| {
-            need.set(Some(wanted));
-            self.need(wanted)
+        let need = match status {
+            Status::Buffer(need) => Some(need),
+            Status::Parked { .. } | Status::Spinning { address: None } => {
+                self.processors[kernel].tested
+            }
+            _ => None,
         };
         // Pages that compute has pushed itself are late only because its packer is held up.
-        let status = match (status, self.processors[kernel].tested) {
-            (Status::Buffer(Need::Pages { cb, .. }), _)
-            | (
-                Status::Parked { .. } | Status::Spinning { address: None },
-                Some(Need::Pages { cb, .. }),
-            ) if kernel == COMPUTE && self.packer.will_push(cb) => Status::Packer,
-            _ => status,
-        };
-        let (doing, text) = match (status, self.processors[kernel].tested) {
-            (Status::Ready { .. } | Status::Barrier { .. }, _) => (Doing::Running, String::new()),
-            (Status::Returned, _) => (Doing::Returned, String::new()),
-            (Status::Buffer(need), _)
-            | (Status::Parked { .. } | Status::Spinning { address: None }, Some(need)) => {
-                waiting(word(need))
+        let own_push = matches!(need, Some(Need::Pages { cb, .. }) if kernel == COMPUTE && self.packer.will_push(cb));
+        let wait = match status {
+            _ if own_push || status == Status::Packer => {
+                let stalled = self.packer.queue.front();
+                frames = stalled.map_or(frames, |(_, asked)| asked.to_vec());
+                Some(match stalled {
+                    Some(&(PackerTask::Reserve { cb, pages }, _)) => {
+                        self.buffer_wait(kernel, Need::Room { cb, pages })
+                    }
+                    Some(_) => Wait::RegisterCommit,
+                    None => Wait::RegisterRelease,
+                })
             }
-            (Status::Parked { .. } | Status::Spinning { address: None }, None) => {
-                (Doing::Parked, String::new())
-            }
-            (Status::Spinning { address: Some(address) }, _) => {
-                waiting(format!("a change to the word at {address:#x}, which it polls"))
-            }
-            (Status::Semaphore { address, value, at_least }, _) => {
+            Status::Spinning { address: Some(address) } => Some(Wait::Poll { address }),
+            Status::Semaphore { address, value, at_least } => {
                 let found = &self.l1.own_bytes()[address as usize..];
                 let found = found.first_chunk().copied().map_or(0, u32::from_le_bytes);
-                let name = match (0..self.semaphores).find(|&id| Self::semaphore(id) == address) {
-                    Some(id) => format!("semaphore {id}"),
-                    None => format!("the semaphore at {address:#x}"),
-                };
-                help = (found > value).then(|| {
-                    "noc_semaphore_wait() waits for equality, and the word has passed the value; \
-                     use noc_semaphore_wait_min(), or reset the word after each use"
-                        .into()
-                });
-                let verb = if at_least { "reach" } else { "equal" };
-                waiting(format!("{name} to {verb} {value}; it is {found}"))
+                let id = (0..self.semaphores).find(|&id| Self::semaphore(id) == address);
+                Some(Wait::Semaphore { id, address, value, at_least, found })
             }
-            (Status::Packer, _) => {
-                let (text, asked) = self.packer.obstacle(word);
-                frames = asked.map_or(frames, |asked| asked.to_vec());
-                help = Some("the order is acquire, compute, commit, wait, pack, release".into());
-                waiting(text)
-            }
+            _ => need.map(|need| self.buffer_wait(kernel, need)),
         };
+        let doing = match status {
+            _ if wait.is_some() => Doing::Waiting,
+            Status::Ready { .. } | Status::Barrier { .. } => Doing::Running,
+            Status::Returned => Doing::Returned,
+            _ => Doing::Parked,
+        };
+        let WaitMessage { label: text, note, help } = wait.map(Wait::message).unwrap_or_default();
         let mark = Mark { core: self.index, kernel: kernel as u8, frames, text };
-        let (note, help) = match need.get().map(|need| self.other_end(kernel, need)) {
-            Some((note, help)) => (Some(note), help),
-            None => (None, help),
-        };
         State { doing, mark, note, help }
     }
 
-    /// Who could meet a need and what they have done, and a way out if they never will.
-    fn other_end(&self, kernel: usize, need: Need) -> (String, Option<String>) {
+    fn buffer_wait(&self, kernel: usize, need: Need) -> Wait {
         let (Need::Pages { cb, pages } | Need::Room { cb, pages }) = need;
-        let buffer = &self.buffers[usize::from(self.buffer_places[cb as usize])];
-        let (popped, capacity) = (buffer.usage.consumer.total, buffer.spec.pages);
-        let pushed = popped + u64::from(buffer.filled);
-        let (other, role, verb) = match need {
-            Need::Pages { .. } => (buffer.usage.filler(), "producer", "push"),
-            Need::Room { .. } => (buffer.usage.drainer(), "consumer", "pop"),
-        };
-        let held_up = |processor: &Processor| match (processor.status, processor.tested) {
-            (Status::Buffer(other), _) | (_, Some(other)) => {
-                let (Need::Pages { cb: its, .. } | Need::Room { cb: its, .. }) = other;
-                its == cb && discriminant(&other) != discriminant(&need)
-            }
+        let for_room = matches!(need, Need::Room { .. });
+        let Buffer { spec, usage, filled, .. } = self.find_buffer(cb).expect("the wait found it");
+        let at_other_end = |processor: &Processor| match (processor.status, processor.tested) {
+            (Status::Buffer(other), _) | (_, Some(other)) => match other {
+                Need::Pages { cb: its, .. } => its == cb && for_room,
+                Need::Room { cb: its, .. } => its == cb && !for_room,
+            },
             _ => false,
         };
-        let other = other.or_else(|| self.processors.iter().position(held_up));
-        let (fate, done) = other.map_or(("", false), |other| {
-            let between = |fiber: &native::Fiber| {
-                fiber.command_state() == native::CommandState::BetweenCommands
-            };
-            match self.processors[other].status {
-                Status::Returned => ("has returned", true),
-                Status::Packer => ("is waiting too", false),
-                _ if self.fibers[other].as_deref().is_some_and(between) => {
-                    ("has finished its command", true)
-                }
-                Status::Ready { .. } | Status::Barrier { .. } => ("is still running", false),
-                _ => ("is waiting too", false),
-            }
-        });
-        let who = match other {
-            Some(other) => format!("its {role}, the {}, {fate}", NAMES[other]),
-            None => format!("no kernel has acted as its {role}"),
-        };
-        let (core, pushed) = (self.index, count(pushed, "page"));
-        let note = format!(
-            "buffer {cb} on core {core} has had {pushed} pushed and {popped} popped; {who}"
-        );
-        let help = match pages > capacity {
-            true => Some(format!(
-                "buffer {cb} holds {}; give it at least {pages}, or ask for {capacity} at a time",
-                count(capacity, "page")
-            )),
-            false if other == Some(kernel) => Some(format!(
-                "the {} is at both ends of buffer {cb}, so it waits for itself; look for a {verb} \
-                 that is missing, or that comes after this wait",
-                NAMES[kernel]
-            )),
-            false => done.then(|| {
-                format!(
-                    "the {role} of buffer {cb} will {verb} no more; make both kernels count the \
-                     same number of pages"
-                )
-            }),
-        };
-        (note, help)
+        let peer = if for_room { usage.consumer_kernel() } else { usage.producer_kernel() };
+        let peer = peer.or_else(|| self.processors.iter().position(at_other_end));
+        let peer = peer.map(|peer| (peer, self.peer_state(peer)));
+        let (core, capacity, filled, popped) =
+            (self.index, spec.pages, *filled, usage.consumer.total);
+        Wait::Buffer(BufferWait {
+            core,
+            kernel,
+            cb,
+            for_room,
+            pages,
+            capacity,
+            filled,
+            popped,
+            peer,
+        })
     }
 
-    fn need(&self, need: Need) -> String {
-        let (Need::Pages { cb, pages } | Need::Room { cb, pages }) = need;
-        let buffer = &self.buffers[usize::from(self.buffer_places[cb as usize])];
-        let (wanted, there, state) = match need {
-            Need::Pages { .. } => (count(pages, "page"), buffer.filled, "ready"),
-            Need::Room { .. } => (count(pages, "free page"), buffer.free(), "free"),
-        };
-        match (there, buffer.spec.pages) {
-            (_, capacity) if pages > capacity => {
-                format!("{wanted} of buffer {cb}, which holds only {capacity}")
-            }
-            (0, _) => format!("{wanted} of buffer {cb}; none is {state}"),
-            (1, _) => format!("{wanted} of buffer {cb}; 1 is {state}"),
-            _ => format!("{wanted} of buffer {cb}; {there} are {state}"),
-        }
-    }
-
-    pub(super) fn crashed(&self, kernel: usize, crash: &Crash) -> Finding {
-        let (code, deed, text, help) = match crash.cause {
-            CrashCause::StackOverflow => (
-                Code::StackOverflow,
-                "overflowed its stack",
-                "the stack ran out here".to_owned(),
-                "look for a recursion without end, or a large local array; a card has only a few \
-                 KiB of stack, so keep data in a buffer",
-            ),
-            CrashCause::BadAddress(address) => (
-                Code::Crash,
-                "used a bad pointer",
-                match address {
-                    0 => "this uses an address that is null or not valid".to_owned(),
-                    _ => {
-                        "this uses an address that is neither in L1 nor the kernel's own".to_owned()
-                    }
-                },
-                "take L1 addresses from get_read_ptr() or get_write_ptr(), and check each index",
-            ),
-            CrashCause::Division => (
-                Code::Crash,
-                "divided by zero",
-                "this division has no answer".to_owned(),
-                "test the divisor first; an argument that a command does not give is 0",
-            ),
-            CrashCause::EndlessLoop => (
-                Code::Crash,
-                "loops for ever",
-                "nothing can end this loop".to_owned(),
-                "give the loop a way out; to wait for a word that others change, make it volatile",
-            ),
-            CrashCause::Abort => (
-                Code::Crash,
-                "aborted",
-                "it stopped here".to_owned(),
-                "look for an assert, an abort, a null pointer, or a function that ends without \
-                 returning its value",
-            ),
-        };
-        let mark =
-            Mark { core: self.index, kernel: kernel as u8, frames: crash.frames.to_vec(), text };
-        Finding {
-            code,
-            title: format!("the {} on core {} {deed}", NAMES[kernel], self.index),
-            marks: vec![mark],
-            help: help.into(),
+    fn peer_state(&self, kernel: usize) -> PeerState {
+        let command = self.fibers[kernel].as_ref().map(|fiber| fiber.command_state());
+        match self.processors[kernel].status {
+            Status::Returned => PeerState::Returned,
+            Status::Packer => PeerState::Waiting,
+            _ if command == Some(CommandState::BetweenCommands) => PeerState::BetweenCommands,
+            Status::Ready { .. } | Status::Barrier { .. } => PeerState::Running,
+            _ => PeerState::Waiting,
         }
     }
 }

@@ -5,33 +5,32 @@
 
 use std::sync::Mutex;
 
+use komorebi_faults::Code;
+
 use super::{
-    Core, Dram, World,
     checks::Races,
-    dram::Place,
     links::{Links, Packets, Queue, bank_node, core_node, latency, round_trip},
-    noc::{ATOMICS, Data, Kind, Origin, Payload, READS, Transfer, WRITES, WRITES_SENT},
-    shuffle::{Delays, Lane},
+    state::{
+        ATOMICS, BankAddress, Core, Data, Delays, Dram, Lane, Origin, Payload, READS, Transfer,
+        TransferKind, WRITES, WRITES_SENT, World,
+    },
     timing,
 };
 use crate::{
     native::{StreamingWriter, ThreadPool},
-    protocol::{
-        Code,
-        layout::{BANK_BYTES, BANKS},
-    },
+    protocol::layout::{BANK_BYTES, BANKS},
 };
 
-/// A shorter write has too few whole lines to gain from passing the caches by.
-const LEAST_PAST_CACHES: u32 = 256;
+/// A shorter write has too few whole lines to gain from streaming stores.
+const MIN_STREAMING_BYTES: u32 = 256;
 
 #[derive(Debug)]
 struct DramWrite {
     core: u32,
     from: Data,
-    to: Place,
+    to: BankAddress,
     bytes: u32,
-    past_caches: bool,
+    streaming: bool,
 }
 
 #[derive(Debug)]
@@ -95,12 +94,14 @@ impl Fabric {
         // A transfer is large, so only its key is sorted.
         let mut order = std::mem::take(&mut self.order);
         let accesses = transfers.iter().flatten().map(|transfer| &transfer.access);
-        order.extend(accesses.zip(0..).map(|(it, place)| (it.time, it.spot.core, place)));
+        order.extend(accesses.zip(0..).map(|(it, place)| (it.time, it.site.core, place)));
         order.sort_unstable();
         self.carried = 0;
         for transfer in order.drain(..).filter_map(|key| transfers[key.2 as usize].take()) {
             self.carried += u64::from(transfer.bytes);
-            if let Kind::ReadDram(place) | Kind::WriteDram { to: place, .. } = transfer.kind {
+            if let TransferKind::ReadDram(place) | TransferKind::WriteDram { to: place, .. } =
+                transfer.kind
+            {
                 world.dram.count_use(place, transfer.bytes);
             }
             self.carry_one(transfer, cores, world, &mut reached);
@@ -121,11 +122,11 @@ impl Fabric {
         reached: &mut impl FnMut(u32),
     ) {
         let (time, sender, kernel) =
-            (access.time, access.spot.core, usize::from(access.spot.kernel));
-        if let Kind::ReadDram(place) | Kind::WriteDram { to: place, .. } = kind
+            (access.time, access.site.core, usize::from(access.site.kernel));
+        if let TransferKind::ReadDram(place) | TransferKind::WriteDram { to: place, .. } = kind
             && world.settings.allowed & Code::DramRace.bit() == 0
         {
-            let writes = matches!(kind, Kind::WriteDram { .. });
+            let writes = matches!(kind, TransferKind::WriteDram { .. });
             self.races.access(access, (place, bytes, writes), cores, &world.dram);
         }
         let node = |coordinates| core_node(coordinates, world.settings.columns);
@@ -135,35 +136,35 @@ impl Fabric {
         let mut done = [0; 4];
         let lane = |to, multicast| Lane { from: sender, to, noc, multicast };
         match kind {
-            Kind::ReadDram(place) => {
+            TransferKind::ReadDram(place) => {
                 let bank = bank_node(place.bank, noc);
                 let sent = self.links.book(noc, [bank, here], time, Packets::response(bytes));
                 let served = self.banks[place.bank as usize].book_bank(time, bytes, false);
                 done[READS] =
                     time + sent.max(served) + timing::DRAM_READ_LATENCY + round_trip(bank);
             }
-            Kind::ReadCore { core, address, read } => {
+            TransferKind::ReadCore { core, address, read } => {
                 let source = Core::at(cores, core);
                 let payload = Payload::of(source.l1.read(address, bytes, &world.dram));
                 let there = node(source.noc);
                 let sent = self.links.book(noc, [there, here], time, Packets::response(bytes));
                 done[READS] = time + sent + round_trip(there);
                 let asker = Core::at(cores, sender);
-                asker.heard = asker.heard.max(time);
+                asker.last_received = asker.last_received.max(time);
                 let reads = &mut asker.processors[kernel].traffic.reads[noc];
                 reads[read].from = Origin::Core(Some(payload));
             }
-            Kind::WriteDram { from, to } => {
+            TransferKind::WriteDram { from, to } => {
                 let bank = bank_node(to.bank, noc);
                 let sent = self.links.book(noc, [here, bank], time, Packets::write(bytes));
                 let served = self.banks[to.bank as usize].book_bank(time, bytes, true);
                 done[WRITES_SENT] = time + sent.max(served);
                 done[WRITES] = done[WRITES_SENT] + timing::DRAM_WRITE_LATENCY + round_trip(bank);
-                let past_caches = bytes >= LEAST_PAST_CACHES && world.dram.outgrows_caches(to);
-                let write = DramWrite { core: sender, from, to, bytes, past_caches };
+                let streaming = bytes >= MIN_STREAMING_BYTES && world.dram.outgrows_caches(to);
+                let write = DramWrite { core: sender, from, to, bytes, streaming };
                 self.writes[to.bank as usize].push(write);
             }
-            Kind::ToCore { core, address, payload } => {
+            TransferKind::ToCore { core, address, payload } => {
                 let there = node(Core::at(cores, core).noc);
                 let sent = time + self.links.book(noc, [here, there], time, Packets::write(bytes));
                 let mut arrival = sent + latency(noc, here, there);
@@ -181,7 +182,7 @@ impl Fabric {
                 Core::at(cores, core).deliver(last_arrival, address, payload);
                 reached(core);
             }
-            Kind::Multicast { to, loopback, address, payload } => {
+            TransferKind::Multicast { to, loopback, address, payload } => {
                 let corners = [(*to.x.start(), *to.y.start()), (*to.x.end(), *to.y.end())];
                 let (last, packets) = (node(corners[1 - noc]), Packets::multicast(bytes));
                 // Before each packet leaves, the farthest router must have answered.
@@ -202,7 +203,7 @@ impl Fabric {
                 }
             }
         }
-        if let Some(late) = self.delays.as_mut().map(|delays| delays.dice.delay()) {
+        if let Some(late) = self.delays.as_mut().map(|delays| delays.rng.delay()) {
             done.iter_mut().filter(|time| **time > 0).for_each(|time| *time += late);
         }
         Core::at(cores, sender).record_transfer(kernel, time, &done);
@@ -214,8 +215,8 @@ impl Fabric {
     /// Makes this round's writes to DRAM, each bank's in order, and the banks side by side.
     fn write_dram(&mut self, cores: &mut [Mutex<Core>], dram: &mut Dram, pool: &mut ThreadPool) {
         for write in self.writes.iter().flatten() {
-            if let Some(addresses) = dram.recall(write.to.address, true) {
-                Core::recall_all(cores, &addresses, dram);
+            if let Some(addresses) = dram.unalias(write.to.address, true) {
+                Core::unalias_all(cores, &addresses, dram);
             }
         }
         let sources: Vec<&[u8]> =
@@ -226,7 +227,7 @@ impl Fabric {
         pool.run(banks.len(), &|index, _| {
             let (bank, writes) = &mut *banks[index].lock().expect("the worker aborts on a panic");
             let mut writer = StreamingWriter::new(bank);
-            for DramWrite { core, from, to, bytes, past_caches } in writes.drain(..) {
+            for DramWrite { core, from, to, bytes, streaming } in writes.drain(..) {
                 let source = match &from {
                     Data::At(address) => {
                         &sources[core as usize][*address as usize..][..bytes as usize]
@@ -234,7 +235,7 @@ impl Fabric {
                     Data::Word(word) => word,
                     Data::There => continue,
                 };
-                writer.write(to.address as usize, source, past_caches);
+                writer.write(to.address as usize, source, streaming);
             }
         });
     }

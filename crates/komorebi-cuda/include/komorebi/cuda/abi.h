@@ -33,7 +33,7 @@ enum Kind : uint32_t {
     kWriteBarrier,
 };
 
-/// Why a kernel was stopped, with the numbers that go with it. `src/fault.rs` has the messages.
+/// Why a kernel was stopped, with the numbers that go with it. `src/fault.rs` decodes them.
 enum Fault : uint32_t {
     kNoFault,
     kAssertion,     // line

@@ -7,27 +7,23 @@
 
 use std::{collections::VecDeque, ops::Range, sync::Mutex};
 
-use super::{Breach, Spot};
+use komorebi_faults::NocFault;
+
 use crate::{
-    machine::{Call, Core, Dram, NAMES, NEVER, Step, dram::Place},
+    machine::{
+        call::Call,
+        state::{Access, BankAddress, CallSite, Core, Dram},
+        timing::NEVER,
+    },
     native::CommandState,
-    protocol::{Code, Finding, Tensor, layout::BANKS},
+    protocol::{Finding, Tensor, layout::BANKS},
 };
 
 const WRITER: usize = 2;
 /// Pages whose records are allocated together.
 const CHUNK: usize = 256;
 /// Commands that have ended beside one that has not are forgotten beyond this many.
-const MOST_COMMANDS: usize = 256;
-
-/// A read or a write.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Access {
-    pub spot: Spot,
-    /// Its command's sequence number, or 0 outside one.
-    pub command: u32,
-    pub time: u64,
-}
+const MAX_COMMANDS: usize = 256;
 
 /// An access, and the bytes of a page that it used.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,19 +50,6 @@ struct Span {
     ended: u64,
 }
 
-/// What a core has let others know.
-#[derive(Debug, Default)]
-pub struct Signals {
-    /// When one of its kernels last gave a signal.
-    last: u64,
-    /// For each kernel, the last write barrier that it had passed by then.
-    written: [u64; 3],
-    /// The last command in which the writer used the NoC.
-    writer: u32,
-    /// On the dispatcher's core: commands that it has issued (true) or ended in this round.
-    pub commands: Vec<(u32, bool)>,
-}
-
 #[derive(Debug, Default)]
 pub struct Races {
     /// By address.
@@ -78,19 +61,9 @@ pub struct Races {
 }
 
 impl Call<'_, '_> {
-    pub fn command_issued(&mut self, sequence: u32) -> Step {
-        self.core.signals.commands.push((sequence, true));
-        Ok(())
-    }
-
-    pub fn command_ended(&mut self, sequence: u32) -> Step {
-        self.core.signals.commands.push((sequence, false));
-        Ok(())
-    }
-
     /// This call, if it starts a transfer now.
     #[inline]
-    pub(in crate::machine) fn access_now(&mut self) -> Access {
+    pub fn access_now(&mut self) -> Access {
         let command = if let CommandState::InCommand(sequence) = self.caller.command_state() {
             sequence
         } else {
@@ -99,17 +72,17 @@ impl Call<'_, '_> {
         if self.kernel == WRITER && command != 0 {
             self.core.signals.writer = command;
         }
-        Access { spot: self.spot(), command, time: self.clock() }
+        Access { site: self.site(), command, time: self.clock() }
     }
 
     /// The kernel does something that another may be waiting for. The runtime's own signals, between
     /// commands, do not count.
     #[inline]
-    pub(in crate::machine) fn signal(&mut self) {
+    pub fn signal(&mut self) {
         if self.caller.command_state() != CommandState::BetweenCommands {
             let (now, core) = (self.clock(), &mut *self.core);
             core.signals.last = core.signals.last.max(now);
-            core.signals.written = core.processors.each_ref().map(|it| it.unfinished.written);
+            core.signals.written = core.processors.each_ref().map(|it| it.pending.written);
         }
     }
 }
@@ -124,7 +97,7 @@ impl Races {
             span.ended = self.issued;
         }
         let oldest = self.spans.iter().find(|span| span.ended == NEVER).map_or(NEVER, |s| s.issued);
-        let mut extra = self.spans.len().saturating_sub(MOST_COMMANDS);
+        let mut extra = self.spans.len().saturating_sub(MAX_COMMANDS);
         self.spans.retain(|span| {
             let spare = span.ended != NEVER && extra > 0;
             extra -= usize::from(spare);
@@ -157,7 +130,7 @@ impl Races {
     pub fn access(
         &mut self,
         access: Access,
-        (place, bytes, writes): (Place, u32, bool),
+        (place, bytes, writes): (BankAddress, u32, bool),
         cores: &mut [Mutex<Core>],
         dram: &Dram,
     ) {
@@ -181,7 +154,7 @@ impl Races {
                 && self.fault.is_none()
                 && !self.ordered(other.access, !writes, access, cores)
             {
-                self.fault = Some(report(other.access, access, writes, page, address));
+                self.fault = Some(race(other.access, access, writes, (address, page), cores));
             }
             (row, start, left) = (row + 1, 0, left - (record.end - start));
         }
@@ -198,43 +171,31 @@ impl Races {
             }
         }
         let (kernel, signals) =
-            (usize::from(first.spot.kernel), &Core::at(cores, first.spot.core).signals);
+            (usize::from(first.site.kernel), &Core::at(cores, first.site.core).signals);
         let told = first.time < if wrote { signals.written[kernel] } else { signals.last };
-        if first.spot.core != then.spot.core {
-            return told && Core::at(cores, then.spot.core).heard > first.time;
+        if first.site.core != then.site.core {
+            return told && Core::at(cores, then.site.core).last_received > first.time;
         }
         // Within a core, buffers order one command's work. But the reader starts on the next
         // command while the writer is still busy with this one.
         let ahead = kernel == WRITER && wrote && !told && signals.writer == first.command;
         first.command == then.command
-            || first.spot.kernel == then.spot.kernel
+            || first.site.kernel == then.site.kernel
             || !(overtook || ahead)
     }
 }
 
 #[cold]
-fn report(first: Access, then: Access, writes: bool, page: usize, tensor: u32) -> Finding {
-    let (verb, other_verb) = if writes { ("writes", "reads") } else { ("reads", "writes") };
-    let (other, help) = match first.command == then.command {
-        true => (
-            "another core",
-            "order the two cores with a semaphore, and call noc_async_write_barrier() before the \
-             writer signals",
-        ),
-        false => (
-            "another command",
-            "submit the later command with `.after(earlier)`, or wait for the earlier one first",
-        ),
-    };
-    let Spot { core, kernel, .. } = first.spot;
-    Breach::new(
-        format!("{verb} a page that {other} {other_verb}, and nothing orders the two"),
-        format!("{verb} page {page} of the tensor at {tensor:#x}"),
-        help,
-    )
-    .and(
-        first.spot,
-        format!("the {} on core {core} {other_verb} it here", NAMES[usize::from(kernel)]),
-    )
-    .at(then.spot, Code::DramRace)
+fn race(
+    first: Access,
+    then: Access,
+    writes: bool,
+    (tensor, page): (u32, usize),
+    cores: &mut [Mutex<Core>],
+) -> Finding {
+    let other = Core::at(cores, first.site.core).actor(first.site.kernel.into());
+    let same_command = first.command == then.command;
+    let fault = NocFault::DramRace { writes, page, tensor, other, same_command };
+    let CallSite { core, kernel, frames } = then.site;
+    Core::at(cores, core).finding(kernel.into(), &frames, fault.into(), Some(first.site))
 }

@@ -5,9 +5,11 @@
 
 use std::{mem, sync::Mutex};
 
-use super::{Entry, Lane, Recorder, Worker};
 use crate::{
-    machine::{Core, processor::Status, timing},
+    machine::{
+        state::{Core, CoreRecorder, Entry, KernelRecorder, Recorder, Status},
+        timing::{self, NEVER},
+    },
     protocol::{
         layout::BANKS,
         recording::{Event, RecordOptions, Recording, Shares, Span},
@@ -15,7 +17,7 @@ use crate::{
 };
 
 /// The most that a command and its reports spend on their ways, outside the dispatcher.
-const MOST_TRAVEL: u64 = 2000;
+const MAX_TRAVEL: u64 = 2000;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Stretch {
@@ -55,7 +57,7 @@ fn own(shares: Shares) -> u64 {
 /// Shares out `cycles`, of which the dispatcher was `busy` for some with its `commands`.
 fn share_out(cycles: u64, (busy, commands): (u64, u64), cores: Busiest) -> Shares {
     // Cores that take turns are each in handlers for little of the time, through no fault of dispatch.
-    let outside = cycles.saturating_sub(cores.inside).min(busy + commands * MOST_TRAVEL);
+    let outside = cycles.saturating_sub(cores.inside).min(busy + commands * MAX_TRAVEL);
     let dispatch = if busy > cores.inside { outside.max(busy).min(cycles) } else { outside };
     let signal = (cycles - dispatch).saturating_sub(cores.core).min(cores.signal);
     let rest = cycles - dispatch - signal;
@@ -64,7 +66,7 @@ fn share_out(cycles: u64, (busy, commands): (u64, u64), cores: Busiest) -> Share
     Shares { dram, noc, signal, work: rest - dram - noc, dispatch }
 }
 
-fn workers(cores: &mut [Mutex<Core>]) -> impl Iterator<Item = &mut Worker> {
+fn workers(cores: &mut [Mutex<Core>]) -> impl Iterator<Item = &mut CoreRecorder> {
     cores.iter_mut().filter_map(|core| Core::of(core).recorded())
 }
 
@@ -75,9 +77,9 @@ impl Log {
         let plain = !has_kernels(Core::at(cores, dispatcher));
         for index in 0..=dispatcher {
             let core = Core::at(cores, index);
-            let worker = || Worker {
+            let worker = || CoreRecorder {
                 active: plain,
-                lanes: [0, 1, 2].map(|kernel| Lane::new(index, kernel, record.traced)),
+                kernels: [0, 1, 2].map(|kernel| KernelRecorder::new(index, kernel, record.traced)),
                 spans: Vec::new(),
                 inside: 0,
                 inside_until: 0,
@@ -114,7 +116,9 @@ impl Log {
                 Some(Recorder::Worker(worker)) => {
                     worker.spans.drain(..).for_each(|it| self.keep(it))
                 }
-                Some(Recorder::Dispatcher(desk)) => entries = mem::take(&mut desk.entries),
+                Some(Recorder::Dispatcher(dispatcher)) => {
+                    entries = mem::take(&mut dispatcher.entries)
+                }
                 None => {}
             }
         }
@@ -159,9 +163,9 @@ impl Log {
         for worker in workers(cores) {
             worker.active = false;
             busiest.inside = busiest.inside.max(mem::take(&mut worker.inside));
-            let kernels = worker.lanes.each_mut().map(|lane| {
-                self.recording.dram_bytes += mem::take(&mut lane.dram_bytes);
-                mem::take(&mut lane.shares)
+            let kernels = worker.kernels.each_mut().map(|kernel| {
+                self.recording.dram_bytes += mem::take(&mut kernel.dram_bytes);
+                mem::take(&mut kernel.shares)
             });
             for kernel in kernels {
                 busiest.signal = busiest.signal.max(kernel.signal);
@@ -187,19 +191,19 @@ impl Log {
         let latest = |core: &mut Mutex<Core>| [0, 1, 2].map(|it| Core::of(core).progress(it, 0));
         let end = cores.iter_mut().flat_map(latest).max().unwrap_or(0);
         for core in cores.iter_mut().map(Core::of) {
-            let Some(mut recorder) = core.recorder.take() else { continue };
-            if let Recorder::Worker(worker) = &mut recorder {
-                for kernel in 0..3 {
-                    let end = match core.processors[kernel].status {
-                        Status::Returned | Status::Ready { .. } => core.progress(kernel, 0),
-                        _ => end,
-                    };
-                    let body = worker.lanes[kernel].close(core, end, &mut worker.spans);
+            let stalled = core.packer.queue.front().map(|&(task, _)| task);
+            stalled.into_iter().for_each(|task| core.record_packer_task(task, NEVER));
+            for kernel in 0..3 {
+                let end = match core.processors[kernel].status {
+                    Status::Returned | Status::Ready { .. } => core.progress(kernel, 0),
+                    _ => end,
+                };
+                if let (Some(Recorder::Worker(worker)), view) = core.recorder_with_view(kernel) {
+                    let body = worker.kernels[kernel].close(&view, end, &mut worker.spans);
                     worker.cover(body);
+                    worker.spans.drain(..).for_each(|span| self.keep(span));
                 }
-                worker.spans.drain(..).for_each(|span| self.keep(span));
             }
-            core.recorder = Some(recorder);
         }
         mem::take(&mut self.in_flight).into_iter().for_each(|span| self.keep(Span { end, ..span }));
         self.end_stretch(end, None, cores);
@@ -210,8 +214,8 @@ impl Log {
         if last {
             self.close(cores);
         }
-        let lanes = workers(cores).flat_map(|worker| &mut worker.lanes);
-        let lines = lanes.flat_map(Lane::take_lines).collect();
+        let kernels = workers(cores).flat_map(|worker| &mut worker.kernels);
+        let lines = kernels.flat_map(KernelRecorder::take_lines).collect();
         let dram_peak = u64::from(BANKS) * timing::BANK_BYTES_PER_CYCLE;
         Recording { lines, dram_peak, ..mem::take(&mut self.recording) }
     }

@@ -5,50 +5,51 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
+use komorebi_faults::NocFault;
 use komorebi_tile::Format;
 
 use crate::{
     native::os::Mapping,
     protocol::{
-        Buffer, Tensor,
+        self, Tensor,
         layout::{BANK_ADDRESSES, BANK_BYTES, BANKS},
         poison,
     },
 };
 
 /// A tensor that kernels wrote this few rounds ago is probably still being written, and every
-/// write would undo the loans.
+/// write would force its aliases to be copied.
 const QUIET_ROUNDS: u64 = 32;
 /// About what a tensor can keep of a host's last cache, beside the op's other operands.
 const CACHE_BYTES: u64 = 12 << 20;
-const LEAST_FOR_HUGE_PAGES: u64 = 4 << 20;
+const MIN_HUGE_PAGE_TENSOR: u64 = 4 << 20;
 
 /// A page's format, the height of its tiles, and its bytes.
 type PageKind = (Format, u32, u32);
 
-fn page_kind(buffer: &Buffer) -> PageKind {
+fn page_kind(buffer: &protocol::Buffer) -> PageKind {
     (buffer.format, buffer.tile_rows, buffer.page_bytes)
 }
 
 #[derive(Debug)]
 struct Entry {
     tensor: Tensor,
-    /// Some page of L1 may stand for a page of it; see [`super::l1`].
-    lent: AtomicBool,
-    /// The first round in which it may be lent again.
-    lendable: u64,
+    /// Some page of L1 may alias a page of it; see [`super::l1`].
+    aliased: AtomicBool,
+    /// The first round in which it may be aliased again.
+    aliasable_from: u64,
     /// The bytes that kernels have read or written.
     used: u64,
 }
 
 /// Bytes of one tensor, in one bank.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct BankAddress {
     pub bank: u32,
     pub address: u32,
 }
 
-impl Place {
+impl BankAddress {
     /// The position in [`Dram::bytes`].
     pub fn offset(self) -> usize {
         (u64::from(self.bank) * BANK_BYTES + u64::from(self.address)) as usize
@@ -84,12 +85,12 @@ impl Dram {
     ///
     /// Neighbouring tiles lie in different pages of the host, so with small pages nearly every tile
     /// misses the TLB. Changing them costs a copy, which a single pass would not repay.
-    pub fn count_use(&mut self, place: Place, bytes: u32) {
+    pub fn count_use(&mut self, place: BankAddress, bytes: u32) {
         let Some(index) = self.index(place.address) else { return };
         let Entry { tensor, used, .. } = &mut self.entries[index];
         let size = u64::from(tensor.pages) * tensor.stride;
         let before = std::mem::replace(used, *used + u64::from(bytes));
-        if size >= LEAST_FOR_HUGE_PAGES && (before..*used).contains(&size) {
+        if size >= MIN_HUGE_PAGE_TENSOR && (before..*used).contains(&size) {
             let Range { start, end } = tensor.extent(0);
             for base in (0..u64::from(BANKS)).map(|bank| bank * BANK_BYTES) {
                 self.bytes.use_huge_pages((base + start) as usize..(base + end) as usize);
@@ -103,9 +104,9 @@ impl Dram {
     }
 
     /// Writes a page of poison for each kind of buffer below the tensors of bank 0, while they fit.
-    pub fn lay_out_poison<'a>(&mut self, buffers: impl Iterator<Item = &'a Buffer>) {
+    pub fn lay_out_poison<'a>(&mut self, buffers: impl Iterator<Item = &'a protocol::Buffer>) {
         self.poison.clear();
-        // No page can stand for offset 0.
+        // No page can alias offset 0.
         let mut start = 64;
         for buffer in buffers {
             let end = start + buffer.page_bytes as usize;
@@ -117,8 +118,8 @@ impl Dram {
         }
     }
 
-    /// The offset of the poison that a fresh page of a buffer can stand for.
-    pub fn poison(&self, buffer: &Buffer) -> Option<usize> {
+    /// The offset of the poison that a fresh page of a buffer can alias.
+    pub fn poison(&self, buffer: &protocol::Buffer) -> Option<usize> {
         self.poison.iter().find(|(kind, _)| *kind == page_kind(buffer)).map(|&(_, offset)| offset)
     }
 
@@ -127,7 +128,7 @@ impl Dram {
         let Range { start, end } = tensor.extent(0);
         let [first, last] = [start, end.max(start + 1)]
             .map(|at| self.entries.partition_point(|entry| u64::from(entry.tensor.address) < at));
-        let entry = Entry { tensor, lent: false.into(), lendable: 0, used: 0 };
+        let entry = Entry { tensor, aliased: false.into(), aliasable_from: 0, used: 0 };
         self.entries.splice(first..last, [entry]);
     }
 
@@ -148,54 +149,51 @@ impl Dram {
         self.index(address).map(|index| self.entries[index].tensor)
     }
 
-    /// Checks that a transfer stays inside one tensor. The error completes "the transfer ...".
-    pub fn place(&self, bank: u32, address: u64, bytes: u32) -> Result<Place, String> {
+    /// Checks that a transfer stays inside one tensor.
+    pub fn place(&self, bank: u32, address: u64, bytes: u32) -> Result<BankAddress, NocFault> {
         let short = u32::try_from(address).ok();
         if let Some(index) = short.and_then(|address| self.index(address)) {
             let tensor = self.entries[index].tensor;
             if address + u64::from(bytes) <= tensor.extent(bank).end {
-                return Ok(Place { bank, address: address as u32 });
+                return Ok(BankAddress { bank, address: address as u32 });
             }
             let row = (address - u64::from(tensor.address)) / tensor.stride.max(1);
             let page = row * u64::from(BANKS) + u64::from(bank);
-            let pages = super::count(tensor.pages, "page");
-            if page < u64::from(tensor.pages) {
-                return Err(format!("starts in page {page} and runs off a tensor of {pages}"));
-            } else if page < 2 * u64::from(tensor.pages + BANKS) {
-                return Err(format!("is for page {page} of a tensor that has {pages}"));
+            if page < 2 * u64::from(tensor.pages + BANKS) {
+                return Err(NocFault::PastTensor { page, pages: tensor.pages });
             }
         }
-        Err(format!("is for address {address:#x} of DRAM bank {bank}, where there is no tensor"))
+        Err(NocFault::NoTensor { bank, address })
     }
 
     /// Whether the tensor at a place is too large to stay in the host's caches.
-    pub fn outgrows_caches(&self, place: Place) -> bool {
+    pub fn outgrows_caches(&self, place: BankAddress) -> bool {
         let tensor = self.index(place.address).map(|index| self.entries[index].tensor);
         tensor.is_some_and(|tensor| u64::from(tensor.pages) * tensor.stride >= CACHE_BYTES)
     }
 
-    /// Whether some page of L1 may stand for the tensor at a place.
-    pub fn is_lent(&self, place: Place) -> bool {
-        self.index(place.address).is_none_or(|index| self.entries[index].lent.load(Relaxed))
+    /// Whether some page of L1 may alias the tensor at a place.
+    pub fn is_aliased(&self, place: BankAddress) -> bool {
+        self.index(place.address).is_none_or(|index| self.entries[index].aliased.load(Relaxed))
     }
 
-    /// Whether L1 may stand for bytes at a place rather than copy them. If so, notes that it does.
-    pub fn lend(&self, place: Place) -> bool {
+    /// Whether L1 may alias bytes at a place rather than copy them. If so, notes that it does.
+    pub fn try_alias(&self, place: BankAddress) -> bool {
         let entry = self.index(place.address).map(|index| &self.entries[index]);
-        entry.filter(|entry| entry.lendable <= self.round).is_some_and(|entry| {
-            if !entry.lent.load(Relaxed) {
-                entry.lent.store(true, Relaxed);
+        entry.filter(|entry| entry.aliasable_from <= self.round).is_some_and(|entry| {
+            if !entry.aliased.load(Relaxed) {
+                entry.aliased.store(true, Relaxed);
             }
             true
         })
     }
 
     /// The tensor at an address is about to change. Returns the addresses of which every core must
-    /// first take its own copy, if any has been lent.
-    pub fn recall(&mut self, address: u32, by_kernel: bool) -> Option<Range<u64>> {
+    /// first take its own copy, if any is aliased.
+    pub fn unalias(&mut self, address: u32, by_kernel: bool) -> Option<Range<u64>> {
         let index = self.index(address)?;
         let entry = &mut self.entries[index];
-        entry.lendable = if by_kernel { self.round + QUIET_ROUNDS } else { 0 };
-        std::mem::take(entry.lent.get_mut()).then(|| entry.tensor.extent(0))
+        entry.aliasable_from = if by_kernel { self.round + QUIET_ROUNDS } else { 0 };
+        std::mem::take(entry.aliased.get_mut()).then(|| entry.tensor.extent(0))
     }
 }

@@ -5,134 +5,22 @@
 
 use std::ops::Range;
 
+use komorebi_faults::{BufferFault, ComputeFault, Verb};
 use komorebi_tile::{FACE, Format, TILE};
 
-use komorebi_faults::Code;
-
-use super::{
-    Call, Pause, Step, count,
-    operands::Operand,
-    setup::{Operation, SOURCE_A, SOURCE_B, Setup},
-    timing,
-};
+use super::operands::Operand;
 use crate::{
+    machine::{
+        call::{Call, Step},
+        state::{COMPUTE, Operation, REGISTERS, SOURCE_A, SOURCE_B, Scratch},
+        timing,
+    },
     math::{Binary, Broadcast, Mode, Page, Pool, ReduceDim, Reduction, Tile, Unit, face_rows},
-    protocol::Group,
 };
-
-/// Registers of 16 bits; with 32 there are half as many.
-const REGISTERS: usize = 16;
-
-/// Room for a tile in any format that a Tensix computes with.
-pub type Scratch = [u8; 4 * TILE * TILE];
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Half {
-    /// When math handed it to the packer, if it has.
-    pub committed: Option<u64>,
-    /// When the packer last gave it back.
-    pub released: u64,
-    /// A bit for each register that may not be zero.
-    pub written: u32,
-}
-
-pub struct Compute {
-    pub mode: Mode,
-    pub math_clock: u64,
-    /// The cycles of plain code that math's processor can run while the matrix unit is still busy.
-    pub slack: u64,
-    pub halves: [Half; 2],
-    /// The half that math works on. With full sync there is only one, which has all registers.
-    pub half: usize,
-    full_sync: bool,
-    /// Made on first use.
-    tiles: Vec<Tile>,
-    pub setup: Setup,
-    /// Math is between an acquire and its commit.
-    pub acquired: bool,
-    /// A bit for each of math's registers that was last copied with its faces each transposed.
-    turned: u32,
-    /// Where the last `cumsum_tile` ended.
-    pub sums: [f32; TILE],
-    /// The first left and right tile of the last `matmul_block`.
-    pub last_tiles: [u32; 2],
-}
-
-impl Compute {
-    pub fn new(group: Option<&Group>) -> Self {
-        let mode = Mode {
-            fidelity: group.map(|group| group.fidelity).unwrap_or_default(),
-            fp32_registers: group.is_some_and(|group| group.fp32_registers),
-            precise_bfp8: group.is_some_and(|group| group.precise_bfp8),
-            exact: false,
-        };
-        Self {
-            mode,
-            math_clock: 0,
-            slack: 0,
-            halves: Default::default(),
-            half: 0,
-            full_sync: group.is_some_and(|group| group.full_sync),
-            tiles: Vec::new(),
-            setup: Setup::new(),
-            acquired: false,
-            turned: 0,
-            sums: [0.0; TILE],
-            last_tiles: [0; 2],
-        }
-    }
-
-    /// Registers between an acquire and its release.
-    fn capacity(&self) -> usize {
-        REGISTERS >> u32::from(self.mode.fp32_registers) >> u32::from(!self.full_sync)
-    }
-
-    /// Math's processor gives the vector unit each instruction itself, and so cannot run ahead.
-    pub fn vector_runs(&mut self, cycles: u64) {
-        (self.math_clock, self.slack) = (self.math_clock + cycles, 0);
-    }
-
-    pub fn next_half(&self, half: usize) -> usize {
-        if self.full_sync { 0 } else { 1 - half }
-    }
-
-    pub fn registers(&mut self, half: usize) -> &mut [Tile] {
-        let capacity = self.capacity();
-        if self.tiles.len() < (half + 1) * capacity {
-            self.tiles.resize((half + 1) * capacity, Tile::ZERO);
-        }
-        &mut self.tiles[half * capacity..][..capacity]
-    }
-
-    /// Math's registers, of which these are about to be written.
-    pub fn write(&mut self, first: u32, count: u32) -> &mut [Tile] {
-        self.turned &= !(((1 << count) - 1) << first);
-        self.halves[self.half].written |= ((1 << count) - 1) << first;
-        self.registers(self.half)
-    }
-}
 
 impl Call<'_, '_> {
-    pub(super) fn check_registers(&mut self, first: u32, used: u64) -> Step {
-        let compute = &self.core.compute;
-        let capacity = compute.capacity() as u64;
-        if u64::from(first) + used <= capacity {
-            return Ok(());
-        }
-        let last = u64::from(first) + used - 1;
-        let on = |setting| if setting { "on" } else { "off" };
-        let help = format!(
-            "there are 8 registers, halved by fp32 accumulation (here {}) and doubled by full sync \
-             (here {})",
-            on(compute.mode.fp32_registers),
-            on(compute.full_sync)
-        );
-        let label = format!("uses register {last}, and the last is {}", capacity - 1);
-        Err(self.fault(Code::RegisterIndex, "uses a register that does not exist", label, &help))
-    }
-
     /// The address of a tile, counted from page `from` of a buffer. Tiles never wrap.
-    pub(super) fn tile_address(&mut self, verb: &str, cb: u32, from: u32, tile: u32) -> Step<u32> {
+    pub(super) fn tile_address(&mut self, verb: Verb, cb: u32, from: u32, tile: u32) -> Step<u32> {
         let spec = &self.buffer(cb)?.spec;
         let offset = u64::from(tile) * u64::from(spec.page_bytes);
         let bytes = spec.format.short_tile_bytes(spec.tile_rows);
@@ -143,7 +31,7 @@ impl Call<'_, '_> {
     #[inline]
     pub(super) fn span_address(
         &mut self,
-        verb: &str,
+        verb: Verb,
         cb: u32,
         from: u32,
         tile: u32,
@@ -153,29 +41,19 @@ impl Call<'_, '_> {
         let (format, pages) = (spec.format, spec.pages);
         let base = u64::from(from) * u64::from(spec.page_bytes);
         if format == Format::F64 {
-            let label = format!("buffer {cb} holds f64");
-            let help = "a Tensix has no f64 arithmetic; use f32";
-            return Err(self.fault(
-                Code::TileFormat,
-                &format!("{verb} a tile of f64"),
-                label,
-                help,
-            ));
+            return Err(self.fail(ComputeFault::TileOfF64 { verb, cb }));
         }
         if base + bytes.end <= u64::from(pages) * u64::from(spec.page_bytes) {
             return Ok(spec.address + (base + bytes.start) as u32);
         }
-        let label = format!("{verb} tile {tile} from page {from}, of {}", count(pages, "page"));
-        let deed = format!("{verb} a tile past the end of buffer {cb}");
-        let help = "tiles count from the buffer's read or write pointer, and never wrap";
-        Err(self.fault(Code::BufferWrap, &deed, label, help))
+        Err(self.fail(BufferFault::TileWraps { verb, cb, from, tile, capacity: pages }))
     }
 
     /// Finds tile `tile` of a row-major matrix that is `width` tiles wide and starts at page `from`.
     /// Gives its address, and the bytes from one of its rows to the next.
     pub(super) fn rows_address(
         &mut self,
-        verb: &str,
+        verb: Verb,
         cb: u32,
         from: u32,
         (tile, width): (u32, u32),
@@ -183,33 +61,13 @@ impl Call<'_, '_> {
         let spec = &self.buffer(cb)?.spec;
         let (format, rows) = (spec.format, u64::from(spec.tile_rows));
         let Some(element) = format.element_bytes() else {
-            let label = format!("buffer {cb} holds {format}, whose elements share exponents");
-            let help = "block float exists only in tiles; keep rows in bf16";
-            return Err(self.fault(
-                Code::TileFormat,
-                &format!("{verb} rows of {format}"),
-                label,
-                help,
-            ));
+            return Err(self.fail(ComputeFault::RowsOfBlockFloat { verb, cb, format }));
         };
         let (across, width) = (TILE as u64 * u64::from(element), width.max(1));
         let stride = across * u64::from(width);
         let start = u64::from(tile / width) * rows * stride + u64::from(tile % width) * across;
         let bytes = start..start + (rows - 1) * stride + across;
         Ok((self.span_address(verb, cb, from, tile, bytes)?, stride as u32))
-    }
-
-    #[cold]
-    fn not_floats(&mut self, formats: [Format; 2]) -> Pause {
-        let label = format!("its operands are {} and {}", formats[0], formats[1]);
-        let help = "copy integers to the registers, and there convert them with typecast_tile() or \
-                    use the vector unit's functions for integers";
-        self.fault(
-            Code::TileFormat,
-            "gave the matrix unit integers that it cannot use",
-            label,
-            help,
-        )
     }
 
     /// Times an operation, and runs it on its operands' pages and on math's registers, of which it
@@ -263,7 +121,7 @@ impl Call<'_, '_> {
                 out[0].turn(turn & 1 != 0, turn & 2 != 0);
             }
         })?;
-        self.core.compute.turned |= u32::from(turn == 2) << register;
+        self.core.compute.transposed |= u32::from(turn == 2) << register;
         Ok(())
     }
 
@@ -274,7 +132,7 @@ impl Call<'_, '_> {
         let (format, rows) = (buffer.spec.format, buffer.spec.tile_rows);
         self.expect(Operation::TILIZE, &[(cb, SOURCE_A)])?;
         let width = self.core.compute.setup.option;
-        let (address, stride) = self.rows_address("unpacks", cb, front, (tile, width))?;
+        let (address, stride) = self.rows_address(Verb::Unpacks, cb, front, (tile, width))?;
         // Shipped kernels tilize a last block of which only the first rows have come.
         if self.core.buffer(cb).spec.page_bytes == format.short_tile_bytes(rows) {
             self.check_unpack(cb, tile - tile % width.max(1))?;
@@ -309,7 +167,8 @@ impl Call<'_, '_> {
     ) -> Step {
         let (operation, operands) = (Operation(operation), [self.operand(a)?, self.operand(b)?]);
         if operands[0].format.is_float() != operands[1].format.is_float() {
-            return Err(self.not_floats(operands.map(|operand| operand.format)));
+            let formats = operands.map(|operand| operand.format);
+            return Err(self.fail(ComputeFault::IntegerOperands { formats }));
         }
         self.expect(operation, &[(a as u32, SOURCE_A), (b as u32, SOURCE_B)])?;
         let (binary, broadcast) = (operation.binary(), operation.broadcast());
@@ -348,7 +207,8 @@ impl Call<'_, '_> {
         let operation = Operation(operation);
         let operands = [self.operand(tile)?, self.operand(scaler)?];
         if !operands.iter().all(|operand| operand.format.is_float()) {
-            return Err(self.not_floats(operands.map(|operand| operand.format)));
+            let formats = operands.map(|operand| operand.format);
+            return Err(self.fail(ComputeFault::IntegerOperands { formats }));
         }
         let (pool, dim) = operation.reduction();
         let place = if (pool, dim) == (Pool::Sum, ReduceDim::Row) { SOURCE_B } else { SOURCE_A };
@@ -357,11 +217,11 @@ impl Call<'_, '_> {
         let compute = &self.core.compute;
         let fresh = compute.halves[compute.half].written >> register & 1 == 0;
         // A card keeps the maxima of rows along each face's first row, so kernels reload them so.
-        let turned =
-            (pool, dim) == (Pool::Max, ReduceDim::Row) && compute.turned >> register & 1 != 0;
+        let transposed =
+            (pool, dim) == (Pool::Max, ReduceDim::Row) && compute.transposed >> register & 1 != 0;
         let cycles = self.binary_cycles(if pool == Pool::Sum { Binary::Mul } else { Binary::Add });
         self.operate::<2>(&operands, (register, 1), cycles, |unit, mode, pages, out| {
-            if turned {
+            if transposed {
                 out[0].turn(false, true);
             }
             unit.reduce(mode, Reduction { pool, dim, fresh }, pages[0], pages[1], &mut out[0]);
@@ -375,10 +235,10 @@ impl Call<'_, '_> {
         let buffer = self.buffer(cb)?;
         let (format, rows) = (buffer.spec.format, buffer.spec.tile_rows);
         let from = if at_front { buffer.front } else { buffer.back };
-        if !at_front && self.kernel == super::COMPUTE {
+        if !at_front && self.kernel == COMPUTE {
             self.await_packer()?;
         }
-        let address = self.tile_address("prints", cb, from, tile)?;
+        let address = self.tile_address(Verb::Prints, cb, from, tile)?;
         let bytes = self.core.l1.read(address, format.short_tile_bytes(rows), &self.world.dram);
         let mode = Mode { fp32_registers: true, exact: false, ..self.core.compute.mode };
         let mut values = Tile::ZERO;
@@ -399,7 +259,7 @@ impl Call<'_, '_> {
         self.block_operands([left, right], rows as usize, pitch as u32, operands)?;
         let formats = [operands[0].format, operands[rows as usize].format];
         if formats[0].is_float() != formats[1].is_float() {
-            return Err(self.not_floats(formats));
+            return Err(self.fail(ComputeFault::IntegerOperands { formats }));
         }
         self.expect(Operation::MATMUL, &[(left as u32, SOURCE_B), (right as u32, SOURCE_A)])?;
 

@@ -1,20 +1,25 @@
 //! Pages for `km::each`, whose loads and stores are native and unhooked.
 //!
 //! A page is checked once and handed over as a pointer, which is good until the kernel next pauses.
-//! A filled page may stand for its source in DRAM, and a free one for its destination; then the bytes
+//! A filled page may alias its source in DRAM, and a free one its destination; then the bytes
 //! are never copied at all.
 
-use komorebi_faults::Code;
+use komorebi_faults::BufferFault;
 
-use super::{Call, Step, buffer::Buffer, count, dram::Place, l1::Source};
-use crate::protocol::layout::{BANK_BYTES, BANKS};
+use crate::{
+    machine::{
+        call::{Call, Step},
+        state::{BankAddress, Buffer, Source},
+    },
+    protocol::layout::{BANK_BYTES, BANKS},
+};
 
-/// Added to a page's pointer if stores to it should pass the host's caches by.
-const PAST_CACHES: u64 = 1;
+/// Added to a page's pointer if stores to it should bypass the host's caches.
+const STREAMING: u64 = 1;
 
-fn place(offset: usize) -> Place {
+fn place(offset: usize) -> BankAddress {
     let offset = offset as u64;
-    Place { bank: (offset / BANK_BYTES) as u32, address: (offset % BANK_BYTES) as u32 }
+    BankAddress { bank: (offset / BANK_BYTES) as u32, address: (offset % BANK_BYTES) as u32 }
 }
 
 impl Call<'_, '_> {
@@ -22,15 +27,10 @@ impl Call<'_, '_> {
     pub fn vector_page(&mut self, cb: u32, page: u32, back: bool) -> Step<u64> {
         let buffer: &Buffer = self.buffer(cb)?;
         let (pages, bytes) = (buffer.spec.pages, buffer.spec.page_bytes);
-        let (from, ready, end, state, help) = match back {
-            true => (buffer.back, buffer.free(), "back", "free", "reserve the page first"),
-            false => (buffer.front, buffer.filled, "front", "filled", "wait for the page first"),
-        };
-        if page >= ready {
-            let deed = format!("uses a page of buffer {cb} that is not {state}");
-            let ready = count(ready, &format!("{state} page"));
-            let label = format!("uses page {page} from the {end}, and the buffer has {ready}");
-            return Err(self.fault(Code::VectorPage, &deed, label, help));
+        let (from, available) =
+            if back { (buffer.back, buffer.free()) } else { (buffer.front, buffer.filled) };
+        if page >= available {
+            return Err(self.fail(BufferFault::VectorPage { cb, page, back, available }));
         }
         let (address, bound) = (buffer.address((from + page) % pages), buffer.bound && page == 0);
         let (l1, dram) = (&mut self.core.l1, &self.world.dram);
@@ -42,7 +42,7 @@ impl Call<'_, '_> {
         let large =
             matches!(source, Source::Dram(offset) if back && dram.outgrows_caches(place(offset)));
         let pointer = l1.view(source, bytes, dram).as_ptr().expose_provenance() as u64;
-        Ok(pointer + if large { PAST_CACHES } else { 0 })
+        Ok(pointer + if large { STREAMING } else { 0 })
     }
 
     /// The page at a buffer's back will be written to `offset` in a page of a tensor.
@@ -61,25 +61,22 @@ impl Call<'_, '_> {
         let row = u64::from(page / BANKS) * u64::from(page_bytes).next_multiple_of(64);
         let address = u64::from(tensor) + row + u64::from(offset);
         let dram = &self.world.dram;
-        // The write itself reports a bad place. A lent tensor may hold what some page still stands for.
+        // The write itself reports a bad place. Some page may still need the bytes of an aliased tensor.
         let to = dram.place(page % BANKS, address, bytes).ok();
-        if let Some(to) = to.filter(|&to| free > 0 && address % 16 == 0 && !dram.is_lent(to)) {
+        if let Some(to) = to.filter(|&to| free > 0 && address % 16 == 0 && !dram.is_aliased(to)) {
             self.core.buffer(cb).bound = self.core.l1.bind(from, bytes, to.offset());
         }
         Ok(())
     }
 
     /// Whether a write has nothing to move, since its page was bound for that place.
-    pub(super) fn is_there(&mut self, from: u32, bytes: u32, to: Place) -> bool {
+    pub(super) fn is_there(&mut self, from: u32, bytes: u32, to: BankAddress) -> bool {
         // A page that was read from there must be written, in case another write comes first.
-        self.core.l1.stands_for(from, bytes, to.offset()) && !self.world.dram.is_lent(to)
+        self.core.l1.aliases(from, bytes, to.offset()) && !self.world.dram.is_aliased(to)
     }
 
     /// A span of `size` elements was asked for `wanted` of them from `first`.
     pub fn vector_range(&mut self, cb: u32, first: u32, wanted: u32, size: u32) -> Step {
-        let deed = format!("reaches past the end of a span of buffer {cb}");
-        let label = format!("uses {} from index {first}, of {size}", count(wanted, "element"));
-        let help = "indices count elements, within one page or within the part taken of it";
-        Err(self.fault(Code::VectorRange, &deed, label, help))
+        Err(self.fail(BufferFault::VectorRange { cb, first, wanted, size }))
     }
 }

@@ -5,26 +5,86 @@ use std::{
     mem,
 };
 
-use super::{Begun, CallKind};
+use super::{
+    buffer::Need,
+    processor::COMPUTE,
+    transfer::{Payload, READS, Transfer, TransferKind},
+};
 use crate::{
-    machine::{
-        COMPUTE, Core, NEVER,
-        noc::{Kind, Payload, READS, Transfer},
-        packer::Order,
-        processor::Need,
-    },
+    native::Caller,
     protocol::recording::{Cause, Cost, Event, LineCost, Route, Shares, Span, Stack},
 };
+
+/// The kinds of call that a recorder tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallKind {
+    Other,
+    Now,
+    /// Until something changes.
+    Rest,
+    Poll,
+    Semaphore,
+    Pages,
+    Room,
+    Send,
+    Increment,
+    Barrier,
+    /// Math may wait for the packer here.
+    Acquire,
+    Meet,
+    Issued,
+    Ended,
+}
+
+impl CallKind {
+    /// The kind of the service with this name.
+    pub const fn of_service(name: &str) -> Self {
+        match name.as_bytes() {
+            b"now" => Self::Now,
+            b"park" | b"sleep" => Self::Rest,
+            b"semaphore_wait" => Self::Semaphore,
+            b"pages_filled" | b"wait_front" => Self::Pages,
+            b"pages_free" | b"reserve_back" => Self::Room,
+            b"noc_read" | b"noc_write" | b"noc_write_word" | b"noc_multicast" => Self::Send,
+            b"noc_increment" => Self::Increment,
+            b"noc_barrier" => Self::Barrier,
+            b"registers_acquire" => Self::Acquire,
+            b"meet" => Self::Meet,
+            b"command_issued" => Self::Issued,
+            b"command_ended" => Self::Ended,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// A call that is about to be made.
+#[derive(Clone, Copy)]
+pub struct CallStart {
+    pub kind: CallKind,
+    /// Its first argument.
+    pub argument: u32,
+    pub caller: Caller,
+    /// When the call before returned, and when the plain C++ between the two had run.
+    pub returned: u64,
+    pub start: u64,
+}
+
+/// What a recorder may see of its core.
+pub struct CoreView<'a> {
+    /// The kernel's buffer test that last failed.
+    pub tested: Option<Need>,
+    pub last_sent: Option<&'a Transfer>,
+}
 
 /// A call that returns sooner than this has not waited.
 const SHORTEST_WAIT: u64 = 40;
 /// Places beyond these are counted together.
-const MOST_LINES: usize = 1024;
+const MAX_LINES: usize = 1024;
 
 /// The call that a kernel is in.
 #[derive(Clone, Copy, Debug)]
 struct Open {
-    service: CallKind,
+    kind: CallKind,
     /// Of its time, if it waits.
     cause: Cause,
     start: u64,
@@ -46,7 +106,7 @@ struct Sent {
 }
 
 #[derive(Debug, Default)]
-pub struct Lane {
+pub struct KernelRecorder {
     core: u32,
     kernel: u8,
     traced: bool,
@@ -70,7 +130,7 @@ pub struct Lane {
     lines: HashMap<(Cause, Stack), Cost>,
 }
 
-impl Lane {
+impl KernelRecorder {
     pub fn new(core: u32, kernel: u8, traced: bool) -> Self {
         Self { core, kernel, traced, ..Self::default() }
     }
@@ -82,12 +142,12 @@ impl Lane {
     /// Gives the start and end of a handler, if one is now over.
     pub fn see(
         &mut self,
-        core: &Core,
-        call: Begun,
+        core: &CoreView<'_>,
+        call: CallStart,
         active: bool,
         spans: &mut Vec<Span>,
     ) -> Option<(u64, u64)> {
-        let Begun { service, caller, returned, start, .. } = call;
+        let CallStart { kind, caller, returned, start, .. } = call;
         let last = self.close_call(core, returned, spans);
         let mut over = if last { self.close_body(returned, spans) } else { None };
         let (sequence, left) = caller.command();
@@ -98,15 +158,15 @@ impl Lane {
             let stack = if self.traced { caller.stack() } else { Stack::default() };
             self.charge(Cause::Work, stack, Cost { cycles: start - returned, ..Cost::default() });
             // After a handler, the runtime sends its result and waits for its writes or the packer.
-            let last = left && matches!(service, CallKind::Barrier | CallKind::Meet);
-            if left && !last && service != CallKind::Send {
+            let last = left && matches!(kind, CallKind::Barrier | CallKind::Meet);
+            if left && !last && kind != CallKind::Send {
                 over = self.close_body(start, spans);
             } else {
                 let (cause, transfers) = self.cause(core, call, stack);
-                self.open = Some(Open { service, cause, start, stack, transfers, last });
+                self.open = Some(Open { kind, cause, start, stack, transfers, last });
             }
         }
-        if service == CallKind::Increment
+        if kind == CallKind::Increment
             && self.body.is_none()
             && let Some(sequence) = self.unreported.take()
         {
@@ -116,12 +176,12 @@ impl Lane {
     }
 
     /// What a call waits for if it waits, and for how many transfers.
-    fn cause(&mut self, core: &Core, call: Begun, stack: Stack) -> (Cause, u64) {
+    fn cause(&mut self, core: &CoreView<'_>, call: CallStart, stack: Stack) -> (Cause, u64) {
         let (kernel, cb) = (usize::from(self.kernel), call.argument);
-        let cause = match (call.service, core.processors[kernel].tested) {
+        let cause = match (call.kind, core.tested) {
             (CallKind::Room, _) if kernel == COMPUTE => {
                 // The packer waits alone; math feels it at a later call.
-                if self.traced && self.reserves.len() < MOST_LINES {
+                if self.traced && self.reserves.len() < MAX_LINES {
                     self.reserves.insert(cb, stack);
                 }
                 Cause::Room { cb }
@@ -144,15 +204,15 @@ impl Lane {
     }
 
     /// Says whether it was the handler's last.
-    fn close_call(&mut self, core: &Core, end: u64, spans: &mut Vec<Span>) -> bool {
-        let Some(Open { service, cause, start, stack, transfers, last }) = self.open.take() else {
+    fn close_call(&mut self, core: &CoreView<'_>, end: u64, spans: &mut Vec<Span>) -> bool {
+        let Some(Open { kind, cause, start, stack, transfers, last }) = self.open.take() else {
             return false;
         };
         let cycles = end.saturating_sub(start);
         let plain = |cycles| Cost { cycles, ..Cost::default() };
-        match service {
+        match kind {
             CallKind::Send | CallKind::Increment => {
-                let sent = core.outbox.last().filter(|it| it.access.spot.kernel == self.kernel);
+                let sent = core.last_sent.filter(|it| it.access.site.kernel == self.kernel);
                 let cause = sent.map_or(Cause::Work, |transfer| self.send(transfer));
                 self.charge(cause, stack, plain(cycles));
             }
@@ -163,7 +223,7 @@ impl Lane {
                 self.waited(Cause::Room { cb }, reserve, (start, waited), 0, spans);
                 self.charge(Cause::Work, stack, plain(cycles - waited));
             }
-            _ if cause == Cause::Work || cycles < SHORTEST_WAIT && service != CallKind::Rest => {
+            _ if cause == Cause::Work || cycles < SHORTEST_WAIT && kind != CallKind::Rest => {
                 self.charge(Cause::Work, stack, plain(cycles));
             }
             _ => self.waited(cause, stack, (start, cycles), transfers, spans),
@@ -173,14 +233,14 @@ impl Lane {
 
     fn send(&mut self, &Transfer { access, noc, bytes, ref kind, .. }: &Transfer) -> Cause {
         let (route, dram, write) = match *kind {
-            Kind::ReadDram(from) => (Route::ReadDram { bank: from.bank }, true, false),
-            Kind::WriteDram { to, .. } => (Route::WriteDram { bank: to.bank }, true, true),
-            Kind::ReadCore { core, .. } => (Route::ReadCore { core }, false, false),
-            Kind::ToCore { core, payload: Payload::Increment(_), .. } => {
+            TransferKind::ReadDram(from) => (Route::ReadDram { bank: from.bank }, true, false),
+            TransferKind::WriteDram { to, .. } => (Route::WriteDram { bank: to.bank }, true, true),
+            TransferKind::ReadCore { core, .. } => (Route::ReadCore { core }, false, false),
+            TransferKind::ToCore { core, payload: Payload::Increment(_), .. } => {
                 (Route::Increment { core }, false, true)
             }
-            Kind::ToCore { core, .. } => (Route::WriteCore { core }, false, true),
-            Kind::Multicast { ref to, .. } => {
+            TransferKind::ToCore { core, .. } => (Route::WriteCore { core }, false, true),
+            TransferKind::Multicast { ref to, .. } => {
                 let (columns, rows) = (to.x.clone().count() as u32, to.y.clone().count() as u32);
                 (Route::Multicast { columns, rows }, false, true)
             }
@@ -198,9 +258,9 @@ impl Lane {
 
     /// A kernel's transfers are timed in the order of their issue; the runtime's are not recorded.
     pub fn landed(&mut self, issued: u64, done: &[u64]) -> Option<Span> {
-        self.flights.front().filter(|flight| flight.start == issued)?;
+        self.flights.front().filter(|transfer| transfer.start == issued)?;
         let end = done.iter().copied().fold(issued, u64::max);
-        self.flights.pop_front().map(|flight| Span { end, ..flight })
+        self.flights.pop_front().map(|transfer| Span { end, ..transfer })
     }
 
     pub fn got_room(&mut self, cb: u32, time: u64) {
@@ -242,7 +302,7 @@ impl Lane {
             Cause::Pages { .. } | Cause::Room { .. } => {}
         }
         if self.traced && cost.cycles > 0 {
-            let room = self.lines.len() < MOST_LINES || self.lines.contains_key(&(cause, stack));
+            let room = self.lines.len() < MAX_LINES || self.lines.contains_key(&(cause, stack));
             let stack = if room { stack } else { Stack::default() };
             let all = self.lines.entry((cause, stack)).or_default();
             all.cycles += cost.cycles;
@@ -262,10 +322,12 @@ impl Lane {
     }
 
     /// The launch is over at `end`, whatever the kernel was doing.
-    pub fn close(&mut self, core: &Core, end: u64, spans: &mut Vec<Span>) -> Option<(u64, u64)> {
-        if let Some((Order::Reserve { cb, .. }, _)) = core.packer.queue.front() {
-            self.room = (*cb, NEVER);
-        }
+    pub fn close(
+        &mut self,
+        core: &CoreView<'_>,
+        end: u64,
+        spans: &mut Vec<Span>,
+    ) -> Option<(u64, u64)> {
         self.close_call(core, end, spans);
         self.close_body(end, spans)
     }

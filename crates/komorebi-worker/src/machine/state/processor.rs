@@ -1,20 +1,12 @@
 //! One of a core's three kernels: its clock, and what it waits for.
 
-use super::{
-    NEVER,
-    checks::{Private, Unfinished},
-    noc::Traffic,
-};
-use crate::protocol::State;
+use super::{buffer::Need, pending::PendingTransfers, transfer::Traffic};
+use crate::{machine::timing::NEVER, native::LinkedImage, protocol::State};
 
-/// A question about a circular buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Need {
-    Pages { cb: u32, pages: u32 },
-    Room { cb: u32, pages: u32 },
-}
+/// The index of compute among a core's kernels: reader, compute and writer.
+pub const COMPUTE: usize = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Status {
     /// It can run. If `ordered`, its next step is one that others can see, and must not be taken
     /// before they have caught up.
@@ -44,6 +36,7 @@ pub enum Status {
     /// Compute, until the packer has caught up.
     Packer,
     /// Or there never was a kernel.
+    #[default]
     Returned,
 }
 
@@ -56,13 +49,13 @@ pub struct Spin {
     pub state: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Processor {
     pub status: Status,
     /// For compute, the unpacker's.
     pub clock: u64,
     /// What it may be polling has changed since it last parked.
-    pub stirred: bool,
+    pub notified: bool,
     /// It was parked or spinning, and its call has yet to notice that it is not.
     pub woken: bool,
     /// The buffer test that last failed, if it has not parked since.
@@ -70,8 +63,8 @@ pub struct Processor {
     pub spin: Spin,
     pub argument_count: u32,
     pub traffic: Traffic,
-    pub unfinished: Unfinished,
-    pub private: Private,
+    pub pending: PendingTransfers,
+    pub private: PrivateRam,
     /// Where it first gave up.
     pub gave_up: Option<State>,
     /// What it has printed since the last line ended.
@@ -79,23 +72,6 @@ pub struct Processor {
 }
 
 impl Processor {
-    pub fn absent() -> Self {
-        Self {
-            status: Status::Returned,
-            clock: 0,
-            stirred: false,
-            woken: false,
-            tested: None,
-            spin: Spin::default(),
-            argument_count: 0,
-            traffic: Traffic::default(),
-            unfinished: Unfinished::default(),
-            private: Private::default(),
-            gave_up: None,
-            line: Vec::new(),
-        }
-    }
-
     /// Lets it try again, no earlier than `time`.
     pub fn wake(&mut self, time: u64) {
         self.woken = matches!(self.status, Status::Parked { .. } | Status::Spinning { .. });
@@ -109,7 +85,7 @@ impl Processor {
             Status::Parked { .. } | Status::Spinning { .. } | Status::Semaphore { .. } => {
                 self.wake(time);
             }
-            _ => self.stirred = true,
+            _ => self.notified = true,
         }
     }
 
@@ -122,7 +98,7 @@ impl Processor {
             Status::Parked { .. } | Status::Spinning { .. } if self.tested.is_some() => {
                 self.wake(0)
             }
-            _ => self.stirred |= self.tested.is_some(),
+            _ => self.notified |= self.tested.is_some(),
         }
     }
 
@@ -138,5 +114,34 @@ impl Processor {
     /// When it stops being parked, if nothing wakes it.
     pub fn limit(&self) -> u64 {
         if let Status::Parked { until, .. } = self.status { until } else { NEVER }
+    }
+}
+
+/// Native frames are larger than a card's: pointers have 64 bits, and the hooks spill registers.
+const SLACK_BYTES: usize = 1 << 10;
+
+pub fn ram_bytes(kernel: usize) -> usize {
+    if kernel == COMPUTE { 4 << 10 } else { 8 << 10 }
+}
+
+/// What a kernel's globals take of its processor's own RAM, which also holds its stack.
+#[derive(Clone, Debug, Default)]
+pub struct PrivateRam {
+    pub globals: usize,
+    /// The size and name of the largest, if together they do not fit.
+    pub largest: Option<(usize, String)>,
+}
+
+impl PrivateRam {
+    pub fn new(image: &LinkedImage, kernel: usize) -> Self {
+        let (image, globals) = (image.facts(), image.facts().global_bytes);
+        let largest = || (image.largest_global_bytes, image.largest_global.clone());
+        Self { globals, largest: (globals > ram_bytes(kernel)).then(largest) }
+    }
+
+    /// The depth of stack at which the kernel must call the worker.
+    pub fn stack_bytes(&self, kernel: usize) -> usize {
+        let globals = if self.largest.is_some() { 0 } else { self.globals };
+        ram_bytes(kernel) + SLACK_BYTES - globals
     }
 }

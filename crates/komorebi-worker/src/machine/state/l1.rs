@@ -1,27 +1,27 @@
 //! A core's L1.
 //!
 //! Copying what a kernel reads from DRAM would be most of the cost of a memory-bound op. So a whole
-//! page of a circular buffer can *stand for* its DRAM source: the unpacker reads the source, and the
+//! page of a circular buffer can *alias* its DRAM source: the unpacker reads the source, and the
 //! bytes are copied only if something else looks at the page or the source is about to change. All
-//! access goes through this type, so nothing can tell the difference. A fresh page stands for a page
+//! access goes through this type, so nothing can tell the difference. A fresh page aliases a page
 //! of poison in the same way, so poison takes no memory where kernels never look.
 
 use std::ops::Range;
 
-use super::Dram;
+use super::dram::{BankAddress, Dram};
 use crate::{
     native::os::Mapping,
     protocol::layout::{BANK_ADDRESSES, BANK_BYTES},
 };
 
 /// Smaller pages are cheaper to copy than to track.
-const LEAST_PAGE_BYTES: u32 = 512;
+const MIN_PAGE_BYTES: u32 = 512;
 
 #[derive(Debug)]
 struct Pages {
     addresses: Range<u32>,
     page_bytes: u32,
-    /// For each page, the offset in DRAM that it stands for, or 0.
+    /// For each page, the offset in DRAM that it aliases, or 0.
     sources: Vec<usize>,
 }
 
@@ -36,8 +36,8 @@ pub enum Source {
 pub struct L1 {
     bytes: Mapping,
     buffers: Vec<Pages>,
-    /// Pages that stand for DRAM.
-    borrowed: usize,
+    /// Pages that alias DRAM.
+    aliased_pages: usize,
 }
 
 fn span(address: u32, bytes: u32) -> Range<usize> {
@@ -46,7 +46,7 @@ fn span(address: u32, bytes: u32) -> Range<usize> {
 
 impl L1 {
     pub fn new(bytes: Mapping) -> Self {
-        Self { bytes, buffers: Vec::new(), borrowed: 0 }
+        Self { bytes, buffers: Vec::new(), aliased_pages: 0 }
     }
 
     /// The address of its first byte in this process, a multiple of 2^32.
@@ -54,7 +54,7 @@ impl L1 {
         self.bytes.as_ptr().expose_provenance()
     }
 
-    /// Lets the pages of a buffer stand for DRAM, at first each for `source`. False if they are too
+    /// Lets the pages of a buffer alias DRAM, at first each for `source`. False if they are too
     /// small.
     pub fn add_buffer(
         &mut self,
@@ -63,11 +63,11 @@ impl L1 {
         pages: u32,
         source: Option<usize>,
     ) -> bool {
-        if page_bytes < LEAST_PAGE_BYTES {
+        if page_bytes < MIN_PAGE_BYTES {
             return false;
         }
         let sources = vec![source.unwrap_or(0); pages as usize];
-        self.borrowed += source.map_or(0, |_| sources.len());
+        self.aliased_pages += source.map_or(0, |_| sources.len());
         let addresses = address..address + page_bytes * pages;
         self.buffers.push(Pages { addresses, page_bytes, sources });
         true
@@ -103,7 +103,7 @@ impl L1 {
         Source::Own(address)
     }
 
-    /// Where each page of the buffer at an address is, if its pages can stand for DRAM.
+    /// Where each page of the buffer at an address is, if its pages can alias DRAM.
     #[inline]
     pub fn pages(&self, address: u32, page_bytes: u32) -> Option<impl Fn(u32) -> Source> {
         let buffer = self.buffers.iter().find(|buffer| buffer.addresses.contains(&address))?;
@@ -123,9 +123,9 @@ impl L1 {
     }
 
     /// Completes a read from DRAM.
-    pub fn land(&mut self, address: u32, bytes: u32, from: super::dram::Place, dram: &Dram) {
+    pub fn land(&mut self, address: u32, bytes: u32, from: BankAddress, dram: &Dram) {
         let mut source = from.offset();
-        if let Some(pages) = self.whole_pages(address, bytes).filter(|_| dram.lend(from)) {
+        if let Some(pages) = self.whole_pages(address, bytes).filter(|_| dram.try_alias(from)) {
             let page_bytes = bytes as usize / pages.len();
             let mut added = 0;
             for page in pages {
@@ -133,38 +133,38 @@ impl L1 {
                 *page = source;
                 source += page_bytes;
             }
-            self.borrowed += added;
+            self.aliased_pages += added;
         } else {
             let source = &dram.bytes[source..source + bytes as usize];
             self.overwrite(address, bytes, dram).copy_from_slice(source);
         }
     }
 
-    /// Lets one page stand for the DRAM that it will be written to. False if it is too small.
+    /// Lets one page alias the DRAM that it will be written to. False if it is too small.
     pub fn bind(&mut self, address: u32, bytes: u32, to: usize) -> bool {
         let Some([source]) = self.whole_pages(address, bytes) else { return false };
-        self.borrowed += usize::from(std::mem::replace(source, to) == 0);
+        self.aliased_pages += usize::from(std::mem::replace(source, to) == 0);
         true
     }
 
-    /// Whether some bytes are just one page, which stands for this offset in DRAM.
-    pub fn stands_for(&mut self, address: u32, bytes: u32, offset: usize) -> bool {
+    /// Whether some bytes are just one page, which aliases this offset in DRAM.
+    pub fn aliases(&mut self, address: u32, bytes: u32, offset: usize) -> bool {
         self.whole_pages(address, bytes).is_some_and(|sources| sources == [offset])
     }
 
-    /// Copies every page that stands for DRAM at these addresses, in any bank.
-    pub fn recall(&mut self, addresses: &Range<u64>, dram: &Dram) {
-        self.recall_in(|_| true, addresses, dram);
+    /// Copies every page that aliases DRAM at these addresses, in any bank.
+    pub fn unalias(&mut self, addresses: &Range<u64>, dram: &Dram) {
+        self.unalias_in(|_| true, addresses, dram);
     }
 
-    /// Copies every page that stands for poison in the buffer that starts at an address.
+    /// Copies every page that aliases poison in the buffer that starts at an address.
     pub fn copy_poison(&mut self, buffer: u32, dram: &Dram) {
-        self.recall_in(|start| start == buffer, &(0..BANK_ADDRESSES.start), dram);
+        self.unalias_in(|start| start == buffer, &(0..BANK_ADDRESSES.start), dram);
     }
 
     /// `chosen` picks buffers by their first addresses.
-    fn recall_in(&mut self, chosen: impl Fn(u32) -> bool, addresses: &Range<u64>, dram: &Dram) {
-        if self.borrowed == 0 {
+    fn unalias_in(&mut self, chosen: impl Fn(u32) -> bool, addresses: &Range<u64>, dram: &Dram) {
+        if self.aliased_pages == 0 {
             return;
         }
         for buffer in self.buffers.iter_mut().filter(|buffer| chosen(buffer.addresses.start)) {
@@ -174,7 +174,7 @@ impl L1 {
                     let from = &dram.bytes[*source..][..buffer.page_bytes as usize];
                     self.bytes[span(address, buffer.page_bytes)].copy_from_slice(from);
                     *source = 0;
-                    self.borrowed -= 1;
+                    self.aliased_pages -= 1;
                 }
             }
         }
@@ -191,7 +191,7 @@ impl L1 {
 
     /// Makes a range hold its own bytes. A page that is `replaced` whole needs no copy.
     fn settle(&mut self, address: u32, bytes: u32, replaced: bool, dram: &Dram) {
-        if self.borrowed == 0 {
+        if self.aliased_pages == 0 {
             return;
         }
         let end = address + bytes;
@@ -205,7 +205,7 @@ impl L1 {
             {
                 let source = std::mem::take(&mut buffer.sources[page as usize]);
                 let at = start + page * size;
-                self.borrowed -= usize::from(source != 0);
+                self.aliased_pages -= usize::from(source != 0);
                 if source != 0 && !(replaced && address <= at && at + size <= end) {
                     let from = &dram.bytes[source..][..size as usize];
                     self.bytes[span(at, size)].copy_from_slice(from);

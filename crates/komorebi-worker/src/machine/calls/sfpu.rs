@@ -1,37 +1,18 @@
 //! The vector unit's calls, which work on the registers alone.
 
-use super::{
-    Call, Step,
-    checks::Breach,
-    setup::{Operation, dimension},
-    timing,
-};
 use crate::{
+    machine::{
+        call::{Call, Step},
+        state::{Operation, dimension},
+        timing,
+    },
     math::{FUNCTIONS, Fold, Input, ReduceDim, Unit},
-    protocol::Code,
 };
 
 /// Vectors in a face.
 const FACE_VECTORS: u64 = 8;
 
 impl Call<'_, '_> {
-    /// The vector unit reads these registers. A release only marks them as cleared, and a card's
-    /// vector unit has been seen to find their old values.
-    fn check_read(&mut self, first: u32, count: u32) -> Step {
-        self.check_registers(first, count.into())?;
-        let compute = &self.core.compute;
-        let written = compute.halves[compute.half].written;
-        let Some(register) = (first..first + count).find(|index| written >> index & 1 == 0) else {
-            return Ok(());
-        };
-        let label = format!("nothing has written register {register} since tile_regs_acquire()");
-        let help = format!(
-            "a card's vector unit may find old values there; for zeros, insert `fill_tile_init(); \
-             fill_tile({register}, 0.0f);` before this call"
-        );
-        self.broke(Code::RegisterUnwritten, Breach::new("reads an unwritten register", label, help))
-    }
-
     /// `how` is the function, and in its high half a bit for each face. An operand is a register's
     /// index, or with bit 32 a constant.
     pub fn vector(&mut self, how: u32, out: u32, a: u64, b: u64, c: u64, d: u64) -> Step {
@@ -49,13 +30,8 @@ impl Call<'_, '_> {
         let (compute, faces) = (&mut self.core.compute, how >> 16);
         let vectors = u64::from(faces.count_ones()) * FACE_VECTORS;
         compute.vector_runs(timing::VECTOR_CALL + vectors * function.instructions);
-        self.unit.vector(
-            compute.mode,
-            function,
-            inputs,
-            (out as usize, faces),
-            compute.write(out, 1),
-        );
+        let (mode, out, registers) = (compute.mode, (out as usize, faces), compute.write(out, 1));
+        self.unit.vector(mode, function, inputs, out, registers);
         Ok(())
     }
 
@@ -107,12 +83,8 @@ impl Call<'_, '_> {
         self.check_read(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY);
-        let mut sums = if restart { [0.0; _] } else { compute.sums };
-        Unit::running_sums(
-            compute.mode,
-            &mut sums,
-            &mut compute.write(register, 1)[register as usize],
-        );
+        let (mode, mut sums) = (compute.mode, if restart { [0.0; _] } else { compute.sums });
+        Unit::running_sums(mode, &mut sums, &mut compute.write(register, 1)[register as usize]);
         compute.sums = sums;
         Ok(())
     }

@@ -10,14 +10,14 @@ const LONGEST: u64 = 12;
 
 /// SplitMix64.
 #[derive(Clone, Copy, Debug)]
-pub struct Dice(u64);
+pub struct DelayRng(u64);
 
-impl Dice {
+impl DelayRng {
     pub fn new(seed: u64, stream: u32) -> Self {
-        Self(Self(Self(seed).roll() ^ u64::from(stream)).roll())
+        Self(Self(Self(seed).next_u64() ^ u64::from(stream)).next_u64())
     }
 
-    fn roll(&mut self) -> u64 {
+    fn next_u64(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
         let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
@@ -26,8 +26,8 @@ impl Dice {
 
     /// Cycles, half of the time none. Every order of magnitude is as likely as another.
     pub fn delay(&mut self) -> u64 {
-        let roll = self.roll();
-        (roll & 1) * ((roll >> 32) % (2 << ((roll >> 1 & 0xFFFF) % LONGEST)))
+        let bits = self.next_u64();
+        (bits & 1) * ((bits >> 32) % (2 << ((bits >> 1 & 0xFFFF) % LONGEST)))
     }
 }
 
@@ -43,19 +43,19 @@ pub struct Lane {
 /// The fabric's part.
 #[derive(Debug)]
 pub struct Delays {
-    pub dice: Dice,
+    pub rng: DelayRng,
     last_arrivals: HashMap<Lane, u64>,
 }
 
 impl Delays {
     pub fn new(seed: u64) -> Self {
-        Self { dice: Dice::new(seed, u32::MAX), last_arrivals: HashMap::new() }
+        Self { rng: DelayRng::new(seed, u32::MAX), last_arrivals: HashMap::new() }
     }
 
     /// When a packet arrives that could be there at `time`.
     pub fn arrival(&mut self, lane: Lane, time: u64) -> u64 {
         let last = self.last_arrivals.entry(lane).or_default();
-        *last = (time + self.dice.delay()).max(*last);
+        *last = (time + self.rng.delay()).max(*last);
         *last
     }
 }

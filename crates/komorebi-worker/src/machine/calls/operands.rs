@@ -1,8 +1,12 @@
 //! Finding the tiles that compute unpacks.
 
+use komorebi_faults::Verb;
 use komorebi_tile::Format;
 
-use super::{Call, Step, l1::Source};
+use crate::machine::{
+    call::{Call, Step},
+    state::Source,
+};
 
 /// A tile in a buffer, found but not yet borrowed.
 #[derive(Clone, Copy)]
@@ -27,7 +31,7 @@ impl Call<'_, '_> {
         let (cb, tile) = (tile as u32, (tile >> 32) as u32);
         let buffer = self.buffer(cb)?;
         let (front, format, rows) = (buffer.front, buffer.spec.format, buffer.spec.tile_rows);
-        let address = self.tile_address("unpacks", cb, front, tile)?;
+        let address = self.tile_address(Verb::Unpacks, cb, front, tile)?;
         self.check_unpack(cb, tile)?;
         let bytes = format.short_tile_bytes(rows);
         let source = self.core.l1.locate(address, bytes, &self.world.dram);
@@ -71,7 +75,7 @@ impl Call<'_, '_> {
     ) -> bool {
         let (cb, tile) = (first as u32, first >> 32);
         let last = tile + u64::from(pitch) * (found.len() as u64 - 1);
-        let Some(buffer) = self.core.quietly_unpacked(cb, last) else { return false };
+        let Some(buffer) = self.core.buffer_needing_no_check(cb, last) else { return false };
         let (spec, front) = (&buffer.spec, u64::from(buffer.front));
         let (format, rows, bytes) = (spec.format, spec.tile_rows, spec.page_bytes);
         let (l1, dram) = (&self.core.l1, &self.world.dram);

@@ -3,10 +3,14 @@
 //! The compiler calls a hook before each access, and the access itself is native. The hook keeps
 //! volatile accesses in time order, wakes whoever polls the word, and parks a loop that only polls.
 
-use komorebi_faults::Code;
+use komorebi_faults::{L1Use, ProcessorFault, Verb};
 
-use super::{Call, Core, Step, processor::Status, timing};
 use crate::{
+    machine::{
+        call::{Call, Step},
+        state::{Core, Status},
+        timing,
+    },
     native::{CommandState, L1Window},
     protocol::layout::L1_BYTES,
 };
@@ -16,9 +20,9 @@ const STORE: u32 = 1;
 const VOLATILE: u32 = 2;
 
 /// A loop is looked at after this many polls, and again each time that they have doubled.
-const FIRST_LOOK: u64 = 32;
+const FIRST_SPIN_TEST: u64 = 32;
 /// The most polls in one turn of a loop that can be recognised.
-const LONGEST_TURN: u64 = 16;
+const MAX_LOOP_POLLS: u64 = 16;
 
 impl Call<'_, '_> {
     /// The L1 address that a pointer means: one from `km::l1()`, or an address that was cast.
@@ -30,17 +34,14 @@ impl Call<'_, '_> {
         if ours && address >= lowest && bytes.saturating_add(address.into()) <= L1_BYTES.into() {
             return Ok(address);
         }
-        let label = match (ours, address) {
-            (false, _) => "this points to a local or a global, not into L1".to_owned(),
-            (true, 0) => "this pointer is null".to_owned(),
-            (true, _) => format!("this uses {bytes} bytes at address {address:#x}"),
+        let fault = match self.core.x280 {
+            Some(_) => ProcessorFault::BadPointerInThread,
+            None => {
+                let (address, l1) = (ours.then_some(address), L1Window::START..L1_BYTES);
+                ProcessorFault::OutsideL1 { address, bytes, l1 }
+            }
         };
-        let help = format!(
-            "a kernel's L1 lies between {:#x} and {L1_BYTES:#x}; take addresses from \
-             get_read_ptr(), get_write_ptr(), get_semaphore() or a sharded tensor",
-            L1Window::START
-        );
-        Err(self.fault(Code::Crash, "used a bad pointer", label, &help))
+        Err(self.fail(fault))
     }
 
     /// The kernel is about to load or store through a pointer.
@@ -50,15 +51,15 @@ impl Call<'_, '_> {
             self.in_order()?;
         }
         let range = address..address + bytes as u32;
-        let verb = if kind & STORE == 0 { "loads" } else { "stores" };
-        let deed = || format!("{verb} {}", super::count(bytes, "byte"));
-        self.check_landed(range.clone(), deed)?;
+        let verb = if kind & STORE == 0 { Verb::Loads } else { Verb::Stores };
+        let used = L1Use::Bytes { verb, bytes: bytes as u32 };
+        self.check_landed(range.clone(), used)?;
         if kind & STORE == 0 {
             // The instruction itself has been charged, as one that uses the processor's own RAM.
             self.spend(timing::L1_LOAD - timing::scalar::LOAD);
             self.me().spin.polls = self.polls;
         } else {
-            self.check_sent(range, deed)?;
+            self.check_sent(range, used)?;
             if kind & VOLATILE != 0 {
                 self.signal();
             }
@@ -83,12 +84,13 @@ impl Call<'_, '_> {
         if self.me().woken {
             self.polls = 0;
             self.rest(spinning)?;
-        } else if self.polls >= FIRST_LOOK {
+        } else if self.polls >= FIRST_SPIN_TEST {
             let since = self.polls - (1 << self.polls.ilog2());
             if since == 0 {
                 self.me().spin.state = self.caller.hash_stack(low);
-                self.me().stirred = false;
-            } else if since <= LONGEST_TURN && self.caller.hash_stack(low) == self.me().spin.state {
+                self.me().notified = false;
+            } else if since <= MAX_LOOP_POLLS && self.caller.hash_stack(low) == self.me().spin.state
+            {
                 self.polls = 0;
                 self.rest(spinning)?;
             }
@@ -104,7 +106,7 @@ impl Call<'_, '_> {
         if self.caller.command_state() == CommandState::BetweenCommands {
             self.check_command_end()?;
         } else if self.core.l1.word(address, &self.world.dram) != value {
-            self.check_sent(address..address + 4, || "sets a word".into())?;
+            self.check_sent(address..address + 4, L1Use::SetWord)?;
         }
         self.spend(timing::L1_STORE);
         self.signal();
@@ -114,12 +116,9 @@ impl Call<'_, '_> {
     }
 
     pub fn semaphore_address(&mut self, id: u32) -> Step<u32> {
-        if id >= self.core.semaphores {
-            let label =
-                format!("the program has {}", super::count(self.core.semaphores, "semaphore"));
-            let deed = format!("uses semaphore {id}, which does not exist");
-            let help = "give the program a first value for each semaphore; ids count from 0";
-            return Err(self.fault(Code::NoSemaphore, &deed, label, help));
+        let semaphores = self.core.semaphores;
+        if id >= semaphores {
+            return Err(self.fail(ProcessorFault::NoSemaphore { id, semaphores }));
         }
         self.me().spin.polls = self.polls;
         Ok(Core::semaphore(id))

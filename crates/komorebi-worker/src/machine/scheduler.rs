@@ -1,133 +1,30 @@
-//! One core, and the order in which its kernels run: always the one that is furthest behind.
+//! Loads a core's kernels and runs them: always the one whose clock is furthest behind.
 
-use std::{collections::VecDeque, io, ops::Range, sync::Mutex};
+use std::io;
+
+use komorebi_faults::{Actor, Code, ProcessorFault};
 
 use super::{
-    COMPUTE, Dram, Execution, NEVER, World,
-    buffer::{Buffer, INDICES},
-    checks::{Private, Signals},
-    compute::Compute,
-    l1::L1,
-    noc::{Payload, Transfer},
-    packer::Packer,
-    processor::{Processor, Status},
-    shuffle::Dice,
+    call::Execution,
+    state::{
+        Buffer, Compute, Core, DelayRng, Dram, Payload, PrivateRam, Processor, Status, World, X280,
+    },
+    timing::NEVER,
 };
 use crate::{
     math::Unit,
-    native::{Fiber, LinkedImage, os::Mapping},
-    protocol::{Code, Finding, Group, Print, poison},
+    native::{CrashCause, Fiber, LinkedImage},
+    protocol::{Group, layout, poison},
 };
 
-/// Where a card's firmware would keep a core's arguments and semaphores.
-const ARGUMENTS: u32 = 0x19000;
-const ARGUMENT_BYTES: u32 = 0x800;
-const SEMAPHORES: u32 = 0x1B000;
-
-pub struct Core {
-    pub(super) index: u32,
-    pub(super) noc: (u32, u32),
-    pub(super) l1: L1,
-    pub(super) processors: [Processor; 3],
-    pub(super) fibers: [Option<Box<Fiber>>; 3],
-    pub(super) buffers: Vec<Buffer>,
-    /// For each index, its place in `buffers`, or a place past their end.
-    pub(super) buffer_places: [u8; INDICES],
-    pub(super) semaphores: u32,
-    /// A kernel of it calls a library function that may load or store in L1 with no hook.
-    unhooked_access: bool,
-    pub(super) compute: Compute,
-    pub(super) packer: Packer,
-    /// Writes on their way here, with their times and addresses, earliest first.
-    inbox: VecDeque<(u64, u32, Payload)>,
-    pub(super) outbox: Vec<Transfer>,
-    /// In this slice, nothing that others can see happens at or after this time.
-    pub(super) horizon: u64,
-    /// How far past a transfer the horizon may lie.
-    pub(super) window: u64,
-    /// Work that nobody else can see may run on to this time.
-    pub(super) far: u64,
-    /// The running kernel has stored to L1 by pointer, last at this time.
-    pub(super) stored: Option<u64>,
-    /// When L1 last changed.
-    pub changed: u64,
-    /// When something from outside last reached it.
-    pub(super) heard: u64,
-    pub(super) signals: Signals,
-    /// With a schedule seed.
-    pub(super) dice: Option<Dice>,
-    pub(super) x280: Option<Box<super::x280::X280>>,
-    pub(super) recorder: Option<super::record::Recorder>,
-    pub fault: Option<Finding>,
-    /// The [`Code::bit`] of each warning that it has given.
-    pub(super) warned: u128,
-    pub warnings: Vec<Finding>,
-    pub prints: Vec<(u64, Print)>,
-}
-
 impl Core {
-    /// A core with no kernels.
-    pub fn new(index: u32, noc: (u32, u32), l1: Mapping) -> Self {
-        Self {
-            index,
-            noc,
-            l1: L1::new(l1),
-            processors: [(); 3].map(|()| Processor::absent()),
-            fibers: Default::default(),
-            buffers: Vec::new(),
-            buffer_places: [u8::MAX; INDICES],
-            semaphores: 0,
-            unhooked_access: false,
-            compute: Compute::new(None),
-            packer: Packer::default(),
-            inbox: VecDeque::new(),
-            outbox: Vec::new(),
-            horizon: 0,
-            window: 0,
-            far: 0,
-            stored: None,
-            changed: 0,
-            heard: 0,
-            signals: Signals::default(),
-            warned: 0,
-            warnings: Vec::new(),
-            dice: None,
-            x280: None,
-            recorder: None,
-            fault: None,
-            prints: Vec::new(),
-        }
-    }
-
-    /// A core between rounds, when no thread holds it.
-    pub fn of(core: &mut Mutex<Self>) -> &mut Self {
-        core.get_mut().expect("the worker aborts on a panic")
-    }
-
-    pub fn at(cores: &mut [Mutex<Self>], index: u32) -> &mut Self {
-        Self::of(&mut cores[index as usize])
-    }
-
-    /// Makes every core copy what it has borrowed from these addresses of DRAM.
-    pub fn recall_all(cores: &mut [Mutex<Self>], addresses: &Range<u64>, dram: &Dram) {
-        cores.iter_mut().for_each(|core| Self::of(core).l1.recall(addresses, dram));
-    }
-
-    pub(super) fn arguments(kernel: usize) -> u32 {
-        ARGUMENTS + kernel as u32 * ARGUMENT_BYTES
-    }
-
-    pub(super) fn semaphore(id: u32) -> u32 {
-        SEMAPHORES + 16 * id
-    }
-
     /// Gives the core its group's kernels, buffers and semaphores.
     pub fn load(&mut self, group: &Group, images: &[LinkedImage], world: &World) -> io::Result<()> {
         let World { settings, dram, .. } = world;
         self.compute = Compute::new(Some(group));
         self.compute.mode.exact = settings.exact;
-        self.dice = settings.seed.map(|seed| Dice::new(seed, self.index));
-        // A debugger and the C library use L1 directly, so for them no page may stand for DRAM.
+        self.rng = settings.seed.map(|seed| DelayRng::new(seed, self.index));
+        // A debugger and the C library use L1 directly, so for them no page may alias DRAM.
         self.unhooked_access =
             group.kernels.iter().any(|kernel| images[kernel.image].facts().unhooked_access);
         let direct = settings.gdb || self.unhooked_access;
@@ -142,7 +39,7 @@ impl Core {
                 poison::fill(first, spec.format, spec.tile_rows);
                 others.chunks_mut(page_bytes).for_each(|page| page.copy_from_slice(first));
             }
-            self.buffer_places[spec.index as usize] = self.buffers.len() as u8;
+            self.buffer_slots[spec.index as usize] = self.buffers.len() as u8;
             self.buffers.push(Buffer::new(spec.clone()));
         }
         let mut store = |address, word: &u32| {
@@ -161,7 +58,7 @@ impl Core {
         for kernel in &group.kernels {
             let (image, kernel) = (&images[kernel.image], usize::from(kernel.kernel));
             let mut fiber = Fiber::new(image, self.l1.base())?;
-            let private = Private::new(image, kernel);
+            let private = PrivateRam::new(image, kernel);
             if settings.allowed & Code::StackOverflow.bit() == 0 {
                 fiber.watch_stack(private.stack_bytes(kernel));
             }
@@ -169,18 +66,6 @@ impl Core {
             self.fibers[kernel] = Some(Box::new(fiber));
         }
         Ok(())
-    }
-
-    /// Charges a kernel cycles. All three of compute's processors run its plain code.
-    #[inline]
-    pub(super) fn spend(&mut self, kernel: usize, cycles: u64) {
-        self.processors[kernel].clock += cycles;
-        if kernel == COMPUTE {
-            let hidden = cycles.min(self.compute.slack);
-            self.compute.slack -= hidden;
-            self.compute.math_clock += cycles - hidden;
-            self.packer.clock += cycles;
-        }
     }
 
     /// When it next has something to do, give-up limits apart.
@@ -217,11 +102,6 @@ impl Core {
         self.deliver(time, address, Payload::of(bytes));
     }
 
-    pub(super) fn deliver(&mut self, time: u64, address: u32, payload: Payload) {
-        let place = self.inbox.partition_point(|write| write.0 <= time);
-        self.inbox.insert(place, (time, address, payload));
-    }
-
     /// The fabric has timed all that this core sent.
     pub fn end_round(&mut self) {
         for processor in &mut self.processors {
@@ -232,26 +112,21 @@ impl Core {
         }
     }
 
-    /// Whether nothing on this core is due before a kernel's next step.
-    pub(super) fn is_first(&self, kernel: usize) -> bool {
-        let now = self.processors[kernel].clock;
-        self.inbox.front().is_none_or(|write| write.0 > now)
-            && self.processors.iter().all(|processor| processor.next() >= now)
-    }
-
-    pub(super) fn l1_changed(&mut self, time: u64, by: Option<usize>) {
-        self.changed = self.changed.max(time);
-        let others =
-            self.processors.iter_mut().enumerate().filter(|&(kernel, _)| Some(kernel) != by);
-        others.for_each(|(_, processor)| processor.l1_changed(time));
-    }
-
     /// Runs the core until its kernels wait for something remote or reach the slice's end.
-    pub fn run(&mut self, horizon: u64, window: u64, far: u64, world: &World, unit: &mut Unit) {
-        (self.horizon, self.window, self.far) = (horizon, window, far);
+    pub fn run(
+        &mut self,
+        horizon: u64,
+        window: u64,
+        run_ahead_limit: u64,
+        world: &World,
+        unit: &mut Unit,
+    ) {
+        (self.horizon, self.window, self.run_ahead_limit) = (horizon, window, run_ahead_limit);
         while self.fault.is_none() {
             let due = |processor: &Processor| match processor.status {
-                Status::Ready { ordered: false } if processor.clock < far => processor.clock,
+                Status::Ready { ordered: false } if processor.clock < run_ahead_limit => {
+                    processor.clock
+                }
                 Status::Ready { .. } if processor.clock < self.horizon => processor.clock,
                 Status::Parked { until, .. } if until < self.horizon => until,
                 _ => NEVER,
@@ -264,7 +139,7 @@ impl Core {
                 break;
             } else if self.processors[kernel].limit() == time {
                 self.processors[kernel].wake(time);
-            } else if let Some(stall @ 1..) = self.dice.as_mut().map(Dice::delay) {
+            } else if let Some(stall @ 1..) = self.rng.as_mut().map(DelayRng::delay) {
                 self.processors[kernel].clock += stall;
             } else {
                 self.resume(kernel, world, unit);
@@ -283,7 +158,7 @@ impl Core {
             payload.bytes()
         };
         self.l1.overwrite(address, bytes.len() as u32, dram).copy_from_slice(bytes);
-        self.heard = self.heard.max(time);
+        self.last_received = self.last_received.max(time);
         self.l1_changed(time, None);
     }
 
@@ -295,7 +170,12 @@ impl Core {
         }
         let had_given_up = self.processors[kernel].gave_up.is_some();
         if let Err(crash) = fiber.resume(&mut Execution { core: self, world, unit, kernel }) {
-            self.fault = Some(self.crashed(kernel, &crash));
+            self.fault = Some(self.finding(
+                kernel,
+                &crash.frames,
+                self.crash_fault(crash.cause).into(),
+                None,
+            ));
         } else if let Some(fault) = self.fault.as_mut().filter(|f| f.marks[0].frames.is_empty()) {
             fault.marks[0].frames = fiber.backtrace();
         } else if !had_given_up && let Some(state) = &mut self.processors[kernel].gave_up {
@@ -305,5 +185,56 @@ impl Core {
         if let Some(time) = self.stored.take() {
             self.l1_changed(time, Some(kernel));
         }
+    }
+
+    fn crash_fault(&self, cause: CrashCause) -> ProcessorFault {
+        let in_thread = self.x280.is_some();
+        match cause {
+            CrashCause::StackOverflow => ProcessorFault::StackExhausted { in_thread },
+            CrashCause::BadAddress(_) if in_thread => ProcessorFault::BadPointerInThread,
+            CrashCause::BadAddress(address) => ProcessorFault::BadPointer { null: address == 0 },
+            CrashCause::Division => ProcessorFault::DivisionByZero,
+            CrashCause::EndlessLoop => ProcessorFault::EndlessLoop,
+            CrashCause::Abort => ProcessorFault::Abort,
+        }
+    }
+
+    /// Makes this a core of a thread. `sibling` is one of the same cluster, if that has one yet.
+    pub fn load_thread(
+        &mut self,
+        group: &Group,
+        images: &[LinkedImage],
+        sibling: Option<&Self>,
+        world: &World,
+    ) -> io::Result<()> {
+        let (kernel, core) = (&group.kernels[0], self.index - group.first);
+        let argument = kernel.args[core as usize][0].to_le_bytes();
+        self.l1.overwrite(Self::arguments(0), 4, &world.dram).copy_from_slice(&argument);
+        self.processors[0].argument_count = 1;
+        self.processors[0].wake(0);
+        let sibling = sibling.and_then(|sibling| sibling.fibers[0].as_deref());
+        let fiber = Fiber::sharing(&images[kernel.image], sibling, self.l1.base())?;
+        self.fibers[0] = Some(Box::new(fiber));
+        let cluster = 1 + self.noc.1 / layout::CLUSTER_CORES;
+        let actor = Actor::Thread { cluster, core };
+        let thread =
+            X280 { actor, limit: NEVER, wanted: None, released: false, caches: Vec::new() };
+        self.x280 = Some(Box::new(thread));
+        Ok(())
+    }
+
+    /// Checks a thread's deadline after it has run. Returns a region that it waits for: no page of L1
+    /// may alias that when it runs again.
+    pub fn end_thread_turn(&mut self) -> Option<u32> {
+        let thread = self.x280.as_mut()?;
+        let processor = &self.processors[0];
+        let running = matches!(processor.status, Status::Ready { .. });
+        let wanted = thread.wanted.take().inspect(|_| thread.released = true);
+        if self.fault.is_none() && running && processor.clock > thread.limit {
+            let frames = self.fibers[0].as_ref().map(|fiber| fiber.backtrace()).unwrap_or_default();
+            self.fault =
+                Some(self.finding(0, &frames, ProcessorFault::ThreadDeadline.into(), None));
+        }
+        wanted
     }
 }

@@ -1,0 +1,50 @@
+//! Every fault, by subject. Each file is a table of a subject's faults, with their codes and text.
+
+#![allow(missing_docs, reason = "a variant's text says what it and its fields mean")]
+
+mod buffer;
+mod compute;
+mod gpu;
+mod noc;
+mod processor;
+mod table;
+
+pub use buffer::BufferFault;
+pub use compute::{ComputeFault, PackLayout, RegisterCall};
+pub use gpu::GpuFault;
+pub use noc::{L1Owner, L1Use, NocFault, page_size_help};
+pub use processor::ProcessorFault;
+
+use crate::{Actor, Code, Message};
+
+macro_rules! subjects {
+    ($($subject:ident($faults:ty)),*) => {
+        /// A rule that a kernel broke, with the facts for its report.
+        #[derive(Debug)]
+        pub enum Fault { $($subject($faults),)* }
+
+        $(impl From<$faults> for Fault {
+            fn from(fault: $faults) -> Self {
+                Self::$subject(fault)
+            }
+        })*
+
+        impl Fault {
+            pub fn code(&self) -> Code {
+                match self { $(Self::$subject(fault) => fault.code(),)* }
+            }
+
+            /// The text of its report.
+            pub fn message(self, actor: Actor) -> Message {
+                let code = self.code();
+                let message = match self { $(Self::$subject(fault) => fault.message(),)* };
+                let message = Message { title: format!("{actor} {}", message.title), ..message };
+                gpu::add_shared_text(message, code, actor)
+            }
+        }
+    };
+}
+
+subjects! {
+    Buffer(BufferFault), Noc(NocFault), Compute(ComputeFault), Processor(ProcessorFault), Gpu(GpuFault)
+}

@@ -1,0 +1,230 @@
+//! A mover's NoC calls.
+//!
+//! A call checks its transfer and leaves it in the core's outbox. A barrier pauses until the round
+//! ends and the fabric has said when the transfers complete. A read's bytes land at its barrier.
+
+use std::{mem, ops::Range};
+
+use komorebi_faults::{L1Use, NocFault, Verb};
+
+use crate::{
+    machine::{
+        call::{Call, Step},
+        state::{
+            ATOMICS, BankAddress, Data, Origin, Payload, Peer, READS, Read, Rectangle, Status,
+            Transfer, TransferKind, WRITES, WRITES_SENT,
+        },
+        timing,
+    },
+    protocol::layout::BANKS,
+};
+
+/// The source of a word that the call itself gives.
+const NOWHERE: Range<u32> = u32::MAX..u32::MAX;
+
+enum Endpoint {
+    Dram(BankAddress),
+    Core { core: u32, address: u32 },
+}
+
+/// The offset and the x and y of a NoC address, or of a multicast's end.
+fn split(address: u64) -> (u64, u32, u32) {
+    (address & ((1 << 36) - 1), (address >> 36) as u32 & 63, (address >> 42) as u32 & 63)
+}
+
+impl Call<'_, '_> {
+    /// The source of a write.
+    fn check_source(&mut self, from: u32, bytes: u32) -> Step {
+        if !self.holds_pages(from, bytes, true) {
+            self.check_own(from, bytes)?;
+            self.check_drain(from, bytes)?;
+        }
+        self.check_landed(from..from + bytes, L1Use::Bytes { verb: Verb::Sends, bytes })
+    }
+
+    /// Passes on the check of this core's end of a transfer, with a better help if it failed.
+    fn blame_pages_if_failed(
+        &mut self,
+        checked: Step,
+        other: &Endpoint,
+        own: u32,
+        bytes: u32,
+    ) -> Step {
+        if let (Err(_), &Endpoint::Dram(place)) = (&checked, other) {
+            self.blame_page_sizes(place, own, bytes);
+        }
+        checked
+    }
+
+    fn endpoint(&mut self, address: u64, bytes: u32) -> Step<Endpoint> {
+        let (offset, x, y) = split(address);
+        if let Some(core) = self.world.settings.core_at(x, y).or_else(|| self.world.x280_at(x, y)) {
+            let address = self.check_l1(offset, bytes)?;
+            self.check_place(core, address, bytes)?;
+            return Ok(Endpoint::Core { core, address });
+        }
+        if !(17..=18).contains(&x) || !(12..24).contains(&y) {
+            return Err(self.fail(NocFault::NoCore { x, y }));
+        }
+        let bank = (x - 17) * (BANKS / 2) + (y - 12) / 3;
+        self.check_accessor(BankAddress { bank, address: offset as u32 }, bytes)?;
+        self.world
+            .dram
+            .place(bank, offset, bytes)
+            .map(Endpoint::Dram)
+            .map_err(|fault| self.fail(fault))
+    }
+
+    /// `own` is what the transfer uses of this core's L1.
+    fn send(&mut self, noc: u32, own: Range<u32>, barriers: &[usize], kind: TransferKind) -> Step {
+        let noc = noc as usize & 1;
+        let bytes = if own == NOWHERE { 4 } else { own.len() as u32 };
+        let stall = self.core.rng.as_mut().map_or(0, |rng| rng.delay() / 8);
+        let issue = if barriers[0] == READS { timing::READ_ISSUE } else { timing::WRITE_ISSUE };
+        self.spend(issue + stall);
+        barriers.iter().for_each(|&barrier| self.me().traffic.untimed[noc][barrier] = true);
+        let peer = match kind {
+            TransferKind::ReadDram(_) | TransferKind::WriteDram { .. } => Peer::Dram,
+            TransferKind::ReadCore { .. } | TransferKind::ToCore { .. } => Peer::Core,
+            TransferKind::Multicast { .. } => Peer::Multicast,
+        };
+        let access = self.access_now();
+        self.started(barriers[0], noc, own, peer, &access);
+        if peer != Peer::Dram && barriers[0] != READS {
+            self.signal();
+        }
+        self.core.outbox.push(Transfer { access, noc, bytes, kind });
+        // An answer may come from now on, so the core must not run on alone.
+        self.core.horizon = self.core.horizon.min(access.time + self.core.window);
+        Ok(())
+    }
+
+    pub fn noc_read(&mut self, from: u64, to: u32, bytes: u32, noc: u32) -> Step {
+        self.in_round()?;
+        let endpoint = self.endpoint(from, bytes)?;
+        if !self.holds_pages(to, bytes, false) {
+            let checked = self.check_own(to, bytes).and_then(|()| self.check_fill(to, bytes));
+            self.blame_pages_if_failed(checked, &endpoint, to, bytes)?;
+        }
+        self.check_sent(to..to + bytes, L1Use::Bytes { verb: Verb::Reads, bytes })?;
+        let (kind, origin) = match endpoint {
+            Endpoint::Dram(place) => {
+                self.check_alignment(place.address, to, 64)?;
+                (TransferKind::ReadDram(place), Origin::Dram(place))
+            }
+            Endpoint::Core { core, address } => {
+                self.check_alignment(address, to, 16)?;
+                let read = self.me().traffic.reads[noc as usize & 1].len();
+                (TransferKind::ReadCore { core, address, read }, Origin::Core(None))
+            }
+        };
+        self.me().traffic.reads[noc as usize & 1].push(Read { to, bytes, from: origin });
+        self.send(noc, to..to + bytes, &[READS], kind)
+    }
+
+    pub fn noc_write(&mut self, from: u32, to: u64, bytes: u32, noc: u32) -> Step {
+        self.in_round()?;
+        let endpoint = self.endpoint(to, bytes)?;
+        let checked = self.check_source(from, bytes);
+        self.blame_pages_if_failed(checked, &endpoint, from, bytes)?;
+        self.check_alignment(from, to as u32, 16)?;
+        let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
+        let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };
+        let kind = match endpoint {
+            Endpoint::Dram(to) if there => TransferKind::WriteDram { from: Data::There, to },
+            Endpoint::Dram(to) => TransferKind::WriteDram { from: Data::At(from), to },
+            Endpoint::Core { core, address } => {
+                TransferKind::ToCore { core, address, payload: Payload::of(source) }
+            }
+        };
+        self.send(noc, from..from + bytes, &[WRITES_SENT, WRITES], kind)
+    }
+
+    pub fn noc_write_word(&mut self, to: u64, value: u32, noc: u32) -> Step {
+        self.in_round()?;
+        self.check_alignment(0, to as u32, 4)?;
+        let kind = match self.endpoint(to, 4)? {
+            Endpoint::Dram(to) => {
+                TransferKind::WriteDram { from: Data::Word(value.to_le_bytes()), to }
+            }
+            Endpoint::Core { core, address } => {
+                TransferKind::ToCore { core, address, payload: Payload::of(&value.to_le_bytes()) }
+            }
+        };
+        self.send(noc, NOWHERE, &[WRITES_SENT, WRITES], kind)
+    }
+
+    pub fn noc_increment(&mut self, to: u64, amount: u32, noc: u32) -> Step {
+        self.in_round()?;
+        self.check_alignment(0, to as u32, 4)?;
+        let Endpoint::Core { core, address } = self.endpoint(to, 4)? else {
+            return Err(self.fail(NocFault::IncrementsDram));
+        };
+        let payload = Payload::Increment(amount);
+        self.send(noc, NOWHERE, &[ATOMICS], TransferKind::ToCore { core, address, payload })
+    }
+
+    /// `how` is the NoC, plus 2 if the sender receives too.
+    pub fn noc_multicast(
+        &mut self,
+        from: u32,
+        to: u64,
+        bytes: u32,
+        receivers: u32,
+        how: u32,
+    ) -> Step {
+        self.in_round()?;
+        let (noc, loopback) = (how & 1, how & 2 != 0);
+        let (offset, end_x, end_y) = split(to);
+        let (start_x, start_y) = ((to >> 48) as u32 & 63, (to >> 54) as u32 & 63);
+        self.check_source(from, bytes)?;
+        let address = self.check_l1(offset, bytes)?;
+        self.check_alignment(from, address, 16)?;
+
+        let to = match noc {
+            0 => Rectangle { x: start_x..=end_x, y: start_y..=end_y },
+            _ => Rectangle { x: end_x..=start_x, y: end_y..=start_y },
+        };
+        let me = self.core.index;
+        let reached = to.cores(&self.world.settings).filter(|&core| loopback || core != me).count();
+        if reached == 0 || reached != receivers as usize {
+            let corners = [(start_x, start_y), (end_x, end_y)];
+            let (given, reached, reversed) =
+                (receivers, reached as u32, to.x.is_empty() || to.y.is_empty());
+            self.report(NocFault::Miscount { given, reached, corners, noc, reversed })?;
+        }
+        self.check_receivers(to.cores(&self.world.settings), address, bytes)?;
+        let payload = Payload::of(self.core.l1.read(from, bytes, &self.world.dram));
+        let kind = TransferKind::Multicast { to, loopback, address, payload };
+        self.send(noc, from..from + bytes, &[WRITES_SENT, WRITES], kind)
+    }
+
+    pub fn noc_barrier(&mut self, kind: u32, noc: u32) -> Step {
+        let (kind, noc) = (kind as usize & 3, noc as usize & 1);
+        let me = self.me();
+        if me.traffic.untimed[noc][kind] {
+            return self.pause(Status::Barrier { kind, noc });
+        }
+        me.clock = me.clock.max(me.traffic.done[noc][kind]) + timing::BARRIER;
+        self.passed(kind, noc);
+        if kind == READS {
+            self.land_reads(noc);
+        }
+        Ok(())
+    }
+
+    fn land_reads(&mut self, noc: usize) {
+        let mut reads = mem::take(&mut self.me().traffic.reads[noc]);
+        let (l1, dram) = (&mut self.core.l1, &self.world.dram);
+        for Read { to, bytes, from } in reads.drain(..) {
+            match from {
+                Origin::Dram(place) => l1.land(to, bytes, place, dram),
+                Origin::Core(payload) => {
+                    let payload = payload.expect("the fabric has timed the read");
+                    l1.overwrite(to, bytes, dram).copy_from_slice(payload.bytes());
+                }
+            }
+        }
+        self.me().traffic.reads[noc] = reads;
+    }
+}

@@ -1,0 +1,240 @@
+//! Which pages of a circular buffer a kernel may use: those that it reserved or waited for.
+//!
+//! A kernel that has never reserved may fill a buffer once, since the buffer starts empty. That
+//! covers a buffer that is only scratch. Loads and stores by pointer are not checked, and
+//! nor are writes from another core, which may land before the receiver reserves.
+
+use komorebi_faults::{BufferFault, Code, L1Use, Verb};
+
+use super::compute::SAMPLES;
+use crate::machine::{
+    call::{Call, Step},
+    state::{Buffer, COMPUTE, Core, End, Need, Usage, Window},
+};
+
+impl Core {
+    /// A buffer, if it exists and `check_unpack` has nothing to do for its tiles up to `last`.
+    #[inline]
+    pub fn buffer_needing_no_check(&self, cb: u32, last: u64) -> Option<&Buffer> {
+        let buffer = self.find_buffer(cb)?;
+        let Usage { sampled, waited, .. } = &buffer.usage;
+        (*sampled >= SAMPLES && last < waited[COMPUTE].pages.into()).then_some(buffer)
+    }
+}
+
+impl Call<'_, '_> {
+    /// A wait, a reserve or a test has told the kernel that pages are its own.
+    #[inline]
+    pub fn grant(&mut self, need: Need, tested: bool) -> Step {
+        let (Need::Pages { cb, pages } | Need::Room { cb, pages }) = need;
+        let (kernel, usage) = (self.kernel, &self.core.buffer(cb).usage);
+        let asked = match need {
+            Need::Room { .. } => usage.reserved.asked,
+            Need::Pages { .. } => usage.waited[kernel].asked,
+        };
+        // A test is nearly always followed by the call itself, whose line will do.
+        let site = asked.filter(|_| tested).unwrap_or_else(|| self.site());
+        let usage = &mut self.core.buffer(cb).usage;
+        let window = match need {
+            Need::Room { .. } => &mut usage.reserved,
+            Need::Pages { .. } => &mut usage.waited[kernel],
+        };
+        *window = Window { pages: window.pages.max(pages), asked: Some(site) };
+        if matches!(need, Need::Pages { .. }) && usage.producer_kernel() != Some(kernel) {
+            return usage.deferred_fault.take().map_or(Ok(()), |finding| self.end_launch(*finding));
+        }
+        Ok(())
+    }
+
+    /// Compute unpacks the page that is `tile` from a buffer's front.
+    #[inline]
+    pub fn check_unpack(&mut self, cb: u32, tile: u32) -> Step {
+        if self.core.buffer(cb).usage.sampled < SAMPLES {
+            self.check_narrowing(cb, tile);
+        }
+        let window = &self.core.buffer(cb).usage.waited[COMPUTE];
+        if tile < window.pages {
+            return Ok(());
+        }
+        let Window { pages: held, asked } = *window;
+        self.report_with(BufferFault::UnpackUnwaited { cb, tile, held }, asked)
+    }
+
+    /// Compute packs to the page that is `tile` from a buffer's back.
+    #[inline]
+    pub fn check_pack(&mut self, cb: u32, tile: u32) -> Step {
+        let buffer = self.core.buffer(cb);
+        if tile < buffer.room() {
+            return Ok(());
+        }
+        let (held, asked) = (buffer.room(), buffer.usage.reserved.asked);
+        self.report_with(BufferFault::PackUnreserved { cb, tile, held }, asked)
+    }
+
+    pub fn check_wrap(&mut self, verb: Verb, cb: u32, from: u32, pages: u32) -> Step {
+        let capacity = self.core.buffer(cb).spec.pages;
+        if pages <= capacity - from {
+            return Ok(());
+        }
+        Err(self.fail(BufferFault::StepWraps { verb, cb, from, pages, capacity }))
+    }
+
+    /// Makes this kernel the buffer's producer, or with `pops` its consumer.
+    fn check_role(&mut self, cb: u32, pops: bool, pages: u32) -> Step {
+        let usage = &mut self.core.buffer(cb).usage;
+        let end = if pops { &mut usage.consumer } else { &mut usage.producer };
+        end.total += u64::from(pages);
+        match end.first {
+            _ if pages == 0 => Ok(()),
+            Some(first) if usize::from(first.kernel) == self.kernel => Ok(()),
+            Some(site) => {
+                let verb = if pops { Verb::Pops } else { Verb::Pushes };
+                let (kernel, first) = (self.kernel, site.kernel.into());
+                self.report_with(BufferFault::SecondKernel { verb, cb, kernel, first }, Some(site))
+            }
+            None => {
+                let site = Some(self.site());
+                let usage = &mut self.core.buffer(cb).usage;
+                *(if pops { &mut usage.consumer.first } else { &mut usage.producer.first }) = site;
+                Ok(())
+            }
+        }
+    }
+
+    /// Whether this kernel is a mover that is at one end of a buffer, and so knows how full it is.
+    fn is_mover_at(&self, end: End) -> bool {
+        self.kernel != COMPUTE && end.first.is_some_and(|at| usize::from(at.kernel) == self.kernel)
+    }
+
+    /// The pages do not wrap.
+    pub fn check_push(&mut self, cb: u32, pages: u32) -> Step {
+        let buffer = self.core.buffer(cb);
+        let (room, Usage { reserved, consumer, .. }) = (buffer.room(), &buffer.usage);
+        let (reserved, consumer) = (*reserved, *consumer);
+        let pushed = buffer.address(buffer.back)..buffer.address(buffer.back + pages);
+        self.check_role(cb, false, pages)?;
+        if pages > room && !self.is_mover_at(consumer) {
+            self.report_with(
+                BufferFault::PushUnreserved { cb, pages, held: room },
+                reserved.asked,
+            )?;
+        }
+        self.core.buffer(cb).usage.reserved.pages = reserved.pages.saturating_sub(pages);
+        self.check_landed(pushed, L1Use::Pages { verb: Verb::Pushes, cb, pages })
+    }
+
+    /// The pages do not wrap.
+    pub fn check_pop(&mut self, cb: u32, pages: u32) -> Step {
+        let buffer = self.core.buffer(cb);
+        let known = buffer.usage.waited.iter().fold(0, |most, window| most.max(window.pages));
+        let popped = buffer.address(buffer.front)..buffer.address(buffer.front + pages);
+        let producer = buffer.usage.producer;
+        self.check_role(cb, true, pages)?;
+        if pages > known && !self.is_mover_at(producer) {
+            let Window { pages: held, asked } = self.core.buffer(cb).usage.waited[self.kernel];
+            self.report_with(BufferFault::PopUnwaited { cb, pages, waited: known, held }, asked)?;
+        }
+        for window in &mut self.core.buffer(cb).usage.waited {
+            window.pages = window.pages.saturating_sub(pages);
+        }
+        self.check_sent(popped, L1Use::Pages { verb: Verb::Pops, cb, pages })
+    }
+
+    /// The place among the core's buffers of the one that holds an address, and the offset in it.
+    /// With the check off, none does.
+    fn holder(&self, address: u32) -> Option<(usize, u32)> {
+        if !self.checks(Code::BufferWindow) {
+            return None;
+        }
+        self.core.buffers.iter().enumerate().find_map(|(place, buffer)| {
+            let offset = address.wrapping_sub(buffer.spec.address);
+            (offset < buffer.bytes()).then_some((place, offset))
+        })
+    }
+
+    /// A transfer in a buffer whose address the kernel never asked for has most likely run off the
+    /// buffer before, if it holds pages there.
+    fn check_neighbour(&mut self, place: usize, verb: Verb, offset: u32, bytes: u32) -> Step {
+        let buffer = &self.core.buffers[place];
+        let (false, Some(before)) = (buffer.usage.located[self.kernel], place.checked_sub(1))
+        else {
+            return Ok(());
+        };
+        let Buffer { spec, usage, .. } = &self.core.buffers[before];
+        let waited = usage.waited[self.kernel].pages > 0;
+        let Window { pages: held, asked } =
+            if waited { usage.waited[self.kernel] } else { usage.reserved };
+        if held == 0 || !usage.located[self.kernel] {
+            return Ok(());
+        }
+        let (cb, capacity, page_bytes) = (spec.index, spec.pages, spec.page_bytes);
+        let (next, pages) = (buffer.spec.index, buffer.pages_at(offset, bytes));
+        let fault =
+            BufferFault::Overrun { verb, cb, capacity, page_bytes, held, waited, next, pages };
+        self.report_with(fault, asked)
+    }
+
+    /// Whether bytes are pages that this kernel has just reserved, or with `waited` waited for. Then
+    /// they pass every check of where a transfer may go.
+    #[inline]
+    pub fn holds_pages(&self, address: u32, bytes: u32, waited: bool) -> bool {
+        self.core.buffers.iter().any(|buffer| {
+            let (usage, page_bytes) = (&buffer.usage, buffer.spec.page_bytes);
+            let (first, pages) = match waited {
+                true => (buffer.front, usage.waited[self.kernel].pages),
+                false => (buffer.back, usage.reserved.pages),
+            };
+            let room = u64::from(pages.min(buffer.spec.pages - first) * page_bytes);
+            u64::from(address.wrapping_sub(buffer.address(first))) + u64::from(bytes) <= room
+                && bytes > 0
+                && usage.located[self.kernel]
+        })
+    }
+
+    /// A NoC read will fill these bytes.
+    pub fn check_fill(&mut self, address: u32, bytes: u32) -> Step {
+        let Some((place, offset)) = self.holder(address) else { return Ok(()) };
+        self.check_neighbour(place, Verb::Reads, offset, bytes)?;
+        let buffer = &self.core.buffers[place];
+        let (room, waited) = (buffer.room(), buffer.usage.waited[self.kernel].pages);
+        if buffer.within(offset, bytes, buffer.back, room)
+            || buffer.within(offset, bytes, buffer.front, waited)
+            || buffer.usage.deferred_fault.is_some()
+        {
+            return Ok(());
+        }
+        let (cb, page_bytes) = (buffer.spec.index, buffer.spec.page_bytes);
+        let (pages, own) = (buffer.pages_at(offset, bytes), buffer.back..buffer.back + room);
+        let fault = BufferFault::ReadUnreserved { cb, pages, own, page_bytes };
+        let asked = buffer.usage.reserved.asked;
+        if room > 0
+            || buffer
+                .usage
+                .consumer_kernel()
+                .is_some_and(|consumer_kernel| consumer_kernel != self.kernel)
+        {
+            return self.report_with(fault, asked);
+        }
+        let finding = self.core.finding(self.kernel, &self.caller.frames(), fault.into(), asked);
+        self.core.buffers[place].usage.deferred_fault = Some(finding.into());
+        Ok(())
+    }
+
+    /// A NoC write will send these bytes.
+    pub fn check_drain(&mut self, address: u32, bytes: u32) -> Step {
+        let Some((place, offset)) = self.holder(address) else { return Ok(()) };
+        self.check_neighbour(place, Verb::Sends, offset, bytes)?;
+        let buffer = &self.core.buffers[place];
+        let (usage, window) = (&buffer.usage, buffer.usage.waited[self.kernel]);
+        let within = |window: &Window| buffer.within(offset, bytes, buffer.front, window.pages);
+        // A mover that never waits may still be told of pages by the other.
+        let told = window.asked.is_none() && usage.producer_kernel() != Some(COMPUTE);
+        if told || usage.producer_kernel() == Some(self.kernel) || usage.waited.iter().any(within) {
+            return Ok(());
+        }
+        let (cb, page_bytes) = (buffer.spec.index, buffer.spec.page_bytes);
+        let (pages, own) =
+            (buffer.pages_at(offset, bytes), buffer.front..buffer.front + window.pages);
+        self.report_with(BufferFault::SendUnwaited { cb, pages, own, page_bytes }, window.asked)
+    }
+}

@@ -1,0 +1,154 @@
+//! A circular buffer: the queue of pages between two kernels of one core.
+//!
+//! A kernel may run far ahead of the others, so each page carries the times at which it was filled
+//! and freed. A wait that finds its pages there moves its own clock on to that time.
+
+use std::ops::Range;
+
+use super::transfer::CallSite;
+use crate::protocol::{self, Finding};
+
+/// Indices that a core has.
+pub const INDICES: usize = 64;
+
+/// What a kernel waits or tests for in a circular buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Pages { cb: u32, pages: u32 },
+    Room { cb: u32, pages: u32 },
+}
+
+#[derive(Debug)]
+pub struct Buffer {
+    pub spec: protocol::Buffer,
+    /// Pages pushed and not popped.
+    pub filled: u32,
+    /// The consumer's page.
+    pub front: u32,
+    /// The producer's page. Compute moves it when it asks for a push, which the packer makes later.
+    pub back: u32,
+    /// Tiles that compute has packed since its last push.
+    pub packed: u32,
+    /// The page at the back is bound for DRAM, and may be stored straight there.
+    pub bound: bool,
+    /// For a filled page, when it was pushed; for a free one, when it was popped.
+    times: Vec<u64>,
+    pub usage: Usage,
+}
+
+impl Buffer {
+    pub fn new(spec: protocol::Buffer) -> Self {
+        let (times, usage) = (vec![0; spec.pages as usize], Usage::default());
+        Self { spec, filled: 0, front: 0, back: 0, packed: 0, bound: false, times, usage }
+    }
+
+    pub fn free(&self) -> u32 {
+        self.spec.pages - self.filled
+    }
+
+    pub fn address(&self, page: u32) -> u32 {
+        self.spec.address + page * self.spec.page_bytes
+    }
+
+    /// The page that is `pages` after the front.
+    fn after_front(&self, pages: u32) -> usize {
+        let page = self.front + pages;
+        (if page >= self.spec.pages { page - self.spec.pages } else { page }) as usize
+    }
+
+    /// When a need was met, if it is.
+    pub fn met(&self, need: Need) -> Option<u64> {
+        match need {
+            Need::Pages { pages: 0, .. } | Need::Room { pages: 0, .. } => Some(0),
+            Need::Pages { pages, .. } => {
+                (pages <= self.filled).then(|| self.times[self.after_front(pages - 1)])
+            }
+            Need::Room { pages, .. } => (pages <= self.free())
+                .then(|| self.times[self.after_front(self.filled + pages - 1)]),
+        }
+    }
+
+    /// There must be room, without wrapping.
+    pub fn push(&mut self, pages: u32, time: u64) {
+        let first = self.after_front(self.filled);
+        self.times[first..][..pages as usize].fill(time);
+        self.filled += pages;
+    }
+
+    pub fn pop(&mut self, pages: u32, time: u64) {
+        self.times[self.front as usize..][..pages as usize].fill(time);
+        self.front = self.after_front(pages) as u32;
+        self.filled -= pages;
+    }
+
+    /// Pages from the back that the producer knows to be free.
+    pub fn room(&self) -> u32 {
+        match self.usage.reserved {
+            Window { asked: Some(_), pages } => pages,
+            _ => u64::from(self.spec.pages).saturating_sub(self.usage.producer.total) as u32,
+        }
+    }
+
+    pub fn bytes(&self) -> u32 {
+        self.spec.pages * self.spec.page_bytes
+    }
+
+    /// Whether bytes at an offset lie within `pages` pages from page `first`, which may wrap.
+    pub fn within(&self, offset: u32, bytes: u32, first: u32, pages: u32) -> bool {
+        let (size, start) = (self.bytes(), first * self.spec.page_bytes);
+        let distance = if offset >= start { offset - start } else { offset + size - start };
+        pages >= self.spec.pages
+            || distance + bytes.min(size - offset) <= pages * self.spec.page_bytes
+    }
+
+    /// The pages that bytes at an offset touch.
+    pub fn pages_at(&self, offset: u32, bytes: u32) -> Range<u32> {
+        let end = (offset + bytes.max(1)).min(self.bytes());
+        offset / self.spec.page_bytes..end.div_ceil(self.spec.page_bytes)
+    }
+}
+
+/// Pages that a kernel knows to be its own, from the buffer's front or back.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    pub pages: u32,
+    /// The last call that asked for some.
+    pub asked: Option<CallSite>,
+}
+
+/// The producer's or the consumer's end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct End {
+    /// The first push or pop.
+    pub first: Option<CallSite>,
+    /// Pages pushed or popped.
+    pub total: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Usage {
+    /// Movers share it: one may reserve pages and have the other fill some.
+    pub reserved: Window,
+    pub waited: [Window; 3],
+    pub producer: End,
+    pub consumer: End,
+    /// For each kernel, whether it has asked where the buffer is.
+    pub located: [bool; 3],
+    /// Tiles that have been looked at for the warning of narrowing.
+    pub sampled: u32,
+    /// A read into pages that had been pushed. It is a fault only if somebody waits for them.
+    pub deferred_fault: Option<Box<Finding>>,
+}
+
+impl Usage {
+    /// The kernel that pushes, or else reserves.
+    pub fn producer_kernel(&self) -> Option<usize> {
+        self.producer.first.or(self.reserved.asked).map(|site| site.kernel.into())
+    }
+
+    /// The kernel that pops, or else waits.
+    pub fn consumer_kernel(&self) -> Option<usize> {
+        let waiter = || self.waited.iter().find_map(|window| window.asked);
+        self.consumer.first.or_else(waiter).map(|site| site.kernel.into())
+    }
+}

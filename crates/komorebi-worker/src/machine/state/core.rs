@@ -1,0 +1,225 @@
+//! One core: its L1, its buffers and its three processors.
+
+use std::{collections::VecDeque, ops::Range, sync::Mutex};
+
+use komorebi_faults::{Actor, Fault, Message};
+use komorebi_tile::Format;
+
+use super::{
+    buffer::{Buffer, INDICES},
+    compute::Compute,
+    dram::Dram,
+    l1::L1,
+    packer::Packer,
+    processor::{COMPUTE, Processor},
+    recorder::Recorder,
+    shuffle::DelayRng,
+    transfer::{CallSite, Payload, Transfer},
+};
+use crate::{
+    native::{
+        Fiber,
+        os::{GuardedMemory, Mapping},
+    },
+    protocol::{Finding, Mark, Print},
+};
+
+/// Where a card's firmware would keep a core's arguments and semaphores.
+const ARGUMENTS: u32 = 0x19000;
+const ARGUMENT_BYTES: u32 = 0x800;
+const SEMAPHORES: u32 = 0x1B000;
+
+pub struct Core {
+    pub index: u32,
+    pub noc: (u32, u32),
+    pub l1: L1,
+    pub processors: [Processor; 3],
+    pub fibers: [Option<Box<Fiber>>; 3],
+    pub buffers: Vec<Buffer>,
+    /// For each index, its place in `buffers`, or a place past their end.
+    pub buffer_slots: [u8; INDICES],
+    pub semaphores: u32,
+    /// A kernel of it calls a library function that may load or store in L1 with no hook.
+    pub unhooked_access: bool,
+    pub compute: Compute,
+    pub packer: Packer,
+    /// Writes on their way here, with their times and addresses, earliest first.
+    pub inbox: VecDeque<(u64, u32, Payload)>,
+    pub outbox: Vec<Transfer>,
+    /// In this slice, nothing that others can see happens at or after this time.
+    pub horizon: u64,
+    /// How far past a transfer the horizon may lie.
+    pub window: u64,
+    /// Work that nobody else can see may run on to this time.
+    pub run_ahead_limit: u64,
+    /// The running kernel has stored to L1 by pointer, last at this time.
+    pub stored: Option<u64>,
+    /// When L1 last changed.
+    pub changed: u64,
+    /// When something from outside last reached it.
+    pub last_received: u64,
+    pub signals: Signals,
+    /// With a schedule seed.
+    pub rng: Option<DelayRng>,
+    pub x280: Option<Box<X280>>,
+    pub recorder: Option<Recorder>,
+    pub fault: Option<Finding>,
+    /// The `Code::bit` of each warning that it has given.
+    pub warned: u128,
+    pub warnings: Vec<Finding>,
+    pub prints: Vec<(u64, Print)>,
+}
+
+/// What a core has let others know.
+#[derive(Debug, Default)]
+pub struct Signals {
+    /// When one of its kernels last gave a signal.
+    pub last: u64,
+    /// For each kernel, the last write barrier that it had passed by then.
+    pub written: [u64; 3],
+    /// The last command in which the writer used the NoC.
+    pub writer: u32,
+    /// On the dispatcher's core: commands that it has issued (true) or ended in this round.
+    pub commands: Vec<(u32, bool)>,
+}
+
+/// What only an X280 core has.
+#[derive(Debug)]
+pub struct X280 {
+    /// Its cluster, and its number among the thread's cores.
+    pub actor: Actor,
+    /// It has failed if it is still running at this time.
+    pub limit: u64,
+    /// The region that it waits to use, and whether all aliases of that have been copied.
+    pub wanted: Option<u32>,
+    pub released: bool,
+    pub caches: Vec<GuardedMemory>,
+}
+
+impl Core {
+    /// A core with no kernels.
+    pub fn new(index: u32, noc: (u32, u32), l1: Mapping) -> Self {
+        Self {
+            index,
+            noc,
+            l1: L1::new(l1),
+            processors: Default::default(),
+            fibers: Default::default(),
+            buffers: Vec::new(),
+            buffer_slots: [u8::MAX; INDICES],
+            semaphores: 0,
+            unhooked_access: false,
+            compute: Compute::new(None),
+            packer: Packer::default(),
+            inbox: VecDeque::new(),
+            outbox: Vec::new(),
+            horizon: 0,
+            window: 0,
+            run_ahead_limit: 0,
+            stored: None,
+            changed: 0,
+            last_received: 0,
+            signals: Signals::default(),
+            warned: 0,
+            warnings: Vec::new(),
+            rng: None,
+            x280: None,
+            recorder: None,
+            fault: None,
+            prints: Vec::new(),
+        }
+    }
+
+    /// A core between rounds, when no thread holds it.
+    pub fn of(core: &mut Mutex<Self>) -> &mut Self {
+        core.get_mut().expect("the worker aborts on a panic")
+    }
+
+    pub fn at(cores: &mut [Mutex<Self>], index: u32) -> &mut Self {
+        Self::of(&mut cores[index as usize])
+    }
+
+    /// Makes every core copy what it aliases at these addresses of DRAM.
+    pub fn unalias_all(cores: &mut [Mutex<Self>], addresses: &Range<u64>, dram: &Dram) {
+        cores.iter_mut().for_each(|core| Self::of(core).l1.unalias(addresses, dram));
+    }
+
+    pub fn arguments(kernel: usize) -> u32 {
+        ARGUMENTS + kernel as u32 * ARGUMENT_BYTES
+    }
+
+    pub fn semaphore(id: u32) -> u32 {
+        SEMAPHORES + 16 * id
+    }
+
+    /// A buffer that is known to exist.
+    pub fn buffer(&mut self, cb: u32) -> &mut Buffer {
+        &mut self.buffers[self.buffer_slots[cb as usize] as usize]
+    }
+
+    #[inline]
+    pub fn find_buffer(&self, cb: u32) -> Option<&Buffer> {
+        self.buffers.get(usize::from(*self.buffer_slots.get(cb as usize)?))
+    }
+
+    pub fn buffer_changed(&mut self, cb: u32) {
+        self.processors.iter_mut().for_each(|processor| processor.buffer_changed(cb));
+    }
+
+    /// A card accepts indices that have no buffer, and shipped kernels give some.
+    pub fn format_of(&self, cb: u32) -> Option<Format> {
+        Some(self.find_buffer(cb)?.spec.format)
+    }
+
+    /// Charges a kernel cycles. All three of compute's processors run its plain code.
+    #[inline]
+    pub fn spend(&mut self, kernel: usize, cycles: u64) {
+        self.processors[kernel].clock += cycles;
+        if kernel == COMPUTE {
+            let hidden = cycles.min(self.compute.slack);
+            self.compute.slack -= hidden;
+            self.compute.math_clock += cycles - hidden;
+            self.packer.clock += cycles;
+        }
+    }
+
+    pub fn deliver(&mut self, time: u64, address: u32, payload: Payload) {
+        let place = self.inbox.partition_point(|write| write.0 <= time);
+        self.inbox.insert(place, (time, address, payload));
+    }
+
+    /// Whether nothing on this core is due before a kernel's next step.
+    pub fn is_first(&self, kernel: usize) -> bool {
+        let now = self.processors[kernel].clock;
+        self.inbox.front().is_none_or(|write| write.0 > now)
+            && self.processors.iter().all(|processor| processor.next() >= now)
+    }
+
+    pub fn l1_changed(&mut self, time: u64, by: Option<usize>) {
+        self.changed = self.changed.max(time);
+        let others =
+            self.processors.iter_mut().enumerate().filter(|&(kernel, _)| Some(kernel) != by);
+        others.for_each(|(_, processor)| processor.l1_changed(time));
+    }
+
+    pub fn actor(&self, kernel: usize) -> Actor {
+        self.x280.as_ref().map_or(Actor::Kernel { core: self.index, kernel }, |thread| thread.actor)
+    }
+
+    /// The report of a kernel's fault. With no `frames`, the scheduler adds those of its current call.
+    pub fn finding(
+        &self,
+        kernel: usize,
+        frames: &[u32],
+        fault: Fault,
+        related: Option<CallSite>,
+    ) -> Finding {
+        let code = fault.code();
+        let Message { title, label, related: text, help } = fault.message(self.actor(kernel));
+        let mark =
+            |core, kernel, frames: &[u32], text| Mark { core, kernel, frames: frames.into(), text };
+        let mut marks = vec![mark(self.index, kernel as u8, frames, label)];
+        marks.extend(related.map(|site| mark(site.core, site.kernel, &site.frames, text)));
+        Finding { code, title, marks, help }
+    }
+}

@@ -1,0 +1,159 @@
+//! Transfers over the NoC, from a kernel's call until their bytes arrive.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use super::dram::BankAddress;
+use crate::{
+    native::Frames,
+    protocol::{Settings, layout},
+};
+
+/// What a barrier waits for, as in `komorebi/primitives/noc.h`.
+pub const READS: usize = 0;
+pub const WRITES_SENT: usize = 1;
+pub const WRITES: usize = 2;
+pub const ATOMICS: usize = 3;
+
+/// A call that some kernel made.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CallSite {
+    pub core: u32,
+    pub kernel: u8,
+    pub frames: Frames,
+}
+
+/// A read or a write.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Access {
+    pub site: CallSite,
+    /// Its command's sequence number, or 0 outside one.
+    pub command: u32,
+    pub time: u64,
+}
+
+/// Bytes on their way to L1, taken when they were sent.
+#[derive(Clone, Debug)]
+pub enum Payload {
+    Short([u8; 64], u8),
+    Long(Arc<[u8]>),
+    Increment(u32),
+}
+
+impl Payload {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut short = [0; 64];
+        match short.get_mut(..bytes.len()) {
+            Some(start) => start.copy_from_slice(bytes),
+            None => return Self::Long(bytes.into()),
+        }
+        Self::Short(short, bytes.len() as u8)
+    }
+
+    /// An increment has none.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Short(bytes, length) => &bytes[..usize::from(*length)],
+            Self::Long(bytes) => bytes,
+            Self::Increment(_) => &[],
+        }
+    }
+}
+
+/// NoC coordinates of some cores.
+#[derive(Clone, Debug)]
+pub struct Rectangle {
+    pub x: RangeInclusive<u32>,
+    pub y: RangeInclusive<u32>,
+}
+
+impl Rectangle {
+    pub fn cores(&self, settings: &Settings) -> impl Iterator<Item = u32> {
+        self.y.clone().flat_map(move |y| self.x.clone().filter_map(move |x| settings.core_at(x, y)))
+    }
+}
+
+/// What a write to DRAM carries.
+#[derive(Debug)]
+pub enum Data {
+    /// Bytes of the sender's L1, which are read when the round ends.
+    At(u32),
+    Word([u8; 4]),
+    /// Nothing: the page aliases its destination.
+    There,
+}
+
+#[derive(Debug)]
+pub enum TransferKind {
+    ReadDram(BankAddress),
+    /// `read` is the index in the processor's reads.
+    ReadCore {
+        core: u32,
+        address: u32,
+        read: usize,
+    },
+    WriteDram {
+        from: Data,
+        to: BankAddress,
+    },
+    ToCore {
+        core: u32,
+        address: u32,
+        payload: Payload,
+    },
+    Multicast {
+        to: Rectangle,
+        loopback: bool,
+        address: u32,
+        payload: Payload,
+    },
+}
+
+#[derive(Debug)]
+pub struct Transfer {
+    pub access: Access,
+    pub noc: usize,
+    pub bytes: u32,
+    pub kind: TransferKind,
+}
+
+#[derive(Debug)]
+pub enum Origin {
+    Dram(BankAddress),
+    /// Filled in by the fabric.
+    Core(Option<Payload>),
+}
+
+#[derive(Debug)]
+pub struct Read {
+    pub to: u32,
+    pub bytes: u32,
+    pub from: Origin,
+}
+
+/// A processor's transfers, for each NoC.
+#[derive(Debug, Default)]
+pub struct Traffic {
+    /// Reads that have not landed.
+    pub reads: [Vec<Read>; 2],
+    /// For each kind of barrier, whether the fabric has yet to time something.
+    pub untimed: [[bool; 4]; 2],
+    /// And when all that it has timed completes.
+    pub done: [[u64; 4]; 2],
+    /// When its last write or atomic reaches an L1. Later ones do not overtake it.
+    pub last_arrival: [u64; 2],
+}
+
+impl Settings {
+    /// The core with these NoC coordinates, the dispatcher's included.
+    pub(crate) fn core_at(&self, x: u32, y: u32) -> Option<u32> {
+        let column = if x < 10 { x.wrapping_sub(1) } else { x - 3 };
+        let row = y.wrapping_sub(layout::noc_y(0));
+        if column > self.columns || row >= self.rows || layout::noc_x(column) != x {
+            return None;
+        }
+        match column < self.columns {
+            true => Some(row * self.columns + column),
+            false => (row == 0).then_some(self.columns * self.rows),
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What all cores share.
+
+use super::{dram::Dram, l1_map::L1Map};
+use crate::{
+    native::L1Window,
+    protocol::{Settings, layout},
+};
+
+/// It does not change during a round.
+#[derive(Debug)]
+pub struct World {
+    pub settings: Settings,
+    pub dram: Dram,
+    pub l1_map: L1Map,
+    pub window: L1Window,
+    /// The launch has X280 cores.
+    pub threads: bool,
+    /// Every check is switched off.
+    pub unchecked: bool,
+}
+
+impl World {
+    /// The X280 core with these NoC coordinates, if the launch has them.
+    pub fn x280_at(&self, x: u32, y: u32) -> Option<u32> {
+        let first = self.settings.columns * self.settings.rows + 1;
+        (self.threads && x == layout::X280_X && y < layout::X280_CORES).then_some(first + y)
+    }
+}
