@@ -15,6 +15,7 @@ use super::{
     loader::LoadedImage,
     os::{self, PAGE, Region},
 };
+use crate::protocol::layout::L1_BYTES;
 
 /// A kernel's stack. It is far larger than a card's, since native frames are larger.
 const STACK_BYTES: usize = 256 << 10;
@@ -54,7 +55,7 @@ impl Fiber {
 
     fn start(image: Rc<LoadedImage>, l1: usize) -> io::Result<Self> {
         let guard = FiberState::GUARD_BYTES;
-        let region = Region::private(guard + RESERVE_BYTES + STACK_BYTES + PAGE)?;
+        let region = Region::private_above(guard + RESERVE_BYTES + STACK_BYTES + PAGE, L1_BYTES)?;
         region.make_inaccessible(0..guard)?;
         // Stacks that all start at one offset in a page would share a few cache sets.
         let stagger = region.start().expose_provenance() / PAGE % 31 * 64;

@@ -9,7 +9,7 @@ use super::{
     Context, arch,
     os::{self, PAGE, Region},
 };
-use crate::protocol::{ABORTS, Image};
+use crate::protocol::{ABORTS, Image, layout::L1_BYTES};
 
 /// The worker's functions that kernels call.
 pub struct Services {
@@ -68,7 +68,7 @@ impl LinkedImage {
 
     pub(super) fn load(&self) -> io::Result<LoadedImage> {
         let Image { content, bytes, code, relative, constructors, context, .. } = &self.image;
-        let region = Region::private(bytes.next_multiple_of(PAGE))?;
+        let region = Region::private_above(bytes.next_multiple_of(PAGE), L1_BYTES)?;
         let start = region.start();
         // SAFETY: the region is new, writable, and at least as long as the content.
         let memory = unsafe { slice::from_raw_parts_mut(start, content.0.len()) };

@@ -49,6 +49,21 @@ impl Region {
         Self::map(0, bytes, sys::MAP_PRIVATE | sys::MAP_ANONYMOUS, None)
     }
 
+    /// Like `private`, but no address has its low 32 bits below `lowest`, unless `bytes` is more
+    /// than that. A kernel's pointer that is cast to 32 bits then never looks like an L1 address.
+    pub fn private_above(bytes: usize, lowest: u32) -> io::Result<Self> {
+        loop {
+            let region = Self::private(bytes)?;
+            let low = region.start.addr() as u32;
+            if bytes > lowest as usize || (low >= lowest && low.checked_add(bytes as u32).is_some())
+            {
+                return Ok(region);
+            }
+            // It stays mapped and untouched, so that these addresses are not offered again.
+            std::mem::forget(region);
+        }
+    }
+
     /// Part of a file that can never shrink under it, at address `at` unless that is 0.
     pub fn shared(file: &File, offset: u64, bytes: usize, at: usize) -> io::Result<Self> {
         // SAFETY: this command takes no argument and changes nothing.
@@ -181,5 +196,18 @@ impl SharedWords {
         // SAFETY: the region is page-aligned and stays backed, since the file cannot shrink. Every
         // bit pattern is a valid atomic, and atomics may change under a shared reference.
         unsafe { slice::from_raw_parts(self.0.start.cast(), self.0.bytes / 8) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn regions_avoid_the_low_addresses_of_every_4_gib() {
+        let (bytes, lowest) = (64 << 20, 1 << 31);
+        let map = |_| super::Region::private_above(bytes, lowest).unwrap();
+        for region in Vec::from_iter((0..40).map(map)) {
+            let addresses = region.addresses();
+            assert!(addresses.start as u32 >= lowest && (addresses.end - 1) as u32 >= lowest);
+        }
     }
 }
