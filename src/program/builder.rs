@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeMap, fmt, ops::Range, path::PathBuf, sync::Arc};
 
-use komorebi_device::ComputeSpec;
+use komorebi_device::{ComputeSpec, cpp::handlers};
 
 use super::{
     Broadcast, Buffer, Checked, Dynamic, Kernels, Program, check_define,
     confirm::Header,
-    handlers,
     kernels::{HANDLERS, existing},
 };
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::{fs, ops::Range, path::PathBuf};
 
-use komorebi_device::{CoreGroup, ThreadSpec, decode_source};
+use komorebi_device::{CoreGroup, ThreadSpec, cpp::decode_source};
 
 use super::{Program, Runtime, confirm, kernels::UTF_16};
 use crate::{Error, Result, machine::Machine};

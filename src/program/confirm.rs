@@ -11,13 +11,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use komorebi_device::{Cache, CoreGroup, DeviceError, KernelSpec, decode_source};
-
-use super::{
-    Runtime,
-    handlers::{Declared, Scope},
-    kernels::HANDLERS,
+use komorebi_device::{
+    Cache, CoreGroup, DeviceError, KernelSpec,
+    cpp::{
+        decode_source,
+        handlers::{Declared, Scope},
+    },
 };
+
+use super::{Runtime, kernels::HANDLERS};
 use crate::{Error, Kernel, Program, Result, machine::Machine};
 
 const EPILOGUE: &str = "confirm_handlers.cpp";

@@ -6,7 +6,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use komorebi_device::{Cache, decode_source};
+use komorebi_device::{Cache, cpp::decode_source};
 
 use crate::Kernel;
 

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use komorebi_device::{BufferSpec, Cache, CoreGroup, KernelSpec, includes};
+use komorebi_device::{BufferSpec, Cache, CoreGroup, KernelSpec, cpp::includes};
 
 use super::{Program, builder::ACCESSOR_IN_DRAM, macros};
 use crate::{Arg, Capability, Error, Kernel, Result, args, command::Cores, machine::Machine};

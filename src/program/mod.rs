@@ -6,7 +6,6 @@ mod builder;
 mod compile;
 mod confirm;
 mod dynamic;
-mod handlers;
 mod kernels;
 mod lower;
 mod macros;

@@ -7,7 +7,7 @@ use std::{
 
 use komorebi_device::{
     Cache, Inputs, KernelSpec,
-    includes::{self, Reachable, Scan},
+    cpp::includes::{self, Reachable, Scan},
 };
 
 /// NVRTC takes a byte-order mark for stray characters.

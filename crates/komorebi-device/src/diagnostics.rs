@@ -1,8 +1,8 @@
 //! Reading a compiler's log: the warnings that concern a kernel's author, and mangled names.
 
-use std::path::Path;
+use std::{env, fs, path::Path};
 
-use crate::{Cache, Code, Kernel, Label, Report, Site, shown};
+use crate::{Cache, Code, Kernel, Label, Report, Site, cpp::decode_source, shown};
 
 /// How the labels of the SDK's own unpacked sources start.
 const OURS: [&str; 5] = [
@@ -47,6 +47,20 @@ pub fn compiler_warnings(cache: &Cache, log: &str, core: u32, kernel: Kernel) ->
         .filter_map(report)
         .take(MAX_WARNINGS)
         .collect()
+}
+
+impl Site {
+    /// A place in a file on disk, which is named relative to the current folder if it lies there.
+    #[doc(hidden)]
+    pub fn read(cache: &Cache, file: &Path, line: u32, column: u32) -> Self {
+        let (source, _) = decode_source(&fs::read(file).unwrap_or_default());
+        let text = source.lines().nth(line.max(1) as usize - 1);
+        let name = shown(cache, &file.to_string_lossy());
+        let here = env::current_dir().ok().filter(|here| here.parent().is_some());
+        let near = here.and_then(|here| Path::new(&name).strip_prefix(here).ok());
+        let name = near.map_or_else(|| name.clone(), |near| near.display().to_string());
+        Self::new(name, line, column, text.unwrap_or_default().into())
+    }
 }
 
 /// Splits `file:line:column` or `file:line`.

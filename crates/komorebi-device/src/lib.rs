@@ -11,40 +11,35 @@
 
 mod arena;
 mod cache;
+mod chip_lock;
+pub mod cpp;
 mod description;
 mod device;
 mod diagnostics;
 mod draft;
 pub mod embed;
 mod error;
-pub mod includes;
-mod launch;
-mod manifest;
 pub mod recording;
 mod report;
-mod sources;
+mod spec;
 mod stopwatch;
 mod threads;
-mod tidy;
 mod transfer;
-mod turn;
 
 pub use arena::Arena;
-pub use cache::{Built, Cache, Key, Product};
+pub use cache::{Built, Cache, Inputs, Key, Product, shown};
+pub use chip_lock::{Turn, Turns};
 pub use description::{Capability, Description, Grid};
 pub use device::{Activity, Device, KernelState, Limit, Print, Until, Waited};
 pub use diagnostics::{compiler_warnings, demangle};
 pub use draft::Draft;
 pub use error::{DeviceError, exceeded_limit};
 pub use komorebi_faults::{Code, Kind};
-pub use launch::{BufferSpec, ComputeSpec, CoreGroup, Kernel, KernelSpec, Optimization};
-pub use manifest::Inputs;
 pub use report::{Label, Report, Site};
-pub use sources::{decode_source, shown};
+pub use spec::{BufferSpec, ComputeSpec, CoreGroup, Kernel, KernelSpec, Optimization};
 pub use stopwatch::Stopwatch;
 pub use threads::{ThreadSpec, X280Core};
 pub use transfer::{Allocation, Space};
-pub use turn::{Turn, Turns};
 
 /// The nominal clock. Every limit and time is held in cycles of it, on every target.
 pub const CYCLES_PER_SECOND: u64 = 1_350_000_000;

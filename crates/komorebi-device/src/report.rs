@@ -1,11 +1,9 @@
 //! Reports about kernels, in the style of rustc.
 
-use std::{env, fmt, fs, ops::Range, path::Path};
+use std::{fmt, ops::Range};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use komorebi_faults::{Code, Kind};
-
-use crate::{Cache, decode_source, shown};
 
 /// A place in a kernel's source, in a [`Label`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,18 +23,6 @@ impl Site {
     #[doc(hidden)]
     pub fn new(file: String, line: u32, column: u32, text: String) -> Self {
         Self { file, line, column, text }
-    }
-
-    /// A place in a file on disk, which is named relative to the current folder if it lies there.
-    #[doc(hidden)]
-    pub fn read(cache: &Cache, file: &Path, line: u32, column: u32) -> Self {
-        let (source, _) = decode_source(&fs::read(file).unwrap_or_default());
-        let text = source.lines().nth(line.max(1) as usize - 1);
-        let name = shown(cache, &file.to_string_lossy());
-        let here = env::current_dir().ok().filter(|here| here.parent().is_some());
-        let near = here.and_then(|here| Path::new(&name).strip_prefix(here).ok());
-        let name = near.map_or_else(|| name.clone(), |near| near.display().to_string());
-        Self::new(name, line, column, text.unwrap_or_default().into())
     }
 
     /// The call at the column, or else the whole line. A compiler points at a call's bracket.

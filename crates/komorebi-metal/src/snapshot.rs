@@ -12,9 +12,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use komorebi_device::{DeviceError, KernelSpec};
-
-use crate::includes::{Mention, mentions};
+use komorebi_device::{
+    DeviceError, KernelSpec,
+    cpp::{
+        self,
+        includes::{Mention, mentions},
+    },
+};
 
 /// Names and texts. The first is the one to compile.
 pub(crate) type Files = Vec<(String, String)>;
@@ -143,7 +147,7 @@ fn source_text(bytes: &[u8]) -> String {
         text += chunk.valid();
         text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03o}")));
     }
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    cpp::normalize(&text)
 }
 
 /// A path as the inside of a C string.

@@ -14,7 +14,7 @@ use std::{
 
 use komorebi_device::{
     Cache, Inputs,
-    includes::{self, Include, Scan},
+    cpp::includes::{self, Include, Scan},
 };
 
 /// Flags that take a word after them, unless it is joined on.

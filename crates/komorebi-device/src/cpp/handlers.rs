@@ -1,37 +1,37 @@
 //! Reads handler names from a C++ header.
 //!
 //! `constexpr uint32_t kHandlerSumTiles = 1;` gives `sum_tiles`, and so does an enumerator of that
-//! name. This follows conditions, simple macros, scopes and integer arithmetic. It is no compiler,
-//! so what it reads must still be confirmed by one. It depends on nothing outside this folder.
-
-mod constants;
-mod expression;
-mod preprocess;
-mod tokens;
+//! name. This follows conditions, simple macros, scopes and integer arithmetic. It is not a full
+//! C++ parser, so the SDK has the compiler confirm each number that it reads.
 
 use std::collections::HashMap;
 
-use constants::Constant;
-pub(crate) use constants::Scope;
+pub use super::constants::Scope;
+use super::{
+    constants::{self, Constant},
+    preprocess,
+};
 
 const PREFIX: &str = "kHandler";
 
 /// A handler, as a header declares it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Declared {
+pub struct Declared {
     /// `sum_tiles`.
     pub name: String,
+    /// The constant's value.
     pub number: u32,
     /// `kHandlerSumTiles`.
     pub constant: String,
-    /// What holds the constant, the outermost first.
+    /// The scopes around the constant, the outermost first.
     pub scopes: Vec<Scope>,
+    /// The line that declares it, from 1.
     pub line: usize,
 }
 
 /// The handlers of a header, whose numbers may be up to `max_number`. `read` gives the text of a file
 /// that it includes, if that is known. The error has a line number and what is wrong there.
-pub(crate) fn parse<'a>(
+pub fn parse<'a>(
     text: &str,
     defines: impl IntoIterator<Item = (&'a str, &'a str)>,
     read: &dyn Fn(&str) -> Option<String>,

@@ -8,9 +8,11 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::{Cache, DeviceError, Key, tidy::touch};
-
-pub(crate) const SOURCES: &str = "sources";
+use super::{
+    Cache, Key,
+    tidy::{self, SOURCES, touch},
+};
+use crate::DeviceError;
 
 impl Cache {
     /// Writes files (relative path, text) under a folder whose path ends in `label`, and returns
@@ -21,7 +23,7 @@ impl Cache {
         N: AsRef<str>,
         T: AsRef<str>,
     {
-        let _visit = self.enter();
+        let _in_use = tidy::hold_off(self.root());
         let tree = self.tree(label, files);
         touch(&tree);
         let folder = tree.join(label);
@@ -49,7 +51,8 @@ impl Cache {
         Ok(folder)
     }
 
-    /// Whether a path lies in an unpacked tree. Such a path names its own content.
+    /// Whether a path lies in an unpacked tree. Such a path contains a hash of its content, so the
+    /// file never changes.
     pub fn is_unpacked(&self, path: &Path) -> bool {
         let within = path.strip_prefix(self.root()).and_then(|path| path.strip_prefix(SOURCES));
         // The first part is the tree's hash, which `..` must not climb out of.
@@ -66,13 +69,6 @@ impl Cache {
         });
         self.root().join(SOURCES).join(key.hex())
     }
-}
-
-/// The text of a source file without its byte-order mark, and whether it was in UTF-16, which no
-/// compiler reads.
-pub fn decode_source(bytes: &[u8]) -> (String, bool) {
-    let (text, encoding, _) = encoding_rs::UTF_8.decode(bytes);
-    (text.into_owned(), encoding != encoding_rs::UTF_8 || bytes.contains(&0))
 }
 
 /// `text` with each path of an unpacked source cut down to its label and name.

@@ -1,8 +1,14 @@
 //! The compile cache, which processes share.
 //!
-//! An entry is a [manifest] that names a product and the state of every path that decided it. It
-//! counts only while all of them still match, so an edited header, a new one or a damaged product
-//! means a rebuild. Each file is a [`Draft`] first, so nobody sees half of one.
+//! An entry is a [manifest], which names a compiled product and records the state of every path that
+//! the build depended on. The entry is valid only while all of those are unchanged, so an edited
+//! header, a new one or a damaged product causes a rebuild. Files are written as [`Draft`]s, so no
+//! process sees half of one.
+
+mod key;
+mod manifest;
+mod sources;
+mod tidy;
 
 use std::{
     env,
@@ -17,40 +23,15 @@ use std::{
 
 use etcetera::BaseStrategy;
 
-use crate::{
-    DeviceError, Draft, Inputs, Stopwatch, exceeded_limit, manifest,
-    tidy::{BUILDS, touch},
-};
+pub use key::Key;
+pub use manifest::Inputs;
+pub use sources::shown;
+use tidy::{BUILDS, KERNELS, touch};
 
-pub(crate) const KERNELS: &str = "kernels";
+use crate::{DeviceError, Draft, Stopwatch, exceeded_limit};
+
 /// How long to wait for another process that builds the same product. It may have been stopped.
 const MAX_LOCK_WAIT: Duration = Duration::from_secs(10);
-
-/// A hash of everything, apart from files, that decides a product.
-#[derive(Clone, Debug, Default)]
-pub struct Key(blake3::Hasher);
-
-impl Key {
-    pub(crate) const HEX_LENGTH: usize = 32;
-
-    /// The key of nothing.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Adds one part. Parts never run into each other.
-    #[must_use]
-    pub fn with(mut self, part: impl AsRef<[u8]>) -> Self {
-        let part = part.as_ref();
-        self.0.update(&part.len().to_le_bytes()).update(part);
-        self
-    }
-
-    /// The hash, fit for a file name.
-    pub fn hex(&self) -> String {
-        self.0.finalize().to_hex()[..Self::HEX_LENGTH].to_owned()
-    }
-}
 
 /// What a build made.
 #[derive(Clone, Debug)]
@@ -78,8 +59,8 @@ pub struct Built {
 #[derive(Clone, Debug)]
 pub struct Cache {
     root: PathBuf,
-    /// Locks on the sources that must last as long as this does.
-    pub(crate) pins: Vec<Arc<File>>,
+    /// Locks that keep unpacked sources from being evicted while this value lives.
+    pins: Vec<Arc<File>>,
 }
 
 impl Cache {
@@ -99,11 +80,12 @@ impl Cache {
             .and_then(|()| tempfile::tempfile_in(root))
             .and_then(|_| root.canonicalize());
         let cache = Self { root: usable.map_err(Self::unusable(root))?, pins: Vec::new() };
-        cache.tidy();
+        tidy::tidy(&cache.root);
         Ok(cache)
     }
 
-    /// The cache in the temporary folder. What is loaded from it is run, so it must be ours alone.
+    /// The cache in the temporary folder. Its content gets executed, so it is refused if another
+    /// user can write to it.
     pub fn temporary() -> Result<Self, DeviceError> {
         let user = rustix::process::geteuid().as_raw();
         let root = env::temp_dir().join(format!("komorebi-cache-{user}"));
@@ -135,7 +117,7 @@ impl Cache {
         &self.root
     }
 
-    /// Writes a file whole or not at all.
+    /// Writes a file atomically.
     pub fn publish(&self, path: &Path, bytes: &[u8]) -> Result<(), DeviceError> {
         fs::create_dir_all(path.parent().unwrap_or(&self.root))
             .and_then(|()| Draft::replace(path, 0o600, bytes))
@@ -152,10 +134,10 @@ impl Cache {
         timeout: Duration,
         build: impl FnOnce(&Path) -> Result<Product, DeviceError>,
     ) -> Result<Built, DeviceError> {
-        let visit = self.enter();
+        let in_use = tidy::hold_off(&self.root);
         let built = self.find_or_build(key, timeout, build);
-        drop(visit);
-        self.tidy();
+        drop(in_use);
+        tidy::tidy(&self.root);
         built
     }
 
@@ -170,7 +152,7 @@ impl Cache {
         if let Some(built) = load(&folder, &manifest) {
             return Ok(built);
         }
-        // The lock only saves work, so it is no error to go without.
+        // The lock only avoids duplicate work, so the build goes ahead if it cannot be had.
         let lock = fs::create_dir_all(&folder)
             .and_then(|()| File::create(manifest.with_extension("lock")))
             .map_err(Self::unusable(&folder))?;

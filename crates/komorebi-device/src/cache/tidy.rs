@@ -1,8 +1,9 @@
 //! Keeps the cache within its cap, and clears away what killed builds left.
 //!
-//! Whoever looks into the cache shares its lock, and stamps what it uses with the time. Tidying needs
-//! the lock alone, so it never meets a build, and it never waits for it: the last to leave has
-//! another try. A path that was given out stays good for [`GRACE`], or for as long as it is pinned.
+//! Every user of the cache holds a shared lock on it, and updates the time of each entry that it uses.
+//! Tidying needs that lock exclusively, so it never overlaps a build. It does not wait for the lock,
+//! because each user tries again when it is done. A path that the cache has returned stays valid for
+//! [`GRACE`], or for as long as it is pinned.
 
 use std::{
     fs::{self, DirEntry, File},
@@ -10,28 +11,31 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{Cache, Key, cache::KERNELS, sources::SOURCES};
+use super::key::Key;
 
-/// Of compiled kernels and unpacked sources together.
+pub(super) const KERNELS: &str = "kernels";
+pub(super) const SOURCES: &str = "sources";
+
+/// The size limit for compiled kernels and unpacked sources together.
 const CAP_BYTES: u64 = 1 << 30;
 /// What was used this recently stays, even over the cap.
 const GRACE: Duration = Duration::from_secs(60 * 60);
 /// Measuring a full cache takes longer than a warm load, so it is done only this often.
 const INTERVAL: Duration = Duration::from_secs(10 * 60);
-/// What a file is taken to need at least.
+/// The least disk space that a file is counted as.
 const BLOCK_BYTES: u64 = 4096;
 
 /// The folder of builds that are under way, and the start of each one's name.
-pub(crate) const BUILDS: (&str, &str) = ("building", "komorebi-");
+pub(super) const BUILDS: (&str, &str) = ("building", "komorebi-");
 const LOCK: &str = ".komorebi-lock";
 const MEASURED: &str = ".komorebi-measured";
 
-/// Says that a file or a folder has just been used.
-pub(crate) fn touch(path: &Path) {
+/// Marks a file or a folder as just used.
+pub(super) fn touch(path: &Path) {
     let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
 }
 
-/// A time in the future is no reason to keep anything.
+/// The time since a path was used. One dated in the future counts as very old.
 fn age(path: &Path) -> Duration {
     let modified = fs::symlink_metadata(path).and_then(|found| found.modified());
     modified.ok().and_then(|time| time.elapsed().ok()).unwrap_or(Duration::MAX)
@@ -50,7 +54,7 @@ fn bytes(entry: &DirEntry) -> u64 {
     }
 }
 
-/// The cache may have been pointed at a folder with other things in it.
+/// Whether the cache made this entry. `KOMOREBI_CACHE` may name a folder that holds other files too.
 fn is_ours(entry: &DirEntry) -> bool {
     let path = entry.path();
     let hash = path.file_stem().unwrap_or_default().as_encoded_bytes();
@@ -64,49 +68,47 @@ fn evict(path: &Path) -> bool {
     free && fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).is_ok()
 }
 
-impl Cache {
-    fn lock_file(&self) -> Option<File> {
-        File::options().read(true).append(true).create(true).open(self.root().join(LOCK)).ok()
-    }
+fn lock_file(root: &Path) -> Option<File> {
+    File::options().read(true).append(true).create(true).open(root.join(LOCK)).ok()
+}
 
-    /// Holds off tidying. A file system without locks is never tidied, so it needs none.
-    pub(crate) fn enter(&self) -> Option<File> {
-        self.lock_file().filter(|lock| lock.lock_shared().is_ok())
-    }
+/// Prevents tidying while the result lives. A file system without locks is never tidied.
+pub(super) fn hold_off(root: &Path) -> Option<File> {
+    lock_file(root).filter(|lock| lock.lock_shared().is_ok())
+}
 
-    /// Nothing here is an error: what cannot be removed now may be the next time.
-    pub(crate) fn tidy(&self) {
-        let builds = || {
-            let builds = entries(&self.root().join(BUILDS.0));
-            builds.filter(|build| build.file_name().to_string_lossy().starts_with(BUILDS.1))
-        };
-        let measured = self.root().join(MEASURED);
-        let due = age(&measured) >= INTERVAL;
-        if !due && builds().next().is_none() {
-            return;
-        }
-        let Some(_alone) = self.lock_file().filter(|lock| lock.try_lock().is_ok()) else { return };
-        for abandoned in builds() {
-            let _ = fs::remove_dir_all(abandoned.path());
-        }
-        if due {
-            self.shrink();
-            let _ = File::create(&measured);
-        }
+/// Removes abandoned builds and old entries. Failures are ignored, since the next call tries again.
+pub(super) fn tidy(root: &Path) {
+    let builds = || {
+        let builds = entries(&root.join(BUILDS.0));
+        builds.filter(|build| build.file_name().to_string_lossy().starts_with(BUILDS.1))
+    };
+    let measured = root.join(MEASURED);
+    let due = age(&measured) >= INTERVAL;
+    if !due && builds().next().is_none() {
+        return;
     }
+    let Some(_alone) = lock_file(root).filter(|lock| lock.try_lock().is_ok()) else { return };
+    for abandoned in builds() {
+        let _ = fs::remove_dir_all(abandoned.path());
+    }
+    if due {
+        shrink(root);
+        let _ = File::create(&measured);
+    }
+}
 
-    /// Evicts what has gone unused for longest, until the rest fits.
-    fn shrink(&self) {
-        let all = [KERNELS, SOURCES].into_iter().flat_map(|name| entries(&self.root().join(name)));
-        let mut all: Vec<(Duration, u64, PathBuf)> = (all.filter(is_ours))
-            .map(|entry| (age(&entry.path()), bytes(&entry), entry.path()))
-            .collect();
-        all.sort_unstable();
-        let mut total: u64 = all.iter().map(|(_, bytes, _)| bytes).sum();
-        for (_, bytes, path) in all.iter().rev().take_while(|(age, ..)| *age >= GRACE) {
-            if total > CAP_BYTES && evict(path) {
-                total -= bytes;
-            }
+/// Evicts what has gone unused for longest, until the rest fits.
+fn shrink(root: &Path) {
+    let all = [KERNELS, SOURCES].into_iter().flat_map(|name| entries(&root.join(name)));
+    let mut all: Vec<(Duration, u64, PathBuf)> = (all.filter(is_ours))
+        .map(|entry| (age(&entry.path()), bytes(&entry), entry.path()))
+        .collect();
+    all.sort_unstable();
+    let mut total: u64 = all.iter().map(|(_, bytes, _)| bytes).sum();
+    for (_, bytes, path) in all.iter().rev().take_while(|(age, ..)| *age >= GRACE) {
+        if total > CAP_BYTES && evict(path) {
+            total -= bytes;
         }
     }
 }
@@ -114,6 +116,7 @@ impl Cache {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Cache;
 
     fn used_ago(path: &Path, hours: u32) {
         File::open(path).unwrap().set_modified(SystemTime::now() - GRACE * hours).unwrap();
@@ -134,7 +137,7 @@ mod tests {
 
     fn tidy_now(cache: &Cache) {
         let _ = fs::remove_file(cache.root().join(MEASURED));
-        cache.tidy();
+        tidy(cache.root());
     }
 
     #[test]
@@ -165,7 +168,7 @@ mod tests {
         let loose = cache.unpack("label", &[("a.h", "loose")]).unwrap();
         entries(&cache.root().join(SOURCES)).for_each(|tree| used_ago(&tree.path(), 9));
 
-        let visitor = cache.enter();
+        let visitor = hold_off(cache.root());
         tidy_now(&cache);
         assert!(loose.exists());
         drop(visitor);

@@ -7,9 +7,12 @@ use std::{
     collections::BTreeSet,
     ffi::OsStr,
     fs,
+    ops::Range,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
+
+use super::lexer::Lexer;
 
 /// The operand of one `#include` or `__has_include`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,33 +45,62 @@ pub struct Scan {
     pub assembles_files: bool,
 }
 
+/// Where a text has an `#include`, a `__has_include` or one of their variants.
+#[derive(Clone, Debug)]
+pub struct Mention {
+    /// The keyword, without a `#`.
+    pub keyword: Range<usize>,
+    /// `"name"`, `<name>` or the name of a macro.
+    pub operand: Range<usize>,
+}
+
 /// Scans source text.
 pub fn scan(text: &[u8]) -> Scan {
-    let text = joined_lines(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text));
-    let (mut lexer, mut found) = (Lexer { text: &text, at: 0 }, Scan::default());
+    scan_lines(&joined_lines(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text))).0
+}
+
+/// Locates the includes of a [normalized](super::normalize) text, for a caller that rewrites them.
+pub fn mentions(text: &str) -> Vec<Mention> {
+    scan_lines(text.as_bytes()).1
+}
+
+fn scan_lines(text: &[u8]) -> (Scan, Vec<Mention>) {
+    let (mut lexer, mut found, mut mentions) = (Lexer::new(text), Scan::default(), Vec::new());
     // The first two tokens of the line, and the latest two.
     let (mut line, mut latest): (Vec<&[u8]>, [&[u8]; 2]) = (Vec::new(), [b""; 2]);
-    while let Some(token) = lexer.token() {
+    while let Some(place) = lexer.token() {
+        let token = &text[place.start..place.end];
+        let mut add = |operand: Option<Range<usize>>, in_macro: bool| {
+            match operand.clone().map(|operand| &text[operand]) {
+                // In a macro, a quoted name is looked for beside whichever file expands it.
+                Some([b'"', ..]) if in_macro => found.computed = true,
+                Some([open @ (b'"' | b'<'), name @ .., _]) => found.includes.push(Include {
+                    name: OsStr::from_bytes(name).into(),
+                    quoted: *open == b'"',
+                    tested: token.starts_with(b"__has"),
+                }),
+                _ => found.computed = true,
+            }
+            mentions.extend(operand.map(|operand| Mention { keyword: place.clone(), operand }));
+        };
         match (&line[..], token) {
             (_, b"\n") => {
                 line.clear();
                 continue;
             }
             ([b"#" | b"%:"], b"include" | b"include_next" | b"import") => {
-                found.add(lexer.header_name(false));
+                add(lexer.header_name(), false);
             }
             // `#embed` has a search path of its own.
             ([b"#" | b"%:"], b"embed") | (_, b"__has_embed") => found.computed = true,
-            (_, b"__has_include" | b"__has_include_next") => {
-                let asks_for_support =
-                    matches!(latest, [_, b"defined" | b"ifdef" | b"ifndef"] | [b"defined", b"("]);
-                if !asks_for_support {
-                    let opens = lexer.clone().token() == Some(b"(") && lexer.token().is_some();
-                    let name = lexer.header_name(true).filter(|_| opens);
-                    // In a macro, a quoted name is looked for beside whichever file expands it.
-                    let in_macro = matches!(line[..], [_, b"define"]);
-                    found.add(name.filter(|name| !(name.quoted && in_macro)));
-                }
+            (_, b"__has_include" | b"__has_include_next")
+                if !matches!(
+                    latest,
+                    [_, b"defined" | b"ifdef" | b"ifndef"] | [b"defined", b"("]
+                ) =>
+            {
+                let operand = lexer.skip(b'(').then(|| lexer.header_name()).flatten();
+                add(operand, matches!(line[..], [_, b"define"]));
             }
             (_, [.., b'"']) => {
                 let text = String::from_utf8_lossy(token);
@@ -81,14 +113,7 @@ pub fn scan(text: &[u8]) -> Scan {
         }
         latest = [latest[1], token];
     }
-    found
-}
-
-impl Scan {
-    fn add(&mut self, include: Option<Include>) {
-        self.computed |= include.is_none();
-        self.includes.extend(include);
-    }
+    (found, mentions)
 }
 
 /// The files that a compile may use, found by following every include.
@@ -107,7 +132,8 @@ pub fn reachable(sources: &[PathBuf], folders: &[PathBuf]) -> Reachable {
     let mut found = Reachable { places: sources.iter().cloned().collect(), ..Reachable::default() };
     let (mut unread, mut seen) = (sources.to_vec(), BTreeSet::new());
     while let Some(file) = unread.pop() {
-        // Through `..` one file has endless paths. A link's includes start beside the link.
+        // `..` gives one file endlessly many paths, so the folder is made canonical. The file
+        // itself is not, since the includes of a symbolic link are looked for beside the link.
         let real = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
         if !file.is_file() || !seen.insert(real()) {
             continue;
@@ -140,95 +166,6 @@ fn joined_lines(text: &[u8]) -> Vec<u8> {
     }
     joined.extend_from_slice(&text[start..]);
     joined
-}
-
-#[derive(Clone)]
-struct Lexer<'a> {
-    text: &'a [u8],
-    at: usize,
-}
-
-impl<'a> Lexer<'a> {
-    /// Moves past the next `end`, or to the end of the text.
-    fn pass(&mut self, end: &[u8]) {
-        while self.at < self.text.len()
-            && !(self.text[self.at] == end[0] && self.text[self.at..].starts_with(end))
-        {
-            self.at += 1;
-        }
-        self.at = self.text.len().min(self.at + end.len());
-    }
-
-    /// Moves past spaces and comments, but not past the end of a line.
-    fn skip_blanks(&mut self) {
-        while self.at < self.text.len() {
-            match self.text[self.at] {
-                b' ' | b'\t' | 0 | 0x0B | 0x0C => self.at += 1,
-                b'/' if self.text[self.at..].starts_with(b"/*") => {
-                    self.at += 2;
-                    self.pass(b"*/");
-                }
-                b'/' if self.text[self.at..].starts_with(b"//") => {
-                    self.pass(b"\n");
-                    self.at -= usize::from(self.text[self.at - 1] == b'\n');
-                }
-                _ => break,
-            }
-        }
-    }
-
-    /// The next word, number, literal, end of a line or punctuation mark.
-    fn token(&mut self) -> Option<&'a [u8]> {
-        self.skip_blanks();
-        let (text, start) = (self.text, self.at);
-        let first = *text.get(start)?;
-        self.at += 1;
-        match first {
-            b'"' | b'\'' => {
-                while self.at < text.len() && text[self.at] != b'\n' {
-                    let byte = text[self.at];
-                    self.at = text.len().min(self.at + if byte == b'\\' { 2 } else { 1 });
-                    if byte == first {
-                        break;
-                    }
-                }
-            }
-            b'%' if text.get(self.at) == Some(&b':') => self.at += 1,
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | 0x80.. => {
-                while self.at < text.len() {
-                    match text[self.at] {
-                        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | 0x80.. => {}
-                        b'\'' | b'.' if first.is_ascii_digit() => {}
-                        _ => break,
-                    }
-                    self.at += 1;
-                }
-                if matches!(&text[start..self.at], b"R" | b"LR" | b"uR" | b"UR" | b"u8R")
-                    && let [b'"', rest @ ..] = &text[self.at..]
-                    && let Some(length) = rest.iter().take(17).position(|&byte| byte == b'(')
-                {
-                    self.at += length + 2;
-                    self.pass(&[b")", &rest[..length], b"\""].concat());
-                }
-            }
-            _ => {}
-        }
-        Some(&text[start..self.at])
-    }
-
-    /// Takes `"name"` or `<name>`, in which nothing is an escape or a comment.
-    fn header_name(&mut self, tested: bool) -> Option<Include> {
-        self.skip_blanks();
-        let (close, rest) = match &self.text[self.at..] {
-            [b'"', rest @ ..] => (b'"', rest),
-            [b'<', rest @ ..] => (b'>', rest),
-            _ => return None,
-        };
-        let length = rest.iter().take_while(|&&byte| byte != b'\n').position(|&b| b == close)?;
-        self.at += length + 2;
-        let name = OsStr::from_bytes(&rest[..length]).into();
-        Some(Include { name, quoted: close == b'"', tested })
-    }
 }
 
 #[cfg(test)]
@@ -299,6 +236,16 @@ mod tests {
         assert!(find().incomplete);
     }
 
+    #[test]
+    fn mentions_locate_every_operand_outside_comments_and_literals() {
+        let text = "#include\"a\"\n /* c\n */ # /* c */ include \\\n <b//c>\n#include_next M // x\n\
+            #error don't\n#if 1'0 && __has_include ( \"d\\\" ) || __has_include_next(<e>)\n\
+            // \\\n#include <x>\n/*\n#include <x>\n*/\nauto s = R\"x()\"\n#include <x>\n)x\";\n\
+            \"\\\" __has_include(<x>)\"; '\"';\nx # include <x>\n#ifdef __has_include\n#include <f>";
+        let operands: Vec<_> = mentions(text).into_iter().map(|it| &text[it.operand]).collect();
+        assert_eq!(operands, ["\"a\"", "<b//c>", "M", "\"d\\\"", "<e>", "<f>"]);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), ..Default::default() })]
 
@@ -308,6 +255,9 @@ mod tests {
         ) {
             let found = scan(format!("#include <first>\n{text}").as_bytes());
             prop_assert_eq!(&found.includes[0].name, Path::new("first"));
+            let ranges = mentions(&text).into_iter().flat_map(|it| [it.keyword, it.operand]);
+            let ends: Vec<_> = ranges.flat_map(|range| [range.start, range.end]).collect();
+            prop_assert!(ends.is_sorted() && ends.iter().all(|&end| text.is_char_boundary(end)));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     expression,
-    tokens::{self, Token},
+    lexer::{Lexer, normalize},
 };
 
 /// What every kernel has defined, on every target.
@@ -16,11 +16,39 @@ const MAX_FILES: usize = 64;
 const MAX_NESTING: usize = 32;
 const MAX_EXPANDED_TOKENS: usize = 1 << 18;
 
+/// A name, a number, a literal or an operator.
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub text: String,
+    /// Its line in the handlers' header. `None` for a token of a file that the header includes.
+    pub line: Option<usize>,
+}
+
+/// The tokens of each line, with continued lines joined.
+fn lines(text: &str) -> Vec<Vec<Token>> {
+    let text = normalize(text);
+    let (mut lexer, mut lines, mut tokens) = (Lexer::new(text.as_bytes()), Vec::new(), Vec::new());
+    let (mut line, mut counted) = (1, 0);
+    while let Some(place) = lexer.token() {
+        line += text[counted..place.start].matches('\n').count();
+        counted = place.start;
+        // `#define F(x)` and `#define F (x)` differ only by the space, so the name keeps the `(`.
+        let defines = matches!(&tokens[..], [_, Token { text, .. }] if text == "define");
+        let end = place.end + usize::from(defines && text[place.end..].starts_with('('));
+        match &text[place.start..end] {
+            "\n" => lines.extend((!tokens.is_empty()).then(|| std::mem::take(&mut tokens))),
+            token => tokens.push(Token { text: token.into(), line: Some(line) }),
+        }
+    }
+    lines.push(tokens);
+    lines
+}
+
 /// One `#if` that has not ended.
 struct Condition {
-    /// The present branch counts.
+    /// The current branch is the one that is compiled.
     active: bool,
-    /// No later branch can.
+    /// No later branch can be compiled.
     decided: bool,
 }
 
@@ -39,11 +67,11 @@ pub fn run<'a>(
     defines: impl IntoIterator<Item = (&'a str, &'a str)>,
     read: &dyn Fn(&str) -> Option<String>,
 ) -> Vec<Token> {
-    let define = |(name, value): (&str, &str)| (name.into(), Some(tokens::lines(value).concat()));
+    let define = |(name, value): (&str, &str)| (name.into(), Some(lines(value).concat()));
     let macros = PREDEFINED.into_iter().chain(defines).map(define).collect();
     let (included, output) = (HashSet::new(), Vec::new());
     let mut preprocessor = Preprocessor { macros, read, included, expanded_tokens: 0, output };
-    preprocessor.file(tokens::lines(text));
+    preprocessor.file(lines(text));
     preprocessor.output
 }
 
@@ -89,9 +117,9 @@ impl Preprocessor<'_> {
                 let name = String::from_iter(operand.iter().map(|token| &*token.text));
                 let name = name.trim_matches(['"', '<', '>']);
                 if self.included.len() < MAX_FILES && self.included.insert(name.into()) {
-                    let mut lines = tokens::lines(&(self.read)(name).unwrap_or_default());
-                    lines.iter_mut().flatten().for_each(|token| token.line = None);
-                    self.file(lines);
+                    let mut file = lines(&(self.read)(name).unwrap_or_default());
+                    file.iter_mut().flatten().for_each(|token| token.line = None);
+                    self.file(file);
                 }
             }
             _ => {}

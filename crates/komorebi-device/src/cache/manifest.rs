@@ -15,7 +15,7 @@ use std::{
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::Key;
+use super::key::Key;
 
 /// The state of a path that leads to nothing, and of one that leads to a folder. The state of a file
 /// is the hash of its content.
@@ -24,21 +24,23 @@ const FOLDER: &str = "folder";
 /// Some file systems keep times in steps of 2 s, so a newer file could change and keep its stamp.
 const SETTLED: Duration = Duration::from_secs(3);
 
-/// The paths that decide a product.
+/// The paths that a build depends on.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     /// Files that the build read, and folders in which it tested for files.
     pub used: BTreeSet<PathBuf>,
-    /// Paths at which it may have looked. A file that appears at one, or goes, means a rebuild.
+    /// Paths at which it may have looked. If a file appears or disappears at one of them, the
+    /// product is rebuilt.
     pub places: BTreeSet<PathBuf>,
 }
 
 /// When a file last changed in any way. Unlike the time of modification, no tool can set it back.
-pub(crate) fn changed(found: &Metadata) -> SystemTime {
+pub(super) fn changed(found: &Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32)
 }
 
-/// Differs whenever the content may, so that system headers need not be read at each load.
+/// Metadata that changes whenever the content does. Comparing it saves reading the system's headers
+/// at each load.
 fn stamp(found: &Metadata) -> String {
     let (modified, changed) = ((found.mtime(), found.mtime_nsec()), changed(found));
     format!("{} {} {} {modified:?} {changed:?}", found.dev(), found.ino(), found.len())
@@ -69,8 +71,8 @@ fn state(opened: Option<(File, Metadata)>) -> Option<String> {
     }
 }
 
-/// The shortest start of a path that does not exist, or else the path. While that stays absent, so
-/// do all the paths under it.
+/// The outermost ancestor of a path that does not exist, or else the path itself. Watching that one
+/// covers every path under it.
 fn outermost_absent(path: &Path) -> &Path {
     let absent =
         |path: &&Path| !path.as_os_str().is_empty() && matches!(path.try_exists(), Ok(false));
@@ -79,7 +81,7 @@ fn outermost_absent(path: &Path) -> &Path {
 
 /// The manifest of a build that began at `started`. There is none if an input has changed since,
 /// because it may be newer than what the compiler read.
-pub(crate) fn write(
+pub(super) fn write(
     product: &str,
     log: &str,
     inputs: &Inputs,
@@ -109,8 +111,8 @@ pub(crate) fn write(
     Some([Key::new().with(&text).hex().as_bytes(), &text].concat())
 }
 
-/// The product's name and the log, if the manifest is whole and every input is as it was.
-pub(crate) fn check(manifest: &[u8]) -> Option<(&OsStr, String)> {
+/// The product's name and the log, if the manifest is intact and no input has changed.
+pub(super) fn check(manifest: &[u8]) -> Option<(&OsStr, String)> {
     let (checksum, text) = manifest.split_at_checked(Key::HEX_LENGTH)?;
     (Key::new().with(text).hex().as_bytes() == checksum).then_some(())?;
     let mut rest = text;

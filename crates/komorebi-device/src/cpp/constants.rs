@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use super::{
     expression::{self, MAX_TOKENS},
-    tokens::{Token, is_name},
+    lexer::is_name,
+    preprocess::Token,
 };
 
-/// Deeper scopes are passed over, which keeps the cost of a name small.
+/// Deeper scopes are skipped, which bounds the cost of looking up a name.
 const MAX_DEPTH: usize = 16;
 
-/// Something that holds a constant.
+/// A C++ scope that contains a constant.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// A namespace, whose name is empty if it has none.

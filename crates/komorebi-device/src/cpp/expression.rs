@@ -1,6 +1,6 @@
 //! Evaluates C++'s integer expressions, for constants and for `#if`.
 
-use super::tokens::is_name;
+use super::lexer::is_name;
 
 /// The binary operators, from the loosest to the tightest.
 const LEVELS: [&[&str]; 10] = [
@@ -15,7 +15,7 @@ const LEVELS: [&[&str]; 10] = [
     &["+", "-"],
     &["*", "/", "%"],
 ];
-/// No real value is longer, and the limit bounds the recursion.
+/// Longer expressions are not evaluated, which bounds the recursion.
 pub const MAX_TOKENS: usize = 128;
 
 /// The value, if the tokens are one expression. `constant` looks up a name, which may have `::`.

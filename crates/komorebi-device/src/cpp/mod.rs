@@ -1,0 +1,10 @@
+//! Reading C++ without a compiler: which files it includes, and which handlers it declares.
+
+mod constants;
+mod expression;
+pub mod handlers;
+pub mod includes;
+mod lexer;
+mod preprocess;
+
+pub use lexer::{decode_source, normalize};
