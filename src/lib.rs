@@ -25,12 +25,13 @@
 //! # Ok::<(), komorebi::Error>(())
 //! ```
 //!
-//! A [`Session`] is one machine, and holds [`Tensor`]s. A [`Program`] describes kernels and
+//! A [`Session`] is one chip, and holds [`Tensor`]s. A [`Program`] describes kernels and
 //! [`Buffer`]s. Loading it gives a [`Run`], which takes [`Command`]s and answers with [`Event`]s.
 //! The [`ops`] are programs written on this same API. [`engines`] has streams and graphs,
-//! [`compare`] and [`trace`] say where the time goes, and [`testing`] checks results.
+//! [`compare`] and [`trace`] show where the time goes, and [`testing`] checks results.
 //!
-//! All that these pages show is kept from release to release; `docs/stability.md` has the details.
+//! Everything that these pages show stays compatible from release to release; `docs/stability.md`
+//! has the details.
 
 #![forbid(unsafe_code)]
 
@@ -47,35 +48,33 @@ pub mod testing;
 pub mod trace;
 mod values;
 
-use base::{abi, console, error, limit, text as wording, version};
-use chip::{self as machine, unfinished};
-use run::launch;
-use session::debugging;
-use values::{args, command, event, tensor, timings};
-
-pub use args::{Arg, IntoArgs};
-pub use command::{Command, Handler};
-pub use debugging::Arithmetic;
-pub use error::{Error, Result};
-pub use event::{Elapsed, Event, Handle};
+pub use base::{
+    error::{Error, Result},
+    time::Elapsed,
+};
 pub use half;
 pub use komorebi_device::{Capability, Grid, Kernel, Label, Optimization, Report, Site};
 pub use komorebi_tile::{Fidelity, Format, Panels, ParseError};
-pub use limit::Limit;
 pub use ndarray;
 pub use program::{
     Broadcast, Buffer, BufferPair, Dynamic, Kernels, Pattern, Program, ProgramBuilder, Thread,
     ThreadResult,
 };
 pub use run::{Load, Run};
-pub use session::{Session, SessionBuilder};
+pub use session::{Arithmetic, Session, SessionBuilder};
 pub use target::Target;
-pub use tensor::{Element, Layout, Tensor, pack};
-pub use timings::{Statistics, Timings};
+pub use trace::limit::Limit;
+pub use values::{
+    args::{Arg, IntoArgs},
+    command::{Command, Handler},
+    event::{Event, Handle},
+    tensor::{Element, Layout, Tensor, pack},
+    timings::{Statistics, Timings},
+};
 
 #[doc(hidden)]
-pub use komorebi_macros as __macros;
+pub use chip::kernel_headers as __kernel_headers;
 #[doc(hidden)]
-pub use program::kernel_headers as __kernel_headers;
+pub use komorebi_macros as __macros;
 #[doc(hidden)]
 pub use run::Checked;

@@ -1,11 +1,9 @@
-//! The targets, and opening one.
+//! The targets, and opening one. No other part of the SDK tests which target it has.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
 
-use komorebi_device::{Device, DeviceError};
-use komorebi_emulator::{Emulator, Options};
-
-use crate::Error;
+use komorebi_device::{Device, DeviceError, Grid};
+use komorebi_emulator::Emulator;
 
 /// What runs the kernels.
 ///
@@ -41,7 +39,7 @@ impl Target {
         }
     }
 
-    /// The vendor's software that this build drives the target through: its version and its folder.
+    /// The version and folder of the vendor's software that this build uses for the target.
     #[doc(hidden)]
     pub fn installation(self) -> Option<(&'static str, &'static str)> {
         #[cfg(feature = "metal")]
@@ -51,48 +49,81 @@ impl Target {
         None
     }
 
-    /// Other targets take only the grid from the options.
-    pub(crate) fn open(self, options: &Options) -> Result<Box<dyn Device>, DeviceError> {
-        match self {
-            Self::Emulator => Ok(Box::new(Emulator::open(options)?)),
+    pub(crate) fn open(self, settings: &Settings) -> Result<Box<dyn Device>, DeviceError> {
+        if let Some(what) = settings.needs_emulator().filter(|_| self != Self::Emulator) {
+            let what = format!("{what}, which is the emulator's; leave it out");
+            return Err(DeviceError::Unsupported { what });
+        }
+        let grid = settings.grid;
+        let device: Box<dyn Device> = match self {
+            Self::Emulator => Box::new(Emulator::open(&komorebi_emulator::Options {
+                grid,
+                ..settings.emulator.clone()
+            })?),
             #[cfg(feature = "metal")]
             Self::Metal => {
-                let options = komorebi_metal::Options { grid: options.grid, ..Default::default() };
-                Ok(Box::new(komorebi_metal::Metal::open(&options)?))
+                Box::new(komorebi_metal::Metal::open(&komorebi_metal::Options { chip: 0, grid })?)
             }
             #[cfg(feature = "cuda")]
-            Self::Cuda => Ok(Box::new(komorebi_cuda::Cuda::open(options.grid)?)),
+            Self::Cuda if settings.only_to_compile => Box::new(komorebi_cuda::Offline::open(grid)?),
+            #[cfg(feature = "cuda")]
+            Self::Cuda => {
+                Box::new(komorebi_cuda::Cuda::open(&komorebi_cuda::Options { chip: 0, grid })?)
+            }
             #[cfg(not(all(feature = "metal", feature = "cuda")))]
-            _ => Err(DeviceError::Unavailable {
-                reason: format!("this build lacks it; build with `--features {self}`"),
-            }),
-        }
-    }
-
-    /// The same, with no hardware where the target can compile without it.
-    pub(crate) fn open_to_compile(self, options: &Options) -> Result<Box<dyn Device>, DeviceError> {
+            _ => {
+                let reason = format!("this build lacks it; build with `--features {self}`");
+                return Err(DeviceError::Unavailable { reason });
+            }
+        };
+        #[cfg(feature = "metal")]
+        let device = recorded(device, "KOMOREBI_RECORD_KERNELS", komorebi_metal::record::save);
         #[cfg(feature = "cuda")]
-        if self == Self::Cuda {
-            return Ok(Box::new(komorebi_cuda::Offline::open(options.grid)?));
-        }
-        self.open(options)
+        let device = recorded(device, "KOMOREBI_RECORD_PTX", komorebi_cuda::record);
+        Ok(device)
+    }
+}
+
+/// If the variable names a folder, wraps a device so that `save` gets each launch's programs.
+#[cfg(any(feature = "metal", feature = "cuda"))]
+fn recorded(
+    inner: Box<dyn Device>,
+    variable: &str,
+    save: fn(&std::path::Path, &[komorebi_device::ProgramSpec]) -> Result<(), DeviceError>,
+) -> Box<dyn Device> {
+    let Some(folder) = std::env::var_os(variable) else { return inner };
+    let launched = move |programs: &[_]| save(folder.as_ref(), programs);
+    Box::new(komorebi_device::Spy { inner, launched })
+}
+
+/// The settings of a session from which each target's own options are made.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub grid: Option<Grid>,
+    pub emulator: komorebi_emulator::Options,
+    pub traced: bool,
+    /// Nothing will run, so a target that can compile without hardware does.
+    pub only_to_compile: bool,
+}
+
+impl Settings {
+    /// The first setting that only the emulator can honour. It completes "cannot run ...".
+    fn needs_emulator(&self) -> Option<&'static str> {
+        let Self { emulator, .. } = self;
+        let asked = [
+            (emulator.exact, "with exact arithmetic (KOMOREBI_ARITHMETIC)"),
+            (emulator.seed.is_some(), "with a schedule seed (KOMOREBI_SEED)"),
+            (emulator.gdb.is_some(), "under gdb (KOMOREBI_GDB)"),
+            (emulator.poison_dram, "with poison (KOMOREBI_POISON)"),
+            (!emulator.allowed.is_empty(), "with a check switched off (KOMOREBI_ALLOW)"),
+            (self.traced, "with a trace (KOMOREBI_TRACE)"),
+        ];
+        asked.into_iter().find_map(|(on, what)| on.then_some(what))
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
-    }
-}
-
-impl FromStr for Target {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|target| target.name().eq_ignore_ascii_case(name));
-        found.copied().ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|target| target.name()).collect();
-            Error::setting("the target", name, format!("the targets are {}", names.join(", ")))
-        })
     }
 }

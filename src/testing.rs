@@ -15,11 +15,7 @@ use std::{collections::BTreeMap, fmt};
 use komorebi_tile::TILE;
 use ndarray::{AsArray, Dimension};
 
-use crate::{
-    Format,
-    compare::{pieces::index_of, scale::typical_size},
-    wording::count,
-};
+use crate::{Format, base::text::count, compare::scale::typical_size, values::tensor::index_of};
 
 /// How far a value may lie from the expected one.
 ///

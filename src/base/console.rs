@@ -6,9 +6,9 @@
 
 use std::fmt;
 
-struct Line<T>(T);
+struct IgnoreErrors<T>(T);
 
-impl<T: fmt::Display> fmt::Display for Line<T> {
+impl<T: fmt::Display> fmt::Display for IgnoreErrors<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // One write, so that the lines of several processes do not mix.
         let _ = f.write_str(&format!("{}\n", self.0));
@@ -18,10 +18,10 @@ impl<T: fmt::Display> fmt::Display for Line<T> {
 
 /// Writes a line to standard output, unless that is closed or full.
 pub(crate) fn print_line(text: impl fmt::Display) {
-    print!("{}", Line(text));
+    print!("{}", IgnoreErrors(text));
 }
 
 /// Writes a line to standard error, unless that is closed or full.
 pub(crate) fn eprint_line(text: impl fmt::Display) {
-    eprint!("{}", Line(text));
+    eprint!("{}", IgnoreErrors(text));
 }

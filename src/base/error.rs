@@ -4,16 +4,16 @@ use std::{fmt, io, ops::Range, path::PathBuf, sync::Arc};
 
 use komorebi_device::{DeviceError, exceeded_limit};
 
-use crate::{Kernel, ParseError, Report, Target, wording};
+use super::text;
+use crate::{Kernel, ParseError, Report, Target};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. The message names the cause and a way out, and `Debug` prints it too, so that
+/// Why a call failed. The message names the cause and a fix, and `Debug` prints it too, so that
 /// an error returned from `main` can be read.
 ///
-/// The five variants that hold a [`Report`] are about kernels. After a [`Timeout`](Self::Timeout)
-/// the run goes on. After the other four it has ended; its tensors remain, and the session can load
+/// The five variants that hold a [`Report`] are about kernels. After a [`Timeout`](Self::Timeout) the run continues. After the other four it has ended; its tensors remain, and the session can load
 /// again.
 ///
 /// ```
@@ -91,7 +91,7 @@ pub enum Error {
     #[non_exhaustive]
     ForeignTensor { what: String },
 
-    /// A program's description is wrong in itself, or does not fit the others of its load.
+    /// A program's description is wrong in itself, or conflicts with another program of the same load.
     #[error("program `{program}`: {problem}")]
     #[non_exhaustive]
     Program { program: String, problem: String },
@@ -101,7 +101,7 @@ pub enum Error {
         "the buffers of `{program}` need {needed} bytes of L1, and {free} are free; {}",
         match .pages_that_fit {
             0 => format!("shrink buffer {index}, the largest, and others too"),
-            pages => format!("give buffer {index} at most {}, or shrink another", wording::count(*pages, "page")),
+            pages => format!("give buffer {index} at most {}, or shrink another", text::count(*pages, "page")),
         }
     )]
     #[non_exhaustive]
@@ -143,7 +143,7 @@ pub enum Error {
     #[non_exhaustive]
     Command { handler: String, problem: String },
 
-    /// A thread's description is wrong, or it returned having done something wrong.
+    /// A thread's description is wrong, or the thread returned late or misused `kmx.h`.
     #[error("{thread}: {problem}")]
     #[non_exhaustive]
     Thread { thread: String, problem: String },
@@ -158,18 +158,18 @@ pub enum Error {
     #[non_exhaustive]
     Script { what: String, problem: String },
 
-    /// A stream or a graph ended early. Its commands have ended, and the run goes on.
+    /// A stream or a graph ended early. Its commands have ended, and the run continues.
     #[error("{what} failed{place}: {reason}")]
     #[non_exhaustive]
-    ScriptFailed { what: String, place: String, reason: crate::engines::Reason },
+    ScriptFailed { what: String, place: String, reason: Reason },
 
     /// A handle is of another run or of the wrong kind, or its event is no longer kept.
     #[error("{problem}")]
     #[non_exhaustive]
     UnknownHandle { problem: String },
 
-    /// An output of a comparison is not what its reference says.
-    #[error("on {}, {problem}", wording::count(*.cores, "core"))]
+    /// An output of a comparison differs from its reference.
+    #[error("on {}, {problem}", text::count(*.cores, "core"))]
     #[non_exhaustive]
     Mismatch { cores: usize, problem: String },
 
@@ -177,7 +177,7 @@ pub enum Error {
     #[error("the run has been stopped; load the program again")]
     Stopped,
 
-    /// A tensor is read, or given to new work, that the work of a dropped [`Run`](crate::Run) may have left half written.
+    /// A tensor was read or passed to new work, but a dropped [`Run`](crate::Run) may have left it half written.
     #[error(
         "the tensor may be unfinished, since a run was dropped before the work that uses it had \
          ended; wait for that work or call `Run::stop` first. To use the tensor again, `write` all \
@@ -192,11 +192,11 @@ pub enum Error {
     )]
     InPrintCallback,
 
-    /// The host's wait ran out. The command goes on, and can be waited for again.
+    /// The host's wait timed out. The command continues, and can be waited for again.
     #[error("{0}")]
     Timeout(Box<Report>),
 
-    /// A command passed the run's deadline, or a launch its timeout.
+    /// A command exceeded the run's deadline, or a launch exceeded its timeout.
     #[error("{0}")]
     Deadline(Box<Report>),
 
@@ -204,7 +204,7 @@ pub enum Error {
     #[error("{0}")]
     Deadlock(Box<Report>),
 
-    /// One of the runtime's waits gave up.
+    /// A kernel gave up in one of the runtime's calls: its wait limit passed, or the call was invalid.
     #[error("{0}")]
     GaveUp(Box<Report>),
 
@@ -216,6 +216,48 @@ pub enum Error {
     #[error("{reason}")]
     #[non_exhaustive]
     DeviceLost { reason: String },
+}
+
+/// Why a stream or a graph failed.
+///
+/// ```
+/// use std::time::Duration;
+/// use komorebi::{Error, engines::{Reason, Stream}};
+///
+/// let mut stream = Stream::new("for_ever");
+/// let top = stream.label();
+/// stream.jmp(top);
+/// stream.step_limit(100);
+///
+/// # let kernels = komorebi::include_kernels!("examples/handlers/kernels");
+/// # let program = komorebi::Program::builder("handlers").kernels(kernels).cores(0..4).build()?;
+/// # let run = komorebi::Session::open()?.load(&program)?;
+/// let ended = run.feed(&stream, (), Duration::from_secs(10));
+/// assert!(matches!(ended, Err(Error::ScriptFailed { reason: Reason::StepLimit, .. })));
+/// # Ok::<(), komorebi::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what it is")]
+pub enum Reason {
+    #[error("it reached its step limit; look for a loop that never ends, or raise `step_limit`")]
+    StepLimit,
+    #[error("it takes a remainder by zero; test the divisor first")]
+    RemainderByZero,
+    #[error("it passed its deadline; give it less to do, or a longer `deadline`")]
+    Deadline,
+    #[error(
+        "its registers give a command no cores, or cores outside its program; look at what sets the \
+         first and the count"
+    )]
+    BadGroup,
+    #[error("it still asks for another round after its last; let `repeat_while` have more")]
+    RoundLimit,
+    /// The dispatcher's own code for what is wrong with the upload.
+    #[error(
+        "its upload is damaged (code {0}); look for a kernel that writes to the dispatcher's core"
+    )]
+    Damaged(u32),
 }
 
 impl Error {
@@ -291,17 +333,22 @@ impl Error {
         }
     }
 
-    /// An [`Error::Shape`], for an op of your own to refuse its operands with.
+    /// An [`Error::Shape`], with which an op of your own can refuse its operands.
     pub fn shape(problem: impl Into<String>) -> Self {
         Self::Shape { problem: problem.into() }
     }
 
-    /// An [`Error::Setting`], for an op of your own to refuse a setting with.
+    /// An [`Error::Setting`], with which an op of your own can refuse a setting.
     pub fn setting(name: &str, value: impl ToString, problem: impl ToString) -> Self {
         Self::Setting { name: name.into(), value: value.to_string(), problem: problem.to_string() }
     }
 
-    pub(crate) fn of_device(error: DeviceError, target: Target) -> Self {
+    pub(crate) fn program(name: &str, problem: impl Into<String>) -> Self {
+        Self::Program { program: name.into(), problem: problem.into() }
+    }
+
+    /// Converts a device's error into the SDK's.
+    pub(crate) fn from_device(error: DeviceError, target: Target) -> Self {
         match error {
             DeviceError::Unavailable { reason } => Self::Unavailable { target, reason },
             DeviceError::Unsupported { what } => Self::Unsupported { target, what },

@@ -3,6 +3,6 @@
 pub(crate) mod abi;
 pub(crate) mod console;
 pub(crate) mod error;
-pub(crate) mod limit;
 pub(crate) mod text;
+pub(crate) mod time;
 pub(crate) mod version;

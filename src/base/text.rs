@@ -1,4 +1,4 @@
-//! Small helpers for messages.
+//! Formatting numbers, names and tables for messages.
 
 use std::fmt::Write;
 
@@ -19,13 +19,13 @@ pub(crate) fn time(microseconds: f64) -> String {
     }
 }
 
-/// A user's text, short enough for a line, with no character that a terminal or XML would mind.
+/// A user's text, cut to fit a line, with the characters that upset a terminal or XML escaped.
 pub(crate) fn plain(text: &str) -> String {
-    const MOST_CHARACTERS: usize = 80;
+    const MAX_CHARACTERS: usize = 80;
     let mut plain = String::new();
     for (place, character) in text.chars().enumerate() {
         match character {
-            _ if place == MOST_CHARACTERS => return plain + "...",
+            _ if place == MAX_CHARACTERS => return plain + "...",
             '\u{FFFE}' | '\u{FFFF}' => plain.extend(character.escape_default()),
             _ if character.is_control() => plain.extend(character.escape_default()),
             _ => plain.push(character),
@@ -34,7 +34,7 @@ pub(crate) fn plain(text: &str) -> String {
     plain
 }
 
-/// Rows of as many cells each. The first column is set left, and the others right.
+/// Lays out rows of equal length. The first column is aligned left, and the others right.
 pub(crate) fn table(rows: &[Vec<String>]) -> String {
     let mut lines = vec![String::new(); rows.len()];
     for column in 0..rows.first().map_or(0, Vec::len) {
@@ -61,12 +61,12 @@ pub(crate) fn closest<'a>(
     (best.0 > 0.8).then_some(best.1)
 }
 
-/// "core 3", or "cores 0-7, 12". The numbers must rise.
+/// "core 3", or "cores 0-7, 12". The numbers must be sorted.
 pub(crate) fn cores(numbers: &[u32]) -> String {
-    const MOST_RUNS: usize = 5;
+    const MAX_RUNS: usize = 5;
     let mut text = String::from(if numbers.len() == 1 { "core" } else { "cores" });
     let mut listed = 0;
-    for (place, run) in numbers.chunk_by(|a, b| a.wrapping_add(1) == *b).enumerate().take(MOST_RUNS)
+    for (place, run) in numbers.chunk_by(|a, b| a.wrapping_add(1) == *b).enumerate().take(MAX_RUNS)
     {
         let comma = if place == 0 { "" } else { "," };
         let _ = match run {

@@ -1,9 +1,8 @@
-//! The version that each serde form carries.
+//! The version number in each format that users store.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// Is written as `N`, and reads nothing else. It comes first in its form, so that a newer one is
-/// refused for its version and not for a key that is new in it.
+/// Serializes as `N`, and refuses to deserialize any other number. Make it the first field, so that a newer file is refused for its version, and not for an unknown key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Version<const N: u32>;
 

@@ -28,13 +28,15 @@ use std::time::Instant;
 use ndarray::{AsArray, Dimension};
 
 pub use table::{Comparison, Measurement};
-use tensors::{Kept, Reference, Tensors};
+use tensors::{Reference, Saved, Tensors};
 
 use crate::{
-    Command, Error, Event, Limit, Load, Result, Session, Tensor, Timings, timings, trace::Tally,
+    Command, Error, Event, Limit, Load, Result, Session, Tensor, Timings, chip::Chip,
+    values::timings,
 };
 
-/// The settings of a comparison. [`Session::compare`] starts one, and a `run` method carries it out.
+/// The settings of a comparison. [`Session::compare`] starts one, and one of the `run` methods
+/// performs it.
 #[derive(Clone, Debug)]
 #[must_use = "a comparison does nothing until it is run"]
 pub struct Compare {
@@ -46,13 +48,22 @@ pub struct Compare {
 
 /// Tells the closure of [`Compare::run_with`] what limits its work.
 #[derive(Debug)]
-pub struct Probe<'a>(Option<&'a Tally>);
+pub struct Probe<'a>(Option<&'a Chip>);
 
 impl Probe<'_> {
     /// What limited the commands and launches that have ended since the last call, or since the
     /// closure began. `None` if the target cannot say, or there is only one count.
     pub fn limit(&self) -> Option<Limit> {
-        self.0?.take_limit()
+        self.0.and_then(|chip| Limit::of(chip.tracer.take_shares(chip.inspector())))
+    }
+}
+
+/// While this lives, the chip's launches record what limits them.
+struct Recording<'a>(&'a Chip);
+
+impl Drop for Recording<'_> {
+    fn drop(&mut self) {
+        self.0.tracer.count_comparisons(-1);
     }
 }
 
@@ -68,14 +79,15 @@ impl Compare {
     /// The most numbers of cores that one comparison takes.
     pub const MAX_COUNTS: usize = 1024;
 
-    /// A tensor that the work may change. Each run finds it as it was when the comparison began.
+    /// A tensor that the work may change. It is restored before each run to what it held when the
+    /// comparison began.
     pub fn input(mut self, tensor: &Tensor) -> Self {
         self.tensors.inputs.push(tensor.clone());
         self
     }
 
-    /// A result, which is compared with the first count's. Unless it is an input too, each run finds
-    /// all its bits set, which in a float format is NaN.
+    /// A result, which is compared with the result on the first number of cores. Unless it is also
+    /// an input, all its bits are set before each run, which in a float format gives NaN.
     pub fn output(mut self, tensor: &Tensor) -> Self {
         self.tensors.outputs.push((tensor.clone(), None));
         self
@@ -95,7 +107,8 @@ impl Compare {
         self
     }
 
-    /// Runs each count this many times, and compares the medians. The default is once.
+    /// Runs the work this many times on each number of cores, and compares the medians. The default
+    /// is once.
     pub fn repeat(self, repeats: usize) -> Self {
         Self { repeats, ..self }
     }
@@ -116,7 +129,7 @@ impl Compare {
         &self,
         mut build: impl FnMut(usize) -> Result<(Load, C)>,
     ) -> Result<Comparison> {
-        self.each_count(|cores, probe, kept| {
+        self.each_count(|cores, probe, saved| {
             let (load, commands) = build(cores)?;
             let commands: Vec<_> = commands.into_iter().collect();
             if commands.is_empty() {
@@ -129,7 +142,7 @@ impl Compare {
             let (mut timings, mut result) = (Timings::default(), None);
             for repeat in 0..self.repeats {
                 if repeat > 0 {
-                    kept.reset()?;
+                    saved.reset()?;
                 }
                 let start = Instant::now();
                 let events = commands.iter().map(|command| run.call(command.clone()));
@@ -179,23 +192,24 @@ impl Compare {
 
     fn each_count<E: From<Error>>(
         &self,
-        mut measure: impl FnMut(usize, &Probe<'_>, &Kept<'_>) -> Result<Vec<Measurement>, E>,
+        mut measure: impl FnMut(usize, &Probe<'_>, &Saved<'_>) -> Result<Vec<Measurement>, E>,
     ) -> Result<Comparison, E> {
         let _span = tracing::info_span!("compare", counts = ?self.counts).entered();
         self.check()?;
-        let mut kept = self.tensors.keep(&self.session)?;
-        let tally = (self.counts.len() > 1).then(|| Tally::start(&self.session.machine));
-        let probe = Probe(tally.as_ref());
+        let mut saved = self.tensors.save(&self.session)?;
+        let chip = Some(&*self.session.chip).filter(|_| self.counts.len() > 1);
+        let _recording = chip.inspect(|chip| chip.tracer.count_comparisons(1)).map(Recording);
+        let probe = Probe(chip);
         let target = self.session.target().name().into();
         let mut comparison = Comparison { target, runs: Vec::new() };
         for &cores in &self.counts {
-            kept.reset()?;
+            saved.reset()?;
             probe.limit();
-            let steps = measure(cores, &probe, &kept)?;
-            comparison.add(steps, kept.examine(cores)?);
+            let steps = measure(cores, &probe, &saved)?;
+            comparison.add(steps, saved.examine(cores)?);
         }
         if self.counts.len() > 1 {
-            comparison.relate();
+            comparison.compute_speedups();
         }
         Ok(comparison)
     }

@@ -12,6 +12,7 @@ use half::bf16;
 use komorebi_tile::{Paging, Scalar, Strided, TILE, decode, encode};
 use ndarray::{ArrayD, IxDyn};
 
+pub use crate::values::tensor::index_of;
 use crate::{Element, Error, Format, Result, Tensor};
 
 const PIECE_ELEMENTS: usize = 1 << 20;
@@ -119,15 +120,6 @@ pub fn write(tensor: &Tensor, mut values: impl Iterator<Item = f64>) -> Result<(
         }
     });
     rounded.finish().and(stored)
-}
-
-/// The index in an array of this shape of the element that is number `flat` in row-major order.
-pub fn index_of(mut flat: usize, shape: &[usize]) -> Vec<usize> {
-    let mut index = shape.to_vec();
-    for place in index.iter_mut().rev() {
-        (*place, flat) = (flat % *place, flat / *place);
-    }
-    index
 }
 
 /// The values of an array in row-major order, as a tensor of some format would hold them.

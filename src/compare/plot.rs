@@ -9,9 +9,9 @@ use plotters::{
 };
 
 use super::{Comparison, Measurement};
-use crate::{Error, Result, wording};
+use crate::{Error, Result, base::text};
 
-/// They stay apart for the colour-blind. Steps beyond these are not drawn.
+/// Colours that colour-blind readers can tell apart. There is one for each step that is drawn.
 const COLOURS: [RGBColor; 6] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -23,15 +23,15 @@ const COLOURS: [RGBColor; 6] = [
 const GREY: RGBColor = RGBColor(120, 120, 120);
 const FONT: &str = "sans-serif";
 /// Labels along an axis are at least this share of it apart.
-const LEAST_GAP: f64 = 0.045;
+const MIN_GAP: f64 = 0.045;
 
 /// The runs of one step that have a speed-up, by rising count.
-struct Line<'a> {
+struct Series<'a> {
     label: String,
     points: Vec<((f64, f64), &'a Measurement)>,
 }
 
-/// Those of some rising values that lie far enough apart on a logarithmic axis.
+/// Thins out sorted values, so that their labels do not overlap on a logarithmic axis.
 fn spaced<T>(values: impl IntoIterator<Item = (f64, T)>, least_ratio: f64) -> Vec<T> {
     let mut last = 0.0;
     let mut is_apart = |value: f64| {
@@ -63,7 +63,7 @@ impl Comparison {
         text
     }
 
-    fn lines(&self) -> Vec<Line<'_>> {
+    fn lines(&self) -> Vec<Series<'_>> {
         let line = |step| {
             let runs = self.runs.iter().filter(|run| run.step == step && run.cores > 0);
             let speedup = |run: &Measurement| run.speedup.unwrap_or(1.0).clamp(1e-6, 1e6);
@@ -71,10 +71,10 @@ impl Comparison {
                 .map(|run| ((run.cores as f64, speedup(run)), run))
                 .filter(|((_, speedup), _)| !speedup.is_nan())
                 .collect();
-            let name = wording::plain(&points.first()?.1.name);
+            let name = text::plain(&points.first()?.1.name);
             let clock = if self.is_on_device(step) { self.device_clock() } else { "wall" };
             points.sort_by_key(|(_, run)| run.cores);
-            Some(Line { label: format!("{name}: {clock}"), points })
+            Some(Series { label: format!("{name}: {clock}"), points })
         };
         (0..COLOURS.len()).filter_map(line).collect()
     }
@@ -93,15 +93,15 @@ impl Comparison {
 
         let mut counts: Vec<_> = points().map(|(cores, _)| cores).collect();
         counts.sort_by(f64::total_cmp);
-        let gap = (across.end / across.start).powf(LEAST_GAP);
+        let gap = (across.end / across.start).powf(MIN_GAP);
         let counts = spaced(counts.into_iter().map(|cores| (cores, cores)), gap);
         let powers = (-20..=64).map(|power| 2_f64.powi(power)).filter(|level| up.contains(level));
-        let levels = spaced(powers.map(|it| (it, it)), (up.end / up.start).powf(LEAST_GAP));
+        let levels = spaced(powers.map(|it| (it, it)), (up.end / up.start).powf(MIN_GAP));
 
         let area = SVGBackend::with_string(text, (760, 500)).into_drawing_area();
         area.fill(&WHITE)?;
         let mut chart = ChartBuilder::on(&area)
-            .caption(format!("Speed-up on {}", wording::plain(&self.target)), (FONT, 24))
+            .caption(format!("Speed-up on {}", text::plain(&self.target)), (FONT, 24))
             .margin(16)
             .x_label_area_size(48)
             .y_label_area_size(64)
@@ -112,7 +112,7 @@ impl Comparison {
         chart
             .configure_mesh()
             .x_desc("cores")
-            .y_desc(format!("speed-up over {}", wording::count(first as u64, "core")))
+            .y_desc(format!("speed-up over {}", text::count(first as u64, "core")))
             .x_label_formatter(&|cores| format!("{cores}"))
             .y_label_formatter(&|&level| match level < 1.0 {
                 true => format!("1/{}", 1.0 / level),
@@ -126,7 +126,7 @@ impl Comparison {
             |style: ShapeStyle| move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style);
         let dashes = DashedLineSeries::new(ideal, 6, 5, GREY.stroke_width(1));
         chart.draw_series(dashes)?.label("ideal").legend(swatch(GREY.stroke_width(1)));
-        for (Line { label, points }, colour) in lines.iter().zip(COLOURS) {
+        for (Series { label, points }, colour) in lines.iter().zip(COLOURS) {
             let (path, style) = (points.iter().map(|(point, _)| *point), colour.stroke_width(2));
             chart
                 .draw_series(LineSeries::new(path.clone(), style))?
@@ -135,14 +135,14 @@ impl Comparison {
             chart.draw_series(path.map(|point| Circle::new(point, 4, colour.filled())))?;
         }
         // The notes of several lines would lie on one another.
-        if let [Line { points, .. }] = &lines[..] {
+        if let [Series { points, .. }] = &lines[..] {
             let font = (FONT, 14).into_font().color(&BLACK).pos(Pos::new(HPos::Center, VPos::Top));
             let noted = spaced(points.iter().map(|point| (point.0.0, point)), gap * gap);
             chart.draw_series(noted.into_iter().map(|(point, run)| {
                 let time = run.device_us.filter(|_| self.is_on_device(run.step));
                 let limit = run.limit.map(|limit| limit.to_string()).unwrap_or_default();
                 EmptyElement::at(*point)
-                    + Text::new(wording::time(time.unwrap_or(run.wall_us)), (12, 12), font.clone())
+                    + Text::new(text::time(time.unwrap_or(run.wall_us)), (12, 12), font.clone())
                     + Text::new(limit, (12, 26), font.clone())
             }))?;
         }

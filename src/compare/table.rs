@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::tensors::Examined;
 use crate::{
     Limit, Statistics, Timings,
-    timings::{HEADINGS, device_clock},
-    wording::{self, time},
+    base::text::{self, time},
+    values::timings::{HEADINGS, device_clock},
 };
 
 /// One step of the work on one number of cores. Times are in microseconds.
@@ -25,38 +25,39 @@ pub struct Measurement {
     pub device_us: Option<f64>,
     /// Whether that comes from a model, and not from a clock.
     pub modelled: bool,
-    /// The median of the host's waits.
+    /// The median on the host's clock.
     pub wall_us: f64,
     /// The last result, if a command asked for one.
     pub result: Option<u32>,
-    /// For an op, the way in which it ran.
+    /// For an op, the name of the candidate that it used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub candidate: Option<String>,
     /// For an op, the format that it computed in, such as `f32`, `tf32` or `bf16`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
-    /// Its place among the steps of its count.
+    /// Its index among the steps that ran on this number of cores.
     pub step: usize,
     /// How often it ran.
     pub repeats: usize,
-    /// With several repeats, more about the device's times.
+    /// With several repeats, the statistics of the device's times.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<Statistics>,
-    /// With several repeats, more about the host's.
+    /// With several repeats, the statistics of the host's times.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wall: Option<Statistics>,
     /// The first count's time over this one's: on the device's clock if every count has a time
     /// there, and otherwise on the host's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub speedup: Option<f64>,
-    /// The speed-up, as a share of the growth in cores.
+    /// The speed-up, divided by the factor by which the number of cores grew.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub efficiency: Option<f64>,
-    /// The furthest that an element of an output is, after this count's last step, from its
-    /// reference or else from the first count's. It is `f64::MAX` if only one of the two is finite.
+    /// The largest difference, after this count's last step, between an element of an output and
+    /// its reference, or else the first count's result. It is `f64::MAX` if only one of the two is
+    /// finite.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub difference: Option<f64>,
-    /// The elements of the outputs that are NaN then, as all are that nothing wrote.
+    /// How many elements of the outputs are NaN at that point. An element that nothing wrote is NaN.
     #[serde(skip_serializing_if = "is_zero")]
     pub nans: usize,
     /// What took most of its time, on a target that can say.
@@ -86,7 +87,7 @@ impl Measurement {
     }
 }
 
-/// What a comparison found. It prints as a table, without the columns that would say nothing.
+/// What a comparison found. It prints as a table, without the columns that would be empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Comparison {
@@ -108,8 +109,7 @@ impl Comparison {
         self.runs.iter().all(|run| run.step != step || run.device_us.is_some())
     }
 
-    /// Works out each run's speed-up and efficiency.
-    pub(super) fn relate(&mut self) {
+    pub(super) fn compute_speedups(&mut self) {
         let steps = self.runs.iter().map(|run| run.step + 1).max().unwrap_or(0);
         for step in 0..steps {
             let on_device = self.is_on_device(step);
@@ -156,21 +156,21 @@ impl Comparison {
         column("limit", &|run| run.limit.map(|limit| limit.to_string()));
         column("wall", &|run| wall(run).filter(|_| timed));
         column("result", &|run| run.result.map(|result| result.to_string()));
-        wording::table(&rows)
+        text::table(&rows)
     }
 
     /// The statistics of the runs that were repeated.
     fn spreads(&self) -> Option<String> {
         let repeats = self.runs.iter().find(|run| run.wall.is_some())?.repeats;
         let headings = ["cores", "clock"].into_iter().chain(HEADINGS).map(String::from);
-        let mut rows = vec![[wording::count(repeats, "run")].into_iter().chain(headings).collect()];
+        let mut rows = vec![[text::count(repeats, "run")].into_iter().chain(headings).collect()];
         for run in &self.runs {
             for (clock, times) in [(device_clock(run.modelled), run.device), ("wall", run.wall)] {
                 let start = [run.name.clone(), run.cores.to_string(), clock.into()];
                 rows.extend(times.map(|times| [&start[..], &times.cells()].concat()));
             }
         }
-        Some(wording::table(&rows))
+        Some(text::table(&rows))
     }
 
     pub(super) fn device_clock(&self) -> &'static str {
@@ -183,7 +183,7 @@ impl fmt::Display for Comparison {
         f.write_str(&self.medians())?;
         let compared = self.runs.iter().any(|run| run.speedup.is_some());
         if compared && self.runs.iter().all(|run| run.limit.is_none()) {
-            let target = wording::plain(&self.target);
+            let target = text::plain(&self.target);
             write!(f, "\nthe {target} target cannot say what limits these runs")?;
         }
         self.spreads().map_or(Ok(()), |spreads| write!(f, "\n\n{spreads}"))
@@ -201,7 +201,7 @@ mod tests {
             let run = Measurement { name, cores, device_us, wall_us, ..Measurement::default() };
             comparison.add(vec![run], Examined { difference: Some(0.25), nans: 0 });
         }
-        comparison.relate();
+        comparison.compute_speedups();
         comparison
     }
 

@@ -1,11 +1,11 @@
-//! The tensors of a comparison: putting them back before a run, and examining them after it.
+//! The tensors of a comparison: restoring them before a run, and checking them after it.
 
 use std::iter;
 
 use ndarray::ArrayD;
 
 use super::pieces::{self, Piece, Rounded};
-use crate::{Error, Result, Session, Tensor, wording};
+use crate::{Error, Result, Session, Tensor, base::text, values::tensor::index_of};
 
 /// About how many bytes of an output are poisoned at once.
 const POISON_BYTES: usize = 1 << 20;
@@ -22,8 +22,8 @@ pub(super) struct Tensors {
     pub outputs: Vec<(Tensor, Option<Reference>)>,
 }
 
-/// The tensors of a comparison that has begun.
-pub(super) struct Kept<'a> {
+/// The tensors of a running comparison, with the content that it has saved.
+pub(super) struct Saved<'a> {
     tensors: &'a Tensors,
     /// Each input's pages.
     pages: Vec<Vec<u8>>,
@@ -38,7 +38,7 @@ pub(super) struct Examined {
     pub nans: usize,
 }
 
-/// Two NaNs are alike, and a NaN is infinitely far from all else.
+/// Two NaNs count as equal, and a NaN is infinitely far from any number.
 fn distance(a: f64, b: f64) -> f64 {
     match (a - b).abs() {
         _ if a == b || a.is_nan() && b.is_nan() => 0.0,
@@ -48,9 +48,9 @@ fn distance(a: f64, b: f64) -> f64 {
 }
 
 impl Tensors {
-    pub fn keep(&self, session: &Session) -> Result<Kept<'_>> {
+    pub fn save(&self, session: &Session) -> Result<Saved<'_>> {
         let mut all = self.inputs.iter().chain(self.outputs.iter().map(|(tensor, _)| tensor));
-        if !all.all(|tensor| tensor.belongs_to(&session.machine)) {
+        if !all.all(|tensor| tensor.belongs_to(&session.chip)) {
             let what = "an input or output of the comparison".into();
             return Err(Error::ForeignTensor { what });
         }
@@ -62,11 +62,8 @@ impl Tensors {
                 return Err(Error::shape(problem));
             }
             if !(*tolerance >= 0.0 && tolerance.is_finite()) {
-                return Err(Error::setting(
-                    "a tolerance",
-                    tolerance,
-                    "give a finite number from 0",
-                ));
+                let problem = "give a finite number from 0";
+                return Err(Error::setting("a tolerance", tolerance, problem));
             }
             if tensor.format().is_float() {
                 let mut rounded = Rounded::new(reference.given(), values.shape(), tensor.format());
@@ -79,11 +76,11 @@ impl Tensors {
             pages => input.read_pages(0..pages),
         });
         let baselines = vec![Vec::new(); self.outputs.len()];
-        Ok(Kept { tensors: self, pages: pages.collect::<Result<_>>()?, baselines })
+        Ok(Saved { tensors: self, pages: pages.collect::<Result<_>>()?, baselines })
     }
 }
 
-impl Kept<'_> {
+impl Saved<'_> {
     /// Poisons the outputs and then restores the inputs, so a tensor that is both is restored.
     pub fn reset(&self) -> Result<()> {
         for (output, _) in self.tensors.outputs.iter().filter(|(output, _)| output.pages() > 0) {
@@ -176,8 +173,8 @@ impl Distances {
             "output {place} misses its reference in {} of {}; the first is {:?}, which is {got} \
              and should be {wanted}{hint}",
             self.misses,
-            wording::count(self.seen, "element"),
-            pieces::index_of(flat, output.shape())
+            text::count(self.seen, "element"),
+            index_of(flat, output.shape())
         );
         Err(Error::Mismatch { cores, problem })
     }

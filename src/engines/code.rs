@@ -1,38 +1,8 @@
-//! Registers, and the operations on them that streams and graphs share.
+//! The operations on registers that streams and graphs share.
 
 use serde::{Deserialize, Serialize};
 
-use super::Task;
-
-/// One of the registers of the stream or the graph that made it. It holds a `u32`.
-///
-/// [`Code`] has an example.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Register(pub(super) u32);
-
-/// A register's value, or a constant.
-///
-/// [`Code`] has an example.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each holds what it names")]
-pub enum Operand {
-    Register(Register),
-    Constant(u32),
-}
-
-impl From<Register> for Operand {
-    fn from(register: Register) -> Self {
-        Self::Register(register)
-    }
-}
-
-impl From<u32> for Operand {
-    fn from(value: u32) -> Self {
-        Self::Constant(value)
-    }
-}
+use super::{Operand, Register, Task};
 
 /// Somewhere to jump to, within the [`Code`] that made it.
 ///

@@ -1,34 +1,24 @@
 //! Runs a stream or a graph on the host. `device-kernels/runtime/engine.hpp` has the same semantics.
 
-use std::{collections::VecDeque, ops::Range};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
 
 use bytemuck::Zeroable;
+use komorebi_device::Code;
 
-use super::{Image, Operand, Register, image::Slot};
-use crate::{Error, Result, abi};
+use super::{Bytecode, Operand, Outcome, Register, Script, bytecode::TaskEntry, script::BoundTask};
+use crate::{
+    Error, Handle, IntoArgs, Report, Result, Run,
+    base::{abi, time},
+    chip::Timer,
+    run::{Ending, Goal},
+    values::cores::Cores,
+};
 
-/// What the interpreter needs of a run.
-pub(crate) trait Feeder {
-    /// Submits the command of a task, with some arguments replaced and perhaps on other cores.
-    /// False: there are no such cores.
-    fn submit(
-        &mut self,
-        task: usize,
-        args: &[(usize, u32)],
-        cores: Option<Range<u64>>,
-        label: u32,
-    ) -> Result<bool>;
-
-    /// Waits for a command to end, and returns its label and its result.
-    fn retire(&mut self) -> Result<(u32, u32)>;
-
-    /// Cycles since the start.
-    fn now(&self) -> u64;
-
-    /// Fails once the caller's timeout has run out.
-    fn check_time(&self) -> Result<()>;
-}
-
+/// Why the interpreter stopped early.
 enum Stop {
     /// One of the ABI's reasons.
     Ended(u32),
@@ -41,85 +31,143 @@ impl From<Error> for Stop {
     }
 }
 
-struct Interpreter<'a, F> {
-    image: &'a Image<'a>,
-    feeder: &'a mut F,
+struct Interpreter<'a> {
+    run: &'a Run,
+    bytecode: &'a Bytecode<'a>,
+    tasks: Vec<BoundTask>,
+    timer: Timer,
+    /// When it began, on the host's clock and on the modelled one.
+    start: (Instant, Option<u64>),
+    /// Its state, in the form in which the dispatcher would report it.
     note: abi::Note,
     progress: Vec<u32>,
-    pending: u32,
-    /// A stream's latest command that asked for a result, until it has ended.
+    /// The commands that have not ended, each with a label: its node, or its number in a stream.
+    pending: BTreeMap<Handle, u32>,
+    /// The label of a stream's latest command that asked for a result, until it has ended.
     awaited: Option<u32>,
     result: u32,
     ticks: u32,
 }
 
-/// Runs to the end, and returns what the dispatcher would have sent. `args` has one for each input.
-pub(crate) fn feed(
-    image: &Image<'_>,
-    args: &[u32],
-    feeder: &mut impl Feeder,
-) -> Result<(abi::Note, Vec<u32>)> {
-    let mut note = abi::Note { registers: image.header.registers, ..abi::Note::zeroed() };
-    let inputs = (0..note.registers.len()).filter(|index| image.header.inputs >> index & 1 == 1);
-    inputs.zip(args).for_each(|(index, &arg)| note.registers[index] = arg);
-    let progress = Vec::new();
-    let mut this = Interpreter {
-        image,
-        feeder,
-        note,
-        progress,
-        pending: 0,
-        awaited: None,
-        result: 0,
-        ticks: 0,
-    };
-    match if image.is_graph() { this.rounds() } else { this.execute(&image.operations) } {
-        Ok(()) => {}
-        Err(Stop::Ended(reason)) => this.note.reason = reason,
-        Err(Stop::Run(error)) => return Err(error),
+impl Run {
+    /// Runs a stream or a graph from the host, which submits each command and waits for it. `args`
+    /// has one value for each input.
+    ///
+    /// # Errors
+    /// [`Error::ScriptFailed`] if it ends early. After [`Error::Timeout`] it is abandoned, and the
+    /// commands that it has submitted go on.
+    pub fn feed<'a>(
+        &self,
+        script: impl Into<Script<'a>>,
+        args: impl IntoArgs,
+        timeout: Duration,
+    ) -> Result<Outcome> {
+        let _span = tracing::debug_span!("feed").entered();
+        let (bytecode, args) = (script.into().lower()?, args.into_args());
+        let (header, tasks) = (&bytecode.header, self.bind(&bytecode)?);
+        let values = self.inputs(&bytecode.what, bytecode.inputs(), &args)?;
+        let mut note = abi::Note { registers: header.registers, ..abi::Note::zeroed() };
+        let inputs = (0..note.registers.len()).filter(|index| header.inputs >> index & 1 == 1);
+        inputs.zip(values).for_each(|(index, value)| note.registers[index] = value);
+        let (timer, chip) = (self.active.timer(timeout), &self.active.chip);
+        let (progress, pending, awaited, result, ticks) = Default::default();
+        let (run, bytecode, start) = (self, &bytecode, (Instant::now(), chip.clock()));
+        Interpreter {
+            run,
+            bytecode,
+            tasks,
+            timer,
+            start,
+            note,
+            progress,
+            pending,
+            awaited,
+            result,
+            ticks,
+        }
+        .finish()
     }
-    this.wait(0)?;
-    Ok((this.note, this.progress))
 }
 
-impl<F: Feeder> Interpreter<'_, F> {
+impl Interpreter<'_> {
+    /// Runs the script to its end, and waits for its commands.
+    fn finish(mut self) -> Result<Outcome> {
+        let (bytecode, graph) = (self.bytecode, self.bytecode.is_graph());
+        match if graph { self.rounds() } else { self.execute(&bytecode.operations) } {
+            Ok(()) => {}
+            Err(Stop::Ended(reason)) => self.note.reason = reason,
+            Err(Stop::Run(error)) => return Err(error),
+        }
+        self.wait(0)?;
+        let active = &self.run.active;
+        let elapsed = active.chip.elapsed(self.now(), active.loaded.launch.uses_vectors());
+        let ending = Ending::new(&bytecode.what, graph, self.note, self.progress, elapsed);
+        ending.check().map(|()| Outcome::new(&ending))
+    }
+
+    /// Cycles since the start.
+    fn now(&self) -> u64 {
+        match self.run.active.chip.clock().zip(self.start.1) {
+            Some((now, start)) => now.saturating_sub(start),
+            None => time::cycles(self.start.0.elapsed()),
+        }
+    }
+
     fn register(&self, number: u32) -> Option<u32> {
         self.note.registers.get(number as usize).copied()
     }
 
-    /// Comes before each step.
+    /// Checks the script's deadline before each step, and the caller's timeout every so often.
     fn tick(&mut self) -> Result<(), Stop> {
-        let header = &self.image.header;
+        let header = &self.bytecode.header;
         let deadline = u64::from(header.deadline_high) << 32 | u64::from(header.deadline_low);
-        if deadline != 0 && self.feeder.now() >= deadline {
+        if deadline != 0 && self.now() >= deadline {
             return Err(Stop::Ended(abi::REASON_DEADLINE));
         }
         self.ticks = self.ticks.wrapping_add(1);
-        Ok(if self.ticks.is_multiple_of(1024) { self.feeder.check_time() } else { Ok(()) }?)
+        if !self.ticks.is_multiple_of(1024) || !self.timer.expired(&self.run.active.chip) {
+            return Ok(());
+        }
+        let title = format!("{} has not ended after {:?}", self.bytecode.what, self.timer.timeout);
+        let mut report = Report::new(Code::Timeout, title);
+        report.help = Some("look for a loop that never ends, or give a longer `timeout`".into());
+        self.run.active.has_timed_out.store(true, Relaxed);
+        Err(Error::Timeout(report.into()).into())
     }
 
     fn issue(&mut self, index: u32, label: u32) -> Result<(), Stop> {
-        let Slot { task, result } = self.image.tasks[index as usize];
+        let TaskEntry { task, result } = self.bytecode.tasks[index as usize];
         let read = |Register(number)| self.note.registers[number as usize];
         let value = |operand| match operand {
             Operand::Register(register) => u64::from(read(register)),
             Operand::Constant(value) => value.into(),
         };
-        let args: Vec<_> =
-            task.registers.iter().map(|&(index, from)| (index, read(from))).collect();
-        let cores = task.cores.map(|(first, count)| value(first)..value(first) + value(count));
-        if !self.feeder.submit(index as usize, &args, cores, label)? {
-            return Err(Stop::Ended(abi::REASON_GROUP));
+        let BoundTask { command, available, .. } = &self.tasks[index as usize];
+        let mut command = command.clone();
+        if let Some((first, count)) = task.cores {
+            let cores = value(first)..value(first) + value(count);
+            if cores.is_empty() || cores.end > *available {
+                return Err(Stop::Ended(abi::REASON_GROUP));
+            }
+            command.cores = Some(Cores::new(cores));
         }
-        self.pending += 1;
+        command.args.resize(abi::COMMAND_ARGS, 0.into());
+        task.registers.iter().for_each(|&(index, from)| command.args[index] = read(from).into());
+        self.pending.insert(self.run.submit(command)?, label);
         self.note.commands = self.note.commands.wrapping_add(1);
         self.awaited = result.then_some(label).or(self.awaited);
         Ok(())
     }
 
+    /// Waits for any command to end, and returns its label and its result.
     fn retire(&mut self) -> Result<(u32, u32)> {
-        let (label, result) = self.feeder.retire()?;
-        self.pending -= 1;
+        let oldest = self.pending.keys().next().copied();
+        let event = self.run.active.wait(&self.timer, oldest, |queue| {
+            let event = self.pending.keys().find_map(|&handle| queue.claim(handle).transpose());
+            Ok(event.transpose()?.map_or(Goal::Needs(1), Goal::Met))
+        })?;
+        let label = self.pending.remove(&event.handle).unwrap_or_default();
+        let result = event.result.unwrap_or(0);
         if self.awaited == Some(label) {
             (self.awaited, self.result) = (None, result);
         }
@@ -127,14 +175,14 @@ impl<F: Feeder> Interpreter<'_, F> {
     }
 
     fn wait(&mut self, pending: u32) -> Result<()> {
-        while self.pending > pending {
+        while self.pending.len() > pending as usize {
             self.retire()?;
         }
         Ok(())
     }
 
     fn rounds(&mut self) -> Result<(), Stop> {
-        let header = &self.image.header;
+        let header = &self.bytecode.header;
         loop {
             self.round()?;
             self.progress.extend(self.register(header.report));
@@ -149,7 +197,7 @@ impl<F: Feeder> Interpreter<'_, F> {
     }
 
     fn round(&mut self) -> Result<(), Stop> {
-        let Image { nodes, edges, operations, .. } = self.image;
+        let Bytecode { nodes, edges, operations, .. } = self.bytecode;
         let mut waits: Vec<_> = nodes.iter().map(|node| node.predecessors).collect();
         let mut ready: VecDeque<_> =
             (0..nodes.len() as u32).filter(|&node| waits[node as usize] == 0).collect();
@@ -167,7 +215,7 @@ impl<F: Feeder> Interpreter<'_, F> {
                     self.execute(&operations[first..first + node.operations as usize])?;
                 }
                 node
-            } else if self.pending > 0 {
+            } else if !self.pending.is_empty() {
                 let (index, result) = self.retire()?;
                 let node = &nodes[index as usize];
                 if let Some(register) = self.note.registers.get_mut(node.result as usize) {
@@ -191,7 +239,7 @@ impl<F: Feeder> Interpreter<'_, F> {
             operations.get(self.note.operation as usize)
         {
             self.tick()?;
-            if steps == self.image.header.max_steps {
+            if steps == self.bytecode.header.max_steps {
                 return Err(Stop::Ended(abi::REASON_STEPS));
             }
             steps += 1;
@@ -252,7 +300,7 @@ impl<F: Feeder> Interpreter<'_, F> {
                 }
                 self.result
             }
-            abi::OP_TIME => self.feeder.now() as u32,
+            abi::OP_TIME => self.now() as u32,
             _ => b,
         })
     }

@@ -5,15 +5,18 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Code, Image, Register, Task,
-    image::{Access, Settings},
+    Bytecode, Code, Register, Task,
+    bytecode::{Access, Settings},
     order,
 };
-use crate::{Result, abi, version::Version};
+use crate::{
+    Result,
+    base::{abi, version::Version},
+};
 
-const MOST_NODES: usize = 256;
-const MOST_EDGES: usize = 1024;
-const MOST_OPERATIONS: usize = 4096;
+const MAX_NODES: usize = 256;
+const MAX_EDGES: usize = 1024;
+const MAX_OPERATIONS: usize = 4096;
 
 /// Names a node of the graph that made it. Errors count nodes from 0, in the order of adding.
 ///
@@ -115,12 +118,12 @@ impl Graph {
         graph
     }
 
-    /// A register with a first value. There are 15, inputs included.
+    /// A register with an initial value. There are 15, inputs included.
     pub fn register(&mut self, value: u32) -> Register {
         self.settings.register(Some(value))
     }
 
-    /// A register whose first value is the next argument of each start. There can be ten.
+    /// A register whose initial value is the next argument of each start. There can be ten.
     pub fn input(&mut self) -> Register {
         self.settings.register(None)
     }
@@ -147,7 +150,7 @@ impl Graph {
         self.report = Some(register);
     }
 
-    /// Where [`rand`](Code::rand) starts. The default is 1, and 0 is refused.
+    /// The seed of [`rand`](Code::rand). The default is 1, and 0 is refused.
     pub fn seed(&mut self, seed: u32) {
         self.settings.seed = seed;
     }
@@ -162,22 +165,22 @@ impl Graph {
         self.settings.deadline = Some(deadline);
     }
 
-    /// Checks all that does not depend on a run. Feeding and uploading do so too.
+    /// Checks everything that does not depend on a run. Feeding and uploading do so too.
     pub fn check(&self) -> Result<()> {
         self.lower().map(drop)
     }
 
-    pub(super) fn lower(&self) -> Result<Image<'_>> {
-        let mut image = Image::new(abi::SCRIPT_GRAPH, &self.settings)?;
+    pub(super) fn lower(&self) -> Result<Bytecode<'_>> {
+        let mut bytecode = Bytecode::new(abi::SCRIPT_GRAPH, &self.settings)?;
         let edges = self.nodes.iter().map(|node| node.after.len()).sum();
-        image.limit("nodes", self.nodes.len(), MOST_NODES)?;
-        image.limit("edges", edges, MOST_EDGES)?;
+        bytecode.limit("nodes", self.nodes.len(), MAX_NODES)?;
+        bytecode.limit("edges", edges, MAX_EDGES)?;
         if self.rounds == 0 {
-            return Err(image.refuse("it has no rounds; give it at least 1"));
+            return Err(bytecode.refuse("it has no rounds; give it at least 1"));
         }
-        image.header.max_rounds = self.rounds;
-        image.header.again = image.optional(self.again)?;
-        image.header.report = image.optional(self.report)?;
+        bytecode.header.max_rounds = self.rounds;
+        bytecode.header.again = bytecode.optional(self.again)?;
+        bytecode.header.report = bytecode.optional(self.report)?;
 
         let mut successors = vec![Vec::new(); self.nodes.len()];
         for (index, node) in (0..).zip(&self.nodes) {
@@ -185,36 +188,36 @@ impl Graph {
                 let missing =
                     format!("node {index} waits for node {earlier}, which it does not have");
                 let list = successors.get_mut(earlier as usize);
-                list.ok_or_else(|| image.refuse(missing))?.push(index);
+                list.ok_or_else(|| bytecode.refuse(missing))?.push(index);
             }
         }
         let mut accesses = Vec::new();
         for (index, (node, successors)) in self.nodes.iter().zip(&successors).enumerate() {
-            image.access = Access::default();
-            let first_operation = image.operations.len() as u32;
+            bytecode.access = Access::default();
+            let first_operation = bytecode.operations.len() as u32;
             let command = match &node.work {
-                Work::Command(task) => 1 + image.task(task, node.result.is_some())?,
+                Work::Command(task) => 1 + bytecode.task(task, node.result.is_some())?,
                 Work::Cpu(_) if node.result.is_some() => {
                     let problem = format!("node {index} has no command, and so no result to take");
-                    return Err(image.refuse(problem));
+                    return Err(bytecode.refuse(problem));
                 }
-                Work::Cpu(code) => image.append(code, MOST_OPERATIONS).map(|()| 0)?,
+                Work::Cpu(code) => bytecode.append(code, MAX_OPERATIONS).map(|()| 0)?,
             };
             let lowered = abi::Node {
                 command,
                 first_operation,
-                operations: image.operations.len() as u32 - first_operation,
-                first_edge: image.edges.len() as u32,
+                operations: bytecode.operations.len() as u32 - first_operation,
+                first_edge: bytecode.edges.len() as u32,
                 edges: successors.len() as u32,
                 predecessors: node.after.len() as u32,
-                skip: image.optional(node.skip_if_zero)?,
-                result: node.result.map_or(Ok(abi::NO_REGISTER), |to| image.write(to))?,
+                skip: bytecode.optional(node.skip_if_zero)?,
+                result: node.result.map_or(Ok(abi::NO_REGISTER), |to| bytecode.write(to))?,
             };
-            image.nodes.push(lowered);
-            image.edges.extend(successors);
-            accesses.push(image.access);
+            bytecode.nodes.push(lowered);
+            bytecode.edges.extend(successors);
+            accesses.push(bytecode.access);
         }
-        order::check(&successors, &accesses).map_err(|problem| image.refuse(problem))?;
-        Ok(image)
+        order::check(&successors, &accesses).map_err(|problem| bytecode.refuse(problem))?;
+        Ok(bytecode)
     }
 }

@@ -29,52 +29,26 @@
 //! [`Run::upload`]: crate::Run::upload
 //! [`Run::start`]: crate::Run::start
 
+mod bytecode;
 mod code;
 mod feed;
 mod graph;
-mod image;
 mod order;
 mod outcome;
+mod register;
+mod script;
 mod stream;
 mod task;
+mod upload;
 
-pub use code::{Code, Operand, Place, Register};
-pub(crate) use feed::{Feeder, feed};
+use bytecode::Bytecode;
+pub use code::{Code, Place};
 pub use graph::{Graph, Node, NodeId};
-pub(crate) use image::Image;
-pub(crate) use outcome::Ending;
-pub use outcome::{Outcome, Reason};
+pub use outcome::Outcome;
+pub use register::{Operand, Register};
+pub use script::Script;
 pub use stream::Stream;
 pub use task::Task;
+pub use upload::Upload;
 
-pub use crate::run::Upload;
-
-/// A stream or a graph. A reference to either converts to it.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each holds what it names")]
-pub enum Script<'a> {
-    Stream(&'a Stream),
-    Graph(&'a Graph),
-}
-
-impl<'a> From<&'a Stream> for Script<'a> {
-    fn from(stream: &'a Stream) -> Self {
-        Self::Stream(stream)
-    }
-}
-
-impl<'a> From<&'a Graph> for Script<'a> {
-    fn from(graph: &'a Graph) -> Self {
-        Self::Graph(graph)
-    }
-}
-
-impl<'a> Script<'a> {
-    pub(crate) fn lower(self) -> crate::Result<Image<'a>> {
-        match self {
-            Self::Stream(stream) => stream.lower(),
-            Self::Graph(graph) => graph.lower(),
-        }
-    }
-}
+pub use crate::base::error::Reason;

@@ -1,7 +1,7 @@
 //! Checks that a graph can end, and that its registers do not depend on timing.
 
-use super::image::Access;
-use crate::abi;
+use super::bytecode::Access;
+use crate::base::abi;
 
 /// `successors` has, for each node, those that wait for it. The error says what is wrong.
 pub(super) fn check(successors: &[Vec<u32>], accesses: &[Access]) -> Result<(), String> {
@@ -27,7 +27,7 @@ pub(super) fn check(successors: &[Vec<u32>], accesses: &[Access]) -> Result<(), 
             let register = shared.trailing_zeros();
             let verb =
                 |node: &Access| if node.writes >> register & 1 == 1 { "writes" } else { "reads" };
-            let deeds = match register {
+            let conflict = match register {
                 abi::RANDOM_REGISTER => format!("nodes {first} and {second} both call `rand`"),
                 _ => format!(
                     "node {first} {} register {register} and node {second} {} it",
@@ -36,7 +36,7 @@ pub(super) fn check(successors: &[Vec<u32>], accesses: &[Access]) -> Result<(), 
                 ),
             };
             return Err(format!(
-                "{deeds}, and nothing orders them; put one `after` the other, or give each its own \
+                "{conflict}, and nothing orders them; put one `after` the other, or give each its own \
                  register"
             ));
         }

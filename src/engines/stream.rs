@@ -7,10 +7,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Image, Operand, Register, Task, code::Op, image::Settings};
-use crate::{Result, abi, version::Version};
+use super::{Bytecode, Code, Operand, Register, Task, bytecode::Settings, code::Op};
+use crate::{
+    Result,
+    base::{abi, version::Version},
+};
 
-const MOST_OPERATIONS: usize = 65_535;
+const MAX_OPERATIONS: usize = 65_535;
 
 /// A sequential program that submits commands. It has the operations of [`Code`], and its own.
 ///
@@ -44,17 +47,17 @@ impl Stream {
         }
     }
 
-    /// A register with a first value. There are 15, inputs included.
+    /// A register with an initial value. There are 15, inputs included.
     pub fn register(&mut self, value: u32) -> Register {
         self.settings.register(Some(value))
     }
 
-    /// A register whose first value is the next argument of each start. There can be ten.
+    /// A register whose initial value is the next argument of each start. There can be ten.
     pub fn input(&mut self) -> Register {
         self.settings.register(None)
     }
 
-    /// Where [`rand`](Code::rand) starts. The default is 1, and 0 is refused.
+    /// The seed of [`rand`](Code::rand). The default is 1, and 0 is refused.
     pub fn seed(&mut self, seed: u32) {
         self.settings.seed = seed;
     }
@@ -100,15 +103,15 @@ impl Stream {
         self.code.operations.push(Op::Halt(value.into()));
     }
 
-    /// Checks all that does not depend on a run. Feeding and uploading do so too.
+    /// Checks everything that does not depend on a run. Feeding and uploading do so too.
     pub fn check(&self) -> Result<()> {
         self.lower().map(drop)
     }
 
-    pub(super) fn lower(&self) -> Result<Image<'_>> {
-        let mut image = Image::new(abi::SCRIPT_STREAM, &self.settings)?;
-        image.append(&self.code, MOST_OPERATIONS)?;
-        Ok(image)
+    pub(super) fn lower(&self) -> Result<Bytecode<'_>> {
+        let mut bytecode = Bytecode::new(abi::SCRIPT_STREAM, &self.settings)?;
+        bytecode.append(&self.code, MAX_OPERATIONS)?;
+        Ok(bytecode)
     }
 }
 

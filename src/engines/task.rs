@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser::Error};
 
 use super::{Operand, Register};
-use crate::{Command, Handler, command::Cores};
+use crate::{Command, Handler, values::cores::Cores};
 
 /// A [`Command`] whose arguments and cores may be read from registers each time that it is issued.
 /// A plain command converts to one. It keeps its tensors alive.
@@ -87,7 +87,7 @@ impl Task {
         }
         let mut args: Vec<_> = command.args.iter().map(|arg| arg.number()).collect();
         for &(index, _) in &self.registers {
-            if index >= crate::abi::COMMAND_ARGS {
+            if index >= crate::base::abi::COMMAND_ARGS {
                 return Err("it has an argument past the tenth");
             }
             args.resize(args.len().max(index + 1), Some(0));
@@ -110,7 +110,11 @@ impl Task {
                 Handler::Name(name) => HandlerForm::Name(name.clone()),
                 Handler::Number(number) => HandlerForm::Number(*number),
             },
-            program: command.program.as_ref().map(|own| own.name().into()).or(self.program.clone()),
+            program: command
+                .program
+                .as_ref()
+                .map(|own| own.name.to_string())
+                .or(self.program.clone()),
             cores: self.cores.or(own),
             args,
             queued: command.queued,

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Buffer, Command, Error, Format, Layout, Panels, Program, ProgramBuilder, Result, Session,
-    Tensor, pack, tensor::Packing,
+    Tensor, pack, values::tensor::Packing,
 };
 
 /// Pieces in an item, where L1 has room for two of each buffer.

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use ndarray::ArrayViewD;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Command, Error, Load, Program, Result, Session, Tensor, version::Version};
+use crate::{Command, Error, Load, Program, Result, Session, Tensor, base::version::Version};
 
 /// One way to run an op, as plain data. Its name and its cores tell it from the plan's others.
 ///

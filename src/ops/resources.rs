@@ -2,6 +2,8 @@
 
 use std::{num::NonZero, thread};
 
+use komorebi_device::Processor;
+
 use crate::{Capability, Error, Session, Target};
 
 /// An op's tuning constants, for each kind of processor that may run its kernels.
@@ -26,6 +28,8 @@ pub struct Resources {
     pub packer_accumulates: bool,
     /// The compute capability, if kernels may use CUDA's own instructions.
     pub cuda_architecture: Option<u32>,
+    pub(super) processor: Processor,
+    /// Only for errors.
     pub(super) target: Target,
 }
 
@@ -39,16 +43,17 @@ impl Resources {
             vectors: session.supports(Capability::Vectors),
             packer_accumulates: session.supports(Capability::PackerAccumulation),
             cuda_architecture: session.cuda_architecture(),
+            processor: session.processor(),
             target: session.target(),
         }
     }
 
     /// This target's row of a table.
     pub fn tuning<T>(&self, table: PerProcessor<T>) -> T {
-        match self.target {
-            Target::Metal => table.tensix,
-            Target::Emulator => table.host,
-            Target::Cuda => table.gpu,
+        match self.processor {
+            Processor::Tensix => table.tensix,
+            Processor::Host => table.host,
+            Processor::Gpu(_) => table.gpu,
         }
     }
 

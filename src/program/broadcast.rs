@@ -1,22 +1,26 @@
-//! Broadcasts, and the words that tell each core its part in one.
+//! Broadcasts, and the arguments that tell each core its role in one.
 
 use std::{collections::BTreeMap, ops::Range};
 
 use komorebi_device::{BufferSpec, Description};
 
-use crate::{Kernel, abi, command::Cores, wording::count};
+use crate::{
+    Kernel,
+    base::{abi, text::count},
+    values::cores::Cores,
+};
 
 /// `km::BroadcastArgs`.
-type Words = [u32; 11];
+type Args = [u32; 11];
 
 /// The rank of a core that takes no part.
 const NONE: u32 = 0xFF;
-const MOST_WINDOW: u32 = 8;
+const MAX_WINDOW: u32 = 8;
 
 /// One core of each row, or of each column, sends blocks of pages to the others.
 ///
-/// The blocks land in a buffer of the program. As many of them as it holds, from 1 to 8, can be on
-/// their way at once: that is the *window*. Kernels use it through `km::Broadcast`, in
+/// The blocks land in a buffer of the program. That buffer holds 1 to 8 blocks, and so many can be
+/// in flight at once. This number is the *window*. Kernels use it through `km::Broadcast`, in
 /// [exclusive](crate::Command::exclusive) commands on exactly its [cores](Self::cores).
 ///
 /// ```
@@ -79,12 +83,9 @@ impl Broadcast {
 
     /// Checks what needs no session. The error says what is wrong.
     pub(super) fn check_all(all: &[Self], buffers: &[BufferSpec]) -> Result<(), String> {
-        if all.len() > abi::BROADCASTS as usize {
-            return Err(format!(
-                "it has {} broadcasts, and can have {}",
-                all.len(),
-                abi::BROADCASTS
-            ));
+        let (given, max) = (all.len(), abi::BROADCASTS);
+        if given > max as usize {
+            return Err(format!("it has {given} broadcasts, and can have {max}"));
         }
         for (id, broadcast) in all.iter().enumerate() {
             broadcast.window(buffers).map_err(|problem| format!("broadcast {id} {problem}"))?;
@@ -93,17 +94,15 @@ impl Broadcast {
                     "broadcast {id} is on compute, which has no NoC; use the reader or the writer"
                 ));
             }
-            if all[..id].iter().any(|earlier| earlier.buffer == broadcast.buffer) {
-                return Err(format!(
-                    "two broadcasts fill buffer {}; give each its own",
-                    broadcast.buffer
-                ));
+            let buffer = broadcast.buffer;
+            if all[..id].iter().any(|earlier| earlier.buffer == buffer) {
+                return Err(format!("two broadcasts fill buffer {buffer}; give each its own"));
             }
         }
         Ok(())
     }
 
-    /// The error completes "broadcast 0 ...".
+    /// How many blocks the buffer holds. The error completes "broadcast 0 ...".
     fn window(&self, buffers: &[BufferSpec]) -> Result<u32, String> {
         let Self { buffer: index, block_pages, .. } = *self;
         let Some(buffer) = buffers.iter().find(|buffer| buffer.index == index) else {
@@ -117,9 +116,9 @@ impl Broadcast {
         }
         let fills =
             |&window: &u32| block_pages.checked_mul(window as usize) == Some(buffer.pages as usize);
-        (1..=MOST_WINDOW).find(fills).ok_or_else(|| {
+        (1..=MAX_WINDOW).find(fills).ok_or_else(|| {
             format!(
-                "has blocks of {}, and buffer {index} has {}; give it 1 to {MOST_WINDOW} whole blocks",
+                "has blocks of {}, and buffer {index} has {}; give it 1 to {MAX_WINDOW} whole blocks",
                 count(block_pages, "page"),
                 count(buffer.pages, "page")
             )
@@ -156,14 +155,14 @@ impl Broadcast {
         Ok((if self.cores.is_some() { given } else { span }, members))
     }
 
-    /// The words for each core of a program. The error says what is wrong.
-    pub(super) fn words(
+    /// The arguments for each core of a program. The error says what is wrong.
+    pub(super) fn args(
         &self,
         id: u32,
         buffers: &[BufferSpec],
         description: &Description,
         program: &Range<u32>,
-    ) -> Result<Vec<Words>, String> {
+    ) -> Result<Vec<Args>, String> {
         let named = |problem| format!("broadcast {id} {problem}");
         let window = self.window(buffers).map_err(named)?;
         let (group, members) = self.place(description, program).map_err(named)?;

@@ -5,10 +5,8 @@ use komorebi_tile::TILE_HEIGHTS;
 
 use crate::Format;
 
-/// Indices that a core has.
-const INDICES: u32 = 64;
 /// A card counts pages in 16 bits.
-const MOST_PAGES: usize = 65_535;
+const MAX_PAGES: usize = 65_535;
 
 /// A queue of pages in each core's L1, with one kernel that fills it and one that drains it.
 ///
@@ -46,8 +44,8 @@ impl Buffer {
         Self { tile_rows: rows, ..self }
     }
 
-    /// Lets `copy_tile` take its f32 values to the registers whole, and not cut to tf32. This is
-    /// tt-metal's `UnpackToDestFp32`, and needs fp32 accumulation.
+    /// Lets `copy_tile` copy its f32 values to the DST registers without truncating them to tf32.
+    /// This is tt-metal's `UnpackToDestFp32`, and needs fp32 accumulation.
     pub const fn unpack_to_registers(self) -> Self {
         Self { unpack_to_registers: true, ..self }
     }
@@ -55,16 +53,12 @@ impl Buffer {
     /// The error says what is wrong with it.
     pub(crate) fn spec(self) -> Result<BufferSpec, String> {
         let Self { index, pages, format, tile_rows, page_bytes, unpack_to_registers } = self;
-        if index >= INDICES {
-            return Err(format!(
-                "buffer {index} cannot exist; a core's indices end at {}",
-                INDICES - 1
-            ));
+        let last = BufferSpec::INDICES - 1;
+        if index > last {
+            return Err(format!("buffer {index} cannot exist; a core's indices end at {last}"));
         }
-        if !(1..=MOST_PAGES).contains(&pages) {
-            return Err(format!(
-                "buffer {index} has {pages} pages; give it from 1 to {MOST_PAGES}"
-            ));
+        if !(1..=MAX_PAGES).contains(&pages) {
+            return Err(format!("buffer {index} has {pages} pages; give it from 1 to {MAX_PAGES}"));
         }
         if !TILE_HEIGHTS.contains(&tile_rows) {
             return Err(format!(

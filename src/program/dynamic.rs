@@ -3,19 +3,19 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    Error, Format, Handler, Kernel, Layout, Program, Result, Tensor, abi,
-    machine::{Claim, Machine},
-    wording::count,
+    Error, Format, Handler, Kernel, Layout, Result, Tensor,
+    base::{abi, text::count},
+    chip::{Chip, Claim},
 };
 
 const MESSAGE_BYTES: [usize; 4] = [64, 128, 192, 256];
-const MOST_COUNTERS: usize = 4;
-const MOST_LIVE: usize = 1 << 30;
+const MAX_COUNTERS: usize = 4;
+const MAX_LIVE: usize = 1 << 30;
 
 /// A handler whose compute kernel sends and receives messages through `km::Messages`.
 ///
-/// Its program has only a compute kernel; the reader and the writer are the runtime's. One command
-/// is one *run*, which has its cores to itself and ends when no message is left.
+/// Its program has only a compute kernel; the reader and the writer are the runtime's. A command
+/// for it has its cores to itself, and ends when no message is left.
 ///
 /// ```
 /// use komorebi::{Dynamic, Program, include_kernels};
@@ -36,25 +36,25 @@ pub struct Dynamic {
 }
 
 impl Dynamic {
-    /// With messages of 64 bytes, 65,536 of them at most, and 2 counter cores.
+    /// A dynamic handler with the defaults: at most 65,536 messages of 64 bytes, and 2 counter cores.
     pub fn new(handler: impl Into<Handler>) -> Self {
         Self { handler: handler.into(), message_bytes: 64, max_live: 65_536, counters: 2 }
     }
 
-    /// 64, 128, 192 or 256. The first word of a message is the runtime's.
+    /// The size of a message: 64, 128, 192 or 256. The runtime uses its first 4 bytes.
     pub fn message_bytes(self, bytes: usize) -> Self {
         Self { message_bytes: bytes, ..self }
     }
 
-    /// How many messages may exist at once. Each rank starts a run with a quota of this, divided by
-    /// the program's cores less the counters, whatever the command's cores. Each core gets a queue in
-    /// DRAM that holds them all.
+    /// How many messages may exist at once. Each core starts a command with a quota of messages to
+    /// send: this number, divided by the number of the program's cores that are not counters. Each
+    /// core also gets a queue in DRAM that can hold all the messages.
     pub fn max_live(self, messages: usize) -> Self {
         Self { max_live: messages, ..self }
     }
 
-    /// How many of a command's last cores have no messages, from 1 to 4. The first of them finds the
-    /// end of the run.
+    /// How many of a command's last cores only count messages and handle none, from 1 to 4. The
+    /// first of them detects that no message is left.
     pub fn counters(self, cores: usize) -> Self {
         Self { counters: cores, ..self }
     }
@@ -78,11 +78,11 @@ impl Dynamic {
                 "its messages have {message_bytes} bytes; use one of {MESSAGE_BYTES:?}"
             ));
         }
-        if !(1..=MOST_COUNTERS).contains(&counters) {
-            return Err(format!("it has {counters} counter cores; give 1 to {MOST_COUNTERS}"));
+        if !(1..=MAX_COUNTERS).contains(&counters) {
+            return Err(format!("it has {counters} counter cores; give 1 to {MAX_COUNTERS}"));
         }
-        if !(1..=MOST_LIVE).contains(&max_live) {
-            return Err(format!("its `max_live` is {max_live}; give 1 to {MOST_LIVE}"));
+        if !(1..=MAX_LIVE).contains(&max_live) {
+            return Err(format!("its `max_live` is {max_live}; give 1 to {MAX_LIVE}"));
         }
         let [bytes, max_live, counters] = [message_bytes, max_live, counters].map(|n| n as u32);
         Ok(Routing { handler, bytes, max_live, counters })
@@ -102,55 +102,66 @@ pub(crate) struct Routing {
 #[derive(Debug)]
 pub(crate) struct Mail {
     /// As `km_mail.hpp` numbers them.
-    words: [u32; 6],
+    args: [u32; 6],
     pub queues: Tensor,
 }
 
-impl Mail {
-    /// Takes L1 and DRAM for a program on so many cores, if it is dynamic.
+impl Routing {
+    /// Allocates L1 and DRAM for the messages of the program with this name, on so many cores.
     pub fn allocate(
-        program: &Program,
+        self,
+        name: &str,
         cores: u32,
-        machine: &Arc<Machine>,
+        chip: &Arc<Chip>,
         claim: &mut Claim,
-    ) -> Result<Option<Self>> {
-        let Some(Routing { handler, counters, bytes, max_live }) = program.routing() else {
-            return Ok(None);
-        };
+    ) -> Result<Mail> {
+        let Self { handler, counters, bytes, max_live } = self;
         let Some(ranks @ 1..) = cores.checked_sub(counters) else {
-            return Err(program.error(format!(
-                "it has {} and {}; give it more cores than counters",
-                count(cores, "core"),
-                count(counters, "counter")
-            )));
+            return Err(Error::program(
+                name,
+                format!(
+                    "it has {} and {}; give it more cores than counters",
+                    count(cores, "core"),
+                    count(counters, "counter")
+                ),
+            ));
         };
         if max_live < ranks {
-            return Err(program.error(format!(
-                "its `max_live` of {max_live} leaves its {ranks} ranks no quota; give at least {ranks}"
-            )));
+            return Err(Error::program(
+                name,
+                format!(
+                    "its `max_live` of {max_live} leaves its {ranks} ranks no quota; give at least {ranks}"
+                ),
+            ));
         }
         // Messages that one core can have on their way to another.
         let slots = if bytes <= 128 { 4 } else { 2 };
         let messages = 2 * abi::MAIL_RING + abi::MAIL_PAGE + cores * slots;
-        let what = format!("the routing of messages in `{}`", program.name());
-        let address = claim.take_l1((abi::MAIL_COUNTER_BYTES + messages * bytes).into(), &what)?;
+        let what = format!("the routing of messages in `{name}`");
+        let address =
+            claim.allocate_l1((abi::MAIL_COUNTER_BYTES + messages * bytes).into(), &what)?;
 
         let pages = max_live.div_ceil(abi::MAIL_PAGE);
         let shape = [cores as usize * pages as usize, (abi::MAIL_PAGE * bytes / 4) as usize];
-        let queues = match Tensor::allocate(machine, &shape, Format::U32, Layout::Row) {
-            Err(Error::OutOfDram { needed, largest }) => Err(program.error(format!(
-                "its queues of messages need {needed} bytes of DRAM, and {largest} are free; lower \
+        let queues = match Tensor::allocate(chip, &shape, Format::U32, Layout::Row) {
+            Err(Error::OutOfDram { needed, largest }) => Err(Error::program(
+                name,
+                format!(
+                    "its queues of messages need {needed} bytes of DRAM, and {largest} are free; lower \
                  its `max_live`, or give it fewer cores"
-            ))),
+                ),
+            )),
             other => other,
         }?;
         let shape = handler | counters << 8 | bytes << 16;
-        let words = [address, shape, max_live / ranks, slots, queues.address(), pages];
-        Ok(Some(Self { words, queues }))
+        let args = [address, shape, max_live / ranks, slots, queues.address(), pages];
+        Ok(Mail { args, queues })
     }
+}
 
-    /// What comes before a kernel's own arguments.
-    pub fn words(&self, kernel: Kernel) -> &[u32] {
-        if kernel == Kernel::Compute { &self.words[..3] } else { &self.words }
+impl Mail {
+    /// The arguments that come before a kernel's own.
+    pub fn args(&self, kernel: Kernel) -> &[u32] {
+        if kernel == Kernel::Compute { &self.args[..3] } else { &self.args }
     }
 }

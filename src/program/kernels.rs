@@ -15,7 +15,7 @@ pub(super) const UTF_16: &str =
     "it is in UTF-16, which a C++ compiler cannot read; save it as UTF-8";
 const MOVEMENT: &str = "movement.cpp";
 /// A header of handler names is a few lines. This keeps a wrong path from filling memory.
-const MOST_HANDLER_BYTES: u64 = 1 << 20;
+const MAX_HANDLER_BYTES: u64 = 1 << 20;
 
 /// The sources of a program's kernels, each of which defines `void kernel_main()`.
 ///
@@ -37,7 +37,7 @@ const MOST_HANDLER_BYTES: u64 = 1 << 20;
 pub struct Kernels {
     folder: Option<PathBuf>,
     files: BTreeMap<Kernel, PathBuf>,
-    /// One file for both movers.
+    /// One file for both the reader and the writer.
     movement: Option<PathBuf>,
     texts: BTreeMap<String, String>,
     /// The folder that the texts came from, if they did.
@@ -128,7 +128,7 @@ impl Kernels {
     }
 
     /// For `include_kernels!`: if cargo runs this program, and the folder that was embedded has gained
-    /// a source since, the kernels are that folder's.
+    /// a source since, the kernels are read from that folder instead.
     #[doc(hidden)]
     pub fn unless_outdated(self, folder: &str, extensions: &[&str]) -> Self {
         let (folder, mut unread) = (Path::new(folder), vec![PathBuf::from(folder)]);
@@ -224,8 +224,7 @@ impl Kernels {
         self.files.contains_key(&kernel) || self.texts.contains_key(&file_name(kernel))
     }
 
-    /// A folder that lacks a kernel and has a source to spare probably has it under a wrong name, so
-    /// nothing stands in for it.
+    /// Refuses a folder that lacks a kernel but has an unused source, which is probably that kernel under a wrong name. Loading would otherwise put an idle kernel in its place.
     pub(crate) fn check_loadable(&self) -> Result<(), String> {
         let missing = Kernel::ALL.into_iter().find(|&kernel| !self.has(kernel));
         let (Some(folder), Some(missing)) = (self.folder_name(), missing) else { return Ok(()) };
@@ -254,7 +253,7 @@ impl Kernels {
         named: Option<&Path>,
     ) -> Result<Option<(Option<PathBuf>, String)>, String> {
         if let Some(text) = self.texts.get(HANDLERS).filter(|_| named.is_none()) {
-            if text.len() as u64 > MOST_HANDLER_BYTES {
+            if text.len() as u64 > MAX_HANDLER_BYTES {
                 return Err(format!("its {HANDLERS} is over 1 MiB"));
             }
             return Ok(Some((None, text.clone())));
@@ -306,7 +305,7 @@ impl Kernels {
 }
 
 fn read_header(path: &Path) -> io::Result<String> {
-    if fs::metadata(path)?.len() > MOST_HANDLER_BYTES {
+    if fs::metadata(path)?.len() > MAX_HANDLER_BYTES {
         return Err(io::Error::other("it is over 1 MiB"));
     }
     let (text, _) = decode_source(&fs::read(path)?);

@@ -1,9 +1,9 @@
-//! The users' names and macros that go into a compile.
+//! Checking the names and macros that users give to the compiler.
 
-use crate::wording;
+use crate::base::text;
 
-/// A macro is one word of a compiler's command line, and Linux refuses a word of twice this.
-const MOST_DEFINE_BYTES: usize = 64 << 10;
+/// A macro is one argument on a compiler's command line, and Linux limits an argument to twice this.
+const MAX_DEFINE_BYTES: usize = 64 << 10;
 
 /// Whether C takes this as a name.
 pub(super) fn is_identifier(name: &str) -> bool {
@@ -21,10 +21,10 @@ pub(crate) fn check_define((name, value): (&String, &String)) -> Result<(), Stri
     if value.contains(['\n', '\r', '\0']) || value.trim_end().ends_with('\\') {
         return Err(format!("the value of `{name}` must be one line; put longer code in a header"));
     }
-    if name.len() + value.len() > MOST_DEFINE_BYTES {
+    if name.len() + value.len() > MAX_DEFINE_BYTES {
         return Err(format!(
             "the macro `{}` is over 64 KiB; put it in a header",
-            wording::plain(name)
+            text::plain(name)
         ));
     }
     Ok(())

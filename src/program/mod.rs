@@ -4,33 +4,41 @@ mod broadcast;
 mod buffer;
 mod builder;
 mod compile;
-mod confirm;
 mod dynamic;
+mod header;
 mod kernels;
-mod lower;
+mod launch;
 mod macros;
 mod movement;
+mod named;
 mod names;
+mod settings;
 mod thread;
 
-use std::{collections::BTreeMap, ops::Range, path::PathBuf, sync::Arc};
-
-use komorebi_device::BufferSpec;
+use std::{
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 pub use broadcast::Broadcast;
 pub use buffer::Buffer;
 pub use builder::ProgramBuilder;
-pub(crate) use compile::Sources;
 pub use dynamic::Dynamic;
-pub(crate) use dynamic::{Mail, Routing};
+pub(crate) use dynamic::Routing;
 pub use kernels::Kernels;
-pub use lower::kernel_headers;
-pub(crate) use lower::{Lowering, Runtime};
+pub(crate) use launch::Launch;
 pub(crate) use macros::{check_define, numbers};
 pub use movement::{BufferPair, Pattern};
+use settings::Built;
 pub use thread::{Thread, ThreadResult};
 
-use crate::{Error, command::Cores};
+use crate::{
+    Command, Error,
+    values::{command::ProgramId, cores::Cores},
+};
 
 /// What cores run: three kernels, the circular buffers between them, and their settings. It is only a
 /// description, and cheap to clone; [`Session::load`](crate::Session::load) starts it.
@@ -47,69 +55,58 @@ use crate::{Error, command::Cores};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Program {
-    checked: Arc<Checked>,
-    cores: Option<Cores>,
-}
-
-#[derive(Debug)]
-struct Checked {
-    given: ProgramBuilder,
-    kernels: Kernels,
-    buffers: Vec<BufferSpec>,
-    include_dirs: Vec<PathBuf>,
-    handlers: BTreeMap<String, u32>,
-    /// Those of them that came from a header.
-    header: Option<confirm::Header>,
-    routing: Option<Routing>,
+    built: Arc<Built>,
+    pub(crate) id: ProgramId,
 }
 
 impl Program {
-    /// Starts to describe a program. The name appears in reports.
-    pub fn builder(name: impl Into<String>) -> ProgramBuilder {
-        ProgramBuilder::new(name.into())
+    fn new(built: Built) -> Self {
+        static BUILDS: AtomicU64 = AtomicU64::new(0);
+        let (name, cores) = (built.given.name.as_str().into(), built.given.cores.clone());
+        let id = ProgramId { name, build: BUILDS.fetch_add(1, Relaxed), cores };
+        Self { built: Arc::new(built), id }
     }
 
     /// The same program on other cores of the grid. Commands for `self` reach it too.
     #[must_use]
     pub fn on<N: TryInto<i64>>(&self, cores: Range<N>) -> Self {
-        Self { checked: Arc::clone(&self.checked), cores: Some(Cores::new(cores)) }
+        let id = ProgramId { cores: Some(Cores::new(cores)), ..self.id.clone() };
+        Self { built: Arc::clone(&self.built), id }
     }
 
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.checked.given.name
+        &self.built.given.name
     }
 
     /// The number of a handler.
     pub fn handler(&self, name: &str) -> Option<u32> {
-        self.checked.handlers.get(name).copied()
+        self.built.handlers.get(name).copied()
     }
 
     /// Its handlers' names and numbers.
     pub fn handlers(&self) -> impl Iterator<Item = (&str, u32)> {
-        self.checked.handlers.iter().map(|(name, &number)| (name.as_str(), number))
+        self.built.handlers.iter().map(|(name, &number)| (name.as_str(), number))
     }
 
     pub(crate) fn uses_vectors(&self) -> bool {
-        self.checked.given.compute.vectors
+        self.built.given.compute.vectors
     }
 
     /// Its dynamic handler, if it has one.
     pub(crate) fn routing(&self) -> Option<Routing> {
-        self.checked.routing
-    }
-
-    /// Whether both come from one `build`.
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.checked, &other.checked)
-    }
-
-    /// Whether they are also given the same cores.
-    pub(crate) fn is_exactly(&self, other: &Self) -> bool {
-        self.is(other) && self.cores == other.cores
+        self.built.routing
     }
 
     pub(crate) fn error(&self, problem: impl Into<String>) -> Error {
-        Error::Program { program: self.name().into(), problem: problem.into() }
+        Error::program(self.name(), problem)
+    }
+}
+
+impl Command {
+    /// Says which program's handler is meant. That is needed only if several programs of the run
+    /// have a handler of that name or number.
+    pub fn program(self, program: &Program) -> Self {
+        Self { program: Some(program.id.clone()), ..self }
     }
 }

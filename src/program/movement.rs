@@ -1,13 +1,13 @@
-//! What a program needs for both movers to carry one stream.
+//! Sharing one stream of pages between both *movers*, which are the reader and the writer.
 
 use std::{fmt, str::FromStr};
 
 use crate::{Arg, Buffer, Error, Format, IntoArgs, Kernel, ProgramBuilder, Result, Tensor};
 
-const MOST_LETTERS: usize = 24;
+const MAX_LETTERS: usize = 24;
 
-/// Which mover takes each block of a stream: 1 to 24 letters that repeat, `A` for the reader's
-/// processor and `B` for the writer's. As an argument it is the word that `km::Pattern::of` reads.
+/// Whether the reader or the writer moves each block of a stream of pages: 1 to 24 letters that repeat, `A` for the reader's
+/// processor and `B` for the writer's. As an argument it is the value that `km::Pattern::of` reads.
 ///
 /// ```
 /// use komorebi::{Kernel, Pattern};
@@ -25,7 +25,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// The word that kernels get.
+    /// The 32-bit value that kernels get.
     pub const fn word(self) -> u32 {
         self.length as u32 | self.owners << 8
     }
@@ -47,8 +47,8 @@ impl FromStr for Pattern {
 
     fn from_str(letters: &str) -> Result<Self> {
         let length = letters.len();
-        if !(1..=MOST_LETTERS).contains(&length) || letters.contains(|c| c != 'A' && c != 'B') {
-            let problem = format!("give 1 to {MOST_LETTERS} letters, each A or B");
+        if !(1..=MAX_LETTERS).contains(&length) || letters.contains(|c| c != 'A' && c != 'B') {
+            let problem = format!("give 1 to {MAX_LETTERS} letters, each A or B");
             return Err(Error::setting("a pattern", letters, problem));
         }
         let owners = letters.bytes().rev().fold(0, |bits, c| bits << 1 | u32::from(c == b'B'));
@@ -69,7 +69,7 @@ impl From<Pattern> for Arg {
     }
 }
 
-/// Two buffers that carry one stream: the first is mover A's half, and the second mover B's.
+/// Two buffers that carry one stream of pages: the first is the reader's half, and the second the writer's.
 ///
 /// ```
 /// use komorebi::{BufferPair, Format, Program, include_kernels};

@@ -1,20 +1,19 @@
 //! Common arguments, and the names by which kernels know arguments, buffers, semaphores and tensors.
 //!
-//! No target knows of either. Common arguments follow a kernel's own, and macros say where; the
-//! names are one macro too, which `experimental/kernel_args.h` expands.
+//! `KernelSpec` has no fields for these. Common arguments are appended to a kernel's own, and a macro says where they start. The names are passed in one macro too, which `experimental/kernel_args.h` expands.
 
 use std::{fmt::Write, slice, sync::Arc};
 
-use super::{Buffer, ProgramBuilder, macros::is_identifier};
-use crate::{Arg, IntoArgs, Kernel, Layout, Result, Tensor, args, machine::Machine};
+use super::macros::is_identifier;
+use crate::{Arg, Layout, Result, Tensor, chip::Chip, values::args};
 
 /// A tensor's entry is its page size times this, plus the place of its address.
 const TENSOR_PLACES: u64 = 512;
 
 #[derive(Clone, Debug)]
-enum Meaning {
+pub(super) enum Meaning {
     Compile(Arg),
-    Word,
+    Argument,
     Buffer(u32),
     Semaphore(usize),
     Tensor(Tensor),
@@ -24,7 +23,7 @@ enum Meaning {
 impl Meaning {
     fn namespace(&self) -> &'static str {
         match self {
-            Self::Compile(_) | Self::Word => "args",
+            Self::Compile(_) | Self::Argument => "args",
             Self::Buffer(_) => "dfb",
             Self::Semaphore(_) => "sem",
             Self::Tensor(_) | Self::Tensors(_) => "tensor",
@@ -42,71 +41,9 @@ impl Meaning {
 
 /// One kernel's common arguments and names.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Names {
-    common: Vec<Arg>,
-    names: Vec<(String, Meaning)>,
-}
-
-impl ProgramBuilder {
-    /// Appends words for a kernel's `get_common_arg_val`, which are the same on every core.
-    pub fn common_args(mut self, kernel: Kernel, args: impl IntoArgs) -> Self {
-        self.per_kernel[kernel as usize].names.common.extend(args.into_args());
-        self
-    }
-
-    /// Names the first of a kernel's [`args`](Self::args) or [`core_args`](Self::core_args), for
-    /// `get_arg(args::name)`. `get_vararg` reads the rest.
-    pub fn arg_names(
-        self,
-        kernel: Kernel,
-        names: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Self {
-        names.into_iter().fold(self, |this, name| this.named(&[kernel], name.into(), Meaning::Word))
-    }
-
-    /// Gives a kernel a constant, as `get_arg(args::name)` and as
-    /// `get_named_compile_time_arg_val("name")`.
-    pub fn named_compile_arg(
-        self,
-        kernel: Kernel,
-        name: impl Into<String>,
-        value: impl Into<Arg>,
-    ) -> Self {
-        self.named(&[kernel], name.into(), Meaning::Compile(value.into()))
-    }
-
-    /// Adds a buffer that kernels know as `dfb::name`, and as `scratch::name`.
-    pub fn named_buffer(self, name: impl Into<String>, buffer: Buffer) -> Self {
-        self.buffer(buffer).named(&Kernel::ALL, name.into(), Meaning::Buffer(buffer.index))
-    }
-
-    /// Adds a semaphore that kernels know as `sem::name`.
-    pub fn named_semaphore(self, name: impl Into<String>, value: u32) -> Self {
-        let id = self.semaphores.len();
-        self.semaphore(value).named(&Kernel::ALL, name.into(), Meaning::Semaphore(id))
-    }
-
-    /// Gives a kernel a tensor in DRAM, as `TensorAccessor(tensor::name)`.
-    pub fn named_tensor(self, kernel: Kernel, name: impl Into<String>, tensor: &Tensor) -> Self {
-        self.named(&[kernel], name.into(), Meaning::Tensor(tensor.clone()))
-    }
-
-    /// Gives a kernel several tensors in DRAM, as the `std::tuple` `tensor::name`.
-    pub fn named_tensors<'a>(
-        self,
-        kernel: Kernel,
-        name: impl Into<String>,
-        tensors: impl IntoIterator<Item = &'a Tensor>,
-    ) -> Self {
-        self.named(&[kernel], name.into(), Meaning::Tensors(tensors.into_iter().cloned().collect()))
-    }
-
-    fn named(mut self, kernels: &[Kernel], name: String, meaning: Meaning) -> Self {
-        for &kernel in kernels {
-            self.per_kernel[kernel as usize].names.names.push((name.clone(), meaning.clone()));
-        }
-        self
-    }
+pub(super) struct Names {
+    pub common: Vec<Arg>,
+    pub names: Vec<(String, Meaning)>,
 }
 
 impl Names {
@@ -139,20 +76,19 @@ impl Names {
         self.common.iter().cloned().chain(tensors.map(Arg::from)).collect()
     }
 
-    /// Appends the common arguments to each core's list, which may hold `limit` words and starts
-    /// with `first` of the runtime's. Gives the macros that describe them and the names.
+    /// Appends the common arguments to each core's list, and returns the macros that describe them and the names. A list may hold `limit` arguments, of which the runtime has the `first`.
     pub fn lower(
         &self,
         lists: &mut [Vec<u32>],
         (first, limit): (usize, usize),
-        machine: &Arc<Machine>,
+        chip: &Arc<Chip>,
         what: &dyn Fn() -> String,
     ) -> Result<Vec<(String, String)>> {
         let mut defines = Vec::new();
         let mut define = |name: &str, value: String| defines.push((name.to_owned(), value));
         let own = lists.iter().map(Vec::len).max().unwrap_or(0);
         let whose = || format!("the common list of {}", what());
-        let common = args::words(&self.common(), limit - own, machine, &whose)?;
+        let common = args::words(&self.common(), limit - own, chip, &whose)?;
         if !common.is_empty() {
             for list in lists {
                 list.resize(own, 0);
@@ -171,8 +107,8 @@ impl Names {
             };
             let tensors = meaning.tensors().iter().map(entry).collect::<Vec<_>>().join(",");
             let (kind, value) = match meaning {
-                Meaning::Compile(arg) => ("compile", arg.word(machine, index, what)?.to_string()),
-                Meaning::Word => ("word", next(&mut word).to_string()),
+                Meaning::Compile(arg) => ("compile", arg.word(chip, index, what)?.to_string()),
+                Meaning::Argument => ("word", next(&mut word).to_string()),
                 Meaning::Buffer(index) => ("buffer", index.to_string()),
                 Meaning::Semaphore(id) => ("semaphore", id.to_string()),
                 Meaning::Tensor(_) => ("tensor", tensors),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
-use crate::{Arg, Elapsed, IntoArgs, Kernel, Kernels, Load, Program, Tensor, abi, command::Cores};
+use crate::{Arg, Elapsed, IntoArgs, Kernels, Tensor, base::abi, values::cores::Cores};
 
 /// A C program, written against `kmx.h`, for one or more of the three clusters of four X280 cores.
 /// [`Load::thread`](crate::Load::thread) adds it to a run, and it starts once the grid is ready.
@@ -58,29 +58,28 @@ impl Thread {
         }
     }
 
-    /// From text, which reports call `thread.c`.
+    /// A thread from source text, which reports call `thread.c`.
     pub fn source(text: impl Into<String>) -> Self {
         Self::new(Kernels::new().header("thread.c", text), "thread.c")
     }
 
     /// The clusters that run it, out of 1, 2 and 3. The lowest is the lead. The default is 1 alone.
     pub fn clusters(self, clusters: impl IntoIterator<Item = u32>) -> Self {
-        // One too many is enough for the refusal, and the list may be endless.
+        // The list may be endless, and one entry too many is enough to get it refused.
         Self { clusters: clusters.into_iter().take(abi::CLUSTERS as usize + 1).collect(), ..self }
     }
 
-    /// Up to 64 words, for `kmx_args_get`.
+    /// Up to 64 arguments of 32 bits, which it reads with `kmx_args_get`.
     pub fn words(self, words: impl IntoArgs) -> Self {
         Self { words: words.into_args(), ..self }
     }
 
-    /// Adds a region, with the next id from 0; there can be 16. It is a tensor of one page, such as
-    /// one of one axis in [`Layout::Row`](crate::Layout::Row). Clusters and threads may share one.
+    /// Adds a region, with the next id from 0; there can be 16. A region is a tensor of one page, such as a one-dimensional tensor in [`Layout::Row`](crate::Layout::Row). Clusters and threads may share one.
     pub fn region(self, tensor: &Tensor) -> Self {
         self.region_per_cluster([tensor])
     }
 
-    /// Adds a region that is another tensor on each cluster, in the order of
+    /// Adds a region that is a different tensor for each cluster, in the order of
     /// [`clusters`](Self::clusters).
     pub fn region_per_cluster<'a>(mut self, tensors: impl IntoIterator<Item = &'a Tensor>) -> Self {
         self.regions.push(tensors.into_iter().cloned().collect());
@@ -99,35 +98,25 @@ impl Thread {
         Self { deadline, ..self }
     }
 
-    /// It returns only when `kmx_stop_requested` tells it to. So reading a tensor does not wait for
-    /// it, and [`Run::stop`](crate::Run::stop) tells it.
+    /// Declares that it returns only once `kmx_stop_requested` is true, which [`Run::stop`](crate::Run::stop) brings about. Reading a tensor then does not wait for it.
     pub fn until_stopped(self) -> Self {
         Self { until_stopped: true, ..self }
     }
 
-    /// Has one core of one of its clusters serve the ports of these cores of the grid.
+    /// Makes X280 core `core` of `cluster` answer the requests that these cores of the grid send.
     pub fn serve<N: TryInto<i64>>(mut self, cores: Range<N>, cluster: u32, core: u32) -> Self {
         self.served.push((Cores::new(cores), cluster, core));
         self
     }
 
-    /// Deals out the ports of all cores that [`serve`](Self::serve) has not given to any thread:
+    /// Serves every core that [`serve`](Self::serve) has not given to any thread:
     /// core `n` of the grid goes to its X280 core `n`, modulo their number.
     pub fn serve_all(self) -> Self {
         Self { serve_all: true, ..self }
     }
 }
 
-/// A run of a thread alone. Its commands reach one core, which does nothing.
-impl From<Thread> for Load {
-    fn from(thread: Thread) -> Self {
-        let idle = include_str!("../../device-kernels/runtime/idle_writer.cpp");
-        let program = Program::builder("idle").kernels(Kernels::new().source(Kernel::Writer, idle));
-        Self::new(&program.cores(0..1).build().expect("it is always the same")).thread(thread)
-    }
-}
-
-/// What a thread left on one cluster.
+/// What a thread returned on one cluster.
 ///
 /// [`Thread`] has an example.
 #[derive(Clone, Debug, PartialEq, Eq)]

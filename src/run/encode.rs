@@ -1,49 +1,49 @@
 //! Checks a command against a run, and turns it into a request.
 
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
-use super::Plan;
+use super::load::Loaded;
 use crate::{
-    Command, Error, Handler, Program, Result, abi, command::Cores, machine::Machine, wording,
+    Command, Error, Handler, Program, Result,
+    base::{abi, text},
+    values::{args, cores::Cores},
 };
 
 /// A command that is ready to send, once it has a number.
 #[derive(Debug)]
-pub(super) struct Encoded {
+pub(crate) struct Encoded {
     pub request: abi::Request,
     pub after: Vec<u64>,
 }
 
-impl Plan {
+impl Loaded {
     /// `run` is the run's id.
-    pub(super) fn encode(
-        &self,
-        command: &Command,
-        machine: &Arc<Machine>,
-        run: u64,
-    ) -> Result<Encoded> {
+    pub fn encode(&self, command: &Command, run: u64) -> Result<Encoded> {
         let refuse = |problem: &str| Error::Command {
             handler: command.handler.to_string(),
             problem: problem.into(),
         };
         let what = || format!("command `{}`", command.handler);
         let (program, handler) = self.find(command)?;
-        let cores =
-            Cores::within(command.cores.as_ref(), self.programs[program].1.len() as u32, &what)?;
+        let cores = Cores::within(
+            command.cores.as_ref(),
+            self.launch.programs[program].1.len() as u32,
+            &what,
+        )?;
         if command.queued && command.exclusive {
             return Err(refuse(
                 "it cannot be both queued and exclusive; a queued command already starts on free cores",
             ));
         }
         let routing =
-            self.programs[program].0.routing().filter(|routing| routing.handler == handler);
+            self.launch.programs[program].0.routing().filter(|routing| routing.handler == handler);
         if routing.is_some() && command.queued {
             return Err(refuse("a dynamic handler cannot be queued; give it its cores"));
         }
         if let Some(routing) = routing.filter(|routing| cores.len() as u32 <= routing.counters) {
             return Err(refuse(&format!(
                 "it has {}, and the last {} of a dynamic command only count; give it more",
-                wording::count(cores.len(), "core"),
+                text::count(cores.len(), "core"),
                 routing.counters
             )));
         }
@@ -51,7 +51,7 @@ impl Plan {
             return Err(refuse("it waits for a command of another run"));
         }
         let mut args = [0; abi::COMMAND_ARGS];
-        let words = crate::args::words(&command.args, args.len(), machine, &what)?;
+        let words = args::words(&command.args, args.len(), &self.launch.chip, &what)?;
         args[..words.len()].copy_from_slice(&words);
 
         let flag = |on: bool, flag: u32| if on { flag } else { 0 };
@@ -67,18 +67,18 @@ impl Plan {
     }
 
     /// The index of the command's program, and its handler's number there.
-    pub(super) fn find(&self, command: &Command) -> Result<(usize, u32)> {
+    pub fn find(&self, command: &Command) -> Result<(usize, u32)> {
         let refuse =
             |problem: String| Error::Command { handler: command.handler.to_string(), problem };
         let exact = command
             .program
             .as_ref()
-            .filter(|own| self.programs.iter().any(|(p, _)| p.is_exactly(own)));
+            .filter(|own| self.launch.programs.iter().any(|(p, _)| p.id == **own));
         let candidates = || {
-            let programs = self.programs.iter().map(|(program, _)| program).enumerate();
+            let programs = self.launch.programs.iter().map(|(program, _)| program).enumerate();
             programs.filter(|(_, program)| match (exact, &command.program) {
-                (Some(own), _) => program.is_exactly(own),
-                (None, own) => own.as_ref().is_none_or(|own| program.is(own)),
+                (Some(own), _) => program.id == *own,
+                (None, own) => own.as_ref().is_none_or(|own| program.id.build == own.build),
             })
         };
         let mut found = candidates()
@@ -87,11 +87,11 @@ impl Plan {
             (Some(only), None, _) => Ok(only),
             (Some((first, _)), Some((second, _)), _) => Err(refuse(format!(
                 "both `{}` and `{}` have it; say which with `Command::program`",
-                self.programs[first].0.name(),
-                self.programs[second].0.name()
+                self.launch.programs[first].0.name(),
+                self.launch.programs[second].0.name()
             ))),
             (None, _, Some(own)) if candidates().next().is_none() => {
-                Err(refuse(format!("its program `{}` is not in this run", own.name())))
+                Err(refuse(format!("its program `{}` is not in this run", own.name)))
             }
             _ => Err(unknown(
                 &command.handler,
@@ -102,7 +102,7 @@ impl Plan {
 
     /// The header may have come back from the device, so any value gives some program.
     pub(super) fn program_of(&self, hdr: u32) -> &(Program, Range<u32>) {
-        &self.programs[(hdr as usize >> 24) % self.programs.len()]
+        &self.launch.programs[(hdr as usize >> 24) % self.launch.programs.len()]
     }
 
     /// A request's handler, for a report.
@@ -136,7 +136,7 @@ fn number(program: &Program, handler: &Handler) -> Option<u32> {
 
 fn unknown(handler: &Handler, known: Vec<(&str, u32)>) -> Error {
     let handler = handler.to_string();
-    let hint = match wording::closest(&handler, known.iter().map(|&(name, _)| name)) {
+    let hint = match text::closest(&handler, known.iter().map(|&(name, _)| name)) {
         Some(name) => format!("did you mean `{name}`?"),
         None if known.is_empty() => format!(
             "the program names none, so give a number up to {}, or put \

@@ -1,15 +1,16 @@
 //! What is loaded and with what limits, and starting it.
 
-use std::{mem::offset_of, ops::Range, sync::Arc, time::Duration};
+use std::{mem::offset_of, sync::Arc, time::Duration};
 
 use bytemuck::Zeroable;
-use komorebi_device::{ComputeSpec, CoreGroup, ThreadSpec};
+use komorebi_device::{ComputeSpec, ProgramSpec};
 
 use super::threads::{self, Placed};
 use crate::{
-    Arg, Error, Kernel, Program, Result, Thread, abi, event,
-    machine::{Claim, Machine},
-    program::{Lowering, Mail, Runtime, Sources},
+    Arg, Error, Kernel, Kernels, Program, Result, Thread,
+    base::{abi, time},
+    chip::{Chip, Claim},
+    program::{Launch, Routing},
 };
 
 /// The programs of a run, and its limits. A `&Program` converts to one with the defaults.
@@ -85,37 +86,29 @@ impl From<&Program> for Load {
     }
 }
 
+/// A run of a thread alone. Its commands reach one core, which does nothing.
+impl From<Thread> for Load {
+    fn from(thread: Thread) -> Self {
+        let idle = include_str!("../../device-kernels/runtime/idle_writer.cpp");
+        let program = Program::builder("idle").kernels(Kernels::new().source(Kernel::Writer, idle));
+        Self::new(&program.cores(0..1).build().expect("it is always the same")).thread(thread)
+    }
+}
+
 /// What a run was started with.
 #[derive(Debug)]
-pub(crate) struct Plan {
-    /// Each program, with its cores of the grid.
-    pub programs: Vec<(Program, Range<u32>)>,
+pub(crate) struct Loaded {
+    pub launch: Launch,
     pub threads: Vec<Placed>,
     pub deadline: Duration,
     pub depth: u32,
-    /// The control block's address on each worker.
+    /// The control block's address on each core of the grid.
     pub control: u32,
     /// The mailbox's address on the dispatcher's core.
     pub mailbox: u32,
-    /// What the device is given.
-    groups: Vec<CoreGroup>,
-    thread_specs: Vec<ThreadSpec>,
-    /// The arguments of the kernels and the threads, which keep their tensors alive.
-    args: Vec<Arg>,
 }
 
-impl Plan {
-    pub(super) fn sources(&self) -> Sources<'_> {
-        Sources { programs: &self.programs, groups: &self.groups, threads: &self.thread_specs }
-    }
-
-    /// The words that the kernels and the threads have whatever the command.
-    pub(super) fn words(&self, machine: &Arc<Machine>) -> impl Iterator<Item = u32> {
-        Lowering::words(machine, &self.args, &self.groups)
-    }
-}
-
-/// Four coordinates to a word.
+/// Packs coordinates as bytes, four to an argument.
 fn packed(coordinates: &[u32]) -> [u32; 4] {
     let mut bytes = [0_u8; 16];
     bytes.iter_mut().zip(coordinates).for_each(|(byte, &coordinate)| *byte = coordinate as u8);
@@ -123,7 +116,7 @@ fn packed(coordinates: &[u32]) -> [u32; 4] {
 }
 
 impl Load {
-    fn check(&self, lowering: &Lowering<'_>) -> Result<Vec<(Program, Range<u32>)>> {
+    fn check(&self) -> Result<()> {
         if !(1..=abi::RING_SLOTS as usize).contains(&self.depth) {
             return Err(Error::setting("`Load::depth`", self.depth, "give 1 to 16"));
         }
@@ -132,23 +125,23 @@ impl Load {
                 if self.deadline.is_zero() { "`Load::deadline`" } else { "`Load::wait_limit`" };
             return Err(Error::setting(name, "0s", "for no limit, give `Duration::MAX`"));
         }
-        lowering.place(&self.programs)
+        Ok(())
     }
 
     /// Makes every check that needs no compiler, and prepares L1.
-    pub(super) fn prepare(&self, machine: &Arc<Machine>) -> Result<(Plan, Claim)> {
-        let mut lowering = Lowering::new(machine);
-        let programs = self.check(&lowering)?;
-        let mut claim = Claim::new(machine)?;
-        let (device, description) = (&machine.device, machine.device.describe());
-        let control = claim.take_l1(size_of::<abi::Control>() as u64, "the runtime")?;
+    pub(super) fn prepare(&self, chip: &Arc<Chip>) -> Result<(Loaded, Claim)> {
+        self.check()?;
+        let mut launch = Launch::new(chip, &self.programs)?;
+        let mut claim = Claim::new(chip)?;
+        let description = chip.description();
+        let control = claim.allocate_l1(size_of::<abi::Control>() as u64, "the runtime")?;
         let mailbox = description.l1.start.next_multiple_of(64);
 
-        let wait_limit = event::cycles(self.wait_limit.unwrap_or(self.deadline.saturating_mul(2)));
+        let wait_limit = time::cycles(self.wait_limit.unwrap_or(self.deadline.saturating_mul(2)));
         let (x, y) = description.dispatcher_noc;
         let common = abi::Args {
             control,
-            // A limit too long for the word is none.
+            // A limit that does not fit in 32 bits becomes 0, which means no limit.
             wait_limit: wait_limit.div_ceil(1024).try_into().unwrap_or(0),
             mailbox,
             dispatcher: x | y << 16,
@@ -162,66 +155,46 @@ impl Load {
         let words =
             |args: abi::Args, count: u32| bytemuck::cast_slice(&[args])[..count as usize].to_vec();
 
-        let mut groups = Vec::new();
-        for (number, (program, cores)) in (0..).zip(&programs) {
-            let mail = Mail::allocate(program, cores.len() as u32, machine, &mut claim)?;
-            lowering.kept.extend(mail.as_ref().map(|mail| Arg::from(&mail.queues)));
+        for (number, (program, cores)) in launch.programs.clone().into_iter().enumerate() {
+            let allocate = |routing: Routing| {
+                routing.allocate(program.name(), cores.len() as u32, chip, &mut claim)
+            };
+            let mail = program.routing().map(allocate).transpose()?;
+            launch.args.extend(mail.as_ref().map(|mail| Arg::from(&mail.queues)));
             let start = |kernel, me| {
-                let args = abi::Args {
-                    me,
-                    base: cores.start,
-                    cores: cores.len() as u32,
-                    program: number,
-                    ..common
-                };
-                let mut words = words(
-                    args,
-                    if kernel == Kernel::Compute { abi::COMPUTE_ARGS } else { abi::MOVER_ARGS },
-                );
-                words.extend(mail.iter().flat_map(|mail| mail.words(kernel)));
+                let (base, cores, program) = (cores.start, cores.len() as u32, number as u32);
+                let count =
+                    if kernel == Kernel::Compute { abi::COMPUTE_ARGS } else { abi::MOVER_ARGS };
+                let mut words = words(abi::Args { me, base, cores, program, ..common }, count);
+                words.extend(mail.iter().flat_map(|mail| mail.args(kernel)));
                 words
             };
-            groups.push(lowering.group(program, Some(&start))?);
+            launch.lower(number, Some(&start))?;
         }
-        claim.take_buffers(|free| Lowering::buffer_bytes(&groups, free))?;
+        claim.reserve_buffers(|free| launch.buffer_bytes(free))?;
 
-        let deadline = event::cycles(self.deadline);
+        let deadline = time::cycles(self.deadline);
         let mut args: Vec<u32> = words(common, abi::MOVER_ARGS);
-        args.extend([deadline as u32, (deadline >> 32) as u32, programs.len() as u32]);
-        args.extend(programs.iter().map(|(_, cores)| abi::group(cores)));
+        args.extend([deadline as u32, (deadline >> 32) as u32, launch.programs.len() as u32]);
+        args.extend(launch.programs.iter().map(|(_, cores)| abi::group(cores)));
         let dispatcher = description.dispatcher();
-        groups.push(CoreGroup {
+        launch.specs.push(ProgramSpec {
             name: "dispatcher".into(),
             cores: dispatcher..dispatcher + 1,
-            kernels: vec![Runtime::of(machine)?.kernel(
-                Kernel::Reader,
-                "dispatcher.cpp",
-                vec![args],
-            )],
+            kernels: vec![chip.runtime()?.kernel(Kernel::Reader, "dispatcher.cpp", vec![args])],
             buffers: Vec::new(),
             semaphores: Vec::new(),
             compute: ComputeSpec::default(),
         });
 
-        let zeros = [0; size_of::<abi::Control>()];
-        for core in programs.iter().flat_map(|(_, cores)| cores.clone()) {
-            machine.lift(device.write_l1(core, control, &zeros))?;
+        let zeros = [0_u8; size_of::<abi::Control>()];
+        for core in launch.programs.iter().flat_map(|(_, cores)| cores.clone()) {
+            chip.write_l1(core, control, &zeros)?;
         }
-        machine.lift(device.write_l1(dispatcher, mailbox, &[0; offset_of!(abi::Mailbox, sent)]))?;
-        let mut args = lowering.kept;
-        let (threads, thread_specs) = threads::prepare(&self.threads, common, machine, &mut args)?;
+        chip.write_l1(dispatcher, mailbox, &[0_u8; offset_of!(abi::Mailbox, sent)])?;
+        let (threads, specs) = threads::prepare(&self.threads, common, chip, &mut launch.args)?;
+        launch.threads = specs;
         let (deadline, depth) = (self.deadline, self.depth as u32);
-        let plan = Plan {
-            programs,
-            threads,
-            deadline,
-            depth,
-            control,
-            mailbox,
-            groups,
-            thread_specs,
-            args,
-        };
-        Ok((plan, claim))
+        Ok((Loaded { launch, threads, deadline, depth, control, mailbox }, claim))
     }
 }

@@ -7,7 +7,6 @@ mod hang;
 pub(crate) mod launch;
 mod load;
 mod queue;
-mod scripts;
 mod starts;
 mod threads;
 mod wait_any;
@@ -15,20 +14,22 @@ mod wait_any;
 use std::{
     mem,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-pub(crate) use active::Engine;
-use active::Goal;
+use komorebi_device::lock;
+
+use active::ActiveRun;
+pub(crate) use active::Goal;
 pub use checked::Checked;
-pub(crate) use hang::Scene;
+pub(crate) use encode::Encoded;
 pub use load::Load;
-use load::Plan;
-pub use starts::Upload;
+pub(crate) use starts::{Ending, Stored};
 
 use crate::{
-    Command, Error, Event, Handle, Result,
-    machine::{Machine, Timer, lock},
+    Command, Error, Event, Handle, Result, ThreadResult, Timings,
+    chip::{Chip, Timer},
+    values::timings::check_repeats,
 };
 
 /// Programs whose kernels are running, and wait for commands. Any number of threads may use it.
@@ -56,27 +57,27 @@ use crate::{
 /// ```
 #[derive(Debug)]
 pub struct Run {
-    engine: Arc<Engine>,
+    pub(crate) active: Arc<ActiveRun>,
     /// What the last `wait_any` left of its list.
     drain: Mutex<wait_any::Drain>,
 }
 
 impl Run {
-    pub(crate) fn load(machine: &Arc<Machine>, load: Load) -> Result<Self> {
+    pub(crate) fn load(chip: &Arc<Chip>, load: Load) -> Result<Self> {
         let _span = tracing::info_span!("load").entered();
-        Engine::start(machine, &load).map(|engine| Self { engine, drain: Mutex::default() })
+        ActiveRun::start(chip, &load).map(|active| Self { active, drain: Mutex::default() })
     }
 
     /// Checks a command and queues it. It never waits.
     pub fn submit(&self, command: Command) -> Result<Handle> {
         let _span = tracing::debug_span!("submit", handler = %command.handler).entered();
-        Ok(self.engine.submit(std::slice::from_ref(&command))?[0])
+        Ok(self.active.submit(std::slice::from_ref(&command))?[0])
     }
 
     /// Queues many commands at less cost. If one is wrong, none is queued.
     pub fn submit_many(&self, commands: impl IntoIterator<Item = Command>) -> Result<Vec<Handle>> {
         let _span = tracing::debug_span!("submit_many").entered();
-        self.engine.submit(&commands.into_iter().collect::<Vec<_>>())
+        self.active.submit(&commands.into_iter().collect::<Vec<_>>())
     }
 
     /// Waits for a command to end.
@@ -84,11 +85,11 @@ impl Run {
     /// The run keeps each event until a wait or a drain has covered it, and then the latest 4,096.
     ///
     /// # Errors
-    /// After [`Error::Timeout`] the command goes on, and can be waited for again. What a kernel did
-    /// wrong is reported by whichever wait is under way, and by all that follow.
+    /// After [`Error::Timeout`] the command goes on, and can be waited for again. A kernel's fault
+    /// is reported by whichever wait is under way, and by every later one.
     pub fn wait(&self, handle: Handle, timeout: Duration) -> Result<Event> {
         let _span = tracing::debug_span!("wait", command = handle.number).entered();
-        self.engine.wait(&self.engine.timer(timeout), Some(handle), self.goal(handle))
+        self.active.wait(&self.active.timer(timeout), Some(handle), self.goal(handle))
     }
 
     /// Submits a command and waits for it, within the [session's
@@ -96,7 +97,30 @@ impl Run {
     pub fn call(&self, command: Command) -> Result<Event> {
         let handle = self.submit(command)?;
         let _span = tracing::debug_span!("wait", command = handle.number).entered();
-        self.engine.wait(&Timer::of_session(&self.engine.machine), Some(handle), self.goal(handle))
+        self.active.wait(&Timer::of_session(&self.active.chip), Some(handle), self.goal(handle))
+    }
+
+    /// [Calls](Self::call) a command `repeats` times over, and times each on both clocks.
+    ///
+    /// ```
+    /// # use komorebi::Command;
+    /// # let kernels = komorebi::include_kernels!("examples/handlers/kernels");
+    /// # let program = komorebi::Program::builder("handlers").kernels(kernels).cores(0..4).build()?;
+    /// # let run = komorebi::Session::open()?.load(&program)?;
+    /// let timings = run.measure(Command::new("add"), 20)?;
+    /// println!("{timings}");
+    /// assert_eq!(timings.repeats(), 20);
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    pub fn measure(&self, command: Command, repeats: usize) -> Result<Timings> {
+        check_repeats(repeats)?;
+        let mut timings = Timings::default();
+        for command in std::iter::repeat_n(command, repeats) {
+            let start = Instant::now();
+            let event = self.call(command)?;
+            timings.add(event.elapsed(), start.elapsed());
+        }
+        Ok(timings)
     }
 
     /// Waits for several commands, all within one timeout. The events are in the handles' order.
@@ -105,11 +129,11 @@ impl Run {
         // No event is taken until all are there, so that a timeout loses none.
         let mut open = handles.to_vec();
         open.sort_unstable();
-        self.engine.wait(&self.engine.timer(timeout), None, |queue| {
+        self.active.wait(&self.active.timer(timeout), None, |queue| {
             while let Some(&latest) = open.last() {
                 if queue.is_open(latest)? {
                     return Ok(Goal::Needs(
-                        queue.events_until(latest.number, self.engine.plan.depth),
+                        queue.events_until(latest.number, self.active.loaded.depth),
                     ));
                 }
                 open.pop();
@@ -132,7 +156,7 @@ impl Run {
                 problem: "`wait_any` needs at least one handle".into(),
             });
         };
-        let event = self.engine.wait(&self.engine.timer(timeout), Some(first), |queue| {
+        let event = self.active.wait(&self.active.timer(timeout), Some(first), |queue| {
             let ended = drain.earliest(handles, queue.latest_ended, |it| queue.is_open(it))?;
             let event = ended.and_then(|handle| queue.claim(handle).transpose());
             Ok(event.transpose()?.map_or(Goal::Needs(1), Goal::Met))
@@ -142,29 +166,58 @@ impl Run {
     }
 
     /// A command's event, if it has ended. The emulator first runs for up to 10 modelled
-    /// microseconds, so polling in a loop gets there.
+    /// microseconds, so polling in a loop makes progress.
     pub fn poll(&self, handle: Handle) -> Result<Option<Event>> {
-        self.engine.pursue(&self.engine.poll_timer(), self.goal(handle))
+        self.active.try_wait(&self.active.poll_timer(), self.goal(handle))
     }
 
     /// Waits for all commands submitted so far, and for threads that end by themselves.
     /// Returns how many of them no wait had covered.
     pub fn drain(&self, timeout: Duration) -> Result<usize> {
         let _span = tracing::debug_span!("drain").entered();
-        self.engine
-            .wait_for_earlier(&self.engine.timer(timeout), |queue, last| queue.claim_through(last))
+        self.active
+            .wait_for_earlier(&self.active.timer(timeout), |queue, last| queue.claim_through(last))
     }
 
-    /// Waits for all commands, within the session's timeout, and for threads, telling those that run
-    /// until then. Then it has the kernels leave their loops, and the session can load again. If the
-    /// run has failed, this returns why.
+    /// Waits for all commands, within the session's timeout, and for threads, after stopping those
+    /// that run [until stopped](crate::Thread::until_stopped). Then the kernels leave their loops,
+    /// and the session can load again. If the run has failed, this returns why.
     pub fn stop(&self) -> Result<()> {
         let _span = tracing::info_span!("stop").entered();
-        self.engine.stop()
+        self.active.stop()
+    }
+
+    /// Waits for the thread on a cluster to return, and for its commands. It can be asked again,
+    /// also after [`stop`](Self::stop).
+    ///
+    /// # Errors
+    /// [`Error::Thread`] if it returned late or misused `kmx.h`; the run goes on. One that crashes
+    /// or never returns ends the run with [`Error::Fault`].
+    pub fn thread_result(&self, cluster: u32, timeout: Duration) -> Result<ThreadResult> {
+        let _span = tracing::debug_span!("thread_result", cluster).entered();
+        let timer = self.active.timer(timeout);
+        let result = self.active.try_wait(&timer, |queue| {
+            let record = queue.threads.record(cluster)?;
+            record.reported = record.result.is_some();
+            record.result.clone().map_or(Ok(Goal::Needs(1)), |result| result.map(Goal::Met))
+        })?;
+        result.ok_or_else(|| self.active.timed_out(&timer, |_| threads::name(cluster)))
+    }
+
+    /// The value that the thread on a cluster last gave to `kmx_progress`, or 0. The emulator first
+    /// runs for a moment, as in [`poll`](Self::poll).
+    pub fn thread_progress(&self, cluster: u32) -> Result<u32> {
+        let mut marker = 0;
+        self.active.try_wait(&self.active.poll_timer(), |queue| {
+            let record = queue.threads.record(cluster)?;
+            marker = record.end(&self.active.chip)?.marker;
+            Ok(if record.result.is_some() { Goal::Met(()) } else { Goal::Needs(1) })
+        })?;
+        Ok(marker)
     }
 
     fn goal(&self, handle: Handle) -> impl Fn(&mut queue::Queue) -> Result<Goal<Event>> {
-        let depth = self.engine.plan.depth;
+        let depth = self.active.loaded.depth;
         move |queue| {
             let event = queue.claim(handle)?;
             Ok(event
@@ -176,6 +229,6 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         let _span = tracing::info_span!("abort").entered();
-        self.engine.abort();
+        self.active.abort();
     }
 }

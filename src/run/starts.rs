@@ -7,37 +7,16 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use komorebi_device::Arena;
+use komorebi_device::{Arena, lock};
 
 use crate::{
-    Arg, Elapsed, Error, Result, abi,
-    engines::{Ending, Image},
-    machine::lock,
-    wording,
+    Elapsed, Error, Result,
+    base::{abi, error::Reason, text},
 };
 
-/// A stream or a graph in the memory of one run's dispatcher, ready to be started any number of
-/// times. It keeps its tensors alive. Clones are the same upload, and the memory is freed when the
-/// last is dropped and its starts have ended.
-///
-/// The [module](crate::engines) has an example.
-#[derive(Clone, Debug)]
-pub struct Upload {
-    pub(super) run: u64,
-    pub(super) stored: Arc<Stored>,
-    /// Apart from `stored`, which may be dropped under the run's lock.
-    pub(super) _tensors: Arc<[Arg]>,
-}
-
-impl Upload {
-    /// The bytes of the dispatcher's L1 that it takes.
-    pub fn bytes(&self) -> usize {
-        self.stored.bytes as usize
-    }
-}
-
+/// An upload in the dispatcher's L1. Dropping it frees that memory.
 #[derive(Debug)]
-pub(super) struct Stored {
+pub(crate) struct Stored {
     pub what: String,
     pub graph: bool,
     pub inputs: usize,
@@ -51,6 +30,55 @@ pub(super) struct Stored {
 impl Drop for Stored {
     fn drop(&mut self) {
         lock(&self.store).give_back(self.address.into());
+    }
+}
+
+/// How a stream or a graph ended: the dispatcher's last note, and the values that it sent before.
+#[derive(Debug)]
+pub(crate) struct Ending {
+    pub note: abi::Note,
+    pub progress: Vec<u32>,
+    pub elapsed: Elapsed,
+    failure: Option<Error>,
+}
+
+impl Ending {
+    /// `what` names it in an error, and `graph` says whether it is one.
+    pub fn new(
+        what: &str,
+        graph: bool,
+        note: abi::Note,
+        progress: Vec<u32>,
+        elapsed: Elapsed,
+    ) -> Self {
+        let abi::Note { reason, node, operation, rounds, .. } = note;
+        let reason = match reason {
+            abi::REASON_NONE | abi::REASON_CANCELLED => None,
+            abi::REASON_STEPS => Some(Reason::StepLimit),
+            abi::REASON_MODULO => Some(Reason::RemainderByZero),
+            abi::REASON_DEADLINE => Some(Reason::Deadline),
+            abi::REASON_GROUP => Some(Reason::BadGroup),
+            abi::REASON_ROUNDS => Some(Reason::RoundLimit),
+            code => Some(Reason::Damaged(code)),
+        };
+        let round = u64::from(rounds) + 1;
+        let place = |reason| match reason {
+            Reason::Damaged(_) => String::new(),
+            _ if !graph => format!(" at operation {operation}"),
+            Reason::RoundLimit => format!(" after round {rounds}"),
+            Reason::Deadline => format!(" in round {round}"),
+            _ => format!(" at node {node} in round {round}"),
+        };
+        let failure = reason.map(|reason| Error::ScriptFailed {
+            what: what.into(),
+            place: place(reason),
+            reason,
+        });
+        Self { note, progress, elapsed, failure }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)
     }
 }
 
@@ -69,13 +97,13 @@ impl Start {
 }
 
 #[derive(Debug)]
-pub(super) struct Starts {
+pub(crate) struct Starts {
     store: Arc<Mutex<Arena>>,
     open: BTreeMap<u64, Start>,
-    /// Those that no wait has reported yet, each with the words that its start had.
+    /// The failures that no wait has reported yet, each with its start's arguments.
     pub failures: BTreeMap<u64, (Error, Vec<u32>)>,
-    /// The dispatcher takes one cancel at a time: the latest that it was sent, whether it has yet
-    /// to answer, and the rest.
+    /// The dispatcher takes one cancel at a time. These fields are the latest that it was sent,
+    /// whether that is still unanswered, and those that wait their turn.
     pub cancelled: u32,
     cancelling: bool,
     cancels: VecDeque<u64>,
@@ -98,18 +126,25 @@ impl Starts {
         self.open.is_empty()
     }
 
-    /// Finds room for an upload.
-    pub fn store(&self, image: &Image<'_>, bytes: u32, words: Vec<u32>) -> Result<Stored> {
-        let mut store = lock(&self.store);
-        let address = store.take_low(bytes.into()).ok_or_else(|| {
-            image.refuse(format!(
+    /// Finds room for an upload. The arguments are the fields of [`Stored`].
+    pub fn store(
+        &self,
+        what: &str,
+        graph: bool,
+        inputs: usize,
+        bytes: u32,
+        words: Vec<u32>,
+    ) -> Result<Stored> {
+        let (what, mut store) = (what.into(), lock(&self.store));
+        let Some(address) = store.take_low(bytes.into()).map(|address| address as u32) else {
+            let problem = format!(
                 "it needs {} of the dispatcher's L1, and {} are free; drop other uploads, put its \
                  commands in a loop, or feed it from the host",
-                wording::count(bytes, "byte"),
+                text::count(bytes, "byte"),
                 store.largest_free()
-            ))
-        })? as u32;
-        let (what, graph, inputs) = (image.what.clone(), image.is_graph(), image.inputs());
+            );
+            return Err(Error::Script { what, problem });
+        };
         Ok(Stored { what, graph, inputs, address, bytes, words, store: Arc::clone(&self.store) })
     }
 
@@ -117,8 +152,8 @@ impl Starts {
         self.open.insert(number, Start { stored, inputs, progress: Vec::new(), end: None });
     }
 
-    /// The words of the starts that are open, and of those whose failure no wait has reported.
-    pub fn unfinished_words(&self) -> impl Iterator<Item = u32> {
+    /// The arguments of the starts that are open, and of those whose failure no wait has reported.
+    pub fn unfinished_args(&self) -> impl Iterator<Item = u32> {
         let failed = self.failures.values().flat_map(|(_, words)| words).copied();
         self.open.values().flat_map(Start::words).chain(failed)
     }
@@ -139,7 +174,7 @@ impl Starts {
         }
     }
 
-    /// Moves `cancelled` on, if there is another and the dispatcher is ready for it.
+    /// Sets `cancelled` to the next cancel, if there is one and the dispatcher is ready for it.
     pub fn next_cancel(&mut self) -> bool {
         while let Some(number) = (!self.cancelling).then(|| self.cancels.pop_front()).flatten() {
             if self.open.contains_key(&number) && number as u32 != self.cancelled {
@@ -150,7 +185,7 @@ impl Starts {
         false
     }
 
-    /// Takes a note about the start with this number. `None`: it makes no sense.
+    /// Records a note about the start with this number. Returns `None` if the note is invalid.
     pub fn take(&mut self, number: u64, note: abi::Note) -> Option<()> {
         match note.kind {
             abi::NOTE_CANCEL => self.cancelling = false,
@@ -161,18 +196,18 @@ impl Starts {
         Some(())
     }
 
-    /// A start's event has come. `None`: its last note has not.
+    /// Ends a start whose event has come. Returns `None` if its last note is missing.
     pub fn end(&mut self, number: u64, elapsed: Elapsed) -> Option<Arc<Ending>> {
         let mut start = self.open.remove(&number)?;
         let (stored, progress) = (&start.stored, mem::take(&mut start.progress));
-        let ending = Ending::new((&stored.what, stored.graph), &start.end?, progress, elapsed);
+        let ending = Ending::new(&stored.what, stored.graph, start.end?, progress, elapsed);
         if let Err(error) = ending.check() {
             self.failures.insert(number, (error, start.words().collect()));
         }
         Some(Arc::new(ending))
     }
 
-    /// Fails with the first failure through a number that no wait has reported, and forgets them.
+    /// Forgets the unreported failures up to and including a number, and returns the first.
     pub fn report_through(&mut self, number: u64) -> Result<()> {
         let later = self.failures.split_off(&(number + 1));
         let first = mem::replace(&mut self.failures, later).into_values().next();

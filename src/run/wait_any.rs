@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 
 use crate::{Handle, Result};
 
-/// A list that is no longer is sorted afresh at each call.
+/// A list of up to this length is sorted again at each call.
 const SHORT: usize = 32;
 
 /// The handles that a wait chooses from.
 #[derive(Debug, Default)]
 pub(super) struct Drain {
     handles: BTreeSet<Handle>,
-    /// How many handles have been looked at, which the tests hold to a bound.
+    /// How many handles have been looked at, which the tests check is small.
     visited: usize,
 }
 

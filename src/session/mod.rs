@@ -1,24 +1,26 @@
-//! What can be asked of a machine.
+//! Sessions: the public face of one open chip.
 
 mod builder;
-pub(crate) mod debugging;
+mod settings;
 
 use std::{ops::Range, path::PathBuf, sync::Arc, time::Duration};
 
-use ndarray::{AsArray, Dimension};
+use komorebi_device::{Processor, lock};
+use ndarray::{AsArray, Dimension, Ix2};
 
 pub use builder::SessionBuilder;
+pub use settings::Arithmetic;
 
 use crate::{
-    Capability, Checked, Elapsed, Element, Format, Grid, Layout, Load, Program, Report, Result,
-    Run, Target, Tensor, abi, launch,
-    machine::{Machine, lock},
+    Capability, Checked, Elapsed, Element, Error, Format, Grid, Layout, Load, Panels, Program,
+    Report, Result, Run, Target, Tensor, base::abi, chip::Chip, program::Launch, run::launch,
+    trace::Trace,
 };
 
-/// One machine: its memory, and at most one run at a time.
+/// One open chip, with its memory and at most one run at a time.
 ///
-/// Clones are the same session. It closes when they, its tensors and its run are all gone. Sessions
-/// on the emulator are separate machines.
+/// Clones are the same session. It closes when they, its tensors and its run are all gone. Each
+/// session on the emulator is a chip of its own.
 ///
 /// ```
 /// use komorebi::{Capability, Format, Session};
@@ -31,84 +33,78 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Session {
-    pub(crate) machine: Arc<Machine>,
+    pub(crate) chip: Arc<Chip>,
 }
 
 impl Session {
-    /// Opens the target that the environment names, which by default is the emulator.
-    pub fn open() -> Result<Self> {
-        Self::builder().open()
-    }
-
-    /// For a session with other settings.
-    pub fn builder() -> SessionBuilder {
-        SessionBuilder::default()
-    }
-
     /// What runs the kernels.
     pub fn target(&self) -> Target {
-        self.machine.target
+        self.chip.target
     }
 
     /// Whether the target can do something.
     pub fn supports(&self, capability: Capability) -> bool {
-        self.machine.device.describe().capabilities.contains(&capability)
+        self.chip.description().capabilities.contains(&capability)
     }
 
     /// The name and version of the target's kernel compiler, or why there is none.
     pub fn toolchain(&self) -> Result<String> {
-        self.machine.lift(self.machine.device.toolchain())
+        self.chip.to_sdk_result(self.chip.device.toolchain())
     }
 
     /// On `cuda`, the compute capability that kernels are compiled for: 90 for sm_90. It is the
     /// GPU's, unless `KOMOREBI_CUDA_ARCH` names an older one.
     pub fn cuda_architecture(&self) -> Option<u32> {
-        self.machine.device.cuda_architecture()
+        if let Processor::Gpu(architecture) = self.processor() { Some(architecture) } else { None }
+    }
+
+    pub(crate) fn processor(&self) -> Processor {
+        self.chip.description().processor
     }
 
     /// The folder of compiled kernels and tuning records (`KOMOREBI_CACHE`).
     pub fn cache_folder(&self) -> Result<PathBuf> {
-        self.machine.lift(komorebi_device::Cache::open()).map(|cache| cache.root().to_owned())
+        self.chip.to_sdk_result(komorebi_device::Cache::open()).map(|cache| cache.root().to_owned())
     }
 
-    /// The workers' rectangle.
+    /// The rectangle of cores that run programs.
     pub fn grid(&self) -> Grid {
-        self.machine.device.describe().grid
+        self.chip.description().grid
     }
 
-    /// The number of worker cores.
+    /// The number of cores in the grid.
     pub fn cores(&self) -> usize {
         self.grid().cores() as usize
     }
 
-    /// The runs of columns that one broadcast may cover.
+    /// The ranges of columns within which a broadcast must stay.
     pub fn panels(&self) -> Vec<Range<usize>> {
-        let panels = self.machine.device.describe().panels.iter();
+        let panels = self.chip.description().panels.iter();
         panels.map(|panel| panel.start as usize..panel.end as usize).collect()
     }
 
     /// The x and y that `get_noc_addr` takes for a core, if there is such a core.
     pub fn noc_coordinates(&self, core: usize) -> Option<(u32, u32)> {
-        (core < self.cores()).then(|| self.machine.device.describe().noc(core as u32))
+        (core < self.cores()).then(|| self.chip.description().noc(core as u32))
     }
 
-    /// The bytes of each core's L1 that programs can use, when nothing else does.
+    /// The bytes of each core's L1 that buffers, sharded tensors and the runtime share.
     pub fn l1_bytes(&self) -> usize {
-        self.machine.device.describe().l1.len()
+        self.chip.description().l1.len()
     }
 
     /// The bytes that the buffers of the next load can take on each core: what the runtime and the
     /// sharded tensors leave.
     pub fn buffer_bytes(&self) -> usize {
-        let taken = lock(&self.machine.sharded).first().copied();
-        let l1 = &self.machine.device.describe().l1;
+        let taken = lock(&self.chip.tensors).lowest_in_l1();
+        let l1 = &self.chip.description().l1;
         let room = taken.unwrap_or(l1.end / 64 * 64) - l1.start.next_multiple_of(64);
         (room as usize).saturating_sub(size_of::<abi::Control>().next_multiple_of(64))
     }
 
     /// The bytes of DRAM that tensors can use.
     pub fn dram_bytes(&self) -> u64 {
-        self.machine.device.describe().dram_bytes
+        self.chip.description().dram_bytes
     }
 
     /// Puts an array in DRAM as 32 x 32 tiles, padded with zeros. Any view will do: transposed,
@@ -139,7 +135,7 @@ impl Session {
         format: Format,
         layout: Layout,
     ) -> Result<Tensor> {
-        Tensor::from_array(&self.machine, array.into().into_dyn(), format, layout)
+        Tensor::from_array(&self.chip, array.into().into_dyn(), format, layout)
     }
 
     /// Makes a tiled tensor of zeros.
@@ -154,24 +150,58 @@ impl Session {
         format: Format,
         layout: Layout,
     ) -> Result<Tensor> {
-        Tensor::zeros(&self.machine, shape.as_ref(), format, layout)
+        Tensor::zeros(&self.chip, shape.as_ref(), format, layout)
+    }
+
+    /// Packs a matrix with any strides into [`Panels`], for a kernel that reads a block at a time.
+    ///
+    /// Each block is one page, so the tensor is `[blocks, bytes]` of u8 in [`Layout::Row`].
+    ///
+    /// ```
+    /// use komorebi::{Format, Panels, Session, ndarray::Array2};
+    ///
+    /// let w = Array2::<f32>::ones((100, 70));
+    /// let panels = Panels::of_columns(2, 1).unwrap();
+    /// let packed = Session::open()?.packed(w.t(), Format::Bf16, panels)?;
+    /// assert_eq!((packed.pages(), packed.page_bytes()), (2 * 3, 2 * 2048));
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    pub fn packed<'a, T: Element>(
+        &self,
+        matrix: impl AsArray<'a, T, Ix2>,
+        format: Format,
+        panels: Panels,
+    ) -> Result<Tensor> {
+        Tensor::from_panels(&self.chip, matrix.into(), format, panels)
+    }
+
+    /// All that has been traced so far. It may be called during a run, and after one has failed.
+    ///
+    /// # Errors
+    /// If the session was opened without [`trace`](crate::SessionBuilder::trace).
+    pub fn trace(&self) -> Result<Trace> {
+        self.chip.tracer.data(self.chip.inspector()).map(Trace).ok_or_else(|| {
+            let problem = "open the session with `Session::builder().trace(true)`";
+            Error::setting("tracing", "off", problem)
+        })
     }
 
     /// The warnings about this session's kernels so far, from the compiler and from the emulator's
     /// checks. Each was also written, once, to standard error.
     pub fn warnings(&self) -> Vec<Report> {
-        lock(&self.machine.warnings).reports.clone()
+        lock(&self.chip.output.warnings).reports.clone()
     }
 
     /// Compiles a program's kernels, or finds them in the cache, and runs nothing.
     pub fn compile(&self, program: &Program) -> Result<()> {
-        launch::compile(&self.machine, program)
+        let _span = tracing::info_span!("compile", program = program.name()).entered();
+        Launch::plain(&self.chip, &[program])?.compile()
     }
 
     /// For `kmr check`: makes the checks of [`load`](Self::load), and runs nothing.
     #[doc(hidden)]
     pub fn check(&self, load: impl Into<Load>) -> Result<Checked> {
-        Checked::of_load(&self.machine, &load.into())
+        Checked::of_load(&self.chip, &load.into())
     }
 
     /// The same for [`launch_together`](Self::launch_together).
@@ -180,16 +210,16 @@ impl Session {
         &self,
         programs: impl IntoIterator<Item = &'a Program>,
     ) -> Result<Checked> {
-        Checked::of_launch(&self.machine, &Vec::from_iter(programs))
+        Checked::of_launch(&self.chip, &Vec::from_iter(programs))
     }
 
     /// Starts a program's kernels on its cores, and returns once they all wait for commands. Give a
     /// [`Load`] for several programs or other limits.
     ///
     /// # Errors
-    /// [`Error::Busy`](crate::Error::Busy) while the session has another run.
+    /// [`Error::Busy`] while the session has another run.
     pub fn load(&self, load: impl Into<Load>) -> Result<Run> {
-        Run::load(&self.machine, load.into())
+        Run::load(&self.chip, load.into())
     }
 
     /// Runs plain tt-metal kernels, which read their arguments with `get_arg_val` and return, and
@@ -219,7 +249,7 @@ impl Session {
     /// # Ok::<(), komorebi::Error>(())
     /// ```
     pub fn launch(&self, program: &Program, timeout: Duration) -> Result<Elapsed> {
-        launch::launch(&self.machine, &[program], timeout)
+        launch::launch(&self.chip, &[program], timeout)
     }
 
     /// Like [`launch`](Self::launch), for several programs at once, each on cores of its own. With
@@ -229,6 +259,6 @@ impl Session {
         programs: impl IntoIterator<Item = &'a Program>,
         timeout: Duration,
     ) -> Result<Elapsed> {
-        launch::launch(&self.machine, &Vec::from_iter(programs), timeout)
+        launch::launch(&self.chip, &Vec::from_iter(programs), timeout)
     }
 }

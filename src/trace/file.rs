@@ -14,13 +14,13 @@ use std::{
 use komorebi_device::Draft;
 
 use super::{Trace, cannot_write, perfetto::OPENING};
-use crate::Result;
+use crate::{Result, base::console, chip::tracer::OnClose};
 
 #[derive(Debug)]
-pub(super) struct TraceFile {
+struct TraceFile {
     /// Absolute, and with links followed.
-    pub path: PathBuf,
-    /// As it was when the session opened, if it existed.
+    path: PathBuf,
+    /// Its modification time when the session opened, if it existed.
     modified: Option<SystemTime>,
 }
 
@@ -29,7 +29,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 impl TraceFile {
-    pub fn new(given: &Path) -> Result<Self> {
+    fn new(given: &Path) -> Result<Self> {
         let path = Draft::check(given).map_err(cannot_write(given))?;
         let file = Self { modified: modified(&path), path };
         file.check_replaceable().map_err(cannot_write(given))?;
@@ -53,9 +53,22 @@ impl TraceFile {
              (KOMOREBI_TRACE) a file of its own"
         )))
     }
+}
 
-    pub fn write(&self, trace: &Trace) -> Result<()> {
-        self.check_replaceable().map_err(cannot_write(&self.path))?;
-        trace.save(&self.path)
-    }
+/// Checks that a trace can be written to `path`, and returns a function that writes it there.
+pub(crate) fn writer(path: &Path) -> Result<OnClose> {
+    let file = TraceFile::new(path)?;
+    Ok(Box::new(move |data| {
+        // A session that ran nothing must not replace the trace of one that did.
+        if data.launches.is_empty() {
+            return;
+        }
+        let (trace, checked) = (Trace(data), file.check_replaceable());
+        match checked.map_err(cannot_write(&file.path)).and_then(|()| trace.save(&file.path)) {
+            Ok(()) => {
+                console::eprint_line(format!("{}\nwrote {}", trace.profile(), file.path.display()))
+            }
+            Err(error) => console::eprint_line(format!("warning: {error}")),
+        }
+    }))
 }

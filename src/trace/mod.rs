@@ -1,6 +1,6 @@
 //! Where the time of a run goes: a timeline for Perfetto, each command's phases, and a profile.
 //!
-//! Only the emulator records traces. Their times are its model's, and tracing changes none of them.
+//! Only the emulator records traces. Their times are modelled, and tracing does not change them.
 //!
 //! ```
 //! use komorebi::{Command, Limit, Program, Session, Target};
@@ -18,110 +18,33 @@
 //! # Ok::<(), komorebi::Error>(())
 //! ```
 
-mod file;
+pub(crate) mod file;
+pub(crate) mod limit;
 mod perfetto;
 mod phases;
 mod profile;
-mod tracer;
 
 use std::{
-    collections::{BTreeMap, HashMap},
     fmt,
     io::{self, Write},
-    ops::Range,
     path::Path,
     sync::Arc,
 };
 
-use komorebi_device::{
-    CYCLES_PER_SECOND, Draft,
-    recording::{Cause, Cost, Shares, Span},
-};
+use komorebi_device::Draft;
 
 pub use phases::{CorePhases, Phases};
-pub(crate) use tracer::{Settings, Tally, Tracer};
 
-use crate::{Error, Kernel, Limit, Result, Session, Site};
+use crate::{Error, Event, Limit, Result, chip::tracer::Data};
 
-/// What a session's loads and launches have done. [`Session::trace`] gives it.
+/// What a session's loads and launches have done. [`Session::trace`](crate::Session::trace) returns it.
 #[derive(Clone)]
-pub struct Trace(Arc<Data>);
-
-#[derive(Clone, Debug, Default)]
-struct Data {
-    /// The most events that it keeps, how many it has, and how many it had no room for.
-    cap: u64,
-    kept: u64,
-    dropped: u64,
-    launches: Vec<Launch>,
-    sites: Vec<Site>,
-    site_numbers: HashMap<Site, usize>,
-    /// These cover every modelled launch, also beyond the cap.
-    shares: Shares,
-    commands: u64,
-    dram_bytes: u64,
-    dram_peak: u64,
-    costs: BTreeMap<Worker, BTreeMap<(Cause, Option<usize>), Cost>>,
-    /// Some launch used vectors, and so is not in those.
-    unmodelled: bool,
-}
-
-/// One kernel of a program on one core.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Worker {
-    program: Arc<str>,
-    kernel: Kernel,
-    core: u32,
-}
-
-/// A load or a plain launch. Its times count from its own start.
-#[derive(Clone, Debug, Default)]
-struct Launch {
-    /// For a load, its run's id.
-    run: Option<u64>,
-    programs: Vec<Placed>,
-    /// Its programs use vectors, which the model does not cover.
-    unmodelled: bool,
-    spans: Vec<Span>,
-    /// When the first event that was dropped had ended.
-    cut: Option<u64>,
-}
-
-/// A program's names, without the tensors that it keeps alive.
-#[derive(Clone, Debug)]
-struct Placed {
-    name: Arc<str>,
-    handlers: Vec<(String, u32)>,
-    cores: Range<u32>,
-}
-
-impl Launch {
-    fn program_on(&self, core: u32) -> Option<&Placed> {
-        self.programs.iter().find(|program| program.cores.contains(&core))
-    }
-}
-
-fn microseconds(cycles: u64) -> f64 {
-    cycles as f64 / (CYCLES_PER_SECOND as f64 / 1e6)
-}
+pub struct Trace(pub(crate) Arc<Data>);
 
 fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
     |cause| Error::Io {
         action: format!("write the trace to {}", path.display()),
         cause: cause.into(),
-    }
-}
-
-impl Session {
-    /// All that has been traced so far. It may be called during a run, and after one has failed.
-    ///
-    /// # Errors
-    /// If the session was opened without [`trace`](crate::SessionBuilder::trace).
-    pub fn trace(&self) -> Result<Trace> {
-        self.machine.tracer.trace(&*self.machine.device).ok_or_else(|| {
-            let problem = "open the session with `Session::builder().trace(true)`";
-            Error::setting("tracing", "off", problem)
-        })
     }
 }
 
@@ -132,15 +55,21 @@ impl Trace {
         Draft::save(path, |file| self.write_json(file)).map_err(cannot_write(path))
     }
 
-    /// Writes the same, in Chrome's JSON trace format, in many small pieces.
+    /// Writes the trace in Chrome's JSON format. It makes many small writes, so buffer `out`.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
         perfetto::write(&self.0, out)
     }
 
-    /// A few lines for a person: what limits the work, at which line of which kernel, and a way out.
-    /// It covers all the time, also if the trace was cut.
+    /// A short summary: what limits the work, at which line of which kernel, and what to try. It
+    /// covers the whole time, even if events were [dropped](Self::dropped).
     pub fn profile(&self) -> String {
         profile::text(&self.0)
+    }
+
+    /// The phases of the command that an event ended. There are none for a stream or a graph, for a
+    /// program that uses vectors, or if the command came after this trace was taken or cut off.
+    pub fn phases(&self, event: &Event) -> Option<Phases> {
+        phases::find(&self.0, event)
     }
 
     /// What took most of the time, if anything has run that the model covers.
@@ -148,7 +77,7 @@ impl Trace {
         Limit::of(self.0.shares)
     }
 
-    /// How many events it had no room for. Unless that is 0, it was cut.
+    /// How many events were left out because the trace had reached its cap.
     pub fn dropped(&self) -> u64 {
         self.0.dropped
     }

@@ -1,7 +1,8 @@
 //! A trace in Chrome's JSON format, which Perfetto opens.
 //!
 //! Each core is a process and each kernel a thread, on which waits nest in handlers. Commands and
-//! transfers overlap freely, so they are asynchronous events. Launches lie end to end.
+//! transfers overlap freely, so they are asynchronous events. Launches follow one another on the
+//! time axis.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -11,12 +12,15 @@ use std::{
 
 use komorebi_device::{
     CYCLES_PER_SECOND,
-    recording::{Cause, Deed, Route, Span},
+    recording::{Cause, Route, Span, SpanKind},
 };
 use serde_json::{Value, json};
 
-use super::{Data, Launch};
-use crate::{Kernel, abi, wording};
+use crate::{
+    Kernel,
+    base::{abi, text},
+    chip::tracer::{Data, TracedLaunch},
+};
 
 /// How every trace starts.
 pub(super) const OPENING: &str = r#"{"displayTimeUnit":"ns","metadata":"#;
@@ -78,12 +82,12 @@ fn track(core: u32, kernel: Kernel) -> (u64, u64) {
     (process, 10 * process + kernel as u64)
 }
 
-/// Users' names reach it only as [`Value`]s, which are quoted when they are written.
+/// Writes the events. Users' names are passed as [`Value`]s, so they are always quoted.
 struct Writer<W> {
     out: W,
     /// Where the launch that is being written begins.
     offset: u64,
-    flights: u64,
+    async_events: u64,
 }
 
 impl<W: Write> Writer<W> {
@@ -101,7 +105,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// Asks the viewer to list processes by their numbers.
-    fn rank(&mut self, pid: u64) -> io::Result<()> {
+    fn sort_index(&mut self, pid: u64) -> io::Result<()> {
         let args = json!({ "sort_index": pid });
         let event = json!({ "ph": "M", "name": "process_sort_index", "pid": pid, "args": args });
         write!(self.out, ",\n{event}")
@@ -122,15 +126,15 @@ impl<W: Write> Writer<W> {
         write!(self.out, "\"tid\":{tid},\"ts\":{ts},\"dur\":{dur},\"args\":{args}}}")
     }
 
-    fn flight(
+    fn async_event(
         &mut self,
         (category, name): (&str, &Value),
         (pid, tid): (u64, u64),
         (start, end): (u64, u64),
         args: &dyn Display,
     ) -> io::Result<()> {
-        self.flights += 1;
-        let (id, start, end) = (self.flights, self.time(start), self.time(end));
+        self.async_events += 1;
+        let (id, start, end) = (self.async_events, self.time(start), self.time(end));
         let both = format!(
             r#""cat":"{category}","name":{name},"id2":{{"local":"{id:#x}"}},"pid":{pid},"tid":{tid}"#
         );
@@ -145,16 +149,16 @@ impl<W: Write> Writer<W> {
         write!(self.out, "\"pid\":{pid},\"tid\":{tid},\"ts\":{ts}}}")
     }
 
-    /// `places` has the arguments of a wait at each site. Gives the launch's length.
-    fn launch(&mut self, launch: &Launch, places: &[String]) -> io::Result<u64> {
+    /// `places` has the arguments of a wait at each site. Returns the launch's length in cycles.
+    fn launch(&mut self, launch: &TracedLaunch, places: &[String]) -> io::Result<u64> {
         let length = launch.spans.iter().map(|span| span.end).max().unwrap_or(0);
         let names: Vec<_> = launch.programs.iter().map(|program| &*program.name).collect();
         let note = if launch.unmodelled { " (uses vectors: times are not modelled)" } else { "" };
         let name = json!(names.join(" + ") + note);
         self.slice(("launch", &name), (DISPATCHER, DISPATCHER), (0, length), &"{}")?;
 
-        let commands = launch.spans.iter().filter_map(|span| match span.deed {
-            Deed::Command { sequence, header, .. } => {
+        let commands = launch.spans.iter().filter_map(|span| match span.kind {
+            SpanKind::Command { sequence, header, .. } => {
                 Some((sequence, json!(launch.handler(header))))
             }
             _ => None,
@@ -162,11 +166,11 @@ impl<W: Write> Writer<W> {
         let handlers: HashMap<_, _> = commands.collect();
         // Of two slices that start together, the outer must come first.
         let mut spans: Vec<_> = launch.spans.iter().collect();
-        spans.sort_by_key(|span| !matches!(span.deed, Deed::Body { .. }));
-        for &Span { core, kernel, start, end, deed } in spans {
+        spans.sort_by_key(|span| !matches!(span.kind, SpanKind::Body { .. }));
+        for &Span { core, kernel, start, end, kind } in spans {
             let (track, times) = (track(core, kernel), (start, end));
-            match deed {
-                Deed::Command { sequence, header, group, ended } => {
+            match kind {
+                SpanKind::Command { sequence, header, group, ended } => {
                     let (program, cores) =
                         (launch.programs.get(header as usize >> 24), abi::cores(group));
                     let args = json!({
@@ -177,23 +181,23 @@ impl<W: Write> Writer<W> {
                         "ended": ended,
                     });
                     let name = ("command", &handlers[&sequence]);
-                    self.flight(name, (DISPATCHER, DISPATCHER), times, &args)?;
+                    self.async_event(name, (DISPATCHER, DISPATCHER), times, &args)?;
                 }
-                Deed::Body { sequence } => {
+                SpanKind::Body { sequence } => {
                     let program = json!(launch.program_on(core).map_or("", |it| &it.name));
                     let name = ("handler", handlers.get(&sequence).unwrap_or(&program));
                     self.slice(name, track, times, &format_args!(r#"{{"sequence":{sequence}}}"#))?;
                 }
-                Deed::Report { .. } => self.mark("report", 't', track, start)?,
-                Deed::Wait { cause, site } => {
+                SpanKind::Report { .. } => self.mark("report", 't', track, start)?,
+                SpanKind::Wait { cause, site } => {
                     let name = Value::String(format!("waits for {}", awaited(cause)));
                     let args = site.map_or("{}", |site| &places[site]);
                     self.slice(("wait", &name), track, times, &args)?;
                 }
-                Deed::Transfer { route, bytes, noc } => {
+                SpanKind::Transfer { route, bytes, noc } => {
                     let (name, far) = far_end(route);
                     let args = format!(r#"{{"bytes":{bytes},"noc":{noc},"by":"{kernel}",{far}}}"#);
-                    self.flight(("transfer", &name.into()), track, times, &args)?;
+                    self.async_event(("transfer", &name.into()), track, times, &args)?;
                 }
             }
         }
@@ -201,7 +205,7 @@ impl<W: Write> Writer<W> {
     }
 }
 
-impl Launch {
+impl TracedLaunch {
     /// The name of the handler in a command's header.
     fn handler(&self, header: u32) -> String {
         let (program, number) = (self.programs.get(header as usize >> 24), header & 0xFF);
@@ -224,16 +228,16 @@ pub(super) fn write(data: &Data, mut out: impl Write) -> io::Result<()> {
         "{}",
         json!({ "ph": "M", "name": "process_name", "pid": DISPATCHER, "args": args })
     )?;
-    let mut writer = Writer { out, offset: 0, flights: 0 };
+    let mut writer = Writer { out, offset: 0, async_events: 0 };
     writer.name("thread", (DISPATCHER, DISPATCHER), "programs")?;
-    writer.rank(DISPATCHER)?;
+    writer.sort_index(DISPATCHER)?;
 
     let spans = data.launches.iter().flat_map(|launch| &launch.spans);
-    let spans = spans.filter(|span| !matches!(span.deed, Deed::Command { .. }));
+    let spans = spans.filter(|span| !matches!(span.kind, SpanKind::Command { .. }));
     let cores: BTreeSet<_> = spans.map(|span| span.core).collect();
     for core in cores {
         writer.name("process", track(core, Kernel::Reader), &format!("core {core:03}"))?;
-        writer.rank(track(core, Kernel::Reader).0)?;
+        writer.sort_index(track(core, Kernel::Reader).0)?;
         for kernel in Kernel::ALL {
             writer.name("thread", track(core, kernel), kernel.name())?;
         }
@@ -249,8 +253,7 @@ pub(super) fn write(data: &Data, mut out: impl Write) -> io::Result<()> {
     }
     if data.dropped > 0 {
         let at = cut.unwrap_or(writer.offset);
-        let name =
-            format!("the trace is cut here: {} dropped", wording::count(data.dropped, "event"));
+        let name = format!("the trace is cut here: {} dropped", text::count(data.dropped, "event"));
         writer.offset = 0;
         writer.mark(&name, 'g', (DISPATCHER, DISPATCHER), at)?;
     }

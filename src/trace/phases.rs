@@ -2,13 +2,16 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use komorebi_device::recording::Deed;
+use komorebi_device::recording::SpanKind;
 
-use super::{Trace, microseconds};
-use crate::{Event, abi, wording::time};
+use crate::{
+    Event,
+    base::{abi, text::time, time::microseconds},
+    chip::tracer::Data,
+};
 
-/// The life of one command, in modelled microseconds since its run was loaded. It prints as
-/// `dispatch 1.0 us, work 5.1 us, report 0.6 us (modelled)`, three parts of [`Event::elapsed`].
+/// The stages of one command, in modelled microseconds since its run was loaded. It prints as
+/// `dispatch 1.0 us, work 5.1 us, report 0.6 us (modelled)`, which add up to [`Event::elapsed`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Phases {
@@ -20,7 +23,7 @@ pub struct Phases {
     pub cores: Vec<CorePhases>,
 }
 
-/// The life of a command on one core.
+/// The stages of a command on one core.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CorePhases {
@@ -43,22 +46,23 @@ impl Phases {
         self.cores.iter().map(|core| core.written).fold(self.issued, f64::max)
     }
 
-    /// From its issue until the first core took it, which includes waiting behind earlier commands.
+    /// The time from its issue until the first core took it, which includes waiting behind earlier
+    /// commands.
     pub fn dispatch(&self) -> f64 {
         self.first_taken() - self.issued
     }
 
-    /// From then until the last core had written its results.
+    /// The time from when the first core took it until the last had written its results.
     pub fn work(&self) -> f64 {
         self.last_written() - self.first_taken()
     }
 
-    /// From then until its end.
+    /// The time from when the last core had written its results until the command ended.
     pub fn report(&self) -> f64 {
         self.ended - self.last_written()
     }
 
-    /// By how much the work of a later command of the same run began before this one's was over. It
+    /// How long before the end of this command's work a later command of the same run began its own. It
     /// is negative if they did not overlap.
     pub fn lead(&self, later: &Self) -> f64 {
         self.last_written() - later.first_taken()
@@ -72,33 +76,29 @@ impl fmt::Display for Phases {
     }
 }
 
-impl Trace {
-    /// The phases of the command that an event ended. There are none for a stream or a graph, for a
-    /// program that uses vectors, or if the trace lacks the command: it is older, or was cut.
-    pub fn phases(&self, event: &Event) -> Option<Phases> {
-        let launch = self.0.launches.iter().find(|launch| launch.run == Some(event.handle.run));
-        let launch = launch.filter(|launch| !launch.unmodelled && event.ending.is_none())?;
-        let (mut whole, mut cores) = (None, BTreeMap::new());
-        for span in &launch.spans {
-            let (start, end) = (microseconds(span.start), microseconds(span.end));
-            let core = span.core as usize;
-            let first = CorePhases { core, taken: start, written: end, reported: end };
-            match span.deed {
-                Deed::Command { sequence, group, .. } if sequence == event.sequence => {
-                    whole = Some((start, end, abi::cores(group).len()));
-                }
-                Deed::Body { sequence } if sequence == event.sequence => {
-                    let core = cores.entry(core).or_insert(first);
-                    (core.taken, core.written) = (core.taken.min(start), core.written.max(end));
-                }
-                Deed::Report { sequence } if sequence == event.sequence => {
-                    cores.entry(core).or_insert(first).reported = end;
-                }
-                _ => {}
+pub(super) fn find(data: &Data, event: &Event) -> Option<Phases> {
+    let launch = data.launches.iter().find(|launch| launch.run == Some(event.handle.run));
+    let launch = launch.filter(|launch| !launch.unmodelled && !event.is_start)?;
+    let (mut whole, mut cores) = (None, BTreeMap::new());
+    for span in &launch.spans {
+        let (start, end) = (microseconds(span.start), microseconds(span.end));
+        let core = span.core as usize;
+        let first = CorePhases { core, taken: start, written: end, reported: end };
+        match span.kind {
+            SpanKind::Command { sequence, group, .. } if sequence == event.sequence => {
+                whole = Some((start, end, abi::cores(group).len()));
             }
+            SpanKind::Body { sequence } if sequence == event.sequence => {
+                let core = cores.entry(core).or_insert(first);
+                (core.taken, core.written) = (core.taken.min(start), core.written.max(end));
+            }
+            SpanKind::Report { sequence } if sequence == event.sequence => {
+                cores.entry(core).or_insert(first).reported = end;
+            }
+            _ => {}
         }
-        // A command's own span comes after those of its cores, so if it was kept they all were.
-        let (issued, ended, _) = whole.filter(|&(.., count)| count == cores.len())?;
-        Some(Phases { issued, ended, cores: cores.into_values().collect() })
     }
+    // A command's own span comes after those of its cores, so if it was kept they all were.
+    let (issued, ended, _) = whole.filter(|&(.., count)| count == cores.len())?;
+    Some(Phases { issued, ended, cores: cores.into_values().collect() })
 }

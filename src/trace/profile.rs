@@ -1,23 +1,27 @@
-//! A trace in a few lines of text: the limit, the line where it is felt, and a way out.
+//! A trace in a few lines of text: what limits the work, at which line, and what to try.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use komorebi_device::recording::{Cause, Cost};
 
-use super::{Data, Worker, microseconds, perfetto::awaited};
+use super::perfetto::awaited;
 use crate::{
     Kernel, Limit,
-    wording::{self, count, plain, time},
+    base::{
+        text::{self, count, plain, time},
+        time::microseconds,
+    },
+    chip::tracer::{Data, KernelOnCore},
 };
 
 /// Besides the bottleneck, at most this many waits are shown, each of at least this share.
-const MOST_WAITS: usize = 3;
-const LEAST_SHARE: f64 = 0.2;
+const MAX_WAITS: usize = 3;
+const MIN_SHARE: f64 = 0.2;
 /// DRAM that is busy for this share of the time has little more to give.
 const SATURATED: f64 = 0.7;
 /// A barrier for fewer transfers than this mostly waits out their latency.
 const FEW_TRANSFERS: f64 = 4.0;
-/// A wait that comes this often in a command is not just its start.
+/// A wait that happens this often in each command is more than the pipeline filling up.
 const RECURRING: u64 = 4;
 
 /// One line of a program's kernel, over the cores on which it took time.
@@ -28,7 +32,7 @@ struct Hotspot<'a> {
     site: Option<usize>,
     cores: Vec<u32>,
     cost: Cost,
-    /// All that the kernel spent in handlers on those cores.
+    /// The total cycles that the kernel spent in handlers on those cores.
     whole: u64,
 }
 
@@ -45,15 +49,15 @@ impl Hotspot<'_> {
         self.cost.cycles as f64 / self.whole.max(1) as f64
     }
 
-    fn is_in(&self, worker: &Worker) -> bool {
-        (self.program, self.kernel) == (&*worker.program, worker.kernel)
-            && self.cores.contains(&worker.core)
+    fn is_in(&self, placed: &KernelOnCore) -> bool {
+        (self.program, self.kernel) == (&*placed.program, placed.kernel)
+            && self.cores.contains(&placed.core)
     }
 
-    /// `arrow` stands before its place.
+    /// Two lines: `arrow` and the place in the source, and then what happened there.
     fn describe(&self, arrow: &str, data: &Data) -> String {
         let (share, what) = (percent(self.share()), awaited(self.cause));
-        let deed = match self.cause {
+        let action = match self.cause {
             Cause::Work => format!("worked here for {share} of its time"),
             _ if self.cost.waits == 0 => format!("issued {what} for {share} of its time"),
             _ => format!("waited for {what} for {share} of its time"),
@@ -69,10 +73,10 @@ impl Hotspot<'_> {
             }
             None => format!("in the runtime, for `{}`", plain(self.program)),
         };
-        format!("  {arrow} {place}\n      {who} {deed}, on {}", wording::cores(&self.cores))
+        format!("  {arrow} {place}\n      {who} {action}, on {}", text::cores(&self.cores))
     }
 
-    fn way_out(&self, dram_use: f64) -> String {
+    fn advice(&self, dram_use: f64) -> String {
         let batch = self.cost.transfers as f64 / self.cost.waits as f64;
         match self.cause {
             Cause::Dram { .. } if dram_use >= SATURATED => {
@@ -120,7 +124,7 @@ impl Hotspot<'_> {
 /// Every line that took time, the largest share first.
 fn hotspots(data: &Data) -> Vec<Hotspot<'_>> {
     let mut all = BTreeMap::new();
-    for (Worker { program, kernel, core }, costs) in &data.costs {
+    for (KernelOnCore { program, kernel, core }, costs) in &data.costs {
         let whole = sum(costs.values().map(|cost| cost.cycles));
         for (&(cause, site), &cost) in costs {
             let (kernel, cores) = (*kernel, Vec::new());
@@ -137,8 +141,8 @@ fn hotspots(data: &Data) -> Vec<Hotspot<'_>> {
     all
 }
 
-/// The kernel on which a limit weighs most, and its line that feels it most.
-fn bottleneck(data: &Data, limit: Limit) -> Option<(&Worker, (Cause, Option<usize>))> {
+/// The kernel that loses the most time to a limit, and the line where it loses most.
+fn bottleneck(data: &Data, limit: Limit) -> Option<(&KernelOnCore, (Cause, Option<usize>))> {
     let by_signals = data.shares.signal > data.shares.noc;
     let counts = |cause: Cause| match cause {
         Cause::Dram { .. } => limit == Limit::Dram,
@@ -147,12 +151,12 @@ fn bottleneck(data: &Data, limit: Limit) -> Option<(&Worker, (Cause, Option<usiz
         Cause::Work => limit == Limit::Compute,
         Cause::Pages { .. } | Cause::Room { .. } => false,
     };
-    let lines = |worker: &Worker| {
-        let lines = data.costs[worker].iter().filter(|((cause, _), _)| counts(*cause));
+    let lines = |placed: &KernelOnCore| {
+        let lines = data.costs[placed].iter().filter(|((cause, _), _)| counts(*cause));
         lines.map(|(&place, cost)| (cost.cycles, place))
     };
-    let worker = data.costs.keys().max_by_key(|worker| sum(lines(worker).map(|line| line.0)))?;
-    lines(worker).max().map(|(_, place)| (worker, place))
+    let placed = data.costs.keys().max_by_key(|placed| sum(lines(placed).map(|line| line.0)))?;
+    lines(placed).max().map(|(_, place)| (placed, place))
 }
 
 fn analysis(data: &Data, limit: Limit) -> Vec<String> {
@@ -176,7 +180,7 @@ fn analysis(data: &Data, limit: Limit) -> Vec<String> {
     }
 
     let hotspots = hotspots(data);
-    let Some((worker, place)) = bottleneck(data, limit) else {
+    let Some((placed, place)) = bottleneck(data, limit) else {
         lines.push(
             "  = help: the commands are short beside the cost of dispatching them; give each more \
              work, or submit many before waiting, so that their dispatch overlaps"
@@ -185,21 +189,20 @@ fn analysis(data: &Data, limit: Limit) -> Vec<String> {
         return lines;
     };
     let (main, mut waits): (Vec<_>, Vec<_>) =
-        hotspots.iter().partition(|it| it.is_in(worker) && (it.cause, it.site) == place);
+        hotspots.iter().partition(|it| it.is_in(placed) && (it.cause, it.site) == place);
     // A wait in the runtime's own loop has no line to change.
-    waits.retain(|it| it.cause != Cause::Work && it.site.is_some() && it.share() >= LEAST_SHARE);
-    waits.retain(|it| it.cores.contains(&worker.core));
-    waits.sort_by_key(|it| !it.is_in(worker));
-    waits.truncate(MOST_WAITS);
+    waits.retain(|it| it.cause != Cause::Work && it.site.is_some() && it.share() >= MIN_SHARE);
+    waits.retain(|it| it.cores.contains(&placed.core));
+    waits.sort_by_key(|it| !it.is_in(placed));
+    waits.truncate(MAX_WAITS);
     lines.extend(main.iter().map(|hotspot| hotspot.describe("-->", data)));
     lines.extend(waits.iter().map(|hotspot| hotspot.describe(":::", data)));
     let is_buffer = |cause| matches!(cause, Cause::Pages { .. } | Cause::Room { .. });
-    // More pages do nothing for the wait for a command's first.
+    // A larger buffer cannot shorten the wait for a command's first page, so a wait must recur.
     let turns = |it: &Hotspot<'_>| data.commands.max(1).saturating_mul(it.cores.len() as u64);
     let recurs = |it: &Hotspot<'_>| it.cost.waits / turns(it) >= RECURRING;
-    let starved = waits.iter().find(|it| it.is_in(worker) && is_buffer(it.cause) && recurs(it));
-    lines
-        .extend(main.iter().chain(starved).map(|it| format!("  = help: {}", it.way_out(dram_use))));
+    let starved = waits.iter().find(|it| it.is_in(placed) && is_buffer(it.cause) && recurs(it));
+    lines.extend(main.iter().chain(starved).map(|it| format!("  = help: {}", it.advice(dram_use))));
     lines
 }
 

@@ -1,10 +1,10 @@
-//! The 32-bit words that kernels get.
+//! The 32-bit arguments that kernels get.
 
 use std::sync::Arc;
 
-use crate::{Error, Result, Tensor, machine::Machine};
+use crate::{Error, Result, Tensor, chip::Chip};
 
-/// One word for a kernel: a tensor's address, a `u32`, an `i32`, the bits of an `f32`, or a `usize`
+/// One 32-bit argument for a kernel: a tensor's address, a `u32`, an `i32`, the bits of an `f32`, or a `usize`
 /// that is checked to fit. It keeps its tensor alive.
 ///
 /// ```
@@ -64,10 +64,10 @@ impl Arg {
         }
     }
 
-    /// The word. `what` names the owner of the list in which it has this index.
+    /// Its 32 bits. An error calls it argument `index` of `what`.
     pub(crate) fn word(
         &self,
-        machine: &Arc<Machine>,
+        chip: &Arc<Chip>,
         index: usize,
         what: &dyn Fn() -> String,
     ) -> Result<u32> {
@@ -75,7 +75,7 @@ impl Arg {
             &Value::Number(value) => {
                 value.try_into().map_err(|_| Error::ArgumentRange { what: what(), index, value })
             }
-            Value::Address(tensor) if tensor.belongs_to(machine) => Ok(tensor.address()),
+            Value::Address(tensor) if tensor.belongs_to(chip) => Ok(tensor.address()),
             Value::Address(_) => {
                 Err(Error::ForeignTensor { what: format!("argument {index} of {}", what()) })
             }
@@ -83,17 +83,17 @@ impl Arg {
     }
 }
 
-/// The words of a list, of which at most `limit` fit.
+/// The 32 bits of each argument in a list, which may have at most `limit`.
 pub(crate) fn words(
     args: &[Arg],
     limit: usize,
-    machine: &Arc<Machine>,
+    chip: &Arc<Chip>,
     what: &dyn Fn() -> String,
 ) -> Result<Vec<u32>> {
     if args.len() > limit {
         return Err(Error::TooManyArguments { what: what(), given: args.len(), limit });
     }
-    args.iter().enumerate().map(|(index, arg)| arg.word(machine, index, what)).collect()
+    args.iter().enumerate().map(|(index, arg)| arg.word(chip, index, what)).collect()
 }
 
 /// A list of [`Arg`]s: a tuple of up to 16 of any kinds, or an array, slice or `Vec` of one kind.
@@ -117,7 +117,7 @@ pub(crate) fn words(
 /// let command = Command::new("scale").args(Scale { tiles: 48, factor: 0.5 });
 /// ```
 pub trait IntoArgs {
-    /// The list.
+    /// The arguments, in order.
     fn into_args(self) -> Vec<Arg>;
 }
 

@@ -1,8 +1,9 @@
-//! Commands: a handler, a group of cores and up to ten words.
+//! Commands: a handler, a group of cores and up to ten arguments.
 
-use std::{fmt, ops::Range};
+use std::{fmt, ops::Range, sync::Arc};
 
-use crate::{Arg, Error, Handle, IntoArgs, Program, Result};
+use super::cores::Cores;
+use crate::{Arg, Handle, IntoArgs};
 
 /// A handler, by its name or by its number. Number 0 needs no name, and reaches the kernels like
 /// any other.
@@ -49,38 +50,13 @@ impl fmt::Display for Handler {
     }
 }
 
-/// A range of cores as the user gave it, in any integer type.
+/// Identifies the program that a command is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Cores(Range<i64>);
-
-impl Cores {
-    pub fn new<N: TryInto<i64>>(range: Range<N>) -> Self {
-        let number = |number: N| number.try_into().unwrap_or(i64::MAX);
-        Self(number(range.start)..number(range.end))
-    }
-
-    pub fn range(&self) -> Range<i64> {
-        self.0.clone()
-    }
-
-    /// The range, or all `available` cores if none was given.
-    pub fn within(
-        given: Option<&Self>,
-        available: u32,
-        what: &dyn Fn() -> String,
-    ) -> Result<Range<u32>> {
-        match given {
-            None => Ok(0..available),
-            Some(Self(cores))
-                if 0 <= cores.start && cores.start < cores.end && cores.end <= available.into() =>
-            {
-                Ok(cores.start as u32..cores.end as u32)
-            }
-            Some(Self(cores)) => {
-                Err(Error::BadGroup { what: what(), cores: cores.clone(), available })
-            }
-        }
-    }
+pub(crate) struct ProgramId {
+    pub name: Arc<str>,
+    /// The same for all programs that come from one call of `build`.
+    pub build: u64,
+    pub cores: Option<Cores>,
 }
 
 /// A request that a group of cores run a handler. It is checked when it is submitted.
@@ -98,7 +74,7 @@ impl Cores {
 #[must_use = "a command does nothing until it is submitted"]
 pub struct Command {
     pub(crate) handler: Handler,
-    pub(crate) program: Option<Program>,
+    pub(crate) program: Option<ProgramId>,
     pub(crate) cores: Option<Cores>,
     pub(crate) queued: bool,
     pub(crate) args: Vec<Arg>,
@@ -129,7 +105,7 @@ impl Command {
 
     /// Runs on the first `count` neighbouring cores that are free; [`Event::cores`] says which.
     ///
-    /// Up to 64 such commands wait side by side without holding back others, and one that fits may
+    /// Up to 64 such commands can wait for cores without holding back other commands, and one that fits may
     /// overtake one that does not.
     ///
     /// [`Event::cores`]: crate::Event::cores
@@ -142,13 +118,13 @@ impl Command {
         Self { args: args.into_args(), ..self }
     }
 
-    /// Has its cores to itself: it waits for earlier commands on any of them, and later ones wait for
+    /// Gives the command its cores to itself: it waits for earlier commands on any of them, and later ones wait for
     /// it. Ports, reduces and broadcasts need this, and a dynamic handler always has it.
     pub fn exclusive(self) -> Self {
         Self { exclusive: true, ..self }
     }
 
-    /// Asks for the word that the leader's writer gives to `result()`.
+    /// Asks for the value that the writer of the first core gives to `result()`.
     pub fn result(self) -> Self {
         Self { result: true, ..self }
     }
@@ -157,10 +133,5 @@ impl Command {
     pub fn after(mut self, earlier: Handle) -> Self {
         self.after.push(earlier);
         self
-    }
-
-    /// Says whose handler it is. That is needed only if several programs of the run have it.
-    pub fn program(self, program: &Program) -> Self {
-        Self { program: Some(program.clone()), ..self }
     }
 }

@@ -1,12 +1,10 @@
-//! What comes back from a command.
+//! The handle of a submitted command, and the event that reports its end.
 
-use std::{fmt, iter::Sum, ops::Range, sync::Arc, time::Duration};
+use std::ops::Range;
 
-use komorebi_device::CYCLES_PER_SECOND;
+use crate::Elapsed;
 
-use crate::{engines::Ending, wording};
-
-/// Names a submitted command. It is valid only in its own run.
+/// Identifies a submitted command. It is valid only in its own run.
 ///
 /// ```
 /// # use komorebi::Command;
@@ -25,13 +23,13 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// Counts a run's commands from 1, as reports do.
+    /// The command's number, as reports show it. A run numbers its commands from 1.
     pub fn number(self) -> u64 {
         self.number
     }
 }
 
-/// A command has ended.
+/// The news that a command has ended, with its result and its time.
 ///
 /// ```
 /// # use komorebi::Command;
@@ -51,12 +49,12 @@ pub struct Event {
     pub(crate) cores: Range<u32>,
     pub(crate) result: Option<u32>,
     pub(crate) elapsed: Elapsed,
-    /// If it is the end of a stream or a graph.
-    pub(crate) ending: Option<Arc<Ending>>,
+    /// It is the end of a stream or a graph, and not of a single command.
+    pub(crate) is_start: bool,
 }
 
 impl Event {
-    /// Which command.
+    /// The command that ended.
     pub fn handle(&self) -> Handle {
         self.handle
     }
@@ -66,7 +64,8 @@ impl Event {
         self.cores.start as usize..self.cores.end as usize
     }
 
-    /// The leader's word, if the command asked for it. It is 0 if the leader gave none.
+    /// The value that the writer of the command's first core gave to `result()`, or 0 if it gave
+    /// none. `None` unless the command asked for a [result](crate::Command::result).
     pub fn result(&self) -> Option<u32> {
         self.result
     }
@@ -74,93 +73,5 @@ impl Event {
     /// The time on the device, from dispatch until the last core had reported.
     pub fn elapsed(&self) -> Elapsed {
         self.elapsed
-    }
-}
-
-/// A time on the device, which knows whether it was measured or modelled. It prints as
-/// `6.9 us (modelled)`.
-///
-/// ```
-/// # use komorebi::{Command, Elapsed};
-/// # let kernels = komorebi::include_kernels!("examples/handlers/kernels");
-/// # let program = komorebi::Program::builder("handlers").kernels(kernels).cores(0..4).build()?;
-/// # let run = komorebi::Session::open()?.load(&program)?;
-/// let times = [run.call(Command::new("add"))?.elapsed(), run.call(Command::new("add"))?.elapsed()];
-/// let total: Elapsed = times.into_iter().sum();
-/// assert_eq!(total.cycles(), times[0].cycles() + times[1].cycles());
-/// assert_eq!(total.to_string().ends_with("(modelled)"), total.is_modelled());
-/// # Ok::<(), komorebi::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Elapsed {
-    pub(crate) cycles: u64,
-    pub(crate) modelled: bool,
-}
-
-impl Elapsed {
-    /// It sorts after every real time.
-    pub(crate) const UNKNOWN: Self = Self { cycles: u64::MAX, modelled: false };
-
-    /// The time of one thing after another.
-    fn plus(self, other: Self) -> Self {
-        let sum = Self { cycles: self.cycles.saturating_add(other.cycles), ..self };
-        if self.is_known() && other.is_known() { sum } else { Self::UNKNOWN }
-    }
-
-    /// False on the emulator for a program with [`vectors`](crate::ProgramBuilder::vectors): no card
-    /// runs those, so there is nothing to model. Measure on the host instead.
-    pub fn is_known(self) -> bool {
-        self != Self::UNKNOWN
-    }
-
-    /// In cycles of the nominal 1.35 GHz clock, or `u64::MAX` if it is not known.
-    pub fn cycles(self) -> u64 {
-        self.cycles
-    }
-
-    /// In microseconds, or NaN if it is not known.
-    pub fn microseconds(self) -> f64 {
-        let cycles = if self.is_known() { self.cycles as f64 } else { f64::NAN };
-        cycles / (CYCLES_PER_SECOND as f64 / 1e6)
-    }
-
-    /// Whether it comes from a model of the card, and not from a clock.
-    pub fn is_modelled(self) -> bool {
-        self.modelled
-    }
-}
-
-/// The time of one thing after another. It is modelled if they are, and not known if any is not.
-impl Sum for Elapsed {
-    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
-        times.reduce(Self::plus).unwrap_or(Self { cycles: 0, modelled: false })
-    }
-}
-
-impl fmt::Display for Elapsed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = match self.microseconds() {
-            us if us.is_nan() => "not modelled".into(),
-            us => wording::time(us),
-        };
-        f.pad(&if self.modelled { time + " (modelled)" } else { time })
-    }
-}
-
-/// A duration in cycles of the nominal clock, rounded up. It leaves room to add a time to it.
-pub(crate) fn cycles(duration: Duration) -> u64 {
-    let cycles = (duration.as_nanos() * u128::from(CYCLES_PER_SECOND)).div_ceil(1_000_000_000);
-    cycles.min(1 << 62) as u64
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_sum_of_times_keeps_their_label() {
-        let time = Elapsed { cycles: 1350, modelled: true };
-        assert_eq!([time; 2].into_iter().sum::<Elapsed>().to_string(), "2.0 us (modelled)");
-        assert!(![time, Elapsed::UNKNOWN].into_iter().sum::<Elapsed>().is_known());
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod args;
 pub(crate) mod command;
+pub(crate) mod cores;
 pub(crate) mod event;
 pub(crate) mod tensor;
 pub(crate) mod timings;

@@ -1,18 +1,15 @@
 //! Statistics over repeats, on the device's clock and on the host's.
 
-use std::{
-    fmt,
-    time::{Duration, Instant},
-};
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, Elapsed, Error, Result, Run, wording};
+use crate::{Elapsed, Error, Result, base::text};
 
-/// Every time is kept until the median is known.
-const MOST_REPEATS: usize = 10_000_000;
+/// This bounds memory, since finding the median needs every time.
+const MAX_REPEATS: usize = 10_000_000;
 
-/// Four of the times that one clock gave, in microseconds.
+/// A summary of the times that one clock measured, in microseconds.
 ///
 /// [`Timings`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,7 +17,7 @@ const MOST_REPEATS: usize = 10_000_000;
 pub struct Statistics {
     /// The first, which may have found caches cold.
     pub first: f64,
-    /// Of an even number, the lower of the middle two.
+    /// The median. With an even number of times, it is the lower of the middle two.
     pub median: f64,
     /// The shortest.
     pub least: f64,
@@ -29,7 +26,7 @@ pub struct Statistics {
 }
 
 impl Statistics {
-    /// They are rounded to nanoseconds.
+    /// The times are rounded to nanoseconds.
     fn of(times: impl Iterator<Item = f64>) -> Option<Self> {
         let mut times: Vec<_> = times.map(|time| (time * 1e3).round() / 1e3).collect();
         let first = *times.first()?;
@@ -39,13 +36,13 @@ impl Statistics {
     }
 
     pub(crate) fn cells(self) -> [String; 4] {
-        [self.first, self.median, self.least, self.most].map(wording::time)
+        [self.first, self.median, self.least, self.most].map(text::time)
     }
 }
 
 /// The times of repeats of one piece of work. It prints as a table of both clocks' [`Statistics`].
 ///
-/// [`Run::measure`] makes one for a command, and [`add`](Self::add) for anything else.
+/// [`Run::measure`](crate::Run::measure) makes one for a command, and [`add`](Self::add) for anything else.
 ///
 /// ```
 /// use std::time::Instant;
@@ -72,18 +69,18 @@ impl Timings {
         self.0.push((device, wall));
     }
 
-    /// How many were added.
+    /// How many repeats were added.
     pub fn repeats(&self) -> usize {
         self.0.len()
     }
 
-    /// On the device's clock. `None` with no repeats, or if a time is [not known](Elapsed::is_known).
+    /// The times on the device's clock. `None` with no repeats, or if a time is [not known](Elapsed::is_known).
     pub fn device(&self) -> Option<Statistics> {
         let known = self.0.iter().all(|(device, _)| device.is_known());
         Statistics::of(self.0.iter().map(|(device, _)| device.microseconds())).filter(|_| known)
     }
 
-    /// On the host's clock. `None` with no repeats.
+    /// The times on the host's clock. `None` with no repeats.
     pub fn wall(&self) -> Option<Statistics> {
         Statistics::of(self.0.iter().map(|(_, wall)| wall.as_secs_f64() * 1e6))
     }
@@ -105,42 +102,17 @@ impl fmt::Display for Timings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let row = |name: &str, cells: [String; 4]| [vec![name.to_owned()], cells.into()].concat();
         let clocks = [(device_clock(self.is_modelled()), self.device()), ("wall", self.wall())];
-        let mut rows = vec![row(&wording::count(self.repeats(), "run"), HEADINGS.map(From::from))];
+        let mut rows = vec![row(&text::count(self.repeats(), "run"), HEADINGS.map(From::from))];
         rows.extend(clocks.iter().filter_map(|(name, times)| Some(row(name, (*times)?.cells()))));
-        f.write_str(&wording::table(&rows))
+        f.write_str(&text::table(&rows))
     }
 }
 
 pub(crate) fn check_repeats(repeats: usize) -> Result<()> {
-    if (1..=MOST_REPEATS).contains(&repeats) {
+    if (1..=MAX_REPEATS).contains(&repeats) {
         return Ok(());
     }
-    Err(Error::setting("the number of repeats", repeats, format!("give 1 to {MOST_REPEATS}")))
-}
-
-impl Run {
-    /// [Calls](Self::call) a command `repeats` times over, and times each on both clocks.
-    ///
-    /// ```
-    /// # use komorebi::Command;
-    /// # let kernels = komorebi::include_kernels!("examples/handlers/kernels");
-    /// # let program = komorebi::Program::builder("handlers").kernels(kernels).cores(0..4).build()?;
-    /// # let run = komorebi::Session::open()?.load(&program)?;
-    /// let timings = run.measure(Command::new("add"), 20)?;
-    /// println!("{timings}");
-    /// assert_eq!(timings.repeats(), 20);
-    /// # Ok::<(), komorebi::Error>(())
-    /// ```
-    pub fn measure(&self, command: Command, repeats: usize) -> Result<Timings> {
-        check_repeats(repeats)?;
-        let mut timings = Timings::default();
-        for command in std::iter::repeat_n(command, repeats) {
-            let start = Instant::now();
-            let event = self.call(command)?;
-            timings.add(event.elapsed(), start.elapsed());
-        }
-        Ok(timings)
-    }
+    Err(Error::setting("the number of repeats", repeats, format!("give 1 to {MAX_REPEATS}")))
 }
 
 #[cfg(test)]

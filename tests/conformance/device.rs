@@ -2,10 +2,10 @@
 
 use std::{fs, path::Path, time::Duration};
 
-use komorebi_device::{CoreGroup, Device, DeviceError, Kernel, Limit, Until, Waited};
+use komorebi_device::{Device, DeviceError, Kernel, ProgramSpec, Timeout, Until, Waited};
 
 use crate::{
-    launch::{PATIENCE, Random, kernel, kernels, on_core, run_to_end},
+    launch::{Random, TIMEOUT, kernel, kernels, on_core, run_to_end},
     target,
 };
 
@@ -54,12 +54,12 @@ fn memories_keep_what_is_written_to_any_part_and_nothing_beside_it() {
 }
 
 /// `word.cpp` on core 0. It stores 4,303 and the constant of `value.h` in `folder`.
-fn word_program(device: &dyn Device, folder: &Path) -> [CoreGroup; 1] {
+fn word_program(device: &dyn Device, folder: &Path) -> [ProgramSpec; 1] {
     let mut spec = kernel(Kernel::Writer, kernels("device/word.cpp"), vec![word_address(device)]);
     spec.include_dirs.push(folder.to_owned());
     spec.defines.push(("DEFINED".into(), "(sizeof(\"'; $(x) `\") - 10 + 4000)".into()));
     spec.compile_args = vec![300];
-    [CoreGroup { semaphores: vec![7, 3], ..on_core(0, vec![spec]) }]
+    [ProgramSpec { semaphores: vec![7, 3], ..on_core(0, vec![spec]) }]
 }
 
 fn word_address(device: &dyn Device) -> u32 {
@@ -112,8 +112,8 @@ fn a_launch_that_never_returns_can_be_ended_and_memory_survives() {
     device.write_l1(0, address, &[0, 0, 0, 0, 1, 0, 0, 0]).unwrap();
     device.launch(&program).unwrap_or_else(|error| panic!("{error}"));
     let stored = Until::Word { core: 0, address, reaches: 4303 };
-    assert_eq!(device.wait(stored, PATIENCE).unwrap(), Waited::Done);
-    let briefly = Limit { wall: Duration::from_millis(200), ..PATIENCE };
+    assert_eq!(device.wait(stored, TIMEOUT).unwrap(), Waited::Done);
+    let briefly = Timeout { wall: Duration::from_millis(200), ..TIMEOUT };
     assert_ne!(device.wait(Until::Returned, briefly).unwrap(), Waited::Done);
     device.finish().unwrap();
 

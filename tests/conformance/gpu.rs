@@ -3,20 +3,20 @@
 
 use std::{fs, path::Path};
 
-use komorebi_cuda::Cuda;
-use komorebi_device::{CoreGroup, Device, DeviceError, Kernel, Until};
+use komorebi_cuda::{Cuda, Options};
+use komorebi_device::{Device, DeviceError, Kernel, ProgramSpec, Until};
 use komorebi_tile::{Fidelity, Format};
 
 use crate::{
     launch::{
-        PATIENCE, Random, Tile, Work, assert_tiles, buffer, kernel, kernels, on_core, run,
+        Random, TIMEOUT, Tile, Work, assert_tiles, buffer, kernel, kernels, on_core, run,
         run_to_end,
     },
     target::GRID,
 };
 
 fn gpu() -> Cuda {
-    Cuda::open(Some(GRID)).unwrap()
+    Cuda::open(&Options { chip: 0, grid: Some(GRID) }).unwrap()
 }
 
 fn product(left: &Tile, right: &Tile) -> Work {
@@ -141,14 +141,14 @@ fn transfers_between_cores_move_just_their_bytes_at_any_size_and_alignment() {
     }
 }
 
-fn mistake(number: u32) -> [CoreGroup; 1] {
+fn mistake(number: u32) -> [ProgramSpec; 1] {
     let spec = kernel(Kernel::Writer, kernels("gpu/mistakes.cpp"), vec![number]);
-    [CoreGroup { buffers: vec![buffer(0, Format::Bf16, 2, false)], ..on_core(6, vec![spec]) }]
+    [ProgramSpec { buffers: vec![buffer(0, Format::Bf16, 2, false)], ..on_core(6, vec![spec]) }]
 }
 
 fn fault_of(device: &Cuda, number: u32) -> String {
     device.launch(&mistake(number)).unwrap();
-    let error = device.wait(Until::Returned, PATIENCE).unwrap_err();
+    let error = device.wait(Until::Returned, TIMEOUT).unwrap_err();
     assert!(matches!(error, DeviceError::Fault(_)), "{error}");
     error.to_string()
 }
@@ -190,7 +190,7 @@ fn a_wild_pointer_is_a_fault() {
 fn a_kernel_leaves_when_the_heartbeat_stops() {
     let device = gpu();
     device.launch(&mistake(10)).unwrap();
-    let error = device.wait(Until::Returned, PATIENCE).unwrap_err();
+    let error = device.wait(Until::Returned, TIMEOUT).unwrap_err();
     assert!(error.to_string().contains("this process was stopped"), "{error}");
     device.finish().unwrap();
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use komorebi_device::{
-    BufferSpec, ComputeSpec, CoreGroup, Device, Kernel, KernelSpec, Limit, Until, Waited,
+    BufferSpec, ComputeSpec, Device, Kernel, KernelSpec, ProgramSpec, Timeout, Until, Waited,
 };
 use komorebi_tile::{Format, Geometry, Paging, Scalar, Strided};
 use ndarray::{Array2, Array3, Axis};
@@ -14,7 +14,7 @@ use ndarray::{Array2, Array3, Axis};
 pub type Tile = Array2<f64>;
 
 /// Long enough for a simulator on a busy machine.
-pub const PATIENCE: Limit = Limit { wall: Duration::from_secs(300), cycle: u64::MAX };
+pub const TIMEOUT: Timeout = Timeout { wall: Duration::from_secs(300), cycle: u64::MAX };
 
 pub fn kernels(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/kernels").join(name)
@@ -36,15 +36,15 @@ pub fn kernel(kernel: Kernel, source: PathBuf, args: Vec<u32>) -> KernelSpec {
     }
 }
 
-pub fn on_core(core: u32, kernels: Vec<KernelSpec>) -> CoreGroup {
+pub fn on_core(core: u32, kernels: Vec<KernelSpec>) -> ProgramSpec {
     let (name, cores) = ("conformance".to_owned(), core..core + 1);
     let (buffers, semaphores) = (Vec::new(), Vec::new());
-    CoreGroup { name, cores, kernels, buffers, semaphores, compute: ComputeSpec::default() }
+    ProgramSpec { name, cores, kernels, buffers, semaphores, compute: ComputeSpec::default() }
 }
 
-pub fn run_to_end(device: &dyn Device, groups: &[CoreGroup]) {
+pub fn run_to_end(device: &dyn Device, groups: &[ProgramSpec]) {
     device.launch(groups).unwrap_or_else(|error| panic!("{error}"));
-    let waited = device.wait(Until::Returned, PATIENCE).unwrap_or_else(|error| panic!("{error}"));
+    let waited = device.wait(Until::Returned, TIMEOUT).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(waited, Waited::Done);
     device.finish().unwrap();
 }
@@ -131,7 +131,7 @@ pub fn run(device: &dyn Device, works: &[Work]) -> Vec<Vec<Tile>> {
             },
             kernel(Kernel::Writer, folder.join("writer.cpp"), vec![output.address, work.outputs]),
         ];
-        groups.push(CoreGroup { buffers, compute: work.settings, ..on_core(core, three) });
+        groups.push(ProgramSpec { buffers, compute: work.settings, ..on_core(core, three) });
         outputs.push(output);
     }
     run_to_end(device, &groups);

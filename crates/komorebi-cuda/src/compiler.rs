@@ -5,16 +5,15 @@ use std::{
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Mutex,
-    thread,
     time::Duration,
 };
 
 use komorebi_device::{
-    Built, Cache, CoreGroup, DeviceError, Inputs, Kernel, KernelSpec, Key, Product, Report,
-    compiler_warnings, shown,
+    Built, Cache, DeviceError, Inputs, Kernel, KernelSpec, Key, Product, ProgramSpec, Report,
+    compile_each, compiler_warnings, lock, shown,
 };
 
-use crate::{abi, headers, machine::lock, nvrtc::Nvrtc, ptx, sources};
+use crate::{abi, headers, nvrtc::Nvrtc, ptx, sources};
 
 const VARIABLE: &str = "KOMOREBI_CUDA_ARCH";
 const SETTINGS: &str = "km_settings.h";
@@ -79,7 +78,7 @@ impl Architecture {
     }
 }
 
-/// A module, and for each group the numbers of its kernels by role; 0 is none.
+/// A module, and for each program the numbers of its kernels by role; 0 is none.
 pub struct Linked {
     pub ptx: String,
     pub numbers: Vec<[u32; 3]>,
@@ -110,29 +109,17 @@ impl Compiler {
         format!("NVRTC {major}.{minor} for sm_{}", self.architecture.0)
     }
 
-    /// The PTX of each group's kernels, compiled side by side.
-    pub fn kernels(&self, groups: &[CoreGroup]) -> Result<Vec<String>, DeviceError> {
-        let all: Vec<_> =
-            groups.iter().flat_map(|group| group.kernels.iter().map(move |k| (group, k))).collect();
-        let share = all.len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
-        thread::scope(|scope| {
-            let compile = |part: &[_]| -> Vec<_> {
-                part.iter().map(|&(group, spec)| self.kernel(group, spec)).collect()
-            };
-            let start = |part| thread::Builder::new().spawn_scoped(scope, move || compile(part));
-            let threads = all.chunks(share.max(1)).map(start).collect::<Result<Vec<_>, _>>();
-            let threads = threads.map_err(DeviceError::io("start a thread for NVRTC"))?;
-            let joined = threads.into_iter().map(|thread| thread.join());
-            joined.flat_map(|done| done.unwrap_or_else(|p| std::panic::resume_unwind(p))).collect()
-        })
+    /// The PTX of each program's kernels, compiled in parallel.
+    pub fn kernels(&self, programs: &[ProgramSpec]) -> Result<Vec<String>, DeviceError> {
+        compile_each(programs, |spec, program| self.kernel(program, spec))
     }
 
-    pub fn link(&self, groups: &[CoreGroup]) -> Result<Linked, DeviceError> {
-        let compiled = self.kernels(groups)?;
+    pub fn link(&self, programs: &[ProgramSpec]) -> Result<Linked, DeviceError> {
+        let compiled = self.kernels(programs)?;
         let (mut each, mut distinct) = (compiled.iter(), Vec::new());
-        let mut numbers = vec![[0; 3]; groups.len()];
-        for (group, numbers) in groups.iter().zip(&mut numbers) {
-            for (spec, ptx) in group.kernels.iter().zip(each.by_ref()) {
+        let mut numbers = vec![[0; 3]; programs.len()];
+        for (program, numbers) in programs.iter().zip(&mut numbers) {
+            for (spec, ptx) in program.kernels.iter().zip(each.by_ref()) {
                 let index = distinct.iter().position(|known| known == ptx).unwrap_or_else(|| {
                     distinct.push(ptx.as_str());
                     distinct.len() - 1
@@ -140,7 +127,8 @@ impl Compiler {
                 numbers[spec.kernel as usize] = index as u32 + 1;
             }
         }
-        let timeouts = groups.iter().flat_map(|group| &group.kernels).map(|it| it.compile_timeout);
+        let timeouts =
+            programs.iter().flat_map(|program| &program.kernels).map(|it| it.compile_timeout);
         let firmware = self.firmware(timeouts.max().unwrap_or(Duration::MAX))?;
         Ok(Linked { ptx: ptx::link(&firmware, &distinct), numbers })
     }
@@ -162,8 +150,8 @@ impl Compiler {
         Ok(String::from_utf8_lossy(&built.bytes).into_owned())
     }
 
-    fn kernel(&self, group: &CoreGroup, spec: &KernelSpec) -> Result<String, DeviceError> {
-        let (settings, options) = (self.settings(group, spec), self.options(&spec.include_dirs));
+    fn kernel(&self, program: &ProgramSpec, spec: &KernelSpec) -> Result<String, DeviceError> {
+        let (settings, options) = (self.settings(program, spec), self.options(&spec.include_dirs));
         // An epilogue's path names its content.
         let paths = [Some(&spec.source), spec.epilogue.as_ref()].into_iter().flatten();
         let parts: Vec<_> =
@@ -171,7 +159,7 @@ impl Compiler {
         let compile = |scratch: &Path| self.compile(spec, &settings, scratch);
         let Built { bytes, log, .. } =
             self.cached(&parts, &options, spec.compile_timeout, compile)?;
-        let warnings = compiler_warnings(&self.cache, &log, group.cores.start, spec.kernel);
+        let warnings = compiler_warnings(&self.cache, &log, program.cores.start, spec.kernel);
         lock(&self.warnings).extend(warnings);
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
@@ -257,9 +245,9 @@ impl Compiler {
     }
 
     /// The header that comes before a kernel's source.
-    fn settings(&self, group: &CoreGroup, spec: &KernelSpec) -> String {
+    fn settings(&self, program: &ProgramSpec, spec: &KernelSpec) -> String {
         let words: Vec<_> = spec.compile_args.iter().map(u32::to_string).collect();
-        let shapes = group.buffers.iter().map(|buffer| {
+        let shapes = program.buffers.iter().map(|buffer| {
             let (code, bytes) =
                 (buffer.format.code(), buffer.format.short_tile_bytes(buffer.tile_rows));
             format!("KM_SHAPE({}u, {code}u, {}u, {bytes}u)", buffer.index, buffer.tile_rows)
@@ -272,7 +260,7 @@ impl Compiler {
             format!("KERNEL_COMPILE_TIME_ARGS {}", words.join(",")),
             format!("KM_SHAPES {}", shapes.collect::<String>()),
         ];
-        let compute = &group.compute;
+        let compute = &program.compute;
         defines.extend(match spec.kernel {
             Kernel::Reader => vec!["COMPILE_FOR_BRISC 1".into(), "NOC_INDEX 0".into()],
             Kernel::Writer => vec!["COMPILE_FOR_NCRISC 1".into(), "NOC_INDEX 1".into()],

@@ -3,60 +3,64 @@
 use std::{
     env, fs,
     sync::{Arc, Mutex},
-    time::Instant,
 };
 
 use bytemuck::Zeroable;
 use komorebi_device::{
-    Allocation, CoreGroup, Description, Device, DeviceError, Grid, Limit, Report, Turn, Turns,
-    Until, Waited,
+    Allocation, ChipLock, Description, Device, DeviceError, Grid, ProgramSpec, Report, Timeout,
+    Until, Waited, has_reached, lock,
 };
 
 use crate::{
     abi,
     compiler::{Architecture, Compiler},
     driver::{Context, Gpu, Pinned},
-    link::{self, Resident},
-    machine::{MOST_DRAM, Machine, lock},
+    layout::{self, Layout, MAX_DRAM},
+    link::Resident,
 };
 
 const STAGING_BYTES: usize = 8 << 20;
 
-/// Two resident kernels would take turns on the GPU, and each would see its waits run out.
-static TURNS: Turns = Turns::new("cuda");
+/// What to open, and how.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// The GPU's index among those that CUDA shows, from 0.
+    pub chip: u32,
+    /// The default is the largest rectangle of SMs that leaves one for the dispatcher.
+    pub grid: Option<Grid>,
+}
 
-/// The first GPU that CUDA shows.
+/// An open GPU.
 pub struct Cuda {
-    machine: Machine,
+    layout: Layout,
     compiler: Compiler,
     name: String,
     /// The addresses that every core is given.
     common: abi::Core,
-    /// The bytes from `common.board` that each launch finds cleared.
+    /// How many bytes from `common.board` are cleared before each launch.
     mail_bytes: u64,
-    /// Each core's shared memory, between launches.
+    /// The address at which each core's shared memory is saved between launches.
     homes: u64,
-    /// Taken before `staging`.
+    /// Locked before `staging`.
     resident: Mutex<Option<Resident>>,
     staging: Mutex<Pinned>,
     link: Arc<Pinned>,
     context: Arc<Context>,
-    _turn: Turn,
+    _lock: ChipLock,
 }
 
 impl Cuda {
-    /// Opens the GPU, after waiting for any other session that has it. The workers take `grid`, or
-    /// else the largest rectangle of SMs that leaves one for the dispatcher.
-    pub fn open(grid: Option<Grid>) -> Result<Self, DeviceError> {
+    /// Opens a GPU, after waiting for any other session that has it. Two resident kernels would be
+    /// time-sliced, and each would see its waits time out.
+    pub fn open(options: &Options) -> Result<Self, DeviceError> {
         let _span = tracing::debug_span!("cuda open").entered();
-        let gpu = Gpu::find()?;
+        let gpu = Gpu::find(options.chip)?;
         let compiler = Compiler::new(Architecture(gpu.architecture).or_chosen(&gpu.name)?)?;
-        let blocks = u64::from(Machine::new(gpu.sms, grid, gpu.shared_bytes, 0)?.blocks());
-        let turn = TURNS.take(|| {
-            let folder = env::temp_dir().join(format!("komorebi-gpu-{:032x}", gpu.uuid));
-            fs::create_dir_all(&folder).map_err(DeviceError::io(format!("lock {}", gpu.name)))?;
-            Ok((folder, gpu.name.clone()))
-        })?;
+        let grid = layout::grid(gpu.sms, options.grid)?;
+        let blocks = u64::from(grid.cores() + 1);
+        let folder = env::temp_dir().join(format!("komorebi-gpu-{:032x}", gpu.uuid));
+        fs::create_dir_all(&folder).map_err(DeviceError::io(format!("lock {}", gpu.name)))?;
+        let chip_lock = ChipLock::take(format!("GPU {}", options.chip))?.and_file(&folder)?;
 
         let context = Context::new(&gpu)?;
         let link = Arc::new(Pinned::new(&context, size_of::<abi::Link>())?);
@@ -69,7 +73,7 @@ impl Cuda {
         let mail_bytes = abi::BOARD_BYTES + blocks * abi::INBOX_BYTES + parcel_bytes;
         let board = context.allocate(mail_bytes)?;
         let held = context.allocate(blocks * abi::HELD_BYTES)?;
-        let dram_bytes = (context.free_bytes()? / 4 * 3 / 64 * 64).min(MOST_DRAM);
+        let dram_bytes = (context.free_bytes()? / 4 * 3 / 64 * 64).min(MAX_DRAM);
         let common = abi::Core {
             dram: context.allocate(dram_bytes)?,
             dram_bytes,
@@ -81,7 +85,7 @@ impl Cuda {
             ..abi::Core::zeroed()
         };
         Ok(Self {
-            machine: Machine::new(gpu.sms, grid, gpu.shared_bytes, dram_bytes)?,
+            layout: Layout::new(compiler.architecture.0, grid, gpu.shared_bytes, dram_bytes),
             compiler,
             name: gpu.name,
             common,
@@ -91,7 +95,7 @@ impl Cuda {
             staging,
             link,
             context,
-            _turn: turn,
+            _lock: chip_lock,
         })
     }
 
@@ -142,7 +146,7 @@ impl Cuda {
         let Until::Word { core, address, reaches } = until else { return Ok(returned) };
         let mut word = [0; 4];
         self.read_l1(core, address, &mut word)?;
-        Ok(u32::from_le_bytes(word).wrapping_sub(reaches).cast_signed() >= 0)
+        Ok(has_reached(u32::from_le_bytes(word), reaches))
     }
 }
 
@@ -171,30 +175,26 @@ fn batches(
 }
 
 fn end(resident: &mut Option<Resident>) -> Result<(), DeviceError> {
-    // A kernel that has not left stays on record, so that nothing waits for the GPU to be idle.
+    // If the kernel does not exit, `resident` is kept, so that no later call waits for an idle GPU.
     resident.as_ref().map_or(Ok(()), Resident::dismiss)?;
     resident.take().map_or(Ok(()), Resident::unload)
 }
 
 impl Device for Cuda {
     fn describe(&self) -> &Description {
-        &self.machine.description
+        &self.layout.description
     }
 
     fn toolchain(&self) -> Result<String, DeviceError> {
         Ok(format!("{} on {}", self.compiler.name(), self.name))
     }
 
-    fn cuda_architecture(&self) -> Option<u32> {
-        Some(self.compiler.architecture.0)
-    }
-
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
-        self.machine.allocate(pages, page_bytes)
+        self.layout.dram.allocate(pages, page_bytes)
     }
 
     fn free(&self, allocation: &Allocation) {
-        self.machine.free(allocation);
+        self.layout.dram.free(allocation);
     }
 
     fn write_dram(&self, to: &Allocation, first: u32, bytes: &[u8]) -> Result<(), DeviceError> {
@@ -226,41 +226,31 @@ impl Device for Cuda {
         self.write_l1(core, address, bytes)
     }
 
-    fn compile(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
-        self.compiler.kernels(groups).map(drop)
+    fn compile(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
+        self.compiler.kernels(programs).map(drop)
     }
 
-    fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
-        let linked = self.compiler.link(groups)?;
-        let cores = self.machine.cores(self.common, groups, &linked.numbers)?;
+    fn launch(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
+        let linked = self.compiler.link(programs)?;
+        let cores = self.layout.cores(self.common, programs, &linked.numbers);
         let resident = &mut *lock(&self.resident);
         end(resident)?;
         for (number, core) in (0..).zip(&cores) {
-            self.send(
-                self.home(number, 0),
-                bytemuck::bytes_of(core),
-                STAGING_BYTES,
-                STAGING_BYTES,
-            )?;
+            let (home, bytes) = (self.home(number, 0), bytemuck::bytes_of(core));
+            self.send(home, bytes, STAGING_BYTES, STAGING_BYTES)?;
         }
         self.context.clear(self.common.board, self.mail_bytes)?;
         let (module, idle) = (self.context.load(&linked.ptx)?, cores[0].all_kernels == 0);
         *resident = Some(Resident::start(&self.context, &self.link, module, idle, |module| {
-            self.context.launch(module, self.machine.blocks(), self.homes, self.describe().l1.end)
+            self.context.launch(module, self.layout.blocks(), self.homes, self.describe().l1.end)
         })?);
         Ok(())
     }
 
-    fn wait(&self, until: Until, limit: Limit) -> Result<Waited, DeviceError> {
-        let started = Instant::now();
-        while !self.holds(until)? {
-            lock(&self.resident).as_ref().map_or(Ok(()), Resident::check_firmware)?;
-            if started.elapsed() >= limit.wall {
-                return Ok(Waited::TimedOut);
-            }
-            link::pause(started.elapsed());
-        }
-        Ok(Waited::Done)
+    fn wait(&self, until: Until, timeout: Timeout) -> Result<Waited, DeviceError> {
+        let check_firmware =
+            || lock(&self.resident).as_ref().map_or(Ok(()), Resident::check_firmware);
+        timeout.poll(|| Ok(self.holds(until)? || check_firmware().map(|()| false)?))
     }
 
     fn take_warnings(&self) -> Vec<Report> {

@@ -20,12 +20,13 @@ use komorebi_device::DeviceError;
 
 use crate::{abi, calls, fault};
 
-/// The first that has every call made here.
+/// The oldest driver version that has every call made here.
 const OLDEST_DRIVER: i32 = 12_000;
-/// For kernels whose depth of calls the compiler cannot tell.
+/// The stack size for kernels whose call depth the compiler cannot work out.
 const STACK_BYTES: usize = 4096;
 
 const SUCCESS: u32 = 0;
+const INVALID_DEVICE: u32 = 101;
 const INVALID_PTX: u32 = 218;
 const UNSUPPORTED_PTX_VERSION: u32 = 222;
 const NOT_READY: u32 = 600;
@@ -59,7 +60,7 @@ fn check(status: u32, action: &str) -> Result<()> {
     }
 }
 
-/// The first GPU that CUDA shows. Its existence proves that the driver is loaded.
+/// A GPU that CUDA shows. Its existence proves that the driver is loaded.
 pub struct Gpu {
     handle: sys::CUdevice,
     pub name: String,
@@ -70,7 +71,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn find() -> Result<Self> {
+    pub fn find(index: u32) -> Result<Self> {
         // SAFETY: this loads NVIDIA's library.
         if !unsafe { sys::is_culib_present() } {
             return unavailable(
@@ -95,12 +96,14 @@ impl Gpu {
                     "the NVIDIA driver is for CUDA {major}.{minor}; update it to one for 12.0 or later"
                 ));
             }
-            usable(calls::cuDeviceGet(&mut handle, 0))?;
-            usable(calls::cuDeviceGetName(
-                name.as_mut_ptr().cast(),
-                name.len() as i32 - 1,
-                handle,
-            ))?;
+            match calls::cuDeviceGet(&mut handle, index.cast_signed()) {
+                INVALID_DEVICE => {
+                    unavailable(format!("there is no GPU {index}; they count from 0"))
+                }
+                status => usable(status),
+            }?;
+            let room = name.len() as i32 - 1;
+            usable(calls::cuDeviceGetName(name.as_mut_ptr().cast(), room, handle))?;
             usable(calls::cuDeviceGetUuid_v2(&mut uuid, handle))?;
         }
         let attribute = |which| {
@@ -349,7 +352,7 @@ impl Pinned {
         self.context.copy(|| unsafe { calls::cuMemcpyHtoDAsync_v2(to, from, bytes, stream) })
     }
 
-    /// The reverse.
+    /// Copies so many bytes from the GPU's memory.
     pub fn fetch(&mut self, from: u64, bytes: usize) -> Result<&[u8]> {
         let mut private = std::mem::take(&mut self.private);
         let (words, to, stream) = (self.first(bytes), self.start.cast(), self.context.copies);

@@ -18,15 +18,13 @@ mod compiler;
 mod device;
 mod driver;
 mod fault;
-mod globals;
 mod headers;
+mod layout;
 mod link;
-mod loops;
-mod machine;
 mod nvrtc;
 mod offline;
 mod ptx;
 mod sources;
 
-pub use device::Cuda;
+pub use device::{Cuda, Options};
 pub use offline::{Offline, record};

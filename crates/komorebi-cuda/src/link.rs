@@ -1,6 +1,7 @@
-//! The host's side of a resident kernel: requests for L1, the heartbeat, and news of its end.
+//! The host's side of a resident kernel: requests to read and write L1, the heartbeat, and
+//! detecting its end.
 //!
-//! Every wait here ends when the kernel does, and after [`PATIENCE`] in any case.
+//! Every wait here ends when the kernel does, and after [`TIMEOUT`] in any case.
 
 use std::{
     mem::offset_of,
@@ -13,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use komorebi_device::{DeviceError, Stopwatch};
+use komorebi_device::{DeviceError, Stopwatch, pause};
 
 use crate::{
     abi::{self, Link, Parcel},
@@ -21,16 +22,10 @@ use crate::{
     fault,
 };
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const HEARTBEAT: Duration = Duration::from_millis(200);
-/// A wait polls without pause for this long, which covers a short command.
-const SPIN: Duration = Duration::from_micros(200);
-const NAP: Duration = Duration::from_micros(50);
-
-/// The pause between two polls of a wait.
-pub fn pause(waited: Duration) {
-    if waited < SPIN { thread::yield_now() } else { thread::sleep(NAP) }
-}
+/// The driver is asked whether the kernel still runs only once a wait has taken this long.
+const CHECK_AFTER: Duration = Duration::from_micros(200);
 
 /// A launch, from its start until the kernel has left.
 pub struct Resident {
@@ -76,13 +71,13 @@ impl Resident {
         self.get(offset_of!(Link, returned)) != 0
     }
 
-    /// The fault that a kernel has reported.
+    /// Fails if a kernel has reported a fault.
     pub fn check_kernels(&self) -> Result<(), DeviceError> {
         let words = std::array::from_fn(|index| self.get(offset_of!(Link, fault) + 4 * index));
         if words[0] == 0 { Ok(()) } else { Err(fault::reported(words)) }
     }
 
-    /// Why the firmware has gone, if it has.
+    /// Fails if the firmware has exited.
     pub fn check_firmware(&self) -> Result<(), DeviceError> {
         if self.context.is_running()? {
             return Ok(());
@@ -101,11 +96,11 @@ impl Resident {
         let started = Stopwatch::start();
         while self.sent.wrapping_sub(self.get(offset_of!(Link, served))) > open {
             let waited = started.elapsed();
-            if waited > SPIN {
+            if waited > CHECK_AFTER {
                 self.check_firmware()?;
             }
-            if waited > PATIENCE {
-                let reason = format!("the GPU has not answered for {PATIENCE:?}");
+            if waited > TIMEOUT {
+                let reason = format!("the GPU has not answered for {TIMEOUT:?}");
                 return Err(DeviceError::Lost { reason });
             }
             pause(waited);
@@ -161,9 +156,9 @@ impl Resident {
         self.link.word(offset_of!(Link, leave)).store(1, Release);
         let started = Stopwatch::start();
         while self.context.is_running()? {
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > TIMEOUT {
                 let reason =
-                    format!("the GPU's kernel has not left in {PATIENCE:?}; end this process");
+                    format!("the GPU's kernel has not left in {TIMEOUT:?}; end this process");
                 return Err(DeviceError::Lost { reason });
             }
             pause(started.elapsed());

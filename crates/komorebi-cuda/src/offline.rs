@@ -1,22 +1,22 @@
 //! Compiling with NVRTC alone, for a GPU that is not there.
 
-use std::{env, fs, path::PathBuf};
+use std::{fs, path::Path};
 
 use komorebi_device::{
-    Allocation, CoreGroup, Description, Device, DeviceError, Grid, Key, Limit, Report, Until,
+    Allocation, Description, Device, DeviceError, Grid, Key, ProgramSpec, Report, Timeout, Until,
     Waited,
 };
 
 use crate::{
     compiler::{Architecture, Compiler},
-    machine::{MOST_DRAM, Machine},
+    layout::{self, Layout, MAX_DRAM},
     ptx,
 };
 
 /// A device that describes an H100, compiles, and lets programs be set up. Nothing can run on it,
 /// and nothing that is written to it can be read.
 pub struct Offline {
-    machine: Machine,
+    layout: Layout,
     compiler: Compiler,
 }
 
@@ -24,7 +24,9 @@ impl Offline {
     /// It compiles for `KOMOREBI_CUDA_ARCH`, or else for the oldest GPU that the target supports.
     pub fn open(grid: Option<Grid>) -> Result<Self, DeviceError> {
         let compiler = Compiler::new(Architecture::chosen()?.unwrap_or(Architecture::OLDEST))?;
-        Ok(Self { machine: Machine::new(132, grid, 227 << 10, MOST_DRAM)?, compiler })
+        let layout =
+            Layout::new(compiler.architecture.0, layout::grid(132, grid)?, 227 << 10, MAX_DRAM);
+        Ok(Self { layout, compiler })
     }
 }
 
@@ -34,23 +36,19 @@ fn only_compiles<T>() -> Result<T, DeviceError> {
 
 impl Device for Offline {
     fn describe(&self) -> &Description {
-        &self.machine.description
+        &self.layout.description
     }
 
     fn toolchain(&self) -> Result<String, DeviceError> {
         Ok(self.compiler.name())
     }
 
-    fn cuda_architecture(&self) -> Option<u32> {
-        Some(self.compiler.architecture.0)
-    }
-
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
-        self.machine.allocate(pages, page_bytes)
+        self.layout.dram.allocate(pages, page_bytes)
     }
 
     fn free(&self, allocation: &Allocation) {
-        self.machine.free(allocation);
+        self.layout.dram.free(allocation);
     }
 
     fn write_dram(&self, _: &Allocation, _: u32, _: &[u8]) -> Result<(), DeviceError> {
@@ -69,15 +67,15 @@ impl Device for Offline {
         only_compiles()
     }
 
-    fn compile(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
-        self.compiler.kernels(groups).map(drop)
+    fn compile(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
+        self.compiler.kernels(programs).map(drop)
     }
 
-    fn launch(&self, _: &[CoreGroup]) -> Result<(), DeviceError> {
+    fn launch(&self, _: &[ProgramSpec]) -> Result<(), DeviceError> {
         only_compiles()
     }
 
-    fn wait(&self, _: Until, _: Limit) -> Result<Waited, DeviceError> {
+    fn wait(&self, _: Until, _: Timeout) -> Result<Waited, DeviceError> {
         only_compiles()
     }
 
@@ -90,17 +88,14 @@ impl Device for Offline {
     }
 }
 
-/// If `KOMOREBI_RECORD_PTX` names a folder, compiles kernels that another target runs, for sm_80
-/// and sm_90, and leaves each there for `.ci/cuda` to assemble.
+/// Compiles kernels that another target runs, for sm_80 and sm_90, and writes each into `folder`
+/// for `.ci/cuda` to assemble.
 ///
 /// A kernel compiles only with its defines, arguments and buffers, which only its program knows.
-pub fn record(groups: &[CoreGroup]) -> Result<(), DeviceError> {
-    let Some(folder) = env::var_os("KOMOREBI_RECORD_PTX").map(PathBuf::from) else {
-        return Ok(());
-    };
+pub fn record(folder: &Path, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
     for architecture in [80, 90] {
         let compiler = Compiler::new(Architecture(architecture))?;
-        for kernel in compiler.kernels(groups)? {
+        for kernel in compiler.kernels(programs)? {
             let name = format!("sm_{architecture}-{}.ptx", Key::new().with(&kernel).hex());
             fs::write(folder.join(name), ptx::alone(&kernel))
                 .map_err(DeviceError::io(format!("record PTX in {}", folder.display())))?;

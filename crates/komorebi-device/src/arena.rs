@@ -62,11 +62,6 @@ impl Arena {
         self.used.keys().next().unwrap_or(&self.range.end) - self.range.start
     }
 
-    /// The pieces in use, lowest first.
-    pub fn pieces(&self) -> impl Iterator<Item = Range<u64>> {
-        self.used.iter().map(|(&start, &end)| start..end)
-    }
-
     /// The gaps that a search for `bytes` bytes looks at.
     fn lowest_of_each_size(&self, bytes: u64) -> impl Iterator<Item = (u64, u64)> {
         let at_least = |size| self.gaps.range((size, 0)..).next().copied();

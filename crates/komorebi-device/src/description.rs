@@ -4,7 +4,7 @@ use std::{fmt, ops::Range, str::FromStr};
 
 use komorebi_tile::ParseError;
 
-/// The workers' rectangle. Core `n` is in column `n % columns` and row `n / columns`.
+/// The rectangle of cores that run programs. Core `n` is in column `n % columns` and row `n / columns`.
 ///
 /// ```
 /// # use komorebi_device::Grid;
@@ -76,15 +76,43 @@ pub enum Capability {
     ShortTiles,
 }
 
-/// The machine behind a [`Device`](crate::Device).
+/// The kind of processor that runs a target's kernels. Ops choose their tuning constants by it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Processor {
+    /// Tenstorrent's cores, real or simulated.
+    Tensix,
+    /// The host's CPU.
+    Host,
+    /// An NVIDIA GPU, with the compute capability that kernels are compiled for: 90 for sm_90.
+    Gpu(u32),
+}
+
+/// How many 32-bit arguments one kernel can have. The SDK checks these, so a device need not.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// On one core, counting the runtime's and the common ones.
+    pub args: usize,
+    /// For `get_compile_time_arg_val`.
+    pub compile_args: usize,
+}
+
+impl Limits {
+    /// What every target takes: tt-metal's `max_runtime_args`, and as many compile arguments as fit
+    /// on a compiler's command line.
+    pub const PORTABLE: Self = Self { args: 341, compile_args: 4096 };
+}
+
+/// The chip behind a [`Device`](crate::Device).
 ///
 /// Cores are numbered as in [`Grid`]. One more core, number `grid.cores()`, lies outside the
 /// rectangle and runs the dispatcher.
 #[derive(Clone, Debug)]
 pub struct Description {
-    /// The workers' rectangle.
+    /// What runs the kernels.
+    pub processor: Processor,
+    /// The cores that run programs.
     pub grid: Grid,
-    /// Runs of columns that one broadcast may cover.
+    /// The ranges of columns within which a broadcast must stay.
     pub panels: Vec<Range<u32>>,
     /// The NoC x of each column, as kernels use it on both NoCs. Rising, and below 64.
     pub noc_x: Vec<u32>,
@@ -98,6 +126,8 @@ pub struct Description {
     pub dram_banks: u32,
     /// DRAM that can be allocated, over all banks.
     pub dram_bytes: u64,
+    /// The limits on a kernel's arguments.
+    pub limits: Limits,
     /// What this target can do.
     pub capabilities: Vec<Capability>,
 }
@@ -108,7 +138,7 @@ impl Description {
         self.grid.cores()
     }
 
-    /// The NoC x and y of a worker or of the dispatcher's core.
+    /// The NoC x and y of a core of the grid, or of the dispatcher's core.
     pub fn noc(&self, core: u32) -> (u32, u32) {
         if core >= self.dispatcher() {
             return self.dispatcher_noc;

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 use crate::{Kernel, Report};
 
-/// A failure that only the target could find. The SDK words it for users.
+/// A failure that only the target could find. The SDK converts it to its own `Error`.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say what each field is")]
 pub enum DeviceError {
@@ -50,7 +50,7 @@ impl DeviceError {
         Self::Compiler { compiler, problem }
     }
 
-    /// Whether it failed for want of descriptors or processes, and may succeed with less going on.
+    /// Whether the process ran out of descriptors or processes, so that a retry may succeed.
     pub fn is_exceeded_limit(&self) -> bool {
         matches!(self, Self::Io { source, .. } if exceeded_limit(source).is_some())
     }
@@ -67,7 +67,7 @@ impl From<komorebi_tile::Unrepresentable> for DeviceError {
     }
 }
 
-/// If the system refused for want of descriptors or processes, the way to lift that limit.
+/// If an error says that descriptors or processes ran out, how to raise that limit.
 pub fn exceeded_limit(error: &io::Error) -> Option<&'static str> {
     match Errno::from_io_error(error)? {
         Errno::MFILE => Some("raise the limit on open files (`ulimit -n`)"),

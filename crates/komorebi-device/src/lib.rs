@@ -1,8 +1,9 @@
 //! What a target of Komorebi implements, and the parts that targets share.
 //!
-//! A [`Device`] is a grid of cores with L1 and DRAM that runs C++ kernels. It knows nothing of
-//! commands, groups or reduces. The SDK validates a program before it reaches a device, so every
-//! target refuses a bad one in the same words; a device reports only what no caller could foresee.
+//! A [`Device`] is one chip: a grid of cores, with L1 and DRAM, that runs C++ kernels. It knows
+//! nothing of commands or reduces. The SDK checks a program against the device's [`Description`]
+//! first, so every target refuses a bad one with the same message. A device reports only the
+//! failures that the SDK could not foresee.
 //!
 //! This crate is an internal part of `komorebi-rs`, which pins its exact version. Any release may
 //! change it, so depend on `komorebi-rs` alone.
@@ -19,27 +20,38 @@ mod diagnostics;
 mod draft;
 pub mod embed;
 mod error;
+mod extensions;
+mod kernel;
+mod memory;
 pub mod recording;
 mod report;
 mod spec;
+mod spy;
 mod stopwatch;
-mod threads;
 mod transfer;
+mod wait;
 
 pub use arena::Arena;
 pub use cache::{Built, Cache, Inputs, Key, Product, shown};
-pub use chip_lock::{Turn, Turns};
-pub use description::{Capability, Description, Grid};
-pub use device::{Activity, Device, KernelState, Limit, Print, Until, Waited};
+pub use chip_lock::{ChipLock, lock};
+pub use description::{Capability, Description, Grid, Limits, Processor};
+pub use device::Device;
 pub use diagnostics::{compiler_warnings, demangle};
 pub use draft::Draft;
 pub use error::{DeviceError, exceeded_limit};
+pub use extensions::{
+    Activity, Converter, Extensions, Inspector, KernelState, Print, X280, X280Core,
+};
+pub use kernel::Kernel;
 pub use komorebi_faults::{Code, Kind};
+pub use memory::{Allocation, DramAllocator, Space};
 pub use report::{Label, Report, Site};
-pub use spec::{BufferSpec, ComputeSpec, CoreGroup, Kernel, KernelSpec, Optimization};
+pub use spec::{
+    BufferSpec, ComputeSpec, KernelSpec, Optimization, ProgramSpec, ThreadSpec, compile_each,
+};
+pub use spy::Spy;
 pub use stopwatch::Stopwatch;
-pub use threads::{ThreadSpec, X280Core};
-pub use transfer::{Allocation, Space};
+pub use wait::{Timeout, Until, Waited, has_reached, pause};
 
-/// The nominal clock. Every limit and time is held in cycles of it, on every target.
+/// The nominal clock rate. All targets count times and time limits in its cycles.
 pub const CYCLES_PER_SECOND: u64 = 1_350_000_000;

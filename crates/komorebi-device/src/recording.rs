@@ -6,13 +6,13 @@ use crate::{Kernel, Site};
 
 /// What to record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Record {
+pub struct RecordOptions {
     /// Lines and spans too, and not only [`Shares`].
     pub traced: bool,
     /// Waits and transfers are dropped once there are this many spans.
-    pub most_details: u64,
+    pub max_details: u64,
     /// And all others, once there are this many.
-    pub most_spans: u64,
+    pub max_spans: u64,
 }
 
 /// What a kernel spends time on.
@@ -48,7 +48,7 @@ pub enum Route {
 /// What happened in a [`Span`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant says what its fields are")]
-pub enum Deed {
+pub enum SpanKind {
     /// The dispatcher had a command in flight, with these words of the ABI.
     Command { sequence: u32, header: u32, group: u32, ended: bool },
     /// A kernel ran a command's handler or, with sequence 0, all of a plain launch.
@@ -70,7 +70,7 @@ pub struct Span {
     pub start: u64,
     /// It is not before the start.
     pub end: u64,
-    pub deed: Deed,
+    pub kind: SpanKind,
 }
 
 /// The time that went to one cause at one line.
@@ -95,7 +95,7 @@ impl AddAssign for Cost {
 /// What one kernel spent at one place. Several may be for the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names say it")]
-pub struct Line {
+pub struct LineCost {
     pub core: u32,
     pub kernel: Kernel,
     pub cause: Cause,
@@ -141,7 +141,7 @@ pub struct Recording {
     /// The most that DRAM can move in a cycle.
     pub dram_peak: u64,
     /// Every cycle that a kernel spent in a handler is in one.
-    pub lines: Vec<Line>,
+    pub lines: Vec<LineCost>,
     /// Roughly in the order of their ends.
     pub spans: Vec<Span>,
     /// The places that lines and spans refer to.

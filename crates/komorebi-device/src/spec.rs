@@ -1,44 +1,19 @@
-//! What a device is asked to run: kernels, buffers and settings for ranges of cores.
+//! What a device is asked to run: kernels, buffers and settings for ranges of cores, and threads.
 
-use std::{fmt, ops::Range, path::PathBuf, time::Duration};
+use std::{
+    ops::Range,
+    path::PathBuf,
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+    time::Duration,
+};
 
 use komorebi_tile::{Fidelity, Format};
 
-/// One of the three kernels of a core. There will never be a fourth, so a `match` needs no `_`.
-///
-/// ```
-/// # use komorebi_device::Kernel;
-/// assert_eq!(Kernel::ALL.map(Kernel::name), ["reader", "compute", "writer"]);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Kernel {
-    /// The first data-movement processor, on NoC 0.
-    Reader,
-    /// The unpack, math and pack processors.
-    Compute,
-    /// The second data-movement processor, on NoC 1.
-    Writer,
-}
-
-impl Kernel {
-    /// All three, in the order that data flows through them.
-    pub const ALL: [Self; 3] = [Self::Reader, Self::Compute, Self::Writer];
-
-    /// `reader`, `compute` or `writer`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Reader => "reader",
-            Self::Compute => "compute",
-            Self::Writer => "writer",
-        }
-    }
-}
-
-impl fmt::Display for Kernel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
+use crate::{DeviceError, Kernel};
 
 /// How hard a card's compiler optimises a kernel. The emulator's flags are fixed, since its
 /// modelled times depend on them.
@@ -73,17 +48,35 @@ pub struct KernelSpec {
     pub include_dirs: Vec<PathBuf>,
     /// Macros. Names are identifiers, and values hold no line break.
     pub defines: Vec<(String, String)>,
-    /// The words of `get_compile_time_arg_val`.
+    /// The values of `get_compile_time_arg_val`.
     pub compile_args: Vec<u32>,
-    /// The words of `get_arg_val`: one list for each core of the group.
+    /// The values of `get_arg_val`: one list for each core of its program.
     pub args: Vec<Vec<u32>>,
     /// `None` leaves the target's default.
     pub optimization: Option<Optimization>,
-    /// The kernel is all runtime code, which charges its own modelled time.
+    /// It is one of the runtime's own kernels, which report their modelled time themselves.
     pub runtime: bool,
 }
 
-/// A circular buffer, present on each core of its group.
+impl KernelSpec {
+    /// A user's kernel with no arguments, macros or include folders.
+    pub fn new(kernel: Kernel, source: PathBuf, compile_timeout: Duration) -> Self {
+        Self {
+            kernel,
+            source,
+            epilogue: None,
+            compile_timeout,
+            include_dirs: Vec::new(),
+            defines: Vec::new(),
+            compile_args: Vec::new(),
+            args: Vec::new(),
+            optimization: None,
+            runtime: false,
+        }
+    }
+}
+
+/// A circular buffer, present on each core of its program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BufferSpec {
     /// The number by which kernels name it.
@@ -96,13 +89,15 @@ pub struct BufferSpec {
     pub page_bytes: u32,
     /// Its capacity.
     pub pages: u32,
-    /// `copy_tile` takes its f32 values to the registers whole.
+    /// `copy_tile` copies its f32 values to the DST registers without truncating them to tf32.
     pub unpack_to_registers: bool,
 }
 
 impl BufferSpec {
     /// Buffers start at multiples of this.
     pub const ALIGN: u32 = 64;
+    /// Every [`index`](Self::index) is below this, as on a Blackhole.
+    pub const INDICES: u32 = 64;
 
     /// The L1 that the buffer takes, with its padding.
     pub fn footprint(&self) -> u64 {
@@ -127,19 +122,80 @@ pub struct ComputeSpec {
     pub vectors: bool,
 }
 
-/// A range of cores that run the same kernels. The groups of one launch do not overlap.
+/// A program on a range of cores. The programs of one launch share no core.
 #[derive(Clone, Debug)]
-pub struct CoreGroup {
-    /// The program's name, for reports.
+pub struct ProgramSpec {
+    /// Its name, for reports.
     pub name: String,
     /// Core numbers, as in [`Description`](crate::Description).
     pub cores: Range<u32>,
     /// At most one for each [`Kernel`].
     pub kernels: Vec<KernelSpec>,
-    /// Placed in this order from the start of free L1. They are known to fit.
+    /// The SDK has checked that they fit in L1.
     pub buffers: Vec<BufferSpec>,
-    /// First values, by id.
+    /// The initial value of each semaphore, by id.
     pub semaphores: Vec<u32>,
     /// Settings for the compute kernel.
     pub compute: ComputeSpec,
+}
+
+impl ProgramSpec {
+    /// The most semaphores that a program has, as on a Blackhole.
+    pub const MAX_SEMAPHORES: usize = 16;
+
+    /// Each buffer with its address. They lie in their order from the start of free L1.
+    pub fn buffers_from(&self, l1_start: u32) -> impl Iterator<Item = (u32, &BufferSpec)> {
+        self.buffers.iter().scan(l1_start, |next, buffer| {
+            Some((std::mem::replace(next, *next + buffer.footprint() as u32), buffer))
+        })
+    }
+}
+
+/// A C program for the four cores of each of some clusters. The target supplies `kmx.h`'s functions.
+#[derive(Clone, Debug)]
+pub struct ThreadSpec {
+    /// From 1 to 3. No other thread of the launch has them.
+    pub clusters: Vec<u32>,
+    /// The absolute path of a file that defines `kmx_main`.
+    pub source: PathBuf,
+    /// How long the compiler may take.
+    pub compile_timeout: Duration,
+    /// Absolute folders to search for its headers.
+    pub include_dirs: Vec<PathBuf>,
+    /// The absolute folder with `kmx.h` and the ABI.
+    pub runtime_dir: PathBuf,
+    /// Macros. Names are identifiers, and values hold no line break.
+    pub defines: Vec<(String, String)>,
+    /// The address of each core's `km_thread_t`.
+    pub block: u32,
+}
+
+/// Calls `compile` for every kernel of the programs, in parallel. The results are in their order.
+pub fn compile_each<T: Send + Sync>(
+    programs: &[ProgramSpec],
+    compile: impl Fn(&KernelSpec, &ProgramSpec) -> Result<T, DeviceError> + Sync,
+) -> Result<Vec<T>, DeviceError> {
+    let kernels = programs.iter().flat_map(|it| it.kernels.iter().map(move |kernel| (kernel, it)));
+    let jobs: Vec<_> =
+        kernels.map(|(kernel, program)| (kernel, program, OnceLock::new())).collect();
+    let (next, span) = (AtomicUsize::new(0), tracing::Span::current());
+    let work = || {
+        let _span = span.enter();
+        while let Some((kernel, program, result)) = jobs.get(next.fetch_add(1, Relaxed)) {
+            result.get_or_init(|| compile(kernel, program));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(jobs.len()) {
+            // If a thread cannot be started, the others do its share.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+    let results = jobs.into_iter().map(|(kernel, program, result)| match result.into_inner() {
+        Some(result) if !result.as_ref().is_err_and(DeviceError::is_exceeded_limit) => result,
+        // Under a low limit on descriptors or processes, one compiler at a time may still fit.
+        _ => compile(kernel, program),
+    });
+    results.collect()
 }

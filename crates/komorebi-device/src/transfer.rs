@@ -1,102 +1,86 @@
-//! Where a tensor's pages are, and moving them with the plain calls that every device has.
+//! Moving pages and arrays to and from an allocation, in DRAM or L1, on any device.
 
 use komorebi_tile::{Geometry, Scalar, Strided};
 
-use crate::{Device, DeviceError};
+use crate::{Allocation, Converter, Device, DeviceError, Space};
 
-/// The memory that holds an [`Allocation`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Space {
-    /// Page `p` is in bank `p % banks`, at `address + p / banks * stride`.
-    Dram,
-    /// Page `p` is in the L1 of core `p`, at `address`.
-    L1,
-}
+type Result = std::result::Result<(), DeviceError>;
 
-/// Pages in a device's memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Allocation {
-    /// Which memory.
-    pub space: Space,
-    /// The address that kernels use.
-    pub address: u32,
-    /// The number of pages.
-    pub pages: u32,
-    /// Bytes in a page, without padding.
-    pub page_bytes: u32,
-}
-
-impl Allocation {
-    /// The distance between pages of one DRAM bank, and the room that a page takes in L1.
-    pub fn stride(&self) -> u64 {
-        u64::from(self.page_bytes).next_multiple_of(64)
-    }
-
-    /// Writes whole pages from page `first`, in either memory.
-    pub fn write<D>(&self, device: &D, first: u32, bytes: &[u8]) -> Result<(), DeviceError>
-    where
-        D: Device + ?Sized,
-    {
-        match self.space {
+impl dyn Device + '_ {
+    /// Writes whole pages from page `first`.
+    pub fn write_pages(&self, to: &Allocation, first: u32, bytes: &[u8]) -> Result {
+        match to.space {
             _ if bytes.is_empty() => Ok(()),
-            Space::Dram => device.write_dram(self, first, bytes),
+            Space::Dram => self.write_dram(to, first, bytes),
             Space::L1 => (first..)
-                .zip(bytes.chunks(self.page_bytes as usize))
-                .try_for_each(|(core, page)| device.write_l1(core, self.address, page)),
+                .zip(bytes.chunks(to.page_bytes as usize))
+                .try_for_each(|(core, page)| self.write_l1(core, to.address, page)),
         }
     }
 
-    /// Reads whole pages from page `first`, in either memory.
-    pub fn read<D>(&self, device: &D, first: u32, out: &mut [u8]) -> Result<(), DeviceError>
-    where
-        D: Device + ?Sized,
-    {
-        match self.space {
+    /// Reads whole pages from page `first`.
+    pub fn read_pages(&self, from: &Allocation, first: u32, out: &mut [u8]) -> Result {
+        match from.space {
             _ if out.is_empty() => Ok(()),
-            Space::Dram => device.read_dram(self, first, out),
+            Space::Dram => self.read_dram(from, first, out),
             Space::L1 => (first..)
-                .zip(out.chunks_mut(self.page_bytes as usize))
-                .try_for_each(|(core, page)| device.read_l1(core, self.address, page)),
+                .zip(out.chunks_mut(from.page_bytes as usize))
+                .try_for_each(|(core, page)| self.read_l1(core, from.address, page)),
         }
     }
 
-    /// Sets every byte to zero, by writing.
-    pub fn clear<D: Device + ?Sized>(&self, device: &D) -> Result<(), DeviceError> {
+    fn converter_for(&self, allocation: &Allocation) -> Option<&dyn Converter> {
+        self.extensions().converter.filter(|_| allocation.space == Space::Dram)
+    }
+
+    /// Sets every byte of an allocation to zero.
+    pub fn clear(&self, allocation: &Allocation) -> Result {
         const CHUNK_BYTES: u32 = 4 << 20;
-        let step = (CHUNK_BYTES / self.page_bytes.max(1)).clamp(1, self.pages.max(1));
-        let zeros = vec![0; step as usize * self.page_bytes as usize];
-        (0..self.pages).step_by(step as usize).try_for_each(|first| {
-            let pages = step.min(self.pages - first);
-            self.write(device, first, &zeros[..pages as usize * self.page_bytes as usize])
+        if let Some(converter) = self.converter_for(allocation) {
+            return converter.clear(allocation);
+        }
+        let Allocation { pages, page_bytes, .. } = *allocation;
+        let step = (CHUNK_BYTES / page_bytes.max(1)).clamp(1, pages.max(1));
+        let zeros = vec![0; step as usize * page_bytes as usize];
+        (0..pages).step_by(step as usize).try_for_each(|first| {
+            let bytes = step.min(pages - first) as usize * page_bytes as usize;
+            self.write_pages(allocation, first, &zeros[..bytes])
         })
     }
 
-    /// Does [`Device::write_array`], converting on this thread.
-    pub fn write_array<D: Device + ?Sized>(
+    /// Converts an array, and writes its pages from page `first`. If a value does not fit the
+    /// format, nothing is written.
+    pub fn write_array(
         &self,
-        device: &D,
+        to: &Allocation,
         first: u32,
         geometry: &Geometry,
         source: &Strided<'_>,
-    ) -> Result<(), DeviceError> {
+    ) -> Result {
+        if let Some(converter) = self.converter_for(to) {
+            return converter.write_array(to, first, geometry, source);
+        }
         let mut pages = vec![0; geometry.pages() * geometry.page_bytes()];
         for (page, out) in pages.chunks_mut(geometry.page_bytes().max(1)).enumerate() {
             komorebi_tile::encode(geometry, source, page, out)?;
         }
-        self.write(device, first, &pages)
+        self.write_pages(to, first, &pages)
     }
 
-    /// Does [`Device::read_array`], converting on this thread.
-    pub fn read_array<D: Device + ?Sized>(
+    /// Reads the pages of an array from page `first`, into dense row-major elements.
+    pub fn read_array(
         &self,
-        device: &D,
+        from: &Allocation,
         first: u32,
         geometry: &Geometry,
         scalar: Scalar,
         out: &mut [u8],
-    ) -> Result<(), DeviceError> {
+    ) -> Result {
+        if let Some(converter) = self.converter_for(from) {
+            return converter.read_array(from, first, geometry, scalar, out);
+        }
         let mut pages = vec![0; geometry.pages() * geometry.page_bytes()];
-        self.read(device, first, &mut pages)?;
+        self.read_pages(from, first, &mut pages)?;
         for (page, bytes) in pages.chunks(geometry.page_bytes().max(1)).enumerate() {
             komorebi_tile::decode(geometry, page, bytes, scalar, 0, out)?;
         }

@@ -1,9 +1,9 @@
 //! The `emulator` target: tt-metal kernels, compiled natively and run by a child process.
 //!
 //! The two processes share DRAM and L1 through one file in memory. The host moves bytes in and out
-//! of it with system calls and never maps them, so a kernel that crashes, loops or scribbles can
-//! make a call fail but cannot break the host. That is crash isolation, not a security sandbox: a
-//! kernel runs with the user's rights.
+//! of it with system calls and never maps them, so a kernel that crashes, loops or overwrites
+//! memory can make a call fail but cannot break the host. That is crash isolation, not a security
+//! sandbox: a kernel runs with the user's rights.
 //!
 //! This crate is an internal part of `komorebi-rs`, which pins its exact version. Any release may
 //! change it, so depend on `komorebi-rs` alone.
@@ -24,7 +24,7 @@ pub use emulator::Emulator;
 use komorebi_device::{Code, Grid};
 pub use komorebi_worker::protocol::poison;
 
-/// The settings of one emulated machine.
+/// The settings of one emulated chip.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The default is 12 x 10.
@@ -35,7 +35,7 @@ pub struct Options {
     pub dram_bytes: Option<u64>,
     /// Follow the matrix unit bit for bit.
     pub exact: bool,
-    /// Shuffles the schedule.
+    /// Randomises the order and timing of kernels, reproducibly.
     pub seed: Option<u64>,
     /// Fill fresh buffers with [`poison`].
     pub poison_buffers: bool,

@@ -1,4 +1,4 @@
-//! The file that holds DRAM and L1, as the host uses it: by system calls alone.
+//! The in-memory file that holds DRAM and L1. The host accesses it only through system calls.
 
 use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt};
 
@@ -101,18 +101,18 @@ pub fn tensor(allocation: &Allocation) -> Tensor {
     Tensor { address, pages, stride: allocation.stride(), format: None }
 }
 
-/// Which DRAM is in use.
+/// The tensors that are allocated in DRAM.
 #[derive(Debug)]
-pub struct Ledger {
+pub struct Dram {
     addresses: Arena,
     tensors: BTreeMap<u32, Tensor>,
     /// Bytes that may still be allocated.
     left: u64,
 }
 
-impl Ledger {
-    /// All that a card has, or the host's memory if that is less: a tensor that could never be
-    /// written is better refused than have the system end the process.
+impl Dram {
+    /// A card's DRAM, or the host's memory if that is less. Writing a larger tensor would get the
+    /// process killed, so it is refused instead.
     pub fn default_bytes() -> u64 {
         let host = rustix::system::sysinfo();
         let host = (host.totalram + host.totalswap) * u64::from(host.mem_unit);
@@ -145,7 +145,7 @@ impl Ledger {
         }
     }
 
-    /// Notes a tensor's format, and returns all that is known of it.
+    /// Records a tensor's format, and returns the updated tensor.
     pub fn set_format(&mut self, allocation: &Allocation, format: Format) -> Option<Tensor> {
         let tensor = self.tensors.get_mut(&allocation.address)?;
         tensor.format = Some(format);

@@ -4,14 +4,16 @@ use std::collections::HashMap;
 
 use komorebi_device::{
     Site,
-    recording::{Cause, Cost, Deed, Line, Record, Recording, Route, Shares, Span},
+    recording::{Cause, Cost, LineCost, RecordOptions, Recording, Route, Shares, Span, SpanKind},
 };
 use komorebi_worker::protocol::recording as theirs;
 
 use crate::symbols::{self, Symbols};
 
-pub fn request(Record { traced, most_details, most_spans }: Record) -> theirs::RecordOptions {
-    theirs::RecordOptions { traced, max_details: most_details, max_spans: most_spans }
+pub fn request(
+    RecordOptions { traced, max_details, max_spans }: RecordOptions,
+) -> theirs::RecordOptions {
+    theirs::RecordOptions { traced, max_details, max_spans }
 }
 
 fn cause(cause: theirs::Cause) -> Cause {
@@ -57,25 +59,25 @@ impl Sites<'_> {
     }
 
     fn span(&mut self, theirs::Span { core, kernel, start, end, event }: theirs::Span) -> Span {
-        let deed = match event {
+        let kind = match event {
             theirs::Event::Command { sequence, header, group, ended } => {
-                Deed::Command { sequence, header, group, ended }
+                SpanKind::Command { sequence, header, group, ended }
             }
-            theirs::Event::Body { sequence } => Deed::Body { sequence },
-            theirs::Event::Report { sequence } => Deed::Report { sequence },
+            theirs::Event::Body { sequence } => SpanKind::Body { sequence },
+            theirs::Event::Report { sequence } => SpanKind::Report { sequence },
             theirs::Event::Wait { cause: why, stack } => {
-                Deed::Wait { cause: cause(why), site: self.index(core, kernel, stack) }
+                SpanKind::Wait { cause: cause(why), site: self.index(core, kernel, stack) }
             }
             theirs::Event::Transfer { route: to, bytes, noc } => {
-                Deed::Transfer { route: route(to), bytes, noc }
+                SpanKind::Transfer { route: route(to), bytes, noc }
             }
         };
-        Span { core, kernel: symbols::kernel(kernel), start, end: end.max(start), deed }
+        Span { core, kernel: symbols::kernel(kernel), start, end: end.max(start), kind }
     }
 
-    fn line(&mut self, line: theirs::LineCost) -> Line {
+    fn line(&mut self, line: theirs::LineCost) -> LineCost {
         let theirs::Cost { cycles, waits, transfers } = line.cost;
-        Line {
+        LineCost {
             core: line.core,
             kernel: symbols::kernel(line.kernel),
             cause: cause(line.cause),

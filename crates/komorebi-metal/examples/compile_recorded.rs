@@ -24,14 +24,14 @@ fn failures(records: &[PathBuf]) -> Result<usize, DeviceError> {
     let device = Metal::open(&Options::default())?;
     let mut count = 0;
     for batch in records.chunks(BATCH) {
-        let groups = batch.iter().zip(0..).map(|(path, core)| record::load(path, core));
-        let groups = groups.collect::<Result<Vec<_>, _>>()?;
-        if device.compile(&groups).is_ok() {
+        let programs = batch.iter().zip(0..).map(|(path, core)| record::load(path, core));
+        let programs = programs.collect::<Result<Vec<_>, _>>()?;
+        if device.compile(&programs).is_ok() {
             continue;
         }
-        for group in groups {
-            let defines = group.kernels[0].defines.clone();
-            if let Err(error) = device.compile(&[group]) {
+        for program in programs {
+            let defines = program.kernels[0].defines.clone();
+            if let Err(error) = device.compile(&[program]) {
                 eprintln!("error: {error}\nnote: its defines are {defines:?}\n");
                 count += 1;
             }

@@ -6,7 +6,7 @@
 
 use std::fmt::Write;
 
-use komorebi_device::{BufferSpec, KernelSpec};
+use komorebi_device::{KernelSpec, ProgramSpec};
 
 /// A tensor's entry in `KM_NAMES` is its page size times this, plus the place of its address.
 const TENSOR_PLACES: u64 = 512;
@@ -25,8 +25,8 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    /// The buffers lie in their order from `l1_start`. `None`: the defines are malformed.
-    pub fn of(spec: &KernelSpec, buffers: &[BufferSpec], l1_start: u32) -> Option<Self> {
+    /// Returns `None` if the defines are malformed.
+    pub fn of(spec: &KernelSpec, program: &ProgramSpec, l1_start: u32) -> Option<Self> {
         let define = |wanted| spec.defines.iter().rfind(|(name, _)| name == wanted).map(|d| &*d.1);
         let own_words = define("KM_COMMON_ARGS").map_or(Some(usize::MAX), |n| n.parse().ok())?;
         let common = spec.args.first().and_then(|list| list.get(own_words..)).unwrap_or_default();
@@ -53,7 +53,7 @@ impl Arguments {
                 }
                 "buffer" => {
                     all.declare("dfb", name, format!("uint32_t{{{value}}}"));
-                    let token = all.scratchpad(value.parse().ok()?, buffers, l1_start)?;
+                    let token = all.scratchpad(value.parse().ok()?, program, l1_start)?;
                     all.declare("scratch", name, token);
                 }
                 "semaphore" => all.declare("sem", name, format!("uint32_t{{{value}}}")),
@@ -82,11 +82,10 @@ impl Arguments {
             write!(self.declarations, "namespace {space} {{ constexpr auto {name} = {value}; }} ");
     }
 
-    fn scratchpad(&mut self, index: u32, buffers: &[BufferSpec], l1_start: u32) -> Option<String> {
-        let place = buffers.iter().position(|buffer| buffer.index == index)?;
-        let before: u64 = buffers[..place].iter().map(BufferSpec::footprint).sum();
-        let bytes = buffers[place].pages * buffers[place].page_bytes;
-        self.common.push(l1_start + before as u32);
+    fn scratchpad(&mut self, index: u32, program: &ProgramSpec, l1_start: u32) -> Option<String> {
+        let (address, buffer) = program.buffers_from(l1_start).find(|(_, it)| it.index == index)?;
+        let bytes = buffer.pages * buffer.page_bytes;
+        self.common.push(address);
         Some(format!("::ScratchpadBindingToken({}, {bytes})", self.common.len() - 1))
     }
 

@@ -2,7 +2,7 @@
 //!
 //! tt-metal checks no address and is not thread-safe. So every core, address and size is checked
 //! here first, and every call borrows the process's only [`Chip`] mutably: a chip holds the
-//! [`Turn`], of which there is one at a time.
+//! [`ChipLock`], of which there is one at a time.
 
 #![allow(unsafe_code)]
 
@@ -14,7 +14,7 @@ use std::{
     ptr,
 };
 
-use komorebi_device::{DeviceError, Turn};
+use komorebi_device::{ChipLock, DeviceError};
 use tt_metal_sys::{self as sys, Shim};
 pub(crate) use tt_metal_sys::{ttm_core as Core, ttm_device_info as Info};
 
@@ -23,7 +23,7 @@ use crate::arguments::Arguments;
 /// The most that one call moves. Each call copies its data, and a simulator's messages are limited.
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// tt-metal's own words for a failure.
+/// The message of a tt-metal exception.
 #[derive(Debug)]
 pub(crate) struct Failure(pub String);
 
@@ -92,7 +92,7 @@ pub(crate) struct Chip {
     /// Null if there is none.
     program: *mut sys::ttm_program,
     info: Info,
-    _turn: Turn,
+    _lock: ChipLock,
 }
 
 // SAFETY: the shim's calls may come from any thread, and `&mut self` keeps them from overlapping.
@@ -102,12 +102,12 @@ impl Chip {
     /// Opens chip `index`, with `settings` in the environment until it is dropped.
     pub fn open(
         shim: &'static Shim,
-        turn: Turn,
+        lock: ChipLock,
         settings: &[(&str, OsString)],
         index: u32,
     ) -> Result<Self, DeviceError> {
         let (device, program, info) = (ptr::null_mut(), ptr::null_mut(), Info::default());
-        let mut chip = Self { shim, index, device, program, info, _turn: turn };
+        let mut chip = Self { shim, index, device, program, info, _lock: lock };
         let unavailable = |reason| DeviceError::Unavailable { reason };
         let failed = |Failure(message)| {
             unavailable(format!("tt-metal cannot open the device: {}", message.trim_end()))
@@ -129,7 +129,7 @@ impl Chip {
         };
         let entries = settings.iter().map(entry).collect::<Result<Vec<_>, _>>()?;
         let pointers: Vec<_> = entries.iter().map(|entry| entry.as_ptr()).collect();
-        // SAFETY: the strings outlive the call, which copies them. Holding the turn means that
+        // SAFETY: the strings outlive the call, which copies them. Holding the lock means that
         // tt-metal is stopped.
         check(self.shim, unsafe { self.shim.ttm_start(pointers.as_ptr(), pointers.len()) })?;
         let mut count = 0;
@@ -145,7 +145,7 @@ impl Chip {
     /// Stops every core and loads the firmware again. DRAM and free L1 keep their content.
     pub fn reset(&mut self) -> Result<(), Failure> {
         self.close()?;
-        // SAFETY: both pointers are to live fields, and holding the turn means that nothing in this
+        // SAFETY: both pointers are to live fields, and holding the lock means that nothing in this
         // process has the device open.
         check(self.shim, unsafe {
             self.shim.ttm_device_open(self.index, &mut self.device, &mut self.info)
@@ -275,7 +275,7 @@ impl Chip {
 impl Drop for Chip {
     fn drop(&mut self) {
         let closed = self.close();
-        // SAFETY: the device is closed, and the turn is still held.
+        // SAFETY: the device is closed, and the lock is still held.
         let stopped = check(self.shim, unsafe { self.shim.ttm_stop() });
         if let Err(Failure(message)) = closed.and(stopped) {
             tracing::warn!(message, "tt-metal failed to close the device");

@@ -1,14 +1,10 @@
 //! [`Device`] over a [`Chip`].
 
-use std::{
-    sync::Mutex,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{sync::Mutex, thread, time::Duration};
 
 use komorebi_device::{
-    Allocation, Arena, Capability, CoreGroup, Description, Device, DeviceError, Grid, Limit,
-    Report, Space, Until, Waited,
+    Allocation, Capability, Description, Device, DeviceError, DramAllocator, Grid, Limits,
+    Processor, ProgramSpec, Report, Timeout, Until, Waited, has_reached, lock,
 };
 use tt_metal_sys::LoadError;
 
@@ -16,25 +12,21 @@ use crate::{
     chip::{Chip, Core, Memory},
     dram,
     hardware::Hardware,
-    lock,
     placement::{Placement, panels},
     program::Builder,
 };
 
-/// A wait polls without pause for this long, which covers a short command on a card.
-const SPIN: Duration = Duration::from_micros(200);
-const NAP: Duration = Duration::from_micros(50);
-
-/// How many more times `finish` looks at a core that is still busy before it resets the chip.
-/// Kernels that were told to stop need a moment, and a reset takes seconds.
-const LAST_LOOKS: u32 = 32;
+/// How often, and how far apart, `finish` polls a busy core before it resets the chip. Kernels that
+/// were told to stop need a moment, and a reset takes seconds.
+const FINISH_POLLS: u32 = 32;
+const FINISH_PAUSE: Duration = Duration::from_micros(50);
 
 /// What to open, and how.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// The chip's index among those that tt-metal finds, from 0.
     pub chip: u32,
-    /// The workers' rectangle. The default is every column but the last.
+    /// The cores that run programs. The default is every column but the last.
     pub grid: Option<Grid>,
 }
 
@@ -48,8 +40,7 @@ pub struct Metal {
     description: Description,
     placement: Placement,
     toolchain: String,
-    /// Addresses within a bank. An allocation takes the same ones in every bank.
-    dram: Mutex<Arena>,
+    dram: DramAllocator,
     state: Mutex<State>,
 }
 
@@ -91,6 +82,7 @@ impl Metal {
         let dram =
             info.dram_start.next_multiple_of(64)..info.dram_end.min(u32::MAX.into()) / 64 * 64;
         let description = Description {
+            processor: Processor::Tensix,
             grid,
             panels: panels(&noc_x),
             noc_x,
@@ -99,6 +91,7 @@ impl Metal {
             l1: info.l1_start..info.l1_end,
             dram_banks: info.dram_banks,
             dram_bytes: (dram.end - dram.start) * u64::from(info.dram_banks),
+            limits: Limits::PORTABLE,
             capabilities: match hardware {
                 // The simulator's packer ignores the flag that makes it add.
                 Hardware::Simulator(_) => vec![Capability::ShortTiles, Capability::ModelledTime],
@@ -111,18 +104,8 @@ impl Metal {
             installation.version
         );
         let state = Mutex::new(State { chip, builder, busy: Vec::new() });
-        Ok(Self { description, placement, toolchain, dram: Mutex::new(Arena::new(dram)), state })
-    }
-
-    fn holds(&self, until: Until) -> Result<bool, DeviceError> {
-        match until {
-            Until::Returned => lock(&self.state).all_idle(),
-            Until::Word { core, address, reaches } => {
-                let mut word = [0; 4];
-                self.read_l1(core, address, &mut word)?;
-                Ok(u32::from_le_bytes(word).wrapping_sub(reaches).cast_signed() >= 0)
-            }
-        }
+        let dram = DramAllocator::new(dram, info.dram_banks);
+        Ok(Self { description, placement, toolchain, dram, state })
     }
 }
 
@@ -138,11 +121,11 @@ impl State {
     }
 
     fn finish(&mut self) -> Result<(), DeviceError> {
-        for _ in 0..LAST_LOOKS {
+        for _ in 0..FINISH_POLLS {
             if self.all_idle()? {
                 return Ok(());
             }
-            thread::sleep(NAP);
+            thread::sleep(FINISH_PAUSE);
         }
         tracing::debug!("resetting the device, since a kernel has not returned");
         self.busy.clear();
@@ -160,20 +143,11 @@ impl Device for Metal {
     }
 
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
-        let mut allocation = Allocation { space: Space::Dram, address: 0, pages, page_bytes };
-        let banks = u64::from(self.description.dram_banks);
-        let each = (u64::from(pages).div_ceil(banks) * allocation.stride()).max(64);
-        let mut arena = lock(&self.dram);
-        let address = arena.take_low(each).ok_or_else(|| DeviceError::OutOfDram {
-            needed: each.saturating_mul(banks),
-            largest: arena.largest_free() * banks,
-        })?;
-        allocation.address = address as u32;
-        Ok(allocation)
+        self.dram.allocate(pages, page_bytes)
     }
 
     fn free(&self, allocation: &Allocation) {
-        lock(&self.dram).give_back(allocation.address.into());
+        self.dram.free(allocation);
     }
 
     fn write_dram(&self, to: &Allocation, first: u32, bytes: &[u8]) -> Result<(), DeviceError> {
@@ -194,31 +168,30 @@ impl Device for Metal {
         lock(&self.state).chip.read(memory, address.into(), out)
     }
 
-    fn compile(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
+    fn compile(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
         let State { chip, builder, .. } = &mut *lock(&self.state);
-        builder.compile(chip, &self.placement, groups)
+        builder.compile(chip, &self.placement, programs)
     }
 
-    fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
+    fn launch(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
         let state = &mut *lock(&self.state);
         state.finish()?;
-        state.builder.compile(&mut state.chip, &self.placement, groups)?;
-        let used = groups.iter().filter(|group| !group.kernels.is_empty());
-        let cores = used.flat_map(|group| group.cores.clone());
+        state.builder.compile(&mut state.chip, &self.placement, programs)?;
+        let used = programs.iter().filter(|program| !program.kernels.is_empty());
+        let cores = used.flat_map(|program| program.cores.clone());
         state.busy = cores.map(|core| self.placement.core(core)).collect::<Result<_, _>>()?;
         Ok(state.chip.launch()?)
     }
 
-    fn wait(&self, until: Until, limit: Limit) -> Result<Waited, DeviceError> {
-        let started = Instant::now();
-        while !self.holds(until)? {
-            match started.elapsed() {
-                waited if waited >= limit.wall => return Ok(Waited::TimedOut),
-                waited if waited < SPIN => thread::yield_now(),
-                _ => thread::sleep(NAP),
+    fn wait(&self, until: Until, timeout: Timeout) -> Result<Waited, DeviceError> {
+        timeout.poll(|| match until {
+            Until::Returned => lock(&self.state).all_idle(),
+            Until::Word { core, address, reaches } => {
+                let mut word = [0; 4];
+                self.read_l1(core, address, &mut word)?;
+                Ok(has_reached(u32::from_le_bytes(word), reaches))
             }
-        }
-        Ok(Waited::Done)
+        })
     }
 
     fn finish(&self) -> Result<(), DeviceError> {

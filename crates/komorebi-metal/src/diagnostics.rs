@@ -1,4 +1,4 @@
-//! Words what tt-metal and its compiler say about a program.
+//! Turns the messages of tt-metal and its compiler into errors for users.
 
 use komorebi_device::{Cache, DeviceError, KernelSpec, shown};
 
@@ -39,7 +39,8 @@ pub(crate) fn compile_error(cache: &Cache, spec: &KernelSpec, message: &str) -> 
     DeviceError::Compile { kernel: spec.kernel, path, message }
 }
 
-/// Rewords "segment[1] [0xffb00c70,+0x2ee0) overflows region:1 limit of 0x1290 bytes, ...".
+/// Explains the message "segment[1] [0xffb00c70,+0x2ee0) overflows region:1 limit of 0x1290 bytes,
+/// ...".
 fn overflow(log: &str) -> Option<String> {
     let number = |before, after| u32::from_str_radix(between(log, before, after)?, 16).ok();
     let (needed, room) = (number(",+0x", ") overflows")?, number("limit of 0x", " bytes")?);

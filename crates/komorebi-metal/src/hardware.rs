@@ -8,9 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use komorebi_device::{DeviceError, Turn, Turns};
-
-static TURNS: Turns = Turns::new("metal");
+use komorebi_device::{ChipLock, DeviceError};
 
 /// How long another process gets to finish closing the hardware.
 const GRACE: Duration = Duration::from_secs(2);
@@ -79,24 +77,19 @@ impl Hardware {
 
     /// Waits for the other threads of this process. tt-metal would wait for another process for
     /// ever and in silence, so that is an error.
-    pub fn take(&self) -> Result<Turn, DeviceError> {
-        TURNS.take(|| {
-            let started = Instant::now();
-            while let Some(reason) = self.other_user("/".as_ref()) {
-                if started.elapsed() >= GRACE {
-                    return Err(unavailable(reason));
-                }
-                thread::sleep(GRACE / 20);
+    pub fn take(&self) -> Result<ChipLock, DeviceError> {
+        let (lock, started) = (ChipLock::take("the metal target".into())?, Instant::now());
+        while let Some(reason) = self.other_user("/".as_ref()) {
+            if started.elapsed() >= GRACE {
+                return Err(unavailable(reason));
             }
-            Ok(match self {
-                Self::Simulator(path) => (path.clone(), "the simulator".to_owned()),
-                // The driver locks each card itself, so this lock concerns no other process.
-                Self::Cards(_) => ("/proc/self".into(), "the cards".to_owned()),
-            })
-        })
+            thread::sleep(GRACE / 20);
+        }
+        // The driver locks each card itself.
+        if let Self::Simulator(path) = self { lock.and_file(path) } else { Ok(lock) }
     }
 
-    /// Says who has the hardware, and what to do.
+    /// If another process has the hardware, a message that says so.
     fn other_user(&self, system: &Path) -> Option<String> {
         match self {
             Self::Simulator(path) => {

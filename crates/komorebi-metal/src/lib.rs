@@ -21,11 +21,4 @@ mod program;
 pub mod record;
 mod snapshot;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use device::{Metal, Options, installation};
-
-/// Nothing that this crate's locks guard is left half changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

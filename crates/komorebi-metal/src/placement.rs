@@ -1,4 +1,4 @@
-//! Where the workers and the dispatcher sit on the chip.
+//! Where the grid and the dispatcher's core lie on the chip.
 
 use std::ops::Range;
 
@@ -6,10 +6,10 @@ use komorebi_device::{DeviceError, Grid};
 
 use crate::chip::Core;
 
-/// The most workers that the runtime can address.
+/// The most cores that the runtime can address.
 const MAX_CORES: u32 = 128;
 
-/// The workers' rectangle, in the chip's top left corner, and the dispatcher's core beside it.
+/// The grid, in the chip's top left corner, and the dispatcher's core beside it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Placement {
     pub grid: Grid,
@@ -17,7 +17,7 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// By default the workers get every column of the chip but the last.
+    /// By default the grid has every column of the chip but the last.
     pub fn new(chip: Grid, wanted: Option<Grid>) -> Result<Self, DeviceError> {
         let columns = chip.columns.saturating_sub(1).min(MAX_CORES / chip.rows.max(1));
         let largest = Grid::new(columns, chip.rows);
@@ -35,7 +35,7 @@ impl Placement {
         Ok(Self { grid, dispatcher: Core { x, y } })
     }
 
-    /// The logical coordinates of a worker or of the dispatcher's core.
+    /// The logical coordinates of a core of the grid, or of the dispatcher's core.
     pub fn core(&self, number: u32) -> Result<Core, DeviceError> {
         match self.grid.cores() {
             count if number < count => {

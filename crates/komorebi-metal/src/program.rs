@@ -1,4 +1,4 @@
-//! Turns groups of cores into a compiled tt-metal program.
+//! Compiles the programs of a launch into one tt-metal program.
 
 use std::{
     collections::BTreeSet,
@@ -8,8 +8,8 @@ use std::{
 };
 
 use komorebi_device::{
-    BufferSpec, Cache, CoreGroup, DeviceError, Kernel, KernelSpec, Key, Optimization, Report,
-    compiler_warnings,
+    BufferSpec, Cache, DeviceError, Kernel, KernelSpec, Key, Optimization, ProgramSpec, Report,
+    compiler_warnings, lock,
 };
 use komorebi_tile::Format;
 use tt_metal_sys::{self as sys, Installation};
@@ -17,21 +17,18 @@ use tt_metal_sys::{self as sys, Installation};
 use crate::{
     arguments::Arguments,
     build_folder::BuildFolder,
-    chip::{Chip, Core, Failure, Info},
-    diagnostics, lock,
+    chip::{Chip, Core, Failure},
+    diagnostics,
     placement::Placement,
     snapshot::{self, Headers},
 };
 
 const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
-/// Circular buffers on a core of a Blackhole.
-const BUFFERS: u32 = 64;
-
 /// The names of the kernels in every program that failed to build. If tt-metal has once refused a
 /// binary, as for too many globals, it waits for ever when it is asked for that binary again. It
 /// reports only a program's first failure, so none of these names is used twice in a process.
-static SPENT_NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+static FAILED_NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 /// Builds programs, and collects the compiler's warnings.
 pub(crate) struct Builder {
@@ -61,15 +58,15 @@ impl Builder {
         })
     }
 
-    /// Makes `groups` the chip's program, ready to launch.
+    /// Compiles the programs, and leaves them on the chip ready to launch.
     pub fn compile(
         &mut self,
         chip: &mut Chip,
         placement: &Placement,
-        groups: &[CoreGroup],
+        programs: &[ProgramSpec],
     ) -> Result<(), DeviceError> {
         let _span = tracing::debug_span!("tt-metal compile").entered();
-        let kernels = self.describe(chip, placement, groups)?;
+        let kernels = self.describe(chip, placement, programs)?;
         let timeout =
             kernels.iter().map(|kernel| kernel.spec.compile_timeout).max().unwrap_or(Duration::MAX);
         let timed = self.folder.within(timeout, || chip.compile());
@@ -83,7 +80,7 @@ impl Builder {
         };
         let too_large = diagnostics::is_too_large(&message);
         if !too_large {
-            lock(&SPENT_NAMES).extend(kernels.iter().map(|kernel| kernel.name.clone()));
+            lock(&FAILED_NAMES).extend(kernels.iter().map(|kernel| kernel.name.clone()));
         }
         if expired {
             let problem = format!(
@@ -96,91 +93,76 @@ impl Builder {
             if let Some(kernel) = kernels.iter().find(|kernel| message.contains(&kernel.name)) {
                 return Err(diagnostics::compile_error(&self.cache, kernel.spec, &message));
             }
-        } else if groups.len() > 1 {
+        } else if programs.len() > 1 {
             // To name the program that is too large, try each alone. All are in tt-metal's cache.
-            groups.chunks(1).try_for_each(|group| self.compile(chip, placement, group))?;
+            programs.chunks(1).try_for_each(|program| self.compile(chip, placement, program))?;
         }
-        let names: Vec<_> = groups.iter().map(|group| format!("`{}`", group.name)).collect();
+        let names: Vec<_> = programs.iter().map(|program| format!("`{}`", program.name)).collect();
         Err(diagnostics::refusal(&names.join(" with "), &message))
     }
 
-    /// Starts a new program on the chip, and adds the groups to it.
+    /// Starts a new tt-metal program on the chip, and adds ours to it.
     fn describe<'a>(
         &self,
         chip: &mut Chip,
         placement: &Placement,
-        groups: &'a [CoreGroup],
+        programs: &'a [ProgramSpec],
     ) -> Result<Vec<Named<'a>>, DeviceError> {
-        let info = *chip.info();
-        groups.iter().try_for_each(|group| check_buffers(&info, group))?;
+        let l1_start = chip.info().l1_start;
         let own = self.cache.unpack("komorebi-metal", HEADERS)?;
         let headers = Headers { own: &own, tt_metal: &self.tt_metal_headers };
-        let mut program = chip.new_program()?;
+        let mut merged = chip.new_program()?;
         let mut kernels = Vec::new();
-        for group in groups.iter().filter(|group| !group.cores.is_empty()) {
+        for program in programs.iter().filter(|program| !program.cores.is_empty()) {
             let cores: Vec<Core> =
-                group.cores.clone().map(|core| placement.core(core)).collect::<Result<_, _>>()?;
+                program.cores.clone().map(|core| placement.core(core)).collect::<Result<_, _>>()?;
             let refused =
-                |Failure(message)| diagnostics::refusal(&format!("`{}`", group.name), &message);
-            for buffer in &group.buffers {
-                program.add_buffer(&cores, &buffer_settings(buffer)).map_err(refused)?;
+                |Failure(message)| diagnostics::refusal(&format!("`{}`", program.name), &message);
+            for buffer in &program.buffers {
+                merged.add_buffer(&cores, &buffer_settings(buffer)).map_err(refused)?;
             }
-            for &value in &group.semaphores {
-                program.add_semaphore(&cores, value).map_err(refused)?;
+            for &value in &program.semaphores {
+                merged.add_semaphore(&cores, value).map_err(refused)?;
             }
-            for spec in &group.kernels {
-                let arguments =
-                    Arguments::of(spec, &group.buffers, info.l1_start).ok_or_else(|| {
-                        let what = format!(
-                            "`{}`, which defines KM_NAMES or KM_COMMON_ARGS itself",
-                            group.name
-                        );
-                        DeviceError::Unsupported { what }
-                    })?;
+            for spec in &program.kernels {
+                let arguments = Arguments::of(spec, program, l1_start).ok_or_else(|| {
+                    let what = format!(
+                        "`{}`, which defines KM_NAMES or KM_COMMON_ARGS itself",
+                        program.name
+                    );
+                    DeviceError::Unsupported { what }
+                })?;
                 let mut files = snapshot::take(spec, &arguments.declarations, &headers)?;
-                let name = build_name(group, spec, &files);
+                let name = build_name(program, spec, &files);
                 files[0].0 = format!("{name}.cpp");
                 let entry = self.folder.cache.unpack("snapshot", &files)?.join(&files[0].0);
-                let settings = kernel_settings(group, spec);
+                let settings = kernel_settings(program, spec);
                 let kernel =
-                    program.add_kernel(&cores, &entry, &arguments, settings).map_err(refused)?;
+                    merged.add_kernel(&cores, &entry, &arguments, settings).map_err(refused)?;
                 for (&core, list) in cores.iter().zip(&spec.args) {
                     let own = &list[..arguments.own_words.min(list.len())];
                     if !own.is_empty() {
-                        program.set_args(kernel, core, own).map_err(refused)?;
+                        merged.set_args(kernel, core, own).map_err(refused)?;
                     }
                 }
-                kernels.push(Named { name, spec, core: group.cores.start });
+                kernels.push(Named { name, spec, core: program.cores.start });
             }
         }
         Ok(kernels)
     }
 }
 
-fn check_buffers(info: &Info, group: &CoreGroup) -> Result<(), DeviceError> {
-    let needed: u64 = group.buffers.iter().map(BufferSpec::footprint).fold(0, u64::saturating_add);
-    let free = info.l1_end - info.l1_start;
-    let what = if let Some(buffer) = group.buffers.iter().find(|buffer| buffer.index >= BUFFERS) {
-        format!("it has a buffer {}, and a core has only 0 to {}", buffer.index, BUFFERS - 1)
-    } else if needed > free.into() {
-        format!("its buffers take {needed} bytes, and a core has {free}")
-    } else {
-        return Ok(());
-    };
-    Err(DeviceError::Unsupported { what: format!("`{}`: {what}", group.name) })
-}
-
 /// A name for one build of a kernel, by which its errors and warnings are found again. tt-metal
-/// passes it to a shell, so it has no word of a user's.
-fn build_name(group: &CoreGroup, spec: &KernelSpec, files: &snapshot::Files) -> String {
-    let formats = group.buffers.iter().map(|buffer| BufferSpec { pages: 0, ..*buffer });
+/// passes it to a shell, so it contains no text of the user's.
+fn build_name(program: &ProgramSpec, spec: &KernelSpec, files: &snapshot::Files) -> String {
+    let formats = program.buffers.iter().map(|buffer| BufferSpec { pages: 0, ..*buffer });
     let settings =
-        (&spec.compile_args, spec.optimization, group.compute, formats.collect::<Vec<_>>());
+        (&spec.compile_args, spec.optimization, program.compute, formats.collect::<Vec<_>>());
     let key = Key::new().with(format!("{settings:?}"));
     let mut key = files.iter().fold(key, |key, (_, text)| key.with(text));
     loop {
         let name = format!("{}_{}", spec.kernel, key.hex());
-        if !lock(&SPENT_NAMES).contains(&name) {
+        if !lock(&FAILED_NAMES).contains(&name) {
             return name;
         }
         key = key.with("again");
@@ -194,8 +176,8 @@ fn buffer_settings(buffer: &BufferSpec) -> sys::ttm_buffer {
     sys::ttm_buffer { index, format: format.code().into(), tile_rows, page_bytes, pages }
 }
 
-fn kernel_settings(group: &CoreGroup, spec: &KernelSpec) -> sys::ttm_kernel {
-    let direct = group.buffers.iter().filter(|buffer| buffer.unpack_to_registers);
+fn kernel_settings(program: &ProgramSpec, spec: &KernelSpec) -> sys::ttm_kernel {
+    let direct = program.buffers.iter().filter(|buffer| buffer.unpack_to_registers);
     sys::ttm_kernel {
         processor: match spec.kernel {
             Kernel::Reader => sys::TTM_MOVER_0,
@@ -212,11 +194,11 @@ fn kernel_settings(group: &CoreGroup, spec: &KernelSpec) -> sys::ttm_kernel {
             Some(Optimization::Oz) => sys::TTM_OZ,
             _ => sys::TTM_O_DEFAULT,
         },
-        fidelity: group.compute.fidelity.phases(),
-        fp32_dest_acc: group.compute.fp32_accumulate,
-        dst_full_sync: group.compute.full_sync,
-        math_approx: group.compute.approximate,
-        bfp8_pack_precise: group.compute.precise_bfp8,
+        fidelity: program.compute.fidelity.phases(),
+        fp32_dest_acc: program.compute.fp32_accumulate,
+        dst_full_sync: program.compute.full_sync,
+        math_approx: program.compute.approximate,
+        bfp8_pack_precise: program.compute.precise_bfp8,
         unpack_to_dest: direct.fold(0, |mask, buffer| mask | 1 << buffer.index),
         ..Default::default()
     }

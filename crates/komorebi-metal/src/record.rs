@@ -1,16 +1,18 @@
-//! Notes what a program compiles on one target, so that tt-metal's compiler can try it later.
+//! Records the kernels that a program launches on one target, so that tt-metal's compiler can try
+//! it later.
 //!
 //! A kernel compiles only with its defines, compile arguments and buffers, which only the running
 //! program knows. `scripts/check-metal-kernels` runs every program with `KOMOREBI_RECORD_KERNELS`
 //! naming a folder, and finds a JSON file there for each distinct kernel.
 
 use std::{
-    env, fs, io,
+    fs, io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use komorebi_device::{
-    BufferSpec, ComputeSpec, CoreGroup, DeviceError, Kernel, KernelSpec, Key, Optimization,
+    BufferSpec, ComputeSpec, DeviceError, Kernel, KernelSpec, Key, Optimization, ProgramSpec,
 };
 use komorebi_tile::{Fidelity, Format};
 use serde::{Deserialize, Serialize};
@@ -22,7 +24,7 @@ const OPTIMIZATIONS: [Optimization; 7] = {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Record {
+struct RecordedKernel {
     kernel: String,
     source: PathBuf,
     include_dirs: Vec<PathBuf>,
@@ -47,32 +49,29 @@ struct Buffer {
     unpack_to_registers: bool,
 }
 
-/// Records the kernels of `groups`, if `KOMOREBI_RECORD_KERNELS` asks for it.
-pub fn note(groups: &[CoreGroup]) -> Result<(), DeviceError> {
-    let Some(folder) = env::var_os("KOMOREBI_RECORD_KERNELS").map(PathBuf::from) else {
-        return Ok(());
-    };
-    let write = |group, spec| -> io::Result<()> {
-        let text = serde_json::to_vec(&Record::of(group, spec))?;
+/// Writes a file for each kernel of the programs into `folder`.
+pub fn save(folder: &Path, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
+    let write = |program, spec| -> io::Result<()> {
+        let text = serde_json::to_vec(&RecordedKernel::of(program, spec))?;
         fs::write(folder.join(Key::new().with(&text).hex() + ".json"), text)
     };
-    groups
+    programs
         .iter()
-        .try_for_each(|group| group.kernels.iter().try_for_each(|spec| write(group, spec)))
+        .try_for_each(|program| program.kernels.iter().try_for_each(|spec| write(program, spec)))
         .map_err(DeviceError::io(format!("record kernels in {}", folder.display())))
 }
 
-/// Reads a record, as a group of one kernel on `core`. Its buffers have one page each.
-pub fn load(path: &Path, core: u32) -> Result<CoreGroup, DeviceError> {
+/// Reads a record, as a program of one kernel on `core`. Its buffers have one page each.
+pub fn load(path: &Path, core: u32) -> Result<ProgramSpec, DeviceError> {
     let read = || {
-        let record: Record = serde_json::from_slice(&fs::read(path)?)?;
-        record.group(core).ok_or_else(|| io::Error::other("it names something unknown"))
+        let record: RecordedKernel = serde_json::from_slice(&fs::read(path)?)?;
+        record.program(core).ok_or_else(|| io::Error::other("it names something unknown"))
     };
     read().map_err(DeviceError::io(format!("read the record {}", path.display())))
 }
 
-impl Record {
-    fn of(group: &CoreGroup, spec: &KernelSpec) -> Self {
+impl RecordedKernel {
+    fn of(program: &ProgramSpec, spec: &KernelSpec) -> Self {
         let buffer = |buffer: &BufferSpec| Buffer {
             index: buffer.index,
             format: buffer.format.name().to_owned(),
@@ -87,24 +86,25 @@ impl Record {
             defines: spec.defines.clone(),
             compile_args: spec.compile_args.clone(),
             optimization: spec.optimization.map(|level| format!("{level:?}")),
-            buffers: group.buffers.iter().map(buffer).collect(),
-            phases: group.compute.fidelity.phases(),
-            fp32_accumulate: group.compute.fp32_accumulate,
-            full_sync: group.compute.full_sync,
-            approximate: group.compute.approximate,
-            precise_bfp8: group.compute.precise_bfp8,
-            vectors: group.compute.vectors,
+            buffers: program.buffers.iter().map(buffer).collect(),
+            phases: program.compute.fidelity.phases(),
+            fp32_accumulate: program.compute.fp32_accumulate,
+            full_sync: program.compute.full_sync,
+            approximate: program.compute.approximate,
+            precise_bfp8: program.compute.precise_bfp8,
+            vectors: program.compute.vectors,
         }
     }
 
-    fn group(self, core: u32) -> Option<CoreGroup> {
+    fn program(self, core: u32) -> Option<ProgramSpec> {
         let buffer = |buffer: &Buffer| {
             let &Buffer { index, tile_rows, page_bytes, unpack_to_registers, .. } = buffer;
             let &format = Format::ALL.iter().find(|format| format.name() == buffer.format)?;
             Some(BufferSpec { index, format, tile_rows, page_bytes, pages: 1, unpack_to_registers })
         };
         let level = |name| OPTIMIZATIONS.into_iter().find(|level| format!("{level:?}") == name);
-        Some(CoreGroup {
+        let kernel = Kernel::ALL.into_iter().find(|kernel| kernel.name() == self.kernel)?;
+        Some(ProgramSpec {
             name: self.source.display().to_string(),
             cores: core..core + 1,
             buffers: self.buffers.iter().map(buffer).collect::<Option<_>>()?,
@@ -118,16 +118,11 @@ impl Record {
                 vectors: self.vectors,
             },
             kernels: vec![KernelSpec {
-                kernel: Kernel::ALL.into_iter().find(|kernel| kernel.name() == self.kernel)?,
-                source: self.source,
                 include_dirs: self.include_dirs,
                 defines: self.defines,
                 compile_args: self.compile_args,
-                args: Vec::new(),
-                epilogue: None,
-                compile_timeout: std::time::Duration::MAX,
                 optimization: self.optimization.and_then(level),
-                runtime: false,
+                ..KernelSpec::new(kernel, self.source, Duration::MAX)
             }],
         })
     }

@@ -175,16 +175,9 @@ mod tests {
             fs::write(at(name), text).unwrap();
         }
         let spec = KernelSpec {
-            kernel: Kernel::Reader,
-            source: at("k.cpp"),
             include_dirs: vec![at("first"), at("second")],
             defines: vec![("CHOSEN".into(), "<c.h>".into())],
-            compile_args: Vec::new(),
-            args: Vec::new(),
-            epilogue: None,
-            compile_timeout: std::time::Duration::MAX,
-            optimization: None,
-            runtime: false,
+            ..KernelSpec::new(Kernel::Reader, at("k.cpp"), std::time::Duration::MAX)
         };
         let headers = Headers { own: &at("own"), tt_metal: &at("tt") };
         let mut files = take(&spec, "", &headers).unwrap();

@@ -4,7 +4,7 @@ use ndarray::{Array2, Array4, ArrayView4};
 
 use crate::{
     Element, Result,
-    tensor::{Packing, host_zeros},
+    values::tensor::{Packing, host_zeros},
 };
 
 /// A cube's side.

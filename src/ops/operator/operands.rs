@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayView2};
 use super::problem::{Problem, STRIP_BYTES};
 use crate::{
     Arg, Element, Error, Layout, Result, Tensor,
-    tensor::{Packing, host_zeros},
+    values::tensor::{Packing, host_zeros},
 };
 
 /// Some rows and columns of a tensor in [`Layout::Row`], as B or C of an

@@ -13,11 +13,11 @@ use super::{
 };
 use crate::{
     Command, Element, Error, Format, Layout, Result, Tensor,
+    base::version::Version,
     ops::{
         Candidate, Plan, checks,
         skeleton::{Access, Planned},
     },
-    version::Version,
 };
 
 /// A plan for C = alpha A B + beta C in true f32 or f64, where A is a small constant `m` x `k`

@@ -181,6 +181,7 @@ mod tests {
             vectors: true,
             packer_accumulates: true,
             cuda_architecture: Some(90),
+            processor: komorebi_device::Processor::Gpu(90),
             target: crate::Target::Cuda,
         }
     }

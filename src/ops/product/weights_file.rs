@@ -14,7 +14,8 @@ use ndarray::Array2;
 
 use super::weights::{FORMATS, Weights, bias_format, panels};
 use crate::{
-    Element, Error, Format, Layout, Result, Session, Tensor, ops::formats::element_bytes, version,
+    Element, Error, Format, Layout, Result, Session, Tensor, base::version,
+    ops::formats::element_bytes,
 };
 
 const MAGIC: [u8; 8] = *b"KMRGEMV\0";

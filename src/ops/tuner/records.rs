@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use super::outcomes::{Aim, Outcome};
 use crate::{
     Error, Result,
+    base::version::Version,
     ops::{Candidate, Plan},
-    version::Version,
 };
 
 const MAX_BYTES: u64 = 16 << 20;

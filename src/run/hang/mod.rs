@@ -2,10 +2,10 @@
 //!
 //! The runtime's records in the control blocks tell this on any target. The emulator adds source
 //! lines, and the waits that do not go through the runtime. Kernels that do the same at the same
-//! line are folded, and those that are only idle are left out.
+//! line are listed together, and those that are only idle are left out.
 
-mod exchange;
-mod status;
+mod causes;
+mod waits;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -13,23 +13,26 @@ use std::{
     time::Duration,
 };
 
-use bytemuck::Zeroable;
 use komorebi_device::{Activity, Code, KernelState};
 
-use status::Wait;
+use waits::Wait;
 
-use super::Plan;
-use crate::{Error, Kernel, Label, Report, Site, abi, machine::Machine, wording};
+use super::load::Loaded;
+use crate::{
+    Error, Kernel, Label, Report, Site,
+    base::{abi, text},
+    chip::Chip,
+};
 
-const MOST_LABELS: usize = 6;
-const MOST_UNREPORTED: usize = 4;
-/// A sender may itself be stuck, so this yields to any other kernel's help.
+const MAX_LABELS: usize = 6;
+const MAX_UNREPORTED: usize = 4;
+/// A sender may itself be stuck, so any other kernel's help is shown in preference to this.
 const PORT_HELP: &str = "each arrival is one `emit` to this core and port; check how many cores send, \
                          and that they give the receiver's core number, not its rank";
 
-/// How much a kernel's state explains, the most first.
+/// How likely a kernel is to have caused the hang, from the most likely to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum Blame {
     /// It gave up by itself, or will never report.
     Cause,
     /// Its wait reached the limit, most likely because of another kernel.
@@ -41,7 +44,7 @@ enum Rank {
 /// Kernels that do the same at the same place.
 #[derive(Debug)]
 struct Finding {
-    rank: Rank,
+    blame: Blame,
     kernel: Kernel,
     site: Option<Site>,
     /// Completes "the reader on core 3 ...".
@@ -53,55 +56,48 @@ struct Finding {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Scene {
+pub(crate) struct HangReport {
     findings: Vec<Finding>,
     controls: BTreeMap<u32, abi::Control>,
 }
 
-impl Scene {
+impl HangReport {
     /// For kernels that run with no runtime, or have left it.
-    pub fn of_launch(machine: &Machine) -> Self {
-        let mut scene = Self::default();
-        for KernelState { core, kernel, activity, site, note, help } in machine.device.kernels() {
-            let (rank, text) = match activity {
-                Activity::Running => (Rank::Running, "is still running here".into()),
-                Activity::Waiting(what) => (Rank::Waiting, format!("waits for {what}")),
-                Activity::Parked => (Rank::Waiting, "waits here".into()),
+    pub fn of_launch(chip: &Chip) -> Self {
+        let mut hang = Self::default();
+        for KernelState { core, kernel, activity, site, note, help } in chip.kernel_states() {
+            let (blame, text) = match activity {
+                Activity::Running => (Blame::Running, "is still running here".into()),
+                Activity::Waiting(what) => (Blame::Waiting, format!("waits for {what}")),
+                Activity::Parked => (Blame::Waiting, "waits here".into()),
                 Activity::Returned => continue,
             };
-            scene.add(Finding { rank, kernel, site, text, note, help, cores: vec![core] });
+            hang.add(Finding { blame, kernel, site, text, note, help, cores: vec![core] });
         }
-        scene
+        hang
     }
 
-    pub(super) fn of_run(machine: &Machine, plan: &Plan) -> Self {
-        let states = machine.device.kernels().into_iter();
+    pub(super) fn of_run(chip: &Chip, loaded: &Loaded) -> Self {
+        let states = chip.kernel_states().into_iter();
         let mut states: HashMap<_, _> =
             states.map(|state| ((state.core, state.kernel), state)).collect();
-        let mut scene = Self::default();
-        for core in plan.programs.iter().flat_map(|(_, cores)| cores.clone()) {
-            let mut control = abi::Control::zeroed();
-            if machine
-                .device
-                .read_l1(core, plan.control, bytemuck::bytes_of_mut(&mut control))
-                .is_err()
-            {
-                continue;
-            }
+        let mut hang = Self::default();
+        for core in loaded.launch.programs.iter().flat_map(|(_, cores)| cores.clone()) {
+            let Ok(control) = chip.read_l1(core, loaded.control) else { continue };
             for kernel in Kernel::ALL {
                 let state = states.remove(&(core, kernel));
-                let (activity, site, note, way_out) = state
+                let (activity, site, note, own_help) = state
                     .map_or_else(Default::default, |state| {
                         (Some(state.activity), state.site, state.note, state.help)
                     });
-                if let Some((rank, text, help)) = judge(&control, kernel, activity) {
-                    let help = help.or(way_out);
-                    scene.add(Finding { rank, kernel, site, text, note, help, cores: vec![core] });
+                if let Some((blame, text, help)) = diagnose(&control, kernel, activity) {
+                    let help = help.or(own_help);
+                    hang.add(Finding { blame, kernel, site, text, note, help, cores: vec![core] });
                 }
             }
-            scene.controls.insert(core, control);
+            hang.controls.insert(core, control);
         }
-        scene
+        hang
     }
 
     fn add(&mut self, new: Finding) {
@@ -111,13 +107,13 @@ impl Scene {
         match self.findings.iter_mut().find(same) {
             Some(old) => old.cores.extend(new.cores),
             None => {
-                let place = self.findings.partition_point(|old| old.rank <= new.rank);
+                let place = self.findings.partition_point(|old| old.blame <= new.blame);
                 self.findings.insert(place, new);
             }
         }
     }
 
-    /// The core of the most telling finding.
+    /// The core that is most likely to be at fault.
     pub(super) fn first_core(&self) -> Option<u32> {
         self.findings.first().map(|finding| finding.cores[0])
     }
@@ -125,22 +121,22 @@ impl Scene {
     /// `help` is used unless a cause has its own. A known cause is shown alone.
     pub fn report(&self, code: Code, title: String, help: &str) -> Box<Report> {
         let mut report = Report::new(code, title);
-        let has_cause = self.findings.iter().any(|finding| finding.rank == Rank::Cause);
+        let has_cause = self.findings.iter().any(|finding| finding.blame == Blame::Cause);
         let shown: Vec<_> = self
             .findings
             .iter()
-            .filter(|finding| !has_cause || finding.rank == Rank::Cause)
+            .filter(|finding| !has_cause || finding.blame == Blame::Cause)
             .collect();
-        for Finding { kernel, site, text, note, cores, .. } in shown.iter().take(MOST_LABELS) {
+        for Finding { kernel, site, text, note, cores, .. } in shown.iter().take(MAX_LABELS) {
             let mut cores = cores.clone();
             cores.sort_unstable();
-            let text = format!("{kernel} on {} {text}", wording::cores(&cores));
+            let text = format!("{kernel} on {} {text}", text::cores(&cores));
             report.labels.push(Label::new(cores[0], *kernel, site.clone(), text));
             report.notes.extend(note.clone().filter(|note| !report.notes.contains(note)));
         }
-        let others: usize = shown.iter().skip(MOST_LABELS).map(|finding| finding.cores.len()).sum();
+        let others: usize = shown.iter().skip(MAX_LABELS).map(|finding| finding.cores.len()).sum();
         report.notes.extend(
-            (others > 0).then(|| format!("not shown: {}", wording::count(others, "more kernel"))),
+            (others > 0).then(|| format!("not shown: {}", text::count(others, "more kernel"))),
         );
         let helps = shown.iter().filter_map(|finding| finding.help.as_deref());
         let own = helps.min_by_key(|&help| help == PORT_HELP);
@@ -156,7 +152,7 @@ impl Scene {
     /// `subject` says what cannot happen.
     pub fn deadlock(&self, subject: &str) -> Error {
         let title = match self.findings.first() {
-            Some(first) if first.rank == Rank::Cause => {
+            Some(first) if first.blame == Blame::Cause => {
                 format!("{subject}: the {} {}", first.kernel, first.text)
             }
             _ => format!("{subject}: kernels wait, and nothing can wake them"),
@@ -167,7 +163,7 @@ impl Scene {
     }
 
     pub(super) fn gave_up(&self, subject: &str) -> Error {
-        let title = match self.findings.first().filter(|first| first.rank <= Rank::Expired) {
+        let title = match self.findings.first().filter(|first| first.blame <= Blame::Expired) {
             Some(first) => {
                 format!("{subject}: the {} on core {} {}", first.kernel, first.cores[0], first.text)
             }
@@ -217,34 +213,34 @@ impl Scene {
         }
         let outcome = match silent.len() {
             0 => "the last report came too late".into(),
-            1 => format!("{} has not reported", wording::cores(&silent)),
-            _ => format!("{} have not reported", wording::cores(&silent)),
+            1 => format!("{} has not reported", text::cores(&silent)),
+            _ => format!("{} have not reported", text::cores(&silent)),
         };
         report.notes.push(format!(
             "command {number} went to {} (slot {}, sequence {}), and {outcome}",
-            wording::cores(&Vec::from_iter(cores)),
+            text::cores(&Vec::from_iter(cores)),
             event.slot,
             event.sequence,
         ));
-        for (text, cores) in alike.iter().take(MOST_UNREPORTED) {
-            report.notes.push(format!("on {}, {text}", wording::cores(cores)));
+        for (text, cores) in alike.iter().take(MAX_UNREPORTED) {
+            report.notes.push(format!("on {}, {text}", text::cores(cores)));
         }
-        let others: usize = alike.iter().skip(MOST_UNREPORTED).map(|(_, cores)| cores.len()).sum();
+        let others: usize = alike.iter().skip(MAX_UNREPORTED).map(|(_, cores)| cores.len()).sum();
         report.notes.extend(
-            (others > 0).then(|| format!("not shown: {}", wording::count(others, "more core"))),
+            (others > 0).then(|| format!("not shown: {}", text::count(others, "more core"))),
         );
         Error::Deadline(report)
     }
 }
 
 /// What there is to say about one kernel. `activity` is known only on the emulator.
-fn judge(
+fn diagnose(
     control: &abi::Control,
     kernel: Kernel,
     activity: Option<Activity>,
-) -> Option<(Rank, String, Option<String>)> {
+) -> Option<(Blame, String, Option<String>)> {
     let status = &control.status[kernel as usize];
-    let cause = |text: String, help: &str| Some((Rank::Cause, text, Some(help.to_owned())));
+    let cause = |text: String, help: &str| Some((Blame::Cause, text, Some(help.to_owned())));
     if status.cause == abi::CAUSE_OWN && status.gave == abi::GAVE_STOP {
         return None;
     }
@@ -268,11 +264,11 @@ fn judge(
             return cause("has returned from `kernel_main`".into(), help);
         }
         Some(Activity::Running) => {
-            return Some((Rank::Running, "is still running here".into(), None));
+            return Some((Blame::Running, "is still running here".into(), None));
         }
         None if status.gave == abi::GAVE_NONE => {
             let text = "has not given up: it is running, or in a wait that has no limit";
-            return (control.stop.value != 0).then(|| (Rank::Running, text.into(), None));
+            return (control.stop.value != 0).then(|| (Blame::Running, text.into(), None));
         }
         Some(Activity::Parked) | None => match status.describe_wait(control) {
             Wait::For(what) => what,
@@ -285,11 +281,11 @@ fn judge(
     if status.gave == abi::GAVE_LIMIT {
         let help = "look for the kernel that should have pushed, popped or sent, or raise `Load::wait_limit`";
         return Some((
-            Rank::Expired,
+            Blame::Expired,
             format!("ran out of time waiting for {wait}"),
             Some(help.into()),
         ));
     }
     let help = at_port.then(|| PORT_HELP.into());
-    Some((Rank::Waiting, format!("waits for {wait}"), help))
+    Some((Blame::Waiting, format!("waits for {wait}"), help))
 }

@@ -3,15 +3,14 @@
 use std::{mem::offset_of, sync::Arc};
 
 use bytemuck::Zeroable;
-use komorebi_device::{ThreadSpec, X280Core};
+use komorebi_device::{ThreadSpec, X280, X280Core};
 
-use crate::Thread;
 use crate::{
-    Arg, Error, Kernel, Layout, Result, abi, args,
-    command::Cores,
-    event,
-    machine::Machine,
-    program::{Runtime, check_define, numbers},
+    Arg, Error, Kernel, Layout, Result, Thread,
+    base::{abi, time},
+    chip::Chip,
+    program::{check_define, numbers},
+    values::{args, cores::Cores},
 };
 
 /// A thread on one cluster.
@@ -29,13 +28,13 @@ impl Thread {
         Error::Thread { thread: format!("thread `{}`", self.file), problem: problem.into() }
     }
 
-    fn spec(&self, machine: &Machine, block: u32) -> Result<ThreadSpec> {
+    fn spec(&self, chip: &Chip, block: u32) -> Result<ThreadSpec> {
         self.defines.iter().try_for_each(check_define).map_err(|problem| self.refuse(problem))?;
         // Its files need not have a kernel among them.
         let files = self.files.clone().source(Kernel::Compute, "");
         let files = files.resolve().map_err(|problem| self.refuse(problem))?;
-        let runtime = Runtime::of(machine)?;
-        let (_, include_dirs) = machine.lift(files.on_disk(&runtime.cache))?;
+        let runtime = chip.runtime()?;
+        let (_, include_dirs) = chip.to_sdk_result(files.on_disk(&runtime.cache))?;
         let source =
             include_dirs.iter().map(|folder| folder.join(&self.file)).find(|path| path.is_file());
         Ok(ThreadSpec {
@@ -49,8 +48,8 @@ impl Thread {
         })
     }
 
-    /// Enters its regions, and the ports that it names, in what all X280 cores are told.
-    fn claim(&self, machine: &Arc<Machine>, all: &mut abi::Thread, taken: &mut u32) -> Result<()> {
+    /// Adds its regions and the cores that it serves to `all`, and its clusters to the mask `taken`.
+    fn claim(&self, chip: &Arc<Chip>, all: &mut abi::Thread, taken: &mut u32) -> Result<()> {
         let fresh = |&cluster: &u32| {
             (1..=abi::CLUSTERS).contains(&cluster)
                 && std::mem::replace(taken, *taken | 1 << cluster) >> cluster & 1 == 0
@@ -72,7 +71,7 @@ impl Thread {
                 return Err(self.refuse(format!("region {id} needs one tensor for each cluster")));
             }
             for (&cluster, tensor) in self.clusters.iter().zip(tensors.iter().cycle()) {
-                if !tensor.belongs_to(machine) {
+                if !tensor.belongs_to(chip) {
                     return Err(Error::ForeignTensor { what: format!("region {id} of a thread") });
                 } else if tensor.pages() != 1 || tensor.layout() == Layout::Sharded {
                     return Err(self.refuse(format!(
@@ -100,18 +99,23 @@ impl Thread {
 }
 
 /// Readies the threads for a launch whose control blocks have been cleared. `kept` gets their
-/// words, and so the tensors that must outlive them.
+/// arguments, which keep their tensors alive.
 pub(crate) fn prepare(
     threads: &[Thread],
     args: abi::Args,
-    machine: &Arc<Machine>,
+    chip: &Arc<Chip>,
     kept: &mut Vec<Arg>,
 ) -> Result<(Vec<Placed>, Vec<ThreadSpec>)> {
     if threads.is_empty() {
         return Ok(Default::default());
     }
-    let device = &machine.device;
-    let x280 = machine.lift(device.x280_cores())?;
+    let Some(x280) = chip.device.extensions().x280.map(X280::cores) else {
+        let what =
+            "threads, since it cannot reach an X280 core; use the emulator, or a stream or a \
+                    graph"
+                .into();
+        return Err(Error::Unsupported { target: chip.target, what });
+    };
     let at = |cluster: u32, core: u32| -> X280Core {
         x280[((cluster - 1) * abi::CLUSTER_CORES + core) as usize]
     };
@@ -119,7 +123,7 @@ pub(crate) fn prepare(
     let mut all = abi::Thread { args, ..abi::Thread::zeroed() };
     all.noc.as_flattened_mut().iter_mut().zip(&x280).for_each(|(word, core)| *word = noc(core));
     let mut taken = 0;
-    threads.iter().try_for_each(|thread| thread.claim(machine, &mut all, &mut taken))?;
+    threads.iter().try_for_each(|thread| thread.claim(chip, &mut all, &mut taken))?;
     for thread in threads.iter().filter(|thread| thread.serve_all) {
         let cores = |&cluster| (0..abi::CLUSTER_CORES).map(move |core| cluster << 8 | core);
         let owners = all.owners.iter_mut().zip(thread.clusters.iter().flat_map(cores).cycle());
@@ -129,14 +133,14 @@ pub(crate) fn prepare(
     let block = args.mailbox;
     let (mut specs, mut placed) = (Vec::new(), Vec::new());
     for thread in threads {
-        specs.push(thread.spec(machine, block)?);
+        specs.push(thread.spec(chip, block)?);
         let what = || format!("thread `{}`", thread.file);
-        let words = args::words(&thread.words, abi::THREAD_WORDS as usize, machine, &what)?;
+        let words = args::words(&thread.words, abi::THREAD_WORDS as usize, chip, &what)?;
         kept.extend(
             thread.words.iter().cloned().chain(thread.regions.iter().flatten().map(Arg::from)),
         );
         kept.extend(thread.defines.values().flat_map(|value| numbers(value)).map(Arg::from));
-        let deadline = event::cycles(thread.deadline);
+        let deadline = time::cycles(thread.deadline);
         let mut own = abi::Thread {
             clusters: thread.clusters.iter().map(|cluster| 1 << cluster).sum(),
             deadline_low: deadline as u32,
@@ -151,7 +155,7 @@ pub(crate) fn prepare(
             for (core, &number) in (0..).zip(&cores) {
                 let mut bytes = bytemuck::bytes_of(&abi::Thread { cluster, core, ..own }).to_vec();
                 bytes.resize(abi::THREAD_BYTES as usize, 0);
-                machine.lift(device.write_l1(number, block, &bytes))?;
+                chip.write_l1(number, block, &bytes)?;
             }
             placed.push(Placed { cluster, until_stopped: thread.until_stopped, cores, block });
         }
@@ -162,7 +166,7 @@ pub(crate) fn prepare(
             (slot(offset_of!(abi::Thread, asks)), slot(offset_of!(abi::Thread, tells)));
         let route = [noc(&at(owner >> 8, owner & 0xFF)), ask, tell, 0];
         let address = args.control + offset_of!(abi::Control, x280) as u32;
-        machine.lift(device.write_l1(tensix, address, bytemuck::bytes_of(&route)))?;
+        chip.write_l1(tensix, address, &route)?;
     }
     Ok((placed, specs))
 }

@@ -17,12 +17,10 @@ use komorebi_tile::{Geometry, Paging};
 pub use element::Element;
 pub(crate) use packing::Packing;
 pub use panels::pack;
-pub(crate) use transfer::zeros as host_zeros;
+pub(crate) use transfer::host_zeros;
+pub use transfer::index_of;
 
-use crate::{
-    Error, Format, Result,
-    machine::{Machine, lock},
-};
+use crate::{Error, Format, Result, chip::Chip};
 
 /// How a tensor is cut into pages, and where they are.
 ///
@@ -67,7 +65,7 @@ pub enum Layout {
 pub struct Tensor(Arc<Storage>);
 
 struct Storage {
-    machine: Arc<Machine>,
+    chip: Arc<Chip>,
     shape: Vec<usize>,
     layout: Layout,
     geometry: Geometry,
@@ -79,7 +77,7 @@ struct Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         if self.allocation.address != 0 {
-            self.machine.retire(self.allocation);
+            self.chip.free_when_unused(self.allocation);
         }
     }
 }
@@ -92,9 +90,9 @@ impl fmt::Debug for Tensor {
 }
 
 impl Tensor {
-    /// Its content is unspecified.
+    /// A tensor whose content is unspecified.
     pub(crate) fn allocate(
-        machine: &Arc<Machine>,
+        chip: &Arc<Chip>,
         shape: &[usize],
         format: Format,
         layout: Layout,
@@ -103,7 +101,7 @@ impl Tensor {
         let refuse = |why: String| {
             Error::shape(format!("a tensor of {format} with shape {shape:?} cannot be made: {why}"))
         };
-        // An empty tensor takes no memory whatever its other axes are, but it must still be an array.
+        // An empty tensor takes no memory whatever its other axes are, but ndarray must be able to hold its shape.
         let mut lengths = shape.iter().map(|&length| isize::try_from(length.max(1)).ok());
         if shape.contains(&0)
             && lengths.try_fold(1, |all, length| length?.checked_mul(all)).is_none()
@@ -118,7 +116,7 @@ impl Tensor {
         let geometry =
             Geometry::of_shape(shape, format, paging).map_err(|error| refuse(error.to_string()))?;
         let bytes = geometry.pages().saturating_mul(geometry.page_bytes()) as u64;
-        let description = machine.device.describe();
+        let description = chip.description();
         let (Ok(pages), Ok(page_bytes)) =
             (geometry.pages().try_into(), geometry.page_bytes().try_into())
         else {
@@ -134,34 +132,29 @@ impl Tensor {
             allocation.pages = 0;
         } else if layout == Layout::Sharded {
             allocation.space = Space::L1;
-            allocation.address = machine.allocate_l1(page_bytes.into(), "the sharded tensor")?;
-            lock(&machine.sharded).insert(allocation.address);
+            allocation.address = chip.allocate_l1(page_bytes.into(), "the sharded tensor")?;
         } else {
-            allocation = machine.lift(machine.device.allocate(pages, page_bytes))?;
+            allocation = chip.to_sdk_result(chip.device.allocate(pages, page_bytes))?;
         }
         if allocation.pages > 0 {
-            machine.register(allocation, format);
+            chip.add_tensor(allocation, format);
         }
-        let (machine, shape, packing) = (Arc::clone(machine), shape.to_vec(), OnceLock::new());
-        Ok(Self(Arc::new(Storage { machine, shape, layout, geometry, allocation, packing })))
+        let (chip, shape, packing) = (Arc::clone(chip), shape.to_vec(), OnceLock::new());
+        Ok(Self(Arc::new(Storage { chip, shape, layout, geometry, allocation, packing })))
     }
 
-    pub(crate) fn zeros(
-        machine: &Arc<Machine>,
-        shape: &[usize],
-        format: Format,
-        layout: Layout,
-    ) -> Result<Self> {
-        let tensor = Self::allocate(machine, shape, format, layout)?;
-        if tensor.pages() > 0 {
-            machine.lift(machine.device.clear(&tensor.0.allocation))?;
-            tensor.poison_padding(0, &tensor.0.geometry)?;
-        }
-        Ok(tensor)
+    pub(crate) fn packing(&self) -> Option<Packing> {
+        self.0.packing.get().copied()
     }
 
-    pub(crate) fn belongs_to(&self, machine: &Arc<Machine>) -> bool {
-        Arc::ptr_eq(&self.0.machine, machine)
+    /// Marks a tensor that has just been made.
+    pub(crate) fn packed_as(self, packing: Packing) -> Self {
+        self.0.packing.get_or_init(|| packing);
+        self
+    }
+
+    pub(crate) fn belongs_to(&self, chip: &Arc<Chip>) -> bool {
+        Arc::ptr_eq(&self.0.chip, chip)
     }
 
     /// The shape, without padding.
@@ -179,7 +172,7 @@ impl Tensor {
         self.0.layout
     }
 
-    /// The address that kernels use. Passing the tensor itself as an argument gives this word, and
+    /// The address that kernels use. Passing the tensor itself as an argument gives this value, and
     /// also checks that it is of the right session.
     pub fn address(&self) -> u32 {
         self.0.allocation.address

@@ -1,11 +1,8 @@
-//! What an op has packed into a tensor. Two packings can give tensors of one shape, so the shape
-//! alone cannot tell an op that it was given another's.
+//! What an op has packed into a tensor. Different packings can give the same shape, so an op checks this to refuse a tensor that was packed for another.
 
 use std::fmt;
 
-use super::Tensor;
-
-/// What a tensor that an op made holds. One that a user made has none.
+/// How an op arranged the data in a tensor. A tensor that a user made has no packing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Packing {
     /// An operator's matrix, as it is.
@@ -25,17 +22,5 @@ impl fmt::Display for Packing {
                 write!(f, "a field of {elements} elements with LX = {lx}")
             }
         }
-    }
-}
-
-impl Tensor {
-    pub(crate) fn packing(&self) -> Option<Packing> {
-        self.0.packing.get().copied()
-    }
-
-    /// Marks a tensor that has just been made.
-    pub(crate) fn packed_as(self, packing: Packing) -> Self {
-        self.0.packing.get_or_init(|| packing);
-        self
     }
 }

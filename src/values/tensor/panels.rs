@@ -1,43 +1,30 @@
 //! Packing a matrix into panels, on the host or in DRAM.
 
-use std::thread;
+use std::{sync::Arc, thread};
 
 use komorebi_tile::{Paging, Panels, Strided, TILE};
-use ndarray::{AsArray, Ix2};
+use ndarray::{ArrayView2, AsArray, Ix2};
 
 use super::{
     Element, Layout, Tensor,
-    transfer::{with_strided, zeros},
+    transfer::{host_zeros, with_strided},
 };
-use crate::{Error, Format, Result, Session};
+use crate::{Error, Format, Result, chip::Chip};
 
-/// What one thread packs before it writes. It stays in that thread's cache.
+/// How much a thread packs before each write. This much stays in its CPU's cache.
 const PIECE_BYTES: usize = 256 << 10;
 
-impl Session {
-    /// Packs a matrix with any strides into [`Panels`], for a kernel that reads a block at a time.
-    ///
-    /// Each block is one page, so the tensor is `[blocks, bytes]` of u8 in [`Layout::Row`].
-    ///
-    /// ```
-    /// use komorebi::{Format, Panels, Session, ndarray::Array2};
-    ///
-    /// let w = Array2::<f32>::ones((100, 70));
-    /// let panels = Panels::of_columns(2, 1).unwrap();
-    /// let packed = Session::open()?.packed(w.t(), Format::Bf16, panels)?;
-    /// assert_eq!((packed.pages(), packed.page_bytes()), (2 * 3, 2 * 2048));
-    /// # Ok::<(), komorebi::Error>(())
-    /// ```
-    pub fn packed<'a, T: Element>(
-        &self,
-        matrix: impl AsArray<'a, T, Ix2>,
+impl Tensor {
+    /// Implements `Session::packed`, on all the host's CPUs.
+    pub(crate) fn from_panels<T: Element>(
+        chip: &Arc<Chip>,
+        matrix: ArrayView2<'_, T>,
         format: Format,
         panels: Panels,
-    ) -> Result<Tensor> {
-        let matrix = matrix.into();
+    ) -> Result<Self> {
         let _span = tracing::info_span!("pack", shape = ?matrix.shape()).entered();
         let [blocks, bytes] = blocks_and_bytes(matrix.dim(), format, panels);
-        let tensor = Tensor::allocate(&self.machine, &[blocks, bytes], Format::U8, Layout::Row)?;
+        let tensor = Self::allocate(chip, &[blocks, bytes], Format::U8, Layout::Row)?;
         if blocks == 0 {
             return Ok(tensor);
         }
@@ -50,8 +37,11 @@ impl Session {
                 (start..end).step_by(piece).try_for_each(|first| {
                     let buffer = &mut buffer[..piece.min(end - first) * bytes];
                     pack_blocks(source, format, panels, first, buffer)?;
-                    let device = &*self.machine.device;
-                    self.machine.lift(tensor.0.allocation.write(device, first as u32, buffer))
+                    chip.to_sdk_result(chip.device.write_pages(
+                        &tensor.0.allocation,
+                        first as u32,
+                        buffer,
+                    ))
                 })
             };
             thread::scope(|scope| {
@@ -87,7 +77,7 @@ pub fn pack<'a, T: Element>(
 ) -> Result<Vec<u8>> {
     let matrix = matrix.into();
     let [blocks, bytes] = blocks_and_bytes(matrix.dim(), format, panels);
-    let mut packed = zeros(blocks.saturating_mul(bytes))?;
+    let mut packed = host_zeros(blocks.saturating_mul(bytes))?;
     if blocks > 0 {
         with_strided(matrix.into_dyn(), |all| pack_blocks(all, format, panels, 0, &mut packed))??;
     }

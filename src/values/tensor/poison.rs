@@ -1,4 +1,4 @@
-//! Poison in the padding of tiles, so that a kernel which lets padding into its result shows it.
+//! Fills the padding of tiles with poison, so that a kernel that uses padding gives a wrong result.
 
 use komorebi_emulator::poison;
 use komorebi_tile::{FACE, Geometry, Paging, TILE, position};
@@ -9,8 +9,8 @@ use crate::{Format, Result};
 impl Tensor {
     /// Fills the padding of the pages from `first` on, if the session asks for it.
     pub(super) fn poison_padding(&self, first: u32, geometry: &Geometry) -> Result<()> {
-        let (machine, allocation) = (&self.0.machine, &self.0.allocation);
-        let (Paging::Tiles { rows: height }, true) = (geometry.paging(), machine.poison) else {
+        let (chip, allocation) = (&self.0.chip, &self.0.allocation);
+        let (Paging::Tiles { rows: height }, true) = (geometry.paging(), chip.poison) else {
             return Ok(());
         };
         let (height, across) = (height as usize, geometry.band_pages());
@@ -22,16 +22,16 @@ impl Tensor {
             let columns = TILE.min(geometry.columns() - page % across * TILE);
             if (rows, columns) != (height, TILE) {
                 let page = first + page as u32;
-                machine.lift(allocation.read(&*machine.device, page, &mut bytes))?;
+                chip.to_sdk_result(chip.device.read_pages(allocation, page, &mut bytes))?;
                 fill(&mut bytes, &poisoned, geometry.format(), height, (rows, columns));
-                machine.lift(allocation.write(&*machine.device, page, &bytes))?;
+                chip.to_sdk_result(chip.device.write_pages(allocation, page, &bytes))?;
             }
         }
         Ok(())
     }
 }
 
-/// Copies all but the first rows and columns of a poisoned tile into `tile`.
+/// Copies `poisoned` into `tile`, except for the rows and columns that are `used`.
 fn fill(tile: &mut [u8], poisoned: &[u8], format: Format, height: usize, used: (usize, usize)) {
     let mut copy = |start: usize, bytes: usize| {
         tile[start..start + bytes].copy_from_slice(&poisoned[start..start + bytes]);

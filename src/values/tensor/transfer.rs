@@ -7,7 +7,7 @@ use komorebi_tile::{Geometry, Paging, Strided};
 use ndarray::{Array, ArrayD, ArrayViewD, AsArray, Axis, Dimension, Slice};
 
 use super::{Element, Layout, Tensor};
-use crate::{Error, Format, Result, machine::Machine};
+use crate::{Error, Format, Result, chip::Chip};
 
 /// The whole pages that hold some indices of a tensor's first axis.
 struct Part {
@@ -19,13 +19,27 @@ struct Part {
 }
 
 impl Tensor {
+    pub(crate) fn zeros(
+        chip: &Arc<Chip>,
+        shape: &[usize],
+        format: Format,
+        layout: Layout,
+    ) -> Result<Self> {
+        let tensor = Self::allocate(chip, shape, format, layout)?;
+        if tensor.pages() > 0 {
+            chip.to_sdk_result(chip.device.clear(&tensor.0.allocation))?;
+            tensor.poison_padding(0, &tensor.0.geometry)?;
+        }
+        Ok(tensor)
+    }
+
     pub(crate) fn from_array<T: Element>(
-        machine: &Arc<Machine>,
+        chip: &Arc<Chip>,
         array: ArrayViewD<'_, T>,
         format: Format,
         layout: Layout,
     ) -> Result<Self> {
-        let tensor = Self::allocate(machine, array.shape(), format, layout)?;
+        let tensor = Self::allocate(chip, array.shape(), format, layout)?;
         tensor.store(&tensor.whole(), array)?;
         Ok(tensor)
     }
@@ -33,7 +47,7 @@ impl Tensor {
     /// Reads the tensor, without its padding, as any [`Element`] that can hold its values.
     pub fn read<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
         self.check_rank::<D>()?;
-        self.0.machine.settle_to_read(&self.0.allocation)?;
+        self.0.chip.wait_to_read(&self.0.allocation)?;
         Ok(with_rank(self.fetch(&self.whole())?))
     }
 
@@ -41,7 +55,7 @@ impl Tensor {
     pub fn read_rows<T: Element, D: Dimension>(&self, rows: Range<usize>) -> Result<Array<T, D>> {
         self.check_rank::<D>()?;
         let part = self.part(&rows)?;
-        self.0.machine.settle_to_read(&self.0.allocation)?;
+        self.0.chip.wait_to_read(&self.0.allocation)?;
         let wanted = Slice::from(rows.start - part.indices.start..rows.end - part.indices.start);
         Ok(with_rank(self.fetch::<T>(&part)?.slice_axis(Axis(0), wanted).to_owned()))
     }
@@ -55,9 +69,9 @@ impl Tensor {
                 "an array of shape {given:?} cannot fill a tensor of shape {own:?}"
             )));
         }
-        self.0.machine.settle()?;
+        self.0.chip.wait_for_submitted()?;
         self.store(&self.whole(), array)?;
-        self.0.machine.rewritten(&self.0.allocation, self.pages());
+        self.0.chip.rewritten(&self.0.allocation, self.pages());
         Ok(())
     }
 
@@ -76,15 +90,15 @@ impl Tensor {
         }
         let rows = first..first.saturating_add(array.shape()[0]);
         let part = self.part(&rows)?;
-        self.0.machine.settle()?;
+        self.0.chip.wait_for_submitted()?;
         if part.indices == rows {
             self.store(&part, array)?;
-            self.0.machine.rewritten(&self.0.allocation, part.geometry.pages());
+            self.0.chip.rewritten(&self.0.allocation, part.geometry.pages());
             return Ok(());
         }
         // Tiles at the edges keep their other rows. An f64 holds every value of every format, and
         // going through a tensor rounds the new ones just as a direct write would.
-        let rounded = Self::allocate(&self.0.machine, array.shape(), self.format(), self.layout())?;
+        let rounded = Self::allocate(&self.0.chip, array.shape(), self.format(), self.layout())?;
         rounded.store(&Part { indices: rows.clone(), ..rounded.whole() }, array)?;
         let mut all = self.fetch::<f64>(&part)?;
         let new = Slice::from(rows.start - part.indices.start..rows.end - part.indices.start);
@@ -95,10 +109,14 @@ impl Tensor {
     /// The raw bytes of some pages, padding included, as a kernel would read them.
     pub fn read_pages(&self, pages: Range<usize>) -> Result<Vec<u8>> {
         self.check_pages(&pages)?;
-        let machine = &self.0.machine;
-        machine.settle_to_read(&self.0.allocation)?;
-        let mut bytes = zeros(pages.len() * self.page_bytes())?;
-        machine.lift(self.0.allocation.read(&*machine.device, pages.start as u32, &mut bytes))?;
+        let chip = &self.0.chip;
+        chip.wait_to_read(&self.0.allocation)?;
+        let mut bytes = host_zeros(pages.len() * self.page_bytes())?;
+        chip.to_sdk_result(chip.device.read_pages(
+            &self.0.allocation,
+            pages.start as u32,
+            &mut bytes,
+        ))?;
         Ok(bytes)
     }
 
@@ -109,10 +127,10 @@ impl Tensor {
             return Err(Error::shape(format!("{given} bytes are not whole pages of {page}")));
         }
         self.check_pages(&(first..first.saturating_add(given / page.max(1))))?;
-        let machine = &self.0.machine;
-        machine.settle()?;
-        machine.lift(self.0.allocation.write(&*machine.device, first as u32, bytes))?;
-        machine.rewritten(&self.0.allocation, given / page.max(1));
+        let chip = &self.0.chip;
+        chip.wait_for_submitted()?;
+        chip.to_sdk_result(chip.device.write_pages(&self.0.allocation, first as u32, bytes))?;
+        chip.rewritten(&self.0.allocation, given / page.max(1));
         Ok(())
     }
 
@@ -166,7 +184,7 @@ impl Tensor {
         if array.is_empty() {
             return Ok(());
         }
-        let device = &self.0.machine.device;
+        let device = &self.0.chip.device;
         let written = with_strided(array, |source| {
             device.write_array(&self.0.allocation, part.first_page, &part.geometry, source)
         })?;
@@ -176,58 +194,60 @@ impl Tensor {
 
     fn fetch<T: Element>(&self, part: &Part) -> Result<ArrayD<T>> {
         let _span = tracing::info_span!("read", shape = ?part.shape).entered();
-        let mut values = zeros::<T>(part.geometry.elements())?;
+        let mut values = host_zeros::<T>(part.geometry.elements())?;
         if !values.is_empty() {
-            let (device, out) = (&self.0.machine.device, bytemuck::cast_slice_mut(&mut values));
-            let read = device.read_array(
-                &self.0.allocation,
-                part.first_page,
-                &part.geometry,
-                T::SCALAR,
-                out,
-            );
+            let (device, out) = (&self.0.chip.device, bytemuck::cast_slice_mut(&mut values));
+            let from = &self.0.allocation;
+            let read = device.read_array(from, part.first_page, &part.geometry, T::SCALAR, out);
             self.locate(read, part, T::SCALAR.name())?;
         }
         Ok(ArrayD::from_shape_vec(part.shape.clone(), values)
             .expect("`allocate` checked the shape"))
     }
 
-    /// Gives a value that does not fit its index in the tensor.
+    /// Converts a device's error. If a value did not fit, this finds its index in the whole tensor.
     fn locate(
         &self,
         result: Result<(), DeviceError>,
         part: &Part,
         kind: &'static str,
     ) -> Result<()> {
-        let Err(DeviceError::Unrepresentable { index: mut flat, value }) = result else {
-            return self.0.machine.lift(result);
+        let Err(DeviceError::Unrepresentable { index, value }) = result else {
+            return self.0.chip.to_sdk_result(result);
         };
-        let mut index = part.shape.clone();
-        for place in index.iter_mut().rev() {
-            (*place, flat) = (flat % *place, flat / *place);
-        }
+        let mut index = index_of(index, &part.shape);
         index.iter_mut().take(1).for_each(|row| *row += part.indices.start);
         Err(Error::Unrepresentable { index, value, kind })
     }
 }
 
-/// Memory on the host, of which a tensor read as a wider type can need more than there is.
-pub(crate) fn zeros<T: Element>(elements: usize) -> Result<Vec<T>> {
+/// Converts a row-major position to an index into an array of this shape.
+pub fn index_of(mut flat: usize, shape: &[usize]) -> Vec<usize> {
+    let mut index = shape.to_vec();
+    for place in index.iter_mut().rev() {
+        (*place, flat) = (flat % *place, flat / *place);
+    }
+    index
+}
+
+/// Zeroed memory on the host. Running out is an error, since a tensor that is read as a wider type
+/// may not fit.
+pub(crate) fn host_zeros<T: Element>(elements: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(elements).map_err(|()| Error::Io {
         action: format!("hold {elements} elements of {} on the host", T::SCALAR.name()),
         cause: io::Error::from(io::ErrorKind::OutOfMemory).into(),
     })
 }
 
-/// Lends `work` the memory of an array that is not empty.
+/// Calls `work` with the memory of an array, which must not be empty.
 pub(super) fn with_strided<T: Element, R>(
     array: ArrayViewD<'_, T>,
     work: impl FnOnce(&Strided<'_>) -> R,
 ) -> Result<R> {
-    // The gaps of a sliced view are not ours to read, so such a view is gathered first.
+    // Reading the gaps of a sliced view would be unsound, so such a view is copied first.
     let mut gathered = None;
     if array.as_slice_memory_order().is_none() {
-        let all = ArrayD::from_shape_vec(array.shape(), zeros(array.len())?);
+        let all = ArrayD::from_shape_vec(array.shape(), host_zeros(array.len())?);
         gathered.insert(all.expect("it has the view's shape")).assign(&array);
     }
     let array = gathered.as_ref().map_or(array.view(), |gathered| gathered.view());

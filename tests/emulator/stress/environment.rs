@@ -118,7 +118,8 @@ fn time_for_which_the_host_is_stopped_counts_towards_no_timeout() {
             |_, _, _: &str| kill_process_group(rustix::process::getpid(), Signal::STOP).unwrap();
         let run =
             emulator().grid(Grid::new(1, 1)).on_print(stop).open().unwrap().load(&program).unwrap();
-        return drop(run.wait(run.submit(Command::new(1)).unwrap(), TIMEOUT).unwrap());
+        run.wait(run.submit(Command::new(1)).unwrap(), TIMEOUT).unwrap();
+        return;
     }
     let host = Host::start(again(&[]).process_group(0));
     let stat = || super::processes::about(host.0.id(), "stat");

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use komorebi_device::{
-    BufferSpec, Built, ComputeSpec, CoreGroup, DeviceError, Kernel, KernelSpec, compiler_warnings,
+    BufferSpec, Built, ComputeSpec, DeviceError, Kernel, KernelSpec, ProgramSpec, compiler_warnings,
 };
 use komorebi_tile::Isa;
 
@@ -106,7 +106,7 @@ impl Compiler {
     }
 
     /// Compiles one of a group's kernels, unless the cache has it.
-    pub fn kernel(&self, spec: &KernelSpec, group: &CoreGroup) -> Result<Compiled, DeviceError> {
+    pub fn kernel(&self, spec: &KernelSpec, group: &ProgramSpec) -> Result<Compiled, DeviceError> {
         let mut arguments = self.arguments(spec, &group.compute)?;
         let mut built = Build::new(self, spec, &arguments).product(true)?;
         if built.bytes == NEEDS_FACTS {
@@ -136,7 +136,7 @@ impl Compiler {
 }
 
 /// The words of `km_program_facts` in `komorebi/primitives/kernel.h`.
-fn program_facts(group: &CoreGroup) -> String {
+fn program_facts(group: &ProgramSpec) -> String {
     let fact = |index| match group.buffers.iter().find(|buffer| buffer.index == index) {
         Some(&BufferSpec { format, tile_rows: rows, .. }) => {
             format.short_tile_bytes(rows) << 16 | rows << 8 | u32::from(format.code())

@@ -1,4 +1,4 @@
-//! [`Device`] over the worker process.
+//! The emulator's implementation of [`Device`] and of its optional traits.
 
 use std::{
     mem,
@@ -9,9 +9,10 @@ use std::{
 };
 
 use komorebi_device::{
-    Allocation, CoreGroup, Description, Device, DeviceError, Grid, KernelState, Limit, Print,
-    Report, Space, ThreadSpec, Until, Waited, X280Core,
-    recording::{Record, Recording},
+    Allocation, Converter, Description, Device, DeviceError, Extensions, Grid, Inspector,
+    KernelState, Print, ProgramSpec, Report, Space, ThreadSpec, Timeout, Until, Waited, X280,
+    X280Core, lock,
+    recording::{RecordOptions, Recording},
 };
 use komorebi_tile::{Format, Geometry, Scalar, Strided};
 use komorebi_worker::protocol::{
@@ -19,7 +20,7 @@ use komorebi_worker::protocol::{
     layout::{self, STAGING},
 };
 
-use super::{Emulator, lock};
+use super::Emulator;
 use crate::{
     compiler::Compiler,
     launch,
@@ -29,7 +30,7 @@ use crate::{
     symbols::Symbols,
 };
 
-/// Conversions run at over a gigabyte a second; allow a hundredth of that.
+/// The timeout for a conversion. They run at over 1 GB/s, and this allows for 10 MB/s.
 fn conversion_time(bytes: usize) -> Duration {
     REPLY_TIMEOUT + Duration::from_micros(bytes as u64 / 10)
 }
@@ -44,36 +45,27 @@ impl Device for Emulator {
     }
 
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
-        let mut books = lock(&self.books);
-        let allocation = books.dram.allocate(pages, page_bytes)?;
+        let mut state = lock(&self.state);
+        let allocation = state.dram.allocate(pages, page_bytes)?;
         if self.poison_dram {
-            self.memory.poison(&allocation).inspect_err(|_| books.dram.free(&allocation))?;
+            self.memory.poison(&allocation).inspect_err(|_| state.dram.free(&allocation))?;
         }
-        self.note(&mut books, Notice::Allocated { tensor: memory::tensor(&allocation) });
+        self.notify(&mut state, Notice::Allocated { tensor: memory::tensor(&allocation) });
         Ok(allocation)
     }
 
-    fn note_format(&self, allocation: &Allocation, format: Format) {
-        let mut books = lock(&self.books);
-        if allocation.space == Space::Dram
-            && let Some(tensor) = books.dram.set_format(allocation, format)
-        {
-            self.note(&mut books, Notice::Allocated { tensor });
-        }
-    }
-
     fn free(&self, allocation: &Allocation) {
-        let _line = self.release(allocation);
+        let _connection = self.unalias(allocation);
         if let Err(error) = self.memory.clear(allocation) {
             tracing::warn!(%error, "a freed tensor's memory stays in use");
         }
-        let mut books = lock(&self.books);
-        books.dram.free(allocation);
-        self.note(&mut books, Notice::Freed { address: allocation.address });
+        let mut state = lock(&self.state);
+        state.dram.free(allocation);
+        self.notify(&mut state, Notice::Freed { address: allocation.address });
     }
 
     fn write_dram(&self, to: &Allocation, first: u32, bytes: &[u8]) -> Result<(), DeviceError> {
-        let _line = self.release(to);
+        let _connection = self.unalias(to);
         let mut pages = (first..).zip(bytes.chunks(to.page_bytes as usize));
         pages.try_for_each(|(page, bytes)| self.memory.write(Memory::page(to, page), bytes))
     }
@@ -84,7 +76,7 @@ impl Device for Emulator {
     }
 
     fn write_l1(&self, core: u32, address: u32, bytes: &[u8]) -> Result<(), DeviceError> {
-        let _line = self.line();
+        let _connection = self.connection();
         self.memory.write(layout::l1(core) + u64::from(address), bytes)
     }
 
@@ -93,32 +85,180 @@ impl Device for Emulator {
     }
 
     fn post(&self, core: u32, address: u32, bytes: &[u8]) -> Result<(), DeviceError> {
-        self.note(
-            &mut lock(&self.books),
-            Notice::Posted { core, address, bytes: Blob(bytes.into()) },
-        );
+        let notice = Notice::Posted { core, address, bytes: Blob(bytes.into()) };
+        self.notify(&mut lock(&self.state), notice);
         Ok(())
     }
 
-    fn l1_taken(&self, addresses: Range<u32>) {
+    fn compile(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
+        self.compile_kernels(programs).map(drop)
+    }
+
+    fn launch(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
+        self.launch_with_threads(programs, &[])
+    }
+
+    fn wait(&self, until: Until, timeout: Timeout) -> Result<Waited, DeviceError> {
+        let until = match until {
+            Until::Word { core, address, reaches } => {
+                protocol::Until::Word { core, address, reaches }
+            }
+            Until::Returned => protocol::Until::Returned,
+        };
+        let start = Instant::now();
+        loop {
+            let mut connection = lock(&self.connection);
+            self.interrupt.set(false);
+            if self.contenders.load(SeqCst) > 0 {
+                drop(connection);
+                thread::yield_now();
+                continue;
+            }
+            let wall = timeout.wall.saturating_sub(start.elapsed());
+            let wall_nanoseconds = wall.as_nanos().try_into().unwrap_or(u64::MAX);
+            let action = Action::Advance { until, wall_nanoseconds, cycle: timeout.cycle };
+            match self.advance(&mut connection, action, wall)? {
+                Some(waited) => return Ok(waited),
+                None if wall.is_zero() => return Ok(Waited::TimedOut),
+                None => {}
+            }
+        }
+    }
+
+    fn finish(&self) -> Result<(), DeviceError> {
+        let mut connection = self.connection();
+        self.fetch_recording(&mut connection, true);
+        if connection.launch.is_some() {
+            // A worker that does not answer in time is killed, which ends the launch too.
+            let _ = self.ask(&mut connection, Action::Finish, Duration::from_millis(500));
+        }
+        (connection.launch, connection.lost) = (None, None);
+        lock(&self.state).notices = None;
+        Ok(())
+    }
+
+    fn take_warnings(&self) -> Vec<Report> {
+        mem::take(&mut lock(&self.state).warnings)
+    }
+
+    fn extensions(&self) -> Extensions<'_> {
+        Extensions { inspector: Some(self), x280: Some(self), converter: Some(self) }
+    }
+}
+
+impl Inspector for Emulator {
+    fn clock(&self) -> u64 {
+        self.clock.load(SeqCst)
+    }
+
+    fn kernels(&self) -> Vec<KernelState> {
+        let mut connection = self.connection();
+        let reply = connection
+            .launch
+            .is_some()
+            .then(|| self.ask(&mut connection, Action::Inspect, REPLY_TIMEOUT));
+        let (Some(Ok(Reply::States { states })), Some(images), Some(compiler)) =
+            (reply, &connection.launch, self.compiler.get())
+        else {
+            return Vec::new();
+        };
+        let mut symbols = Symbols::new(compiler, images);
+        states.into_iter().map(|state| symbols.state(state)).collect()
+    }
+
+    fn take_prints(&self) -> Vec<Print> {
+        mem::take(&mut lock(&self.state).prints)
+    }
+
+    fn record(&self, record: Option<RecordOptions>) {
+        self.connection().record = record;
+    }
+
+    fn take_recordings(&self) -> Vec<Recording> {
+        let mut connection = self.connection();
+        self.fetch_recording(&mut connection, false);
+        mem::take(&mut connection.recordings)
+    }
+
+    fn set_format(&self, allocation: &Allocation, format: Format) {
+        let mut state = lock(&self.state);
+        if allocation.space == Space::Dram
+            && let Some(tensor) = state.dram.set_format(allocation, format)
+        {
+            self.notify(&mut state, Notice::Allocated { tensor });
+        }
+    }
+
+    fn l1_allocated(&self, addresses: Range<u32>) {
         let block = L1Block { address: addresses.start, bytes: addresses.len() as u32 };
-        let mut books = lock(&self.books);
-        books.blocks.insert(block.address, block);
-        self.note(&mut books, Notice::L1Taken { block });
+        let mut state = lock(&self.state);
+        state.blocks.insert(block.address, block);
+        self.notify(&mut state, Notice::L1Taken { block });
     }
 
     fn l1_freed(&self, address: u32) {
-        let mut books = lock(&self.books);
-        if books.blocks.remove(&address).is_some() {
-            self.note(&mut books, Notice::L1Freed { address });
+        let mut state = lock(&self.state);
+        if state.blocks.remove(&address).is_some() {
+            self.notify(&mut state, Notice::L1Freed { address });
         }
     }
+}
 
-    fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {
-        if allocation.space == Space::L1 {
-            return allocation.clear(self);
+impl X280 for Emulator {
+    fn cores(&self) -> Vec<X280Core> {
+        let Grid { columns, rows, .. } = self.description.grid;
+        let numbers = (self.description.dispatcher() + 1..).take(layout::X280_CORES as usize);
+        numbers.map(|number| X280Core { number, noc: layout::noc(number, columns, rows) }).collect()
+    }
+
+    fn compile_threads(&self, threads: &[ThreadSpec]) -> Result<(), DeviceError> {
+        threads.iter().try_for_each(|thread| self.compile_thread(thread).map(drop))
+    }
+
+    fn launch_with_threads(
+        &self,
+        programs: &[ProgramSpec],
+        threads: &[ThreadSpec],
+    ) -> Result<(), DeviceError> {
+        let compile = |thread| Ok((thread, self.compile_thread(thread)?));
+        let threads = threads.iter().map(compile).collect::<Result<Vec<_>, DeviceError>>()?;
+        let products = self.compile_kernels(programs)?;
+        let mut connection = self.connection();
+        if self.gdb.is_some() {
+            // A new process detaches the previous launch's gdb, whose symbols would be wrong.
+            connection.worker = None;
         }
-        let _line = self.release(allocation);
+        if connection.worker.is_some() {
+            // If the idle worker was killed, this restarts it, so that the launch is not lost with it.
+            self.ask_or_restart(&mut connection, Action::Finish, REPLY_TIMEOUT)?;
+        }
+        let mut state = lock(&self.state);
+        let (mut launch, images) =
+            launch::describe(programs, products, threads, self.description.dispatcher());
+        launch.tensors = state.dram.tensors();
+        launch.blocks = state.blocks.values().copied().collect();
+        launch.record = connection.record.map(recording::request);
+        state.notices = Some(Vec::new());
+        drop(state);
+        self.clock.store(0, SeqCst);
+        let reply = self.ask(&mut connection, Action::Launch { launch }, REPLY_TIMEOUT);
+        if let Ok(Reply::Done) = reply {
+            (connection.launch, connection.lost) = (Some(images), None);
+            return self.gdb.map_or(Ok(()), |core| self.await_gdb(&mut connection, core));
+        }
+        self.lose_worker(&mut connection, String::new());
+        Err(match reply? {
+            Reply::Failed { reason } => {
+                DeviceError::Unsupported { what: format!("this kernel: {reason}") }
+            }
+            _ => self.wrong_reply(&mut connection),
+        })
+    }
+}
+
+impl Converter for Emulator {
+    fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError> {
+        let _connection = self.unalias(allocation);
         self.memory.clear(allocation)
     }
 
@@ -129,10 +269,7 @@ impl Device for Emulator {
         geometry: &Geometry,
         source: &Strided<'_>,
     ) -> Result<(), DeviceError> {
-        if to.space == Space::L1 {
-            return to.write_array(self, first, geometry, source);
-        }
-        let mut line = self.line();
+        let mut connection = self.connection();
         let bytes = source.bytes().len();
         self.memory.write(STAGING, source.bytes())?;
         let (shape, strides) = (source.shape().into(), source.strides().into());
@@ -140,8 +277,8 @@ impl Device for Emulator {
             Staged { bytes, scalar: source.scalar(), offset: source.offset(), shape, strides };
         let action =
             Action::Encode { tensor: memory::tensor(to), first, geometry: *geometry, source };
-        let patience = conversion_time(geometry.pages() * geometry.page_bytes());
-        self.ask_anyone(&mut line, action, patience).and(self.memory.trim_staging(bytes))
+        let timeout = conversion_time(geometry.pages() * geometry.page_bytes());
+        self.ask_or_restart(&mut connection, action, timeout).and(self.memory.trim_staging(bytes))
     }
 
     fn read_array(
@@ -152,160 +289,12 @@ impl Device for Emulator {
         scalar: Scalar,
         out: &mut [u8],
     ) -> Result<(), DeviceError> {
-        if from.space == Space::L1 {
-            return from.read_array(self, first, geometry, scalar, out);
-        }
-        let mut line = self.line();
+        let mut connection = self.connection();
         let action =
             Action::Decode { tensor: memory::tensor(from), first, geometry: *geometry, scalar };
-        let decoded = self.ask_anyone(&mut line, action, conversion_time(out.len()));
+        let decoded = self.ask_or_restart(&mut connection, action, conversion_time(out.len()));
         decoded
             .and_then(|()| self.memory.read(STAGING, out))
             .and(self.memory.trim_staging(out.len()))
-    }
-
-    fn compile(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
-        self.compile_kernels(groups).map(drop)
-    }
-
-    fn compile_threads(&self, threads: &[ThreadSpec]) -> Result<(), DeviceError> {
-        threads.iter().try_for_each(|thread| self.compile_thread(thread).map(drop))
-    }
-
-    fn launch(&self, groups: &[CoreGroup]) -> Result<(), DeviceError> {
-        self.launch_with_threads(groups, &[])
-    }
-
-    fn x280_cores(&self) -> Result<Vec<X280Core>, DeviceError> {
-        let Grid { columns, rows, .. } = self.description.grid;
-        let numbers = (self.description.dispatcher() + 1..).take(layout::X280_CORES as usize);
-        Ok(numbers
-            .map(|number| X280Core { number, noc: layout::noc(number, columns, rows) })
-            .collect())
-    }
-
-    fn launch_with_threads(
-        &self,
-        groups: &[CoreGroup],
-        threads: &[ThreadSpec],
-    ) -> Result<(), DeviceError> {
-        let compile = |thread| Ok((thread, self.compile_thread(thread)?));
-        let threads = threads.iter().map(compile).collect::<Result<Vec<_>, DeviceError>>()?;
-        let products = self.compile_kernels(groups)?;
-        let mut line = self.line();
-        if self.gdb.is_some() {
-            // Ends the gdb of the launch before, whose symbols no longer hold.
-            line.worker = None;
-        }
-        if line.worker.is_some() {
-            // Finds out, before the tensors are listed, whether an idle worker has been killed.
-            self.ask_anyone(&mut line, Action::Finish, REPLY_TIMEOUT)?;
-        }
-        let mut books = lock(&self.books);
-        let (mut launch, mut images) = launch::describe(
-            groups,
-            products,
-            books.dram.tensors(),
-            books.blocks.values().copied().collect(),
-        );
-        for (thread, product) in threads {
-            launch::add_thread(
-                &mut launch,
-                &mut images,
-                self.description.dispatcher(),
-                thread,
-                product,
-            );
-        }
-        launch.record = line.record.map(recording::request);
-        books.notes = Some(Vec::new());
-        drop(books);
-        self.clock.store(0, SeqCst);
-        let reply = self.ask(&mut line, Action::Launch { launch }, REPLY_TIMEOUT);
-        if let Ok(Reply::Done) = reply {
-            (line.launch, line.lost) = (Some(images), None);
-            return self.gdb.map_or(Ok(()), |core| self.await_gdb(&mut line, core));
-        }
-        self.lose_worker(&mut line, String::new());
-        Err(match reply? {
-            Reply::Failed { reason } => {
-                DeviceError::Unsupported { what: format!("this kernel: {reason}") }
-            }
-            _ => self.confused(&mut line),
-        })
-    }
-
-    fn wait(&self, until: Until, limit: Limit) -> Result<Waited, DeviceError> {
-        let until = match until {
-            Until::Word { core, address, reaches } => {
-                protocol::Until::Word { core, address, reaches }
-            }
-            Until::Returned => protocol::Until::Returned,
-        };
-        let start = Instant::now();
-        loop {
-            let mut line = lock(&self.line);
-            self.interrupt.set(false);
-            if self.contenders.load(SeqCst) > 0 {
-                drop(line);
-                thread::yield_now();
-                continue;
-            }
-            let wall = limit.wall.saturating_sub(start.elapsed());
-            let wall_nanoseconds = wall.as_nanos().try_into().unwrap_or(u64::MAX);
-            let action = Action::Advance { until, wall_nanoseconds, cycle: limit.cycle };
-            match self.advance(&mut line, action, wall)? {
-                Some(waited) => return Ok(waited),
-                None if wall.is_zero() => return Ok(Waited::TimedOut),
-                None => {}
-            }
-        }
-    }
-
-    fn finish(&self) -> Result<(), DeviceError> {
-        let mut line = self.line();
-        self.gather(&mut line, true);
-        if line.launch.is_some() {
-            // A worker that does not answer at once is ended, which finishes the launch too.
-            let _ = self.ask(&mut line, Action::Finish, Duration::from_millis(500));
-        }
-        (line.launch, line.lost) = (None, None);
-        lock(&self.books).notes = None;
-        Ok(())
-    }
-
-    fn clock(&self) -> Option<u64> {
-        Some(self.clock.load(SeqCst))
-    }
-
-    fn kernels(&self) -> Vec<KernelState> {
-        let mut line = self.line();
-        let reply =
-            line.launch.is_some().then(|| self.ask(&mut line, Action::Inspect, REPLY_TIMEOUT));
-        let (Some(Ok(Reply::States { states })), Some(images), Some(compiler)) =
-            (reply, &line.launch, self.compiler.get())
-        else {
-            return Vec::new();
-        };
-        let mut symbols = Symbols::new(compiler, images);
-        states.into_iter().map(|state| symbols.state(state)).collect()
-    }
-
-    fn record(&self, record: Option<Record>) {
-        self.line().record = record;
-    }
-
-    fn take_recordings(&self) -> Vec<Recording> {
-        let mut line = self.line();
-        self.gather(&mut line, false);
-        mem::take(&mut line.recordings)
-    }
-
-    fn take_warnings(&self) -> Vec<Report> {
-        mem::take(&mut lock(&self.books).warnings)
-    }
-
-    fn take_prints(&self) -> Vec<Print> {
-        mem::take(&mut lock(&self.books).prints)
     }
 }

@@ -1,39 +1,43 @@
-//! An emulated card: what it holds, and making one.
+//! An emulated chip: its state, and opening it.
 
 mod device;
-mod line;
+mod requests;
 
 use std::{
     collections::BTreeMap,
     num::NonZero,
     sync::{
-        Mutex, MutexGuard, OnceLock, PoisonError,
+        Mutex, OnceLock,
         atomic::{AtomicU64, AtomicUsize},
     },
     thread,
 };
 
 use komorebi_device::{
-    Capability, CoreGroup, Description, DeviceError, Grid, Print, Report, ThreadSpec,
+    Capability, Description, DeviceError, Grid, Limits, Print, Processor, ProgramSpec, Report,
+    ThreadSpec, compile_each, lock,
+    recording::{RecordOptions, Recording},
 };
-use komorebi_worker::channel::Interrupt;
-use komorebi_worker::protocol::{
-    Code, L1Block, Notice, Settings,
-    layout::{self, BANKS, L1_BYTES, L1_FREE, MAX_COLUMNS, MAX_ROWS},
+use komorebi_worker::{
+    channel::Interrupt,
+    protocol::{
+        Code, L1Block, Notice, Settings,
+        layout::{self, BANKS, L1_BYTES, L1_FREE, MAX_COLUMNS, MAX_ROWS},
+    },
 };
 
 use crate::{
     Options,
     compiler::{Compiled, Compiler},
-    launch,
-    memory::{Ledger, Memory},
+    launch::Images,
+    memory::{Dram, Memory},
+    process::Worker,
     symbols,
 };
-use line::Line;
 
-const MOST_THREADS: usize = 256;
+const MAX_THREADS: usize = 256;
 
-/// An emulated card. Each is a machine of its own.
+/// An emulated chip. Any number can be open at once, and they share nothing.
 #[derive(Debug)]
 pub struct Emulator {
     description: Description,
@@ -42,46 +46,58 @@ pub struct Emulator {
     /// The core whose kernels gdb is shown.
     gdb: Option<u32>,
     memory: Memory,
-    /// Found at the first compile, so that tensors work without one.
+    /// Looked for at the first compile, so that tensors work without a compiler.
     compiler: OnceLock<Compiler>,
-    line: Mutex<Line>,
-    /// Threads that want the line and are not waiting for kernels.
+    connection: Mutex<Connection>,
+    /// How many threads want the connection for something other than a wait.
     contenders: AtomicUsize,
     interrupt: Interrupt,
-    /// Taken after the line, and never held for long.
-    books: Mutex<Books>,
+    /// Locked after `connection`, and never for long.
+    state: Mutex<State>,
     clock: AtomicU64,
 }
 
+/// The worker process, and what depends on which process that is.
+#[derive(Debug, Default)]
+struct Connection {
+    /// Started when it is first needed, and again after it has died.
+    worker: Option<Worker>,
+    /// The compiled kernels of the launch that it runs.
+    launch: Option<Images>,
+    /// Why the launch was lost. `finish` clears it.
+    lost: Option<String>,
+    record: Option<RecordOptions>,
+    /// The recordings that the SDK has not taken yet.
+    recordings: Vec<Recording>,
+}
+
+/// What can be used without waiting for the worker.
 #[derive(Debug)]
-struct Books {
-    dram: Ledger,
-    /// What the launch has yet to be told; `None` without one.
-    notes: Option<Vec<Notice>>,
+struct State {
+    dram: Dram,
+    /// The notices that the worker has not been sent yet. `None` if there is no launch.
+    notices: Option<Vec<Notice>>,
     prints: Vec<Print>,
-    /// What the SDK has taken of L1, by address.
+    /// The blocks of L1 that the SDK has allocated, by address.
     blocks: BTreeMap<u32, L1Block>,
     warnings: Vec<Report>,
 }
 
-impl Books {
+impl State {
     /// Keeps a warning for the SDK to take.
     fn warn(&mut self, report: Report) {
         let site = report.labels.first().and_then(|label| label.site.as_ref());
-        // An op's page states its accuracy, and its user cannot change its kernels.
+        // Users cannot change our own kernels, and each op documents its accuracy.
         if !site.is_some_and(|site| symbols::is_our_kernel(&site.file)) {
             self.warnings.push(report);
         }
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn describe(grid: Grid, dram_bytes: u64) -> Description {
     let half = if grid.columns > 7 { grid.columns.div_ceil(2) } else { grid.columns };
     Description {
+        processor: Processor::Host,
         grid,
         panels: [0..half, half..grid.columns].into_iter().filter(|run| !run.is_empty()).collect(),
         noc_x: (0..grid.columns).map(layout::noc_x).collect(),
@@ -90,6 +106,7 @@ fn describe(grid: Grid, dram_bytes: u64) -> Description {
         l1: L1_FREE..L1_BYTES,
         dram_banks: BANKS,
         dram_bytes,
+        limits: Limits::PORTABLE,
         capabilities: vec![
             Capability::ModelledTime,
             Capability::SourceReports,
@@ -103,17 +120,17 @@ fn describe(grid: Grid, dram_bytes: u64) -> Description {
 }
 
 impl Emulator {
-    /// Makes a machine. Its worker starts when there is something to do.
+    /// Makes a new chip. Its worker process starts when it is first needed.
     pub fn open(options: &Options) -> Result<Self, DeviceError> {
         let grid = options.grid.unwrap_or(Grid::new(12, 10));
         if !(1..=MAX_COLUMNS).contains(&grid.columns) || !(1..=MAX_ROWS).contains(&grid.rows) {
             let reason = format!("its grid is from 1x1 to {MAX_COLUMNS}x{MAX_ROWS}, not {grid}");
             return Err(DeviceError::Unavailable { reason });
         }
-        let cpus = || thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
+        let cpus = || thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
         let threads = options.threads.unwrap_or_else(cpus);
-        if !(1..=MOST_THREADS).contains(&threads) {
-            let reason = format!("it runs on 1 to {MOST_THREADS} threads, not {threads}");
+        if !(1..=MAX_THREADS).contains(&threads) {
+            let reason = format!("it runs on 1 to {MAX_THREADS} threads, not {threads}");
             return Err(DeviceError::Unavailable { reason });
         }
         if let Some(core) = options.gdb.filter(|&core| core >= grid.cores() as usize) {
@@ -122,9 +139,9 @@ impl Emulator {
             return Err(DeviceError::Unavailable { reason });
         }
         let gdb = options.gdb.map(|core| core as u32);
-        // Frames that a debugger can read are far larger than a card's.
+        // Kernels for gdb are not optimised, so their stack frames are far larger than on a card.
         let allowed = options.allowed.iter().copied().chain(gdb.map(|_| Code::StackOverflow));
-        let dram_bytes = options.dram_bytes.unwrap_or(u64::MAX).min(Ledger::default_bytes());
+        let dram_bytes = options.dram_bytes.unwrap_or(u64::MAX).min(Dram::default_bytes());
         let memory = Memory::new()?;
         Ok(Self {
             description: describe(grid, dram_bytes),
@@ -144,11 +161,11 @@ impl Emulator {
                 .map_err(DeviceError::io("map the emulator's memory"))?,
             memory,
             compiler: OnceLock::new(),
-            line: Mutex::default(),
+            connection: Mutex::default(),
             contenders: 0.into(),
-            books: Mutex::new(Books {
-                dram: Ledger::new(dram_bytes),
-                notes: None,
+            state: Mutex::new(State {
+                dram: Dram::new(dram_bytes),
+                notices: None,
                 prints: Vec::new(),
                 blocks: BTreeMap::new(),
                 warnings: Vec::new(),
@@ -157,17 +174,18 @@ impl Emulator {
         })
     }
 
-    /// Compiles the groups' kernels, and keeps the compiler's warnings.
-    fn compile_kernels(&self, groups: &[CoreGroup]) -> Result<Vec<Compiled>, DeviceError> {
-        let mut all = launch::compile(self.compiler()?, groups)?;
-        lock(&self.books).warnings.extend(all.iter_mut().flat_map(|it| it.warnings.drain(..)));
+    /// Compiles the programs' kernels, and keeps the compiler's warnings.
+    fn compile_kernels(&self, programs: &[ProgramSpec]) -> Result<Vec<Compiled>, DeviceError> {
+        let compiler = self.compiler()?;
+        let mut all = compile_each(programs, |kernel, program| compiler.kernel(kernel, program))?;
+        lock(&self.state).warnings.extend(all.iter_mut().flat_map(|it| it.warnings.drain(..)));
         Ok(all)
     }
 
     /// The same for a thread.
     fn compile_thread(&self, thread: &ThreadSpec) -> Result<Compiled, DeviceError> {
         let mut compiled = self.compiler()?.thread(thread, self.description.dispatcher() + 1)?;
-        lock(&self.books).warnings.append(&mut compiled.warnings);
+        lock(&self.state).warnings.append(&mut compiled.warnings);
         Ok(compiled)
     }
 

@@ -1,7 +1,7 @@
 // A stream or a graph as the host uploads it to the dispatcher's L1. Plain C.
 //
 // An upload is a header, its commands, operations, nodes and edges, and then two words of scratch
-// for each node. `src/engines/image.rs` writes it.
+// for each node. `src/engines/bytecode.rs` writes it.
 #pragma once
 
 #include <stdint.h>

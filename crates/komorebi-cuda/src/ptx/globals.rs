@@ -1,13 +1,14 @@
 //! Finds a kernel's global variables that change.
 //!
-//! A card gives each processor its own, and a GPU has one for all cores. PTX does not mark
-//! constants, so this follows each variable's address through the registers of each function.
+//! On a card each processor has its own copy of such a variable, but on a GPU all cores would share
+//! one. PTX does not mark constants, so this follows each variable's address through the registers
+//! of each function.
 
 use std::collections::BTreeMap;
 
-use crate::ptx::{declared, is_in_name, parts};
+use super::syntax::{declared, is_in_name, parts};
 
-/// A variable that is stored to, or that has no first value and whose address is handed on.
+/// A variable that is stored to, or that has no initial value and whose address escapes.
 pub fn written(ptx: &str) -> Option<&str> {
     let variables =
         ptx.lines().filter(|line| line.split(' ').take(2).any(|word| word == ".global"));

@@ -1,13 +1,18 @@
-//! Makes one module of the firmware and the kernels, as text.
+//! Links the firmware and the kernels into one PTX module, by rewriting their text.
 //!
-//! NVRTC writes a statement on each line, calls apart, and a function's own braces in column 0.
-//! A kernel's code is changed in two ways that C++ cannot express:
+//! It relies on NVRTC's layout: one statement on each line, except for calls, and a function's
+//! outer braces in column 0. A kernel's code is changed in two ways that C++ cannot express:
 //!
 //! - Kernels cast L1 addresses to pointers, so a generic access below 16 MiB goes to shared memory.
-//! - Each loop tests the core's `leave` word. CUDA's own ways to end a kernel lose all
-//!   memory, and with this any loop can be ended.
+//! - Each loop tests the core's `leave` word. This lets the host end any kernel without losing the GPU's memory, as CUDA's own ways would.
+
+mod globals;
+mod loops;
+mod syntax;
 
 use std::{collections::BTreeSet, fmt::Write};
+
+use syntax::{declared, is_in_name, parts};
 
 use crate::abi::THREADS;
 
@@ -18,38 +23,6 @@ const HELD: &str = "km_held";
 const LEAVE: &str = "\t{\n\t.reg .b32 km_word;\n\t.reg .pred km_leaves;
 \tld.volatile.shared.u32 km_word, [km_shared];
 \tsetp.ne.u32 km_leaves, km_word, 0;\n\t@km_leaves exit;\n\t}\n";
-
-pub fn is_in_name(character: char) -> bool {
-    character.is_ascii_alphanumeric() || "_$%".contains(character)
-}
-
-/// An instruction's guard (or nothing), its opcode and its operands.
-pub fn parts(line: &str) -> (&str, &str, &str) {
-    fn word(text: &str) -> (&str, &str) {
-        text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""))
-    }
-    let (guard, rest) = if line.trim_start().starts_with('@') { word(line) } else { ("", line) };
-    let (opcode, operands) = word(rest);
-    (guard, opcode, operands.trim().trim_end_matches(';'))
-}
-
-/// The function or variable that a line outside any function declares.
-pub fn declared(line: &str) -> Option<&str> {
-    let words: Vec<_> = line.split_whitespace().take(3).collect();
-    if !line.starts_with('.') {
-        return None;
-    }
-    let name = if words.contains(&".func") || words.contains(&".entry") {
-        // A result's parameter comes before the name.
-        let rest = line.split_once(".func").or_else(|| line.split_once(".entry"))?.1.trim_start();
-        if rest.starts_with('(') { rest.split_once(')')?.1 } else { rest }
-    } else if [".global", ".const", ".shared"].iter().any(|space| words.contains(space)) {
-        line.split(['[', '=', ';']).next()?.split_whitespace().last()?
-    } else {
-        return None;
-    };
-    name.trim_start().split(|character| !is_in_name(character)).next()
-}
 
 /// Whether a function that was not inlined uses the entry's named registers.
 pub fn strays(ptx: &str) -> bool {
@@ -76,7 +49,7 @@ pub fn check(ptx: &str) -> Result<(), String> {
             ));
         }
     }
-    crate::globals::written(ptx).map_or(Ok(()), |name| {
+    globals::written(ptx).map_or(Ok(()), |name| {
         Err(format!(
             "error: `{}` is a global or static variable that changes. A GPU would have one for all \
              cores; make it a local of kernel_main, or keep it in L1",
@@ -135,7 +108,7 @@ fn append(module: &mut String, kernel: &str, prefix: &str) {
     let names: BTreeSet<_> = kernel.lines().filter_map(declared).collect();
     let body = kernel.lines().skip_while(|line| !line.starts_with(".address_size")).skip(1);
     let lines: Vec<_> = body.filter(|&line| declared(line) != Some("km_shared")).collect();
-    let (heads, mut due) = (crate::loops::heads(&lines), false);
+    let (heads, mut due) = (loops::heads(&lines), false);
     for (number, line) in lines.into_iter().enumerate() {
         // A loop's pragma must come before its first instruction.
         if due && !line.trim_start().starts_with(".pragma") {
@@ -158,7 +131,7 @@ fn append(module: &mut String, kernel: &str, prefix: &str) {
     }
 }
 
-/// For a generic access, the same with an L1 address made into a pointer.
+/// If a line is a generic memory access, code that first converts an L1 address to a pointer.
 fn redirected(line: &str) -> Option<String> {
     let mut words = parts(line).1.split(['.', ':']);
     let accesses = matches!(words.next()?, "ld" | "st" | "atom" | "red");

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ptx::parts;
+use super::syntax::parts;
 
-/// The numbers of the lines with labels, of which every cycle of branches passes at least one.
+/// The line numbers of some labels, chosen so that every cycle of branches passes at least one.
 pub fn heads(lines: &[&str]) -> BTreeSet<usize> {
     let label = |line: &str| line.trim().strip_suffix(':').map(|name| name.trim().to_owned());
     // Inline assembly may use a name many times.
@@ -31,7 +31,7 @@ pub fn heads(lines: &[&str]) -> BTreeSet<usize> {
         all
     };
 
-    // A search in depth meets each cycle as a way back to a label that it has not left.
+    // A depth-first search finds each cycle as a back edge to a label on its current path.
     let (mut heads, mut is_open) = (BTreeSet::new(), BTreeMap::new());
     let mut path = vec![(usize::MAX, Vec::from_iter(places.values().flatten().copied()))];
     path[0].1.sort_by(|a, b| b.cmp(a));

@@ -1,10 +1,10 @@
-//! A session's settings for finding bugs.
+//! Parsing the settings that are given by name: the target, the arithmetic, and checks to switch off.
 
 use std::{fmt, str::FromStr};
 
 use komorebi_device::{Code, Kind};
 
-use crate::{Error, Result, wording};
+use crate::{Error, Result, Target, base::text};
 
 /// How the emulator's matrix unit adds. `docs/arithmetic.md` says how far apart the two are.
 ///
@@ -45,14 +45,28 @@ impl FromStr for Arithmetic {
     }
 }
 
-/// The check with a code, or `all`. `setting` names where the code came from.
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|target| target.name().eq_ignore_ascii_case(name));
+        found.copied().ok_or_else(|| Error::setting("the target", name, known_targets()))
+    }
+}
+
+pub(super) fn known_targets() -> String {
+    let names: Vec<_> = Target::ALL.iter().map(|target| target.name()).collect();
+    format!("the targets are {}", names.join(", "))
+}
+
+/// The check that has this code, or every check for `all`. An error names `setting`.
 pub(crate) fn checks(setting: &str, code: &str) -> Result<Vec<Code>> {
     if code == "all" {
         return Ok(Code::checks().collect());
     }
     Code::checks().find(|check| check.name() == code).map(|check| vec![check]).ok_or_else(|| {
         let codes: Vec<_> = Code::checks().map(Code::name).collect();
-        let problem = match wording::closest(code, codes.iter().copied()) {
+        let problem = match text::closest(code, codes.iter().copied()) {
             _ if Code::named(code).is_some_and(|code| code.kind() != Kind::Compiler) => {
                 "kernels cannot go on after that, so it cannot be switched off".into()
             }
@@ -63,41 +77,9 @@ pub(crate) fn checks(setting: &str, code: &str) -> Result<Vec<Code>> {
     })
 }
 
-/// Cores as a report writes them: `0-3,7`.
-#[derive(Clone, Debug)]
-pub(crate) struct CoreList(pub Vec<std::ops::RangeInclusive<usize>>);
-
-impl CoreList {
-    pub fn contains(&self, core: usize) -> bool {
-        self.0.iter().any(|run| run.contains(&core))
-    }
-}
-
-impl FromStr for CoreList {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let run = |run: &str| {
-            let (first, last) = run.split_once('-').unwrap_or((run, run));
-            let run = first.trim().parse().ok()?..=last.trim().parse().ok()?;
-            (!run.is_empty()).then_some(run)
-        };
-        text.split(',').map(run).collect::<Option<_>>().map(Self).ok_or(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_list_of_cores_has_numbers_and_rising_runs() {
-        let list: CoreList = "0-2, 7".parse().unwrap();
-        assert_eq!((0..9).filter(|&core| list.contains(core)).collect::<Vec<_>>(), [0, 1, 2, 7]);
-        for bad in ["3-1", "1,,2", "-1", "all"] {
-            assert!(bad.parse::<CoreList>().is_err(), "{bad}");
-        }
-    }
 
     #[test]
     fn a_code_that_is_no_check_is_refused_with_a_reason() {

@@ -7,7 +7,10 @@ use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 
 use super::{Code, Operand, Place, Register, Task, code::Op};
-use crate::{Error, Result, abi, event, wording};
+use crate::{
+    Error, Result,
+    base::{abi, text, time},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,12 +51,12 @@ pub(super) struct Access {
 
 /// A task, and what a run needs to know besides.
 #[derive(Debug)]
-pub(crate) struct Slot<'a> {
+pub(super) struct TaskEntry<'a> {
     pub task: &'a Task,
     pub result: bool,
 }
 
-impl Slot<'_> {
+impl TaskEntry<'_> {
     /// Marks the parts of its encoded command that come from registers.
     pub fn patch(&self, mut request: abi::Request) -> abi::Command {
         let c = &mut request.command;
@@ -80,11 +83,11 @@ impl Slot<'_> {
 }
 
 #[derive(Debug)]
-pub(crate) struct Image<'a> {
+pub(super) struct Bytecode<'a> {
     /// "graph `name`".
     pub what: String,
     pub header: abi::Script,
-    pub tasks: Vec<Slot<'a>>,
+    pub tasks: Vec<TaskEntry<'a>>,
     pub(super) operations: Vec<abi::Operation>,
     pub(super) nodes: Vec<abi::Node>,
     pub(super) edges: Vec<u32>,
@@ -93,11 +96,11 @@ pub(crate) struct Image<'a> {
     registers: u32,
 }
 
-impl<'a> Image<'a> {
+impl<'a> Bytecode<'a> {
     pub(super) fn new(magic: u32, settings: &Settings) -> Result<Self> {
         let kind = if magic == abi::SCRIPT_GRAPH { "graph" } else { "stream" };
-        let deadline = settings.deadline.map_or(0, |deadline| event::cycles(deadline).max(1));
-        let mut image = Self {
+        let deadline = settings.deadline.map_or(0, |deadline| time::cycles(deadline).max(1));
+        let mut bytecode = Self {
             what: format!("{kind} `{}`", settings.name),
             header: abi::Script {
                 magic,
@@ -113,19 +116,19 @@ impl<'a> Image<'a> {
             access: Access::default(),
             registers: settings.registers.len() as u32,
         };
-        image.limit("registers", settings.registers.len(), abi::RANDOM_REGISTER as usize)?;
+        bytecode.limit("registers", settings.registers.len(), abi::RANDOM_REGISTER as usize)?;
         for (index, first) in settings.registers.iter().enumerate() {
             match *first {
-                First::Input => image.header.inputs |= 1 << index,
-                First::Value(value) => image.header.registers[index] = value,
+                First::Input => bytecode.header.inputs |= 1 << index,
+                First::Value(value) => bytecode.header.registers[index] = value,
             }
         }
-        image.limit("inputs", image.inputs(), abi::COMMAND_ARGS)?;
+        bytecode.limit("inputs", bytecode.inputs(), abi::COMMAND_ARGS)?;
         if settings.seed == 0 {
-            return Err(image.refuse("with a seed of 0, `rand` gives only 0; choose another"));
+            return Err(bytecode.refuse("with a seed of 0, `rand` gives only 0; choose another"));
         }
-        image.header.registers[abi::RANDOM_REGISTER as usize] = settings.seed;
-        Ok(image)
+        bytecode.header.registers[abi::RANDOM_REGISTER as usize] = settings.seed;
+        Ok(bytecode)
     }
 
     pub fn is_graph(&self) -> bool {
@@ -146,18 +149,18 @@ impl<'a> Image<'a> {
         Error::Script { what: self.what.clone(), problem: problem.into() }
     }
 
-    pub(super) fn limit(&self, things: &str, given: usize, most: usize) -> Result<()> {
-        if given <= most {
+    pub(super) fn limit(&self, things: &str, given: usize, max: usize) -> Result<()> {
+        if given <= max {
             return Ok(());
         }
-        Err(self.refuse(format!("it has {given} {things}, and at most {most} fit; split it")))
+        Err(self.refuse(format!("it has {given} {things}, and at most {max} fit; split it")))
     }
 
     fn number(&self, Register(number): Register) -> Result<u32> {
         if number < self.registers {
             return Ok(number);
         }
-        let made = wording::count(self.registers, "register");
+        let made = text::count(self.registers, "register");
         Err(self.refuse(format!("it uses register {number}, and has {made}; use only its own")))
     }
 
@@ -200,12 +203,12 @@ impl<'a> Image<'a> {
         for operand in task.cores.into_iter().flat_map(<[Operand; 2]>::from) {
             self.operand(operand)?;
         }
-        self.tasks.push(Slot { task, result: result || task.command.result });
+        self.tasks.push(TaskEntry { task, result: result || task.command.result });
         Ok(self.tasks.len() as u32 - 1)
     }
 
     /// Adds operations, whose jumps count from the first of them.
-    pub(super) fn append(&mut self, code: &'a Code, most: usize) -> Result<()> {
+    pub(super) fn append(&mut self, code: &'a Code, max: usize) -> Result<()> {
         let mut places = HashMap::new();
         let mut length = 0;
         for op in &code.operations {
@@ -217,7 +220,7 @@ impl<'a> Image<'a> {
                 return Err(self.refuse("a place is bound twice; make another with `forward`"));
             }
         }
-        self.limit("operations", self.operations.len() + length, most)?;
+        self.limit("operations", self.operations.len() + length, max)?;
         let none = Operand::Constant(0);
         for op in &code.operations {
             let (opcode, to, a, b, place) = match *op {

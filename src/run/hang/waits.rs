@@ -1,8 +1,8 @@
-//! Words for the runtime's record of what a kernel waits for, and why it gave up.
+//! Describes what a kernel waits for, from the runtime's record in its core's control block.
 
-use crate::{
+use crate::base::{
     abi::{self, Control, Status},
-    wording::count,
+    text::count,
 };
 
 /// A wait, for a report.
@@ -35,58 +35,19 @@ impl Status {
                 let arrived = control.ports[port].value.wrapping_sub(control.port_taken[port]);
                 format!("{} on port {a}, and has {arrived}", count(b, "arrival"))
             }
-            _ => return self.describe_exchange_wait(),
-        })
-    }
-
-    /// What is wrong with a bad item, and what to do about it.
-    pub(super) fn describe_cause(&self) -> (String, String) {
-        if let Some(words) = self.describe_exchange_cause() {
-            return words;
-        }
-        let Self { a, b, c, .. } = *self;
-        match self.cause {
-            abi::CAUSE_WRAPS => (
-                format!("asks for {} of buffer {a}, which ends after {c}", count(b, "page")),
-                format!(
-                    "an item never wraps round a buffer's end; give buffer {a} a multiple of {b} pages"
-                ),
-            ),
-            abi::CAUSE_FEW_SLOTS => (
-                format!("has too few arrival slots: it needs {b}, and buffer {a} has {c}"),
-                format!(
-                    "give buffer {a} and its km::Arrival {b} slots, or use fewer cores; a reduce by \
-                     owner needs one for each other core, and by tree (km::kReduceTree) only 7 for 128"
-                ),
-            ),
-            abi::CAUSE_NO_PORT => {
-                (format!("uses port {a}"), format!("a core's ports are 0 to {}", abi::PORTS - 1))
+            abi::WHERE_BROADCAST_BEGIN => format!("buffer {b} to be empty, to begin broadcast {a}"),
+            abi::WHERE_BROADCAST_DONE if b == 0 => format!("rank {c} to begin broadcast {a}"),
+            abi::WHERE_BROADCAST_DONE => {
+                format!("rank {c} of broadcast {a} to receive and pop block {}", b - 1)
             }
-            abi::CAUSE_NO_CORE => (
-                format!("sends to core {a}, and the program has {}", count(b, "core")),
-                "`emit` takes a core's number, counted from the program's first".into(),
-            ),
-            abi::CAUSE_SLOT_SMALL => (
-                format!("sends {b} bytes to a slot of {c} in buffer {a}"),
-                "send fewer pages, or raise the km::Arrival's `per`".into(),
-            ),
-            abi::CAUSE_ARRIVAL_SIZE => (
-                format!("has a km::Arrival of {}, and buffer {a} has {c}", count(b, "page")),
-                "an arrival covers its whole buffer; make the two numbers equal".into(),
-            ),
-            abi::CAUSE_UNSERVED => (
-                "sends to an X280 core, and none serves it".into(),
-                "give its port to a thread with `Thread::serve` or `serve_all`".into(),
-            ),
-            abi::CAUSE_NO_FORM => (
-                format!("asks for a reduce of form {a}"),
-                "the forms are km::kReduceOwner (0) and km::kReduceTree (1)".into(),
-            ),
-            cause => (
-                format!("met a bad item of kind {cause}"),
-                "look for a stray write to the control block".into(),
-            ),
-        }
+            abi::WHERE_BROADCAST_VALID => format!("core {c} to cast block {b} of broadcast {a}"),
+            abi::WHERE_BROADCAST_FREE => {
+                format!("block {b} of broadcast {a} to be popped from buffer {c}")
+            }
+            abi::WHERE_PACKET => "messages".into(),
+            abi::WHERE_OUTBOX => "room to send a message".into(),
+            _ => return Wait::Following,
+        })
     }
 
     /// Completes "the reader ...". It ends with the runtime's own names for why and where.

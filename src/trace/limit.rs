@@ -32,7 +32,7 @@ impl fmt::Display for Limit {
 }
 
 impl Limit {
-    /// The cycles that each took.
+    /// The cycles spent on each limit.
     pub(crate) fn split(shares: Shares) -> [(Self, u64); 4] {
         [
             (Self::Dram, shares.dram),

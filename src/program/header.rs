@@ -1,28 +1,27 @@
-//! Has the C++ compiler confirm the handler numbers that were read from a header.
+//! A program's header of handler numbers, and the assertions by which the compiler confirms them.
 //!
 //! Each kernel is compiled with an epilogue of assertions, so the numbers are checked as that kernel
-//! sees them, on every target and at no cost of a further compile. A header that no kernel includes
+//! sees them, on every target and without an extra compile. A header that no kernel includes
 //! is compiled by itself.
 
 use std::{
     collections::BTreeSet,
     fs,
-    ops::Range,
     path::{Path, PathBuf},
 };
 
 use komorebi_device::{
-    Cache, CoreGroup, DeviceError, KernelSpec,
+    Cache, DeviceError, KernelSpec, ProgramSpec,
     cpp::{
         decode_source,
         handlers::{Declared, Scope},
     },
 };
 
-use super::{Runtime, kernels::HANDLERS};
-use crate::{Error, Kernel, Program, Result, machine::Machine};
+use super::kernels::HANDLERS;
+use crate::{Kernel, chip::Runtime};
 
-const EPILOGUE: &str = "confirm_handlers.cpp";
+pub(super) const EPILOGUE: &str = "confirm_handlers.cpp";
 
 /// The handlers that a program took from a header.
 #[derive(Debug)]
@@ -35,14 +34,15 @@ pub(super) struct Header {
 }
 
 /// What the compiler prints when a handler has another number.
-fn complaint(handler: &Declared) -> String {
+fn failure_text(handler: &Declared) -> String {
     format!("{}{} is not {}.", Scope::prefix(&handler.scopes), handler.constant, handler.number)
 }
 
 /// The assertion for one handler, which passes in a kernel that does not declare it.
 ///
-/// A qualified name is looked for in the namespaces of `using namespace` only if it is not declared
-/// in its own. So a stand-in there, with the expected number, is found just when the real one is not.
+/// C++ looks for a qualified name in a namespace of `using namespace` only if the named namespace
+/// does not declare it. So a stand-in with the expected number, declared in such a namespace, is
+/// found exactly when the real constant is absent.
 fn assertion(handler: &Declared) -> String {
     let Declared { constant, number, scopes, .. } = handler;
     let depth = scopes.iter().take_while(|scope| matches!(scope, Scope::Namespace(_))).count();
@@ -54,17 +54,17 @@ fn assertion(handler: &Declared) -> String {
     let stand_in = format!("[[maybe_unused]] constexpr long long {constant} = {number};");
     let (space, stand_in) = (format!("km_undeclared_{depth}"), within(&scopes[depth..], stand_in));
     let stand_in = format!("namespace {space} {{ {stand_in} }} using namespace {space};");
-    // The text is in two parts, so that a quotation of this line is not taken for the complaint.
+    // The text is in two parts, so that a quotation of this line is not mistaken for a failure.
     format!(
         "{}\nstatic_assert(static_cast<long long>({}{constant}) == {number}, \"{}\" \".\");\n",
         within(&scopes[..depth], stand_in),
         Scope::prefix(scopes),
-        complaint(handler).trim_end_matches('.')
+        failure_text(handler).trim_end_matches('.')
     )
 }
 
 impl Header {
-    /// Writes out the assertions, with `last` after them. `None`: there are none.
+    /// Writes out the assertions, with `last` after them. Returns `None` if there are none.
     pub fn epilogue(&self, cache: &Cache, last: &str) -> Result<Option<PathBuf>, DeviceError> {
         if self.handlers.is_empty() {
             return Ok(None);
@@ -76,19 +76,19 @@ impl Header {
         Ok(Some(cache.unpack("komorebi-generated", &[(EPILOGUE, text)])?.join(EPILOGUE)))
     }
 
-    /// A group that compiles the header by itself, if none of a program's kernels includes it.
-    fn alone(
+    /// A program that compiles the header by itself, if none of a program's kernels includes it.
+    pub fn alone(
         &self,
-        group: &CoreGroup,
+        program: &ProgramSpec,
         runtime: &Runtime,
-    ) -> Result<Option<CoreGroup>, DeviceError> {
-        let own = || group.kernels.iter().filter(|kernel| kernel.epilogue.is_some());
+    ) -> Result<Option<ProgramSpec>, DeviceError> {
+        let own = || program.kernels.iter().filter(|kernel| kernel.epilogue.is_some());
         let Some(first) = own().next() else { return Ok(None) };
         // The kernels' texts are unpacked into the first of their folders.
         let header = self.path.clone().unwrap_or_else(|| first.include_dirs[0].join(&self.name));
         let real = |path: &Path| fs::canonicalize(path).ok();
         let includes_header = |kernel: &KernelSpec| {
-            let files = runtime.own_files(&kernel.source, &kernel.include_dirs);
+            let files = runtime.users_files(&kernel.source, &kernel.include_dirs);
             files.iter().any(|file| *file == header || real(file) == real(&header))
         };
         if own().any(includes_header) {
@@ -100,13 +100,13 @@ impl Header {
             kernel.source = runtime.cache.unpack("", &[(HANDLERS, text)])?.join(HANDLERS);
             kernel.include_dirs.splice(..0, header.parent().map(Path::to_owned));
         }
-        Ok(Some(CoreGroup { kernels: vec![kernel], ..group.clone() }))
+        Ok(Some(ProgramSpec { kernels: vec![kernel], ..program.clone() }))
     }
 
     /// Says which handler the compiler disagrees about, if its message is one of the assertions'.
-    fn disagreement(&self, kernel: Kernel, message: &str) -> Option<String> {
+    pub fn disagreement(&self, kernel: Kernel, message: &str) -> Option<String> {
         let handler =
-            self.handlers.iter().find(|&handler| message.contains(&complaint(handler)))?;
+            self.handlers.iter().find(|&handler| message.contains(&failure_text(handler)))?;
         let Declared { name, constant, line, number, .. } = handler;
         Some(format!(
             "{}:{line}: handler `{name}` was read as {number}, but the C++ compiler gives `{constant}` \
@@ -116,55 +116,13 @@ impl Header {
             self.name
         ))
     }
-}
 
-/// Calls `compile`, which compiles the programs' groups and may start them, and confirms their
-/// handlers.
-pub(super) fn compile(
-    machine: &Machine,
-    programs: &[(Program, Range<u32>)],
-    groups: &[CoreGroup],
-    compile: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let runtime = Runtime::of(machine)?;
-    let headers = programs.iter().zip(groups).filter_map(|((program, _), group)| {
-        Some((program, program.checked.header.as_ref()?, group))
-    });
-    for (program, header, group) in headers.clone() {
-        let Some(alone) = machine.lift(header.alone(group, runtime))? else { continue };
-        match machine.compile(&[alone], &[]) {
-            Err(Error::Compile { kernel, message, .. }) => {
-                let problem = header.disagreement(kernel, &message);
-                return Err(program.error(problem.unwrap_or_else(|| unconfirmed(header, &message))));
-            }
-            other => other?,
-        }
+    /// The problem to report if the assertions themselves do not compile.
+    pub fn unconfirmed(&self, message: &str) -> String {
+        format!(
+            "the C++ compiler cannot confirm the handlers' numbers in {}; make each a `constexpr` or an \
+             enumerator, in a header that compiles by itself and is included outside any braces:\n{message}",
+            self.name
+        )
     }
-    let result = compile();
-    let Err(Error::Compile { kernel, message, .. }) = &result else { return result };
-    for (program, header, _) in headers.clone() {
-        if let Some(problem) = header.disagreement(*kernel, message) {
-            return Err(program.error(problem));
-        }
-    }
-    if message.contains(EPILOGUE) {
-        // A kernel's own mistake, such as a missing brace, can surface in the epilogue.
-        for (program, header, group) in headers {
-            let mut plain = group.clone();
-            plain.kernels.iter_mut().for_each(|kernel| kernel.epilogue = None);
-            machine.compile(&[plain], &[])?;
-            if machine.compile(std::slice::from_ref(group), &[]).is_err() {
-                return Err(program.error(unconfirmed(header, message)));
-            }
-        }
-    }
-    result
-}
-
-fn unconfirmed(header: &Header, message: &str) -> String {
-    format!(
-        "the C++ compiler cannot confirm the handlers' numbers in {}; make each a `constexpr` or an \
-         enumerator, in a header that compiles by itself and is included outside any braces:\n{message}",
-        header.name
-    )
 }

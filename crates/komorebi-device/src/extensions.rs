@@ -1,0 +1,139 @@
+//! The traits that only some targets implement.
+
+use std::ops::Range;
+
+use komorebi_tile::{Format, Geometry, Scalar, Strided};
+
+use crate::{
+    Allocation, DeviceError, Kernel, ProgramSpec, Site, ThreadSpec,
+    recording::{RecordOptions, Recording},
+};
+
+/// A device's optional traits. Each is `None` on a target that lacks it.
+#[derive(Clone, Copy, Default)]
+#[allow(missing_docs, reason = "each is the trait of its name")]
+pub struct Extensions<'a> {
+    pub inspector: Option<&'a dyn Inspector>,
+    pub x280: Option<&'a dyn X280>,
+    pub converter: Option<&'a dyn Converter>,
+}
+
+/// A target that can see inside its kernels, because it emulates the chip.
+pub trait Inspector {
+    /// Modelled cycles since the launch, up to the end of the latest wait.
+    fn clock(&self) -> u64;
+
+    /// What each kernel of the launch is doing.
+    fn kernels(&self) -> Vec<KernelState>;
+
+    /// Takes what kernels have printed since the last call.
+    fn take_prints(&self) -> Vec<Print>;
+
+    /// Sets what later launches record. With `None`, they record nothing.
+    fn record(&self, options: Option<RecordOptions>);
+
+    /// Takes what has been recorded since the last call. After `finish`, that is all of the rest.
+    fn take_recordings(&self) -> Vec<Recording>;
+
+    /// Tells it the format of an allocation, so that its checks and reports can use that.
+    fn set_format(&self, allocation: &Allocation, format: Format);
+
+    /// Tells it that the SDK has allocated these addresses in every core's L1, so that kernels may
+    /// access them. It knows the buffers from the launch.
+    fn l1_allocated(&self, addresses: Range<u32>);
+
+    /// Tells it that the SDK has freed the block of L1 that starts at this address.
+    fn l1_freed(&self, address: u32);
+}
+
+/// What a kernel is doing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// It is not blocked.
+    Running,
+    /// It is blocked in `km::target::park`, and has left the reason in its core's control block.
+    Parked,
+    /// It waits for data, room or a signal. The text completes "the reader waits for ...".
+    Waiting(String),
+    /// Its `kernel_main` has returned.
+    Returned,
+}
+
+/// One kernel on one core, for a report.
+#[derive(Clone, Debug)]
+pub struct KernelState {
+    /// Its core.
+    pub core: u32,
+    /// Which of the three it is.
+    pub kernel: Kernel,
+    /// What it is doing, or was doing when it gave up.
+    pub activity: Activity,
+    /// Where it is in the user's source.
+    pub site: Option<Site>,
+    /// For a wait, which kernel could end it, and what that has done so far.
+    pub note: Option<String>,
+    /// For a wait that can never end, how to fix it.
+    pub help: Option<String>,
+}
+
+/// One line that a kernel printed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Print {
+    /// Its core.
+    pub core: u32,
+    /// The kernel that printed.
+    pub kernel: Kernel,
+    /// The text, without a line break.
+    pub text: String,
+}
+
+/// A target that can run threads: C programs on the chip's auxiliary X280 CPUs.
+pub trait X280 {
+    /// The four cores of each of clusters 1 to 3.
+    fn cores(&self) -> Vec<X280Core>;
+
+    /// Compiles threads, and runs nothing.
+    fn compile_threads(&self, threads: &[ThreadSpec]) -> Result<(), DeviceError>;
+
+    /// Like [`Device::launch`](crate::Device::launch), and also starts threads.
+    fn launch_with_threads(
+        &self,
+        programs: &[ProgramSpec],
+        threads: &[ThreadSpec],
+    ) -> Result<(), DeviceError>;
+}
+
+/// One core of an X280 cluster.
+#[derive(Clone, Copy, Debug)]
+pub struct X280Core {
+    /// The core number with which `read_l1` and `write_l1` reach its local memory.
+    pub number: u32,
+    /// Its NoC x and y.
+    pub noc: (u32, u32),
+}
+
+/// A target that fills and reads DRAM allocations faster than the caller could with whole pages.
+/// The methods of the same names on `dyn Device` use it.
+pub trait Converter {
+    /// Sets every byte to zero.
+    fn clear(&self, allocation: &Allocation) -> Result<(), DeviceError>;
+
+    /// Converts an array, and writes its pages from page `first`.
+    fn write_array(
+        &self,
+        to: &Allocation,
+        first: u32,
+        geometry: &Geometry,
+        source: &Strided<'_>,
+    ) -> Result<(), DeviceError>;
+
+    /// Reads the pages of an array from page `first`, and converts them.
+    fn read_array(
+        &self,
+        from: &Allocation,
+        first: u32,
+        geometry: &Geometry,
+        scalar: Scalar,
+        out: &mut [u8],
+    ) -> Result<(), DeviceError>;
+}

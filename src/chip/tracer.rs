@@ -1,0 +1,231 @@
+//! Tells the device what to record of each launch, and collects the recordings. [`crate::trace`]
+//! presents them.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem,
+    ops::Range,
+    sync::{Arc, Mutex},
+};
+
+use komorebi_device::{
+    Inspector, lock,
+    recording::{Cause, Cost, RecordOptions, Recording, Shares, Span, SpanKind},
+};
+
+use crate::{Error, Kernel, Result, Site};
+
+const DEFAULT_CAP: usize = 250_000;
+/// The most that fit in one message from the emulator's worker.
+const MAX_EVENTS: usize = 4_000_000;
+
+/// Everything that a traced session has recorded.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Data {
+    /// The most events that it keeps, how many it has, and how many it had no room for.
+    pub cap: u64,
+    pub kept: u64,
+    pub dropped: u64,
+    pub launches: Vec<TracedLaunch>,
+    pub sites: Vec<Site>,
+    pub site_numbers: HashMap<Site, usize>,
+    /// This and the totals below cover every modelled launch, even beyond the cap.
+    pub shares: Shares,
+    pub commands: u64,
+    pub dram_bytes: u64,
+    pub dram_peak: u64,
+    pub costs: BTreeMap<KernelOnCore, BTreeMap<(Cause, Option<usize>), Cost>>,
+    /// Some launch used vectors, and so is left out of the totals.
+    pub unmodelled: bool,
+}
+
+/// One kernel of a program on one core.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct KernelOnCore {
+    pub program: Arc<str>,
+    pub kernel: Kernel,
+    pub core: u32,
+}
+
+/// A load or a plain launch. Its times count from its own start.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TracedLaunch {
+    /// For a load, its run's id.
+    pub run: Option<u64>,
+    pub programs: Vec<TracedProgram>,
+    /// Its programs use vectors, which the model does not cover.
+    pub unmodelled: bool,
+    pub spans: Vec<Span>,
+    /// The time at which events began to be dropped.
+    pub cut: Option<u64>,
+}
+
+/// A program's names, without the tensors that it keeps alive.
+#[derive(Clone, Debug)]
+pub(crate) struct TracedProgram {
+    pub name: Arc<str>,
+    pub handlers: Vec<(String, u32)>,
+    pub cores: Range<u32>,
+}
+
+impl TracedLaunch {
+    pub fn program_on(&self, core: u32) -> Option<&TracedProgram> {
+        self.programs.iter().find(|program| program.cores.contains(&core))
+    }
+}
+
+/// Gets the data when the session closes.
+pub(crate) type OnClose = Box<dyn FnOnce(Arc<Data>) + Send + Sync>;
+
+pub(crate) struct Tracer {
+    on_close: Option<OnClose>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// `None` unless the session is traced.
+    data: Option<Arc<Data>>,
+    /// The launch that is being recorded, and whether `data.launches` had room for it.
+    current: Option<(TracedLaunch, bool)>,
+    comparisons: isize,
+    shares: Shares,
+}
+
+impl Tracer {
+    pub fn new(on: bool, cap: Option<usize>, on_close: Option<OnClose>) -> Result<Self> {
+        let cap = cap.unwrap_or(DEFAULT_CAP);
+        if !(1..=MAX_EVENTS).contains(&cap) {
+            let name = "a trace's cap (KOMOREBI_TRACE_CAP)";
+            return Err(Error::setting(name, cap, format!("give 1 to {MAX_EVENTS} events")));
+        }
+        let data = on.then(|| Arc::new(Data { cap: cap as u64, ..Data::default() }));
+        Ok(Self { on_close, state: Mutex::new(State { data, ..State::default() }) })
+    }
+
+    /// Call this just before a launch. `unmodelled` says that one of its programs uses vectors.
+    pub fn begin(
+        &self,
+        device: &dyn Inspector,
+        programs: impl Iterator<Item = TracedProgram>,
+        unmodelled: bool,
+    ) {
+        let mut state = lock(&self.state);
+        if state.data.is_none() && (state.comparisons == 0 || unmodelled) {
+            return device.record(None);
+        }
+        let programs = programs.collect();
+        let launch = TracedLaunch { programs, unmodelled, ..TracedLaunch::default() };
+        let (mut record, mut kept) = (RecordOptions::default(), false);
+        if let Some(data) = state.data.as_mut().map(Arc::make_mut) {
+            // A launch counts as one event.
+            kept = data.kept < data.cap;
+            data.launches.extend(kept.then(|| launch.clone()));
+            *(if kept { &mut data.kept } else { &mut data.dropped }) += 1;
+            data.unmodelled |= unmodelled;
+            // The last tenth of the cap is kept for commands and handlers, since they are recorded
+            // after the waits and transfers inside them.
+            let max_spans = data.cap - data.kept;
+            let max_details = max_spans.saturating_sub(data.cap / 10);
+            record = RecordOptions { traced: true, max_details, max_spans };
+        }
+        state.current = Some((launch, kept));
+        device.record(Some(record));
+    }
+
+    /// Records that the current launch belongs to the run with this id.
+    pub fn identify(&self, run: u64) {
+        if let State { data: Some(data), current: Some((_, true)), .. } = &mut *lock(&self.state)
+            && let Some(launch) = Arc::make_mut(data).launches.last_mut()
+        {
+            launch.run = Some(run);
+        }
+    }
+
+    /// Call this once the device has finished the launch.
+    pub fn end(&self, device: Option<&dyn Inspector>) {
+        let mut state = lock(&self.state);
+        state.collect(device);
+        state.current = None;
+    }
+
+    /// All that has been recorded so far, if the session is traced.
+    pub fn data(&self, device: Option<&dyn Inspector>) -> Option<Arc<Data>> {
+        let mut state = lock(&self.state);
+        state.collect(device);
+        state.data.clone()
+    }
+
+    /// While any comparison is running, launches record their [`Shares`] even without a trace.
+    pub fn count_comparisons(&self, change: isize) {
+        lock(&self.state).comparisons += change;
+    }
+
+    /// The shares of the work that has ended since the last call.
+    pub fn take_shares(&self, device: Option<&dyn Inspector>) -> Shares {
+        let mut state = lock(&self.state);
+        state.collect(device);
+        mem::take(&mut state.shares)
+    }
+}
+
+impl Drop for Tracer {
+    fn drop(&mut self) {
+        if let (Some(on_close), Some(data)) = (self.on_close.take(), lock(&self.state).data.take())
+        {
+            on_close(data);
+        }
+    }
+}
+
+impl State {
+    fn collect(&mut self, device: Option<&dyn Inspector>) {
+        let Some((launch, kept)) = &self.current else { return };
+        for recording in device.map(Inspector::take_recordings).unwrap_or_default() {
+            if !launch.unmodelled {
+                self.shares += recording.shares;
+            }
+            if let Some(data) = &mut self.data {
+                Arc::make_mut(data).add(recording, launch, *kept);
+            }
+        }
+    }
+}
+
+impl Data {
+    fn add(&mut self, mut recording: Recording, launch: &TracedLaunch, kept: bool) {
+        let number = |site| {
+            *self.site_numbers.entry(site).or_insert_with_key(|site| {
+                self.sites.push(site.clone());
+                self.sites.len() - 1
+            })
+        };
+        let numbers: Vec<_> = recording.sites.into_iter().map(number).collect();
+        self.dropped = self.dropped.saturating_add(recording.dropped);
+        if let Some(stored) = self.launches.last_mut().filter(|_| kept) {
+            recording.spans.truncate((self.cap - self.kept) as usize);
+            for span in &mut recording.spans {
+                if let SpanKind::Wait { site: Some(site), .. } = &mut span.kind {
+                    *site = numbers[*site];
+                }
+            }
+            self.kept += recording.spans.len() as u64;
+            stored.spans.append(&mut recording.spans);
+            stored.cut = stored.cut.or(recording.cut);
+        }
+        if launch.unmodelled {
+            return;
+        }
+        self.shares += recording.shares;
+        self.commands = self.commands.saturating_add(recording.commands);
+        self.dram_bytes = self.dram_bytes.saturating_add(recording.dram_bytes);
+        self.dram_peak = recording.dram_peak;
+        for line in recording.lines {
+            let Some(TracedProgram { name, .. }) = launch.program_on(line.core) else { continue };
+            let kernel =
+                KernelOnCore { program: Arc::clone(name), kernel: line.kernel, core: line.core };
+            let place = (line.cause, line.site.map(|site| numbers[site]));
+            *self.costs.entry(kernel).or_default().entry(place).or_default() += line.cost;
+        }
+    }
+}

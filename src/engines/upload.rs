@@ -1,0 +1,203 @@
+//! Running a stream or a graph on the dispatcher: uploading it, starting it and waiting for it.
+
+use std::{iter, sync::Arc, time::Duration};
+
+use super::{Outcome, Script};
+use crate::{
+    Arg, Error, Handle, IntoArgs, Result, Run,
+    base::abi,
+    run::{Encoded, Goal, Stored},
+};
+
+/// A stream or a graph in the memory of one run's dispatcher, ready to be started any number of
+/// times. It keeps its tensors alive. Clones are the same upload, and the memory is freed when the
+/// last is dropped and its starts have ended.
+///
+/// The [module](crate::engines) has an example.
+#[derive(Clone, Debug)]
+pub struct Upload {
+    run: u64,
+    stored: Arc<Stored>,
+    /// These are not in `stored`, since that may be dropped under the run's lock, and dropping a
+    /// tensor takes the lock.
+    _tensors: Arc<[Arg]>,
+}
+
+impl Upload {
+    /// The bytes of the dispatcher's L1 that it takes.
+    pub fn bytes(&self) -> usize {
+        self.stored.bytes as usize
+    }
+}
+
+impl Run {
+    /// Checks a stream or a graph, and copies it to the dispatcher.
+    pub fn upload<'a>(&self, script: impl Into<Script<'a>>) -> Result<Upload> {
+        let _span = tracing::debug_span!("upload").entered();
+        let bytecode = script.into().lower()?;
+        let tasks = self.bind(&bytecode)?;
+        let words = bytecode.words(&tasks.iter().map(|task| task.template).collect::<Vec<_>>());
+        let bytes: &[u8] = bytemuck::cast_slice(&words);
+        let constants = tasks.iter().flat_map(|task| task.template.args());
+        let constants = constants.chain(bytecode.constants()).collect();
+        let (what, graph, inputs) = (&bytecode.what, bytecode.is_graph(), bytecode.inputs());
+        let stored = self.active.send(false, |queue| {
+            queue.starts.store(what, graph, inputs, bytes.len() as u32, constants)
+        })?;
+        let chip = &self.active.chip;
+        chip.write_l1(chip.description().dispatcher(), stored.address, bytes)?;
+        let args = tasks.into_iter().flat_map(|task| task.command.args);
+        let _tensors = args.filter(|arg| arg.number().is_none()).collect();
+        Ok(Upload { run: self.active.id, stored: Arc::new(stored), _tensors })
+    }
+
+    /// Has the dispatcher run an upload, with one of `args` for each input. It never waits.
+    ///
+    /// A start is numbered, ordered and waited for like a command: `wait`, `drain`, `stop`,
+    /// [`Command::after`] and reading a tensor all take it into account. Starts of one upload run
+    /// one after another, and up to eight different ones at once.
+    pub fn start(&self, upload: &Upload, args: impl IntoArgs) -> Result<Handle> {
+        self.start_after(upload, args, &[])
+    }
+
+    /// Like [`start`](Self::start), once some commands or starts have ended.
+    pub fn start_after(
+        &self,
+        upload: &Upload,
+        args: impl IntoArgs,
+        earlier: &[Handle],
+    ) -> Result<Handle> {
+        let _span = tracing::debug_span!("start").entered();
+        let Upload { run, stored, .. } = upload;
+        if earlier.iter().map(|handle| &handle.run).chain([run]).any(|&run| run != self.active.id) {
+            let problem = "it, or a handle that it waits for, belongs to another run".into();
+            return Err(Error::Script { what: stored.what.clone(), problem });
+        }
+        // The tensors among them must live until the start is open.
+        let args = args.into_args();
+        let words = self.inputs(&stored.what, stored.inputs, &args)?;
+        let mut request = abi::Request::new(abi::HANDLER_RUN, 0, words);
+        (request.command.land1, request.command.land2) = (stored.address, stored.bytes);
+        let after = earlier.iter().map(|handle| handle.number).collect();
+        self.active.send(false, |queue| {
+            self.active.admit(queue, words.into_iter().chain(stored.words.iter().copied()))?;
+            let handle = queue.push(Encoded { request, after });
+            queue.starts.begin(handle.number, Arc::clone(stored), words);
+            Ok(handle)
+        })
+    }
+
+    /// Waits for a start to end.
+    ///
+    /// # Errors
+    /// [`Error::ScriptFailed`] if it ended early, and otherwise as for [`wait`](Self::wait).
+    pub fn outcome(&self, start: Handle, timeout: Duration) -> Result<Outcome> {
+        let _span = tracing::debug_span!("wait", command = start.number).entered();
+        let ended = self.active.wait(&self.active.timer(timeout), Some(start), |queue| {
+            let ended = queue.claim_ended(start)?;
+            let needed = || queue.events_until(start.number, self.active.loaded.depth);
+            Ok(ended.map_or_else(|| Goal::Needs(needed()), Goal::Met))
+        })?;
+        ended.ending.as_deref().map(Outcome::new).ok_or_else(|| no_start(start))
+    }
+
+    /// Yields every value that a start sends to the host, as each arrives. The iterator ends when
+    /// the start does, or with an error. The timeout applies to each value.
+    pub fn progress(&self, start: Handle, timeout: Duration) -> impl Iterator<Item = Result<u32>> {
+        let mut next = Some(0);
+        iter::from_fn(move || {
+            let index = next.take()?;
+            let word = self.active.wait(&self.active.timer(timeout), Some(start), |queue| {
+                let Some(ended) = queue.take_ended(start)? else {
+                    let words =
+                        queue.starts.progress(start.number).ok_or_else(|| no_start(start))?;
+                    return Ok(words
+                        .get(index)
+                        .map_or(Goal::Needs(1), |&word| Goal::Met(Some(word))));
+                };
+                match ended.ending.ok_or_else(|| no_start(start))?.progress.get(index) {
+                    Some(&word) => Ok(Goal::Met(Some(word))),
+                    None => queue.claim(start).map(|_| Goal::Met(None)),
+                }
+            });
+            next = word.is_ok().then_some(index + 1);
+            word.transpose()
+        })
+    }
+
+    /// Tells a start to issue no more commands. It never waits: the start ends when those that it
+    /// has issued do, with [`Outcome::cancelled`]. One that has ended is left as it is.
+    pub fn cancel(&self, start: Handle) -> Result<()> {
+        self.active.send(true, |queue| {
+            if queue.is_open(start)? {
+                queue.starts.progress(start.number).ok_or_else(|| no_start(start))?;
+                queue.cancel(start.number);
+            }
+            Ok(())
+        })
+    }
+}
+
+fn no_start(handle: Handle) -> Error {
+    let problem = format!("command {} is no stream or graph; use `wait`", handle.number);
+    Error::UnknownHandle { problem }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Command, Program, Session, Target,
+        engines::{Graph, Node, Reason, Stream, Task},
+    };
+
+    /// No checked script is wrong in these ways, so the words are changed in L1.
+    #[test]
+    fn the_dispatcher_survives_any_damaged_word_of_an_upload() {
+        let timeout = Duration::from_secs(300);
+        let session = Session::builder().target(Target::Emulator).grid(crate::Grid::new(2, 1));
+        let kernels = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/handlers/kernels");
+        let program = Program::builder("handlers").kernels(kernels).build().unwrap();
+        let run = session.open().unwrap().load(&program).unwrap();
+
+        let mut graph = Graph::new("g");
+        let (value, again) = (graph.register(1), graph.register(0));
+        let task = Task::new(Command::new("add").args((0, 3))).arg(0, value).cores(again, 1);
+        let add = graph.add(Node::command(task.clone()).result(value));
+        graph.add(Node::cpu(|code| code.lt(again, value, 6)).after(add));
+        graph.repeat_while(again, 3);
+        graph.deadline(Duration::from_micros(50));
+        let mut stream = Stream::new("s");
+        let (_, _, top) = (stream.register(1), stream.register(0), stream.label());
+        stream.submit(task);
+        stream.add(value, value, value);
+        stream.jlt(value, 4, top);
+        stream.step_limit(20);
+
+        let mut codes = std::collections::BTreeSet::new();
+        let device = &run.active.chip.device;
+        for script in [Script::from(&graph), Script::from(&stream)] {
+            let upload = run.upload(script).unwrap();
+            let (core, address) = (device.describe().dispatcher(), upload.stored.address);
+            let mut good = vec![0_u32; upload.bytes() / 4];
+            device.read_l1(core, address, bytemuck::cast_slice_mut(&mut good)).unwrap();
+            for word in 0..good.len() {
+                for flip in [1, 0x40, 0x100_0000] {
+                    let mut bad = good.clone();
+                    bad[word] ^= flip;
+                    device.write_l1(core, address, bytemuck::cast_slice(&bad)).unwrap();
+                    match run.outcome(run.start(&upload, ()).unwrap(), timeout) {
+                        Err(Error::ScriptFailed { reason: Reason::Damaged(code), .. }) => {
+                            codes.insert(code);
+                        }
+                        Ok(_) | Err(Error::ScriptFailed { .. }) => {}
+                        Err(error) => panic!("word {word} ^ {flip:#x}: {error}"),
+                    }
+                }
+            }
+        }
+        assert_eq!(Vec::from_iter(codes), [1, 2, 3, 4, 5, 12, 13]);
+        let sum = run.submit(Command::new("add").args((40, 2)).result()).unwrap();
+        assert_eq!(run.wait(sum, timeout).unwrap().result(), Some(42));
+    }
+}

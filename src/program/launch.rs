@@ -1,0 +1,185 @@
+//! Turns programs into what a device runs, with the checks that need a session.
+
+use std::{ops::Range, sync::Arc};
+
+use komorebi_device::{BufferSpec, KernelSpec, Limits, ProgramSpec, ThreadSpec};
+
+use super::{Program, macros, settings::ACCESSOR_IN_DRAM};
+use crate::{
+    Arg, Capability, Error, Kernel, Result,
+    chip::Chip,
+    values::{args, cores::Cores},
+};
+
+/// In a loaded program, the runtime has the buffers from this index on.
+const FIRST_RESERVED_BUFFER: u32 = 29;
+
+/// Gives the runtime's arguments, which come before a kernel's own, for a core of the program.
+type RuntimeArgs<'a> = &'a dyn Fn(Kernel, u32) -> Vec<u32>;
+
+/// The programs and threads that start together on a chip, for a load or for a plain launch.
+#[derive(Debug)]
+pub(crate) struct Launch {
+    pub chip: Arc<Chip>,
+    /// Each program, with its cores of the grid.
+    pub programs: Vec<(Program, Range<u32>)>,
+    /// One for each program, in order. A load adds the dispatcher's at the end.
+    pub specs: Vec<ProgramSpec>,
+    pub threads: Vec<ThreadSpec>,
+    /// The arguments of all kernels and threads, which keep their tensors alive.
+    pub args: Vec<Arg>,
+}
+
+impl Launch {
+    /// Places programs on the grid. Call [`lower`](Self::lower) for each of them next.
+    pub fn new<'p>(
+        chip: &Arc<Chip>,
+        programs: impl IntoIterator<Item = &'p Program>,
+    ) -> Result<Self> {
+        let mut placed: Vec<(Program, Range<u32>)> = Vec::new();
+        for program in programs {
+            let (available, what) =
+                (chip.description().grid.cores(), || format!("program `{}`", program.name()));
+            let cores = Cores::within(program.id.cores.as_ref(), available, &what)?;
+            let overlaps = |it: &Range<u32>| it.start < cores.end && cores.start < it.end;
+            if let Some((other, theirs)) = placed.iter().find(|(_, theirs)| overlaps(theirs)) {
+                return Err(program.error(format!(
+                    "its cores {cores:?} overlap those of `{}`, {theirs:?}; give each program its own",
+                    other.name()
+                )));
+            }
+            placed.push((program.clone(), cores));
+        }
+        let (specs, threads, args) = Default::default();
+        Ok(Self { chip: Arc::clone(chip), programs: placed, specs, threads, args })
+    }
+
+    /// A launch of plain tt-metal kernels, without the runtime.
+    pub fn plain(chip: &Arc<Chip>, programs: &[&Program]) -> Result<Self> {
+        let mut launch = Self::new(chip, programs.iter().copied())?;
+        (0..programs.len()).try_for_each(|index| launch.lower(index, None))?;
+        Ok(launch)
+    }
+
+    pub fn uses_vectors(&self) -> bool {
+        self.programs.iter().any(|(program, _)| program.uses_vectors())
+    }
+
+    /// Adds the spec of a program. With `runtime_args` the program is for a load, and idle kernels
+    /// stand in for those that it leaves out.
+    pub fn lower(&mut self, index: usize, runtime_args: Option<RuntimeArgs<'_>>) -> Result<()> {
+        let (chip, (program, cores)) = (&self.chip, &self.programs[index]);
+        let (built, given, description) =
+            (&*program.built, &program.built.given, chip.description());
+        if program.uses_vectors() && !description.capabilities.contains(&Capability::Vectors) {
+            let what = format!("`{}`, which uses km::Vector; use tile operations", program.name());
+            return Err(Error::Unsupported { target: chip.target, what });
+        }
+        if runtime_args.is_some() {
+            check_loadable(program).map_err(|problem| program.error(problem))?;
+        }
+        let runtime = chip.runtime()?;
+        let (files, mut include_dirs) =
+            chip.to_sdk_result(built.kernels.on_disk(&runtime.cache))?;
+        include_dirs.extend(built.include_dirs.iter().chain([&runtime.include]).cloned());
+        let epilogue = built.header.as_ref().map(|header| header.epilogue(&runtime.cache, ""));
+        let epilogue = chip.to_sdk_result(epilogue.transpose())?.flatten();
+        let broadcasts = (0..).zip(&given.broadcasts).map(|(id, broadcast)| {
+            let args = broadcast.args(id, &built.buffers, description, cores);
+            Ok((broadcast.kernel(), args.map_err(|problem| program.error(problem))?))
+        });
+        let broadcasts = broadcasts.collect::<Result<Vec<_>>>()?;
+
+        let Limits { args: max_args, compile_args: max_compile_args } = description.limits;
+        let mut kernels = Vec::new();
+        for (kernel, own) in Kernel::ALL.into_iter().zip(&given.per_kernel) {
+            let what = || format!("the {kernel} kernel of `{}`", program.name());
+            let first_args = |core| runtime_args.map_or_else(Vec::new, |args| args(kernel, core));
+            let mut args = Vec::new();
+            for core in 0..cores.len() {
+                let mut words = first_args(core as u32);
+                let mut list = own.args.as_ref().map_or_else(Vec::new, |args| args.0(core));
+                for (_, args) in broadcasts.iter().filter(|(mover, _)| *mover == kernel) {
+                    list.extend(args[core].map(Arg::from));
+                }
+                words.extend(args::words(&list, max_args - words.len(), chip, &what)?);
+                self.args.extend(list);
+                args.push(words);
+            }
+            if built.routing.is_some() && kernel != Kernel::Compute {
+                let mover = runtime.kernel(kernel, &format!("messages_{kernel}.cpp"), args);
+                // This is the accessor of the message queues. Their real page size is an argument.
+                kernels.push(KernelSpec { compile_args: vec![ACCESSOR_IN_DRAM, 64], ..mover });
+                continue;
+            }
+            let Some(source) = files.get(&kernel) else {
+                let idle = format!("idle_{kernel}.cpp");
+                kernels.extend(runtime_args.map(|_| runtime.kernel(kernel, &idle, args)));
+                continue;
+            };
+            let named = own.names.lower(&mut args, (first_args(0).len(), max_args), chip, &what)?;
+            self.args.extend(own.names.common());
+            let mut defines = given.defines.clone();
+            defines.extend(own.defines.clone());
+            let what = || format!("the compile of {}", what());
+            kernels.push(KernelSpec {
+                epilogue: epilogue.clone(),
+                include_dirs: include_dirs.clone(),
+                defines: defines.into_iter().chain(named).collect(),
+                compile_args: args::words(&own.compile_args, max_compile_args, chip, &what)?,
+                args,
+                optimization: own.optimization,
+                ..KernelSpec::new(kernel, source.clone(), runtime.compile_timeout)
+            });
+        }
+        self.specs.push(ProgramSpec {
+            name: program.name().into(),
+            cores: cores.clone(),
+            kernels,
+            buffers: built.buffers.clone(),
+            semaphores: given.semaphores.clone(),
+            compute: given.compute,
+        });
+        Ok(())
+    }
+
+    /// Every value that the user gives to the kernels, any of which may be a tensor's address: the
+    /// arguments, the compile arguments, and the numbers in macros.
+    pub fn possible_addresses(&self) -> impl Iterator<Item = u32> {
+        let constants = self.specs.iter().flat_map(|spec| &spec.kernels).flat_map(|kernel| {
+            let defined = kernel.defines.iter().flat_map(|(_, value)| macros::numbers(value));
+            kernel.compile_args.iter().copied().chain(defined)
+        });
+        self.args
+            .iter()
+            .filter_map(|arg| arg.word(&self.chip, 0, &String::new).ok())
+            .chain(constants)
+    }
+
+    /// The L1 that the largest set of buffers needs. It fails if that is over `free` bytes.
+    pub fn buffer_bytes(&self, free: u64) -> Result<u64> {
+        self.specs.iter().try_fold(0, |max, spec| {
+            let needed = spec.buffers.iter().map(BufferSpec::footprint).sum();
+            let largest = spec.buffers.iter().max_by_key(|buffer| buffer.footprint());
+            let Some(largest) = largest.filter(|_| needed > free) else {
+                return Ok(max.max(needed));
+            };
+            let room = free.saturating_sub(needed - largest.footprint());
+            let pages_that_fit = (room / u64::from(largest.page_bytes)) as u32;
+            let (program, index) = (spec.name.clone(), largest.index);
+            Err(Error::BuffersExceedL1 { program, needed, free, index, pages_that_fit })
+        })
+    }
+}
+
+/// The checks that apply to a load, but not to a plain launch.
+fn check_loadable(Program { built, .. }: &Program) -> Result<(), String> {
+    if built.routing.is_none() {
+        built.kernels.check_loadable()?;
+    }
+    let last = FIRST_RESERVED_BUFFER - 1;
+    match built.buffers.iter().map(|buffer| buffer.index).find(|&index| index > last) {
+        Some(index) => Err(format!("buffer {index} is kept for the runtime; use 0 to {last}")),
+        None => Ok(()),
+    }
+}
