@@ -1,4 +1,4 @@
-//! The X280 cores. Each is a [`Core`] with one processor, numbered after the dispatcher's.
+//! The X280 cores. Each is a `Core` with one processor, numbered after the dispatcher's.
 //!
 //! `kmx.h` is C++ over the NoC and the few calls here (`komorebi/emulator/x280`). The cores of a
 //! cluster share their globals, and all share regions, so they run one after another while nothing
