@@ -54,8 +54,8 @@ impl Run {
     /// Has the dispatcher run an upload, with one of `args` for each input. It never waits.
     ///
     /// A start is numbered, ordered and waited for like a command: `wait`, `drain`, `stop`,
-    /// [`Command::after`] and reading a tensor all take it into account. Starts of one upload run
-    /// one after another, and up to eight different ones at once.
+    /// [`Command::after`](crate::Command::after) and reading a tensor all take it into account.
+    /// Starts of one upload run one after another, and up to eight different ones at once.
     pub fn start(&self, upload: &Upload, args: impl IntoArgs) -> Result<Handle> {
         self.start_after(upload, args, &[])
     }
