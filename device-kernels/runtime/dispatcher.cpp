@@ -1,5 +1,5 @@
 // The dispatcher: the kernel, on a core of its own, that turns the host's requests into commands
-// for groups of workers, and their reports into events.
+// for groups of worker cores, and their reports into events.
 //
 // Requests are taken in order, so one that must wait holds back all behind it. The host has already
 // checked handlers and groups. Threads, streams and graphs are served when the host has nothing to

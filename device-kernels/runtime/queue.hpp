@@ -1,5 +1,5 @@
 // Queued commands. Each gives only a number of cores, and runs on the first such range that is
-// free.
+// free. The host's request ring is another thing, in mailbox.hpp.
 #pragma once
 
 #include "ring.hpp"

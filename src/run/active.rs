@@ -52,7 +52,7 @@ pub(crate) struct ActiveRun {
 struct State {
     queue: Queue,
     /// The launch, or why it is over.
-    claim: Result<Claim>,
+    launch: Result<Claim>,
     driving: bool,
     followers: usize,
     /// `stop` has begun, so no more commands are taken.
@@ -61,11 +61,11 @@ struct State {
 
 impl State {
     fn end(&mut self, why: Error) -> Error {
-        if let Ok(claim) = &mut self.claim {
+        if let Ok(claim) = &mut self.launch {
             claim
                 .dropped_tensors
                 .extend(self.queue.dropped_tensors.drain(..).map(|(_, allocation)| allocation));
-            self.claim = Err(why.clone());
+            self.launch = Err(why.clone());
         }
         why
     }
@@ -110,7 +110,8 @@ impl ActiveRun {
             return Err(error);
         }
         queue.threads = Threads::start(chip, &loaded.threads)?;
-        let state = State { queue, claim: Ok(claim), driving: false, followers: 0, closing: false };
+        let state =
+            State { queue, launch: Ok(claim), driving: false, followers: 0, closing: false };
         let chip = Arc::clone(chip);
         let (state, changed, failing) = (Mutex::new(state), Condvar::new(), false.into());
         let has_timed_out = false.into();
@@ -143,7 +144,7 @@ impl ActiveRun {
     ) -> Result<T> {
         self.chip.output.refuse_in_callback()?;
         let mut state = lock(&self.state);
-        state.claim.as_ref().map_err(Error::clone)?;
+        state.launch.as_ref().map_err(Error::clone)?;
         if state.closing && !while_closing {
             return Err(Error::Stopped);
         }
@@ -176,7 +177,7 @@ impl ActiveRun {
                 Goal::Met(answer) => return Ok(Some(answer)),
                 Goal::Needs(events) => events,
             };
-            state.claim.as_ref().map_err(Error::clone)?;
+            state.launch.as_ref().map_err(Error::clone)?;
             if tried && timer.expired(&self.chip) {
                 return Ok(None);
             }
@@ -219,7 +220,7 @@ impl ActiveRun {
             let waited = self.chip.wait_slice(until, timer);
             let slice_ended = matches!(waited, Ok(Waited::TimedOut)) && !timer.expired(&self.chip);
             // Once another thread has ended the run, the device's launch may be that of the next.
-            let must_return = |state: &State| state.followers > 0 || state.claim.is_err();
+            let must_return = |state: &State| state.followers > 0 || state.launch.is_err();
             if !slice_ended || must_return(&lock(&self.state)) {
                 break waited;
             }
@@ -228,7 +229,7 @@ impl ActiveRun {
 
         let mut state = lock(&self.state);
         state.driving = false;
-        if state.claim.is_ok()
+        if state.launch.is_ok()
             && let Err(error) = self.collect(&mut state.queue, until, waited, posts)
         {
             let error = state.queue.threads.annotate(&self.chip, error);
@@ -397,7 +398,7 @@ impl ActiveRun {
             }
         }
         let mut state = lock(&self.state);
-        match &state.claim {
+        match &state.launch {
             Ok(_) => {}
             Err(Error::Stopped) => return Ok(()),
             Err(error) => return Err(error.clone()),
@@ -429,7 +430,7 @@ impl ActiveRun {
             return;
         }
         let mut state = lock(&self.state);
-        if state.claim.is_ok() {
+        if state.launch.is_ok() {
             abort(&self.chip, &state.queue);
             if let Some(mut words) = state.queue.unfinished_args() {
                 words.extend(self.loaded.launch.possible_addresses());
@@ -449,7 +450,7 @@ impl PendingWork for ActiveRun {
     fn free_later(&self, allocation: Allocation) -> bool {
         let mut state = lock(&self.state);
         let later =
-            state.claim.is_ok() && state.queue.open.len() + state.queue.threads.awaited() > 0;
+            state.launch.is_ok() && state.queue.open.len() + state.queue.threads.awaited() > 0;
         let last = state.queue.last;
         state.queue.dropped_tensors.extend(later.then_some((last, allocation)));
         later

@@ -190,6 +190,7 @@ impl Queue {
         // Notes count too, and the dispatcher is sure of room for only half a ring of them.
         let max = if self.starts.is_empty() { max } else { max.min(abi::NOTE_SLOTS / 2) };
         let seen = self.answered.wrapping_add(self.noted);
+        // The dispatcher also raised `progress` by 1 when it was ready.
         let reaches = seen.wrapping_add(1 + events.min(max as usize) as u32);
         let address = self.mailbox + offset_of!(abi::Mailbox, progress) as u32;
         Until::Word { core: self.dispatcher, address, reaches }

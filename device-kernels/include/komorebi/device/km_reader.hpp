@@ -1,4 +1,4 @@
-// The reader's loop. It finds each command in the ring and offers it to the other two kernels.
+// The reader's loop. It finds each command in its core's slots, and offers it to the other kernels.
 #pragma once
 
 #include "komorebi/device/km_core.hpp"

@@ -1,4 +1,4 @@
-// Another path to km_core.hpp.
+// Another path to km_worker.hpp.
 #pragma once
 
 #include "komorebi/device/km_worker.hpp"
