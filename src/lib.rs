@@ -73,6 +73,8 @@ pub use values::{
 };
 
 #[doc(hidden)]
+pub use base::text::time as __time;
+#[doc(hidden)]
 pub use chip::kernel_headers as __kernel_headers;
 #[doc(hidden)]
 pub use komorebi_macros as __macros;

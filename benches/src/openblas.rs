@@ -26,38 +26,6 @@ unsafe extern "C" {
         y: *mut f32,
         y_step: c_int,
     );
-    fn cblas_sgemm(
-        order: c_int,
-        transpose_a: c_int,
-        transpose_b: c_int,
-        m: c_int,
-        n: c_int,
-        k: c_int,
-        alpha: f32,
-        a: *const f32,
-        lda: c_int,
-        b: *const f32,
-        ldb: c_int,
-        beta: f32,
-        c: *mut f32,
-        ldc: c_int,
-    );
-    fn cblas_dgemm(
-        order: c_int,
-        transpose_a: c_int,
-        transpose_b: c_int,
-        m: c_int,
-        n: c_int,
-        k: c_int,
-        alpha: f64,
-        a: *const f64,
-        lda: c_int,
-        b: *const f64,
-        ldb: c_int,
-        beta: f64,
-        c: *mut f64,
-        ldc: c_int,
-    );
 }
 
 /// Sets the number of threads. Returns the version, and the kernels chosen for this processor.
@@ -67,23 +35,39 @@ pub fn start(threads: usize) -> String {
     unsafe { CStr::from_ptr(openblas_get_config()) }.to_string_lossy().into_owned()
 }
 
-/// C = A B, all row-major, where A is `m` x `k` and B is `k` x `n`.
-pub fn sgemm([m, k, n]: [usize; 3], a: &[f32], b: &[f32], c: &mut [f32]) {
-    assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
-    let [m, k, n] = [m, k, n].map(|length| c_int::try_from(length).expect("a length fits an int"));
-    let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
-    // SAFETY: the three slices have just the lengths that these dimensions cover.
-    unsafe { cblas_sgemm(ROW_MAJOR, AS_IT_IS, AS_IT_IS, m, n, k, 1.0, a, k, b, n, 0.0, c, n) }
-}
+macro_rules! gemm {
+    ($name:ident, $cblas:ident, $real:ty) => {
+        unsafe extern "C" {
+            fn $cblas(
+                order: c_int,
+                transpose_a: c_int,
+                transpose_b: c_int,
+                m: c_int,
+                n: c_int,
+                k: c_int,
+                alpha: $real,
+                a: *const $real,
+                lda: c_int,
+                b: *const $real,
+                ldb: c_int,
+                beta: $real,
+                c: *mut $real,
+                ldc: c_int,
+            );
+        }
 
-/// The same in f64.
-pub fn dgemm([m, k, n]: [usize; 3], a: &[f64], b: &[f64], c: &mut [f64]) {
-    assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
-    let [m, k, n] = [m, k, n].map(|length| c_int::try_from(length).expect("a length fits an int"));
-    let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
-    // SAFETY: the three slices have just the lengths that these dimensions cover.
-    unsafe { cblas_dgemm(ROW_MAJOR, AS_IT_IS, AS_IT_IS, m, n, k, 1.0, a, k, b, n, 0.0, c, n) }
+        /// C = A B, all row-major, where A is `m` x `k` and B is `k` x `n`.
+        pub fn $name([m, k, n]: [usize; 3], a: &[$real], b: &[$real], c: &mut [$real]) {
+            assert_eq!([a.len(), b.len(), c.len()], [m * k, k * n, m * n]);
+            let [m, k, n] = [m, k, n].map(|it| c_int::try_from(it).expect("a length fits an int"));
+            let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
+            // SAFETY: the three slices have just the lengths that these dimensions cover.
+            unsafe { $cblas(ROW_MAJOR, AS_IT_IS, AS_IT_IS, m, n, k, 1.0, a, k, b, n, 0.0, c, n) }
+        }
+    };
 }
+gemm!(sgemm, cblas_sgemm, f32);
+gemm!(dgemm, cblas_dgemm, f64);
 
 /// Y = X W^T, all row-major, where X is `m` x `k` and W is `n` x `k`. One row takes `sgemv`.
 pub fn layer([m, k, n]: [usize; 3], x: &[f32], w: &[f32], y: &mut [f32]) {

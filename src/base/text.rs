@@ -11,7 +11,7 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
 }
 
 /// "6.9 us", "1.25 ms" or "2.00 s".
-pub(crate) fn time(microseconds: f64) -> String {
+pub fn time(microseconds: f64) -> String {
     match microseconds {
         us if us < 1e3 => format!("{us:.1} us"),
         us if us < 1e6 => format!("{:.2} ms", us / 1e3),

@@ -181,26 +181,32 @@ impl Drop for Tracer {
 impl State {
     fn collect(&mut self, device: Option<&dyn Inspector>) {
         let Some((launch, kept)) = &self.current else { return };
-        for recording in device.map(Inspector::take_recordings).unwrap_or_default() {
+        for (recording, sites) in device.map(Inspector::take_recordings).unwrap_or_default() {
             if !launch.unmodelled {
                 self.shares += recording.shares;
             }
             if let Some(data) = &mut self.data {
-                Arc::make_mut(data).add(recording, launch, *kept);
+                Arc::make_mut(data).add(recording, sites, launch, *kept);
             }
         }
     }
 }
 
 impl Data {
-    fn add(&mut self, mut recording: Recording, launch: &TracedLaunch, kept: bool) {
+    fn add(
+        &mut self,
+        mut recording: Recording,
+        sites: Vec<Site>,
+        launch: &TracedLaunch,
+        kept: bool,
+    ) {
         let number = |site| {
             *self.site_numbers.entry(site).or_insert_with_key(|site| {
                 self.sites.push(site.clone());
                 self.sites.len() - 1
             })
         };
-        let numbers: Vec<_> = recording.sites.into_iter().map(number).collect();
+        let numbers: Vec<_> = sites.into_iter().map(number).collect();
         self.dropped = self.dropped.saturating_add(recording.dropped);
         if let Some(stored) = self.launches.last_mut().filter(|_| kept) {
             recording.spans.truncate((self.cap - self.kept) as usize);

@@ -80,14 +80,6 @@ impl Samples {
     }
 }
 
-pub fn time(microseconds: f64) -> String {
-    match microseconds {
-        us if us < 1e3 => format!("{us:.1} us"),
-        us if us < 1e6 => format!("{:.2} ms", us / 1e3),
-        us => format!("{:.2} s", us / 1e6),
-    }
-}
-
 impl Outcome {
     /// Writes the trace and the plot, after a subcommand has ended with `result`. A trace helps
     /// with a failed kernel too.

@@ -3,42 +3,32 @@
 use komorebi_device::{DeviceError, Kernel, Label, Report};
 use komorebi_faults::{Actor, Fault, GpuFault, Message};
 
+/// Makes a fault from the two words that a kernel reports with it.
+type Decode = fn(u32, u32) -> GpuFault;
+
 /// The values of `Fault` in `abi.h`, from 1.
-pub const NAMES: [&str; 13] = [
-    "kAssertion",
-    "kNoArgument",
-    "kNoBuffer",
-    "kNoSemaphore",
-    "kNoCore",
-    "kOutsideL1",
-    "kOutsideDram",
-    "kMiscount",
-    "kOffTheBuffer",
-    "kNoRegister",
-    "kNoArithmetic",
-    "kAlone",
-    "kVectorRange",
+pub const FAULTS: [(&str, Decode); 13] = [
+    ("kAssertion", |a, _| GpuFault::Assertion { line: a }),
+    ("kNoArgument", |a, b| GpuFault::NoArgument { index: a, given: b }),
+    ("kNoBuffer", |a, _| GpuFault::NoBuffer { cb: a }),
+    ("kNoSemaphore", |a, b| GpuFault::NoSemaphore { id: a, all: b }),
+    ("kNoCore", |a, b| GpuFault::NoCore { x: a, y: b }),
+    ("kOutsideL1", |a, b| GpuFault::OutsideL1 { address: a, bytes: b }),
+    ("kOutsideDram", |a, b| GpuFault::OutsideDram { address: a, bytes: b }),
+    ("kMiscount", |a, b| GpuFault::Miscount { given: a, reached: b }),
+    ("kOffTheBuffer", |a, b| GpuFault::BufferWraps { cb: a, pages: b }),
+    ("kNoRegister", |a, b| GpuFault::NoRegister { index: a, all: b }),
+    ("kNoArithmetic", |_, _| GpuFault::TileOfF64),
+    ("kAlone", |_, _| GpuFault::OneProcessor),
+    ("kVectorRange", |a, b| GpuFault::VectorRange { index: a, size: b }),
 ];
 
 /// The error for a fault that a kernel has left in the link.
 pub fn reported([code, core, role, a, b]: [u32; 5]) -> DeviceError {
-    let fault = match NAMES.get((code as usize).wrapping_sub(1)).copied().unwrap_or_default() {
-        "kAssertion" => GpuFault::Assertion { line: a },
-        "kNoArgument" => GpuFault::NoArgument { index: a, given: b },
-        "kNoBuffer" => GpuFault::NoBuffer { cb: a },
-        "kNoSemaphore" => GpuFault::NoSemaphore { id: a, all: b },
-        "kNoCore" => GpuFault::NoCore { x: a, y: b },
-        "kOutsideL1" => GpuFault::OutsideL1 { address: a, bytes: b },
-        "kOutsideDram" => GpuFault::OutsideDram { address: a, bytes: b },
-        "kMiscount" => GpuFault::Miscount { given: a, reached: b },
-        "kOffTheBuffer" => GpuFault::BufferWraps { cb: a, pages: b },
-        "kNoRegister" => GpuFault::NoRegister { index: a, all: b },
-        "kNoArithmetic" => GpuFault::TileOfF64,
-        "kAlone" => GpuFault::OneProcessor,
-        "kVectorRange" => GpuFault::VectorRange { index: a, size: b },
-        _ => return crashed("a kernel has overwritten the firmware's memory"),
+    let Some((_, decode)) = FAULTS.get((code as usize).wrapping_sub(1)) else {
+        return crashed("a kernel has overwritten the firmware's memory");
     };
-    error(fault.into(), Actor::GpuKernel { core, kernel: role as usize % Kernel::ALL.len() })
+    error(decode(a, b).into(), Actor::GpuKernel { core, kernel: Kernel::from_number(role) })
 }
 
 /// The error for a fault that the GPU itself found.
@@ -51,7 +41,7 @@ fn error(fault: Fault, actor: Actor) -> DeviceError {
     let mut report = Report::new(code, title);
     match actor {
         Actor::GpuKernel { core, kernel } => {
-            report.labels.push(Label::new(core, Kernel::ALL[kernel], None, label));
+            report.labels.push(Label::new(core, kernel, None, label));
         }
         _ => report.notes.push(label),
     }

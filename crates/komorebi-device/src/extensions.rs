@@ -5,7 +5,7 @@ use std::ops::Range;
 use komorebi_tile::{Format, Geometry, Scalar, Strided};
 
 use crate::{
-    Allocation, DeviceError, Kernel, ProgramSpec, Site, ThreadSpec,
+    Activity, Allocation, DeviceError, Kernel, Print, ProgramSpec, Site, ThreadSpec,
     recording::{RecordOptions, Recording},
 };
 
@@ -33,7 +33,8 @@ pub trait Inspector {
     fn record(&self, options: Option<RecordOptions>);
 
     /// Takes what has been recorded since the last call. After `finish`, that is all of the rest.
-    fn take_recordings(&self) -> Vec<Recording>;
+    /// Each part comes with the source lines that its sites index.
+    fn take_recordings(&self) -> Vec<(Recording, Vec<Site>)>;
 
     /// Tells it the format of an allocation, so that its checks and reports can use that.
     fn set_format(&self, allocation: &Allocation, format: Format);
@@ -44,19 +45,6 @@ pub trait Inspector {
 
     /// Tells it that the SDK has freed the block of L1 that starts at this address.
     fn l1_freed(&self, address: u32);
-}
-
-/// What a kernel is doing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Activity {
-    /// It is not blocked.
-    Running,
-    /// It is blocked in `km::target::park`, and has left the reason in its core's control block.
-    Parked,
-    /// It waits for data, room or a signal. The text completes "the reader waits for ...".
-    Waiting(String),
-    /// Its `kernel_main` has returned.
-    Returned,
 }
 
 /// One kernel on one core, for a report.
@@ -74,17 +62,6 @@ pub struct KernelState {
     pub note: Option<String>,
     /// For a wait that can never end, how to fix it.
     pub help: Option<String>,
-}
-
-/// One line that a kernel printed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Print {
-    /// Its core.
-    pub core: u32,
-    /// The kernel that printed.
-    pub kernel: Kernel,
-    /// The text, without a line break.
-    pub text: String,
 }
 
 /// A target that can run threads: C programs on the chip's auxiliary X280 CPUs.

@@ -21,9 +21,7 @@ mod draft;
 pub mod embed;
 mod error;
 mod extensions;
-mod kernel;
 mod memory;
-pub mod recording;
 mod report;
 mod spec;
 mod spy;
@@ -39,11 +37,8 @@ pub use device::Device;
 pub use diagnostics::{compiler_warnings, demangle};
 pub use draft::Draft;
 pub use error::{DeviceError, exceeded_limit};
-pub use extensions::{
-    Activity, Converter, Extensions, Inspector, KernelState, Print, X280, X280Core,
-};
-pub use kernel::Kernel;
-pub use komorebi_faults::{Code, Kind};
+pub use extensions::{Converter, Extensions, Inspector, KernelState, X280, X280Core};
+pub use komorebi_faults::{Activity, Code, Kernel, Kind, Print, recording};
 pub use memory::{Allocation, DramAllocator, Space};
 pub use report::{Label, Report, Site};
 pub use spec::{

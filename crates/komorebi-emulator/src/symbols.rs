@@ -6,15 +6,10 @@ use std::{
 };
 
 use addr2line::Loader;
-use komorebi_device::{Activity, Kernel, KernelState, Label, Report, Site, shown};
-use komorebi_worker::protocol::{Doing, Finding, Mark, State};
+use komorebi_device::{Kernel, KernelState, Label, Report, Site, shown};
+use komorebi_worker::protocol::{Finding, Mark, State};
 
 use crate::{compiler::Compiler, launch::Images};
-
-/// The kernel with the worker's number. The number comes from memory that a kernel can overwrite.
-pub fn kernel(number: u8) -> Kernel {
-    Kernel::ALL[usize::from(number) % Kernel::ALL.len()]
-}
 
 /// Whether a file, as reports show it, is a kernel of an op or of the runtime.
 pub fn is_our_kernel(file: &str) -> bool {
@@ -42,32 +37,29 @@ impl<'a> Symbols<'a> {
 
     pub fn report(&mut self, finding: Finding) -> Report {
         let mut report = Report::new(finding.code, finding.title);
-        for mark in finding.marks {
-            let site = self.site(&mark);
-            report.labels.push(Label::new(mark.core, kernel(mark.kernel), site, mark.text));
+        for Mark { core, kernel, frames, text } in finding.marks {
+            let kernel = Kernel::from_number(kernel.into());
+            report.labels.push(Label::new(core, kernel, self.site_of(core, kernel, &frames), text));
         }
         report.help = Some(finding.help);
         report
     }
 
-    pub fn state(&mut self, State { doing, mark, note, help }: State) -> KernelState {
-        let site = self.site(&mark);
-        let activity = match doing {
-            Doing::Running => Activity::Running,
-            Doing::Parked => Activity::Parked,
-            Doing::Waiting => Activity::Waiting(mark.text),
-            Doing::Returned => Activity::Returned,
-        };
-        KernelState { core: mark.core, kernel: kernel(mark.kernel), activity, site, note, help }
-    }
-
-    fn site(&mut self, mark: &Mark) -> Option<Site> {
-        self.site_of(mark.core, mark.kernel, &mark.frames)
+    pub fn state(&mut self, state: State) -> KernelState {
+        let State { core, kernel, activity, frames, note, help } = state;
+        KernelState {
+            core,
+            kernel,
+            activity,
+            site: self.site_of(core, kernel, &frames),
+            note,
+            help,
+        }
     }
 
     /// The innermost place that is the user's, not the runtime's or the kernel API's.
-    pub fn site_of(&mut self, core: u32, number: u8, frames: &[u32]) -> Option<Site> {
-        let image = self.images.of(core, kernel(number))?;
+    pub fn site_of(&mut self, core: u32, kernel: Kernel, frames: &[u32]) -> Option<Site> {
+        let image = self.images.of(core, kernel)?;
         let loader =
             self.loaders.entry(image).or_insert_with(|| Loader::new(image).ok()).as_ref()?;
         frames.iter().filter(|&&offset| offset != 0).find_map(|&offset| {

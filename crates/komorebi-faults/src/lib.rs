@@ -1,4 +1,4 @@
-//! The faults that a kernel can have on any target, and the text of their reports.
+//! What a target reports about its kernels: their faults, waits and prints, and where their time goes.
 //!
 //! A target finds a [`Fault`] and gives its facts; [`Fault::message`] turns them into text. [`Wait`]
 //! does the same for a kernel in a hang report. The crate uses only `std` and `komorebi-tile`,
@@ -11,10 +11,13 @@
 
 mod code;
 mod fault;
+mod kernel;
 mod message;
+pub mod recording;
 mod wait;
 
 pub use code::{Code, Kind};
 pub use fault::*;
+pub use kernel::{Activity, Kernel, Print};
 pub use message::{Actor, Message, Verb};
 pub use wait::{BufferWait, PeerState, Wait, WaitMessage};

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use crate::Kernel;
+
 /// The kernels of a core, by the number that targets give them.
 pub(crate) const KERNELS: [&str; 3] = ["reader", "compute kernel", "writer"];
-pub(crate) const GPU_KERNELS: [&str; 3] = ["reader", "compute", "writer"];
 pub(crate) const REGISTER_ORDER: &str =
     "the order is acquire, compute, commit, wait, pack, release";
 
@@ -26,7 +27,7 @@ pub struct Message {
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Actor {
     Kernel { core: u32, kernel: usize },
-    GpuKernel { core: u32, kernel: usize },
+    GpuKernel { core: u32, kernel: Kernel },
     Thread { cluster: u32, core: u32 },
     Unknown,
 }
@@ -35,9 +36,7 @@ impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Kernel { core, kernel } => write!(f, "the {} on core {core}", KERNELS[kernel]),
-            Self::GpuKernel { core, kernel } => {
-                write!(f, "the {} kernel of core {core}", GPU_KERNELS[kernel])
-            }
+            Self::GpuKernel { core, kernel } => write!(f, "the {kernel} kernel of core {core}"),
             Self::Thread { cluster, core } => {
                 write!(f, "core {core} of the thread on cluster {cluster}")
             }

@@ -3,8 +3,6 @@
 //! Moving and converting are separate passes over a buffer that stays in the first-level cache, so
 //! every layout works with every pair of types.
 
-use std::fmt;
-
 use crate::convert::{Number, all, convert};
 use crate::gather::{Patch, scatter_tile};
 use crate::geometry::{Window, matrices};
@@ -19,19 +17,6 @@ pub struct Unrepresentable {
     /// The element's value.
     pub value: f64,
 }
-
-impl fmt::Display for Unrepresentable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "element {} is {}, which the type cannot hold; \
-             round or clamp the values, or use a wider type",
-            self.index, self.value
-        )
-    }
-}
-
-impl std::error::Error for Unrepresentable {}
 
 const ELEMENTS: usize = TILE * TILE;
 

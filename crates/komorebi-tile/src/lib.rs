@@ -15,13 +15,13 @@
 //! use komorebi_tile::{Format, Paging, Scalar, Strided, decode, encode};
 //!
 //! let numbers: Vec<u8> = [1.0f32, 2.0, 3.0, 4.0].iter().flat_map(|x| x.to_le_bytes()).collect();
-//! let transposed = Strided::new(&numbers, Scalar::F32, 0, &[2, 2], &[1, 2])?;
+//! let transposed = Strided::new(&numbers, Scalar::F32, 0, &[2, 2], &[1, 2]).unwrap();
 //! let geometry = transposed.geometry(Format::Bf16, Paging::Tiles { rows: 32 })?;
 //!
 //! let mut page = vec![0; geometry.page_bytes()];
-//! encode(&geometry, &transposed, 0, &mut page)?;
+//! encode(&geometry, &transposed, 0, &mut page).unwrap();
 //! let mut back = [0; 4];
-//! decode(&geometry, 0, &page, Scalar::U8, 0, &mut back)?;
+//! decode(&geometry, 0, &page, Scalar::U8, 0, &mut back).unwrap();
 //! assert_eq!(back, [1, 3, 2, 4]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -44,7 +44,7 @@ pub use geometry::{Geometry, GeometryError, Paging};
 pub use isa::Isa;
 pub use panels::Panels;
 pub use scalar::Scalar;
-pub use strided::{Strided, StridedError};
+pub use strided::Strided;
 
 /// Rows and columns of a whole tile.
 pub const TILE: usize = 32;

@@ -1,7 +1,5 @@
 //! The element types of host arrays.
 
-use std::fmt;
-
 /// The type of a host array's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
@@ -65,11 +63,6 @@ impl Scalar {
             [self as usize]
     }
 
-    /// Whether this is a floating-point type.
-    pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64 | Self::Bf16 | Self::F16)
-    }
-
     /// A number that stands for this type in messages between processes.
     pub const fn code(self) -> u8 {
         self as u8
@@ -78,11 +71,5 @@ impl Scalar {
     /// The type whose [`code`](Self::code) this is.
     pub fn from_code(code: u8) -> Option<Self> {
         Self::ALL.get(usize::from(code)).copied()
-    }
-}
-
-impl fmt::Display for Scalar {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }

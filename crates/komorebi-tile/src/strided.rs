@@ -1,7 +1,5 @@
 //! A view of host memory with any strides.
 
-use std::fmt;
-
 use crate::gather::Patch;
 use crate::geometry::Window;
 use crate::{Format, Geometry, GeometryError, Paging, Scalar};
@@ -16,56 +14,20 @@ pub struct Strided<'a> {
     strides: Vec<isize>,
 }
 
-/// Why a shape and strides do not describe a view.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum StridedError {
-    /// The shape and the strides differ in length.
-    Rank {
-        /// The length of the shape.
-        axes: usize,
-        /// The number of strides.
-        strides: usize,
-    },
-    /// The view reaches outside its bytes.
-    OutOfBounds {
-        /// The element that it reaches.
-        reaches: i128,
-        /// The number of elements that the bytes hold.
-        holds: usize,
-    },
-}
-
-impl fmt::Display for StridedError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Rank { axes, strides } => {
-                write!(f, "the shape has {axes} axes but {strides} strides; give one for each axis")
-            }
-            Self::OutOfBounds { reaches, holds } => write!(
-                f,
-                "the view reaches element {reaches} of data that holds {holds}; \
-                 check its offset, shape and strides, which count elements"
-            ),
-        }
-    }
-}
-
-impl std::error::Error for StridedError {}
-
 impl<'a> Strided<'a> {
     /// Views `bytes`, which need no alignment, as an array that starts at element `offset`.
     ///
-    /// Strides count elements and may be negative or zero.
+    /// Strides count elements and may be negative or zero. It is `None` unless each axis has a
+    /// stride and every element lies within `bytes`.
     pub fn new(
         bytes: &'a [u8],
         scalar: Scalar,
         offset: usize,
         shape: &[usize],
         strides: &[isize],
-    ) -> Result<Self, StridedError> {
+    ) -> Option<Self> {
         if shape.len() != strides.len() {
-            return Err(StridedError::Rank { axes: shape.len(), strides: strides.len() });
+            return None;
         }
         if !shape.contains(&0) {
             let (mut lowest, mut highest) = (offset as i128, offset as i128);
@@ -74,13 +36,11 @@ impl<'a> Strided<'a> {
                 let end = if span < 0 { &mut lowest } else { &mut highest };
                 *end = end.saturating_add(span);
             }
-            let holds = bytes.len() / scalar.bytes();
-            if lowest < 0 || highest >= holds as i128 {
-                let reaches = if lowest < 0 { lowest } else { highest };
-                return Err(StridedError::OutOfBounds { reaches, holds });
+            if lowest < 0 || highest >= (bytes.len() / scalar.bytes()) as i128 {
+                return None;
             }
         }
-        Ok(Self { bytes, scalar, offset, shape: shape.to_vec(), strides: strides.to_vec() })
+        Some(Self { bytes, scalar, offset, shape: shape.to_vec(), strides: strides.to_vec() })
     }
 
     /// The memory that is viewed.
@@ -136,16 +96,5 @@ impl<'a> Strided<'a> {
             rows: window.rows,
             columns: window.columns,
         }
-    }
-}
-
-impl fmt::Debug for Strided<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Strided")
-            .field("scalar", &self.scalar)
-            .field("offset", &self.offset)
-            .field("shape", &self.shape)
-            .field("strides", &self.strides)
-            .finish_non_exhaustive()
     }
 }

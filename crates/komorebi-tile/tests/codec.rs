@@ -119,7 +119,7 @@ fn compare_with_the_reference() {
             rank => full[4 - rank..].to_vec(),
         };
         let (offset, strides, span) = random_view(&mut random, &shape);
-        let whole = !from.is_float() || !format.is_float();
+        let whole = !Scalar::ALL[..4].contains(&from) || !format.is_float();
         let memory: Vec<f64> = (0..span)
             .map(|_| match whole {
                 true => random.below(128) as f64,
@@ -149,7 +149,8 @@ fn compare_with_the_reference() {
         };
         let exact = whole && format.scalar().is_some();
         let to = random.pick(if exact { Scalar::ALL } else { &Scalar::ALL[..4] });
-        let context = format!("case {case}: {source:?} as {geometry:?} to {to}");
+        let view = format!("{from:?} {shape:?} by {strides:?} from {offset}");
+        let context = format!("case {case}: {view} as {geometry:?} to {to:?}");
         let (mut want, mut got) = (vec![0.0; geometry.elements()], vec![]);
         let mut page = 0;
         for batch in 0..geometry.batches() {

@@ -175,11 +175,11 @@ fn impossible_geometries_and_views_are_refused() {
     assert_eq!(Geometry::new(1, 1, 1, Format::F32, Paging::Tiles { rows: 3 }), Err(TileHeight(3)));
 
     let view = |offset, shape: &[usize], strides: &[isize]| {
-        Strided::new(&[0; 17], Scalar::F32, offset, shape, strides).err()
+        Strided::new(&[0; 17], Scalar::F32, offset, shape, strides).is_some()
     };
-    assert_eq!(view(3, &[4], &[-1]), None);
-    assert_eq!(view(2, &[4], &[-1]), Some(StridedError::OutOfBounds { reaches: -1, holds: 4 }));
-    assert_eq!(view(4, &[], &[]), Some(StridedError::OutOfBounds { reaches: 4, holds: 4 }));
-    assert_eq!(view(0, &[1], &[]), Some(StridedError::Rank { axes: 1, strides: 0 }));
-    assert!(view(0, &[usize::MAX; 3], &[isize::MAX; 3]).is_some());
+    assert!(view(3, &[4], &[-1]));
+    assert!(!view(2, &[4], &[-1]));
+    assert!(!view(4, &[], &[]));
+    assert!(!view(0, &[1], &[]));
+    assert!(!view(0, &[usize::MAX; 3], &[isize::MAX; 3]));
 }

@@ -19,7 +19,7 @@ use crate::{
         os::{self, Mapping},
     },
     protocol::{
-        Action, Code, Reply, Request, Settings,
+        Action, Code, Reply, Request, Settings, Staged,
         layout::{DRAM, FILE_BYTES, STAGING},
     },
     rounds::ActiveLaunch,
@@ -138,21 +138,11 @@ impl Server {
                 if let Some(active) = active {
                     active.unalias(tensor.address, world);
                 }
-                let bytes = &staging[..source.bytes];
-                match Strided::new(
-                    bytes,
-                    source.scalar,
-                    source.offset,
-                    &source.shape,
-                    &source.strides,
-                ) {
-                    Ok(source) => {
-                        let to = (tensor, first as usize);
-                        let dram = &mut world.dram.bytes;
-                        converted(convert::encode(&source, &geometry, to, dram, pool))
-                    }
-                    Err(error) => Reply::Failed { reason: error.to_string() },
-                }
+                let Staged { bytes, scalar, offset, shape, strides } = source;
+                let source = Strided::new(&staging[..bytes], scalar, offset, &shape, &strides);
+                let source = source.expect("the host has staged a valid view");
+                let to = (tensor, first as usize);
+                converted(convert::encode(&source, &geometry, to, &mut world.dram.bytes, pool))
             }
             (Action::Decode { tensor, first, geometry, scalar }, _) => {
                 let from = (tensor, first as usize);

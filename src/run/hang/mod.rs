@@ -68,7 +68,7 @@ impl HangReport {
         for KernelState { core, kernel, activity, site, note, help } in chip.kernel_states() {
             let (blame, text) = match activity {
                 Activity::Running => (Blame::Running, "is still running here".into()),
-                Activity::Waiting(what) => (Blame::Waiting, format!("waits for {what}")),
+                Activity::Waiting { what } => (Blame::Waiting, format!("waits for {what}")),
                 Activity::Parked => (Blame::Waiting, "waits here".into()),
                 Activity::Returned => continue,
             };
@@ -254,9 +254,10 @@ fn diagnose(
         return cause("returned false from its body, so its core does not report".into(), help);
     }
     // A wait of tt-metal's own leaves the status as the runtime's last wait set it.
-    let at_port = status.wait == abi::WHERE_PORT && !matches!(activity, Some(Activity::Waiting(_)));
+    let at_port =
+        status.wait == abi::WHERE_PORT && !matches!(activity, Some(Activity::Waiting { .. }));
     let wait = match activity {
-        Some(Activity::Waiting(what)) => what,
+        Some(Activity::Waiting { what }) => what,
         Some(Activity::Returned) if control.stop.value != 0 => return None,
         Some(Activity::Returned) => {
             let help = "each kernel of a loaded program must call `run`, even with an empty body; \

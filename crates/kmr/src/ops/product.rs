@@ -56,8 +56,8 @@ impl Arithmetic {
     }
 
     pub fn precision(self) -> Precision {
-        Precision::new(self.format)
-            .untimed_note("no card has this precision; --format bf16 gives a card's modelled time")
+        let note = "no card has this precision; --format bf16 gives a card's modelled time";
+        Precision { format: self.format.to_string(), untimed_note: Some(note) }
     }
 
     /// Decides the result's format from the operands that are read.

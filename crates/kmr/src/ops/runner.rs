@@ -4,7 +4,7 @@ use std::{iter, path::Path, time::Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use komorebi::{
-    Capability, Command, Load, Session, Tensor,
+    __time as time, Capability, Command, Load, Session, Tensor,
     compare::{Measurement, Probe},
     ops::{Aim, Plan, Tuner, Verdict},
 };
@@ -16,25 +16,21 @@ use crate::{
     console,
     failure::Blame,
     files::{Array, npy},
-    outcome::{Samples, time},
+    outcome::Samples,
     outputs::cannot_write,
 };
 
 /// What an op's results say about how they were computed.
 #[derive(Debug)]
 pub struct Precision {
-    format: String,
-    untimed_note: Option<&'static str>,
+    pub format: String,
+    /// A line that is shown only if a run has no device time.
+    pub untimed_note: Option<&'static str>,
 }
 
 impl Precision {
     pub fn new(format: impl ToString) -> Self {
         Self { format: format.to_string(), untimed_note: None }
-    }
-
-    /// Adds a line that is shown only if a run has no device time.
-    pub fn untimed_note(self, note: &'static str) -> Self {
-        Self { untimed_note: Some(note), ..self }
     }
 }
 

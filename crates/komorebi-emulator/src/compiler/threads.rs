@@ -19,17 +19,11 @@ const ONLY_CPP: [&str; 3] = ["-std=gnu++20", "-fno-rtti", "-fno-threadsafe-stati
 impl Compiler {
     /// Compiles a thread, whose warnings are about this core.
     pub fn thread(&self, thread: &ThreadSpec, core: u32) -> Result<Compiled, DeviceError> {
+        let source = self.headers.join("komorebi/emulator/x280/runtime.cpp");
         let runtime = KernelSpec {
-            kernel: Kernel::Reader,
-            source: self.headers.join("komorebi/emulator/x280/runtime.cpp"),
-            epilogue: None,
-            compile_timeout: thread.compile_timeout,
             include_dirs: vec![thread.runtime_dir.clone()],
-            defines: Vec::new(),
-            compile_args: Vec::new(),
-            args: Vec::new(),
-            optimization: None,
             runtime: true,
+            ..KernelSpec::new(Kernel::Reader, source, thread.compile_timeout)
         };
         let mut arguments = self.arguments(&runtime, &ComputeSpec::default())?;
         arguments

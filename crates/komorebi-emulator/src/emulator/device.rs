@@ -10,7 +10,7 @@ use std::{
 
 use komorebi_device::{
     Allocation, Converter, Description, Device, DeviceError, Extensions, Grid, Inspector,
-    KernelState, Print, ProgramSpec, Report, Space, ThreadSpec, Timeout, Until, Waited, X280,
+    KernelState, Print, ProgramSpec, Report, Site, Space, ThreadSpec, Timeout, Until, Waited, X280,
     X280Core, lock,
     recording::{RecordOptions, Recording},
 };
@@ -26,7 +26,6 @@ use crate::{
     launch,
     memory::{self, Memory},
     process::REPLY_TIMEOUT,
-    recording,
     symbols::Symbols,
 };
 
@@ -174,7 +173,7 @@ impl Inspector for Emulator {
         self.connection().record = record;
     }
 
-    fn take_recordings(&self) -> Vec<Recording> {
+    fn take_recordings(&self) -> Vec<(Recording, Vec<Site>)> {
         let mut connection = self.connection();
         self.fetch_recording(&mut connection, false);
         mem::take(&mut connection.recordings)
@@ -237,7 +236,7 @@ impl X280 for Emulator {
             launch::describe(programs, products, threads, self.description.dispatcher());
         launch.tensors = state.dram.tensors();
         launch.blocks = state.blocks.values().copied().collect();
-        launch.record = connection.record.map(recording::request);
+        launch.record = connection.record;
         state.notices = Some(Vec::new());
         drop(state);
         self.clock.store(0, SeqCst);

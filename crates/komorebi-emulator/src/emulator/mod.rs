@@ -15,7 +15,7 @@ use std::{
 
 use komorebi_device::{
     Capability, Description, DeviceError, Grid, Limits, Print, Processor, ProgramSpec, Report,
-    ThreadSpec, compile_each, lock,
+    Site, ThreadSpec, compile_each, lock,
     recording::{RecordOptions, Recording},
 };
 use komorebi_worker::{
@@ -68,7 +68,7 @@ struct Connection {
     lost: Option<String>,
     record: Option<RecordOptions>,
     /// The recordings that the SDK has not taken yet.
-    recordings: Vec<Recording>,
+    recordings: Vec<(Recording, Vec<Site>)>,
 }
 
 /// What can be used without waiting for the worker.

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use komorebi_device::{Allocation, DeviceError, Kernel, Print, Waited, lock};
+use komorebi_device::{Allocation, DeviceError, Kernel, Waited, lock};
 use komorebi_worker::protocol::{Action, Notice, Outcome, Reply, Request};
 
 use super::{Connection, Emulator, State};
@@ -18,7 +18,7 @@ use crate::{
     debugger,
     process::{REPLY_TIMEOUT, Worker},
     recording,
-    symbols::{self, Symbols},
+    symbols::Symbols,
 };
 
 impl Emulator {
@@ -125,11 +125,7 @@ impl Emulator {
         self.clock.store(clock, SeqCst);
         let mut state = lock(&self.state);
         let printed = !prints.is_empty();
-        state.prints.extend(prints.into_iter().map(|print| Print {
-            core: print.core,
-            kernel: symbols::kernel(print.kernel),
-            text: print.text,
-        }));
+        state.prints.extend(prints);
         let posted = state.notices.iter().flatten().any(|it| matches!(it, Notice::Posted { .. }));
         drop(state);
         if let (false, Some(images)) = (warnings.is_empty(), &connection.launch) {

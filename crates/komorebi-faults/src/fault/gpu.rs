@@ -1,7 +1,7 @@
 //! Faults on a GPU, which knows fewer facts than the emulator does, and no source line.
 
 use super::table::faults;
-use crate::{Actor, Code, Message, message::GPU_KERNELS};
+use crate::{Actor, Code, Message};
 
 const HELP: &str = "run it on the emulator, whose report shows the line";
 
@@ -53,7 +53,7 @@ faults! {
 /// Adds the label and the help that are the same for every stopped kernel of a GPU.
 pub(super) fn add_shared_text(message: Message, code: Code, actor: Actor) -> Message {
     let Actor::GpuKernel { core, kernel } = actor else { return message };
-    let label = format!("core {core} {} has stopped", GPU_KERNELS[kernel]);
+    let label = format!("core {core} {kernel} has stopped");
     // The emulator accepts what `OneProcessor` refuses.
     let help = if code == Code::OneProcessor { "" } else { HELP };
     Message { label, help: help.into(), ..message }

@@ -1,11 +1,11 @@
 //! What each kernel is doing, for a hang report.
 
-use komorebi_faults::{BufferWait, PeerState, Wait, WaitMessage};
+use komorebi_faults::{BufferWait, Kernel, PeerState, Wait, WaitMessage};
 
 use super::state::{Buffer, COMPUTE, Core, Need, PackerTask, Processor, Status};
 use crate::{
     native::CommandState,
-    protocol::{Doing, Mark, State},
+    protocol::{Activity, State},
 };
 
 impl Core {
@@ -54,15 +54,15 @@ impl Core {
             }
             _ => need.map(|need| self.buffer_wait(kernel, need)),
         };
-        let doing = match status {
-            _ if wait.is_some() => Doing::Waiting,
-            Status::Ready { .. } | Status::Barrier { .. } => Doing::Running,
-            Status::Returned => Doing::Returned,
-            _ => Doing::Parked,
+        let waits = wait.is_some();
+        let WaitMessage { label: what, note, help } = wait.map(Wait::message).unwrap_or_default();
+        let activity = match status {
+            _ if waits => Activity::Waiting { what },
+            Status::Ready { .. } | Status::Barrier { .. } => Activity::Running,
+            Status::Returned => Activity::Returned,
+            _ => Activity::Parked,
         };
-        let WaitMessage { label: text, note, help } = wait.map(Wait::message).unwrap_or_default();
-        let mark = Mark { core: self.index, kernel: kernel as u8, frames, text };
-        State { doing, mark, note, help }
+        State { core: self.index, kernel: Kernel::ALL[kernel], activity, frames, note, help }
     }
 
     fn buffer_wait(&self, kernel: usize, need: Need) -> Wait {

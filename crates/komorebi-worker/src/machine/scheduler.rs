@@ -179,7 +179,7 @@ impl Core {
         } else if let Some(fault) = self.fault.as_mut().filter(|f| f.marks[0].frames.is_empty()) {
             fault.marks[0].frames = fiber.backtrace();
         } else if !had_given_up && let Some(state) = &mut self.processors[kernel].gave_up {
-            state.mark.frames = fiber.backtrace();
+            state.frames = fiber.backtrace();
         }
         self.fibers[kernel] = Some(fiber);
         if let Some(time) = self.stored.take() {

@@ -12,14 +12,17 @@ mod wire;
 
 use std::ops::Range;
 
-pub use komorebi_faults::Code;
+pub use komorebi_faults::{Activity, Code, Print};
 use komorebi_tile::{Fidelity, Format, Geometry, Scalar};
 
-use wire::wire;
 pub use wire::{Blob, Wire};
+use wire::{wire, wire_parts};
 
 /// The functions by which C ends its process. A kernel that calls one has crashed.
 pub const ABORTS: [&str; 5] = ["exit", "_exit", "_Exit", "abort", "__assert_fail"];
+
+wire_parts! { struct Print { core, kernel, text } }
+wire_parts! { enum Activity { Running, Parked, Waiting { what }, Returned } }
 
 wire! {
     /// A word of an image to which the address of a function or a variable is added.
@@ -182,12 +185,6 @@ wire! {
         Fault,
     }
 
-    pub struct Print {
-        pub core: u32,
-        pub kernel: u8,
-        pub text: String,
-    }
-
     /// A place in a kernel, and what happened there.
     pub struct Mark {
         pub core: u32,
@@ -205,18 +202,12 @@ wire! {
         pub help: String,
     }
 
-    #[derive(Copy)]
-    pub enum Doing {
-        Running,
-        Parked,
-        /// The mark's text says for what.
-        Waiting,
-        Returned,
-    }
-
     pub struct State {
-        pub doing: Doing,
-        pub mark: Mark,
+        pub core: u32,
+        pub kernel: komorebi_faults::Kernel,
+        pub activity: Activity,
+        /// As in a [`Mark`].
+        pub frames: Vec<u32>,
         /// For a wait, who could end it and what they have done.
         pub note: Option<String>,
         pub help: Option<String>,

@@ -1,9 +1,16 @@
 //! What the worker records of where a launch's time goes. Times are cycles since the launch.
 
-use super::wire::{Wire, wire};
+use komorebi_faults::recording;
+pub use recording::{Cause, Cost, RecordOptions, Route, Shares};
+
+use super::wire::{Wire, wire_parts};
 
 /// The innermost calls of a kernel, as offsets into its image; 0 is none.
 pub type Stack = [u32; 8];
+pub type SpanKind = recording::SpanKind<Stack>;
+pub type Span = recording::Span<Stack>;
+pub type LineCost = recording::LineCost<Stack>;
+pub type Recording = recording::Recording<Stack>;
 
 impl<T: Wire + Copy + Default, const N: usize> Wire for [T; N] {
     fn put(&self, out: &mut Vec<u8>) {
@@ -19,85 +26,23 @@ impl<T: Wire + Copy + Default, const N: usize> Wire for [T; N] {
     }
 }
 
-wire! {
-    #[derive(Copy)]
-    pub struct RecordOptions {
-        pub traced: bool,
-        pub max_details: u64,
-        pub max_spans: u64,
-    }
+wire_parts! {
+    struct RecordOptions { traced, max_details, max_spans }
+    struct Span { core, kernel, start, end, kind }
+    struct Cost { cycles, waits, transfers }
+    struct LineCost { core, kernel, cause, site, cost }
+    struct Shares { dram, noc, signal, work, dispatch }
+    struct Recording { shares, commands, dram_bytes, dram_peak, lines, spans, dropped, cut }
+}
 
-    #[derive(Copy, Eq, Hash)]
-    pub enum Cause {
-        Work,
-        Pages { cb: u32 },
-        Room { cb: u32 },
-        Dram { write: bool },
-        Noc { write: bool },
-        Signal,
+wire_parts! {
+    enum Cause { Work, Pages { cb }, Room { cb }, Dram { write }, Noc { write }, Signal }
+    enum Route {
+        ReadDram { bank }, WriteDram { bank }, ReadCore { core }, WriteCore { core },
+        Increment { core }, Multicast { columns, rows }
     }
-
-    #[derive(Copy)]
-    pub enum Route {
-        ReadDram { bank: u32 },
-        WriteDram { bank: u32 },
-        ReadCore { core: u32 },
-        WriteCore { core: u32 },
-        Increment { core: u32 },
-        Multicast { columns: u32, rows: u32 },
-    }
-
-    #[derive(Copy)]
-    pub enum Event {
-        Command { sequence: u32, header: u32, group: u32, ended: bool },
-        Body { sequence: u32 },
-        Report { sequence: u32 },
-        Wait { cause: Cause, stack: Stack },
-        Transfer { route: Route, bytes: u32, noc: u8 },
-    }
-
-    #[derive(Copy)]
-    pub struct Span {
-        pub core: u32,
-        pub kernel: u8,
-        pub start: u64,
-        pub end: u64,
-        pub event: Event,
-    }
-
-    #[derive(Copy, Default)]
-    pub struct Cost {
-        pub cycles: u64,
-        pub waits: u64,
-        pub transfers: u64,
-    }
-
-    pub struct LineCost {
-        pub core: u32,
-        pub kernel: u8,
-        pub cause: Cause,
-        pub stack: Stack,
-        pub cost: Cost,
-    }
-
-    #[derive(Copy, Default)]
-    pub struct Shares {
-        pub dram: u64,
-        pub noc: u64,
-        pub signal: u64,
-        pub work: u64,
-        pub dispatch: u64,
-    }
-
-    #[derive(Default)]
-    pub struct Recording {
-        pub shares: Shares,
-        pub commands: u64,
-        pub dram_bytes: u64,
-        pub dram_peak: u64,
-        pub lines: Vec<LineCost>,
-        pub spans: Vec<Span>,
-        pub dropped: u64,
-        pub cut: Option<u64>,
+    enum SpanKind {
+        Command { sequence, header, group, ended }, Body { sequence }, Report { sequence },
+        Wait { cause, site }, Transfer { route, bytes, noc }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use komorebi_faults::Code;
+use komorebi_faults::{Code, Kernel};
 use komorebi_tile::{Fidelity, Format, Geometry, Paging, Scalar};
 
 /// A value that can cross the channel.
@@ -122,6 +122,7 @@ macro_rules! wire_as {
 }
 wire_as!(f64, u64, f64::to_bits, |bits| Some(f64::from_bits(bits)));
 wire_as!(Code, u8, |code| code as u8, |index| Code::ALL.get(usize::from(index)).copied());
+wire_as!(Kernel, u8, |kernel| kernel as u8, |number: u8| Some(Kernel::from_number(number.into())));
 wire_as!(Format, u8, Format::code, Format::from_code);
 wire_as!(Scalar, u8, Scalar::code, Scalar::from_code);
 wire_as!(Fidelity, u32, Fidelity::phases, Fidelity::from_phases);
@@ -144,17 +145,9 @@ impl Wire for Geometry {
     }
 }
 
-/// Defines structs, and enums with named fields, and implements [`Wire`] for them.
-macro_rules! wire {
-    () => {};
-    (
-        $(#[$meta:meta])* pub struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $type:ty,)* }
-        $($rest:tt)*
-    ) => {
-        $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq)]
-        pub struct $name { $($(#[$doc])* pub $field: $type,)* }
-
+/// Implements [`Wire`] for structs, and enums with named fields, from the names of all their parts.
+macro_rules! wire_parts {
+    ($(struct $name:ty { $($field:ident),* })*) => {$(
         impl Wire for $name {
             fn put(&self, out: &mut Vec<u8>) {
                 $(self.$field.put(out);)*
@@ -164,18 +157,8 @@ macro_rules! wire {
                 Some(Self { $($field: Wire::take(input)?,)* })
             }
         }
-        wire! { $($rest)* }
-    };
-    (
-        $(#[$meta:meta])* pub enum $name:ident {
-            $($(#[$doc:meta])* $variant:ident $({ $($field:ident: $type:ty),* $(,)? })?,)*
-        }
-        $($rest:tt)*
-    ) => {
-        $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq)]
-        pub enum $name { $($(#[$doc])* $variant $({ $($field: $type),* })?,)* }
-
+    )*};
+    ($(enum $name:ty { $($variant:ident $({ $($field:ident),* })?),* })*) => {$(
         const _: () = {
             enum Tag { $($variant),* }
 
@@ -198,7 +181,35 @@ macro_rules! wire {
                 }
             }
         };
+    )*};
+}
+
+/// Defines structs, and enums with named fields, and implements [`Wire`] for them.
+macro_rules! wire {
+    () => {};
+    (
+        $(#[$meta:meta])* pub struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $type:ty,)* }
+        $($rest:tt)*
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct $name { $($(#[$doc])* pub $field: $type,)* }
+
+        wire_parts! { struct $name { $($field),* } }
+        wire! { $($rest)* }
+    };
+    (
+        $(#[$meta:meta])* pub enum $name:ident {
+            $($(#[$doc:meta])* $variant:ident $({ $($field:ident: $type:ty),* $(,)? })?,)*
+        }
+        $($rest:tt)*
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum $name { $($(#[$doc])* $variant $({ $($field: $type),* })?,)* }
+
+        wire_parts! { enum $name { $($variant $({ $($field),* })?),* } }
         wire! { $($rest)* }
     };
 }
-pub(super) use wire;
+pub(super) use {wire, wire_parts};

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use komorebi_faults::ProcessorFault;
+use komorebi_faults::{Kernel, ProcessorFault};
 
 use crate::{
     machine::{
@@ -137,7 +137,7 @@ impl Call<'_, '_> {
 
     fn emit_line(&mut self) {
         let text = String::from_utf8_lossy(&mem::take(&mut self.me().line)).into_owned();
-        let print = Print { core: self.core.index, kernel: self.kernel as u8, text };
+        let print = Print { core: self.core.index, kernel: Kernel::ALL[self.kernel], text };
         self.core.prints.push((self.clock(), print));
     }
 }

@@ -5,6 +5,8 @@
 
 use std::{mem, sync::Mutex};
 
+use komorebi_faults::Kernel;
+
 use crate::{
     machine::{
         state::{Core, CoreRecorder, Entry, KernelRecorder, Recorder, Status},
@@ -12,7 +14,7 @@ use crate::{
     },
     protocol::{
         layout::BANKS,
-        recording::{Event, RecordOptions, Recording, Shares, Span},
+        recording::{RecordOptions, Recording, Shares, Span, SpanKind},
     },
 };
 
@@ -94,9 +96,9 @@ impl Log {
     }
 
     fn keep(&mut self, span: Span) {
-        let most = match span.event {
+        let most = match span.kind {
             _ if !self.record.traced => return,
-            Event::Wait { .. } | Event::Transfer { .. } => self.record.max_details,
+            SpanKind::Wait { .. } | SpanKind::Transfer { .. } => self.record.max_details,
             _ => self.record.max_spans,
         };
         if self.kept < most {
@@ -137,14 +139,20 @@ impl Log {
                 workers(cores).for_each(|worker| worker.active = true);
             }
             self.stretch.get_or_insert(Stretch { start: time, rested, commands: 0 }).commands += 1;
-            let (core, event) =
-                (self.dispatcher, Event::Command { sequence, header, group, ended: false });
-            self.in_flight.push(Span { core, kernel: 0, start: time, end: time, event });
+            let (core, kind) =
+                (self.dispatcher, SpanKind::Command { sequence, header, group, ended: false });
+            self.in_flight.push(Span {
+                core,
+                kernel: Kernel::Reader,
+                start: time,
+                end: time,
+                kind,
+            });
             return;
         }
         for mut span in mem::take(&mut self.in_flight) {
-            match &mut span.event {
-                Event::Command { sequence: its, ended, .. } if *its == sequence => {
+            match &mut span.kind {
+                SpanKind::Command { sequence: its, ended, .. } if *its == sequence => {
                     *ended = true;
                     self.keep(Span { end: time, ..span });
                 }
@@ -176,14 +184,8 @@ impl Log {
         }
         let cycles = end.saturating_sub(stretch.start);
         let busy = rested.map_or(0, |rested| cycles.saturating_sub(rested - stretch.rested));
-        let (new, all) =
-            (share_out(cycles, (busy, stretch.commands), busiest), &mut self.recording);
-        all.commands += stretch.commands;
-        all.shares.dram += new.dram;
-        all.shares.noc += new.noc;
-        all.shares.signal += new.signal;
-        all.shares.work += new.work;
-        all.shares.dispatch += new.dispatch;
+        self.recording.commands += stretch.commands;
+        self.recording.shares += share_out(cycles, (busy, stretch.commands), busiest);
     }
 
     /// Ends whatever is still going on, at the latest time that any kernel has reached.

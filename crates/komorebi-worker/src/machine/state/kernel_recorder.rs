@@ -5,6 +5,8 @@ use std::{
     mem,
 };
 
+use komorebi_faults::Kernel;
+
 use super::{
     buffer::Need,
     processor::COMPUTE,
@@ -12,7 +14,7 @@ use super::{
 };
 use crate::{
     native::Caller,
-    protocol::recording::{Cause, Cost, Event, LineCost, Route, Shares, Span, Stack},
+    protocol::recording::{Cause, Cost, LineCost, Route, Shares, Span, SpanKind, Stack},
 };
 
 /// The kinds of call that a recorder tells apart.
@@ -135,8 +137,8 @@ impl KernelRecorder {
         Self { core, kernel, traced, ..Self::default() }
     }
 
-    fn span(&self, start: u64, end: u64, event: Event) -> Span {
-        Span { core: self.core, kernel: self.kernel, start, end, event }
+    fn span(&self, start: u64, end: u64, kind: SpanKind) -> Span {
+        Span { core: self.core, kernel: Kernel::from_number(self.kernel.into()), start, end, kind }
     }
 
     /// Gives the start and end of a handler, if one is now over.
@@ -170,7 +172,7 @@ impl KernelRecorder {
             && self.body.is_none()
             && let Some(sequence) = self.unreported.take()
         {
-            spans.push(self.span(start, start, Event::Report { sequence }));
+            spans.push(self.span(start, start, SpanKind::Report { sequence }));
         }
         over
     }
@@ -250,7 +252,7 @@ impl KernelRecorder {
         sent.lead += if dram { i64::from(bytes) } else { -i64::from(bytes) };
         self.dram_bytes += if dram { bytes.into() } else { 0 };
         if self.traced {
-            let event = Event::Transfer { route, bytes, noc: noc as u8 };
+            let event = SpanKind::Transfer { route, bytes, noc: noc as u8 };
             self.flights.push_back(self.span(access.time, access.time, event));
         }
         traffic(dram, write)
@@ -281,13 +283,13 @@ impl KernelRecorder {
         // One of the runtime's waits is a loop of tests and parks.
         match &mut self.wait {
             _ if !self.traced || cycles == 0 => {}
-            Some(Span { end, event: Event::Wait { cause: same, .. }, .. })
+            Some(Span { end, kind: SpanKind::Wait { cause: same, .. }, .. })
                 if *same == cause && start <= *end =>
             {
                 *end = start + cycles;
             }
             _ => {
-                let wait = self.span(start, start + cycles, Event::Wait { cause, stack });
+                let wait = self.span(start, start + cycles, SpanKind::Wait { cause, site: stack });
                 spans.extend(self.wait.replace(wait));
             }
         }
@@ -304,10 +306,7 @@ impl KernelRecorder {
         if self.traced && cost.cycles > 0 {
             let room = self.lines.len() < MAX_LINES || self.lines.contains_key(&(cause, stack));
             let stack = if room { stack } else { Stack::default() };
-            let all = self.lines.entry((cause, stack)).or_default();
-            all.cycles += cost.cycles;
-            all.waits += cost.waits;
-            all.transfers += cost.transfers;
+            *self.lines.entry((cause, stack)).or_default() += cost;
         }
     }
 
@@ -315,7 +314,7 @@ impl KernelRecorder {
         let (start, sequence) = (self.body.take()?, self.sequence?);
         if self.traced {
             spans.extend(self.wait.take());
-            spans.push(self.span(start, end, Event::Body { sequence }));
+            spans.push(self.span(start, end, SpanKind::Body { sequence }));
             self.unreported = Some(sequence);
         }
         Some((start, end))
@@ -333,12 +332,12 @@ impl KernelRecorder {
     }
 
     pub fn take_lines(&mut self) -> impl Iterator<Item = LineCost> {
-        let (core, kernel) = (self.core, self.kernel);
-        self.lines.drain().map(move |((cause, stack), cost)| LineCost {
+        let (core, kernel) = (self.core, Kernel::from_number(self.kernel.into()));
+        self.lines.drain().map(move |((cause, site), cost)| LineCost {
             core,
             kernel,
             cause,
-            stack,
+            site,
             cost,
         })
     }

@@ -1,8 +1,11 @@
 //! What a target records of where a launch's time goes. Times are cycles since the launch.
+//!
+//! A site `S` is a place in a kernel. The emulator's worker records a stack of calls. The host turns
+//! that into an index into a list of source lines, which is the default.
 
 use std::ops::AddAssign;
 
-use crate::{Kernel, Site};
+use crate::Kernel;
 
 /// What to record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,15 +51,15 @@ pub enum Route {
 /// What happened in a [`Span`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant says what its fields are")]
-pub enum SpanKind {
+pub enum SpanKind<S = Option<usize>> {
     /// The dispatcher had a command in flight, with these words of the ABI.
     Command { sequence: u32, header: u32, group: u32, ended: bool },
     /// A kernel ran a command's handler or, with sequence 0, all of a plain launch.
     Body { sequence: u32 },
     /// The writer reported a command.
     Report { sequence: u32 },
-    /// A kernel waited. The site is an index into [`Recording::sites`].
-    Wait { cause: Cause, site: Option<usize> },
+    /// A kernel waited.
+    Wait { cause: Cause, site: S },
     /// A transfer, from its issue until it was complete.
     Transfer { route: Route, bytes: u32, noc: u8 },
 }
@@ -64,13 +67,13 @@ pub enum SpanKind {
 /// Something that one kernel did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names say it")]
-pub struct Span {
+pub struct Span<S = Option<usize>> {
     pub core: u32,
     pub kernel: Kernel,
     pub start: u64,
     /// It is not before the start.
     pub end: u64,
-    pub kind: SpanKind,
+    pub kind: SpanKind<S>,
 }
 
 /// The time that went to one cause at one line.
@@ -95,12 +98,11 @@ impl AddAssign for Cost {
 /// What one kernel spent at one place. Several may be for the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names say it")]
-pub struct LineCost {
+pub struct LineCost<S = Option<usize>> {
     pub core: u32,
     pub kernel: Kernel,
     pub cause: Cause,
-    /// An index into [`Recording::sites`].
-    pub site: Option<usize>,
+    pub site: S,
     pub cost: Cost,
 }
 
@@ -130,8 +132,8 @@ impl AddAssign for Shares {
 }
 
 /// A part of what was recorded of one launch.
-#[derive(Clone, Debug, Default)]
-pub struct Recording {
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Recording<S = Option<usize>> {
     /// Up to the last time at which no command was in flight.
     pub shares: Shares,
     /// How many commands those cover.
@@ -141,11 +143,9 @@ pub struct Recording {
     /// The most that DRAM can move in a cycle.
     pub dram_peak: u64,
     /// Every cycle that a kernel spent in a handler is in one.
-    pub lines: Vec<LineCost>,
+    pub lines: Vec<LineCost<S>>,
     /// Roughly in the order of their ends.
-    pub spans: Vec<Span>,
-    /// The places that lines and spans refer to.
-    pub sites: Vec<Site>,
+    pub spans: Vec<Span<S>>,
     /// How many spans there was no room for.
     pub dropped: u64,
     /// The earliest end among those.
