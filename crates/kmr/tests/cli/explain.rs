@@ -267,12 +267,15 @@ fn reports_point_to_their_entries_once_and_other_failures_do_not() {
             ASSERT(a != b);
         }'''";
     let folder = Folder::new();
+    folder.write("job.toml", job);
+    // CI's flags make the warning an error.
+    let kmr = |words| Ran::of(folder.command(words).env_remove("KOMOREBI_CXXFLAGS"));
     let both = "run `kmr explain assertion` or `kmr explain compiler-warning`.\n";
-    let ran = folder.job(job, "--json").fails(1, &["error[assertion]", both]);
+    let ran = kmr("run job.toml --json").fails(1, &["error[assertion]", both]);
     assert_eq!(ran.stderr.matches("kmr explain").count(), 2, "{}", ran.stderr);
     assert!(!ran.stdout.contains("kmr explain"), "{}", ran.stdout);
     for words in ["run job.toml --allow assertion", "check job.toml"] {
-        folder.kmr(words).fails(0, &["run `kmr explain compiler-warning`.\n"]);
+        kmr(words).fails(0, &["run `kmr explain compiler-warning`.\n"]);
     }
     assert!(!folder.kmr("run absent.toml").fails(2, &[]).stderr.contains("kmr explain"));
 }
