@@ -1,7 +1,7 @@
 //! `kmr explain`. Its examples are run on the emulator, and the tables of `docs/diagnostics.md` are
 //! made from its entries: `KOMOREBI_BLESS=1` rewrites them.
 
-use std::{collections::BTreeSet, env, fs, time::Duration};
+use std::{collections::BTreeSet, env, fs, process, thread, time::Duration};
 
 use komorebi::{
     Buffer, Command, Format, Grid, Kernel, Kernels, Layout, Load, Program, Result, Session, Thread,
@@ -169,6 +169,13 @@ fn merged(batch: &[&Example<'_>]) -> Kernels {
 
 #[test]
 fn each_wrong_example_gives_its_code_and_each_fixed_one_no_report() {
+    // The examples are for the default flags, and CI's make each warning an error.
+    if env::var_os("KOMOREBI_CXXFLAGS").is_some() {
+        let mut again = process::Command::new(env::current_exe().unwrap());
+        again.args(["--exact", thread::current().name().unwrap()]);
+        let ran = Ran::of(again.env_remove("KOMOREBI_CXXFLAGS"));
+        return assert!(ran.stdout.contains("ok. 1 passed"), "{}", ran.stdout);
+    }
     let entries = entries();
     let sides =
         entries.iter().flat_map(|entry| [true, false].map(|wrong| Example { entry, wrong }));
