@@ -21,7 +21,7 @@ fn product(session: SessionBuilder, size: usize) -> Result<impl FnMut()> {
     let run = session.load(Load::new(plan.program()).deadline(TIMEOUT))?;
     let multiply = move || run.submit(command.clone()).and_then(|handle| run.wait(handle, TIMEOUT));
     multiply()?;
-    Ok(move || drop(multiply().expect("it has run before")))
+    Ok(move || _ = multiply().expect("it has run before"))
 }
 
 pub fn run() -> Outcome {

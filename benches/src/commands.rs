@@ -24,7 +24,7 @@ pub fn run() -> Outcome {
     let run = session.load(&program)?;
     let submit = |cores: usize| run.submit(Command::new(0).cores(0..cores)).expect("it is valid");
     let round_trip = |cores, times| {
-        let once = |_| seconds(|| drop(run.wait(submit(cores), TIMEOUT).expect("it is empty")));
+        let once = |_| seconds(|| _ = run.wait(submit(cores), TIMEOUT).expect("it is empty"));
         median((0..times).map(once).collect()) * 1e6
     };
     let pipeline = |_| {

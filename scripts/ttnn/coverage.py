@@ -64,10 +64,10 @@ def our_headers(scratch: Path) -> Path:
 def our_names(folder: Path) -> set[str]:
     """Every name in the emulator's headers, once the preprocessor has expanded their macros."""
     names: set[str] = set()
-    headers = [
+    headers = [folder / "komorebi/emulator/prelude.h"] + [
         path
         for path in sorted(folder.rglob("*.h*"))
-        # tt-metal's headers include what they need of these.
+        # The prelude and tt-metal's headers include what they need of these.
         if not path.is_relative_to(folder / "komorebi") and path.name != "kmx.h"
     ]
     # Each header refuses one of the two, with an error that does not stop the output.
