@@ -4,7 +4,7 @@ Runs every example and the ops' tests on the emulator, to learn what each kernel
 Then every kernel must compile and link with tt-metal and fit a core's code, data and stack limits.
 
 A kernel that nothing ran is tried with default settings. One that is not meant for a Tensix says so
-in a comment that starts with `// Not for a Tensix:`, or is listed in `LEFT_OUT` in records.py.
+in a comment with the words `Not for a Tensix:`, or is listed in `LEFT_OUT` in records.py.
 """
 
 import argparse

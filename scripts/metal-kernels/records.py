@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-EXEMPT = "// Not for a Tensix:"
+# With no `//`, since clang-format may join it to the comment before.
+EXEMPT = "Not for a Tensix:"
 PROGRAM_SECONDS = 600
 # A calibration kernel stands in for this example's reader, and includes its handlers.h.
 BORROWED_HEADERS = ROOT / "examples/a_whole_program/kernels"

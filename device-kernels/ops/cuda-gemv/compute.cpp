@@ -1,5 +1,6 @@
 // The compile arguments are the tiles of a panel, the blocks of 8 tokens, and the stages of the
-// ring. Not for a Tensix: it runs only on a GPU.
+// ring.
+// Not for a Tensix: it runs only on a GPU.
 #include "common/gpu.hpp"
 #include "handlers.h"
 

@@ -1,5 +1,5 @@
 //! Long runs, crowds, kills, a full disk, hostile kernels and damaged files. These are the quick
-//! sizes; `.ci/stress` runs the full ones.
+//! sizes; `.ci/tests` runs the full ones.
 
 mod crowds;
 mod disk;
