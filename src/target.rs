@@ -1,8 +1,8 @@
 //! The targets, and opening one. No other part of the SDK tests which target it has.
 
-use std::fmt;
+use std::{env, fmt, path::Path};
 
-use komorebi_device::{Device, DeviceError, Grid};
+use komorebi_device::{Device, DeviceError, Grid, ProgramSpec};
 use komorebi_emulator::Emulator;
 
 /// What runs the kernels.
@@ -55,7 +55,7 @@ impl Target {
             return Err(DeviceError::Unsupported { what });
         }
         let grid = settings.grid;
-        let device: Box<dyn Device> = match self {
+        Ok(match self {
             Self::Emulator => Box::new(Emulator::open(&komorebi_emulator::Options {
                 grid,
                 ..settings.emulator.clone()
@@ -75,25 +75,22 @@ impl Target {
                 let reason = format!("this build lacks it; build with `--features {self}`");
                 return Err(DeviceError::Unavailable { reason });
             }
-        };
-        #[cfg(feature = "metal")]
-        let device = recorded(device, "KOMOREBI_RECORD_KERNELS", komorebi_metal::record::save);
-        #[cfg(feature = "cuda")]
-        let device = recorded(device, "KOMOREBI_RECORD_PTX", komorebi_cuda::record);
-        Ok(device)
+        })
     }
 }
 
-/// If the variable names a folder, wraps a device so that `save` gets each launch's programs.
-#[cfg(any(feature = "metal", feature = "cuda"))]
-fn recorded(
-    inner: Box<dyn Device>,
-    variable: &str,
-    save: fn(&std::path::Path, &[komorebi_device::ProgramSpec]) -> Result<(), DeviceError>,
-) -> Box<dyn Device> {
-    let Some(folder) = std::env::var_os(variable) else { return inner };
-    let launched = move |programs: &[_]| save(folder.as_ref(), programs);
-    Box::new(komorebi_device::Spy { inner, launched })
+/// Saves the kernels of a launch for other targets' compilers, in the folders that variables name.
+pub(crate) fn record(programs: &[ProgramSpec]) -> Result<(), DeviceError> {
+    type Save = fn(&Path, &[ProgramSpec]) -> Result<(), DeviceError>;
+    let recorders: &[(&str, Save)] = &[
+        #[cfg(feature = "metal")]
+        ("KOMOREBI_RECORD_KERNELS", komorebi_metal::record::save),
+        #[cfg(feature = "cuda")]
+        ("KOMOREBI_RECORD_PTX", komorebi_cuda::record),
+    ];
+    recorders.iter().try_for_each(|(variable, save)| {
+        env::var_os(variable).map_or(Ok(()), |folder| save(folder.as_ref(), programs))
+    })
 }
 
 /// The settings of a session from which each target's own options are made.

@@ -28,9 +28,12 @@ impl Launch {
         if let Some(inspector) = self.chip.inspector() {
             self.chip.tracer.begin(inspector, programs, self.uses_vectors());
         }
-        self.explain_errors(|| match self.chip.device.extensions().x280 {
-            Some(x280) => x280.launch_with_threads(&self.specs, &self.threads),
-            None => self.chip.device.launch(&self.specs),
+        self.explain_errors(|| {
+            match self.chip.device.extensions().x280 {
+                Some(x280) => x280.launch_with_threads(&self.specs, &self.threads)?,
+                None => self.chip.device.launch(&self.specs)?,
+            }
+            crate::target::record(&self.specs)
         })
     }
 

@@ -24,7 +24,6 @@ mod extensions;
 mod memory;
 mod report;
 mod spec;
-mod spy;
 mod stopwatch;
 mod transfer;
 mod wait;
@@ -44,7 +43,6 @@ pub use report::{Label, Report, Site};
 pub use spec::{
     BufferSpec, ComputeSpec, KernelSpec, Optimization, ProgramSpec, ThreadSpec, compile_each,
 };
-pub use spy::Spy;
 pub use stopwatch::Stopwatch;
 pub use wait::{Timeout, Until, Waited, has_reached, pause};
 
