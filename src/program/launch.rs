@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use komorebi_device::{BufferSpec, KernelSpec, Limits, ProgramSpec, ThreadSpec};
+use komorebi_device::{BufferSpec, KernelSpec, ProgramSpec, ThreadSpec};
 
 use super::{Program, macros, settings::ACCESSOR_IN_DRAM};
 use crate::{
@@ -90,7 +90,7 @@ impl Launch {
         });
         let broadcasts = broadcasts.collect::<Result<Vec<_>>>()?;
 
-        let Limits { args: max_args, compile_args: max_compile_args } = description.limits;
+        let (max_args, max_compile_args) = (KernelSpec::MAX_ARGS, KernelSpec::MAX_COMPILE_ARGS);
         let mut kernels = Vec::new();
         for (kernel, own) in Kernel::ALL.into_iter().zip(&given.per_kernel) {
             let what = || format!("the {kernel} kernel of `{}`", program.name());

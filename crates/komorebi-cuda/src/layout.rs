@@ -1,7 +1,7 @@
 //! A GPU as a grid of cores: its description, its DRAM, and what each core starts with.
 
 use komorebi_device::{
-    BufferSpec, Capability, Description, DeviceError, DramAllocator, Grid, Limits, Processor,
+    BufferSpec, Capability, Description, DeviceError, DramAllocator, Grid, KernelSpec, Processor,
     ProgramSpec,
 };
 
@@ -14,7 +14,7 @@ const FIRST_ADDRESS: u64 = 1 << 16;
 
 // Whatever the SDK lets through fits in a block's shared memory.
 const _: () = assert!(
-    abi::ARGUMENTS >= Limits::PORTABLE.args
+    abi::ARGUMENTS >= KernelSpec::MAX_ARGS
         && abi::BUFFERS >= BufferSpec::INDICES as usize
         && abi::SEMAPHORES >= ProgramSpec::MAX_SEMAPHORES
 );
@@ -38,7 +38,6 @@ impl Layout {
             l1: abi::L1_START..shared_bytes,
             dram_banks: 1,
             dram_bytes: dram.end - dram.start,
-            limits: Limits::PORTABLE,
             capabilities: vec![
                 Capability::Vectors,
                 Capability::PackerAccumulation,

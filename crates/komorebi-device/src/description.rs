@@ -87,21 +87,6 @@ pub enum Processor {
     Gpu(u32),
 }
 
-/// How many 32-bit arguments one kernel can have. The SDK checks these, so a device need not.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// On one core, counting the runtime's and the common ones.
-    pub args: usize,
-    /// For `get_compile_time_arg_val`.
-    pub compile_args: usize,
-}
-
-impl Limits {
-    /// What every target takes: tt-metal's `max_runtime_args`, and as many compile arguments as fit
-    /// on a compiler's command line.
-    pub const PORTABLE: Self = Self { args: 341, compile_args: 4096 };
-}
-
 /// The chip behind a [`Device`](crate::Device).
 ///
 /// Cores are numbered as in [`Grid`]. One more core, number `grid.cores()`, lies outside the
@@ -126,8 +111,6 @@ pub struct Description {
     pub dram_banks: u32,
     /// DRAM that can be allocated, over all banks.
     pub dram_bytes: u64,
-    /// The limits on a kernel's arguments.
-    pub limits: Limits,
     /// What this target can do.
     pub capabilities: Vec<Capability>,
 }

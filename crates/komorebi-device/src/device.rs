@@ -10,7 +10,7 @@ use crate::{
 /// [`wait`](Self::wait). Callers keep to the device's [`Description`] and to what it has allocated.
 /// Whatever a kernel does, no method may break the host's memory safety.
 pub trait Device: Send + Sync {
-    /// The grid, memories, limits and capabilities.
+    /// The grid, memories and capabilities.
     fn describe(&self) -> &Description;
 
     /// The name and version of the kernel compiler, or the reason why there is none.

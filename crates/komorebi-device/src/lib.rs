@@ -31,7 +31,7 @@ mod wait;
 pub use arena::Arena;
 pub use cache::{Built, Cache, Inputs, Key, Product, shown};
 pub use chip_lock::{ChipLock, lock};
-pub use description::{Capability, Description, Grid, Limits, Processor};
+pub use description::{Capability, Description, Grid, Processor};
 pub use device::Device;
 pub use diagnostics::{compiler_warnings, demangle};
 pub use draft::Draft;

@@ -59,6 +59,12 @@ pub struct KernelSpec {
 }
 
 impl KernelSpec {
+    /// The most arguments on one core, counting the runtime's and the common ones: tt-metal's
+    /// `max_runtime_args`. The SDK checks both limits, so a device need not.
+    pub const MAX_ARGS: usize = 341;
+    /// The most compile arguments: as many as fit on a compiler's command line.
+    pub const MAX_COMPILE_ARGS: usize = 4096;
+
     /// A user's kernel with no arguments, macros or include folders.
     pub fn new(kernel: Kernel, source: PathBuf, compile_timeout: Duration) -> Self {
         Self {

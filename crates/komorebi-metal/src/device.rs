@@ -3,8 +3,8 @@
 use std::{sync::Mutex, thread, time::Duration};
 
 use komorebi_device::{
-    Allocation, Capability, Description, Device, DeviceError, DramAllocator, Grid, Limits,
-    Processor, ProgramSpec, Report, Timeout, Until, Waited, has_reached, lock,
+    Allocation, Capability, Description, Device, DeviceError, DramAllocator, Grid, Processor,
+    ProgramSpec, Report, Timeout, Until, Waited, has_reached, lock,
 };
 use tt_metal_sys::LoadError;
 
@@ -91,7 +91,6 @@ impl Metal {
             l1: info.l1_start..info.l1_end,
             dram_banks: info.dram_banks,
             dram_bytes: (dram.end - dram.start) * u64::from(info.dram_banks),
-            limits: Limits::PORTABLE,
             capabilities: match hardware {
                 // The simulator's packer ignores the flag that makes it add.
                 Hardware::Simulator(_) => vec![Capability::ShortTiles, Capability::ModelledTime],

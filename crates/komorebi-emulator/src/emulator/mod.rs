@@ -14,8 +14,8 @@ use std::{
 };
 
 use komorebi_device::{
-    Capability, Description, DeviceError, Grid, Limits, Print, Processor, ProgramSpec, Report,
-    Site, ThreadSpec, compile_each, lock,
+    Capability, Description, DeviceError, Grid, Print, Processor, ProgramSpec, Report, Site,
+    ThreadSpec, compile_each, lock,
     recording::{RecordOptions, Recording},
 };
 use komorebi_worker::{
@@ -106,7 +106,6 @@ fn describe(grid: Grid, dram_bytes: u64) -> Description {
         l1: L1_FREE..L1_BYTES,
         dram_banks: BANKS,
         dram_bytes,
-        limits: Limits::PORTABLE,
         capabilities: vec![
             Capability::ModelledTime,
             Capability::SourceReports,
