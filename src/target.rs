@@ -65,11 +65,9 @@ impl Target {
                 Box::new(komorebi_metal::Metal::open(&komorebi_metal::Options { chip: 0, grid })?)
             }
             #[cfg(feature = "cuda")]
-            Self::Cuda if settings.only_to_compile => Box::new(komorebi_cuda::Offline::open(grid)?),
+            Self::Cuda if settings.only_to_compile => Box::new(komorebi_cuda::Cuda::offline(grid)?),
             #[cfg(feature = "cuda")]
-            Self::Cuda => {
-                Box::new(komorebi_cuda::Cuda::open(&komorebi_cuda::Options { chip: 0, grid })?)
-            }
+            Self::Cuda => Box::new(komorebi_cuda::Cuda::open(grid)?),
             #[cfg(not(all(feature = "metal", feature = "cuda")))]
             _ => {
                 let reason = format!("this build lacks it; build with `--features {self}`");

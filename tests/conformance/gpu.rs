@@ -3,7 +3,7 @@
 
 use std::{fs, path::Path};
 
-use komorebi_cuda::{Cuda, Options};
+use komorebi_cuda::Cuda;
 use komorebi_device::{Device, DeviceError, Kernel, ProgramSpec, Until};
 use komorebi_tile::{Fidelity, Format};
 
@@ -16,7 +16,7 @@ use crate::{
 };
 
 fn gpu() -> Cuda {
-    Cuda::open(&Options { chip: 0, grid: Some(GRID) }).unwrap()
+    Cuda::open(Some(GRID)).unwrap()
 }
 
 fn product(left: &Tile, right: &Tile) -> Work {
@@ -198,8 +198,7 @@ fn a_kernel_leaves_when_the_heartbeat_stops() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn what_a_gpu_lacks_fails_to_compile_by_name() {
-    let (device, folder) =
-        (komorebi_cuda::Offline::open(None).unwrap(), tempfile::tempdir().unwrap());
+    let (device, folder) = (Cuda::offline(None).unwrap(), tempfile::tempdir().unwrap());
     let cases = [
         ("void kernel_main() { noc_async_read_set_trid(1); }", "noc_async_read_set_trid"),
         ("#include \"api/compute/tilize.h\"", "api/compute/tilize.h"),

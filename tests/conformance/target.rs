@@ -34,10 +34,7 @@ pub fn device_with(options: Options) -> Box<dyn Device> {
             Box::new(komorebi_metal::Metal::open(&options).unwrap())
         }
         #[cfg(feature = "cuda")]
-        Target::Cuda => {
-            let options = komorebi_cuda::Options { chip: 0, grid: Some(GRID) };
-            Box::new(komorebi_cuda::Cuda::open(&options).unwrap())
-        }
+        Target::Cuda => Box::new(komorebi_cuda::Cuda::open(Some(GRID)).unwrap()),
         other => panic!("this build of the suite cannot open the {other} target"),
     }
 }

@@ -282,6 +282,22 @@ impl Compiler {
     }
 }
 
+/// Compiles kernels that another target runs, for `KOMOREBI_CUDA_ARCH` or else for sm_80 and sm_90,
+/// and writes each into `folder` for `.ci/cuda` to assemble.
+///
+/// A kernel compiles only with its defines, arguments and buffers, which only its program knows.
+pub fn record(folder: &Path, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
+    for architecture in Architecture::chosen()?.map_or(vec![80, 90], |chosen| vec![chosen.0]) {
+        let compiler = Compiler::new(Architecture(architecture))?;
+        for kernel in compiler.kernels(programs)? {
+            let name = format!("sm_{architecture}-{}.ptx", Key::new().with(&kernel).hex());
+            fs::write(folder.join(name), ptx::alone(&kernel))
+                .map_err(DeviceError::io(format!("record PTX in {}", folder.display())))?;
+        }
+    }
+    Ok(())
+}
+
 /// Turns NVRTC's `file(line): error` into the `file:line: error` that editors follow.
 fn like_gcc(log: &str) -> String {
     let turned = |line: &str| {

@@ -21,19 +21,15 @@ use crate::{
 
 const STAGING_BYTES: usize = 8 << 20;
 
-/// What to open, and how.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// The GPU's index among those that CUDA shows, from 0.
-    pub chip: u32,
-    /// The default is the largest rectangle of SMs that leaves one for the dispatcher.
-    pub grid: Option<Grid>,
-}
-
-/// An open GPU.
+/// The first GPU that CUDA shows, or only its compiler.
 pub struct Cuda {
     layout: Layout,
     compiler: Compiler,
+    hardware: Option<Hardware>,
+}
+
+/// An open GPU.
+struct Hardware {
     name: String,
     /// The addresses that every core is given.
     common: abi::Core,
@@ -41,6 +37,7 @@ pub struct Cuda {
     mail_bytes: u64,
     /// The address at which each core's shared memory is saved between launches.
     homes: u64,
+    shared_bytes: u32,
     /// Locked before `staging`.
     resident: Mutex<Option<Resident>>,
     staging: Mutex<Pinned>,
@@ -52,15 +49,17 @@ pub struct Cuda {
 impl Cuda {
     /// Opens a GPU, after waiting for any other session that has it. Two resident kernels would be
     /// time-sliced, and each would see its waits time out.
-    pub fn open(options: &Options) -> Result<Self, DeviceError> {
+    ///
+    /// The default grid is the largest rectangle of SMs that leaves one for the dispatcher.
+    pub fn open(grid: Option<Grid>) -> Result<Self, DeviceError> {
         let _span = tracing::debug_span!("cuda open").entered();
-        let gpu = Gpu::find(options.chip)?;
+        let gpu = Gpu::find()?;
         let compiler = Compiler::new(Architecture(gpu.architecture).or_chosen(&gpu.name)?)?;
-        let grid = layout::grid(gpu.sms, options.grid)?;
+        let grid = layout::grid(gpu.sms, grid)?;
         let blocks = u64::from(grid.cores() + 1);
         let folder = env::temp_dir().join(format!("komorebi-gpu-{:032x}", gpu.uuid));
         fs::create_dir_all(&folder).map_err(DeviceError::io(format!("lock {}", gpu.name)))?;
-        let chip_lock = ChipLock::take(format!("GPU {}", options.chip))?.and_file(&folder)?;
+        let chip_lock = ChipLock::take("GPU 0".into())?.and_file(&folder)?;
 
         let context = Context::new(&gpu)?;
         let link = Arc::new(Pinned::new(&context, size_of::<abi::Link>())?);
@@ -84,23 +83,42 @@ impl Cuda {
             held,
             ..abi::Core::zeroed()
         };
-        Ok(Self {
-            layout: Layout::new(compiler.architecture.0, grid, gpu.shared_bytes, dram_bytes),
-            compiler,
+        let layout = Layout::new(compiler.architecture.0, grid, gpu.shared_bytes, dram_bytes);
+        let hardware = Some(Hardware {
             name: gpu.name,
             common,
             mail_bytes,
             homes,
+            shared_bytes: gpu.shared_bytes,
             resident: Mutex::new(None),
             staging,
             link,
             context,
             _lock: chip_lock,
-        })
+        });
+        Ok(Self { layout, compiler, hardware })
     }
 
+    /// A device that describes an H100, compiles, and lets programs be set up, with NVRTC alone.
+    /// Nothing can run on it, and nothing that is written to it can be read.
+    ///
+    /// It compiles for `KOMOREBI_CUDA_ARCH`, or else for the oldest GPU that the target supports.
+    pub fn offline(grid: Option<Grid>) -> Result<Self, DeviceError> {
+        let compiler = Compiler::new(Architecture::chosen()?.unwrap_or(Architecture::OLDEST))?;
+        let layout =
+            Layout::new(compiler.architecture.0, layout::grid(132, grid)?, 227 << 10, MAX_DRAM);
+        Ok(Self { layout, compiler, hardware: None })
+    }
+
+    fn gpu(&self) -> Result<&Hardware, DeviceError> {
+        let reason = "this session was opened only to compile";
+        self.hardware.as_ref().ok_or_else(|| DeviceError::Unavailable { reason: reason.into() })
+    }
+}
+
+impl Hardware {
     fn home(&self, core: u32, address: u32) -> u64 {
-        self.homes + u64::from(core) * u64::from(self.describe().l1.end) + u64::from(address)
+        self.homes + u64::from(core) * u64::from(self.shared_bytes) + u64::from(address)
     }
 
     /// Copies pages to the GPU's memory, where they are `stride` apart.
@@ -137,16 +155,6 @@ impl Cuda {
 
     fn page(&self, allocation: &Allocation, page: u32) -> u64 {
         self.common.dram + u64::from(allocation.address) + u64::from(page) * allocation.stride()
-    }
-
-    fn holds(&self, until: Until) -> Result<bool, DeviceError> {
-        let returned = lock(&self.resident).as_ref().map_or(Ok(true), |resident| {
-            resident.check_kernels().map(|()| resident.has_returned())
-        })?;
-        let Until::Word { core, address, reaches } = until else { return Ok(returned) };
-        let mut word = [0; 4];
-        self.read_l1(core, address, &mut word)?;
-        Ok(has_reached(u32::from_le_bytes(word), reaches))
     }
 }
 
@@ -186,7 +194,8 @@ impl Device for Cuda {
     }
 
     fn toolchain(&self) -> Result<String, DeviceError> {
-        Ok(format!("{} on {}", self.compiler.name(), self.name))
+        let on = self.hardware.as_ref().map(|gpu| format!(" on {}", gpu.name));
+        Ok(self.compiler.name() + &on.unwrap_or_default())
     }
 
     fn allocate(&self, pages: u32, page_bytes: u32) -> Result<Allocation, DeviceError> {
@@ -198,29 +207,34 @@ impl Device for Cuda {
     }
 
     fn write_dram(&self, to: &Allocation, first: u32, bytes: &[u8]) -> Result<(), DeviceError> {
-        self.send(self.page(to, first), bytes, to.page_bytes as usize, to.stride() as usize)
+        let Some(gpu) = &self.hardware else { return Ok(()) };
+        gpu.send(gpu.page(to, first), bytes, to.page_bytes as usize, to.stride() as usize)
     }
 
     fn read_dram(&self, from: &Allocation, first: u32, out: &mut [u8]) -> Result<(), DeviceError> {
-        self.fetch(self.page(from, first), out, from.page_bytes as usize, from.stride() as usize)
+        let gpu = self.gpu()?;
+        gpu.fetch(gpu.page(from, first), out, from.page_bytes as usize, from.stride() as usize)
     }
 
     fn write_l1(&self, core: u32, address: u32, bytes: &[u8]) -> Result<(), DeviceError> {
-        match &mut *lock(&self.resident) {
+        let Some(gpu) = &self.hardware else { return Ok(()) };
+        match &mut *lock(&gpu.resident) {
             Some(resident) => resident.write(core, address, bytes),
-            None => self.send(self.home(core, address), bytes, STAGING_BYTES, STAGING_BYTES),
+            None => gpu.send(gpu.home(core, address), bytes, STAGING_BYTES, STAGING_BYTES),
         }
     }
 
     fn read_l1(&self, core: u32, address: u32, out: &mut [u8]) -> Result<(), DeviceError> {
-        match &mut *lock(&self.resident) {
+        let gpu = self.gpu()?;
+        match &mut *lock(&gpu.resident) {
             Some(resident) => resident.read(core, address, out),
-            None => self.fetch(self.home(core, address), out, STAGING_BYTES, STAGING_BYTES),
+            None => gpu.fetch(gpu.home(core, address), out, STAGING_BYTES, STAGING_BYTES),
         }
     }
 
     fn post(&self, core: u32, address: u32, bytes: &[u8]) -> Result<(), DeviceError> {
-        if let Some(resident) = &mut *lock(&self.resident) {
+        let Some(gpu) = &self.hardware else { return Ok(()) };
+        if let Some(resident) = &mut *lock(&gpu.resident) {
             return resident.post(core, address, bytes);
         }
         self.write_l1(core, address, bytes)
@@ -231,26 +245,34 @@ impl Device for Cuda {
     }
 
     fn launch(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
-        let linked = self.compiler.link(programs)?;
-        let cores = self.layout.cores(self.common, programs, &linked.numbers);
-        let resident = &mut *lock(&self.resident);
+        let (gpu, linked) = (self.gpu()?, self.compiler.link(programs)?);
+        let cores = self.layout.cores(gpu.common, programs, &linked.numbers);
+        let resident = &mut *lock(&gpu.resident);
         end(resident)?;
         for (number, core) in (0..).zip(&cores) {
-            let (home, bytes) = (self.home(number, 0), bytemuck::bytes_of(core));
-            self.send(home, bytes, STAGING_BYTES, STAGING_BYTES)?;
+            gpu.send(gpu.home(number, 0), bytemuck::bytes_of(core), STAGING_BYTES, STAGING_BYTES)?;
         }
-        self.context.clear(self.common.board, self.mail_bytes)?;
-        let (module, idle) = (self.context.load(&linked.ptx)?, cores[0].all_kernels == 0);
-        *resident = Some(Resident::start(&self.context, &self.link, module, idle, |module| {
-            self.context.launch(module, self.layout.blocks(), self.homes, self.describe().l1.end)
+        gpu.context.clear(gpu.common.board, gpu.mail_bytes)?;
+        let (module, idle) = (gpu.context.load(&linked.ptx)?, cores[0].all_kernels == 0);
+        *resident = Some(Resident::start(&gpu.context, &gpu.link, module, idle, |module| {
+            gpu.context.launch(module, self.layout.blocks(), gpu.homes, gpu.shared_bytes)
         })?);
         Ok(())
     }
 
     fn wait(&self, until: Until, timeout: Timeout) -> Result<Waited, DeviceError> {
-        let check_firmware =
-            || lock(&self.resident).as_ref().map_or(Ok(()), Resident::check_firmware);
-        timeout.poll(|| Ok(self.holds(until)? || check_firmware().map(|()| false)?))
+        let resident = &self.gpu()?.resident;
+        let holds = || {
+            let returned = lock(resident).as_ref().map_or(Ok(true), |resident| {
+                resident.check_kernels().map(|()| resident.has_returned())
+            })?;
+            let Until::Word { core, address, reaches } = until else { return Ok(returned) };
+            let mut word = [0; 4];
+            self.read_l1(core, address, &mut word)
+                .map(|()| has_reached(u32::from_le_bytes(word), reaches))
+        };
+        let check_firmware = || lock(resident).as_ref().map_or(Ok(()), Resident::check_firmware);
+        timeout.poll(|| Ok(holds()? || check_firmware().map(|()| false)?))
     }
 
     fn take_warnings(&self) -> Vec<Report> {
@@ -258,7 +280,7 @@ impl Device for Cuda {
     }
 
     fn finish(&self) -> Result<(), DeviceError> {
-        end(&mut lock(&self.resident))
+        self.hardware.as_ref().map_or(Ok(()), |gpu| end(&mut lock(&gpu.resident)))
     }
 }
 

@@ -60,7 +60,7 @@ fn check(status: u32, action: &str) -> Result<()> {
     }
 }
 
-/// A GPU that CUDA shows. Its existence proves that the driver is loaded.
+/// The first GPU that CUDA shows. Its existence proves that the driver is loaded.
 pub struct Gpu {
     handle: sys::CUdevice,
     pub name: String,
@@ -71,7 +71,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn find(index: u32) -> Result<Self> {
+    pub fn find() -> Result<Self> {
         // SAFETY: this loads NVIDIA's library.
         if !unsafe { sys::is_culib_present() } {
             return unavailable(
@@ -96,10 +96,8 @@ impl Gpu {
                     "the NVIDIA driver is for CUDA {major}.{minor}; update it to one for 12.0 or later"
                 ));
             }
-            match calls::cuDeviceGet(&mut handle, index.cast_signed()) {
-                INVALID_DEVICE => {
-                    unavailable(format!("there is no GPU {index}; they count from 0"))
-                }
+            match calls::cuDeviceGet(&mut handle, 0) {
+                INVALID_DEVICE => unavailable("there is no GPU 0; they count from 0".into()),
                 status => usable(status),
             }?;
             let room = name.len() as i32 - 1;

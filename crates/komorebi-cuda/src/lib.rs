@@ -22,9 +22,8 @@ mod headers;
 mod layout;
 mod link;
 mod nvrtc;
-mod offline;
 mod ptx;
 mod sources;
 
-pub use device::{Cuda, Options};
-pub use offline::{Offline, record};
+pub use compiler::record;
+pub use device::Cuda;
