@@ -118,7 +118,7 @@ pub fn assertions() -> String {
             ("sizeof(Inbox)", INBOX_BYTES),
             ("kHeldWords * kComputeWarps * 32 * 4", HELD_BYTES),
         ],
-        crate::fault::FAULTS.into_iter().map(|(name, _)| name).zip(1..).collect(),
+        komorebi_faults::gpu::FAULTS.into_iter().map(|(name, ..)| name).zip(1..).collect(),
     ];
     let lines =
         facts.iter().flatten().map(|(what, value)| format!("static_assert({what} == {value});\n"));

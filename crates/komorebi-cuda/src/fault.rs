@@ -1,52 +1,28 @@
 //! Decodes the faults that kernels report.
 
-use komorebi_device::{DeviceError, Kernel, Label, Report};
-use komorebi_faults::{Actor, Fault, GpuFault, Message};
-
-/// Makes a fault from the two words that a kernel reports with it.
-type Decode = fn(u32, u32) -> GpuFault;
-
-/// The values of `Fault` in `abi.h`, from 1.
-pub const FAULTS: [(&str, Decode); 13] = [
-    ("kAssertion", |a, _| GpuFault::Assertion { line: a }),
-    ("kNoArgument", |a, b| GpuFault::NoArgument { index: a, given: b }),
-    ("kNoBuffer", |a, _| GpuFault::NoBuffer { cb: a }),
-    ("kNoSemaphore", |a, b| GpuFault::NoSemaphore { id: a, all: b }),
-    ("kNoCore", |a, b| GpuFault::NoCore { x: a, y: b }),
-    ("kOutsideL1", |a, b| GpuFault::OutsideL1 { address: a, bytes: b }),
-    ("kOutsideDram", |a, b| GpuFault::OutsideDram { address: a, bytes: b }),
-    ("kMiscount", |a, b| GpuFault::Miscount { given: a, reached: b }),
-    ("kOffTheBuffer", |a, b| GpuFault::BufferWraps { cb: a, pages: b }),
-    ("kNoRegister", |a, b| GpuFault::NoRegister { index: a, all: b }),
-    ("kNoArithmetic", |_, _| GpuFault::TileOfF64),
-    ("kAlone", |_, _| GpuFault::OneProcessor),
-    ("kVectorRange", |a, b| GpuFault::VectorRange { index: a, size: b }),
-];
+use komorebi_device::{Code, DeviceError, Kernel, Label, Report};
+use komorebi_faults::{Message, gpu};
 
 /// The error for a fault that a kernel has left in the link.
-pub fn reported([code, core, role, a, b]: [u32; 5]) -> DeviceError {
-    let Some((_, decode)) = FAULTS.get((code as usize).wrapping_sub(1)) else {
+pub fn reported([number, core, role, a, b]: [u32; 5]) -> DeviceError {
+    let kernel = Kernel::from_number(role);
+    let Some((code, Message { title, label, help, .. })) =
+        gpu::stopped([number, a, b], core, kernel)
+    else {
         return crashed("a kernel has overwritten the firmware's memory");
     };
-    error(decode(a, b).into(), Actor::GpuKernel { core, kernel: Kernel::from_number(role) })
+    let mut report = Report::new(code, title);
+    report.labels.push(Label::new(core, kernel, None, label));
+    report.help = Some(help).filter(|help| !help.is_empty());
+    DeviceError::Fault(report.into())
 }
 
 /// The error for a fault that the GPU itself found.
 pub fn crashed(cause: &str) -> DeviceError {
-    error(GpuFault::Crash { cause: cause.into() }.into(), Actor::Unknown)
-}
-
-fn error(fault: Fault, actor: Actor) -> DeviceError {
-    let (code, Message { title, label, help, .. }) = (fault.code(), fault.message(actor));
-    let mut report = Report::new(code, title);
-    match actor {
-        Actor::GpuKernel { core, kernel } => {
-            report.labels.push(Label::new(core, kernel, None, label));
-        }
-        _ => report.notes.push(label),
-    }
-    report.help = Some(help).filter(|help| !help.is_empty());
-    DeviceError::Fault(Box::new(report))
+    let Message { title, label, help, .. } = gpu::crashed(cause);
+    let mut report = Report::new(Code::Crash, title);
+    (report.notes, report.help) = (vec![label], Some(help));
+    DeviceError::Fault(report.into())
 }
 
 #[cfg(test)]

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::Kernel;
-
 /// The kernels of a core, by the number that targets give them.
 pub(crate) const KERNELS: [&str; 3] = ["reader", "compute kernel", "writer"];
 pub(crate) const REGISTER_ORDER: &str =
@@ -27,20 +25,16 @@ pub struct Message {
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Actor {
     Kernel { core: u32, kernel: usize },
-    GpuKernel { core: u32, kernel: Kernel },
     Thread { cluster: u32, core: u32 },
-    Unknown,
 }
 
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Kernel { core, kernel } => write!(f, "the {} on core {core}", KERNELS[kernel]),
-            Self::GpuKernel { core, kernel } => write!(f, "the {kernel} kernel of core {core}"),
             Self::Thread { cluster, core } => {
                 write!(f, "core {core} of the thread on cluster {cluster}")
             }
-            Self::Unknown => f.write_str("a kernel"),
         }
     }
 }

@@ -1,60 +1,66 @@
 //! Faults on a GPU, which knows fewer facts than the emulator does, and no source line.
 
-use super::table::faults;
-use crate::{Actor, Code, Message};
+use crate::{Code, Kernel, Message};
 
 const HELP: &str = "run it on the emulator, whose report shows the line";
 
-faults! {
-    pub enum GpuFault {
-        Assertion { line: u32 } => Assertion {
-            title: "failed the ASSERT on line {line} of one of its files";
-        }
-        NoArgument { index: u32, given: u32 } => ArgumentIndex {
-            title: "read argument {index}, and has {given}";
-        }
-        NoBuffer { cb: u32 } => NoBuffer { title: "used buffer {cb}, which its program lacks"; }
-        NoSemaphore { id: u32, all: u32 } => NoSemaphore {
-            title: "used semaphore {id}, and its program has {all}";
-        }
-        NoCore { x: u32, y: u32 } => NocAddress {
-            title: "named NoC ({x}, {y}), where there is no core";
-        }
-        OutsideL1 { address: u32, bytes: u32 } => NocAddress {
-            title: "moved {bytes} bytes at {address:#x}, which is misaligned or outside a program's L1";
-        }
-        OutsideDram { address: u32, bytes: u32 } => NocAddress {
-            title: "moved {bytes} bytes at {address:#x}, outside DRAM";
-        }
-        Miscount { given: u32, reached: u32 } => NocMulticast {
-            title: "counted {given} receivers where there are {reached}";
-        }
-        BufferWraps { cb: u32, pages: u32 } => BufferWrap {
-            title: "went {pages} pages on in buffer {cb}, past its end";
-        }
-        NoRegister { index: u32, all: u32 } => RegisterIndex {
-            title: "used register {index}, and there are {all}";
-        }
-        TileOfF64 => TileFormat { title: "used a tile of f64, which only km::Vector can"; }
-        OneProcessor => OneProcessor {
-            title: "made a call on tiles or buffers inside UNPACK, MATH or PACK; on a GPU it must stand outside them";
-        }
-        VectorRange { index: u32, size: u32 } => VectorRange {
-            title: "used element {index} of a span of {size}";
-        }
-        Crash { cause: String } => Crash {
-            title: "has crashed on the GPU: {cause}";
-            label: "the session's tensors are lost, and CUDA may need a new process";
-            help: "{HELP}";
-        }
-    }
-}
+/// Says what a kernel did, from the two words that it reports.
+type Title = fn(u32, u32) -> String;
 
-/// Adds the label and the help that are the same for every stopped kernel of a GPU.
-pub(super) fn add_shared_text(message: Message, code: Code, actor: Actor) -> Message {
-    let Actor::GpuKernel { core, kernel } = actor else { return message };
+/// The values of `Fault` in `komorebi/cuda/abi.h`, from 1.
+pub const FAULTS: [(&str, Code, Title); 13] = [
+    ("kAssertion", Code::Assertion, |line, _| {
+        format!("failed the ASSERT on line {line} of one of its files")
+    }),
+    ("kNoArgument", Code::ArgumentIndex, |index, given| {
+        format!("read argument {index}, and has {given}")
+    }),
+    ("kNoBuffer", Code::NoBuffer, |cb, _| format!("used buffer {cb}, which its program lacks")),
+    ("kNoSemaphore", Code::NoSemaphore, |id, all| {
+        format!("used semaphore {id}, and its program has {all}")
+    }),
+    ("kNoCore", Code::NocAddress, |x, y| format!("named NoC ({x}, {y}), where there is no core")),
+    ("kOutsideL1", Code::NocAddress, |at, bytes| {
+        format!("moved {bytes} bytes at {at:#x}, which is misaligned or outside a program's L1")
+    }),
+    ("kOutsideDram", Code::NocAddress, |at, bytes| {
+        format!("moved {bytes} bytes at {at:#x}, outside DRAM")
+    }),
+    ("kMiscount", Code::NocMulticast, |given, reached| {
+        format!("counted {given} receivers where there are {reached}")
+    }),
+    ("kOffTheBuffer", Code::BufferWrap, |cb, pages| {
+        format!("went {pages} pages on in buffer {cb}, past its end")
+    }),
+    ("kNoRegister", Code::RegisterIndex, |index, all| {
+        format!("used register {index}, and there are {all}")
+    }),
+    ("kNoArithmetic", Code::TileFormat, |_, _| {
+        "used a tile of f64, which only km::Vector can".into()
+    }),
+    ("kAlone", Code::OneProcessor, |_, _| {
+        "made a call on tiles or buffers inside UNPACK, MATH or PACK; on a GPU it must stand \
+         outside them"
+            .into()
+    }),
+    ("kVectorRange", Code::VectorRange, |index, size| {
+        format!("used element {index} of a span of {size}")
+    }),
+];
+
+/// The report of a kernel that has stopped itself, if `number` is one of [`FAULTS`].
+pub fn stopped([number, a, b]: [u32; 3], core: u32, kernel: Kernel) -> Option<(Code, Message)> {
+    let &(_, code, title) = FAULTS.get((number as usize).wrapping_sub(1))?;
+    let title = format!("the {kernel} kernel of core {core} {}", title(a, b));
     let label = format!("core {core} {kernel} has stopped");
     // The emulator accepts what `OneProcessor` refuses.
     let help = if code == Code::OneProcessor { "" } else { HELP };
-    Message { label, help: help.into(), ..message }
+    Some((code, Message { title, label, help: help.into(), ..Message::default() }))
+}
+
+/// The report of a fault that the GPU itself found.
+pub fn crashed(cause: &str) -> Message {
+    let title = format!("a kernel has crashed on the GPU: {cause}");
+    let label = "the session's tensors are lost, and CUDA may need a new process".into();
+    Message { title, label, help: HELP.into(), ..Message::default() }
 }

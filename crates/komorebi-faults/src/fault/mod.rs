@@ -4,14 +4,13 @@
 
 mod buffer;
 mod compute;
-mod gpu;
+pub mod gpu;
 mod noc;
 mod processor;
 mod table;
 
 pub use buffer::BufferFault;
 pub use compute::{ComputeFault, PackLayout, RegisterCall};
-pub use gpu::GpuFault;
 pub use noc::{L1Owner, L1Use, NocFault, page_size_help};
 pub use processor::ProcessorFault;
 
@@ -36,15 +35,13 @@ macro_rules! subjects {
 
             /// The text of its report.
             pub fn message(self, actor: Actor) -> Message {
-                let code = self.code();
                 let message = match self { $(Self::$subject(fault) => fault.message(),)* };
-                let message = Message { title: format!("{actor} {}", message.title), ..message };
-                gpu::add_shared_text(message, code, actor)
+                Message { title: format!("{actor} {}", message.title), ..message }
             }
         }
     };
 }
 
 subjects! {
-    Buffer(BufferFault), Noc(NocFault), Compute(ComputeFault), Processor(ProcessorFault), Gpu(GpuFault)
+    Buffer(BufferFault), Noc(NocFault), Compute(ComputeFault), Processor(ProcessorFault)
 }
