@@ -207,16 +207,11 @@ impl Compiler {
         }
         let tidied = |log: String| like_gcc(&log.replace(&*scratch.to_string_lossy(), ""));
         let checked = outcome.and_then(|(ptx, log)| ptx::check(&ptx).map(|()| (ptx, log)));
-        let (ptx, log) = checked.map_err(|log| DeviceError::Compile {
-            kernel: spec.kernel,
-            path: shown(&self.cache, &spec.source.to_string_lossy()).into(),
-            message: shown(&self.cache, &tidied(log)),
-        })?;
-        Ok(Product {
-            bytes: ptx.into(),
-            log: tidied(log),
-            inputs: sources::inputs(&found, &self.cache),
-        })
+        let (ptx, log) = checked
+            .map_err(|log| spec.compile_error(&self.cache, shown(&self.cache, &tidied(log))))?;
+        let inputs = Inputs { used: found.files.into_iter().collect(), places: found.places };
+        let inputs = (!found.incomplete).then_some(inputs);
+        Ok(Product { bytes: ptx.into(), log: tidied(log), inputs })
     }
 
     fn timed_out(&self, source: &Path, timeout: Duration) -> DeviceError {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use komorebi_device::{
-    Cache, Inputs, KernelSpec,
+    KernelSpec,
     cpp::includes::{self, Reachable, Scan},
 };
 
@@ -25,15 +25,6 @@ pub fn reachable(spec: &KernelSpec, own: &Path, prelude: &str) -> Reachable {
     let defines = spec.defines.iter().map(|(name, value)| format!("#define {name} {value}\n"));
     found.incomplete |= includes::scan(String::from_iter(defines).as_bytes()) != Scan::default();
     found
-}
-
-/// What the cache must watch. `None`: that is not known.
-pub fn inputs(found: &Reachable, cache: &Cache) -> Option<Inputs> {
-    let is_users = |path: &&PathBuf| !cache.is_unpacked(path);
-    (!found.incomplete).then(|| Inputs {
-        used: found.files.iter().filter(is_users).cloned().collect(),
-        places: found.places.iter().filter(is_users).cloned().collect(),
-    })
 }
 
 /// An absolute path's place in a copy of the file system under `root`.

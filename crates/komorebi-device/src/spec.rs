@@ -13,7 +13,7 @@ use std::{
 
 use komorebi_tile::{Fidelity, Format};
 
-use crate::{DeviceError, Kernel};
+use crate::{Cache, DeviceError, Kernel, shown};
 
 /// How hard a card's compiler optimises a kernel. The emulator's flags are fixed, since its
 /// modelled times depend on them.
@@ -79,6 +79,12 @@ impl KernelSpec {
             optimization: None,
             runtime: false,
         }
+    }
+
+    /// The error for its compiler's message.
+    pub fn compile_error(&self, cache: &Cache, message: String) -> DeviceError {
+        let path = shown(cache, &self.source.to_string_lossy()).into();
+        DeviceError::Compile { kernel: self.kernel, path, message }
     }
 }
 

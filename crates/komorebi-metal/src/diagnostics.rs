@@ -34,9 +34,7 @@ pub(crate) fn refusal(names: &str, message: &str) -> DeviceError {
 pub(crate) fn compile_error(cache: &Cache, spec: &KernelSpec, message: &str) -> DeviceError {
     let log = gist(message);
     let log = log.split_once("Log: ").or(log.split_once(".elf: ")).map_or(log, |(_, log)| log);
-    let path = shown(cache, &spec.source.to_string_lossy()).into();
-    let message = overflow(log).unwrap_or_else(|| readable(cache, log));
-    DeviceError::Compile { kernel: spec.kernel, path, message }
+    spec.compile_error(cache, overflow(log).unwrap_or_else(|| readable(cache, log)))
 }
 
 /// Explains the message "segment[1] [0xffb00c70,+0x2ee0) overflows region:1 limit of 0x1290 bytes,

@@ -172,10 +172,14 @@ impl Cache {
             .and_then(|()| tempfile::TempDir::with_prefix_in(BUILDS.1, &builds))
             .and_then(|scratch| Ok((manifest::changed(&fs::metadata(&scratch)?), scratch)))
             .map_err(Self::unusable(&builds))?;
-        let Product { bytes, log, inputs } = build(scratch.path())?;
+        let Product { bytes, log, mut inputs } = build(scratch.path())?;
         let name = Key::new().with(&bytes).hex();
         let path = folder.join(&name);
         self.publish(&path, &bytes)?;
+        // The paths of unpacked sources name their content, and are part of the key.
+        for paths in inputs.iter_mut().flat_map(|it| [&mut it.used, &mut it.places]) {
+            paths.retain(|path| !self.is_unpacked(path));
+        }
         if let Some(text) = inputs.and_then(|it| manifest::write(&name, &log, &it, started)) {
             self.publish(&manifest, &text)?;
         }

@@ -78,7 +78,6 @@ impl<'a> Build<'a> {
         may_need_facts: bool,
         preprocessed: bool,
     ) -> Result<Product, DeviceError> {
-        let Compiler { cache, .. } = self.compiler;
         let (image, rule) = (scratch.join("kernel.so"), scratch.join("kernel.d"));
         let mut all = self.arguments.to_vec();
         all.extend(["-MD", "-MT", "kernel", "-MF"].map(Into::into));
@@ -100,7 +99,7 @@ impl<'a> Build<'a> {
         let own = self.spec.include_dirs.iter().chain([&self.compiler.headers]);
         let folders: Vec<PathBuf> = own.chain(&self.compiler.system_folders).cloned().collect();
         let known = match self.compiler.reads_only_headers {
-            true => inputs::find(&read(&rule)?, self.arguments, &folders, cache),
+            true => inputs::find(&read(&rule)?, self.arguments, &folders),
             false => Known::Nothing,
         };
         let (bytes, inputs) = match known {
@@ -166,7 +165,7 @@ impl<'a> Build<'a> {
         if self.spec.kernel == Kernel::Compute {
             message += &messages::missing_includes(&message, API);
         }
-        self.compiler.compile_error(self.spec, message)
+        self.spec.compile_error(cache, message)
     }
 }
 

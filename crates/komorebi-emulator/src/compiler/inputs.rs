@@ -13,7 +13,7 @@ use std::{
 };
 
 use komorebi_device::{
-    Cache, Inputs,
+    Inputs,
     cpp::includes::{self, Include, Scan},
 };
 
@@ -78,7 +78,7 @@ pub fn searched_folders(verbose: &[u8]) -> Vec<PathBuf> {
 
 /// The inputs of a compile with these arguments, which wrote this Make rule. `folders` are all those
 /// that it searches for headers.
-pub fn find(rule: &[u8], arguments: &[OsString], folders: &[PathBuf], cache: &Cache) -> Known {
+pub fn find(rule: &[u8], arguments: &[OsString], folders: &[PathBuf]) -> Known {
     let mut inputs =
         Inputs { used: prerequisites(rule).into_iter().collect(), ..Inputs::default() };
     let mut scans = vec![(PathBuf::from("command line"), scan_arguments(arguments))];
@@ -99,9 +99,6 @@ pub fn find(rule: &[u8], arguments: &[OsString], folders: &[PathBuf], cache: &Ca
             inputs.places.extend(places);
         }
     }
-    // The paths of unpacked sources name their content, and are part of the key.
-    inputs.used.retain(|path| !cache.is_unpacked(path));
-    inputs.places.retain(|path| !cache.is_unpacked(path));
     if scans.iter().any(|(_, scan)| scan.assembles_files) {
         Known::Nothing
     } else if scans.iter().any(|(_, scan)| scan.computed) {

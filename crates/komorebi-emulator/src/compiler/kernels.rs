@@ -116,7 +116,7 @@ impl Compiler {
         let maths = image::maths_imports(&built.bytes);
         let mut compiled = self.lay_out(built, group.cores.start, spec.kernel)?;
         library::restrict(&mut compiled.image, &maths)
-            .map_err(|why| self.compile_error(spec, why))?;
+            .map_err(|why| spec.compile_error(&self.cache, why))?;
         Ok(compiled)
     }
 

@@ -12,7 +12,7 @@ mod toolchain;
 
 use std::{borrow::Cow, env, ffi::OsString, path::PathBuf, thread, time::Duration};
 
-use komorebi_device::{Cache, DeviceError, KernelSpec, Key, Report, Stopwatch, shown};
+use komorebi_device::{Cache, DeviceError, Key, Report, Stopwatch};
 use komorebi_worker::protocol::Image;
 
 use command::{Budget, CompilerCommand};
@@ -142,10 +142,5 @@ impl Compiler {
     /// Its name and version.
     pub fn describe(&self) -> String {
         format!("{} {}", self.command.name(), self.version)
-    }
-
-    fn compile_error(&self, spec: &KernelSpec, message: String) -> DeviceError {
-        let path = shown(&self.cache, &spec.source.to_string_lossy()).into();
-        DeviceError::Compile { kernel: spec.kernel, path, message }
     }
 }
