@@ -4,8 +4,6 @@
 //! (`src/program/names.rs`). tt-metal keeps common arguments apart, and knows a named tensor or
 //! scratchpad by a token, which says where among the arguments its address and layout are.
 
-use std::fmt::Write;
-
 use komorebi_device::{KernelSpec, ProgramSpec};
 
 /// A tensor's entry in `KM_NAMES` is its page size times this, plus the place of its address.
@@ -35,51 +33,33 @@ impl Arguments {
         for entry in define("KM_NAMES").unwrap_or_default().split("KM_NAME(").skip(1) {
             let (kind, rest) = entry.strip_suffix(')')?.split_once(',')?;
             let (name, value) = rest.split_once(',')?;
-            match kind {
+            let (space, value) = match kind {
                 "compile" => {
                     all.named_compile.push((name.to_owned(), value.parse().ok()?));
-                    all.declare(
-                        "args",
-                        name,
-                        format!("::experimental::CtaVal<uint32_t>{{{value}u}}"),
-                    );
+                    ("args", format!("::experimental::CtaVal<uint32_t>{{{value}u}}"))
                 }
-                "word" => {
-                    all.declare(
-                        "args",
-                        name,
-                        format!("::experimental::RtaArg<uint32_t>{{4 * {value}}}"),
-                    );
-                }
+                "word" => ("args", format!("::experimental::RtaArg<uint32_t>{{4 * {value}}}")),
                 "buffer" => {
                     all.declare("dfb", name, format!("uint32_t{{{value}}}"));
-                    let token = all.scratchpad(value.parse().ok()?, program, l1_start)?;
-                    all.declare("scratch", name, token);
+                    ("scratch", all.scratchpad(value.parse().ok()?, program, l1_start)?)
                 }
-                "semaphore" => all.declare("sem", name, format!("uint32_t{{{value}}}")),
-                "tensor" => {
-                    let token = all.tensor(value)?;
-                    all.declare("tensor", name, token);
-                }
+                "semaphore" => ("sem", format!("uint32_t{{{value}}}")),
+                "tensor" => ("tensor", all.tensor(value)?),
                 "tensors" => {
                     let entries = value.trim_matches(['(', ')']).split_terminator(',');
                     let tokens: Vec<_> =
                         entries.map(|entry| all.tensor(entry)).collect::<Option<_>>()?;
-                    all.declare(
-                        "tensor",
-                        name,
-                        format!("::std::make_tuple({})", tokens.join(", ")),
-                    );
+                    ("tensor", format!("::std::make_tuple({})", tokens.join(", ")))
                 }
                 _ => return None,
-            }
+            };
+            all.declare(space, name, value);
         }
         Some(all)
     }
 
     fn declare(&mut self, space: &str, name: &str, value: String) {
-        let _ =
-            write!(self.declarations, "namespace {space} {{ constexpr auto {name} = {value}; }} ");
+        self.declarations += &format!("namespace {space} {{ constexpr auto {name} = {value}; }} ");
     }
 
     fn scratchpad(&mut self, index: u32, program: &ProgramSpec, l1_start: u32) -> Option<String> {

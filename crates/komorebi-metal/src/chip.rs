@@ -242,18 +242,81 @@ impl Chip {
     }
 
     /// Starts an empty program in place of the last. Kernels that are running go on.
-    pub fn new_program(&mut self) -> Result<Program<'_>, Failure> {
+    pub fn new_program(&mut self) -> Result<(), Failure> {
         self.device()?;
         self.drop_program();
         // SAFETY: the pointer is to a live field.
-        check(self.shim, unsafe { self.shim.ttm_program_create(&mut self.program) })?;
-        Ok(Program { shim: self.shim, raw: self.program, chip: self })
+        check(self.shim, unsafe { self.shim.ttm_program_create(&mut self.program) })
     }
 
     fn program(&self) -> Result<*mut sys::ttm_program, Failure> {
         Some(self.program)
             .filter(|p| !p.is_null())
             .ok_or_else(|| Failure("there is no program".into()))
+    }
+
+    /// `settings` gives all but the path and the arguments.
+    pub fn add_kernel(
+        &mut self,
+        cores: &[Core],
+        path: &Path,
+        arguments: &Arguments,
+        settings: sys::ttm_kernel,
+    ) -> Result<u32, Failure> {
+        self.check_cores(cores)?;
+        let path = c_string(path)?;
+        let Arguments { common, compile, named_compile, .. } = arguments;
+        let names =
+            named_compile.iter().map(|(name, _)| c_string(name)).collect::<Result<Vec<_>, _>>()?;
+        let named: Vec<_> = (names.iter().zip(named_compile))
+            .map(|(name, &(_, value))| sys::ttm_named_arg { name: name.as_ptr(), value })
+            .collect();
+        let kernel = sys::ttm_kernel {
+            path: path.as_ptr(),
+            compile_args: compile.as_ptr(),
+            compile_arg_count: compile.len(),
+            named_args: named.as_ptr(),
+            named_arg_count: named.len(),
+            common_args: common.as_ptr(),
+            common_arg_count: common.len(),
+            ..settings
+        };
+        let (program, count, mut number) = (self.program()?, cores.len(), 0);
+        // SAFETY: the program is live, and each pointer comes from a slice or string that outlives
+        // the call, with its length.
+        check(self.shim, unsafe {
+            self.shim.ttm_program_add_kernel(program, cores.as_ptr(), count, &kernel, &mut number)
+        })?;
+        Ok(number)
+    }
+
+    pub fn add_buffer(&mut self, cores: &[Core], buffer: &sys::ttm_buffer) -> Result<(), Failure> {
+        self.check_cores(cores)?;
+        let program = self.program()?;
+        // SAFETY: the program is live, and the slice comes with its length.
+        check(self.shim, unsafe {
+            self.shim.ttm_program_add_buffer(program, cores.as_ptr(), cores.len(), buffer)
+        })
+    }
+
+    pub fn add_semaphore(&mut self, cores: &[Core], value: u32) -> Result<u32, Failure> {
+        self.check_cores(cores)?;
+        let (program, count, mut id) = (self.program()?, cores.len(), 0);
+        // SAFETY: the program is live, and the slice comes with its length.
+        check(self.shim, unsafe {
+            self.shim.ttm_program_add_semaphore(program, cores.as_ptr(), count, value, &mut id)
+        })?;
+        Ok(id)
+    }
+
+    /// `kernel` is a number from [`Self::add_kernel`], and `core` one of its cores.
+    pub fn set_args(&mut self, kernel: u32, core: Core, args: &[u32]) -> Result<(), Failure> {
+        self.check_cores(&[core])?;
+        let program = self.program()?;
+        // SAFETY: the program is live, and the slice comes with its length.
+        check(self.shim, unsafe {
+            self.shim.ttm_program_set_args(program, kernel, core, args.as_ptr(), args.len())
+        })
     }
 
     pub fn compile(&mut self) -> Result<(), Failure> {
@@ -280,77 +343,6 @@ impl Drop for Chip {
         if let Err(Failure(message)) = closed.and(stopped) {
             tracing::warn!(message, "tt-metal failed to close the device");
         }
-    }
-}
-
-/// The chip's program, while it is put together. Its borrow keeps the pointer live.
-pub(crate) struct Program<'a> {
-    chip: &'a mut Chip,
-    shim: &'static Shim,
-    raw: *mut sys::ttm_program,
-}
-
-impl Program<'_> {
-    /// `settings` gives all but the path and the arguments.
-    pub fn add_kernel(
-        &mut self,
-        cores: &[Core],
-        path: &Path,
-        arguments: &Arguments,
-        settings: sys::ttm_kernel,
-    ) -> Result<u32, Failure> {
-        self.chip.check_cores(cores)?;
-        let path = c_string(path)?;
-        let Arguments { common, compile, named_compile, .. } = arguments;
-        let names =
-            named_compile.iter().map(|(name, _)| c_string(name)).collect::<Result<Vec<_>, _>>()?;
-        let named: Vec<_> = (names.iter().zip(named_compile))
-            .map(|(name, &(_, value))| sys::ttm_named_arg { name: name.as_ptr(), value })
-            .collect();
-        let kernel = sys::ttm_kernel {
-            path: path.as_ptr(),
-            compile_args: compile.as_ptr(),
-            compile_arg_count: compile.len(),
-            named_args: named.as_ptr(),
-            named_arg_count: named.len(),
-            common_args: common.as_ptr(),
-            common_arg_count: common.len(),
-            ..settings
-        };
-        let (count, mut number) = (cores.len(), 0);
-        // SAFETY: the program is live, and each pointer comes from a slice or string that outlives
-        // the call, with its length.
-        check(self.shim, unsafe {
-            self.shim.ttm_program_add_kernel(self.raw, cores.as_ptr(), count, &kernel, &mut number)
-        })?;
-        Ok(number)
-    }
-
-    pub fn add_buffer(&mut self, cores: &[Core], buffer: &sys::ttm_buffer) -> Result<(), Failure> {
-        self.chip.check_cores(cores)?;
-        // SAFETY: the program is live, and the slice comes with its length.
-        check(self.shim, unsafe {
-            self.shim.ttm_program_add_buffer(self.raw, cores.as_ptr(), cores.len(), buffer)
-        })
-    }
-
-    pub fn add_semaphore(&mut self, cores: &[Core], value: u32) -> Result<u32, Failure> {
-        self.chip.check_cores(cores)?;
-        let (count, mut id) = (cores.len(), 0);
-        // SAFETY: the program is live, and the slice comes with its length.
-        check(self.shim, unsafe {
-            self.shim.ttm_program_add_semaphore(self.raw, cores.as_ptr(), count, value, &mut id)
-        })?;
-        Ok(id)
-    }
-
-    /// `kernel` is a number from [`Self::add_kernel`], and `core` one of its cores.
-    pub fn set_args(&mut self, kernel: u32, core: Core, args: &[u32]) -> Result<(), Failure> {
-        self.chip.check_cores(&[core])?;
-        // SAFETY: the program is live, and the slice comes with its length.
-        check(self.shim, unsafe {
-            self.shim.ttm_program_set_args(self.raw, kernel, core, args.as_ptr(), args.len())
-        })
     }
 }
 

@@ -111,7 +111,7 @@ impl Builder {
         let l1_start = chip.info().l1_start;
         let own = self.cache.unpack("komorebi-metal", HEADERS)?;
         let headers = Headers { own: &own, tt_metal: &self.tt_metal_headers };
-        let mut merged = chip.new_program()?;
+        chip.new_program()?;
         let mut kernels = Vec::new();
         for program in programs.iter().filter(|program| !program.cores.is_empty()) {
             let cores: Vec<Core> =
@@ -119,10 +119,10 @@ impl Builder {
             let refused =
                 |Failure(message)| diagnostics::refusal(&format!("`{}`", program.name), &message);
             for buffer in &program.buffers {
-                merged.add_buffer(&cores, &buffer_settings(buffer)).map_err(refused)?;
+                chip.add_buffer(&cores, &buffer_settings(buffer)).map_err(refused)?;
             }
             for &value in &program.semaphores {
-                merged.add_semaphore(&cores, value).map_err(refused)?;
+                chip.add_semaphore(&cores, value).map_err(refused)?;
             }
             for spec in &program.kernels {
                 let arguments = Arguments::of(spec, program, l1_start).ok_or_else(|| {
@@ -138,11 +138,11 @@ impl Builder {
                 let entry = self.folder.cache.unpack("snapshot", &files)?.join(&files[0].0);
                 let settings = kernel_settings(program, spec);
                 let kernel =
-                    merged.add_kernel(&cores, &entry, &arguments, settings).map_err(refused)?;
+                    chip.add_kernel(&cores, &entry, &arguments, settings).map_err(refused)?;
                 for (&core, list) in cores.iter().zip(&spec.args) {
                     let own = &list[..arguments.own_words.min(list.len())];
                     if !own.is_empty() {
-                        merged.set_args(kernel, core, own).map_err(refused)?;
+                        chip.set_args(kernel, core, own).map_err(refused)?;
                     }
                 }
                 kernels.push(Named { name, spec, core: program.cores.start });
