@@ -37,14 +37,16 @@ pub use diagnostics::{compiler_warnings, demangle};
 pub use draft::Draft;
 pub use error::{DeviceError, exceeded_limit};
 pub use extensions::{Converter, Extensions, Inspector, KernelState, X280, X280Core};
-pub use komorebi_faults::{Activity, Code, Kernel, Kind, Print, recording};
+pub use komorebi_faults::{
+    Activity, Code, Kernel, Kind, Print, Until, Waited, has_reached, recording,
+};
 pub use memory::{Allocation, DramAllocator, Space};
 pub use report::{Label, Report, Site};
 pub use spec::{
     BufferSpec, ComputeSpec, KernelSpec, Optimization, ProgramSpec, ThreadSpec, compile_each,
 };
 pub use stopwatch::Stopwatch;
-pub use wait::{Timeout, Until, Waited, has_reached, pause};
+pub use wait::{Timeout, pause};
 
 /// The nominal clock rate. All targets count times and time limits in its cycles.
 pub const CYCLES_PER_SECOND: u64 = 1_350_000_000;

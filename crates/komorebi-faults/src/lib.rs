@@ -14,10 +14,12 @@ mod fault;
 mod kernel;
 mod message;
 pub mod recording;
+mod until;
 mod wait;
 
 pub use code::{Code, Kind};
 pub use fault::*;
 pub use kernel::{Activity, Kernel, Print};
 pub use message::{Actor, Message, Verb};
+pub use until::{Until, Waited, has_reached};
 pub use wait::{BufferWait, PeerState, Wait, WaitMessage};

@@ -11,12 +11,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use komorebi_faults::has_reached;
+
 use crate::{
     channel::Interrupt,
     machine::{Core, Fabric, HOST_POST, L1Map, Log, NEVER, World},
     native::{LinkedImage, ThreadPool, os::Mapping},
     protocol::{
-        Finding, Launch, Notice, Outcome, Print, Reply, State, Until,
+        Finding, Launch, Notice, Print, Reply, State, Until, Waited,
         layout::{self, L1_BYTES},
         recording::Recording,
     },
@@ -130,9 +132,7 @@ impl ActiveLaunch {
                 world.dram.remove(address);
                 self.fabric.races.forget(address);
             }
-            Notice::L1Taken { block } => {
-                world.l1_map.blocks.insert(block.address, block.bytes);
-            }
+            Notice::L1Taken { block } => drop(world.l1_map.blocks.insert(block.start, block.end)),
             Notice::L1Freed { address } => drop(world.l1_map.blocks.remove(&address)),
             Notice::Posted { core, address, bytes } => {
                 self.host_clock += HOST_POST;
@@ -171,26 +171,26 @@ impl ActiveLaunch {
     ) -> Reply {
         let start = Instant::now();
         let mut rounds = 0_u64;
-        let outcome = loop {
+        let waited = loop {
             if self.fault.is_some() {
-                break Outcome::Fault;
+                break None;
             }
             if let Some(time) = self.holds(until, world) {
                 self.host_clock = self.host_clock.max(time);
-                break Outcome::Done;
+                break Some(Waited::Done);
             }
             let (now, second) = self.earliest();
             if now == NEVER {
-                break Outcome::Stalled;
+                break Some(Waited::Stalled);
             }
             // Reading the clock costs as much as a small round, and only those come in numbers.
             let late = || (rounds % 8 == 7 || self.running.len() > 2) && start.elapsed() >= wall;
             if now >= cycle || (rounds > 0 && late()) {
                 self.host_clock = self.host_clock.max(now.min(cycle));
-                break Outcome::TimedOut;
+                break Some(Waited::TimedOut);
             }
             if rounds > 0 && (interrupt.raised() || self.prints.len() > MAX_PRINTS) {
-                break Outcome::Interrupted;
+                break None;
             }
             self.round(now, second, world, pool);
             rounds += 1;
@@ -198,7 +198,7 @@ impl ActiveLaunch {
         self.prints.sort_by_key(|(time, print)| (*time, print.core));
         let prints = self.prints.drain(..).map(|(_, print)| print).collect();
         let (warnings, fault) = (mem::take(&mut self.warnings), self.fault.clone());
-        Reply::Advanced { outcome, clock: self.host_clock, prints, warnings, fault }
+        Reply::Advanced { waited, clock: self.host_clock, prints, warnings, fault }
     }
 
     /// The time from which a condition holds, if it does.
@@ -206,8 +206,7 @@ impl ActiveLaunch {
         match until {
             Until::Word { core, address, reaches } => {
                 let core = Core::at(&mut self.cores, core);
-                let ahead = core.word(address, &world.dram).wrapping_sub(reaches) as i32;
-                (ahead >= 0).then_some(core.changed)
+                has_reached(core.l1.word(address, &world.dram), reaches).then_some(core.changed)
             }
             Until::Returned if self.busy.is_empty() => self
                 .cores

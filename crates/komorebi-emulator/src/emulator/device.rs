@@ -16,7 +16,7 @@ use komorebi_device::{
 };
 use komorebi_tile::{Format, Geometry, Scalar, Strided};
 use komorebi_worker::protocol::{
-    self, Action, Blob, L1Block, Notice, Reply, Staged,
+    Action, Blob, Notice, Reply, Staged,
     layout::{self, STAGING},
 };
 
@@ -98,12 +98,6 @@ impl Device for Emulator {
     }
 
     fn wait(&self, until: Until, timeout: Timeout) -> Result<Waited, DeviceError> {
-        let until = match until {
-            Until::Word { core, address, reaches } => {
-                protocol::Until::Word { core, address, reaches }
-            }
-            Until::Returned => protocol::Until::Returned,
-        };
         let start = Instant::now();
         loop {
             let mut connection = lock(&self.connection);
@@ -189,10 +183,9 @@ impl Inspector for Emulator {
     }
 
     fn l1_allocated(&self, addresses: Range<u32>) {
-        let block = L1Block { address: addresses.start, bytes: addresses.len() as u32 };
         let mut state = lock(&self.state);
-        state.blocks.insert(block.address, block);
-        self.notify(&mut state, Notice::L1Taken { block });
+        state.blocks.insert(addresses.start, addresses.clone());
+        self.notify(&mut state, Notice::L1Taken { block: addresses });
     }
 
     fn l1_freed(&self, address: u32) {
@@ -235,7 +228,7 @@ impl X280 for Emulator {
         let (mut launch, images) =
             launch::describe(programs, products, threads, self.description.dispatcher());
         launch.tensors = state.dram.tensors();
-        launch.blocks = state.blocks.values().copied().collect();
+        launch.blocks = state.blocks.values().cloned().collect();
         launch.record = connection.record;
         state.notices = Some(Vec::new());
         drop(state);

@@ -6,6 +6,7 @@ mod requests;
 use std::{
     collections::BTreeMap,
     num::NonZero,
+    ops::Range,
     sync::{
         Mutex, OnceLock,
         atomic::{AtomicU64, AtomicUsize},
@@ -21,7 +22,7 @@ use komorebi_device::{
 use komorebi_worker::{
     channel::Interrupt,
     protocol::{
-        Code, L1Block, Notice, Settings,
+        Code, Notice, Settings,
         layout::{self, BANKS, L1_BYTES, L1_FREE, MAX_COLUMNS, MAX_ROWS},
     },
 };
@@ -79,7 +80,7 @@ struct State {
     notices: Option<Vec<Notice>>,
     prints: Vec<Print>,
     /// The blocks of L1 that the SDK has allocated, by address.
-    blocks: BTreeMap<u32, L1Block>,
+    blocks: BTreeMap<u32, Range<u32>>,
     warnings: Vec<Report>,
 }
 

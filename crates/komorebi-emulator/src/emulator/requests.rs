@@ -11,7 +11,7 @@ use std::{
 };
 
 use komorebi_device::{Allocation, DeviceError, Kernel, Waited, lock};
-use komorebi_worker::protocol::{Action, Notice, Outcome, Reply, Request};
+use komorebi_worker::protocol::{Action, Notice, Reply, Request};
 
 use super::{Connection, Emulator, State};
 use crate::{
@@ -119,7 +119,7 @@ impl Emulator {
             return Err(DeviceError::Lost { reason });
         }
         let reply = self.ask(connection, action, wall.saturating_add(REPLY_TIMEOUT))?;
-        let Reply::Advanced { outcome, clock, prints, warnings, fault } = reply else {
+        let Reply::Advanced { waited, clock, prints, warnings, fault } = reply else {
             return Err(self.wrong_reply(connection));
         };
         self.clock.store(clock, SeqCst);
@@ -141,13 +141,9 @@ impl Emulator {
             self.lose_worker(connection, report.to_string());
             return Err(DeviceError::Fault(report.into()));
         }
-        Ok(match outcome {
-            Outcome::Done => Some(Waited::Done),
-            Outcome::TimedOut => Some(Waited::TimedOut),
-            Outcome::Stalled if !posted => Some(Waited::Stalled),
-            // The caller takes the prints, and waits again.
-            _ => printed.then_some(Waited::TimedOut),
-        })
+        // If kernels have printed, the caller takes the prints and waits again.
+        let waited = waited.filter(|&waited| waited != Waited::Stalled || !posted);
+        Ok(waited.or(printed.then_some(Waited::TimedOut)))
     }
 
     /// Fetches what the worker has recorded. If that fails, the next wait says why.

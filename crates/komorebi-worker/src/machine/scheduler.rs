@@ -93,10 +93,6 @@ impl Core {
         ends.into_iter().try_fold(0, |last, end| Some(end?.max(last)))
     }
 
-    pub fn word(&mut self, address: u32, dram: &Dram) -> u32 {
-        self.l1.word(address, dram)
-    }
-
     /// Accepts a write from the host.
     pub fn post(&mut self, time: u64, address: u32, bytes: &[u8]) {
         self.deliver(time, address, Payload::of(bytes));

@@ -12,7 +12,7 @@ mod wire;
 
 use std::ops::Range;
 
-pub use komorebi_faults::{Activity, Code, Print};
+pub use komorebi_faults::{Activity, Code, Print, Until, Waited};
 use komorebi_tile::{Fidelity, Format, Geometry, Scalar};
 
 pub use wire::{Blob, Wire};
@@ -23,6 +23,8 @@ pub const ABORTS: [&str; 5] = ["exit", "_exit", "_Exit", "abort", "__assert_fail
 
 wire_parts! { struct Print { core, kernel, text } }
 wire_parts! { enum Activity { Running, Parked, Waiting { what }, Returned } }
+wire_parts! { enum Until { Word { core, address, reaches }, Returned } }
+wire_parts! { enum Waited { Done, TimedOut, Stalled } }
 
 wire! {
     /// A word of an image to which the address of a function or a variable is added.
@@ -109,18 +111,12 @@ wire! {
         pub gdb: bool,
     }
 
-    /// Bytes that the host has taken in the L1 of every core.
-    #[derive(Copy)]
-    pub struct L1Block {
-        pub address: u32,
-        pub bytes: u32,
-    }
-
     pub struct Launch {
         pub images: Vec<Image>,
         pub groups: Vec<Group>,
         pub tensors: Vec<Tensor>,
-        pub blocks: Vec<L1Block>,
+        /// What the host has taken in the L1 of every core.
+        pub blocks: Vec<Range<u32>>,
         /// Every program uses vectors, so nobody will see a time.
         pub untimed: bool,
         pub record: Option<recording::RecordOptions>,
@@ -131,15 +127,9 @@ wire! {
         /// A new tensor, or more about the one at that address.
         Allocated { tensor: Tensor },
         Freed { address: u32 },
-        L1Taken { block: L1Block },
+        L1Taken { block: Range<u32> },
         L1Freed { address: u32 },
         Posted { core: u32, address: u32, bytes: Blob },
-    }
-
-    #[derive(Copy)]
-    pub enum Until {
-        Word { core: u32, address: u32, reaches: u32 },
-        Returned,
     }
 
     /// A strided array in the staging area.
@@ -174,17 +164,6 @@ wire! {
         pub action: Action,
     }
 
-    #[derive(Copy)]
-    pub enum Outcome {
-        Done,
-        TimedOut,
-        Stalled,
-        /// The host asked for the channel, or has prints to take.
-        Interrupted,
-        /// See [`Reply::Advanced`].
-        Fault,
-    }
-
     /// A place in a kernel, and what happened there.
     pub struct Mark {
         pub core: u32,
@@ -215,8 +194,9 @@ wire! {
 
     pub enum Reply {
         Done,
+        /// `waited` is `None` after a fault, or if the host asked for the channel or has prints to take.
         Advanced {
-            outcome: Outcome,
+            waited: Option<Waited>,
             clock: u64,
             prints: Vec<Print>,
             warnings: Vec<Finding>,
@@ -242,7 +222,7 @@ mod tests {
         let fault =
             Finding { code: Code::Crash, title: "b".into(), marks: vec![mark], help: "c".into() };
         let reply = Reply::Advanced {
-            outcome: Outcome::Fault,
+            waited: Some(Waited::Stalled),
             clock: 1 << 40,
             prints: vec![],
             warnings: vec![],

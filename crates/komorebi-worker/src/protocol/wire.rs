@@ -31,16 +31,6 @@ macro_rules! integers {
 }
 integers!(u8, u32, u64, u128, usize, isize);
 
-impl Wire for bool {
-    fn put(&self, out: &mut Vec<u8>) {
-        out.push(u8::from(*self));
-    }
-
-    fn take(input: &mut &[u8]) -> Option<Self> {
-        u8::take(input).map(|byte| byte != 0)
-    }
-}
-
 /// Bytes that are copied in one piece.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Blob(pub Vec<u8>);
@@ -120,6 +110,7 @@ macro_rules! wire_as {
         }
     };
 }
+wire_as!(bool, u8, u8::from, |byte| Some(byte != 0));
 wire_as!(f64, u64, f64::to_bits, |bits| Some(f64::from_bits(bits)));
 wire_as!(Code, u8, |code| code as u8, |index| Code::ALL.get(usize::from(index)).copied());
 wire_as!(Kernel, u8, |kernel| kernel as u8, |number: u8| Some(Kernel::from_number(number.into())));

@@ -15,7 +15,7 @@ pub struct L1Map {
     /// The cores of each program, and their buffers.
     programs: Vec<(Range<u32>, Vec<protocol::Buffer>)>,
     /// What the host has taken on every core: sharded tensors, and the runtime's memory. Each
-    /// block's bytes, by its address.
+    /// block's end, by its start.
     pub blocks: BTreeMap<u32, u32>,
 }
 
@@ -30,7 +30,7 @@ impl L1Map {
     pub fn new(launch: &Launch) -> Self {
         let groups = launch.groups.iter();
         let programs = groups.map(|it| (it.first..it.first + it.count, it.buffers.clone()));
-        let blocks = launch.blocks.iter().map(|block| (block.address, block.bytes));
+        let blocks = launch.blocks.iter().map(|block| (block.start, block.end));
         Self { programs: programs.collect(), blocks: blocks.collect() }
     }
 
@@ -41,7 +41,7 @@ impl L1Map {
     /// The ranges that every core has and that could hold an address.
     fn shared(&self, address: u32) -> impl Iterator<Item = Range<u32>> {
         let block = self.blocks.range(..=address).next_back();
-        block.map(|(&start, &bytes)| start..start + bytes).into_iter().chain(FIRMWARE)
+        block.map(|(&start, &end)| start..end).into_iter().chain(FIRMWARE)
     }
 
     /// Whether every core has these bytes for the same purpose.
