@@ -6,10 +6,10 @@ use std::{
 };
 
 use addr2line::Loader;
-use komorebi_device::{Kernel, KernelState, Label, Report, Site, shown};
+use komorebi_device::{Cache, Kernel, KernelState, Label, Report, Site, shown};
 use komorebi_worker::protocol::{Finding, Mark, State};
 
-use crate::{compiler::Compiler, launch::Images};
+use crate::launch::Images;
 
 /// Whether a file, as reports show it, is a kernel of an op or of the runtime.
 pub fn is_our_kernel(file: &str) -> bool {
@@ -23,7 +23,7 @@ fn is_our_header(file: &str) -> bool {
 }
 
 pub struct Symbols<'a> {
-    compiler: &'a Compiler,
+    cache: &'a Cache,
     images: &'a Images,
     loaders: HashMap<&'a PathBuf, Option<Loader>>,
     /// Most cores wait at the same few places.
@@ -31,8 +31,8 @@ pub struct Symbols<'a> {
 }
 
 impl<'a> Symbols<'a> {
-    pub fn new(compiler: &'a Compiler, images: &'a Images) -> Self {
-        Self { compiler, images, loaders: HashMap::new(), sites: HashMap::new() }
+    pub fn new(cache: &'a Cache, images: &'a Images) -> Self {
+        Self { cache, images, loaders: HashMap::new(), sites: HashMap::new() }
     }
 
     pub fn report(&mut self, finding: Finding) -> Report {
@@ -63,23 +63,23 @@ impl<'a> Symbols<'a> {
         let loader =
             self.loaders.entry(image).or_insert_with(|| Loader::new(image).ok()).as_ref()?;
         frames.iter().filter(|&&offset| offset != 0).find_map(|&offset| {
-            let find = || own_line(self.compiler, loader, offset);
+            let find = || own_line(self.cache, loader, offset);
             self.sites.entry((image, offset)).or_insert_with(find).clone()
         })
     }
 }
 
-fn own_line(compiler: &Compiler, loader: &Loader, offset: u32) -> Option<Site> {
+fn own_line(cache: &Cache, loader: &Loader, offset: u32) -> Option<Site> {
     let mut frames = loader.find_frames(offset.into()).ok()?;
     while let Some(frame) = frames.next().ok()? {
         let Some(place) = frame.location else { continue };
         let (Some(file), Some(line @ 1..)) = (place.file, place.line) else { continue };
-        let name = shown(&compiler.cache, file);
+        let name = shown(cache, file);
         let ours = name != file && is_our_header(&name);
         if ours || file.contains("/include/c++/") {
             continue;
         }
-        return Some(Site::read(&compiler.cache, Path::new(file), line, place.column.unwrap_or(0)));
+        return Some(Site::read(cache, Path::new(file), line, place.column.unwrap_or(0)));
     }
     None
 }

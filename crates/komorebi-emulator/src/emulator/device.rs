@@ -26,7 +26,6 @@ use crate::{
     launch,
     memory::{self, Memory},
     process::REPLY_TIMEOUT,
-    symbols::Symbols,
 };
 
 /// The timeout for a conversion. They run at over 1 GB/s, and this allows for 10 MB/s.
@@ -146,16 +145,12 @@ impl Inspector for Emulator {
 
     fn kernels(&self) -> Vec<KernelState> {
         let mut connection = self.connection();
-        let reply = connection
-            .launch
-            .is_some()
-            .then(|| self.ask(&mut connection, Action::Inspect, REPLY_TIMEOUT));
-        let (Some(Ok(Reply::States { states })), Some(images), Some(compiler)) =
-            (reply, &connection.launch, self.compiler.get())
+        let reply = self.ask_launch(&mut connection, Action::Inspect);
+        let (Some(Reply::States { states }), Some(mut symbols)) =
+            (reply, self.symbols(&connection))
         else {
             return Vec::new();
         };
-        let mut symbols = Symbols::new(compiler, images);
         states.into_iter().map(|state| symbols.state(state)).collect()
     }
 

@@ -56,6 +56,17 @@ impl Emulator {
         })
     }
 
+    /// Sends a request about the launch. `None`: there is none, or the worker has died.
+    pub(super) fn ask_launch(&self, connection: &mut Connection, action: Action) -> Option<Reply> {
+        connection.launch.as_ref()?;
+        self.ask(connection, action, REPLY_TIMEOUT).ok()
+    }
+
+    /// What finds source lines in the launch's kernels, if there is a launch.
+    pub(super) fn symbols<'a>(&'a self, connection: &'a Connection) -> Option<Symbols<'a>> {
+        Some(Symbols::new(&self.compiler.get()?.cache, connection.launch.as_ref()?))
+    }
+
     /// Sends a request that needs no launch. If the worker has died, it tries a new one.
     pub(super) fn ask_or_restart(
         &self,
@@ -96,14 +107,8 @@ impl Emulator {
     /// copied first.
     pub(super) fn unalias(&self, allocation: &Allocation) -> MutexGuard<'_, Connection> {
         let mut connection = self.connection();
-        if connection.launch.is_some() {
-            // If the worker has died, no page aliases anything, and the next wait reports its death.
-            let _ = self.ask(
-                &mut connection,
-                Action::Unalias { address: allocation.address },
-                REPLY_TIMEOUT,
-            );
-        }
+        // If the worker has died, no page aliases anything, and the next wait reports its death.
+        self.ask_launch(&mut connection, Action::Unalias { address: allocation.address });
         connection
     }
 
@@ -128,14 +133,12 @@ impl Emulator {
         state.prints.extend(prints);
         let posted = state.notices.iter().flatten().any(|it| matches!(it, Notice::Posted { .. }));
         drop(state);
-        if let (false, Some(images)) = (warnings.is_empty(), &connection.launch) {
-            let mut symbols = Symbols::new(self.compiler()?, images);
-            for report in warnings.into_iter().map(|finding| symbols.report(finding)) {
-                lock(&self.state).warn(report);
-            }
+        let mut symbols = self.symbols(connection).expect("the launch is still there");
+        for report in warnings.into_iter().map(|finding| symbols.report(finding)) {
+            lock(&self.state).warn(report);
         }
-        if let (Some(finding), Some(images)) = (fault, &connection.launch) {
-            let report = Symbols::new(self.compiler()?, images).report(finding);
+        if let Some(report) = fault.map(|finding| symbols.report(finding)) {
+            drop(symbols);
             self.fetch_recording(connection, true);
             // A kernel that has faulted may have damaged the process first.
             self.lose_worker(connection, report.to_string());
@@ -148,15 +151,12 @@ impl Emulator {
 
     /// Fetches what the worker has recorded. If that fails, the next wait says why.
     pub(super) fn fetch_recording(&self, connection: &mut Connection, last: bool) {
-        let wanted = connection.record.is_some() && connection.launch.is_some();
-        let reply =
-            wanted.then(|| self.ask(connection, Action::TakeRecording { last }, REPLY_TIMEOUT));
-        if let (Some(Ok(Reply::Recorded { recording })), Some(images), Some(compiler)) =
-            (reply, &connection.launch, self.compiler.get())
+        if connection.record.is_some()
+            && let Some(Reply::Recorded { recording }) =
+                self.ask_launch(connection, Action::TakeRecording { last })
         {
-            connection
-                .recordings
-                .push(recording::resolve(recording, Symbols::new(compiler, images)));
+            let resolved = self.symbols(connection).map(|it| recording::resolve(recording, it));
+            connection.recordings.extend(resolved);
         }
     }
 
