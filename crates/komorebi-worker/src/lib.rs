@@ -11,7 +11,7 @@
 pub mod channel;
 mod convert;
 mod machine;
-pub mod math;
+mod math;
 mod native;
 pub mod protocol;
 mod rounds;

@@ -44,6 +44,7 @@ const MAX_PRINTS: usize = 1024;
 const L1_POINTERS: usize = 0x1000 << 32;
 
 /// A launch, from its start until the host finishes it.
+#[derive(Default)]
 pub struct ActiveLaunch {
     cores: Vec<Mutex<Core>>,
     fabric: Fabric,
@@ -81,45 +82,33 @@ impl ActiveLaunch {
         let dispatcher = columns * rows;
         world.threads = launch.groups.iter().any(|group| group.first > dispatcher);
         let last = dispatcher + if world.threads { layout::X280_CORES } else { 0 };
-        let load = |index: u32, before: Option<&Core>| {
+        let mut cores: Vec<Mutex<Core>> = Vec::new();
+        let load = |index: u32| {
             let at = L1_POINTERS + ((index as usize) << 32);
             let l1 = Mapping::new(file, layout::l1(index), L1_BYTES as usize, at)?;
             let mut core = Core::new(index, layout::noc(index, columns, rows), l1);
-            for group in
-                launch.groups.iter().filter(|g| (g.first..g.first + g.count).contains(&index))
-            {
-                if index > dispatcher {
-                    core.load_thread(
-                        group,
-                        &images,
-                        before.filter(|_| index > group.first),
-                        world,
-                    )?;
-                    continue;
+            match launch.groups.iter().find(|it| (it.first..it.first + it.count).contains(&index)) {
+                Some(group) if index > dispatcher => {
+                    let sibling = cores.last_mut().filter(|_| index > group.first).map(Core::of);
+                    core.load_thread(group, &images, sibling.as_deref(), world)?;
                 }
-                core.load(group, &images, world)?;
+                Some(group) => core.load(group, &images, world)?,
+                None => {}
             }
-            std::io::Result::Ok(Mutex::new(core))
+            cores.push(Mutex::new(core));
+            std::io::Result::Ok(())
         };
-        let cores = (0..=last).try_fold(Vec::new(), |mut cores, index| {
-            let core = load(index, cores.last_mut().map(|core| &*Core::of(core)));
-            core.map(|core| cores.push(core)).map(|()| cores)
-        });
-        let mut cores = cores.map_err(|error| format!("its memory cannot be mapped: {error}"))?;
+        (0..=last)
+            .try_for_each(load)
+            .map_err(|error| format!("its memory cannot be mapped: {error}"))?;
         let mut machine = Self {
             fabric: Fabric::new(cores.len(), world.settings.seed),
             log: launch.record.map(|record| Log::new(record, &mut cores, dispatcher)),
             next: vec![NEVER; cores.len()],
             cores,
-            busy: Vec::new(),
             first_limit: NEVER,
-            host_clock: 0,
             untimed: launch.untimed,
-            running: Vec::new(),
-            reached: Vec::new(),
-            prints: Vec::new(),
-            warnings: Vec::new(),
-            fault: None,
+            ..Self::default()
         };
         (0..=last).for_each(|core| machine.reschedule(core));
         Ok(machine)

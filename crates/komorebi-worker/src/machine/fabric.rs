@@ -33,7 +33,7 @@ struct DramWrite {
     streaming: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Fabric {
     links: Links,
     banks: [Queue; BANKS as usize],
@@ -55,16 +55,10 @@ pub struct Fabric {
 impl Fabric {
     pub fn new(cores: usize, seed: Option<u64>) -> Self {
         Self {
-            links: Links::new(),
-            banks: Default::default(),
             atomics: vec![Queue::default(); cores],
             multicasts: vec![Default::default(); cores],
             delays: seed.map(Delays::new),
-            races: Races::default(),
-            carried: 0,
-            transfers: Vec::new(),
-            order: Vec::new(),
-            writes: Default::default(),
+            ..Self::default()
         }
     }
 

@@ -157,11 +157,13 @@ impl Packets {
 #[derive(Debug)]
 pub struct Links(Vec<[[Queue; NODES]; 4]>);
 
-impl Links {
-    pub fn new() -> Self {
+impl Default for Links {
+    fn default() -> Self {
         Self(vec![[[Queue::default(); NODES]; 4]; 2])
     }
+}
 
+impl Links {
     /// Books a route, along x first on NoC 0 and along y first on NoC 1. Returns the cycles until
     /// the last flit is on its way.
     ///
@@ -216,7 +218,7 @@ mod tests {
     #[test]
     fn routes_share_a_link_only_if_their_noc_takes_both_over_it() {
         let second = |noc, first, second| {
-            let mut links = Links::new();
+            let mut links = Links::default();
             links.book(noc, first, 0, Packets::multicast(3900));
             links.book(noc, second, 0, Packets::multicast(3900)) / Packets::multicast(3900).cycles
         };

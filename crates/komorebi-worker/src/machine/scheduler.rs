@@ -6,13 +6,11 @@ use komorebi_faults::{Actor, Code, ProcessorFault};
 
 use super::{
     call::Execution,
-    state::{
-        Buffer, Compute, Core, DelayRng, Dram, Payload, PrivateRam, Processor, Status, World, X280,
-    },
+    state::{Buffer, Core, DelayRng, Dram, Payload, PrivateRam, Processor, Status, World, X280},
     timing::NEVER,
 };
 use crate::{
-    math::Unit,
+    math::{Mode, Unit},
     native::{CrashCause, Fiber, LinkedImage},
     protocol::{Group, layout, poison},
 };
@@ -21,8 +19,9 @@ impl Core {
     /// Gives the core its group's kernels, buffers and semaphores.
     pub fn load(&mut self, group: &Group, images: &[LinkedImage], world: &World) -> io::Result<()> {
         let World { settings, dram, .. } = world;
-        self.compute = Compute::new(Some(group));
-        self.compute.mode.exact = settings.exact;
+        let &Group { fidelity, fp32_registers, precise_bfp8, full_sync, .. } = group;
+        self.compute.mode = Mode { fidelity, fp32_registers, precise_bfp8, exact: settings.exact };
+        self.compute.full_sync = full_sync;
         self.rng = settings.seed.map(|seed| DelayRng::new(seed, self.index));
         // A debugger and the C library use L1 directly, so for them no page may alias DRAM.
         self.unhooked_access =

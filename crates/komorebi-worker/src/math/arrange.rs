@@ -2,7 +2,7 @@
 
 use komorebi_tile::{FACE, TILE, position};
 
-use super::{Broadcast, ReduceDim, Tile, elementwise};
+use super::{Broadcast, ReduceDim, Tile};
 
 impl Tile {
     /// Exchanges the two faces off the diagonal, or transposes each face, or both.
@@ -19,7 +19,13 @@ impl Tile {
 
     /// Repeats its first row, column or element.
     pub fn repeat(&mut self, broadcast: Broadcast) {
-        elementwise::repeat(broadcast, self);
+        let rows = self.rows_mut();
+        match broadcast {
+            Broadcast::None => {}
+            Broadcast::Row => rows.fill(rows[0]),
+            Broadcast::Column => rows.iter_mut().for_each(|row| *row = [row[0]; TILE]),
+            Broadcast::Scalar => rows.fill([rows[0][0]; TILE]),
+        }
     }
 
     /// The packer's edge mask: zeroes all but the results of a reduction.

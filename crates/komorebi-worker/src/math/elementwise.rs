@@ -31,7 +31,7 @@ impl Unit {
         let masks = if op == Binary::Mul { multiplied(mode.fidelity) } else { (!0, !0) };
         unpack::rows(kernels, mode, a, masks.0, first);
         unpack::whole(kernels, mode, b, masks.1, second);
-        repeat(broadcast, second);
+        second.repeat(broadcast);
 
         let (isa, dst) = (kernels.isa, &mut dst.0[..a.rows as usize * TILE]);
         let operands = Operands { isa, a: &first.0, b: &second.0, dst };
@@ -87,16 +87,6 @@ impl Unit {
     /// `fill_tile`. A 16-bit register truncates the value.
     pub fn fill(&mut self, mode: Mode, value: f32, dst: &mut Tile) {
         dst.0.fill(vector_store(value, mode.fp32_registers));
-    }
-}
-
-pub fn repeat(broadcast: Broadcast, tile: &mut Tile) {
-    let rows = tile.rows_mut();
-    match broadcast {
-        Broadcast::None => {}
-        Broadcast::Row => rows.fill(rows[0]),
-        Broadcast::Column => rows.iter_mut().for_each(|row| *row = [row[0]; TILE]),
-        Broadcast::Scalar => rows.fill([rows[0][0]; TILE]),
     }
 }
 

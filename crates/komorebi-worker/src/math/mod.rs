@@ -41,4 +41,4 @@ pub use pack::packer_accumulates;
 pub use reduce::{Pool, ReduceDim, Reduction};
 pub use unit::{MAX_BLOCK_TILES, Unit};
 pub use values::{Binary, Broadcast, Mode, Page, Tile};
-pub use vector::{FUNCTIONS, Fold, Function, Input};
+pub use vector::{FUNCTIONS, Fold, Input};

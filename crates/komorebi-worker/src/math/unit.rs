@@ -24,12 +24,6 @@ pub struct Unit {
     pub(super) expected: [usize; MAX_BLOCK_TILES + 1],
 }
 
-impl Default for Unit {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl Unit {
     /// A unit for the active instruction set.
     pub fn new() -> Self {

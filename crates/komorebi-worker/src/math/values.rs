@@ -30,7 +30,7 @@ impl Tile {
 }
 
 /// The settings of a compute kernel that change its results.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mode {
     /// How many passes a product gets.
     pub fidelity: Fidelity,

@@ -46,7 +46,6 @@ include!(concat!(env!("OUT_DIR"), "/formulas.rs"));
 
 /// How [`Unit::vector_reduce`] combines elements, in the order of tt-metal's `PoolType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "the names say it")]
 pub enum Fold {
     Sum,
     Mean,

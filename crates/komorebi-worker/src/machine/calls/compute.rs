@@ -89,7 +89,7 @@ impl Call<'_, '_> {
 
         let mut pages = [Page { bytes: &[], format: Format::Bf16, rows: 0 }; N];
         for (page, operand) in pages.iter_mut().zip(operands) {
-            let bytes = core.l1.view(operand.source, operand.bytes(), &self.world.dram);
+            let bytes = core.l1.view(operand.source, operand.bytes, &self.world.dram);
             *page = Page { bytes, format: operand.format, rows: operand.rows };
         }
         let mode = core.compute.mode;
@@ -264,7 +264,7 @@ impl Call<'_, '_> {
         self.expect(Operation::MATMUL, &[(left as u32, SOURCE_B), (right as u32, SOURCE_A)])?;
 
         let compute = &self.core.compute;
-        let bytes: u32 = operands.iter().map(|operand| operand.bytes()).sum();
+        let bytes: u32 = operands.iter().map(|operand| operand.bytes).sum();
         let unpack = timing::UNPACK_PRODUCT.max(u64::from(bytes) / timing::UNPACK_BYTES_PER_CYCLE);
         // The matrix unit takes eight rows of the left operand at a time.
         let passes = u64::from(compute.mode.fidelity.phases() * operands[0].rows.div_ceil(8));

@@ -42,18 +42,11 @@ impl Call<'_, '_> {
         self.check_landed(from..from + bytes, L1Use::Bytes { verb: Verb::Sends, bytes })
     }
 
-    /// Passes on the check of this core's end of a transfer, with a better help if it failed.
-    fn blame_pages_if_failed(
-        &mut self,
-        checked: Step,
-        other: &Endpoint,
-        own: u32,
-        bytes: u32,
-    ) -> Step {
-        if let (Err(_), &Endpoint::Dram(place)) = (&checked, other) {
+    /// The check of this core's end of a transfer has failed. Gives it a better help, if there is one.
+    fn blame_pages(&mut self, other: &Endpoint, own: u32, bytes: u32) {
+        if let &Endpoint::Dram(place) = other {
             self.blame_page_sizes(place, own, bytes);
         }
-        checked
     }
 
     fn endpoint(&mut self, address: u64, bytes: u32) -> Step<Endpoint> {
@@ -104,7 +97,7 @@ impl Call<'_, '_> {
         let endpoint = self.endpoint(from, bytes)?;
         if !self.holds_pages(to, bytes, false) {
             let checked = self.check_own(to, bytes).and_then(|()| self.check_fill(to, bytes));
-            self.blame_pages_if_failed(checked, &endpoint, to, bytes)?;
+            checked.inspect_err(|_| self.blame_pages(&endpoint, to, bytes))?;
         }
         self.check_sent(to..to + bytes, L1Use::Bytes { verb: Verb::Reads, bytes })?;
         let (kind, origin) = match endpoint {
@@ -125,8 +118,7 @@ impl Call<'_, '_> {
     pub fn noc_write(&mut self, from: u32, to: u64, bytes: u32, noc: u32) -> Step {
         self.in_round()?;
         let endpoint = self.endpoint(to, bytes)?;
-        let checked = self.check_source(from, bytes);
-        self.blame_pages_if_failed(checked, &endpoint, from, bytes)?;
+        self.check_source(from, bytes).inspect_err(|_| self.blame_pages(&endpoint, from, bytes))?;
         self.check_alignment(from, to as u32, 16)?;
         let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
         let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };

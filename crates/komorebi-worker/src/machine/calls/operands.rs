@@ -14,15 +14,11 @@ pub struct Operand {
     pub source: Source,
     pub format: Format,
     pub rows: u32,
-    bytes: u32,
+    pub bytes: u32,
 }
 
 impl Operand {
     pub const NONE: Self = Self { source: Source::Own(0), format: Format::Bf16, rows: 0, bytes: 0 };
-
-    pub fn bytes(self) -> u32 {
-        self.bytes
-    }
 }
 
 impl Call<'_, '_> {

@@ -3,10 +3,7 @@
 use komorebi_tile::TILE;
 
 use super::setup::Setup;
-use crate::{
-    math::{Mode, Tile},
-    protocol::Group,
-};
+use crate::math::{Mode, Tile};
 
 /// Registers of 16 bits; with 32 there are half as many.
 pub const REGISTERS: usize = 16;
@@ -24,6 +21,7 @@ pub struct Half {
     pub written: u32,
 }
 
+#[derive(Default)]
 pub struct Compute {
     pub mode: Mode,
     pub math_clock: u64,
@@ -47,29 +45,6 @@ pub struct Compute {
 }
 
 impl Compute {
-    pub fn new(group: Option<&Group>) -> Self {
-        let mode = Mode {
-            fidelity: group.map(|group| group.fidelity).unwrap_or_default(),
-            fp32_registers: group.is_some_and(|group| group.fp32_registers),
-            precise_bfp8: group.is_some_and(|group| group.precise_bfp8),
-            exact: false,
-        };
-        Self {
-            mode,
-            math_clock: 0,
-            slack: 0,
-            halves: Default::default(),
-            half: 0,
-            full_sync: group.is_some_and(|group| group.full_sync),
-            tiles: Vec::new(),
-            setup: Setup::default(),
-            acquired: false,
-            transposed: 0,
-            sums: [0.0; TILE],
-            last_tiles: [0; 2],
-        }
-    }
-
     /// Registers between an acquire and its release.
     pub fn capacity(&self) -> usize {
         REGISTERS >> u32::from(self.mode.fp32_registers) >> u32::from(!self.full_sync)

@@ -109,7 +109,7 @@ impl Core {
             buffer_slots: [u8::MAX; INDICES],
             semaphores: 0,
             unhooked_access: false,
-            compute: Compute::new(None),
+            compute: Compute::default(),
             packer: Packer::default(),
             inbox: VecDeque::new(),
             outbox: Vec::new(),

@@ -151,9 +151,7 @@ impl Dram {
 
     /// Checks that a transfer stays inside one tensor.
     pub fn place(&self, bank: u32, address: u64, bytes: u32) -> Result<BankAddress, NocFault> {
-        let short = u32::try_from(address).ok();
-        if let Some(index) = short.and_then(|address| self.index(address)) {
-            let tensor = self.entries[index].tensor;
+        if let Some(tensor) = u32::try_from(address).ok().and_then(|it| self.tensor(it)) {
             if address + u64::from(bytes) <= tensor.extent(bank).end {
                 return Ok(BankAddress { bank, address: address as u32 });
             }
@@ -168,7 +166,7 @@ impl Dram {
 
     /// Whether the tensor at a place is too large to stay in the host's caches.
     pub fn outgrows_caches(&self, place: BankAddress) -> bool {
-        let tensor = self.index(place.address).map(|index| self.entries[index].tensor);
+        let tensor = self.tensor(place.address);
         tensor.is_some_and(|tensor| u64::from(tensor.pages) * tensor.stride >= CACHE_BYTES)
     }
 

@@ -18,7 +18,7 @@ mod world;
 
 pub use self::core::{Core, X280};
 pub use buffer::{Buffer, End, Need, Usage, Window};
-pub use compute::{Compute, REGISTERS, Scratch};
+pub use compute::{REGISTERS, Scratch};
 pub use dram::{BankAddress, Dram};
 pub use kernel_recorder::{CallKind, CallStart, CoreView, KernelRecorder};
 pub use l1::Source;
