@@ -400,7 +400,8 @@ fn aim(text: &str) -> Result<Aim, &'static str> {
 }
 
 /// A number of cores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+#[serde(try_from = "toml::Value")]
 pub enum Count {
     Exactly(NonZeroU32),
     Max,

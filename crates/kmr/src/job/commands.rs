@@ -1,9 +1,9 @@
 //! A job's commands: its programs are loaded together, and the commands run in order.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use komorebi::{
-    Command, Error, Handle, Handler, Load, Program, Run, Session, Thread,
+    Command, Error, Handle, Handler, Load, Program, Run, Thread,
     compare::{Measurement, Probe},
 };
 use toml::Spanned;
@@ -87,7 +87,7 @@ impl<'a> Commands<'a> {
     fn step(&self, given: &'a Spanned<CommandSpec>, count: Option<Count>) -> Result<Step<'a>> {
         let (context, job, spec) = (self.context, self.context.job, given.get_ref());
         let owner = self.owner(spec)?;
-        let count = count.or(spec.cores.as_ref().map(|cores| cores.get_ref().0));
+        let count = count.or(spec.cores.as_ref().map(|cores| *cores.get_ref()));
         let available = context.range(&job.spec.programs[owner])?.len();
         let range = group(count, spec.first.unwrap_or(0), available);
         let cores = range.len();
@@ -127,8 +127,8 @@ impl<'a> Commands<'a> {
     }
 
     /// Refuses what loading the programs or submitting a command would.
-    pub fn check(&self, session: &Session) -> Result<Compile<'a>> {
-        let job = self.context.job;
+    pub fn check(&self) -> Result<Compile<'a>> {
+        let Context { job, session, .. } = *self.context;
         let checked = session.check(self.load()?).map_err(|error| refused_load(job, error))?;
         for step in &self.steps {
             checked.command(&step.command).map_err(|error| self.refused(step, error))?;
@@ -137,23 +137,17 @@ impl<'a> Commands<'a> {
     }
 
     /// Loads the programs, and goes through the commands `repeat` times.
-    pub fn run(
-        &self,
-        session: &Session,
-        timeout: Duration,
-        repeat: u32,
-        probe: &Probe<'_>,
-    ) -> Result<Vec<Measurement>> {
-        let run =
-            session.load(self.load()?).map_err(|error| refused_load(self.context.job, error))?;
+    pub fn run(&self, repeat: u32, probe: &Probe<'_>) -> Result<Vec<Measurement>> {
+        let Context { job, session, .. } = *self.context;
+        let run = session.load(self.load()?).map_err(|error| refused_load(job, error))?;
         let loaded = Instant::now();
         let mut samples: Vec<_> = self.steps.iter().map(|_| Samples::default()).collect();
         for _ in 0..repeat {
-            self.pass(&run, timeout, probe, &mut samples)?;
+            self.pass(&run, probe, &mut samples)?;
         }
         let steps = self.steps.iter().zip(samples);
         let mut rows = steps.map(|(step, samples)| samples.row(&step.name, step.cores)).collect();
-        threads::finish(self.context, &run, loaded, timeout, &mut rows)?;
+        threads::finish(self.context, &run, loaded, &mut rows)?;
         Ok(rows)
     }
 
@@ -174,13 +168,7 @@ impl<'a> Commands<'a> {
     }
 
     /// Submits each command, and waits for all that are open at each that says so and at the end.
-    fn pass(
-        &self,
-        run: &Run,
-        timeout: Duration,
-        probe: &Probe<'_>,
-        samples: &mut [Samples],
-    ) -> Result<()> {
+    fn pass(&self, run: &Run, probe: &Probe<'_>, samples: &mut [Samples]) -> Result<()> {
         let mut submitted: Vec<(Handle, Instant)> = Vec::with_capacity(self.steps.len());
         let mut ended = 0;
         for (place, step) in self.steps.iter().enumerate() {
@@ -194,7 +182,7 @@ impl<'a> Commands<'a> {
                 continue;
             }
             for (place, &(handle, start)) in submitted.iter().enumerate().skip(ended) {
-                let event = run.wait(handle, timeout)?;
+                let event = run.wait(handle, self.context.job.timeout())?;
                 samples[place].timings.add(event.elapsed(), start.elapsed());
                 samples[place].result = event.result();
                 self.check_result(&self.steps[place], event.result())?;

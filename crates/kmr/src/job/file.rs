@@ -4,6 +4,7 @@ use std::{
     fmt::Display,
     ops::Range,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
@@ -21,6 +22,7 @@ use crate::{
 };
 
 const VERSION: i64 = 1;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Parsing can take a hundred times as much memory.
 const MAX_BYTES: u64 = 2 << 20;
 /// Of programs, and of launches, each of which has a copy of its program.
@@ -133,6 +135,12 @@ impl Job {
                 || launches().any(|named| named.as_ref().is_none_or(|it| it.get_ref() == name))
         };
         names.filter(runs).collect()
+    }
+
+    /// How long the host waits for one compile, load, command or launch.
+    pub fn timeout(&self) -> Duration {
+        let given = self.spec.limits.as_ref().and_then(|limits| limits.get_ref().timeout);
+        given.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0)
     }
 
     pub fn threads(&self) -> usize {

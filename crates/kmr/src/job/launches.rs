@@ -1,12 +1,9 @@
 //! A job's launches: plain tt-metal kernels, which run once and return.
 
-use std::{
-    num::NonZeroU32,
-    time::{Duration, Instant},
-};
+use std::{num::NonZeroU32, time::Instant};
 
 use komorebi::{
-    Program, Session,
+    Program,
     compare::{Measurement, Probe},
 };
 use toml::Spanned;
@@ -54,12 +51,12 @@ impl<'a> Launches<'a> {
     }
 
     /// Refuses what launching would.
-    pub fn check(&self, session: &Session) -> Result<Compile<'a>> {
+    pub fn check(&self) -> Result<Compile<'a>> {
         let (job, mut all) = (self.context.job, Vec::new());
         for parts in self.together() {
             let (programs, last) =
                 (parts.iter().map(|((one, _), _)| one), parts[parts.len() - 1].1);
-            all.push((session.check_launch(programs).map_err(job.at(last))?, last));
+            all.push((self.context.session.check_launch(programs).map_err(job.at(last))?, last));
         }
         Ok(Box::new(move || {
             let sources = all.iter().map(|(checked, spec)| checked.compile().map_err(job.at(spec)));
@@ -68,19 +65,13 @@ impl<'a> Launches<'a> {
     }
 
     /// Goes through the launches `repeat` times.
-    pub fn run(
-        &self,
-        session: &Session,
-        timeout: Duration,
-        repeat: u32,
-        probe: &Probe<'_>,
-    ) -> Result<Vec<Measurement>> {
+    pub fn run(&self, repeat: u32, probe: &Probe<'_>) -> Result<Vec<Measurement>> {
         let (job, launches) = (self.context.job, self.together());
         let mut samples: Vec<_> = launches.iter().map(|_| Samples::default()).collect();
         for _ in 0..repeat {
             for (parts, samples) in launches.iter().zip(&mut samples) {
                 let (programs, start) = (parts.iter().map(|((one, _), _)| one), Instant::now());
-                let elapsed = session.launch_together(programs, timeout);
+                let elapsed = self.context.session.launch_together(programs, job.timeout());
                 let elapsed = elapsed.map_err(job.at(parts[parts.len() - 1].1))?;
                 samples.timings.add(elapsed, start.elapsed());
                 samples.limit = probe.limit();
@@ -113,7 +104,7 @@ fn program(
     let listed = spec.args.iter().find_map(|(_, args)| listed_cores(args));
     let listed = listed.and_then(|cores| NonZeroU32::new(cores as u32)).map(Count::Exactly);
     let all = context.range(owner)?;
-    let own = group(count.or(spec.cores.map(|cores| cores.0)).or(listed), spec.first, all.len());
+    let own = group(count.or(spec.cores).or(listed), spec.first, all.len());
     if own.end > all.len() {
         let message = format!("the launch asks for cores {own:?}, and there are {}", all.len());
         return Err(job.wrong(given, message));

@@ -1,10 +1,7 @@
 //! All that comes before a job runs. `kmr run` and `kmr check` both do exactly this, so a job that
 //! passes the check can fail only by what its kernels do.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
 
 use komorebi::{
     Fidelity, Format, Kernel, Session, SessionBuilder,
@@ -16,8 +13,6 @@ use super::{
     tensors::Tensors, values::Source,
 };
 use crate::{Result, cli::Count, files, outputs::Files};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The flags that change what a job means.
 #[derive(Clone, Copy, Debug)]
@@ -76,12 +71,6 @@ impl Job {
         paths.into_iter().map(|path| self.locate(&path))
     }
 
-    /// How long the host waits for one compile, load, command or launch.
-    pub fn timeout(&self) -> Duration {
-        let given = self.spec.limits.as_ref().and_then(|limits| limits.get_ref().timeout);
-        given.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0)
-    }
-
     /// The settings that the job gives its session.
     pub fn session(&self) -> SessionBuilder {
         Session::builder().timeout(self.timeout())
@@ -93,19 +82,10 @@ impl Job {
 pub struct Prepared<'a> {
     job: &'a Job,
     session: &'a Session,
-    overrides: Overrides<'a>,
+    format: Option<Format>,
+    fidelity: Option<Fidelity>,
     pub tensors: Tensors<'a>,
     defines: Defines,
-}
-
-fn context<'a>(
-    job: &'a Job,
-    session: &Session,
-    Overrides { format, fidelity, .. }: Overrides<'_>,
-    tensors: &'a Tensors<'a>,
-    defines: &'a Defines,
-) -> Context<'a> {
-    Context { job, tensors, defines, cores: session.cores(), format, fidelity }
 }
 
 impl<'a> Prepared<'a> {
@@ -113,34 +93,35 @@ impl<'a> Prepared<'a> {
     pub fn new(
         job: &'a Job,
         session: &'a Session,
-        overrides: Overrides<'a>,
+        Overrides { format, fidelity, counts }: Overrides<'_>,
         files: &mut Files,
     ) -> Result<Self> {
-        let tensors = Tensors::make(job, session, overrides.format)?;
-        let mut defines = Defines::new(job, &tensors, overrides.format);
-        let mut counts = overrides.counts.to_vec();
+        let tensors = Tensors::make(job, session, format)?;
+        let mut defines = Defines::new(job, &tensors, format);
+        let mut counts = counts.to_vec();
         counts.sort_unstable();
         counts.dedup();
 
         let sources = defines.settle(job, |defines| {
-            let context = context(job, session, overrides, &tensors, defines);
+            let context = Context { job, session, tensors: &tensors, defines, format, fidelity };
             context.check_default_formats()?;
             // Every count is checked before anything is compiled. All counts have the same sources.
             let mut compile = None;
             for &count in &counts {
                 compile = Some(match job.spec.launches[..] {
-                    [] => Commands::new(&context, count)?.check(session)?,
-                    _ => Launches::new(&context, count)?.check(session)?,
+                    [] => Commands::new(&context, count)?.check()?,
+                    _ => Launches::new(&context, count)?.check()?,
                 });
             }
             compile.map_or(Ok(Vec::new()), |compile| compile())
         })?;
         sources.iter().try_for_each(|source| files.input("the source file", source))?;
-        Ok(Self { job, session, overrides, tensors, defines })
+        Ok(Self { job, session, format, fidelity, tensors, defines })
     }
 
     pub fn context(&self) -> Context<'_> {
-        context(self.job, self.session, self.overrides, &self.tensors, &self.defines)
+        let Self { job, session, ref tensors, ref defines, format, fidelity } = *self;
+        Context { job, session, tensors, defines, format, fidelity }
     }
 
     /// Runs the job's commands or launches `repeat` times, on one count of cores.
@@ -150,10 +131,10 @@ impl<'a> Prepared<'a> {
         repeat: u32,
         probe: &Probe<'_>,
     ) -> Result<Vec<Measurement>> {
-        let (context, session, timeout) = (self.context(), self.session, self.job.timeout());
+        let context = self.context();
         match self.job.spec.launches[..] {
-            [] => Commands::new(&context, count)?.run(session, timeout, repeat, probe),
-            _ => Launches::new(&context, count)?.run(session, timeout, repeat, probe),
+            [] => Commands::new(&context, count)?.run(repeat, probe),
+            _ => Launches::new(&context, count)?.run(repeat, probe),
         }
     }
 }

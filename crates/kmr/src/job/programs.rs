@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, ops::Range, path::PathBuf};
 
 use komorebi::{
     Arg, Broadcast, Buffer, Dynamic, Fidelity, Format, Kernel, Kernels, Program, ProgramBuilder,
+    Session,
 };
 use toml::Spanned;
 
@@ -26,8 +27,7 @@ pub struct Context<'a> {
     pub job: &'a Job,
     pub tensors: &'a Tensors<'a>,
     pub defines: &'a Defines,
-    /// The session's cores.
-    pub cores: usize,
+    pub session: &'a Session,
     /// For buffers that name none.
     pub format: Option<Format>,
     /// In place of each program's own.
@@ -74,7 +74,7 @@ fn broadcast(spec: &BroadcastSpec, cores: usize) -> Broadcast {
         broadcast = broadcast.rectangle(range(sides.columns), range(sides.rows));
     }
     if spec.first.is_some() || spec.cores.is_some() {
-        broadcast = broadcast.cores(group(spec.cores.map(|c| c.0), spec.first.unwrap_or(0), cores));
+        broadcast = broadcast.cores(group(spec.cores, spec.first.unwrap_or(0), cores));
     }
     broadcast
 }
@@ -83,8 +83,8 @@ impl Context<'_> {
     /// The program's cores of the grid.
     pub fn range(&self, given: &Spanned<ProgramSpec>) -> Result<Range<usize>> {
         let spec = given.get_ref();
-        let (range, all) =
-            (group(spec.cores.map(|cores| cores.0), spec.first, self.cores), self.cores);
+        let all = self.session.cores();
+        let range = group(spec.cores, spec.first, all);
         if range.end > all {
             let message = format!("the program asks for cores {range:?}, and there are {all}");
             return Err(self.job.wrong(given, message));

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::values::{
-    Cores, Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Seconds, TensorNames,
-    Word,
+    Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Seconds, TensorNames, Word,
 };
+use crate::cli::Count;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,7 +33,7 @@ pub struct ProgramSpec {
     pub name: Option<String>,
     pub kernels: Option<Spanned<KernelsSpec>>,
     pub first: u32,
-    pub cores: Option<Cores>,
+    pub cores: Option<Count>,
     pub buffers: Vec<BufferSpec>,
     pub semaphores: Vec<Spanned<Word>>,
     pub fidelity: Option<Named<Fidelity>>,
@@ -102,7 +102,7 @@ pub struct BroadcastSpec {
     pub block_pages: Option<usize>,
     pub mover: Option<Mover>,
     pub first: Option<u32>,
-    pub cores: Option<Cores>,
+    pub cores: Option<Count>,
     pub rectangle: Option<Rectangle>,
 }
 
@@ -176,7 +176,7 @@ pub struct CommandSpec {
     pub name: Option<String>,
     pub program: Option<Spanned<String>>,
     pub first: Option<u32>,
-    pub cores: Option<Spanned<Cores>>,
+    pub cores: Option<Spanned<Count>>,
     #[serde(default)]
     pub queued: bool,
     pub args: Option<Spanned<Vec<Spanned<Word>>>>,
@@ -196,7 +196,7 @@ pub struct LaunchSpec {
     pub name: Option<String>,
     pub program: Option<Spanned<String>>,
     pub first: u32,
-    pub cores: Option<Cores>,
+    pub cores: Option<Count>,
     pub args: PerKernel<Spanned<Vec<Spanned<Entry>>>>,
     pub together: bool,
 }
@@ -222,7 +222,7 @@ pub struct ThreadSpec {
 pub struct Serve {
     #[serde(default)]
     pub first: u32,
-    pub cores: Option<Cores>,
+    pub cores: Option<Count>,
     pub cluster: u32,
     pub core: u32,
 }

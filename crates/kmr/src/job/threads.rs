@@ -1,6 +1,6 @@
 //! A job's threads: C programs on the X280 cores, which start when its programs are loaded.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use komorebi::{Run, Thread, compare::Measurement};
 use toml::Spanned;
@@ -45,7 +45,7 @@ pub fn thread(context: &Context<'_>, given: &Spanned<ThreadSpec>) -> Result<Thre
         };
     }
     for serve in &spec.serve {
-        let cores = group(serve.cores.map(|cores| cores.0), serve.first, context.cores);
+        let cores = group(serve.cores, serve.first, context.session.cores());
         thread = thread.serve(cores, serve.cluster, serve.core);
     }
     thread = if spec.serve_all { thread.serve_all() } else { thread };
@@ -58,7 +58,6 @@ pub fn finish(
     context: &Context<'_>,
     run: &Run,
     loaded: Instant,
-    timeout: Duration,
     rows: &mut Vec<Measurement>,
 ) -> Result<()> {
     let mut specs: Vec<_> = context.job.spec.threads.iter().map(Spanned::get_ref).collect();
@@ -68,7 +67,7 @@ pub fn finish(
         stop.take_if(|_| spec.until_stopped).map_or(Ok(()), |stop| stop())?;
         for &cluster in spec.clusters.as_deref().unwrap_or(&[1]) {
             let result = run
-                .thread_result(cluster, timeout)
+                .thread_result(cluster, context.job.timeout())
                 .map_err(|error| Failure { blame: Blame::Kernel, ..error.into() })?;
             let (name, got) = (format!("cluster {cluster}"), result.code());
             if let Some(place) = &spec.expect

@@ -131,17 +131,13 @@ impl TryFrom<Value> for Entry {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Cores(pub Count);
-
-impl TryFrom<Value> for Cores {
+impl TryFrom<Value> for Count {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
-            Value::Integer(count) => Ok(Self(count.to_string().parse()?)),
-            Value::String(text) => Ok(Self(text.parse()?)),
+            Value::Integer(count) => Ok(count.to_string().parse()?),
+            Value::String(text) => Ok(text.parse()?),
             other => wrong(&other, "a number of cores or \"max\", and the first core as `first`"),
         }
     }
