@@ -206,16 +206,6 @@ pub enum ProductFormat {
     Plain(Format),
 }
 
-impl ProductFormat {
-    /// The format of the tensors.
-    pub fn stored(self) -> Format {
-        match self {
-            Self::Tf32 => Format::F32,
-            Self::Plain(format) => format,
-        }
-    }
-}
-
 impl FromStr for ProductFormat {
     type Err = &'static str;
 

@@ -4,7 +4,8 @@
 //! tables of `docs/diagnostics.md` from them.
 
 use komorebi_device::{Code, Kind};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{Failure, Result, failure::shown};
 
@@ -48,6 +49,17 @@ impl Entry {
         named.filter_map(|(name, diff)| Some((name, diff.as_deref()?)))
     }
 
+    fn json(&self, subject: &str) -> Value {
+        let Self { code, when, why, fix, cores, .. } = self;
+        let sources = Vec::from_iter(self.sources().map(|(name, diff)| {
+            json!({ "name": name, "wrong": without('+', diff), "fixed": without('-', diff) })
+        }));
+        json!({
+            "code": code, "subject": subject, "when": when, "why": why, "fix": fix,
+            "cores": cores.unwrap_or(1), "sources": sources,
+        })
+    }
+
     fn text(&self, code: Code) -> String {
         let Self { code: name, when, why, fix, .. } = self;
         let effect = match code.kind() {
@@ -84,37 +96,8 @@ fn listing(name: &str, source: &str, indent: &str) -> String {
     format!("\n    // the {name}\n{}", lines.collect::<String>())
 }
 
-/// An entry, as `--json` gives it.
-#[derive(Debug, Serialize)]
-pub struct Explanation {
-    code: String,
-    subject: String,
-    when: String,
-    why: String,
-    fix: String,
-    cores: usize,
-    sources: Vec<Source>,
-}
-
-#[derive(Debug, Serialize)]
-struct Source {
-    name: &'static str,
-    wrong: String,
-    fixed: String,
-}
-
-impl Explanation {
-    fn new(subject: &str, entry: Entry) -> Self {
-        let source =
-            |(name, diff)| Source { name, wrong: without('+', diff), fixed: without('-', diff) };
-        let sources = entry.sources().map(source).collect();
-        let Entry { code, when, why, fix, cores, .. } = entry;
-        Self { code, subject: subject.into(), when, why, fix, cores: cores.unwrap_or(1), sources }
-    }
-}
-
 /// One code's entry or, with no code, a line for each: as text, and as data.
-pub fn explain(typed: Option<&str>) -> Result<(Vec<String>, Vec<Explanation>)> {
+pub fn explain(typed: Option<&str>) -> Result<(Vec<String>, Vec<Value>)> {
     let (mut texts, mut explanations) = (Vec::new(), Vec::new());
     let wanted = typed.map(find).transpose()?;
     let width = Code::ALL.iter().map(|code| code.name().len()).max().unwrap_or_default();
@@ -126,7 +109,7 @@ pub fn explain(typed: Option<&str>) -> Result<(Vec<String>, Vec<Explanation>)> {
                 Some(code) if code.name() == entry.code => entry.text(code).trim_end().into(),
                 Some(_) => continue,
             });
-            explanations.push(Explanation::new(&subject.title, entry));
+            explanations.push(entry.json(&subject.title));
         }
     }
     Ok((texts, explanations))

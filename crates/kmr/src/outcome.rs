@@ -12,7 +12,6 @@ use serde::Serialize;
 
 use crate::{
     Result,
-    explain::Explanation,
     failure::Blame,
     outputs::{Files, cannot_write},
     target_status::TargetStatus,
@@ -30,7 +29,7 @@ pub struct Outcome {
     pub compiled: Vec<String>,
     /// The entries that `kmr explain` shows.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub codes: Vec<Explanation>,
+    pub codes: Vec<serde_json::Value>,
     /// Every candidate that the tuner tried.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tuning: Vec<ops::Outcome>,

@@ -165,18 +165,6 @@ pub fn zeroed<T: Pod>(shape: &[usize]) -> Parsed<ArrayD<T>> {
 }
 
 impl Array {
-    /// A tensor's values: floats as f32, unless they are f64, and integers in their own type.
-    pub fn of(tensor: &Tensor) -> Result<Self> {
-        Ok(match tensor.format() {
-            Format::F64 => Self::F64(tensor.read()?),
-            Format::I32 => Self::I32(tensor.read()?),
-            Format::U32 => Self::U32(tensor.read()?),
-            Format::U16 => Self::U16(tensor.read()?),
-            Format::U8 => Self::U8(tensor.read()?),
-            _ => Self::F32(tensor.read()?),
-        })
-    }
-
     pub fn shape(&self) -> &[usize] {
         each!(self, values => values.shape())
     }
@@ -199,13 +187,5 @@ impl Array {
 
     pub fn upload(&self, session: &Session, format: Format, layout: Layout) -> Result<Tensor> {
         Ok(each!(self, values => session.tensor_in(values, format, layout))?)
-    }
-
-    /// Gives `use_bytes` the elements in row-major order.
-    pub fn with_bytes<R>(&self, use_bytes: impl FnOnce(&[u8]) -> R) -> R {
-        each!(self, values => {
-            let values = values.as_standard_layout();
-            use_bytes(bytemuck::cast_slice(values.as_slice().expect("it is in standard layout")))
-        })
     }
 }

@@ -13,12 +13,13 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions,
 use super::{
     Parsed,
     array::{Array, Kind, Stored},
-    described,
+    described, each,
+    problem::after_header,
 };
 use crate::failure::shown;
 
 pub const MAGIC: &[u8; 6] = b"\x93NUMPY";
-const MAX_HEADER_BYTES: u32 = 65_535;
+const MAX_HEADER_BYTES: u64 = 65_535;
 const RECORDS: &str = "it holds records; save one field as an array of plain numbers";
 
 /// numpy has no bfloat16 of its own: that of `ml_dtypes` is saved as two opaque bytes.
@@ -61,16 +62,7 @@ impl Header {
                 return Err(format!("it is .npy version {major}.{minor}; 1.0 to 3.0 can be read"));
             }
         };
-        let Some(held) = size.checked_sub(start as u64 + u64::from(length)) else {
-            return Err(format!(
-                "it is cut off: its header claims {length} bytes, and it has {size}"
-            ));
-        };
-        if length > MAX_HEADER_BYTES {
-            return Err(format!(
-                "its header has {length} bytes, and the limit is {MAX_HEADER_BYTES}"
-            ));
-        }
+        let held = after_header(size, start as u64, length.into(), MAX_HEADER_BYTES)?;
         bytes.resize((start + length as usize).max(12), 0);
         reader.read_exact(&mut bytes[12..]).map_err(described)?;
 
@@ -138,7 +130,10 @@ fn write_header(out: &mut dyn Write, kind: Kind, shape: &[usize]) -> io::Result<
 
 pub fn write(out: &mut dyn Write, array: &Array) -> io::Result<()> {
     write_header(out, array.kind(), array.shape())?;
-    array.with_bytes(|bytes| out.write_all(bytes))
+    each!(array, values => {
+        let values = values.as_standard_layout();
+        out.write_all(bytemuck::cast_slice(values.as_slice().expect("it is in standard layout")))
+    })
 }
 
 /// Writes a tensor a piece at a time: floats as f32, unless they are f64, and integers in their own

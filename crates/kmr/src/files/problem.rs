@@ -16,6 +16,17 @@ pub fn described(error: io::Error) -> String {
     }
 }
 
+/// How many of a file's `size` bytes follow a header that claims `length` of them from `start`.
+pub fn after_header(size: u64, start: u64, length: u64, limit: u64) -> Parsed<u64> {
+    match size.checked_sub(length.saturating_add(start)) {
+        None => Err(format!("it is cut off: its header claims {length} bytes, and it has {size}")),
+        _ if length > limit => {
+            Err(format!("its header has {length} bytes, and the limit is {limit}"))
+        }
+        Some(held) => Ok(held),
+    }
+}
+
 /// The array that was asked for, or the only one.
 pub fn choose<'a>(names: &[&'a str], wanted: Option<&str>) -> Parsed<&'a str> {
     let hint = |typed| suggest(typed, "arrays", names.iter().copied());

@@ -9,6 +9,7 @@ use super::{
     Array, Parsed,
     array::{Kind, Stored},
     choose, described,
+    problem::after_header,
 };
 use crate::failure::shown;
 
@@ -20,12 +21,7 @@ pub fn read(mut reader: impl Read + Seek, size: u64, name: Option<&str>) -> Pars
     let mut length = [0; 8];
     reader.read_exact(&mut length).map_err(described)?;
     let length = u64::from_le_bytes(length);
-    let Some(held) = size.checked_sub(length.saturating_add(8)) else {
-        return Err(format!("it is cut off: its header claims {length} bytes, and it has {size}"));
-    };
-    if length > MAX_HEADER_BYTES {
-        return Err(format!("its header has {length} bytes, and the limit is {MAX_HEADER_BYTES}"));
-    }
+    let held = after_header(size, 8, length, MAX_HEADER_BYTES)?;
     let mut header = vec![0; length as usize];
     reader.read_exact(&mut header).map_err(described)?;
     // This also checks each tensor's shape and type against its byte range.

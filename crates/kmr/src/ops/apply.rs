@@ -5,10 +5,7 @@ use komorebi::{
     ops::{Aim, Operator},
 };
 
-use super::{
-    Dense, Operand, addend, precision,
-    runner::{Precision, Runner},
-};
+use super::{Dense, Operand, addend, precision, runner::Runner};
 use crate::{
     Outcome, Result, cli,
     files::{Array, floats},
@@ -36,9 +33,8 @@ pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
     let suits = given.op.tune != Some(Aim::Device)
         && candidates.iter().any(|candidate| wanted.is_none_or(|name| *name == candidate.name));
     let builder = if suits { in_panels } else { in_rows };
-    let plans = runner.plans(|session, cores| {
-        cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
-    })?;
+    let plans =
+        runner.plans(builder, |it, cores| it.cores(cores), |it, session| it.plan(session))?;
     runner.outcome.source = plans.last().filter(|_| given.source).map(Operator::source);
     if given.output.is_none() {
         return Ok(());
@@ -52,9 +48,7 @@ pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
         Some(old) => upload(old),
         None => Ok(plan.output()?),
     };
-    let c = runner.run_all(&plans, Precision::new(format), old.is_some(), output, |plan, c| {
-        plan.command(&b, c)
-    })?;
+    let c = runner.run_all(&plans, format, old.is_some(), output, |plan, c| plan.command(&b, c))?;
     let c = match format {
         Format::F64 => Array::F64(plan.download(&c)?.into_dyn()),
         _ => Array::F32(plan.download(&c)?.into_dyn()),

@@ -2,10 +2,7 @@
 
 use komorebi::{Format, ops::Contraction};
 
-use super::{
-    Operand, precision,
-    runner::{Precision, Runner},
-};
+use super::{Operand, precision, runner::Runner};
 use crate::{
     Outcome, Result, cli,
     files::{Array, floats, ranked},
@@ -21,15 +18,13 @@ pub fn contract(given: &cli::Contract, outcome: &mut Outcome) -> Result<()> {
 
     let mut runner = Runner::open("contract", &given.op, Some(&given.output), outcome)?;
     let builder = Contraction::builder(ranked(&d.array.dense()?.to_f64()), elements).format(format);
-    let plans = runner.plans(|session, cores| {
-        cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
-    })?;
+    let plans =
+        runner.plans(builder, |it, cores| it.cores(cores), |it, session| it.plan(session))?;
     let plan = &plans[0];
     let u = u.dense()?;
     let packed = u.named(floats!(&u.array, u => plan.upload(u)))?;
     let command = |plan: &Contraction, v: &_| plan.command(&packed, given.axis.into(), v);
-    let v =
-        runner.run_all(&plans, Precision::new(format), false, || Ok(plan.output()?), command)?;
+    let v = runner.run_all(&plans, format, false, || Ok(plan.output()?), command)?;
     let v = match format {
         Format::F64 => Array::F64(plan.download(&v)?.into_dyn()),
         _ => Array::F32(plan.download(&v)?.into_dyn()),

@@ -8,7 +8,7 @@ use komorebi::{
 use super::{
     Operand,
     matmul::{Product, SHORT, multiply},
-    product::Arithmetic,
+    product::{Arithmetic, UNTIMED},
     runner::Runner,
 };
 use crate::{
@@ -31,6 +31,7 @@ pub fn gemv(given: &cli::Gemv, outcome: &mut Outcome) -> Result<()> {
     let arithmetic = Arithmetic::choose(&given.product, &given.op, &kinds)?;
 
     let mut runner = Runner::open("gemv", &given.op, Some(&given.output), outcome)?;
+    runner.untimed_note = Some(UNTIMED);
     if arithmetic.fidelity.is_none() && w.shape().iter().any(|&side| side <= SHORT) {
         // Packed weights are whole tiles, which would make a thin W up to 32 times as large.
         let (operands, beta) = ([x, w], if bias.is_some() { 1.0 } else { 0.0 });
@@ -51,11 +52,10 @@ pub fn gemv(given: &cli::Gemv, outcome: &mut Outcome) -> Result<()> {
     if let Some(fidelity) = arithmetic.fidelity {
         builder = builder.fidelity(fidelity);
     }
-    let plans = runner.plans(|session, cores| {
-        cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
-    })?;
+    let plans =
+        runner.plans(builder, |it, cores| it.cores(cores), |it, session| it.plan(session))?;
     let x = x.named(floats!(&x.array, x => plans[0].input::<_, Ix2>(x)))?;
     let (new_y, command) = (|| Ok(plans[0].output()?), |plan: &Gemv, y: &_| plan.command(&x, y));
-    let y = runner.run_all(&plans, arithmetic.precision(), false, new_y, command)?;
+    let y = runner.run_all(&plans, arithmetic.format, false, new_y, command)?;
     runner.save(output.read(&y)?, &shape)
 }

@@ -2,7 +2,11 @@
 
 use komorebi::{Layout, ops::Matmul};
 
-use super::{Dense, Operand, addend, product::Arithmetic, runner::Runner};
+use super::{
+    Dense, Operand, addend,
+    product::{Arithmetic, UNTIMED},
+    runner::Runner,
+};
 use crate::{Outcome, Result, cli};
 
 /// The most rows that a short tile has.
@@ -88,7 +92,8 @@ pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
     let kinds = Vec::from_iter([&a, &b].into_iter().chain(&old).map(|it| it.array.kind()));
     let arithmetic = Arithmetic::choose(&given.product, &given.op, &kinds)?;
     let cli::Scaling { alpha, beta, .. } = given.scaling;
-    let runner = Runner::open("matmul", &given.op, Some(&given.output), outcome)?;
+    let mut runner = Runner::open("matmul", &given.op, Some(&given.output), outcome)?;
+    runner.untimed_note = Some(UNTIMED);
     multiply(Product { operands: [a, b], k_is_last, old, alpha, beta, arithmetic, shape }, runner)
 }
 
@@ -135,9 +140,8 @@ pub(super) fn multiply(product: Product<'_>, mut runner: Runner<'_>) -> Result<(
     let read = operands.iter().filter(|_| alpha != 0.0);
     let output = arithmetic.output(read.chain(&old));
     let builder = builder.output_format(output.format);
-    let plans = runner.plans(|session, cores| {
-        cores.into_iter().fold(builder.clone(), |builder, cores| builder.cores(cores)).plan(session)
-    })?;
+    let plans =
+        runner.plans(builder, |it, cores| it.cores(cores), |it, session| it.plan(session))?;
     let [a, b] = operands;
     let upload = |operand: Dense<'_>, place: &Placement| {
         operand.upload(&runner.session, arithmetic.stored(), place.layout)
@@ -149,7 +153,7 @@ pub(super) fn multiply(product: Product<'_>, mut runner: Runner<'_>) -> Result<(
         None => Ok(plans[0].output()?),
     };
     let command = |plan: &Matmul, c: &_| plan.command(&operands[left], &operands[right], c);
-    let c = runner.run_all(&plans, arithmetic.precision(), old.is_some(), new_c, command)?;
+    let c = runner.run_all(&plans, arithmetic.format, old.is_some(), new_c, command)?;
     let c = output.read(&c)?;
     runner.save(if c_place.transposed { c.transposed() } else { c }, &shape)
 }

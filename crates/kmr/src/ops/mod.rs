@@ -25,9 +25,9 @@ use crate::{
 
 /// An array, and the file by which its user knows it.
 #[derive(Debug)]
-struct Operand<'a> {
+struct Operand<'a, A = Loaded> {
     path: &'a Path,
-    array: Loaded,
+    array: A,
 }
 
 impl<'a> Operand<'a> {
@@ -55,11 +55,7 @@ impl<'a> Operand<'a> {
 }
 
 /// An operand with all its elements.
-#[derive(Debug)]
-struct Dense<'a> {
-    path: &'a Path,
-    array: Array,
-}
+type Dense<'a> = Operand<'a, Array>;
 
 impl Dense<'_> {
     fn reshape(self, shape: &[usize]) -> Result<Self> {

@@ -2,17 +2,19 @@
 
 use komorebi::{Fidelity, Format, Tensor, ops::Aim};
 
-use super::{Dense, runner::Precision};
+use super::Dense;
 use crate::{
     Failure, Result,
     cli::{Op, Product, ProductFormat},
     files::{Array, Kind},
 };
 
+pub const UNTIMED: &str = "no card has this precision; --format bf16 gives a card's modelled time";
+
 /// How a product is computed.
 #[derive(Clone, Copy, Debug)]
 pub struct Arithmetic {
-    format: ProductFormat,
+    pub format: ProductFormat,
     /// `None` means true f32 or f64.
     pub fidelity: Option<Fidelity>,
 }
@@ -52,12 +54,10 @@ impl Arithmetic {
 
     /// The format of the operands on the device.
     pub fn stored(self) -> Format {
-        self.format.stored()
-    }
-
-    pub fn precision(self) -> Precision {
-        let note = "no card has this precision; --format bf16 gives a card's modelled time";
-        Precision { format: self.format.to_string(), untimed_note: Some(note) }
+        match self.format {
+            ProductFormat::Tf32 => Format::F32,
+            ProductFormat::Plain(format) => format,
+        }
     }
 
     /// Decides the result's format from the operands that are read.
@@ -101,7 +101,10 @@ pub struct Output {
 impl Output {
     /// Reads the result, and refuses one that should have a NaN and has none.
     pub fn read(&self, tensor: &Tensor) -> Result<Array> {
-        let result = Array::of(tensor)?;
+        let result = match tensor.format() {
+            Format::F64 => Array::F64(tensor.read()?),
+            _ => Array::F32(tensor.read()?),
+        };
         match &self.nan_from {
             Some(file) if tensor.pages() > 0 && !result.values().any(f64::is_nan) => {
                 Err(Failure::usage(format!(

@@ -20,20 +20,6 @@ use crate::{
     outputs::cannot_write,
 };
 
-/// What an op's results say about how they were computed.
-#[derive(Debug)]
-pub struct Precision {
-    pub format: String,
-    /// A line that is shown only if a run has no device time.
-    pub untimed_note: Option<&'static str>,
-}
-
-impl Precision {
-    pub fn new(format: impl ToString) -> Self {
-        Self { format: format.to_string(), untimed_note: None }
-    }
-}
-
 #[derive(Debug)]
 pub struct Runner<'a> {
     name: &'static str,
@@ -41,6 +27,8 @@ pub struct Runner<'a> {
     output: Option<&'a Path>,
     pub session: Session,
     pub outcome: &'a mut Outcome,
+    /// A line that is shown only if a run has no device time.
+    pub untimed_note: Option<&'static str>,
 }
 
 impl<'a> Runner<'a> {
@@ -51,17 +39,20 @@ impl<'a> Runner<'a> {
         outcome: &'a mut Outcome,
     ) -> Result<Self> {
         let session = flags.shared.open(Session::builder(), outcome)?;
-        Ok(Self { name, flags, output, session, outcome })
+        Ok(Self { name, flags, output, session, outcome, untimed_note: None })
     }
 
     /// A plan for each count of cores, with its candidate chosen. There is at least one.
-    pub fn plans<P: Plan>(
+    pub fn plans<B: Clone, P: Plan>(
         &mut self,
-        plan: impl Fn(&Session, Option<usize>) -> komorebi::Result<P>,
+        builder: B,
+        with_cores: fn(B, usize) -> B,
+        plan: impl Fn(B, &Session) -> komorebi::Result<P>,
     ) -> Result<Vec<P>> {
         let counts = self.flags.shared.counts().into_iter();
         let plans = counts.map(|count| {
-            let plan = plan(&self.session, count.map(|count| count.of(self.session.cores())))?;
+            let cores = count.map(|count| count.of(self.session.cores()));
+            let plan = plan(cores.into_iter().fold(builder.clone(), with_cores), &self.session)?;
             match (&self.flags.candidate, self.flags.tune) {
                 (Some(name), _) => Ok(plan.choose(name)?),
                 (None, Some(aim)) => self.tune(&plan, aim),
@@ -138,7 +129,7 @@ impl<'a> Runner<'a> {
     pub fn run_all<P: Plan>(
         &mut self,
         plans: &[P],
-        precision: Precision,
+        format: impl ToString,
         accumulates: bool,
         output: impl Fn() -> Result<Tensor>,
         command: impl Fn(&P, &Tensor) -> komorebi::Result<Command>,
@@ -157,9 +148,9 @@ impl<'a> Runner<'a> {
             let plan = plans.next().expect("there is a plan for each count");
             let earlier = command(plan, spare.as_ref().unwrap_or(&result))?;
             let mut row = self.run(plan, [earlier, command(plan, &result)?], probe)?;
-            row.format = Some(precision.format.clone());
+            row.format = Some(format.to_string());
             if row.device_us.is_none() {
-                self.outcome.note = precision.untimed_note.map(String::from);
+                self.outcome.note = self.untimed_note.map(String::from);
             }
             // It is shown if a later count fails.
             self.outcome.comparison.runs.push(row.clone());
