@@ -38,7 +38,6 @@ struct Step<'a> {
     command: Command,
     /// Indices of earlier steps.
     after: Vec<usize>,
-    expected: Option<u32>,
 }
 
 impl<'a> Commands<'a> {
@@ -107,8 +106,8 @@ impl<'a> Commands<'a> {
         if spec.exclusive {
             command = command.exclusive();
         }
-        let expected = spec.expect.as_ref().map(|word| context.bits(word)).transpose()?;
-        if spec.result || expected.is_some() {
+        spec.expect.iter().try_for_each(|word| context.bits(word).map(drop))?;
+        if spec.result || spec.expect.is_some() {
             command = command.result();
         }
         let earlier = |name: &Spanned<String>| {
@@ -123,7 +122,7 @@ impl<'a> Commands<'a> {
         };
         let after = spec.after.iter().map(earlier).collect::<Result<_>>()?;
         let name = spec.name.clone().unwrap_or_else(|| handler.to_string());
-        Ok(Step { spec: given, name, cores, command, after, expected })
+        Ok(Step { spec: given, name, cores, command, after })
     }
 
     /// Refuses what loading the programs or submitting a command would.
@@ -185,7 +184,10 @@ impl<'a> Commands<'a> {
                 let event = run.wait(handle, self.context.job.timeout())?;
                 samples[place].timings.add(event.elapsed(), start.elapsed());
                 samples[place].result = event.result();
-                self.check_result(&self.steps[place], event.result())?;
+                let Step { spec, name, .. } = &self.steps[place];
+                if let (Some(expected), Some(got)) = (&spec.get_ref().expect, event.result()) {
+                    self.context.expect(expected, format_args!("`{name}`"), got)?;
+                }
             }
             // Commands that were in flight together share their limit.
             let limit = probe.limit();
@@ -203,18 +205,6 @@ impl<'a> Commands<'a> {
             (Error::BadGroup { .. }, Some(cores), _) => job.at(cores)(error),
             (Error::TooManyArguments { .. }, _, Some(args)) => job.at(args)(error),
             _ => job.at(step.spec)(error),
-        }
-    }
-
-    fn check_result(&self, step: &Step<'_>, result: Option<u32>) -> Result<()> {
-        match (step.expected, result, &step.spec.get_ref().expect) {
-            (Some(want), Some(got), Some(place)) if got != want => {
-                let message =
-                    format!("the result of `{}` is {got} and should be {want}", step.name);
-                let failure = Failure::new(Blame::Kernel, "expectation", message);
-                Err(self.context.job.point(place.span(), failure))
-            }
-            _ => Ok(()),
         }
     }
 }

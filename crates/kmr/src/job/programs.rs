@@ -1,6 +1,6 @@
 //! From a job's programs to the library's.
 
-use std::{collections::BTreeMap, ops::Range, path::PathBuf};
+use std::{collections::BTreeMap, fmt::Display, ops::Range, path::PathBuf};
 
 use komorebi::{
     Arg, Broadcast, Buffer, Dynamic, Fidelity, Format, Kernel, Kernels, Program, ProgramBuilder,
@@ -16,9 +16,9 @@ use super::{
     values::{Entry, KernelsSpec, Source, TensorNames, Word},
 };
 use crate::{
-    Result,
+    Failure, Result,
     cli::Count,
-    failure::{shown, suggest},
+    failure::{Blame, shown, suggest},
 };
 
 /// What the programs of a job are built from.
@@ -244,6 +244,16 @@ impl Context<'_> {
             &Word::Bits(bits) => Ok(bits),
             _ => Err(self.job.wrong(word, "give a number here")),
         }
+    }
+
+    /// Fails if `what` did not give the result that the job expects of it.
+    pub fn expect(&self, expected: &Spanned<Word>, what: impl Display, got: u32) -> Result<()> {
+        let want = self.bits(expected)?;
+        if got == want {
+            return Ok(());
+        }
+        let message = format!("the result of {what} is {got} and should be {want}");
+        Err(self.job.point(expected.span(), Failure::new(Blame::Kernel, "expectation", message)))
     }
 
     /// An argument at run time, which stands at `place`.

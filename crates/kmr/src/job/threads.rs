@@ -70,14 +70,7 @@ pub fn finish(
                 .thread_result(cluster, context.job.timeout())
                 .map_err(|error| Failure { blame: Blame::Kernel, ..error.into() })?;
             let (name, got) = (format!("cluster {cluster}"), result.code());
-            if let Some(place) = &spec.expect
-                && let want = context.bits(place)?
-                && got != want
-            {
-                let message = format!("the result of {name} is {got} and should be {want}");
-                let failure = Failure::new(Blame::Kernel, "expectation", message);
-                return Err(context.job.point(place.span(), failure));
-            }
+            spec.expect.iter().try_for_each(|expected| context.expect(expected, &name, got))?;
             let mut samples = Samples::default();
             samples.timings.add(result.elapsed(), loaded.elapsed());
             samples.result = Some(got);
