@@ -24,7 +24,9 @@ impl Cache {
         T: AsRef<str>,
     {
         let _in_use = tidy::hold_off(self.root());
-        let tree = self.tree(label, files);
+        let parts = files.iter().flat_map(|(name, text)| [name.as_ref(), text.as_ref()]);
+        let key = parts.fold(Key::new().with(label), Key::with);
+        let tree = self.root().join(SOURCES).join(key.hex());
         touch(&tree);
         let folder = tree.join(label);
         for (name, text) in files {
@@ -61,13 +63,6 @@ impl Cache {
             _ => Some(depth + 1),
         };
         within.is_ok_and(|within| within.components().skip(1).try_fold(1, depth).is_some())
-    }
-
-    fn tree(&self, label: &str, files: &[(impl AsRef<str>, impl AsRef<str>)]) -> PathBuf {
-        let key = files.iter().fold(Key::new().with(label), |key, (name, text)| {
-            key.with(name.as_ref()).with(text.as_ref())
-        });
-        self.root().join(SOURCES).join(key.hex())
     }
 }
 

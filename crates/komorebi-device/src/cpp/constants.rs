@@ -152,10 +152,10 @@ fn initialiser(
 }
 
 /// The place of the bracket that closes one just before `tokens`, or their end.
-fn closing(tokens: &[impl AsRef<str>]) -> usize {
+fn closing(tokens: &[&str]) -> usize {
     let mut depth = 1_usize;
     let closes = tokens.iter().position(|token| {
-        match token.as_ref() {
+        match *token {
             "(" | "{" | "[" => depth += 1,
             ")" | "}" | "]" => depth -= 1,
             _ => {}
@@ -165,22 +165,16 @@ fn closing(tokens: &[impl AsRef<str>]) -> usize {
     closes.unwrap_or(tokens.len())
 }
 
-impl AsRef<str> for Token {
-    fn as_ref(&self) -> &str {
-        &self.text
-    }
-}
-
-fn without_attributes(mut tokens: &[Token]) -> Vec<&Token> {
-    let mut kept = Vec::new();
-    while let Some(token) = tokens.split_off_first() {
-        let skipped = match (&*token.text, tokens.first().map(AsRef::as_ref)) {
-            ("[", Some("[")) => closing(tokens) + 1,
-            ("__attribute__" | "alignas", Some("(")) => closing(&tokens[1..]) + 2,
-            _ => 0,
-        };
-        kept.extend((skipped == 0).then_some(token));
-        tokens = tokens.get(skipped..).unwrap_or_default();
+fn without_attributes(tokens: &[Token]) -> Vec<&Token> {
+    let texts: Vec<&str> = tokens.iter().map(|token| &*token.text).collect();
+    let (mut kept, mut at) = (Vec::new(), 0);
+    while let Some(token) = tokens.get(at) {
+        match &texts[at..] {
+            ["[", "[", ..] => at += closing(&texts[at + 1..]) + 1,
+            ["__attribute__" | "alignas", "(", rest @ ..] => at += closing(rest) + 2,
+            _ => kept.push(token),
+        }
+        at += 1;
     }
     kept
 }
