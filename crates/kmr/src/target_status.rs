@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use komorebi::{Command, Kernel, Kernels, Load, Program, Session, Target};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{Failure, Result, failure::Blame};
 
@@ -28,25 +29,14 @@ pub struct TargetStatus {
     works: bool,
     pub problem: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tt_metal: Option<Installation>,
+    tt_metal: Option<Value>,
     compiler: Option<String>,
-    machine: Option<Hardware>,
+    machine: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
-}
-
-#[derive(Debug, Serialize)]
-struct Installation {
-    version: &'static str,
-    folder: &'static str,
-}
-
-#[derive(Debug, Serialize)]
-struct Hardware {
-    grid: String,
-    cores: usize,
-    l1_bytes: usize,
-    dram_bytes: u64,
+    /// What the probe found, as lines for a person.
+    #[serde(skip)]
+    found: Vec<String>,
 }
 
 impl TargetStatus {
@@ -61,13 +51,7 @@ impl TargetStatus {
     pub fn text(&self) -> String {
         let verdict = if self.works { "works: it ran a test program" } else { "does not work" };
         let mut lines = vec![format!("{}: {verdict}", self.name)];
-        lines.extend(self.tt_metal.iter().map(|Installation { version, folder }| {
-            format!("tt-metal {version}, found in {folder}")
-        }));
-        lines.extend(self.machine.iter().map(|Hardware { grid, cores, l1_bytes, dram_bytes }| {
-            let (l1, dram) = (l1_bytes >> 10, *dram_bytes as f64 / f64::from(1 << 30));
-            format!("{cores} cores ({grid}), {l1} KiB of L1 each, {dram:.1} GiB of DRAM")
-        }));
+        lines.extend_from_slice(&self.found);
         lines.extend(self.compiler.iter().map(|compiler| format!("compiler: {compiler}")));
         lines.extend(self.problem.iter().flat_map(|problem| problem.lines().map(String::from)));
         lines.extend(self.note.map(|note| format!("note: {note}")));
@@ -76,15 +60,18 @@ impl TargetStatus {
 
     /// Fills in the status, up to the first step that fails.
     fn probe(&mut self, target: Target) -> Result<()> {
-        self.tt_metal =
-            target.installation().map(|(version, folder)| Installation { version, folder });
+        if let Some((version, folder)) = target.installation() {
+            self.tt_metal = Some(json!({ "version": version, "folder": folder }));
+            self.found.push(format!("tt-metal {version}, found in {folder}"));
+        }
         let session = Session::builder().target(target).open()?;
-        self.machine = Some(Hardware {
-            grid: session.grid().to_string(),
-            cores: session.cores(),
-            l1_bytes: session.l1_bytes(),
-            dram_bytes: session.dram_bytes(),
-        });
+        let (grid, cores) = (session.grid().to_string(), session.cores());
+        let (l1, dram) = (session.l1_bytes(), session.dram_bytes());
+        self.machine =
+            Some(json!({ "grid": grid, "cores": cores, "l1_bytes": l1, "dram_bytes": dram }));
+        let (l1, dram) = (l1 >> 10, dram as f64 / f64::from(1 << 30));
+        self.found
+            .push(format!("{cores} cores ({grid}), {l1} KiB of L1 each, {dram:.1} GiB of DRAM"));
         self.compiler = Some(session.toolchain()?);
 
         let timeout = Duration::from_secs(120);
