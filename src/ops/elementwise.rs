@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayD};
 use super::{
     checks::check_operand,
     formats::{self, TENSIX_FLOATS, element_bits},
-    plan::{Candidate, Plan, Trial},
+    plan::{Candidate, Plan, Reference, Trial},
     resources::{PerProcessor, Resources},
     samples::small_integer,
     skeleton::{self, Access, Op, Planned, plan_methods},
@@ -267,10 +267,6 @@ impl Elementwise {
     }
 }
 
-/// A test X, and its values.
-#[derive(Debug)]
-pub struct Reference(Tensor, ArrayD<f64>);
-
 /// It is tuned on [`convert`](Self::convert).
 impl Plan for Elementwise {
     type Launch = ();
@@ -279,22 +275,17 @@ impl Plan for Elementwise {
     plan_methods!();
 
     fn reference(&self) -> Result<Reference> {
-        let mut values = ArrayD::zeros(&*self.planned.op.shape);
+        let Problem { ref shape, layout, input, output, .. } = *self.planned.op;
+        let mut expected = ArrayD::zeros(&shape[..]);
         (0..)
-            .zip(&mut values)
+            .zip(&mut expected)
             .for_each(|(i, value)| *value = f64::from(small_integer(i, 0, 0) + 4));
-        Ok(Reference(
-            self.planned.session.tensor_in(
-                &values,
-                self.planned.op.input,
-                self.planned.op.layout,
-            )?,
-            values,
-        ))
+        let inputs = vec![self.planned.session.tensor_in(&expected, input, layout)?];
+        let tolerance = 7.0 * formats::roundoff(output);
+        Ok(Reference { inputs, output: self.output()?, initial: None, expected, tolerance })
     }
 
-    fn trial<'a>(&self, Reference(x, values): &'a Reference) -> Result<Trial<'a>> {
-        let (y, tolerance) = (self.output()?, 7.0 * formats::roundoff(self.planned.op.output));
-        Ok(Trial::new(self.convert(x, &y)?, &y, values.view(), tolerance))
+    fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
+        Ok(reference.trial(self.convert(&reference.inputs[0], &reference.output)?))
     }
 }

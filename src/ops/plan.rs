@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use ndarray::ArrayViewD;
+use ndarray::{ArrayD, ArrayViewD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Command, Error, Load, Program, Result, Session, Tensor, base::version::Version};
@@ -164,7 +164,7 @@ impl<'a> Trial<'a> {
 
     /// Describes the first element that is wrong, if one is.
     pub(super) fn mistake(&self) -> Result<Option<String>> {
-        let found: ndarray::ArrayD<f64> = self.output.read()?;
+        let found: ArrayD<f64> = self.output.read()?;
         let right = |(&found, &expected): (&f64, &f64)| {
             (found - expected).abs() <= self.tolerance || (found.is_nan() && expected.is_nan())
         };
@@ -174,5 +174,23 @@ impl<'a> Trial<'a> {
             let index = ndarray::Dimension::slice(&index);
             format!("element {index:?} is {found}, and not within {tolerance:.1e} of {expected}")
         }))
+    }
+}
+
+/// The [`Plan::Reference`] of this crate's ops: test operands on the device, and what an op must
+/// make of them.
+#[derive(Debug)]
+pub struct Reference {
+    pub(super) inputs: Vec<Tensor>,
+    pub(super) output: Tensor,
+    pub(super) initial: Option<ArrayD<f64>>,
+    pub(super) expected: ArrayD<f64>,
+    pub(super) tolerance: f64,
+}
+
+impl Reference {
+    pub(super) fn trial(&self, command: Command) -> Trial<'_> {
+        let trial = Trial::new(command, &self.output, self.expected.view(), self.tolerance);
+        Trial { initial: self.initial.as_ref().map(|initial| initial.view()), ..trial }
     }
 }

@@ -1,25 +1,17 @@
 //! A contraction as a [`Plan`], with the operands on which the tuner checks it.
 
-use ndarray::{Array2, Array4, Axis};
+use ndarray::{Array4, Axis};
 
 use super::{plan::Contraction, problem::ContractionLaunch};
 use crate::{
-    Result, Tensor,
-    ops::{Plan, Trial, formats, samples, skeleton::plan_methods},
+    Result,
+    ops::{Plan, Trial, formats, plan::Reference, samples, skeleton::plan_methods},
 };
 
 /// The period of the test elements. It is prime, so that no misplaced item matches.
 const PERIOD: usize = 13;
 
-/// A test U, and its contraction along j as the device stores it.
-#[derive(Debug)]
-pub struct Reference {
-    u: Tensor,
-    v: Tensor,
-    expected: Array2<f64>,
-    tolerance: f64,
-}
-
+/// It is tuned along j.
 impl Plan for Contraction {
     type Launch = ContractionLaunch;
     type Reference = Reference;
@@ -27,7 +19,7 @@ impl Plan for Contraction {
     plan_methods!();
 
     fn reference(&self) -> Result<Reference> {
-        let v = self.output()?;
+        let output = self.output()?;
         let (d, blocks) = (&self.planned.op.d, self.planned.op.blocks);
         let (lx, mut points) = (blocks.lx, 0..);
         let sample = || samples::fraction(points.next().unwrap_or(0));
@@ -39,12 +31,12 @@ impl Plan for Contraction {
         // Twice a kernel's own bound, since this reference rounds too.
         let tolerance = 2.0 * (lx + 2) as f64 * formats::roundoff(self.planned.op.format) * weight;
         let all: Vec<_> = (0..blocks.elements).map(|element| element % PERIOD).collect();
-        let expected = blocks.pack(along_j.select(Axis(0), &all).view())?;
-        Ok(Reference { u: self.upload(&u.select(Axis(0), &all))?, v, expected, tolerance })
+        let expected = blocks.pack(along_j.select(Axis(0), &all).view())?.into_dyn();
+        let inputs = vec![self.upload(&u.select(Axis(0), &all))?];
+        Ok(Reference { inputs, output, initial: None, expected, tolerance })
     }
 
     fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
-        let Reference { u, v, expected, tolerance } = reference;
-        Ok(Trial::new(self.command(u, 1, v)?, v, expected.view().into_dyn(), *tolerance))
+        Ok(reference.trial(self.command(&reference.inputs[0], 1, &reference.output)?))
     }
 }

@@ -4,22 +4,12 @@ use ndarray::Array2;
 
 use super::{plan::Operator, problem::OperatorLaunch};
 use crate::{
-    Result, Tensor,
-    ops::{Plan, Trial, formats, samples, skeleton::plan_methods},
+    Result,
+    ops::{Plan, Trial, formats, plan::Reference, samples, skeleton::plan_methods},
 };
 
 /// The period of the test columns. It is prime, so that no misplaced item matches.
 const PERIOD: usize = 61;
-
-/// Test operands and the expected result, as the device stores them.
-#[derive(Debug)]
-pub struct Reference {
-    b: Tensor,
-    c: Tensor,
-    initial: Option<Array2<f64>>,
-    expected: Array2<f64>,
-    tolerance: f64,
-}
 
 impl Plan for Operator {
     type Launch = OperatorLaunch;
@@ -45,7 +35,7 @@ impl Plan for Operator {
         let tolerance = problem.a.rows.iter().map(bound).fold(0.0, f64::max);
 
         // The device says first whether it has room for matrices of this size.
-        let c = self.output()?;
+        let output = self.output()?;
         let widen = |few: &Array2<f64>| {
             Array2::from_shape_fn((few.nrows(), problem.n), |(row, column)| {
                 few[[row, column % PERIOD]]
@@ -54,17 +44,12 @@ impl Plan for Operator {
         let stored = |few| {
             if problem.panels { problem.to_panels(widen(few).view()) } else { Ok(widen(few)) }
         };
-        let initial = (problem.beta != 0.0).then(|| stored(&old)).transpose()?;
-        let b = self.upload(&widen(&b))?;
-        Ok(Reference { b, c, initial, expected: stored(&new)?, tolerance })
+        let initial = if problem.beta != 0.0 { Some(stored(&old)?.into_dyn()) } else { None };
+        let inputs = vec![self.upload(&widen(&b))?];
+        Ok(Reference { inputs, output, initial, expected: stored(&new)?.into_dyn(), tolerance })
     }
 
     fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
-        let Reference { b, c, initial, expected, tolerance } = reference;
-        let trial = Trial::new(self.command(b, c)?, c, expected.view().into_dyn(), *tolerance);
-        Ok(match initial {
-            Some(initial) => trial.starting_from(initial.view().into_dyn()),
-            None => trial,
-        })
+        Ok(reference.trial(self.command(&reference.inputs[0], &reference.output)?))
     }
 }

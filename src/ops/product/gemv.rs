@@ -5,7 +5,7 @@ use ndarray::{Array1, AsArray, Axis, Dimension};
 
 use super::{
     problem::{Blocking, Problem},
-    reference::{self, Reference},
+    reference,
     weights::{self, Weights},
 };
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
     ops::{
         Plan, Trial,
         checks::{check_operand, tile_height, tile_layout},
+        plan::Reference,
         skeleton::{Planned, plan_methods},
     },
 };
@@ -223,12 +224,13 @@ impl Plan for Gemv {
             weights = weights.with_bias(&bias)?;
         }
         let x = self.input(x.index_axis(Axis(0), 0))?;
-        Ok(Reference::new(problem, [x, weights.packed, self.output()?], weights.bias))
+        let inputs = [x, weights.packed].into_iter().chain(weights.bias).collect();
+        Ok(reference::new(problem, inputs, self.output()?))
     }
 
     fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
-        let Reference { a, b, c, bias, .. } = reference;
-        let command = self.planned.multiply([a, b, c], bias.as_ref().unwrap_or(c), [false; 2])?;
-        Ok(reference.trial(command))
+        let Reference { inputs, output: y, .. } = reference;
+        let (operands, addend) = ([&inputs[0], &inputs[1], y], inputs.get(2).unwrap_or(y));
+        Ok(reference.trial(self.planned.multiply(operands, addend, [false; 2])?))
     }
 }

@@ -6,13 +6,14 @@ use ndarray::Axis;
 
 use super::{
     problem::{Blocking, Problem},
-    reference::{self, Reference},
+    reference,
 };
 use crate::{
     Command, Error, Fidelity, Format, Layout, Program, Result, Session, Tensor,
     ops::{
         Plan, Trial,
         checks::{check_operand, tile_height, tile_layout},
+        plan::Reference,
         skeleton::{Planned, plan_methods},
     },
 };
@@ -249,10 +250,11 @@ impl Plan for Matmul {
         let a = if problem.batches.is_some() { a } else { a.remove_axis(Axis(0)) };
         let a = session.tensor_in(&a, problem.left, tile_layout(problem.heights[0]))?;
         let b = session.tensor_in(&b, problem.right, tile_layout(problem.heights[1]))?;
-        Ok(Reference::new(problem, [a, b, self.output()?], None))
+        Ok(reference::new(problem, vec![a, b], self.output()?))
     }
 
     fn trial<'a>(&self, reference: &'a Reference) -> Result<Trial<'a>> {
-        Ok(reference.trial(self.command(&reference.a, &reference.b, &reference.c)?))
+        let Reference { inputs, output, .. } = reference;
+        Ok(reference.trial(self.command(&inputs[0], &inputs[1], output)?))
     }
 }

@@ -4,12 +4,12 @@
 //! a small table repeated, and a tile in the wrong place still shows. The elements are small whole
 //! numbers, which every format and fidelity multiplies exactly.
 
-use ndarray::{Array2, Array3, ArrayD, Axis};
+use ndarray::{Array2, Array3, Axis};
 
 use super::problem::Problem;
 use crate::{
-    Command, Tensor,
-    ops::{Trial, formats::roundoff, samples::small_integer},
+    Tensor,
+    ops::{formats::roundoff, plan::Reference, samples::small_integer},
 };
 
 const ROW_PERIOD: usize = 37;
@@ -34,46 +34,25 @@ pub fn addend(problem: &Problem, row: usize, column: usize) -> f64 {
     small_integer(if problem.bias { 0 } else { row }, column, 3).into()
 }
 
-/// Operands on the device, and what a product must make of them.
-#[derive(Debug)]
-pub struct Reference {
-    pub(super) a: Tensor,
-    pub(super) b: Tensor,
-    pub(super) c: Tensor,
-    pub(super) bias: Option<Tensor>,
-    initial: Option<ArrayD<f64>>,
-    expected: ArrayD<f64>,
-    tolerance: f64,
-}
-
-impl Reference {
-    /// `a` and `b` hold what [`operands`] gave, and `bias` a row of [`addend`].
-    pub(super) fn new(problem: &Problem, [a, b, c]: [Tensor; 3], bias: Option<Tensor>) -> Self {
-        let (rows, columns) = periods(problem);
-        let table = rows.mapv(f64::from).dot(&columns.mapv(f64::from).t());
-        let of_c = |element: &dyn Fn(usize, usize, usize) -> f64| {
-            let shape = (problem.count(), problem.m, problem.n);
-            let all = Array3::from_shape_fn(shape, |(batch, i, j)| element(batch, i, j)).into_dyn();
-            if problem.batches.is_some() { all } else { all.remove_axis(Axis(0)) }
-        };
-        let (alpha, beta) = (problem.alpha, problem.beta);
-        let expected = of_c(&|batch, i, j| {
-            let product = table[[(batch + i) % ROW_PERIOD, j % COLUMN_PERIOD]];
-            alpha * product + beta * addend(problem, batch + i, j)
-        });
-        let initial = (beta != 0.0 && !problem.bias)
-            .then(|| of_c(&|batch, i, j| addend(problem, batch + i, j)));
-        let largest = table.fold(0.0, |most: f64, value| most.max(value.abs()));
-        let largest = alpha.abs() * largest + 3.0 * beta.abs();
-        let tolerance = largest * (roundoff(problem.output) + 1e-6);
-        Self { a, b, c, bias, initial, expected, tolerance }
-    }
-
-    pub(super) fn trial(&self, command: Command) -> Trial<'_> {
-        let trial = Trial::new(command, &self.c, self.expected.view(), self.tolerance);
-        match &self.initial {
-            Some(initial) => trial.starting_from(initial.view()),
-            None => trial,
-        }
-    }
+/// What a product must leave in `output`. `inputs` hold what [`operands`] gave, and a bias holds a
+/// row of [`addend`].
+pub fn new(problem: &Problem, inputs: Vec<Tensor>, output: Tensor) -> Reference {
+    let (rows, columns) = periods(problem);
+    let table = rows.mapv(f64::from).dot(&columns.mapv(f64::from).t());
+    let of_c = |element: &dyn Fn(usize, usize, usize) -> f64| {
+        let shape = (problem.count(), problem.m, problem.n);
+        let all = Array3::from_shape_fn(shape, |(batch, i, j)| element(batch, i, j)).into_dyn();
+        if problem.batches.is_some() { all } else { all.remove_axis(Axis(0)) }
+    };
+    let (alpha, beta) = (problem.alpha, problem.beta);
+    let expected = of_c(&|batch, i, j| {
+        let product = table[[(batch + i) % ROW_PERIOD, j % COLUMN_PERIOD]];
+        alpha * product + beta * addend(problem, batch + i, j)
+    });
+    let initial =
+        (beta != 0.0 && !problem.bias).then(|| of_c(&|batch, i, j| addend(problem, batch + i, j)));
+    let largest = table.fold(0.0, |most: f64, value| most.max(value.abs()));
+    let largest = alpha.abs() * largest + 3.0 * beta.abs();
+    let tolerance = largest * (roundoff(problem.output) + 1e-6);
+    Reference { inputs, output, initial, expected, tolerance }
 }
