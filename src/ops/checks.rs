@@ -22,6 +22,14 @@ pub(super) fn check_operand(
     )))
 }
 
+/// Refuses an output that is also one of `others`, with `problem` as the reason.
+pub(super) fn check_apart(output: &Tensor, others: &[&Tensor], problem: &str) -> Result<()> {
+    if output.pages() > 0 && others.iter().any(|other| other.address() == output.address()) {
+        return Err(Error::shape(format!("{problem}; give each a tensor of its own")));
+    }
+    Ok(())
+}
+
 /// The rows of a tile of a product's operand, for an operand of `rows` rows.
 pub(super) fn tile_height(name: &str, rows: usize, layout: Layout) -> Result<u32> {
     match layout {

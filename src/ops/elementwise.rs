@@ -9,7 +9,7 @@ use super::{
     plan::{Candidate, Plan, Reference, Trial},
     resources::{PerProcessor, Resources},
     samples::small_integer,
-    skeleton::{self, Access, Op, Planned, plan_methods},
+    skeleton::{self, Op, Planned, plan_methods},
 };
 use crate::{
     Buffer, Command, Error, Format, Layout, Panels, Program, ProgramBuilder, Result, Session,
@@ -262,8 +262,7 @@ impl Elementwise {
                 "X holds {from}, and Y {to}; make both with plans of one shape and layout"
             )));
         }
-        let tensors = x.map(|x| (Access::ReadInPlace, x)).into_iter().chain([(Access::Write, y)]);
-        self.planned.command(Command::new(handler), &Vec::from_iter(tensors))
+        Ok(self.planned.command(Command::new(handler)))
     }
 }
 

@@ -4,7 +4,7 @@
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use super::{plan::Candidate, resources::Resources};
-use crate::{Command, Error, Kernel, Kernels, Program, ProgramBuilder, Result, Session, Tensor};
+use crate::{Command, Error, Kernel, Kernels, Program, ProgramBuilder, Result, Session};
 
 /// The C++ of `device-kernels/ops`, which the build script embeds.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/ops.rs"));
@@ -41,15 +41,6 @@ pub trait Op: Debug {
     /// The kernels, buffers and settings of a launch on `cores` cores.
     fn program(&self, resources: &Resources, launch: &Self::Launch, cores: usize)
     -> ProgramBuilder;
-}
-
-/// How a command uses a tensor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    /// Each part is read before that part of an output is written, so it may be an output too.
-    ReadInPlace,
-    Write,
 }
 
 /// An op on a session, with one of its candidates chosen.
@@ -96,23 +87,9 @@ impl<O: Op + Clone> Planned<O> {
         Duration::from_secs(60) + Duration::from_micros(operations / 4)
     }
 
-    /// An exclusive command of this plan's program, which uses these tensors.
-    pub fn command(&self, command: Command, tensors: &[(Access, &Tensor)]) -> Result<Command> {
-        let outputs =
-            tensors.iter().filter(|(access, it)| *access == Access::Write && it.pages() > 0);
-        for (_, output) in outputs {
-            let uses = |wanted| {
-                let same = |it: &Tensor| it.address() == output.address();
-                tensors.iter().filter(|&&(access, it)| access == wanted && same(it)).count()
-            };
-            let problem = match (uses(Access::Read), uses(Access::Write)) {
-                (1.., _) => "the output would be overwritten while it is read",
-                (_, 2..) => "two results have the same output",
-                _ => continue,
-            };
-            return Err(Error::shape(format!("{problem}; give each a tensor of its own")));
-        }
-        Ok(command.program(&self.program).exclusive())
+    /// Makes a command an exclusive one of this plan's program.
+    pub fn command(&self, command: Command) -> Command {
+        command.program(&self.program).exclusive()
     }
 }
 

@@ -5,10 +5,7 @@ use ndarray::{Array1, Array2, Array4, AsArray, Ix2, Ix4};
 use super::{blocks::Blocks, problem::Problem};
 use crate::{
     Arg, Command, Element, Error, Format, Layout, Result, Session, Tensor,
-    ops::{
-        Plan, checks, formats,
-        skeleton::{Access, Planned},
-    },
+    ops::{Plan, checks, formats, skeleton::Planned},
 };
 
 /// A plan for V = D U along an axis of each element, in true f32 or f64. D is LX x LX, and U is
@@ -171,7 +168,11 @@ impl Contraction {
 
     fn command_for(&self, u: &Tensor, outputs: [Option<&Tensor>; 3]) -> Result<Command> {
         self.check("U", u)?;
-        outputs.iter().flatten().try_for_each(|v| self.check("V", v))?;
+        let written = Vec::from_iter(outputs.into_iter().flatten());
+        written.iter().try_for_each(|v| self.check("V", v))?;
+        for (place, v) in written.iter().enumerate() {
+            checks::check_apart(v, &written[..place], "two results have the same output")?;
+        }
         let (problem, launch) = (&self.planned.op, self.planned.candidate.launch);
         let mut args: Vec<Arg> = vec![u.into(), (&self.table).into()];
         args.extend(outputs.map(|v| v.map_or(0_u32.into(), Arg::from)));
@@ -179,8 +180,6 @@ impl Contraction {
         let (table_bytes, item_bytes) = (self.table.page_bytes(), problem.item_bytes(launch));
         let sizes = [table_bytes, page_bytes, item_bytes, problem.items(launch), problem.blocks.lx];
         args.extend(sizes.map(Arg::from));
-        let written = outputs.into_iter().flatten().map(|v| (Access::Write, v));
-        let tensors = Vec::from_iter(written.chain([(Access::ReadInPlace, u)]));
-        self.planned.command(Command::new("contract").args(args), &tensors)
+        Ok(self.planned.command(Command::new("contract").args(args)))
     }
 }

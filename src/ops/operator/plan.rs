@@ -14,10 +14,7 @@ use super::{
 use crate::{
     Command, Element, Error, Format, Layout, Result, Tensor,
     base::version::Version,
-    ops::{
-        Candidate, Plan, checks,
-        skeleton::{Access, Planned},
-    },
+    ops::{Candidate, Plan, checks, skeleton::Planned},
 };
 
 /// A plan for C = alpha A B + beta C in true f32 or f64, where A is a small constant `m` x `k`
@@ -181,15 +178,13 @@ impl Operator {
         } else if b.overlaps(&c) {
             "C would be overwritten while it is read as B; give it a place of its own".into()
         } else {
-            // Views of one tensor that do not overlap may be B and C.
-            let tensors = [(Access::ReadInPlace, &b.tensor), (Access::Write, &c.tensor)];
             let mut args = [&b, &c].map(|matrix| matrix.args(problem.element_bytes())).concat();
             args.push((&self.table).into());
             args.push(problem.row_bytes(n).into());
             // With no rows there is nothing to write, so the command uses the handler that does
             // nothing.
             let command = if m == 0 { Command::new(0) } else { Command::new("apply").args(args) };
-            return self.planned.command(command, &tensors);
+            return Ok(self.planned.command(command));
         };
         Err(Error::shape(mismatch))
     }

@@ -4,15 +4,16 @@ use komorebi_tile::TILE;
 
 use super::{
     gpu,
-    problem::{Blocking, Problem},
+    problem::{Blocking, Gpu, Problem},
     tensix_candidates, vectors,
 };
 use crate::{
     Arg, Command, Error, Format, ProgramBuilder, Result, Tensor,
     ops::{
         Candidate,
+        checks::check_apart,
         resources::Resources,
-        skeleton::{Access, Op, Planned},
+        skeleton::{Op, Planned},
     },
 };
 
@@ -106,7 +107,8 @@ impl Op for Problem {
     fn program(&self, resources: &Resources, launch: &Blocking, cores: usize) -> ProgramBuilder {
         match (launch.vector_depth, launch.gpu) {
             (Some(depth), _) => vectors::program(self, launch, depth),
-            (_, Some(kernel)) => gpu::program(self, launch, kernel, cores),
+            (_, Some(Gpu::Gemv(stages))) => gpu::gemv_program(self, launch, stages, cores),
+            (_, Some(Gpu::Matmul(stages))) => gpu::matmul_program(self, launch, stages),
             _ => self.tensix_program(launch, cores, resources.grid_columns),
         }
     }
@@ -121,6 +123,7 @@ impl Planned<Problem> {
         addend: &Tensor,
         batched: [bool; 2],
     ) -> Result<Command> {
+        check_apart(c, &[a, b], "the output would be overwritten while it is read")?;
         let (problem, [m, k, n]) = (&self.op, self.op.stored_tiles());
         let (a_batch, b_batch) = (usize::from(batched[0]) * m * k, usize::from(batched[1]) * k * n);
         let mut args: Vec<Arg> = vec![a.into(), b.into(), c.into(), addend.into()];
@@ -132,12 +135,6 @@ impl Planned<Problem> {
                 false => args.push((scalar as f32).into()),
             }
         }
-        let tensors = [
-            (Access::Read, a),
-            (Access::Read, b),
-            (Access::ReadInPlace, addend),
-            (Access::Write, c),
-        ];
-        self.command(Command::new("matmul").args(args), &tensors)
+        Ok(self.command(Command::new("matmul").args(args)))
     }
 }

@@ -124,18 +124,11 @@ fn matmul(
     (stages(step) >= 2).then(|| (format!("mma-{}x{}", block[0], block[1]), blocking))
 }
 
-pub fn program(problem: &Problem, blocking: &Blocking, gpu: Gpu, cores: usize) -> ProgramBuilder {
-    match gpu {
-        Gpu::Gemv(stages) => gemv_program(problem, blocking, stages, cores),
-        Gpu::Matmul(stages) => matmul_program(problem, blocking, stages),
-    }
-}
-
 fn ring(bytes: usize) -> Buffer {
     Buffer::tiles(0, bytes / TILE_BYTES, Format::Bf16)
 }
 
-fn gemv_program(
+pub fn gemv_program(
     problem: &Problem,
     blocking: &Blocking,
     stages: usize,
@@ -157,7 +150,7 @@ fn gemv_program(
     program
 }
 
-fn matmul_program(problem: &Problem, blocking: &Blocking, stages: usize) -> ProgramBuilder {
+pub fn matmul_program(problem: &Problem, blocking: &Blocking, stages: usize) -> ProgramBuilder {
     let ([m, _, n], strip) = (problem.tiles(), problem.strip.unwrap_or(0));
     let sizes = [blocking.block, [blocking.step, stages], problem.transposes.map(usize::from)];
     let [adds, bias] = [problem.beta != 0.0, problem.bias].map(usize::from);
