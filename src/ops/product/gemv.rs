@@ -45,11 +45,9 @@ pub struct Gemv {
 #[must_use]
 pub struct GemvBuilder {
     weights: Weights,
-    tokens: usize,
-    input: Format,
+    problem: Problem,
     output: Option<Format>,
     layout: Option<Layout>,
-    fidelity: Option<Fidelity>,
     cores: Option<usize>,
 }
 
@@ -57,7 +55,7 @@ impl GemvBuilder {
     /// The format of X: bf16, f32 or f64. The default is f32 or f64 for weights of that format, and
     /// otherwise bf16.
     pub fn input_format(self, input: Format) -> Self {
-        Self { input, ..self }
+        Self { problem: Problem { left: input, ..self.problem }, ..self }
     }
 
     /// The format of Y: bf16, f32 or f64. The default is that of X.
@@ -74,13 +72,13 @@ impl GemvBuilder {
     /// Multiplies f32 operands on the matrix unit, which uses their top 11 bits. This is the f32
     /// product that a card can run, and that has a modelled time.
     pub fn tf32(mut self) -> Self {
-        self.fidelity.get_or_insert_default();
+        self.problem.fidelity.get_or_insert_default();
         self
     }
 
     /// Picks the matrix unit, with this fidelity. Its default is [`Fidelity::HiFi4`].
     pub fn fidelity(self, fidelity: Fidelity) -> Self {
-        Self { fidelity: Some(fidelity), ..self }
+        Self { problem: Problem { fidelity: Some(fidelity), ..self.problem }, ..self }
     }
 
     /// How many cores its program takes. By default that is the candidate's choice.
@@ -91,7 +89,7 @@ impl GemvBuilder {
     /// Makes the plan for a session's grid and L1, with the candidate that should be quickest on
     /// its target.
     pub fn plan(self, session: &Session) -> Result<Gemv> {
-        let Self { weights, tokens, input, fidelity, .. } = self;
+        let (weights, tokens, input) = (self.weights, self.problem.m, self.problem.left);
         let output = self.output.unwrap_or(input);
         let plain = |format: &Format| [Format::Bf16, Format::F32, Format::F64].contains(format);
         if let Some(format) = [input, output].iter().find(|format| !plain(format)) {
@@ -103,19 +101,7 @@ impl GemvBuilder {
             None => tokens.min(TILE).next_power_of_two() as u32,
             Some(layout) => tile_height("X", tokens, layout)?,
         };
-        let [n, k] = weights.shape();
-        let bias = weights.bias.is_some();
-        let problem = Problem {
-            heights: [height, TILE as u32, height],
-            left: input,
-            right: weights.format(),
-            output,
-            fidelity,
-            beta: f64::from(bias),
-            strip: Some(weights::strip(n)),
-            bias,
-            ..Problem::new("gemv", [tokens, k, n])
-        };
+        let problem = Problem { heights: [height, TILE as u32, height], output, ..self.problem };
         Ok(Gemv { planned: Planned::new(session, problem.checked()?, self.cores)?, weights })
     }
 }
@@ -123,16 +109,12 @@ impl GemvBuilder {
 impl Gemv {
     /// Starts a plan for an X of `tokens` rows.
     pub fn builder(weights: &Weights, tokens: usize) -> GemvBuilder {
-        let wide = [Format::F32, Format::F64].contains(&weights.format());
-        GemvBuilder {
-            weights: weights.clone(),
-            tokens,
-            input: if wide { weights.format() } else { Format::Bf16 },
-            output: None,
-            layout: None,
-            fidelity: None,
-            cores: None,
-        }
+        let ([n, k], right, bias) = (weights.shape(), weights.format(), weights.bias.is_some());
+        let left = if [Format::F32, Format::F64].contains(&right) { right } else { Format::Bf16 };
+        let (beta, strip) = (f64::from(bias), Some(weights::strip(n)));
+        let problem =
+            Problem { left, right, beta, strip, bias, ..Problem::new("gemv", [tokens, k, n]) };
+        GemvBuilder { weights: weights.clone(), problem, output: None, layout: None, cores: None }
     }
 
     /// The same plan and program for another layer, whose weights are of the same kind.
