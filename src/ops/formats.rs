@@ -26,6 +26,11 @@ pub fn check_f32_or_f64(op: &str, format: Format) -> Result<()> {
     }
 }
 
+/// The C++ type of f32 or f64.
+pub fn cpp_type(format: Format) -> &'static str {
+    if format == Format::F32 { "float" } else { "double" }
+}
+
 /// The most that rounding to a format changes a value, as a share of that value; or in block float,
 /// of the largest that shares its exponent.
 pub fn roundoff(format: Format) -> f64 {

@@ -1,23 +1,14 @@
-// Contracts each item along each wanted axis. The compile arguments are the bytes of an element of
-// U, and LX if that is at most 8 and otherwise 0.
+// Contracts each item along each wanted axis. REAL_TYPE is the type of an element of U. The compile
+// argument is LX if that is at most 8, and otherwise 0.
 #include "handlers.h"
 #include "komorebi/device/km_vector.hpp"
 
-template <uint32_t Bytes>
-struct RealOf {
-    using Type = double;
-};
-template <>
-struct RealOf<4> {
-    using Type = float;
-};
-
-using Real = RealOf<get_compile_time_arg_val(0)>::Type;
+using Real = REAL_TYPE;
 using In = km::Span<const Real>;
 using Out = km::Span<Real>;
 using Row = km::Vector<Real, 8>;
 
-constexpr uint32_t kLx = get_compile_time_arg_val(1);
+constexpr uint32_t kLx = get_compile_time_arg_val(0);
 
 #include "cubes.h"
 #include "general.h"

@@ -1,26 +1,15 @@
-// The compile arguments are the bytes of a point, LX, the stages of the ring, whether it uses the
-// tensor cores, and then a Walk for each axis.
+// REAL_TYPE is the type of a point, and PAIR_TYPE that of two. The compile arguments are LX, the
+// stages of the ring, whether it uses the tensor cores, and then a Walk for each axis.
 // Not for a Tensix: it runs only on a GPU.
 #include "common/gpu.hpp"
 #include "handlers.h"
 
 using namespace ops::gpu;
 
-template <uint32_t Bytes>
-struct RealOf {
-    using One = double;
-    using Two = double2;
-};
-template <>
-struct RealOf<4> {
-    using One = float;
-    using Two = float2;
-};
+using Real = REAL_TYPE;
+using Pair = PAIR_TYPE;
 
-using Real = RealOf<get_compile_time_arg_val(0)>::One;
-using Pair = RealOf<get_compile_time_arg_val(0)>::Two;
-
-constexpr uint32_t kLx = get_compile_time_arg_val(1), kStages = get_compile_time_arg_val(2);
+constexpr uint32_t kLx = get_compile_time_arg_val(0), kStages = get_compile_time_arg_val(1);
 constexpr uint32_t kAcross = 8 / kLx;  // elements along each axis
 constexpr uint32_t kCubeBytes = 512 * sizeof(Real);
 
@@ -28,10 +17,10 @@ constexpr uint32_t kCubeBytes = 512 * sizeof(Real);
 /// lines of U that neighbouring groups of lanes give to mma.
 template <uint32_t Axis>
 struct Walk {
-    static constexpr uint32_t kSlab = get_compile_time_arg_val(4 + 4 * Axis);
-    static constexpr uint32_t kRow = get_compile_time_arg_val(5 + 4 * Axis);
-    static constexpr uint32_t kAlong = get_compile_time_arg_val(6 + 4 * Axis);
-    static constexpr uint32_t kLine = get_compile_time_arg_val(7 + 4 * Axis);
+    static constexpr uint32_t kSlab = get_compile_time_arg_val(3 + 4 * Axis);
+    static constexpr uint32_t kRow = get_compile_time_arg_val(4 + 4 * Axis);
+    static constexpr uint32_t kAlong = get_compile_time_arg_val(5 + 4 * Axis);
+    static constexpr uint32_t kLine = get_compile_time_arg_val(6 + 4 * Axis);
 
     /// Where along the axis this lane's result number `which` is.
     KM_INLINE static uint32_t place(uint32_t which) {
@@ -166,7 +155,7 @@ KM_INLINE void contract(const km_command_t& command, uint32_t me) {
 void kernel_main() {
     km::Compute compute;
     serve(compute, kHandlerContract, [&](const km_command_t& command) KM_LAMBDA {
-        if constexpr (get_compile_time_arg_val(3) != 0) {
+        if constexpr (get_compile_time_arg_val(2) != 0) {
             contract<OnTensorCores>(command, compute.me());
         } else {
             contract<WithFma>(command, compute.me());

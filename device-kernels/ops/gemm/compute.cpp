@@ -1,21 +1,11 @@
-// Sums each panel over k, and then scales it and adds the addend. The compile arguments are the
-// bytes of an element, the rows of a face of C that count, and whether A and B are stored
-// transposed.
+// Sums each panel over k in REAL_TYPE, and then scales it and adds the addend. The compile
+// arguments are the rows of a face of C that count, and whether A and B are stored transposed.
 #include "handlers.h"
 
-template <uint32_t Bytes>
-struct RealOf {
-    using Type = double;
-};
-template <>
-struct RealOf<4> {
-    using Type = float;
-};
-
-using Real = RealOf<get_compile_time_arg_val(0)>::Type;
-constexpr uint32_t kFaceRows = get_compile_time_arg_val(1);
-constexpr bool kTransposesLeft = get_compile_time_arg_val(2);
-constexpr bool kTransposesRight = get_compile_time_arg_val(3);
+using Real = REAL_TYPE;
+constexpr uint32_t kFaceRows = get_compile_time_arg_val(0);
+constexpr bool kTransposesLeft = get_compile_time_arg_val(1);
+constexpr bool kTransposesRight = get_compile_time_arg_val(2);
 
 #include "micro_kernel.h"
 

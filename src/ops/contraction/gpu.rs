@@ -2,7 +2,10 @@
 //! has run on a GPU, so their sizes and their order are reasoned, not measured.
 
 use super::problem::{ContractionLaunch, Gpu, Problem};
-use crate::{Buffer, Format, Kernel, ProgramBuilder, ops::skeleton};
+use crate::{
+    Buffer, Format, Kernel, ProgramBuilder,
+    ops::{formats::cpp_type, skeleton},
+};
 
 pub(super) const WARPS: usize = 4;
 /// The A100 and the H100. Others that know the instruction run it no faster than FMA, or are not
@@ -28,9 +31,11 @@ impl Problem {
     }
 
     pub(super) fn gpu_program(&self, gpu: Gpu, depth: usize) -> ProgramBuilder {
-        let sizes = [self.element_bytes(), self.blocks.lx, depth, (gpu == Gpu::Mma).into()];
+        let sizes = [self.blocks.lx, depth, (gpu == Gpu::Mma).into()];
         skeleton::program("contraction", skeleton::kernels("cuda-contraction"), &[])
             .buffer(Buffer::tiles(0, WARPS * depth, self.format).page_bytes(self.block_bytes()))
+            .kernel_define(Kernel::Compute, "REAL_TYPE", cpp_type(self.format))
+            .kernel_define(Kernel::Compute, "PAIR_TYPE", format!("{}2", cpp_type(self.format)))
             .compile_args(Kernel::Compute, &*[&sizes, WALKS.as_flattened()].concat())
     }
 }

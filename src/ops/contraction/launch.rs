@@ -8,6 +8,7 @@ use crate::{
     Buffer, Kernel, ProgramBuilder, Result,
     ops::{
         Candidate,
+        formats::cpp_type,
         resources::Resources,
         skeleton::{self, Op},
     },
@@ -87,6 +88,7 @@ impl Op for Problem {
             .buffer(buffer(0, launch.depth, self.item_bytes(launch)))
             .buffer(buffer(1, 1, self.table_points() * self.element_bytes()))
             .buffer(buffer(16, launch.depth, self.item_bytes(launch)))
-            .compile_args(Kernel::Compute, (self.element_bytes(), fixed_lx))
+            .kernel_define(Kernel::Compute, "REAL_TYPE", cpp_type(self.format))
+            .compile_args(Kernel::Compute, [fixed_lx])
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     Buffer, Kernel, ProgramBuilder,
     ops::{
         Candidate,
-        formats::element_bytes,
+        formats::{cpp_type, element_bytes},
         resources::{PerProcessor, Resources},
         skeleton,
     },
@@ -165,11 +165,11 @@ fn program_args(problem: &Problem, blocking: &Blocking) -> Vec<usize> {
 pub fn program(problem: &Problem, blocking: &Blocking, depth: usize) -> ProgramBuilder {
     let face_rows = problem.m.clamp(1, FACE).next_power_of_two();
     let [transposes_left, transposes_right] = problem.transposes.map(usize::from);
-    let constants = (element_bytes(problem.output), face_rows, transposes_left, transposes_right);
     let words = program_args(problem, blocking);
     let mut program = skeleton::program(problem.name, skeleton::kernels("gemm"), &words)
         .vectors(true)
-        .compile_args(Kernel::Compute, constants);
+        .kernel_define(Kernel::Compute, "REAL_TYPE", cpp_type(problem.output))
+        .compile_args(Kernel::Compute, (face_rows, transposes_left, transposes_right));
     let [rows, columns] = problem.panel(blocking);
     let panel = [rows, problem.strip.unwrap_or(columns)];
     for (index, pages, bytes) in buffers(problem, panel, blocking.step, depth) {
