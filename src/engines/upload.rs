@@ -41,8 +41,15 @@ impl Run {
         let constants = tasks.iter().flat_map(|task| task.template.args());
         let constants = constants.chain(bytecode.constants()).collect();
         let (what, graph, inputs) = (&bytecode.what, bytecode.is_graph(), bytecode.inputs());
-        let stored = self.active.send(false, |queue| {
-            queue.starts.store(what, graph, inputs, bytes.len() as u32, constants)
+        let stored = self.active.send(false, |_| {
+            Stored::new(
+                &self.active.loaded.uploads,
+                what,
+                graph,
+                inputs,
+                bytes.len() as u32,
+                constants,
+            )
         })?;
         let chip = &self.active.chip;
         chip.write_l1(chip.description().dispatcher(), stored.address, bytes)?;
@@ -95,8 +102,7 @@ impl Run {
         let _span = tracing::debug_span!("wait", command = start.number).entered();
         let ended = self.active.wait(&self.active.timer(timeout), Some(start), |queue| {
             let ended = queue.claim_ended(start)?;
-            let needed = || queue.events_until(start.number, self.active.loaded.depth);
-            Ok(ended.map_or_else(|| Goal::Needs(needed()), Goal::Met))
+            Ok(ended.map_or_else(|| Goal::Needs(queue.events_until(start.number)), Goal::Met))
         })?;
         ended.ending.as_deref().map(Outcome::new).ok_or_else(|| no_start(start))
     }

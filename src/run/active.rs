@@ -81,9 +81,7 @@ impl ActiveRun {
         loaded.launch.start()?;
         let id = RUNS.fetch_add(1, Relaxed);
         chip.tracer.identify(id);
-        let vectors =
-            loaded.launch.programs.iter().map(|(program, _)| program.uses_vectors()).collect();
-        let mut queue = Queue::new(id, chip, loaded.mailbox, vectors);
+        let mut queue = Queue::new(id, &loaded);
 
         // On a target with a modelled clock, the deadline also limits the code before `run()`.
         let timer =

@@ -1,9 +1,13 @@
 //! What is loaded and with what limits, and starting it.
 
-use std::{mem::offset_of, sync::Arc, time::Duration};
+use std::{
+    mem::offset_of,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use bytemuck::Zeroable;
-use komorebi_device::{ComputeSpec, ProgramSpec};
+use komorebi_device::{Arena, ComputeSpec, ProgramSpec};
 
 use super::threads::{self, Placed};
 use crate::{
@@ -106,6 +110,8 @@ pub(crate) struct Loaded {
     pub control: u32,
     /// The mailbox's address on the dispatcher's core.
     pub mailbox: u32,
+    /// The rest of that core's L1, which is for uploads.
+    pub uploads: Arc<Mutex<Arena>>,
 }
 
 /// Packs coordinates as bytes, four to an argument.
@@ -194,7 +200,9 @@ impl Load {
         chip.write_l1(dispatcher, mailbox, &[0_u8; offset_of!(abi::Mailbox, sent)])?;
         let (threads, specs) = threads::prepare(&self.threads, common, chip, &mut launch.args)?;
         launch.threads = specs;
+        let rest = u64::from(mailbox) + size_of::<abi::Mailbox>().next_multiple_of(64) as u64;
+        let uploads = Arc::new(Mutex::new(Arena::new(rest..rest.max(description.l1.end.into()))));
         let (deadline, depth) = (self.deadline, self.depth as u32);
-        Ok((Loaded { launch, threads, deadline, depth, control, mailbox }, claim))
+        Ok((Loaded { launch, threads, deadline, depth, control, mailbox, uploads }, claim))
     }
 }

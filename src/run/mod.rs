@@ -89,7 +89,7 @@ impl Run {
     /// is reported by whichever wait is under way, and by every later one.
     pub fn wait(&self, handle: Handle, timeout: Duration) -> Result<Event> {
         let _span = tracing::debug_span!("wait", command = handle.number).entered();
-        self.active.wait(&self.active.timer(timeout), Some(handle), self.goal(handle))
+        self.active.wait(&self.active.timer(timeout), Some(handle), goal(handle))
     }
 
     /// Submits a command and waits for it, within the [session's
@@ -97,7 +97,7 @@ impl Run {
     pub fn call(&self, command: Command) -> Result<Event> {
         let handle = self.submit(command)?;
         let _span = tracing::debug_span!("wait", command = handle.number).entered();
-        self.active.wait(&Timer::of_session(&self.active.chip), Some(handle), self.goal(handle))
+        self.active.wait(&Timer::of_session(&self.active.chip), Some(handle), goal(handle))
     }
 
     /// [Calls](Self::call) a command `repeats` times over, and times each on both clocks.
@@ -132,9 +132,7 @@ impl Run {
         self.active.wait(&self.active.timer(timeout), None, |queue| {
             while let Some(&latest) = open.last() {
                 if queue.is_open(latest)? {
-                    return Ok(Goal::Needs(
-                        queue.events_until(latest.number, self.active.loaded.depth),
-                    ));
+                    return Ok(Goal::Needs(queue.events_until(latest.number)));
                 }
                 open.pop();
             }
@@ -168,7 +166,7 @@ impl Run {
     /// A command's event, if it has ended. The emulator first runs for up to 10 modelled
     /// microseconds, so polling in a loop makes progress.
     pub fn poll(&self, handle: Handle) -> Result<Option<Event>> {
-        self.active.try_wait(&self.active.poll_timer(), self.goal(handle))
+        self.active.try_wait(&self.active.poll_timer(), goal(handle))
     }
 
     /// Waits for all commands submitted so far, and for threads that end by themselves.
@@ -215,14 +213,12 @@ impl Run {
         })?;
         Ok(marker)
     }
+}
 
-    fn goal(&self, handle: Handle) -> impl Fn(&mut queue::Queue) -> Result<Goal<Event>> {
-        let depth = self.active.loaded.depth;
-        move |queue| {
-            let event = queue.claim(handle)?;
-            Ok(event
-                .map_or_else(|| Goal::Needs(queue.events_until(handle.number, depth)), Goal::Met))
-        }
+fn goal(handle: Handle) -> impl Fn(&mut queue::Queue) -> Result<Goal<Event>> {
+    move |queue| {
+        let event = queue.claim(handle)?;
+        Ok(event.map_or_else(|| Goal::Needs(queue.events_until(handle.number)), Goal::Met))
     }
 }
 

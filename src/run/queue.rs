@@ -16,6 +16,7 @@ use komorebi_device::{Allocation, Until};
 
 use super::{
     encode::Encoded,
+    load::Loaded,
     starts::{Ending, Starts},
     threads::Threads,
 };
@@ -53,11 +54,12 @@ pub(crate) struct Ended {
     pub ending: Option<Arc<Ending>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Queue {
     run: u64,
     dispatcher: u32,
     mailbox: u32,
+    depth: u32,
     /// For each program, whether it uses vectors.
     vectors: Vec<bool>,
     /// The number of the latest command.
@@ -84,29 +86,10 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub fn new(run: u64, chip: &Chip, mailbox: u32, vectors: Vec<bool>) -> Self {
-        let description = chip.description();
-        let uploads = u64::from(mailbox) + size_of::<abi::Mailbox>().next_multiple_of(64) as u64;
-        Self {
-            run,
-            dispatcher: description.dispatcher(),
-            mailbox,
-            vectors,
-            last: 0,
-            latest_ended: 0,
-            open: BTreeMap::new(),
-            backlog: VecDeque::new(),
-            sent: 0,
-            answered: 0,
-            noted: 0,
-            acknowledged: 0,
-            posts: 0,
-            threads: Threads::default(),
-            starts: Starts::new(uploads..uploads.max(description.l1.end.into())),
-            unclaimed: BTreeMap::new(),
-            claimed: VecDeque::new(),
-            dropped_tensors: VecDeque::new(),
-        }
+    pub fn new(run: u64, &Loaded { ref launch, mailbox, depth, .. }: &Loaded) -> Self {
+        let dispatcher = launch.chip.description().dispatcher();
+        let vectors = launch.programs.iter().map(|(program, _)| program.uses_vectors()).collect();
+        Self { run, dispatcher, mailbox, depth, vectors, ..Self::default() }
     }
 
     /// Numbers a command and queues it.
@@ -300,10 +283,10 @@ impl Queue {
 
     /// The fewest events, its own included, that arrive by the time an open command ends. It is not
     /// dispatched until all but `depth` of the earlier ones have ended, apart from queued ones.
-    pub fn events_until(&self, number: u64, depth: u32) -> usize {
+    pub fn events_until(&self, number: u64) -> usize {
         let earlier = self.open.range(..number).take(abi::HOST_SLOTS as usize);
         let in_order = earlier.filter(|(_, open)| !open.has(abi::FLAG_QUEUE) && !open.is_start());
-        in_order.count().saturating_sub(depth as usize) + 1
+        in_order.count().saturating_sub(self.depth as usize) + 1
     }
 
     pub fn is_open(&self, handle: Handle) -> Result<bool> {

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     mem,
-    ops::Range,
     sync::{Arc, Mutex},
 };
 
@@ -25,6 +24,30 @@ pub(crate) struct Stored {
     /// The constants in it that a command may get as arguments.
     pub words: Vec<u32>,
     store: Arc<Mutex<Arena>>,
+}
+
+impl Stored {
+    /// Finds room for an upload in `store`. The other arguments are its fields.
+    pub fn new(
+        store: &Arc<Mutex<Arena>>,
+        what: &str,
+        graph: bool,
+        inputs: usize,
+        bytes: u32,
+        words: Vec<u32>,
+    ) -> Result<Self> {
+        let (what, mut arena) = (what.into(), lock(store));
+        let Some(address) = arena.take_low(bytes.into()).map(|address| address as u32) else {
+            let problem = format!(
+                "it needs {} of the dispatcher's L1, and {} are free; drop other uploads, put its \
+                 commands in a loop, or feed it from the host",
+                text::count(bytes, "byte"),
+                arena.largest_free()
+            );
+            return Err(Error::Script { what, problem });
+        };
+        Ok(Self { what, graph, inputs, address, bytes, words, store: Arc::clone(store) })
+    }
 }
 
 impl Drop for Stored {
@@ -96,9 +119,8 @@ impl Start {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Starts {
-    store: Arc<Mutex<Arena>>,
     open: BTreeMap<u64, Start>,
     /// The failures that no wait has reported yet, each with its start's arguments.
     pub failures: BTreeMap<u64, (Error, Vec<u32>)>,
@@ -110,42 +132,8 @@ pub(crate) struct Starts {
 }
 
 impl Starts {
-    /// `store` is the part of the dispatcher's L1 that is for uploads.
-    pub fn new(store: Range<u64>) -> Self {
-        Self {
-            store: Arc::new(Mutex::new(Arena::new(store))),
-            open: BTreeMap::new(),
-            failures: BTreeMap::new(),
-            cancelled: 0,
-            cancelling: false,
-            cancels: VecDeque::new(),
-        }
-    }
-
     pub fn is_empty(&self) -> bool {
         self.open.is_empty()
-    }
-
-    /// Finds room for an upload. The arguments are the fields of [`Stored`].
-    pub fn store(
-        &self,
-        what: &str,
-        graph: bool,
-        inputs: usize,
-        bytes: u32,
-        words: Vec<u32>,
-    ) -> Result<Stored> {
-        let (what, mut store) = (what.into(), lock(&self.store));
-        let Some(address) = store.take_low(bytes.into()).map(|address| address as u32) else {
-            let problem = format!(
-                "it needs {} of the dispatcher's L1, and {} are free; drop other uploads, put its \
-                 commands in a loop, or feed it from the host",
-                text::count(bytes, "byte"),
-                store.largest_free()
-            );
-            return Err(Error::Script { what, problem });
-        };
-        Ok(Stored { what, graph, inputs, address, bytes, words, store: Arc::clone(&self.store) })
     }
 
     pub fn begin(&mut self, number: u64, stored: Arc<Stored>, inputs: [u32; abi::COMMAND_ARGS]) {
