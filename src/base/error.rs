@@ -308,7 +308,7 @@ impl Error {
             Self::ForeignTensor { .. } => "foreign-tensor",
             Self::Program { .. } => "program",
             Self::BuffersExceedL1 { .. } => "buffers-exceed-l1",
-            Self::Compile { .. } => "compile",
+            Self::Compile { .. } | Self::ThreadCompile { .. } => "compile",
             Self::Busy => "busy",
             Self::UnknownHandler { .. } => "unknown-handler",
             Self::BadGroup { .. } => "bad-group",
@@ -316,7 +316,6 @@ impl Error {
             Self::ArgumentRange { .. } => "argument-range",
             Self::Command { .. } => "command",
             Self::Thread { .. } => "thread",
-            Self::ThreadCompile { .. } => "compile",
             Self::Script { .. } => "script",
             Self::ScriptFailed { .. } => "script-failed",
             Self::UnknownHandle { .. } => "unknown-handle",
@@ -347,6 +346,11 @@ impl Error {
         Self::Program { program: name.into(), problem: problem.into() }
     }
 
+    /// `action` completes "cannot ...".
+    pub(crate) fn io(action: impl Into<String>, cause: impl Into<io::Error>) -> Self {
+        Self::Io { action: action.into(), cause: Arc::new(cause.into()) }
+    }
+
     /// Converts a device's error into the SDK's.
     pub(crate) fn from_device(error: DeviceError, target: Target) -> Self {
         match error {
@@ -363,7 +367,7 @@ impl Error {
             }
             DeviceError::Fault(report) => Self::Fault(report),
             DeviceError::Lost { reason } => Self::DeviceLost { reason },
-            DeviceError::Io { action, source } => Self::Io { action, cause: source.into() },
+            DeviceError::Io { action, source } => Self::io(action, source),
         }
     }
 }

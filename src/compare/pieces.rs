@@ -89,9 +89,8 @@ pub fn write(tensor: &Tensor, mut values: impl Iterator<Item = f64>) -> Result<(
         let mut shape = tensor.shape().to_vec();
         rows.iter().for_each(|rows| shape[0] = rows.len());
         let (count, mut elements) = (shape.iter().product(), Vec::new());
-        elements.try_reserve_exact(count).map_err(|_| Error::Io {
-            action: format!("hold {count} elements on the host"),
-            cause: io::Error::from(io::ErrorKind::OutOfMemory).into(),
+        elements.try_reserve_exact(count).map_err(|_| {
+            Error::io(format!("hold {count} elements on the host"), io::ErrorKind::OutOfMemory)
         })?;
         elements.extend(values.take(count));
         let array = ArrayD::from_shape_vec(IxDyn(&shape), elements)

@@ -50,10 +50,8 @@ impl Comparison {
     /// Writes an SVG picture of speed-up against cores, beside the ideal line.
     pub fn plot(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        Draft::save(path, |file| file.write_all(self.svg().as_bytes())).map_err(|cause| Error::Io {
-            action: format!("write the plot to {}", path.display()),
-            cause: cause.into(),
-        })
+        Draft::save(path, |file| file.write_all(self.svg().as_bytes()))
+            .map_err(|cause| Error::io(format!("write the plot to {}", path.display()), cause))
     }
 
     /// The text of that picture. It has a line for each of the first six steps.

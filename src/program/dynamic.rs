@@ -116,23 +116,17 @@ impl Routing {
         claim: &mut Claim,
     ) -> Result<Mail> {
         let Self { handler, counters, bytes, max_live } = self;
+        let refuse = |problem: String| Error::program(name, problem);
         let Some(ranks @ 1..) = cores.checked_sub(counters) else {
-            return Err(Error::program(
-                name,
-                format!(
-                    "it has {} and {}; give it more cores than counters",
-                    count(cores, "core"),
-                    count(counters, "counter")
-                ),
-            ));
+            let (cores, counters) = (count(cores, "core"), count(counters, "counter"));
+            return Err(refuse(format!(
+                "it has {cores} and {counters}; give it more cores than counters"
+            )));
         };
         if max_live < ranks {
-            return Err(Error::program(
-                name,
-                format!(
-                    "its `max_live` of {max_live} leaves its {ranks} ranks no quota; give at least {ranks}"
-                ),
-            ));
+            return Err(refuse(format!(
+                "its `max_live` of {max_live} leaves its {ranks} ranks no quota; give at least {ranks}"
+            )));
         }
         // Messages that one core can have on their way to another.
         let slots = if bytes <= 128 { 4 } else { 2 };
@@ -144,13 +138,10 @@ impl Routing {
         let pages = max_live.div_ceil(abi::MAIL_PAGE);
         let shape = [cores as usize * pages as usize, (abi::MAIL_PAGE * bytes / 4) as usize];
         let queues = match Tensor::allocate(chip, &shape, Format::U32, Layout::Row) {
-            Err(Error::OutOfDram { needed, largest }) => Err(Error::program(
-                name,
-                format!(
-                    "its queues of messages need {needed} bytes of DRAM, and {largest} are free; lower \
+            Err(Error::OutOfDram { needed, largest }) => Err(refuse(format!(
+                "its queues of messages need {needed} bytes of DRAM, and {largest} are free; lower \
                  its `max_live`, or give it fewer cores"
-                ),
-            )),
+            ))),
             other => other,
         }?;
         let shape = handler | counters << 8 | bytes << 16;

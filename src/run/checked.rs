@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use super::{Load, launch, load::Loaded};
-use crate::{Command, Error, Program, Result, chip::Chip, program::Launch};
+use crate::{Command, Program, Result, chip::Chip, program::Launch};
 
 /// A load or a launch that has passed every check that needs no compiler.
 #[derive(Debug)]
@@ -29,8 +29,7 @@ impl Checked {
     /// Refuses a command if [`Run::submit`](crate::Run::submit) would.
     pub fn command(&self, command: &Command) -> Result<()> {
         let Kind::Load(loaded) = &self.0 else {
-            let problem = "a launch takes no commands; load the program".into();
-            return Err(Error::Command { handler: command.handler.to_string(), problem });
+            return Err(command.error("a launch takes no commands; load the program"));
         };
         // No run exists, so any handle that the command waits for is another run's.
         loaded.encode(command, u64::MAX).map(drop)

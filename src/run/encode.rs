@@ -19,36 +19,28 @@ pub(crate) struct Encoded {
 impl Loaded {
     /// `run` is the run's id.
     pub fn encode(&self, command: &Command, run: u64) -> Result<Encoded> {
-        let refuse = |problem: &str| Error::Command {
-            handler: command.handler.to_string(),
-            problem: problem.into(),
-        };
         let what = || format!("command `{}`", command.handler);
-        let (program, handler) = self.find(command)?;
-        let cores = Cores::within(
-            command.cores.as_ref(),
-            self.launch.programs[program].1.len() as u32,
-            &what,
-        )?;
+        let (index, handler) = self.find(command)?;
+        let (program, all) = &self.launch.programs[index];
+        let cores = Cores::within(command.cores.as_ref(), all.len() as u32, &what)?;
         if command.queued && command.exclusive {
-            return Err(refuse(
+            return Err(command.error(
                 "it cannot be both queued and exclusive; a queued command already starts on free cores",
             ));
         }
-        let routing =
-            self.launch.programs[program].0.routing().filter(|routing| routing.handler == handler);
+        let routing = program.routing().filter(|routing| routing.handler == handler);
         if routing.is_some() && command.queued {
-            return Err(refuse("a dynamic handler cannot be queued; give it its cores"));
+            return Err(command.error("a dynamic handler cannot be queued; give it its cores"));
         }
         if let Some(routing) = routing.filter(|routing| cores.len() as u32 <= routing.counters) {
-            return Err(refuse(&format!(
+            return Err(command.error(format!(
                 "it has {}, and the last {} of a dynamic command only count; give it more",
                 text::count(cores.len(), "core"),
                 routing.counters
             )));
         }
         if command.after.iter().any(|earlier| earlier.run != run) {
-            return Err(refuse("it waits for a command of another run"));
+            return Err(command.error("it waits for a command of another run"));
         }
         let mut args = [0; abi::COMMAND_ARGS];
         let words = args::words(&command.args, args.len(), &self.launch.chip, &what)?;
@@ -58,18 +50,13 @@ impl Loaded {
         let flags = flag(command.exclusive || routing.is_some(), abi::FLAG_EXCLUSIVE)
             | flag(command.result, abi::FLAG_RESULT)
             | flag(command.queued, abi::FLAG_QUEUE);
-        let request = abi::Request::new(
-            handler | flags << 8 | (program as u32) << 24,
-            abi::group(&cores),
-            args,
-        );
+        let hdr = handler | flags << 8 | (index as u32) << 24;
+        let request = abi::Request::new(hdr, abi::group(&cores), args);
         Ok(Encoded { request, after: command.after.iter().map(|earlier| earlier.number).collect() })
     }
 
     /// The index of the command's program, and its handler's number there.
     pub fn find(&self, command: &Command) -> Result<(usize, u32)> {
-        let refuse =
-            |problem: String| Error::Command { handler: command.handler.to_string(), problem };
         let exact = command
             .program
             .as_ref()
@@ -85,13 +72,13 @@ impl Loaded {
             .filter_map(|(index, program)| Some((index, number(program, &command.handler)?)));
         match (found.next(), found.next(), &command.program) {
             (Some(only), None, _) => Ok(only),
-            (Some((first, _)), Some((second, _)), _) => Err(refuse(format!(
+            (Some((first, _)), Some((second, _)), _) => Err(command.error(format!(
                 "both `{}` and `{}` have it; say which with `Command::program`",
                 self.launch.programs[first].0.name(),
                 self.launch.programs[second].0.name()
             ))),
             (None, _, Some(own)) if candidates().next().is_none() => {
-                Err(refuse(format!("its program `{}` is not in this run", own.name)))
+                Err(command.error(format!("its program `{}` is not in this run", own.name)))
             }
             _ => Err(unknown(
                 &command.handler,

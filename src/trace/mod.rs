@@ -42,10 +42,7 @@ use crate::{Error, Event, Limit, Result, chip::tracer::Data};
 pub struct Trace(pub(crate) Arc<Data>);
 
 fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
-    |cause| Error::Io {
-        action: format!("write the trace to {}", path.display()),
-        cause: cause.into(),
-    }
+    |cause| Error::io(format!("write the trace to {}", path.display()), cause)
 }
 
 impl Trace {

@@ -3,7 +3,7 @@
 use std::{fmt, ops::Range, sync::Arc};
 
 use super::cores::Cores;
-use crate::{Arg, Handle, IntoArgs};
+use crate::{Arg, Error, Handle, IntoArgs};
 
 /// A handler, by its name or by its number. Number 0 needs no name, and reaches the kernels like
 /// any other.
@@ -133,5 +133,9 @@ impl Command {
     pub fn after(mut self, earlier: Handle) -> Self {
         self.after.push(earlier);
         self
+    }
+
+    pub(crate) fn error(&self, problem: impl Into<String>) -> Error {
+        Error::Command { handler: self.handler.to_string(), problem: problem.into() }
     }
 }

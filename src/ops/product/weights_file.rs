@@ -37,7 +37,7 @@ struct Header {
 
 fn failed(verb: &str, path: &Path) -> impl Fn(io::Error) -> Error + use<> {
     let action = format!("{verb} the weights {}", path.display());
-    move |cause| Error::Io { action: action.clone(), cause: cause.into() }
+    move |cause| Error::io(&action, cause)
 }
 
 fn pieces(tensor: &Tensor) -> impl Iterator<Item = Range<usize>> + use<> {

@@ -50,10 +50,8 @@ pub(super) struct RecordFile {
 
 /// Of the serde form, which unlike `Debug`'s holds everything and is the same with every compiler.
 fn hash(value: &impl Serialize) -> Result<String> {
-    let text = serde_json::to_vec(value).map_err(|error| Error::Io {
-        action: "write a plan's candidates as JSON".into(),
-        cause: io::Error::from(error).into(),
-    })?;
+    let text = serde_json::to_vec(value)
+        .map_err(|error| Error::io("write a plan's candidates as JSON", error))?;
     Ok(blake3::hash(&text).to_hex()[..32].to_owned())
 }
 
@@ -99,9 +97,7 @@ impl RecordFile {
             fs::create_dir_all(&self.folder)?;
             Draft::replace(&self.path, 0o600, &serde_json::to_vec_pretty(&content)?)
         };
-        write().map_err(|cause| Error::Io {
-            action: format!("write the tuner's record in {}", self.folder.display()),
-            cause: cause.into(),
-        })
+        let action = format!("write the tuner's record in {}", self.folder.display());
+        write().map_err(|cause| Error::io(action, cause))
     }
 }

@@ -233,10 +233,8 @@ pub fn index_of(mut flat: usize, shape: &[usize]) -> Vec<usize> {
 /// Zeroed memory on the host. Running out is an error, since a tensor that is read as a wider type
 /// may not fit.
 pub(crate) fn host_zeros<T: Element>(elements: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(elements).map_err(|()| Error::Io {
-        action: format!("hold {elements} elements of {} on the host", T::SCALAR.name()),
-        cause: io::Error::from(io::ErrorKind::OutOfMemory).into(),
-    })
+    let action = || format!("hold {elements} elements of {} on the host", T::SCALAR.name());
+    bytemuck::try_zeroed_vec(elements).map_err(|()| Error::io(action(), io::ErrorKind::OutOfMemory))
 }
 
 /// Calls `work` with the memory of an array, which must not be empty.
