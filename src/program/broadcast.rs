@@ -37,7 +37,7 @@ pub struct Broadcast {
     along_rows: bool,
     buffer: u32,
     block_pages: usize,
-    mover: Kernel,
+    pub(super) mover: Kernel,
     cores: Option<Cores>,
     rectangle: Option<[Range<usize>; 2]>,
 }
@@ -75,10 +75,6 @@ impl Broadcast {
     /// Leaves out the cores that are not in these columns and rows of the grid.
     pub fn rectangle(self, columns: Range<usize>, rows: Range<usize>) -> Self {
         Self { rectangle: Some([columns, rows]), ..self }
-    }
-
-    pub(super) fn kernel(&self) -> Kernel {
-        self.mover
     }
 
     /// Checks what needs no session. The error says what is wrong.

@@ -165,16 +165,13 @@ impl Kernels {
             ));
         }
         for (kernel, path) in &mut self.files {
-            *path =
-                existing(path, false).map_err(|error| format!("the {kernel} kernel {error}"))?;
+            *path = existing(&format!("the {kernel} kernel"), path, false)?;
         }
         if let Some(path) = &mut self.movement {
-            *path =
-                existing(path, false).map_err(|error| format!("the movement kernel {error}"))?;
+            *path = existing("the movement kernel", path, false)?;
         }
         if let Some(folder) = &mut self.folder {
-            *folder =
-                existing(folder, true).map_err(|error| format!("the kernel folder {error}"))?;
+            *folder = existing("the kernel folder", folder, true)?;
             for kernel in
                 Kernel::ALL.into_iter().filter(|&k| !self.texts.contains_key(&file_name(k)))
             {
@@ -264,8 +261,7 @@ impl Kernels {
         else {
             return Ok(None);
         };
-        let path =
-            existing(&path, false).map_err(|error| format!("the handlers' header {error}"))?;
+        let path = existing("the handlers' header", &path, false)?;
         let text =
             read_header(&path).map_err(|why| format!("cannot read {}: {why}", path.display()))?;
         Ok(Some((Some(path), text)))
@@ -278,7 +274,7 @@ impl Kernels {
         header: Option<&Path>,
         include_dirs: &[PathBuf],
     ) -> Option<String> {
-        let read = |folder: &Path| read_header(&existing(&folder.join(name), false).ok()?).ok();
+        let read = |folder: &Path| read_header(&existing("", &folder.join(name), false).ok()?).ok();
         let beside = header.and_then(Path::parent).and_then(read);
         let mut folders = self.folder.iter().chain(include_dirs);
         beside.or_else(|| self.texts.get(name).cloned()).or_else(|| folders.find_map(|it| read(it)))
@@ -313,9 +309,9 @@ fn read_header(path: &Path) -> io::Result<String> {
     if text.contains('\0') { Err(io::Error::other(UTF_16)) } else { Ok(text) }
 }
 
-/// The absolute path of a file or a folder. The error starts with the path.
-pub(crate) fn existing(path: &Path, folder: bool) -> Result<PathBuf, String> {
-    let shown = path.display();
+/// The absolute path of a file or a folder. The error starts with `what` and the path.
+pub(crate) fn existing(what: &str, path: &Path, folder: bool) -> Result<PathBuf, String> {
+    let shown = format!("{what} {}", path.display());
     match fs::metadata(path).and_then(|found| Ok((found, std::path::absolute(path)?))) {
         Ok((found, path)) if if folder { found.is_dir() } else { found.is_file() } => Ok(path),
         Ok(_) => Err(format!("{shown} is not a {}", if folder { "folder" } else { "file" })),

@@ -69,8 +69,8 @@ impl Launch {
     /// stand in for those that it leaves out.
     pub fn lower(&mut self, index: usize, runtime_args: Option<RuntimeArgs<'_>>) -> Result<()> {
         let (chip, (program, cores)) = (&self.chip, &self.programs[index]);
-        let (built, given, description) =
-            (&*program.built, &program.built.given, chip.description());
+        let (built, settings) = (&*program.built, &program.built.settings);
+        let description = chip.description();
         if program.uses_vectors() && !description.capabilities.contains(&Capability::Vectors) {
             let what = format!("`{}`, which uses km::Vector; use tile operations", program.name());
             return Err(Error::Unsupported { target: chip.target, what });
@@ -80,19 +80,19 @@ impl Launch {
         }
         let runtime = chip.runtime()?;
         let (files, mut include_dirs) =
-            chip.to_sdk_result(built.kernels.on_disk(&runtime.cache))?;
-        include_dirs.extend(built.include_dirs.iter().chain([&runtime.include]).cloned());
+            chip.to_sdk_result(settings.kernels.on_disk(&runtime.cache))?;
+        include_dirs.extend(settings.include_dirs.iter().chain([&runtime.include]).cloned());
         let epilogue = built.header.as_ref().map(|header| header.epilogue(&runtime.cache, ""));
         let epilogue = chip.to_sdk_result(epilogue.transpose())?.flatten();
-        let broadcasts = (0..).zip(&given.broadcasts).map(|(id, broadcast)| {
+        let broadcasts = (0..).zip(&settings.broadcasts).map(|(id, broadcast)| {
             let args = broadcast.args(id, &built.buffers, description, cores);
-            Ok((broadcast.kernel(), args.map_err(|problem| program.error(problem))?))
+            Ok((broadcast.mover, args.map_err(|problem| program.error(problem))?))
         });
         let broadcasts = broadcasts.collect::<Result<Vec<_>>>()?;
 
         let (max_args, max_compile_args) = (KernelSpec::MAX_ARGS, KernelSpec::MAX_COMPILE_ARGS);
         let mut kernels = Vec::new();
-        for (kernel, own) in Kernel::ALL.into_iter().zip(&given.per_kernel) {
+        for (kernel, own) in Kernel::ALL.into_iter().zip(&settings.per_kernel) {
             let what = || format!("the {kernel} kernel of `{}`", program.name());
             let first_args = |core| runtime_args.map_or_else(Vec::new, |args| args(kernel, core));
             let mut args = Vec::new();
@@ -119,7 +119,7 @@ impl Launch {
             };
             let named = own.names.lower(&mut args, (first_args(0).len(), max_args), chip, &what)?;
             self.args.extend(own.names.common());
-            let mut defines = given.defines.clone();
+            let mut defines = settings.defines.clone();
             defines.extend(own.defines.clone());
             let what = || format!("the compile of {}", what());
             kernels.push(KernelSpec {
@@ -137,8 +137,8 @@ impl Launch {
             cores: cores.clone(),
             kernels,
             buffers: built.buffers.clone(),
-            semaphores: given.semaphores.clone(),
-            compute: given.compute,
+            semaphores: settings.semaphores.clone(),
+            compute: settings.compute,
         });
         Ok(())
     }
@@ -175,7 +175,7 @@ impl Launch {
 /// The checks that apply to a load, but not to a plain launch.
 fn check_loadable(Program { built, .. }: &Program) -> Result<(), String> {
     if built.routing.is_none() {
-        built.kernels.check_loadable()?;
+        built.settings.kernels.check_loadable()?;
     }
     let last = FIRST_RESERVED_BUFFER - 1;
     match built.buffers.iter().map(|buffer| buffer.index).find(|&index| index > last) {

@@ -62,7 +62,7 @@ pub struct Program {
 impl Program {
     fn new(built: Built) -> Self {
         static BUILDS: AtomicU64 = AtomicU64::new(0);
-        let (name, cores) = (built.given.name.as_str().into(), built.given.cores.clone());
+        let (name, cores) = (built.settings.name.as_str().into(), built.settings.cores.clone());
         let id = ProgramId { name, build: BUILDS.fetch_add(1, Relaxed), cores };
         Self { built: Arc::new(built), id }
     }
@@ -76,21 +76,21 @@ impl Program {
 
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.built.given.name
+        &self.built.settings.name
     }
 
     /// The number of a handler.
     pub fn handler(&self, name: &str) -> Option<u32> {
-        self.built.handlers.get(name).copied()
+        self.built.settings.handlers.get(name).copied()
     }
 
     /// Its handlers' names and numbers.
     pub fn handlers(&self) -> impl Iterator<Item = (&str, u32)> {
-        self.built.handlers.iter().map(|(name, &number)| (name.as_str(), number))
+        self.built.settings.handlers.iter().map(|(name, &number)| (name.as_str(), number))
     }
 
     pub(crate) fn uses_vectors(&self) -> bool {
-        self.built.given.compute.vectors
+        self.built.settings.compute.vectors
     }
 
     /// Its dynamic handler, if it has one.

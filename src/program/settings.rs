@@ -58,11 +58,9 @@ pub(super) struct Settings {
 /// Valid settings, with what was worked out from them.
 #[derive(Debug)]
 pub(super) struct Built {
-    pub given: Settings,
-    pub kernels: Kernels,
+    /// Its paths are absolute, and its handlers include the header's.
+    pub settings: Settings,
     pub buffers: Vec<BufferSpec>,
-    pub include_dirs: Vec<PathBuf>,
-    pub handlers: BTreeMap<String, u32>,
     /// The handlers that came from a header.
     pub header: Option<Header>,
     pub routing: Option<Routing>,
@@ -70,10 +68,10 @@ pub(super) struct Built {
 
 impl Settings {
     /// The error says what is wrong.
-    pub fn check(self) -> Result<Built, String> {
+    pub fn check(mut self) -> Result<Built, String> {
         self.problem.clone().map_or(Ok(()), Err)?;
         self.per_kernel.iter().try_for_each(|own| own.names.check())?;
-        let kernels = self.kernels.clone().resolve()?;
+        self.kernels = self.kernels.resolve()?;
         let buffers =
             self.buffers.iter().map(|buffer| buffer.spec()).collect::<Result<Vec<_>, _>>()?;
         for (place, buffer) in buffers.iter().enumerate() {
@@ -94,15 +92,11 @@ impl Settings {
         }
         let own_defines = self.per_kernel.iter().flat_map(|own| &own.defines);
         own_defines.chain(&self.defines).try_for_each(check_define)?;
-        let folder = |folder: &PathBuf| {
-            existing(folder, true).map_err(|error| format!("the include folder {error}"))
-        };
-        let include_dirs: Vec<_> =
-            self.include_dirs.iter().map(folder).collect::<Result<_, _>>()?;
+        for folder in &mut self.include_dirs {
+            *folder = existing("the include folder", folder, true)?;
+        }
 
-        let header = self.read_header(&kernels, &include_dirs)?;
-        let declared = header.iter().flat_map(|header| &header.handlers);
-        let mut handlers = BTreeMap::from_iter(declared.map(|it| (it.name.clone(), it.number)));
+        let header = self.read_header()?;
         if let Some((name, number)) =
             self.handlers.iter().find(|&(_, &number)| number > HANDLER_USER_MAX)
         {
@@ -110,22 +104,22 @@ impl Settings {
                 "handler `{name}` is {number}; handlers are numbered from 0 to {HANDLER_USER_MAX}"
             ));
         }
-        handlers.extend(self.handlers.clone());
-        let routing = self.dynamic.as_ref().map(|dynamic| dynamic.check(&handlers)).transpose()?;
-        if routing.is_some() && (kernels.has(Kernel::Reader) || kernels.has(Kernel::Writer)) {
+        let declared = header.iter().flat_map(|header| &header.handlers);
+        self.handlers.extend(declared.map(|it| (it.name.clone(), it.number)));
+        let routing = self.dynamic.as_ref().map(|it| it.check(&self.handlers)).transpose()?;
+        if routing.is_some()
+            && (self.kernels.has(Kernel::Reader) || self.kernels.has(Kernel::Writer))
+        {
             let problem = "it has a dynamic handler, so its reader and writer are the runtime's; \
                            give it only a compute kernel";
             return Err(problem.into());
         }
-        Ok(Built { given: self, kernels, buffers, include_dirs, handlers, header, routing })
+        Ok(Built { settings: self, buffers, header, routing })
     }
 
     /// Reads the header's handlers, leaving out those that the builder was given a number for.
-    fn read_header(
-        &self,
-        kernels: &Kernels,
-        folders: &[PathBuf],
-    ) -> Result<Option<Header>, String> {
+    fn read_header(&self) -> Result<Option<Header>, String> {
+        let Self { kernels, include_dirs: folders, .. } = self;
         let Some((path, text)) = kernels.handlers(self.handlers_file.as_deref())? else {
             return Ok(None);
         };
