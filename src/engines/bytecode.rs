@@ -58,27 +58,23 @@ pub(super) struct TaskEntry<'a> {
 
 impl TaskEntry<'_> {
     /// Marks the parts of its encoded command that come from registers.
-    pub fn patch(&self, mut request: abi::Request) -> abi::Command {
-        let c = &mut request.command;
-        let args = [
-            &mut c.a0, &mut c.a1, &mut c.a2, &mut c.a3, &mut c.a4, &mut c.a5, &mut c.a6, &mut c.a7,
-            &mut c.a8, &mut c.a9,
-        ];
+    pub fn patch(&self, command: abi::Command) -> abi::Command {
+        let (mut args, mut group, mut sequence) = (command.args(), command.group, 0);
         for &(index, Register(register)) in &self.task.registers {
-            *args[index] = register;
-            c.sequence |= 1 << index;
+            args[index] = register;
+            sequence |= 1 << index;
         }
         if let Some((first, count)) = self.task.cores {
             let mut half = |operand, bit| match operand {
                 Operand::Constant(value) => value.min(0xFFFF),
                 Operand::Register(Register(register)) => {
-                    c.sequence |= bit;
+                    sequence |= bit;
                     register
                 }
             };
-            c.group = half(first, abi::TASK_FIRST) | half(count, abi::TASK_COUNT) << 16;
+            group = half(first, abi::TASK_FIRST) | half(count, abi::TASK_COUNT) << 16;
         }
-        request.command
+        abi::Command { sequence, ..abi::Request::new(command.hdr, group, args).command }
     }
 }
 

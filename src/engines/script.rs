@@ -90,7 +90,7 @@ impl Run {
                 command.cores = Some(Cores::new(first..first + count));
             }
             let request = loaded.encode(&command, self.active.id)?.request;
-            bound.push(BoundTask { command, template: entry.patch(request), available });
+            bound.push(BoundTask { command, template: entry.patch(request.command), available });
         }
         Ok(bound)
     }

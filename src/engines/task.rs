@@ -56,7 +56,7 @@ impl From<Command> for Task {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(remote = "Handler", rename_all = "snake_case")]
 enum HandlerForm {
     Name(String),
     Number(u32),
@@ -65,7 +65,8 @@ enum HandlerForm {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Form {
-    handler: HandlerForm,
+    #[serde(with = "HandlerForm")]
+    handler: Handler,
     program: Option<String>,
     /// The first and the count.
     cores: Option<(Operand, Operand)>,
@@ -106,10 +107,7 @@ impl Task {
         let own = command.cores.as_ref().map(Cores::range).filter(|_| self.cores.is_none());
         let own = own.map(|range| constants(range).ok_or("its cores are no range")).transpose()?;
         Ok(Form {
-            handler: match &command.handler {
-                Handler::Name(name) => HandlerForm::Name(name.clone()),
-                Handler::Number(number) => HandlerForm::Number(*number),
-            },
+            handler: command.handler.clone(),
             program: command
                 .program
                 .as_ref()
@@ -135,10 +133,6 @@ impl<'de> Deserialize<'de> for Task {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Form { handler, program, cores, args, queued, exclusive, result } =
             Form::deserialize(deserializer)?;
-        let command = match handler {
-            HandlerForm::Name(name) => Command::new(name),
-            HandlerForm::Number(number) => Command::new(number),
-        };
         let mut words = vec![0; args.len()];
         let mut registers = Vec::new();
         for (index, arg) in args.into_iter().enumerate() {
@@ -147,7 +141,7 @@ impl<'de> Deserialize<'de> for Task {
                 Operand::Constant(value) => words[index] = value,
             }
         }
-        let command = Command { queued, exclusive, result, ..command.args(words) };
+        let command = Command { queued, exclusive, result, ..Command::new(handler).args(words) };
         Ok(Self { command, program, registers, cores })
     }
 }
