@@ -135,7 +135,8 @@ impl Session {
         format: Format,
         layout: Layout,
     ) -> Result<Tensor> {
-        Tensor::from_array(&self.chip, array.into().into_dyn(), format, layout)
+        let array = array.into().into_dyn();
+        Tensor::allocate(&self.chip, array.shape(), format, layout)?.filled(array)
     }
 
     /// Makes a tiled tensor of zeros.
@@ -150,7 +151,7 @@ impl Session {
         format: Format,
         layout: Layout,
     ) -> Result<Tensor> {
-        Tensor::zeros(&self.chip, shape.as_ref(), format, layout)
+        Tensor::allocate(&self.chip, shape.as_ref(), format, layout)?.cleared()
     }
 
     /// Packs a matrix with any strides into [`Panels`], for a kernel that reads a block at a time.

@@ -24,16 +24,10 @@ impl Cores {
         available: u32,
         what: &dyn Fn() -> String,
     ) -> Result<Range<u32>> {
-        match given {
-            None => Ok(0..available),
-            Some(Self(cores))
-                if 0 <= cores.start && cores.start < cores.end && cores.end <= available.into() =>
-            {
-                Ok(cores.start as u32..cores.end as u32)
-            }
-            Some(Self(cores)) => {
-                Err(Error::BadGroup { what: what(), cores: cores.clone(), available })
-            }
+        let Some(Self(cores)) = given else { return Ok(0..available) };
+        if cores.start < 0 || cores.is_empty() || cores.end > available.into() {
+            return Err(Error::BadGroup { what: what(), cores: cores.clone(), available });
         }
+        Ok(cores.start as u32..cores.end as u32)
     }
 }

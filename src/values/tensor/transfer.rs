@@ -1,13 +1,13 @@
 //! Moving arrays into tensors and out of them, whole or in part.
 
-use std::{io, ops::Range, sync::Arc};
+use std::{io, ops::Range};
 
 use komorebi_device::DeviceError;
 use komorebi_tile::{Geometry, Paging, Strided};
 use ndarray::{Array, ArrayD, ArrayViewD, AsArray, Axis, Dimension, Slice};
 
-use super::{Element, Layout, Tensor};
-use crate::{Error, Format, Result, chip::Chip};
+use super::{Element, Tensor};
+use crate::{Error, Result};
 
 /// The whole pages that hold some indices of a tensor's first axis.
 struct Part {
@@ -19,29 +19,18 @@ struct Part {
 }
 
 impl Tensor {
-    pub(crate) fn zeros(
-        chip: &Arc<Chip>,
-        shape: &[usize],
-        format: Format,
-        layout: Layout,
-    ) -> Result<Self> {
-        let tensor = Self::allocate(chip, shape, format, layout)?;
-        if tensor.pages() > 0 {
-            chip.to_sdk_result(chip.device.clear(&tensor.0.allocation))?;
-            tensor.poison_padding(0, &tensor.0.geometry)?;
+    /// Fills a tensor that has just been allocated with zeros.
+    pub(crate) fn cleared(self) -> Result<Self> {
+        if self.pages() > 0 {
+            self.0.chip.to_sdk_result(self.0.chip.device.clear(&self.0.allocation))?;
+            self.poison_padding(0, &self.0.geometry)?;
         }
-        Ok(tensor)
+        Ok(self)
     }
 
-    pub(crate) fn from_array<T: Element>(
-        chip: &Arc<Chip>,
-        array: ArrayViewD<'_, T>,
-        format: Format,
-        layout: Layout,
-    ) -> Result<Self> {
-        let tensor = Self::allocate(chip, array.shape(), format, layout)?;
-        tensor.store(&tensor.whole(), array)?;
-        Ok(tensor)
+    /// The same with an array of its shape.
+    pub(crate) fn filled<T: Element>(self, array: ArrayViewD<'_, T>) -> Result<Self> {
+        self.store(&self.whole(), array).map(|()| self)
     }
 
     /// Reads the tensor, without its padding, as any [`Element`] that can hold its values.
