@@ -31,17 +31,6 @@ struct Series<'a> {
     points: Vec<((f64, f64), &'a Measurement)>,
 }
 
-/// Thins out sorted values, so that their labels do not overlap on a logarithmic axis.
-fn spaced<T>(values: impl IntoIterator<Item = (f64, T)>, least_ratio: f64) -> Vec<T> {
-    let mut last = 0.0;
-    let mut is_apart = |value: f64| {
-        let apart = value >= last * least_ratio;
-        last = if apart { value } else { last };
-        apart
-    };
-    values.into_iter().filter(|(value, _)| is_apart(*value)).map(|(_, item)| item).collect()
-}
-
 fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.fold((f64::MAX, f64::MIN), |(least, most), value| (least.min(value), most.max(value)))
 }
@@ -92,9 +81,11 @@ impl Comparison {
         let mut counts: Vec<_> = points().map(|(cores, _)| cores).collect();
         counts.sort_by(f64::total_cmp);
         let gap = (across.end / across.start).powf(MIN_GAP);
-        let counts = spaced(counts.into_iter().map(|cores| (cores, cores)), gap);
-        let powers = (-20..=64).map(|power| 2_f64.powi(power)).filter(|level| up.contains(level));
-        let levels = spaced(powers.map(|it| (it, it)), (up.end / up.start).powf(MIN_GAP));
+        // Labels are thinned out, so that they do not overlap on the logarithmic axes.
+        counts.dedup_by(|next, kept| *next < *kept * gap);
+        let powers = (-20..=64).map(|power| 2_f64.powi(power));
+        let mut levels = Vec::from_iter(powers.filter(|level| up.contains(level)));
+        levels.dedup_by(|next, kept| *next < *kept * (up.end / up.start).powf(MIN_GAP));
 
         let area = SVGBackend::with_string(text, (760, 500)).into_drawing_area();
         area.fill(&WHITE)?;
@@ -135,7 +126,8 @@ impl Comparison {
         // The notes of several lines would lie on one another.
         if let [Series { points, .. }] = &lines[..] {
             let font = (FONT, 14).into_font().color(&BLACK).pos(Pos::new(HPos::Center, VPos::Top));
-            let noted = spaced(points.iter().map(|point| (point.0.0, point)), gap * gap);
+            let mut noted = Vec::from_iter(points);
+            noted.dedup_by(|next, kept| next.0.0 < kept.0.0 * (gap * gap));
             chart.draw_series(noted.into_iter().map(|(point, run)| {
                 let time = run.device_us.filter(|_| self.is_on_device(run.step));
                 let limit = run.limit.map(|limit| limit.to_string()).unwrap_or_default();

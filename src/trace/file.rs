@@ -7,7 +7,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::Path,
     time::SystemTime,
 };
 
@@ -16,57 +16,44 @@ use komorebi_device::Draft;
 use super::{Trace, cannot_write, perfetto::OPENING};
 use crate::{Result, base::console, chip::tracer::OnClose};
 
-#[derive(Debug)]
-struct TraceFile {
-    /// Absolute, and with links followed.
-    path: PathBuf,
-    /// Its modification time when the session opened, if it existed.
-    modified: Option<SystemTime>,
-}
-
 fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).and_then(|file| file.modified()).ok()
 }
 
-impl TraceFile {
-    fn new(given: &Path) -> Result<Self> {
-        let path = Draft::check(given).map_err(cannot_write(given))?;
-        let file = Self { modified: modified(&path), path };
-        file.check_replaceable().map_err(cannot_write(given))?;
-        Ok(file)
+/// `at_opening` is the time at which the file had last been modified when the session opened.
+fn check_replaceable(path: &Path, at_opening: Option<SystemTime>) -> io::Result<()> {
+    let is_json = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+    let unchanged = modified(path) == at_opening;
+    if !path.is_file() || is_json && unchanged {
+        return Ok(());
     }
-
-    fn check_replaceable(&self) -> io::Result<()> {
-        let is_json = self.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
-        let unchanged = modified(&self.path) == self.modified;
-        if !self.path.is_file() || is_json && unchanged {
-            return Ok(());
-        }
-        let mut start = Vec::new();
-        File::open(&self.path)?.take(OPENING.len() as u64).read_to_end(&mut start)?;
-        if start.is_empty() || start == OPENING.as_bytes() {
-            return Ok(());
-        }
-        let state = if unchanged { "holds" } else { "has meanwhile been given" };
-        Err(io::Error::other(format!(
-            "it {state} something else, which the trace would replace; give the trace \
-             (KOMOREBI_TRACE) a file of its own"
-        )))
+    let mut start = Vec::new();
+    File::open(path)?.take(OPENING.len() as u64).read_to_end(&mut start)?;
+    if start.is_empty() || start == OPENING.as_bytes() {
+        return Ok(());
     }
+    let state = if unchanged { "holds" } else { "has meanwhile been given" };
+    Err(io::Error::other(format!(
+        "it {state} something else, which the trace would replace; give the trace \
+         (KOMOREBI_TRACE) a file of its own"
+    )))
 }
 
-/// Checks that a trace can be written to `path`, and returns a function that writes it there.
-pub(crate) fn writer(path: &Path) -> Result<OnClose> {
-    let file = TraceFile::new(path)?;
+/// Checks that a trace can be written to a file, and returns a function that writes it there.
+pub(crate) fn writer(given: &Path) -> Result<OnClose> {
+    // It is absolute, and its links have been followed.
+    let path = Draft::check(given).map_err(cannot_write(given))?;
+    let at_opening = modified(&path);
+    check_replaceable(&path, at_opening).map_err(cannot_write(given))?;
     Ok(Box::new(move |data| {
         // A session that ran nothing must not replace the trace of one that did.
         if data.launches.is_empty() {
             return;
         }
-        let (trace, checked) = (Trace(data), file.check_replaceable());
-        match checked.map_err(cannot_write(&file.path)).and_then(|()| trace.save(&file.path)) {
+        let (trace, checked) = (Trace(data), check_replaceable(&path, at_opening));
+        match checked.map_err(cannot_write(&path)).and_then(|()| trace.save(&path)) {
             Ok(()) => {
-                console::eprint_line(format!("{}\nwrote {}", trace.profile(), file.path.display()))
+                console::eprint_line(format!("{}\nwrote {}", trace.profile(), path.display()))
             }
             Err(error) => console::eprint_line(format!("warning: {error}")),
         }
