@@ -5,7 +5,7 @@ use std::fmt;
 
 use komorebi::{Fidelity, Format, Result};
 
-use crate::probes::{Card, Pacing};
+use crate::probes::Card;
 
 /// What a figure is to the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,15 +97,16 @@ fn whole_programs(list: &mut List) {
 fn dispatch(list: &mut List) {
     list.unit = "us";
     let periods: [(_, _, &[_]); 4] = [
-        (Pacing::Depth(16), "depth 16", &[(1, 1.228)]),
-        (Pacing::Depth(4), "depth 4", &[(2, 1.181), (12, 1.181), (120, 1.223)]),
-        (Pacing::Depth(16), "depth 16", &[(2, 1.228), (12, 1.229), (120, 1.272)]),
-        (Pacing::Exclusive, "exclusive", &[(1, 1.90), (12, 2.28), (120, 2.27)]),
+        (16, false, &[(1, 1.228)]),
+        (4, false, &[(2, 1.181), (12, 1.181), (120, 1.223)]),
+        (16, false, &[(2, 1.228), (12, 1.229), (120, 1.272)]),
+        (4, true, &[(1, 1.90), (12, 2.28), (120, 2.27)]),
     ];
-    for (pacing, how, cards) in periods {
+    for (depth, exclusive, cards) in periods {
+        let how = if exclusive { "exclusive".into() } else { format!("depth {depth}") };
         for &(cores, card) in cards {
             let name = format!("period of empty commands, {how}, {}", on(cores));
-            list.add(&name, card, move |c| c.period(cores, pacing));
+            list.add(&name, card, move |c| c.period(cores, depth, exclusive));
         }
     }
     // The card's 1.8 to 2.0 is for 2 to 120 cores.
@@ -127,7 +128,7 @@ fn dram_and_noc(list: &mut List) {
     ] {
         for (block, card) in [8, 32, 128].into_iter().zip(cards) {
             let name = format!("{handler} blocks of {block}, {pattern}, 1 core");
-            list.add(&name, card, move |c| c.stream_rate(handler, 1, block, pattern));
+            list.add(&name, card, move |c| c.rate(handler, 1, block, pattern, [1, 1]));
         }
     }
     for (handler, last, cores, cards) in [
@@ -138,22 +139,22 @@ fn dram_and_noc(list: &mut List) {
     ] {
         for (pattern, card) in ["A", "B", "AB", last].into_iter().zip(cards) {
             let name = format!("{handler} blocks of 32, {pattern}, {}", on(cores));
-            list.add(&name, card, move |c| c.stream_rate(handler, cores, 32, pattern));
+            list.add(&name, card, move |c| c.rate(handler, cores, 32, pattern, [1, 1]));
         }
     }
     for (block, cards) in [(8, [20.9, 158.8, 224.2]), (32, [45.5, 224.5, 225.6])] {
         for (cores, card) in [1, 8, 120].into_iter().zip(cards) {
             let name = format!("copy blocks of {block} from A to B, {}", on(cores));
-            list.add(&name, card, move |c| c.stream_rate("copy", cores, block, "A"));
+            list.add(&name, card, move |c| c.rate("copy", cores, block, "A", [1, 1]));
         }
     }
     for (line, stride, cards) in [("row", 1, [274.8, 105.2]), ("column", 12, [123.6, 235.5])] {
         for (mover, card) in ["A", "B"].into_iter().zip(cards) {
             let name = format!("plain reads, 16 a barrier, {mover}, a {line} of 10");
-            list.add(&name, card, move |c| c.route_rate(10, stride, mover, 1));
+            list.add(&name, card, move |c| c.rate("routes", 10, 16, mover, [stride, 1]));
         }
     }
-    list.add("plain reads of one bank, 12 cores", 63.0, |c| c.route_rate(12, 1, "A", 8));
+    list.add("plain reads of one bank, 12 cores", 63.0, |c| c.rate("routes", 12, 16, "A", [1, 8]));
     list.unit = "cycles";
     list.add("read 64 bytes of a neighbour's L1", 209.0, |c| c.scalar("neighbour", 1));
 }

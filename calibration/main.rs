@@ -21,11 +21,6 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 const MAX_MEDIAN: f64 = 10.0;
 const MAX_ERROR: f64 = 25.0;
 
-fn open() -> Outcome<Card> {
-    let session = Session::builder().target(Target::Emulator).grid("12x10".parse::<Grid>()?);
-    Ok(Card(session.open()?))
-}
-
 /// Prints the figures of these sets, and then each set's errors. True: all are within the bounds.
 fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
     println!("| Figure | Unit | Card | Model | Error | Set |\n|---|---|---|---|---|---|");
@@ -55,15 +50,16 @@ fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
 
 fn run(arguments: &[&str]) -> Outcome<bool> {
     let all = [Set::Given, Set::Fitted, Set::HeldOut];
+    let open = || Session::builder().target(Target::Emulator).grid(Grid::new(12, 10)).open();
     match arguments {
         [] => {
             let figures = run(&["figures"])?;
             println!();
             Ok(run(&["products"])? && figures)
         }
-        ["figures"] => report(&open()?, &all),
-        ["fitted"] => report(&open()?, &all[..2]),
-        ["products"] => products::report(&open()?.0),
+        ["figures"] => report(&Card(open()?), &all),
+        ["fitted"] => report(&Card(open()?), &all[..2]),
+        ["products"] => products::report(&open()?),
         _ => Err("give `figures`, `fitted` or `products`, or nothing for both tables".into()),
     }
 }

@@ -17,13 +17,6 @@ const TILE_BYTES: usize = 2048;
 const STREAM_BLOCKS: usize = 8;
 const CAST_BLOCKS: usize = 64;
 
-/// What keeps commands apart.
-#[derive(Clone, Copy)]
-pub enum Pacing {
-    Depth(usize),
-    Exclusive,
-}
-
 /// A machine with the measured card's 12 x 10 cores.
 pub struct Card(pub Session);
 
@@ -112,8 +105,8 @@ impl Card {
 
     /// The sum of the commands' times.
     pub fn copy(&self, commands: usize, tiles: usize, pages: usize) -> Result<f64> {
-        let [source, copy] = [(); 2].map(|()| self.zeros(commands * tiles, Format::U32));
-        let (source, copy) = (source?, copy?);
+        let zeros = || self.zeros(commands * tiles, Format::U32);
+        let (source, copy) = (zeros()?, zeros()?);
         let command = |first| Command::new("copy").cores(0..1).args((&source, &copy, first, tiles));
         self.with(&Self::plain(pages)?, |run| {
             (0..commands).map(|index| time(run, command(index * tiles))).sum()
@@ -170,11 +163,9 @@ impl Card {
     }
 
     /// From one empty command to the next, in the middle of a long row of them.
-    pub fn period(&self, cores: usize, pacing: Pacing) -> Result<f64> {
-        let (depth, command) = match (pacing, Command::new("clock").cores(0..cores)) {
-            (Pacing::Depth(depth), command) => (depth, command),
-            (Pacing::Exclusive, command) => (4, command.exclusive()),
-        };
+    pub fn period(&self, cores: usize, depth: usize, exclusive: bool) -> Result<f64> {
+        let command = Command::new("clock").cores(0..cores);
+        let command = if exclusive { command.exclusive() } else { command };
         self.with(Load::new(&Self::plain(1)?).depth(depth), |run| {
             period_of(run, |_| command.clone())
         })
@@ -201,23 +192,9 @@ impl Card {
         self.with(&Self::plain(1)?, |run| slope(run, command))
     }
 
-    /// GB/s of `km::move`, over all cores. A copy's bytes count once.
-    pub fn stream_rate(
-        &self,
-        handler: &str,
-        cores: usize,
-        block: usize,
-        pattern: &str,
-    ) -> Result<f64> {
-        self.rate(handler, cores, block, pattern, [1, 1])
-    }
-
-    /// GB/s of plain reads by cores that are `stride` apart, of pages that are `step` apart.
-    pub fn route_rate(&self, cores: usize, stride: usize, mover: &str, step: usize) -> Result<f64> {
-        self.rate("routes", cores, 16, mover, [stride, step])
-    }
-
-    fn rate(
+    /// GB/s over all cores. A copy's bytes count once. For the plain reads of `routes`, the cores are
+    /// `stride` apart and the pages `step`; for `km::move` both are 1.
+    pub fn rate(
         &self,
         handler: &str,
         cores: usize,
@@ -227,9 +204,8 @@ impl Card {
     ) -> Result<f64> {
         const PASSES: usize = 8;
         let (group, pattern) = ((cores - 1) * stride + 1, pattern.parse::<Pattern>()?);
-        let [source, copy] =
-            [(); 2].map(|()| self.zeros(group * STREAM_BLOCKS * block * step, Format::Bf16));
-        let (source, copy) = (source?, copy?);
+        let zeros = || self.zeros(group * STREAM_BLOCKS * block * step, Format::Bf16);
+        let (source, copy) = (zeros()?, zeros()?);
         let program = Program::builder("streams")
             .kernels(include_kernels!("kernels/streams"))
             .buffer_pair(BufferPair::tiles([0, 1], 2 * block, Format::Bf16))
