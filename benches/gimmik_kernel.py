@@ -1,19 +1,25 @@
-"""Prints GiMMiK's C-OpenMP kernel for a matrix: usage `float|double N`, with rows on stdin."""
+"""Prints GiMMiK's kernels for a matrix: usage `c|cuda float|double N`, with rows on stdin.
+
+For C-OpenMP it is one. Each for CUDA starts with a line `//// BLOCKS THREADS_X THREADS_Y`.
+"""
 
 import sys
 
+import gimmik  # type: ignore[import-untyped, import-not-found, unused-ignore]
 import numpy as np
-from gimmik import COpenMPMatMul  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 
 def main() -> None:
-    dtype, n = (
-        {"float": np.float32, "double": np.float64}[sys.argv[1]],
-        int(sys.argv[2]),
-    )
-    generator = COpenMPMatMul(np.loadtxt(sys.stdin, ndmin=2), beta=0.0, n=n, ldb=n, ldc=n)
-    source, _ = next(generator.kernels(dtype, kname="peer"))
-    print(source)
+    dtype = {"float": np.float32, "double": np.float64}[sys.argv[2]]
+    a, n = np.loadtxt(sys.stdin, ndmin=2), int(sys.argv[3])
+    if sys.argv[1] == "c":
+        generator = gimmik.COpenMPMatMul(a, beta=0.0, n=n, ldb=n, ldc=n)
+        print(next(generator.kernels(dtype, kname="peer"))[0])
+        return
+    generator = gimmik.CUDAMatMul(a, beta=0.0, aligne=2, n=n, ldb=n, ldc=n)
+    for source, meta in generator.kernels(dtype, kname="peer"):
+        print("////", meta["grid"][0], *meta["block"][:2])
+        print(source.replace("__global__", 'extern "C" __global__'))
 
 
 if __name__ == "__main__":

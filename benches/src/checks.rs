@@ -1,28 +1,12 @@
 //! What the emulator's checks and its exact arithmetic cost, on the matmul.
 
-use komorebi::{
-    Arithmetic, Format, Load, Result, Session, SessionBuilder, ndarray::ArrayView2, ops::Matmul,
-};
+use komorebi::{Arithmetic, Session, SessionBuilder};
 
 use crate::{
     Outcome,
-    measure::{TIMEOUT, median, numbers, seconds},
+    matmul::square,
+    measure::{median, numbers, seconds},
 };
-
-/// Loads a square product, and returns what runs it.
-fn product(session: SessionBuilder, size: usize) -> Result<impl FnMut()> {
-    let session = session.open()?;
-    let upload = |seed| {
-        let values = numbers(size * size, seed);
-        session.tensor(ArrayView2::from_shape((size, size), &values).expect("square"), Format::Bf16)
-    };
-    let plan = Matmul::builder(size, size, size).plan(&session)?;
-    let command = plan.command(&upload(1)?, &upload(2)?, &plan.output()?)?;
-    let run = session.load(Load::new(plan.program()).deadline(TIMEOUT))?;
-    let multiply = move || run.submit(command.clone()).and_then(|handle| run.wait(handle, TIMEOUT));
-    multiply()?;
-    Ok(move || _ = multiply().expect("it has run before"))
-}
 
 pub fn run() -> Outcome {
     println!("| size | this | against | ms | ms | ratio |\n|---|---|---|---|---|---|");
@@ -32,9 +16,12 @@ pub fn run() -> Outcome {
     for (size, turns, (name, this, other, that)) in
         [(512, 101, &checks), (1024, 31, &checks), (512, 7, &exact)]
     {
-        let (mut this, mut that) = (product(this.clone(), size)?, product(that.clone(), size)?);
+        let (a, b) = (numbers(size * size, 1), numbers(size * size, 2));
+        let load = |session: &SessionBuilder| square(&session.clone().open()?, size, [&a, &b], Ok);
+        let (this, that) = (load(this)?, load(that)?);
         // The difference is smaller than the machine's drift, so each ratio is of two neighbours.
-        let pairs: Vec<_> = (0..turns).map(|_| [seconds(&mut this), seconds(&mut that)]).collect();
+        let pairs: Vec<_> =
+            (0..turns).map(|_| [&this, &that].map(|it| seconds(|| it.call()))).collect();
         let of = |part: fn(&[f64; 2]) -> f64| median(pairs.iter().map(part).collect());
         let (this, that) = (of(|pair| pair[0] * 1e3), of(|pair| pair[1] * 1e3));
         let ratio = of(|pair| pair[0] / pair[1]);

@@ -1,14 +1,15 @@
 //! The contraction of f64 elements with LX = 8, beside a plain C loop that knows LX and the axis.
 
 use komorebi::{
-    Load, Session,
+    Session,
     ndarray::{Array2, ArrayView4},
-    ops::{Contraction, Plan},
+    ops::Contraction,
 };
 
 use crate::{
     Outcome,
-    measure::{TIMEOUT, numbers, race},
+    loaded::Loaded,
+    measure::{numbers, race},
     native::{FLAGS, Peer},
 };
 
@@ -50,7 +51,6 @@ pub fn run() -> Outcome {
     let plan = Contraction::builder(&d, ELEMENTS).plan(&session)?;
     let u = plan.upload(ArrayView4::from_shape([ELEMENTS, 8, 8, 8], &input[64..])?)?;
     let outputs = [plan.output()?, plan.output()?, plan.output()?];
-    let run = session.load(Load::new(plan.program()).deadline(TIMEOUT))?;
     for axes in [&[0][..], &[1], &[2], &[0, 1, 2]] {
         let command = match *axes {
             [axis] => plan.command(&u, axis, &outputs[0])?,
@@ -58,8 +58,8 @@ pub fn run() -> Outcome {
         };
         let mut theirs = vec![0.0; axes.len() * POINTS];
         let peer = Peer::compile(&plain_loop(axes), [input.len(), theirs.len()])?;
-        let mut ours = || drop(run.submit(command.clone()).and_then(|h| run.wait(h, TIMEOUT)));
-        let times = race(3, 5, [&mut ours, &mut || peer.call(&input, &mut theirs)]);
+        let ours = Loaded::new(&plan, command, outputs[0].clone())?;
+        let times = race(3, 5, [&mut || ours.call(), &mut || peer.call(&input, &mut theirs)]);
         for (ours, theirs) in outputs.iter().zip(theirs.chunks(POINTS)) {
             // Sums of these few bits are exact.
             if plan.download::<f64>(ours)?.as_slice() != Some(theirs) {

@@ -7,16 +7,14 @@ use crate::{
     Outcome,
     loaded::{Loaded, chosen},
     measure::{numbers, race},
-    openblas,
+    openblas::{self, Gemm},
 };
-
-type Peer<T> = fn([usize; 3], &[T], &[T], &mut [T]);
 
 fn row<T: Element + From<f32> + PartialEq>(
     session: &Session,
     format: Format,
     lengths @ [m, k, n]: [usize; 3],
-    peer: Peer<T>,
+    peer: Gemm<T>,
 ) -> Outcome {
     let matrix = |count, seed| Vec::from_iter(numbers(count, seed).into_iter().map(T::from));
     let (a, b, mut theirs) = (matrix(m * k, 1), matrix(k * n, 2), matrix(m * n, 3));

@@ -8,7 +8,10 @@ use komorebi::{
     ops::{Candidate, Plan, Tuner},
 };
 
-use crate::{Outcome, measure::TIMEOUT};
+use crate::{
+    Outcome,
+    measure::{TIMEOUT, flag},
+};
 
 pub struct Loaded {
     run: Run,
@@ -51,7 +54,7 @@ pub fn agree(ours: &Loaded, theirs: &[f32]) -> Outcome {
 /// The plan as it comes, with `--tune` the tuner's choice for wall time, or with `--candidate
 /// NAME@CORES` that one where it is offered.
 pub fn chosen<P: Plan>(plan: P) -> Result<P> {
-    if let Some(wanted) = env::args().skip_while(|word| word != "--candidate").nth(1) {
+    if let Some(wanted) = flag("--candidate") {
         let named = |way: &Candidate<_>| format!("{}@{}", way.name, way.cores) == wanted;
         let found = plan.candidates().into_iter().find(named);
         return if let Some(way) = found { plan.with(&way) } else { Ok(plan) };

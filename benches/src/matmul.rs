@@ -2,7 +2,7 @@
 //! already where each side wants them, and the program is loaded.
 
 use faer::{Accum, MatMut, MatRef, Par, linalg::matmul::matmul};
-use komorebi::{Format, Session, ndarray::ArrayView2, ops::Matmul};
+use komorebi::{Format, Result, Session, ndarray::ArrayView2, ops::Matmul};
 
 use crate::{
     Outcome,
@@ -11,10 +11,16 @@ use crate::{
     openblas,
 };
 
-fn plan(session: &Session, size: usize, a: &[f32], b: &[f32]) -> komorebi::Result<Loaded> {
-    let square = |values| ArrayView2::from_shape((size, size), values).expect("it is square");
-    let [a, b] = [a, b].map(|values| session.tensor(square(values), Format::Bf16));
-    let plan = chosen(Matmul::builder(size, size, size).plan(session)?)?;
+/// Loads a product of `size` x `size` matrices, with the candidate that `choose` picks.
+pub fn square(
+    session: &Session,
+    size: usize,
+    operands: [&[f32]; 2],
+    choose: fn(Matmul) -> Result<Matmul>,
+) -> Result<Loaded> {
+    let view = |values| ArrayView2::from_shape((size, size), values).expect("it is square");
+    let [a, b] = operands.map(|values| session.tensor(view(values), Format::Bf16));
+    let plan = choose(Matmul::builder(size, size, size).plan(session)?)?;
     let c = plan.output()?;
     Loaded::new(&plan, plan.command(&a?, &b?, &c)?, c)
 }
@@ -25,7 +31,7 @@ pub fn run() -> Outcome {
     let session = Session::open()?;
     for (size, calls) in [(512, 20), (1024, 6), (2048, 2)] {
         let (a, b) = (numbers(size * size, 1), numbers(size * size, 2));
-        let ours = plan(&session, size, &a, &b)?;
+        let ours = square(&session, size, [&a, &b], chosen)?;
         let (mut by_blas, mut by_faer) = (vec![0.0; size * size], vec![0.0; size * size]);
         let mut blas = || openblas::sgemm([size; 3], &a, &b, &mut by_blas);
         // faer is fastest on column-major matrices, which the transposes of row-major ones are.

@@ -16,6 +16,11 @@ pub const TIMEOUT: Duration = Duration::from_secs(600);
 /// Thread pools spin for a while after their work, and would take a CPU from the next contender.
 const COOL_DOWN: Duration = Duration::from_millis(120);
 
+/// The value after a flag of the command line.
+pub fn flag(name: &str) -> Option<String> {
+    env::args().skip_while(|word| word != name).nth(1)
+}
+
 /// The threads that the emulator uses, and that each peer is given.
 pub fn threads() -> usize {
     let set = env::var("KOMOREBI_THREADS").ok().and_then(|threads| threads.parse().ok());

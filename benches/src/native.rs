@@ -4,7 +4,6 @@
 
 use std::{
     env,
-    error::Error,
     ffi::{CString, c_char, c_int, c_void},
     fs,
     hash::{DefaultHasher, Hash, Hasher},
@@ -12,7 +11,7 @@ use std::{
     process::Command,
 };
 
-use crate::measure;
+use crate::{Outcome, measure};
 
 pub const FLAGS: &str = "-O3 -march=native -fopenmp";
 
@@ -30,7 +29,7 @@ pub struct Peer<T> {
 impl<T> Peer<T> {
     /// `source` must read and write no more elements than `lengths` says. Its product is kept beside
     /// this program.
-    pub fn compile(source: &str, lengths: [usize; 2]) -> Result<Self, Box<dyn Error>> {
+    pub fn compile(source: &str, lengths: [usize; 2]) -> Outcome<Self> {
         let threads = measure::threads();
         let source = format!(
             "#include <omp.h>\n{source}\nvoid call(void* in, void* out) {{\n\

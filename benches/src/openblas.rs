@@ -35,6 +35,8 @@ pub fn start(threads: usize) -> String {
     unsafe { CStr::from_ptr(openblas_get_config()) }.to_string_lossy().into_owned()
 }
 
+pub type Gemm<T> = fn([usize; 3], &[T], &[T], &mut [T]);
+
 macro_rules! gemm {
     ($name:ident, $cblas:ident, $real:ty) => {
         unsafe extern "C" {

@@ -2,8 +2,6 @@
 //! of hexahedra, OpenBLAS. The operands are already where each side wants them.
 
 use std::{
-    env,
-    error::Error,
     fs,
     io::Write,
     path::Path,
@@ -11,26 +9,20 @@ use std::{
 };
 
 use komorebi::{
-    Element, Format, Load, Session,
+    Element, Format, Session,
     ndarray::{Array2, ArrayView2, NdFloat},
     ops::{Operator, Plan},
 };
 
 use crate::{
     Outcome,
-    measure::{TIMEOUT, numbers, race},
+    loaded::Loaded,
+    measure::{flag, numbers, race},
     native::{FLAGS, Peer},
-    openblas,
+    openblas::{self, Gemm},
 };
 
 const N: usize = 100_000;
-
-type Gemm<T> = fn([usize; 3], &[T], &[T], &mut [T]);
-
-/// The value after a flag of the command line.
-fn flag(name: &str) -> Option<String> {
-    env::args().skip_while(|word| word != name).nth(1)
-}
 
 /// Reads a real, general matrix, as coordinates or as an array.
 fn read(path: &Path) -> Option<Array2<f64>> {
@@ -50,12 +42,12 @@ fn read(path: &Path) -> Option<Array2<f64>> {
     Some(a)
 }
 
-/// What one of the scripts that call GiMMiK prints for a matrix.
-pub fn generated<T>(script: &str, a: &Array2<f64>, n: usize) -> Result<String, Box<dyn Error>> {
+/// What `gimmik_kernel.py` prints for a matrix, in the language `c` or `cuda`.
+pub fn generated<T>(language: &str, a: &Array2<f64>, n: usize) -> Outcome<String> {
     let python = flag("--python").unwrap_or("python3".into());
     let real = if size_of::<T>() == 4 { "float" } else { "double" };
     let mut child = Command::new(&python)
-        .args(["-c", script, real, &n.to_string()])
+        .args(["-c", include_str!("../gimmik_kernel.py"), language, real, &n.to_string()])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
@@ -90,14 +82,14 @@ pub fn agree<T: NdFloat + Into<f64>>(a: &Array2<f64>, ours: &Array2<T>, theirs: 
 fn times<T: Element + NdFloat + From<f32> + Into<f64>>(
     a: &Array2<f64>,
     gemm: Option<Gemm<T>>,
-) -> Result<[f64; 4], Box<dyn Error>> {
-    let ((m, k), source) = (a.dim(), generated::<T>(include_str!("../gimmik_kernel.py"), a, N)?);
+) -> Outcome<[f64; 4]> {
+    let ((m, k), source) = (a.dim(), generated::<T>("c", a, N)?);
     let peer = Peer::<T>::compile(&source, [k * N, m * N])?;
     let format = if size_of::<T>() == 4 { Format::F32 } else { Format::F64 };
     let b: Vec<T> = numbers(k * N, 1).into_iter().map(Into::into).collect();
     let mut theirs = vec![T::zero(); m * N];
 
-    let load = |panels| -> Result<_, Box<dyn Error>> {
+    let load = |panels| -> Outcome<_> {
         let session = Session::open()?;
         let mut plan = Operator::builder(a, N).format(format).panels(panels).plan(&session)?;
         if let Some(name) = flag("--candidate") {
@@ -105,14 +97,13 @@ fn times<T: Element + NdFloat + From<f32> + Into<f64>>(
         }
         let c = plan.output()?;
         let command = plan.command(&plan.upload(ArrayView2::from_shape((k, N), &b)?)?, &c)?;
-        let run = session.load(Load::new(plan.program()).deadline(TIMEOUT))?;
-        let apply = move || drop(run.submit(command.clone()).and_then(|h| run.wait(h, TIMEOUT)));
-        Ok((apply, move || plan.download::<T>(&c)))
+        Ok((Loaded::new(&plan, command, c.clone())?, move || plan.download::<T>(&c)))
     };
-    let ((mut panels, from_panels), (mut rows, from_rows)) = (load(true)?, load(false)?);
+    let ((panels, from_panels), (rows, from_rows)) = (load(true)?, load(false)?);
     let calls = (20_000 / ((m + k) * size_of::<T>())).clamp(3, 30);
+    let mut gimmik = || peer.call(&b, &mut theirs);
     let [panels, rows, gimmik] =
-        race(2, calls, [&mut panels, &mut rows, &mut || peer.call(&b, &mut theirs)]);
+        race(2, calls, [&mut || panels.call(), &mut || rows.call(), &mut gimmik]);
 
     agree(a, &from_panels()?, &theirs)?;
     agree(a, &from_rows()?, &theirs)?;
@@ -128,7 +119,7 @@ fn rounded<T: NdFloat>(value: f64) -> Option<T> {
 type Named = (String, Array2<f64>);
 
 /// Those in the folder that the command line names, each once.
-pub fn matrices() -> Result<Vec<Named>, Box<dyn Error>> {
+pub fn matrices() -> Outcome<Vec<Named>> {
     let mut all: Vec<Named> = Vec::new();
     let Some(folder) = flag("--operators") else {
         println!("\nNo operators: give a folder of Matrix Market files with `--operators FOLDER`.");
