@@ -206,7 +206,9 @@ impl Compare {
             saved.reset()?;
             probe.limit();
             let steps = measure(cores, &probe, &saved)?;
-            comparison.add(steps, saved.examine(cores)?);
+            let (difference, nans) = saved.examine(cores)?;
+            let placed = |(step, run)| Measurement { step, difference, nans, ..run };
+            comparison.runs.extend(steps.into_iter().enumerate().map(placed));
         }
         if self.counts.len() > 1 {
             comparison.compute_speedups();

@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::tensors::Examined;
 use crate::{
     Limit, Statistics, Timings,
     base::text::{self, time},
@@ -99,11 +98,6 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub(super) fn add(&mut self, steps: Vec<Measurement>, Examined { difference, nans }: Examined) {
-        let placed = |(step, run)| Measurement { step, difference, nans, ..run };
-        self.runs.extend(steps.into_iter().enumerate().map(placed));
-    }
-
     /// Whether a step is compared on the device's clock.
     pub(super) fn is_on_device(&self, step: usize) -> bool {
         self.runs.iter().all(|run| run.step != step || run.device_us.is_some())
@@ -199,7 +193,7 @@ mod tests {
         for &(cores, device_us, wall_us) in runs {
             let name = "a\nb".into();
             let run = Measurement { name, cores, device_us, wall_us, ..Measurement::default() };
-            comparison.add(vec![run], Examined { difference: Some(0.25), nans: 0 });
+            comparison.runs.push(Measurement { difference: Some(0.25), ..run });
         }
         comparison.compute_speedups();
         comparison

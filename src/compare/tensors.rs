@@ -31,13 +31,6 @@ pub(super) struct Saved<'a> {
     baselines: Vec<Vec<Piece>>,
 }
 
-/// What the outputs of one count held.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Examined {
-    pub difference: Option<f64>,
-    pub nans: usize,
-}
-
 /// Two NaNs count as equal, and a NaN is infinitely far from any number.
 fn distance(a: f64, b: f64) -> f64 {
     match (a - b).abs() {
@@ -96,8 +89,9 @@ impl Saved<'_> {
         inputs.try_for_each(|(input, pages)| input.write_pages(0, pages))
     }
 
-    pub fn examine(&mut self, cores: usize) -> Result<Examined> {
-        let mut examined = Examined::default();
+    /// Checks the outputs. Returns their largest difference, if there are any, and their NaNs.
+    pub fn examine(&mut self, cores: usize) -> Result<(Option<f64>, usize)> {
+        let (mut difference, mut nans) = (None, 0);
         let outputs = self.tensors.outputs.iter().zip(&mut self.baselines);
         for (place, ((output, reference), baseline)) in outputs.enumerate() {
             let tolerance = reference.as_ref().map_or(f64::INFINITY, |it| it.tolerance);
@@ -116,11 +110,11 @@ impl Saved<'_> {
             }
             distances.check(output, place, cores)?;
             // JSON has no infinity.
-            let largest = distances.largest.max(examined.difference.unwrap_or(0.0));
-            examined.difference = Some(largest.min(f64::MAX));
-            examined.nans += distances.nans;
+            let largest = distances.largest.max(difference.unwrap_or(0.0));
+            difference = Some(largest.min(f64::MAX));
+            nans += distances.nans;
         }
-        Ok(examined)
+        Ok((difference, nans))
     }
 }
 
