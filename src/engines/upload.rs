@@ -42,14 +42,7 @@ impl Run {
         let constants = constants.chain(bytecode.constants()).collect();
         let (what, graph, inputs) = (&bytecode.what, bytecode.is_graph(), bytecode.inputs());
         let stored = self.active.send(false, |_| {
-            Stored::new(
-                &self.active.loaded.uploads,
-                what,
-                graph,
-                inputs,
-                bytes.len() as u32,
-                constants,
-            )
+            self.active.loaded.store(what, graph, inputs, bytes.len() as u32, constants)
         })?;
         let chip = &self.active.chip;
         chip.write_l1(chip.description().dispatcher(), stored.address, bytes)?;

@@ -8,6 +8,7 @@ use std::{
 
 use komorebi_device::{Arena, lock};
 
+use super::load::Loaded;
 use crate::{
     Elapsed, Error, Result,
     base::{abi, error::Reason, text},
@@ -26,17 +27,17 @@ pub(crate) struct Stored {
     store: Arc<Mutex<Arena>>,
 }
 
-impl Stored {
-    /// Finds room for an upload in `store`. The other arguments are its fields.
-    pub fn new(
-        store: &Arc<Mutex<Arena>>,
+impl Loaded {
+    /// Finds room for an upload in the dispatcher's L1. The arguments are the fields of [`Stored`].
+    pub fn store(
+        &self,
         what: &str,
         graph: bool,
         inputs: usize,
         bytes: u32,
         words: Vec<u32>,
-    ) -> Result<Self> {
-        let (what, mut arena) = (what.into(), lock(store));
+    ) -> Result<Stored> {
+        let (what, mut arena) = (what.into(), lock(&self.uploads));
         let Some(address) = arena.take_low(bytes.into()).map(|address| address as u32) else {
             let problem = format!(
                 "it needs {} of the dispatcher's L1, and {} are free; drop other uploads, put its \
@@ -46,7 +47,7 @@ impl Stored {
             );
             return Err(Error::Script { what, problem });
         };
-        Ok(Self { what, graph, inputs, address, bytes, words, store: Arc::clone(store) })
+        Ok(Stored { what, graph, inputs, address, bytes, words, store: Arc::clone(&self.uploads) })
     }
 }
 
