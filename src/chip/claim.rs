@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering::SeqCst};
 
-use komorebi_device::{Allocation, lock};
+use komorebi_device::lock;
 
 use super::Chip;
 use crate::{Error, Result};
@@ -10,10 +10,8 @@ use crate::{Error, Result};
 /// Owns a launch and the L1 that it uses. Dropping it ends the launch, and frees that memory.
 #[derive(Debug)]
 pub(crate) struct Claim {
-    chip: Arc<Chip>,
+    pub chip: Arc<Chip>,
     l1: Vec<u32>,
-    /// Tensors that were dropped while commands might still use them.
-    pub dropped_tensors: Vec<Allocation>,
 }
 
 impl Claim {
@@ -22,7 +20,7 @@ impl Claim {
         if chip.claimed.swap(true, SeqCst) {
             return Err(Error::Busy);
         }
-        Ok(Self { chip: Arc::clone(chip), l1: Vec::new(), dropped_tensors: Vec::new() })
+        Ok(Self { chip: Arc::clone(chip), l1: Vec::new() })
     }
 
     pub fn allocate_l1(&mut self, bytes: u64, what: &str) -> Result<u32> {
@@ -45,8 +43,7 @@ impl Drop for Claim {
             tracing::warn!(%error, "the launch did not end cleanly");
         }
         chip.tracer.end(chip.inspector());
-        self.dropped_tensors.append(&mut lock(&chip.dropped_in_callback));
-        self.dropped_tensors.iter().for_each(|allocation| chip.free(allocation));
+        lock(&chip.dropped_tensors).drain(..).for_each(|allocation| chip.free(&allocation));
         self.l1.iter().for_each(|&address| chip.free_l1(address));
         *lock(&chip.run) = None;
         chip.claimed.store(false, SeqCst);

@@ -50,8 +50,9 @@ pub(crate) struct Chip {
     pub tensors: Mutex<Tensors>,
     /// L1 is laid out alike on all cores: buffers from the start, and everything else from the end.
     l1: Mutex<Arena>,
-    /// Tensors that a print callback dropped. They are freed when the launch ends.
-    dropped_in_callback: Mutex<Vec<Allocation>>,
+    /// Tensors to free when the launch ends: those that a print callback dropped, and those that a
+    /// run which has ended may still have been using.
+    pub dropped_tensors: Mutex<Vec<Allocation>>,
     /// A [`Claim`] exists.
     claimed: AtomicBool,
     /// The run that holds the claim, once it has started.
@@ -80,7 +81,7 @@ impl Chip {
             tracer,
             tensors: Mutex::default(),
             l1: Mutex::new(Arena::new(l1)),
-            dropped_in_callback: Mutex::default(),
+            dropped_tensors: Mutex::default(),
             claimed: false.into(),
             run: Mutex::new(None),
             runtime: OnceLock::new(),
@@ -193,7 +194,7 @@ impl Chip {
     /// Frees a tensor's memory, once the commands that have been submitted so far have ended.
     pub fn free_when_unused(&self, allocation: Allocation) {
         if self.output.in_callback() {
-            lock(&self.dropped_in_callback).push(allocation);
+            lock(&self.dropped_tensors).push(allocation);
         } else if !self.pending_work().is_some_and(|run| run.free_later(allocation)) {
             self.free(&allocation);
         }

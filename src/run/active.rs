@@ -61,10 +61,9 @@ struct State {
 
 impl State {
     fn end(&mut self, why: Error) -> Error {
-        if let Ok(claim) = &mut self.launch {
-            claim
-                .dropped_tensors
-                .extend(self.queue.dropped_tensors.drain(..).map(|(_, allocation)| allocation));
+        if let Ok(claim) = &self.launch {
+            let dropped = self.queue.dropped_tensors.drain(..).map(|(_, allocation)| allocation);
+            lock(&claim.chip.dropped_tensors).extend(dropped);
             self.launch = Err(why.clone());
         }
         why
