@@ -92,11 +92,7 @@ impl Run {
     /// # Errors
     /// [`Error::ScriptFailed`] if it ended early, and otherwise as for [`wait`](Self::wait).
     pub fn outcome(&self, start: Handle, timeout: Duration) -> Result<Outcome> {
-        let _span = tracing::debug_span!("wait", command = start.number).entered();
-        let ended = self.active.wait(&self.active.timer(timeout), Some(start), |queue| {
-            let ended = queue.claim_ended(start)?;
-            Ok(ended.map_or_else(|| Goal::Needs(queue.events_until(start.number)), Goal::Met))
-        })?;
+        let ended = self.wait_for(start, &self.active.timer(timeout))?;
         ended.ending.as_deref().map(Outcome::new).ok_or_else(|| no_start(start))
     }
 

@@ -24,6 +24,7 @@ pub(crate) use active::Goal;
 pub use checked::Checked;
 pub(crate) use encode::Encoded;
 pub use load::Load;
+use queue::{Ended, Queue};
 pub(crate) use starts::{Ending, Stored};
 
 use crate::{
@@ -88,16 +89,19 @@ impl Run {
     /// After [`Error::Timeout`] the command goes on, and can be waited for again. A kernel's fault
     /// is reported by whichever wait is under way, and by every later one.
     pub fn wait(&self, handle: Handle, timeout: Duration) -> Result<Event> {
-        let _span = tracing::debug_span!("wait", command = handle.number).entered();
-        self.active.wait(&self.active.timer(timeout), Some(handle), goal(handle))
+        Ok(self.wait_for(handle, &self.active.timer(timeout))?.event)
     }
 
     /// Submits a command and waits for it, within the [session's
     /// timeout](crate::SessionBuilder::timeout).
     pub fn call(&self, command: Command) -> Result<Event> {
         let handle = self.submit(command)?;
+        Ok(self.wait_for(handle, &Timer::of_session(&self.active.chip))?.event)
+    }
+
+    pub(crate) fn wait_for(&self, handle: Handle, timer: &Timer) -> Result<Ended> {
         let _span = tracing::debug_span!("wait", command = handle.number).entered();
-        self.active.wait(&Timer::of_session(&self.active.chip), Some(handle), goal(handle))
+        self.active.wait(timer, Some(handle), |queue| goal(queue, handle))
     }
 
     /// [Calls](Self::call) a command `repeats` times over, and times each on both clocks.
@@ -166,7 +170,8 @@ impl Run {
     /// A command's event, if it has ended. The emulator first runs for up to 10 modelled
     /// microseconds, so polling in a loop makes progress.
     pub fn poll(&self, handle: Handle) -> Result<Option<Event>> {
-        self.active.try_wait(&self.active.poll_timer(), goal(handle))
+        let ended = self.active.try_wait(&self.active.poll_timer(), |queue| goal(queue, handle))?;
+        Ok(ended.map(|ended| ended.event))
     }
 
     /// Waits for all commands submitted so far, and for threads that end by themselves.
@@ -215,11 +220,9 @@ impl Run {
     }
 }
 
-fn goal(handle: Handle) -> impl Fn(&mut queue::Queue) -> Result<Goal<Event>> {
-    move |queue| {
-        let event = queue.claim(handle)?;
-        Ok(event.map_or_else(|| Goal::Needs(queue.events_until(handle.number)), Goal::Met))
-    }
+fn goal(queue: &mut Queue, handle: Handle) -> Result<Goal<Ended>> {
+    let ended = queue.claim_ended(handle)?;
+    Ok(ended.map_or_else(|| Goal::Needs(queue.events_until(handle.number)), Goal::Met))
 }
 
 impl Drop for Run {
