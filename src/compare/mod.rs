@@ -58,12 +58,10 @@ impl Probe<'_> {
     }
 }
 
-/// While this lives, the chip's launches record what limits them.
-struct Recording<'a>(&'a Chip);
-
-impl Drop for Recording<'_> {
+// While a probe lives, the chip's launches record what limits them.
+impl Drop for Probe<'_> {
     fn drop(&mut self) {
-        self.0.tracer.count_comparisons(-1);
+        self.0.inspect(|chip| chip.tracer.count_comparisons(-1));
     }
 }
 
@@ -198,8 +196,7 @@ impl Compare {
         self.check()?;
         let mut saved = self.tensors.save(&self.session)?;
         let chip = Some(&*self.session.chip).filter(|_| self.counts.len() > 1);
-        let _recording = chip.inspect(|chip| chip.tracer.count_comparisons(1)).map(Recording);
-        let probe = Probe(chip);
+        let probe = Probe(chip.inspect(|chip| chip.tracer.count_comparisons(1)));
         let target = self.session.target().name().into();
         let mut comparison = Comparison { target, runs: Vec::new() };
         for &cores in &self.counts {
