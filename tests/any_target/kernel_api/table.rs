@@ -12,7 +12,7 @@ fn sample(row: &Entry, parameter: &str) -> Option<&'static str> {
     let integers = row.get("requires").is_some_and(|it| it.contains("is_sfpu_integer"));
     Some(match parameter {
         "typename T" => "uint32_t",
-        "typename Args" => "TensorAccessorArgs<0>",
+        "typename Args" => "decltype(args_of(TensorAccessor(TensorAccessorArgs<0>(), 0)))",
         "typename Accessor" => "decltype(TensorAccessor(TensorAccessorArgs<0>(), 0))",
         "DataFormat format" if integers => "DataFormat::Int32",
         "DataFormat format" => "DataFormat::Float32",
@@ -44,8 +44,11 @@ fn call(row: &Entry) -> Option<String> {
             "typename" => format!("using {name} = {value};\n"),
             _ => format!("constexpr {declared} = {value};\n"),
         };
-        // A type is deduced where a parameter has it.
-        arguments.extend((kind != "typename" || name != "Args").then_some(name));
+        arguments.push(name);
+    }
+    // A tensor's type is deduced, as it is in kernels. tt-metal's parameter is another one.
+    if let ["Args" | "Accessor"] = arguments[..] {
+        arguments.clear();
     }
     let names: Vec<_> = signature.each_parameter().map(|(_, name)| name).collect();
     let template =
@@ -66,6 +69,8 @@ fn compile(session: &Session, kernel: Kernel, source: &str) -> Result<()> {
     let source = format!("{source}\nvoid kernel_main() {{}}\n");
     let program = Program::builder("table").kernels(Kernels::new().source(kernel, source));
     let program = program.buffer(Buffer::tiles(0, 1, Format::Bf16)).page_accessor(kernel, 64);
+    // tt-metal declares the functions for names and for prints only if a kernel has those.
+    let program = program.named_compile_arg(kernel, "name", 1_u32).define("DEBUG_PRINT_ENABLED", 1);
     session.compile(&program.build()?)
 }
 
@@ -98,7 +103,8 @@ fn the_target_compiles_each_row_that_lists_it_and_no_other() {
                 writeln!(code, "using namespace absent;\nstatic_assert({name} == 0);").unwrap();
             }
         }
-        let types = "using Dst = uint32_t;\nusing F32Bits = uint32_t;\n";
+        let types = "using Dst = uint32_t;\nusing F32Bits = uint32_t;
+            template <template <class> class Accessor, class Args> Args args_of(Accessor<Args>);\n";
         let source = format!("{}{types}{code}", String::from_iter(includes));
         compile(&session, kernel, &source).unwrap_or_else(|error| panic!("{error}"));
         for include in lacking {
