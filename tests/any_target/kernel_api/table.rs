@@ -79,6 +79,9 @@ fn compile(session: &Session, kernel: Kernel, source: &str) -> Result<()> {
 fn the_target_compiles_each_row_that_lists_it_and_no_other() {
     let (table, session) = (Table::load(), session());
     let target = session.target().to_string();
+    let own = || table.public_rows().filter(|(_, row)| row.targets().contains(&&*target));
+    let has_header = |wanted: &str| own().any(|(header, _)| header == wanted);
+    let has_name = |wanted: &str| own().any(|(_, row)| row.signature().name == wanted);
     for (kernel, others) in [(Kernel::Reader, "compute"), (Kernel::Compute, "movers")] {
         let (mut includes, mut code, mut lacking) =
             (BTreeSet::new(), String::new(), BTreeSet::new());
@@ -92,9 +95,9 @@ fn the_target_compiles_each_row_that_lists_it_and_no_other() {
                 let call = call(row).filter(|_| row.get("class").is_none());
                 writeln!(code, "namespace row_{number} {{\n{}\n}}", call.unwrap_or_default())
                     .unwrap();
-            } else if !row.is_generated() && included && header != "api/dataflow/dataflow_api.h" {
+            } else if !row.is_generated() && included && !has_header(header) {
                 lacking.insert(include);
-            } else if row.get("class").is_none() {
+            } else if row.get("class").is_none() && !has_name(name) {
                 // If the target had this name, it would be ambiguous.
                 includes.extend(
                     included.then(|| format!("#if __has_include(\"{header}\")\n{include}#endif\n")),

@@ -13,7 +13,7 @@ public:
 
 #ifdef COMPILE_FOR_TRISC
     KM_INLINE uint32_t read_tile_value(uint32_t tile, uint32_t index) {
-        return ckernel::read_tile_value<uint32_t>(id_, tile, index);
+        return ckernel::read_tile_value(id_, tile, index);
     }
 #else
     KM_INLINE uint32_t get_tile_size() const { return ::get_tile_size(id_); }

@@ -27,7 +27,7 @@ public:
 #ifdef COMPILE_FOR_TRISC
     template <typename T = uint32_t>
     KM_INLINE T read_tile_value(uint32_t tile, uint32_t index) {
-        return ckernel::read_tile_value<T>(id_, tile, index);
+        return km::target::read_l1<T>(ckernel::get_tile_address(id_, tile), index);
     }
 #endif
 };
