@@ -97,6 +97,8 @@ fn the_target_compiles_each_row_that_lists_it_and_no_other() {
                     .unwrap();
             } else if !row.is_generated() && included && !has_header(header) {
                 lacking.insert(include);
+            } else if header == "sfpi.h" {
+                // SFPI keeps the names that it has dropped, as deleted functions.
             } else if row.get("class").is_none() && !has_name(name) {
                 // If the target had this name, it would be ambiguous.
                 includes.extend(
