@@ -1,6 +1,7 @@
 """Serves a simulated Blackhole to the tt-metal process that started this one.
 
-First it corrects two faults of wolfpine 2.2, by replacing a few of its private names.
+First it corrects two faults of wolfpine 2.2 and speeds it up,
+by replacing a few of its private names.
 """
 
 import importlib
@@ -61,6 +62,27 @@ def unpack_like_a_card() -> None:
     module.UnPackerUnit.flip_src_banks = flip_or_move_on
 
 
+def skip_idle_work() -> None:
+    """Halves the time of a run, which mostly goes to processors that only poll.
+
+    The chip no longer runs 100 cycles after each of the host's writes, only after its reads. And a
+    processor that wolfpine has proved to be polling unchanged memory looks again every 8 cycles.
+    """
+    device: Any = importlib.import_module("framework.bridge.device").Device
+    device.write = device.write_without_pump
+    processor: Any = importlib.import_module("framework.pe.rv.babyriscv").BabyRISCV
+    tick = processor.clock_tick
+
+    def tick_unless_idle(core: Any, cycle: int) -> None:
+        if not core.spin_parked:
+            tick(core, cycle)
+        elif cycle % 8 == 0 or core._read_soft_reset() & core.soft_reset_mask:
+            tick(core, cycle)
+            core.next_wake_cycle(cycle)
+
+    processor.clock_tick = tick_unless_idle
+
+
 def end_with(host: int) -> None:
     """tt-metal detaches the simulator, which would otherwise outlive a killed host."""
     while os.getppid() == host:
@@ -91,6 +113,7 @@ def main() -> int:
     try:
         multicast_like_a_card()
         unpack_like_a_card()
+        skip_idle_work()
         server = importlib.import_module("framework.sim.blackhole.__main__")
         return int(server.main([]))
     except (Exception, SystemExit):  # noqa: BLE001
