@@ -27,6 +27,6 @@ fn main() {
         compile(&["--crate-name", name, "--crate-type=rlib"], sources.join("lib.rs"));
     }
     let program = ["--crate-name=worker", "--crate-type=bin", "--cfg=worker_image"];
-    let link = ["-Cstrip=debuginfo", "-Ccodegen-units=4"];
+    let link = ["-Cstrip=debuginfo", "-Ccodegen-units=1"];
     compile(&[&program[..], &link].concat(), "src/lib.rs".into());
 }

@@ -85,11 +85,11 @@ impl Fabric {
         mut reached: impl FnMut(u32),
     ) {
         let mut transfers = std::mem::take(&mut self.transfers);
-        // A transfer is large, so only its key is sorted.
+        // A transfer is large, so only its key is sorted. Each core's come in runs, which `sort` merges.
         let mut order = std::mem::take(&mut self.order);
         let accesses = transfers.iter().flatten().map(|transfer| &transfer.access);
         order.extend(accesses.zip(0..).map(|(it, place)| (it.time, it.site.core, place)));
-        order.sort_unstable();
+        order.sort();
         self.carried = 0;
         for transfer in order.drain(..).filter_map(|key| transfers[key.2 as usize].take()) {
             self.carried += u64::from(transfer.bytes);
