@@ -97,7 +97,7 @@ impl Gpu {
                 ));
             }
             match calls::cuDeviceGet(&mut handle, 0) {
-                INVALID_DEVICE => unavailable("there is no GPU 0; they count from 0".into()),
+                INVALID_DEVICE => unavailable("CUDA shows no GPU; see CUDA_VISIBLE_DEVICES".into()),
                 status => usable(status),
             }?;
             let room = name.len() as i32 - 1;
