@@ -21,8 +21,7 @@ TESTS_OF_OPS = {"conformance": ["dense::", "operator::"], "any_target": ["ops::"
 LEFT_OUT = {
     "tests/conformance": "the suite itself compiles them",
     "tests/emulator/checks": "they make the mistakes that the emulator's checks report",
-    "tests/kernel_api_cases/matrix.cpp": "it tests names that tt-metal has dropped",
-    "tests/kernel_api_cases/vector.cpp": "it tests names that SFPI has dropped",
+    "tests/kernel_api_cases": "they test the other targets' API, with names that tt-metal dropped",
     "tests/emulator/sdk": "they test the emulator's faults and prints",
     "tests/emulator/vector": "they use km::Vector",
     "tests/emulator/stress": "they scribble on the emulator's memory",
