@@ -1,7 +1,7 @@
 """Serves a simulated Blackhole to the tt-metal process that started this one.
 
-First it corrects two faults of wolfpine 2.2 and speeds it up,
-by replacing a few of its private names.
+First it corrects two faults of wolfpine 2.2 and speeds it up, by replacing a few of its private
+names.
 """
 
 import importlib
@@ -65,7 +65,7 @@ def unpack_like_a_card() -> None:
 def skip_idle_work() -> None:
     """Halves the time of a run, which mostly goes to processors that only poll.
 
-    The chip no longer runs 100 cycles after each of the host's writes, only after its reads. And a
+    The chip runs its 100 cycles after each of the host's reads, and none after a write. And a
     processor that wolfpine has proved to be polling unchanged memory looks again every 8 cycles.
     """
     device: Any = importlib.import_module("framework.bridge.device").Device
