@@ -37,6 +37,7 @@
 
 mod base;
 mod chip;
+mod command;
 pub mod compare;
 pub mod engines;
 pub mod ops;
@@ -52,6 +53,7 @@ pub use base::{
     error::{Error, Result},
     time::Elapsed,
 };
+pub use command::{Argument, Command, Handler, Number, Scalar, Value};
 pub use half;
 pub use komorebi_device::{Capability, Grid, Kernel, Label, Optimization, Report, Site};
 pub use komorebi_tile::{Fidelity, Format, Panels, ParseError};
@@ -66,7 +68,6 @@ pub use target::Target;
 pub use trace::limit::Limit;
 pub use values::{
     args::{Arg, IntoArgs},
-    command::{Command, Handler},
     event::{Event, Handle},
     tensor::{Element, Layout, Tensor, pack},
     timings::{Statistics, Timings},

@@ -25,10 +25,7 @@ public:
 
 private:
     bool await_workers() {
-        uint32_t cores = 0;
-        for (uint32_t program = 0; program < Workers::programs(); program++) {
-            cores += Workers::range(program) >> 16;
-        }
+        const uint32_t cores = ring_.residents().cores();
         while (mailbox_->ready.value != cores) {
             if (must_end()) {
                 return false;
@@ -104,11 +101,11 @@ private:
         if (!ring_.empty() || !queue_.empty() || !engines_.empty()) {
             return false;
         }
-        for (uint32_t program = 0; program < Workers::programs(); program++) {
+        ring_.residents().for_each([&](uint32_t program, uint32_t cores) {
             command.hdr = KM_HANDLER_EXIT | program << 24;
-            command.group = KM_GROUP_ALL(Workers::range(program) >> 16);
+            command.group = cores - (Workers::range(program) & 0xFFFF);
             ring_.send(command, 0);
-        }
+        });
         return true;
     }
 
@@ -128,10 +125,10 @@ private:
     void stop_workers() const {
         mailbox_->one.value = 1;
         target::fence();
-        for (uint32_t program = 0; program < Workers::programs(); program++) {
-            workers_.write(Workers::range(program), mailbox_.address(offsetof(km_mailbox_t, one)),
+        ring_.residents().for_each([&](uint32_t, uint32_t cores) {
+            workers_.write(cores, mailbox_.address(offsetof(km_mailbox_t, one)),
                            offsetof(km_control_t, stop), sizeof(km_chunk_t));
-        }
+        });
     }
 
     Workers workers_;

@@ -1,4 +1,4 @@
-// One running stream or graph. `src/engines/feed.rs` has the same semantics on the host.
+// One running stream, graph or sequence. `src/engines/feed.rs` runs the first two on the host.
 //
 // An engine never waits: a step does one thing or nothing. However it ends, it first waits
 // for the commands that it has issued.
@@ -16,8 +16,8 @@ public:
         const km_command_t& command = request.command;
         *this = Engine{};
         req_ = request.req, owner_ = owner, address_ = command.land1, started_ = target::now();
-        if (!script().fits(command.land2)) {
-            fail(KM_REASON_HEADER);
+        bytes_ = command.land2, parts_address_ = command.land3;
+        if (!open_part(0)) {
             return;
         }
         graph_ = script()->magic == KM_SCRIPT_GRAPH;
@@ -51,10 +51,11 @@ public:
                 result_ = result, result_due_ = false;
             }
         } else if (!ending_) {
-            if (const uint32_t to = script().node(label).result; to < KM_REGISTERS) {
+            const uint32_t node = label - first_node_;
+            if (const uint32_t to = script().node(node).result; to < KM_REGISTERS) {
                 registers_[to] = result;
             }
-            end_node(label);
+            end_node(node);
         }
     }
 
@@ -104,6 +105,22 @@ private:
         return ending_ = true;
     }
 
+    /// Checks the upload. Of a sequence it first fetches a graph, unless the window has that one.
+    bool open_part(uint32_t part) {
+        if (parts_address_ != 0 && script()->part != part) {
+            const uint32_t address = parts_address_ + part / NUM_DRAM_BANKS * bytes_;
+            noc_async_read(get_noc_addr_from_bank_id<true>(part % NUM_DRAM_BANKS, address),
+                           address_, bytes_);
+            noc_async_read_barrier();
+            target::fence();
+        }
+        if (!script().fits(bytes_)) {
+            return !fail(KM_REASON_HEADER);
+        }
+        first_node_ = parts_address_ != 0 ? script()->first_node : 0;
+        return true;
+    }
+
     void begin_round() {
         taken_ = ready_ = 0;
         for (uint32_t node = 0; node < script()->nodes; node++) {
@@ -148,7 +165,7 @@ private:
         // A node is skipped or not before its first operation.
         if (steps_ != 0 || skip >= KM_REGISTERS || registers_[skip] != 0) {
             if (node.command != 0) {
-                const bool issued = issue(node.command - 1, node_, issuer);
+                const bool issued = issue(node.command - 1, first_node_ + node_, issuer);
                 taken_ += issued;
                 return issued || ending_;
             }
@@ -173,6 +190,16 @@ private:
             mailbox.post_note(req_, KM_NOTE_PROGRESS, registers_[report]);
         }
         const uint32_t again = script()->again;
+        if (parts_address_ != 0) {
+            const bool jumps = again < KM_REGISTERS && registers_[again] != 0;
+            const uint32_t next = jumps ? script()->jump : script()->part + 1;
+            if (next >= script()->parts) {
+                ending_ = true;
+            } else if (open_part(next)) {
+                begin_round();
+            }
+            return true;
+        }
         const bool last = ++rounds_ >= script()->max_rounds;
         if (again < KM_REGISTERS ? registers_[again] == 0 : last) {
             return ending_ = true;
@@ -203,7 +230,8 @@ private:
                 *words[word] = registers_[*words[word]];
             }
         }
-        if (!Issuer::valid_header(command)) {
+        if (!Issuer::valid_header(command, KM_FLAG_BLOCK) ||
+            (flags(command) & KM_FLAG_BLOCK && !fill_block(command))) {
             return !fail(KM_REASON_TEMPLATE);
         }
         if (!Issuer::valid_group(command, first, count)) {
@@ -216,6 +244,29 @@ private:
         pending_++, issued_++;
         if (flags(command) & KM_FLAG_RESULT) {
             awaited_ = label, result_due_ = true;
+        }
+        return true;
+    }
+
+    /// Puts the registers' values into a command's block, and gives the command the block's
+    /// address. False: the block or a patch lies outside the upload.
+    bool fill_block(km_command_t& command) const {
+        const uint32_t bytes = command.land2, all = script()->block_bytes;
+        const uint32_t first = command.land3 & 0xFFFF, end = first + (command.land3 >> 16);
+        if (bytes == 0 || (command.land1 | bytes) % 16 != 0 || bytes > Workers::block_bytes() ||
+            command.land1 > all || bytes > all - command.land1 || end > script()->patches) {
+            return false;
+        }
+        command.land1 = script().block(command.land1);
+        for (uint32_t index = first; index < end; index++) {
+            const uint32_t patch = script().patch(index), byte = patch & 0xFFFF;
+            if (byte >= bytes) {
+                return false;
+            }
+            volatile uint32_t& word = *target::l1(command.land1 + byte / 4 * 4);
+            const uint32_t value = registers_[patch >> 16 & 15], shift = byte % 4 * 8;
+            word =
+                patch & KM_PATCH_BOOL ? (word & ~(0xFFu << shift)) | (value != 0) << shift : value;
         }
         return true;
     }
@@ -284,7 +335,8 @@ private:
 
     uint64_t started_;
     uint32_t registers_[KM_REGISTERS];
-    uint32_t req_, owner_, address_;
+    uint32_t req_, owner_, address_, bytes_;
+    uint32_t parts_address_, first_node_;  // of a sequence
     uint32_t pc_, steps_;
     uint32_t pending_, issued_;
     uint32_t awaited_, result_;      // a stream's latest command that asked for a result

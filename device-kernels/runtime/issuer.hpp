@@ -22,18 +22,19 @@ public:
         }
         const bool exclusive = flags(command) & KM_FLAG_EXCLUSIVE;
         if (ring_.full() || (exclusive && !queue_.empty()) ||
-            ring_.conflict(Workers::cores_of(command), exclusive)) {
+            ring_.conflict(Workers::cores_of(command), exclusive || ring_.needs_switch(command))) {
             return false;
         }
         ring_.issue(command, origin);
         return true;
     }
 
-    /// Whether a header that the host has not checked names a program, a handler and known flags.
-    static bool valid_header(const km_command_t& command) {
-        constexpr uint32_t kFlags = KM_FLAG_EXCLUSIVE | KM_FLAG_RESULT | KM_FLAG_QUEUE;
+    /// Whether a header that the host has not checked names a program and a handler, and no flags
+    /// but the usual ones and `more_flags`.
+    static bool valid_header(const km_command_t& command, uint32_t more_flags = 0) {
+        const uint32_t known = KM_FLAG_EXCLUSIVE | KM_FLAG_RESULT | KM_FLAG_QUEUE | more_flags;
         return program_of(command) < Workers::programs() && slot(command) == 0 &&
-               handler(command) <= KM_HANDLER_USER_MAX && (flags(command) & ~kFlags) == 0;
+               handler(command) <= KM_HANDLER_USER_MAX && (flags(command) & ~known) == 0;
     }
 
     /// Whether these are cores of the program of a valid header.

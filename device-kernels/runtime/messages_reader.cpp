@@ -21,7 +21,7 @@ public:
         for (uint32_t word = 0; word < sizeof(Counters) / 4; word++) {
             l1(layout_.address)[word] = 0;
         }
-        target::publish(&reader.block().routed, 1);
+        target::publish(&reader.block().exchange.routed, 1);
     }
 
     void serve(const km_command_t& command) {

@@ -1,19 +1,18 @@
 // The commands in flight. Each holds one slot of the ring that every worker has.
+//
+// A command whose cores must switch first is held in its slot, and the switch is sent in its place.
+// It follows once every core has started the program, so none can write into a core that has not.
 #pragma once
 
 #include <stddef.h>
 
 #include "komorebi/device/km_cost.hpp"
 #include "mailbox.hpp"
-#include "workers.hpp"
+#include "residents.hpp"
 
 namespace km::dispatch {
 
-/// Where a command came from.
-struct Origin {
-    uint32_t req;
-    uint32_t tag;  // its owner | the owner's label for it << 8
-};
+using Origin = km_origin_t;
 
 class Ring {
 public:
@@ -26,9 +25,16 @@ public:
     bool empty() const { return busy_ == 0; }
     bool full() const { return busy_ == (1u << workers_.args().depth) - 1; }
 
+    const Residents& residents() const { return residents_; }
+
+    bool needs_switch(const km_command_t& command) const {
+        return workers_.args().shared &&
+               !residents_.run(program_of(command), Workers::cores_of(command));
+    }
+
     /// Whether a request is in flight.
     bool holds(uint32_t req) const {
-        return find([&](uint32_t slot) { return in_flight_[slot].origin.req == req; }) <
+        return find([&](uint32_t slot) { return mailbox_->origins[slot].req == req; }) <
                KM_RING_SLOTS;
     }
 
@@ -37,32 +43,44 @@ public:
     uint32_t conflict(uint32_t cores, bool alone) const {
         const uint32_t slot = find([&](uint32_t slot) {
             const InFlight& flight = in_flight_[slot];
-            return (alone || flight.exclusive) && groups_overlap(flight.cores, cores);
+            return (alone || flight.exclusive || flight.switching) &&
+                   groups_overlap(flight.cores, cores);
         });
         return slot < KM_RING_SLOTS ? in_flight_[slot].cores : 0;
     }
 
-    /// Sends a command in the lowest free slot. The ring must not be full.
+    /// Sends a command in the lowest free slot. The ring must not be full, and if the command needs
+    /// a switch, nothing may be in flight on its cores.
     void issue(const km_command_t& command, Origin origin) {
         uint32_t slot = 0;
         while (busy_ >> slot & 1) {
             slot++;
         }
         busy_ |= 1u << slot;
+        mailbox_->origins[slot].req = origin.req, mailbox_->origins[slot].tag = origin.tag;
         InFlight& flight = in_flight_[slot];
-        flight.origin = origin;
         flight.cores = Workers::cores_of(command);
-        flight.reports += count(command);
         flight.exclusive = flags(command) & KM_FLAG_EXCLUSIVE;
+        flight.switching = needs_switch(command);
         flight.started = target::now();
         target::charge(cost::kIssue);
-        send(command, slot);
-        target::command_issued(sequence_);
+        if (flags(command) & KM_FLAG_BLOCK) {
+            target::charge(cost::kBlock);
+            target::fence();
+            workers_.write(flight.cores, command.land1,
+                           sizeof(km_control_t) + slot * Workers::block_bytes(), command.land2);
+        }
+        if (flight.switching) {
+            begin_switch(command, slot);
+        } else {
+            dispatch(command, slot);
+        }
     }
 
     /// Writes a command into a slot of its cores' rings.
     void send(km_command_t command, uint32_t slot) {
-        // The command before must land first, or a core could run the two out of order.
+        // Its block must land first, and so must the command before, or a core could run the two
+        // out of order.
         noc_async_write_barrier();
         sequence_ += sequence_ + 1 == 0 ? 2 : 1;
         command.sequence = command.land1 = command.land2 = command.land3 = sequence_;
@@ -77,15 +95,16 @@ public:
 
     /// Frees the slot of the oldest command that all its cores have reported, and describes it.
     bool retire(km_event_t& event, uint32_t& tag) {
-        const uint32_t slot = find([&](uint32_t slot) {
-            return mailbox_->reports[slot].value == in_flight_[slot].reports;
-        });
+        uint32_t slot = reported();
+        for (; slot < KM_RING_SLOTS && in_flight_[slot].switching; slot = reported()) {
+            end_switch(slot);
+        }
         if (slot == KM_RING_SLOTS) {
             return false;
         }
         target::charge(cost::kRetire);
         event = describe(slot, KM_EVENT_DONE);
-        tag = in_flight_[slot].origin.tag;
+        tag = mailbox_->origins[slot].tag;
         target::command_ended(event.sequence);
         busy_ &= ~(1u << slot);
         target::charge(cost::kEvent);
@@ -106,24 +125,59 @@ public:
     km_event_t describe(uint32_t slot, uint32_t kind) const {
         target::fence();
         const uint64_t cycles = target::now() - in_flight_[slot].started;
-        return {in_flight_[slot].origin.req,
+        return {mailbox_->origins[slot].req,
                 kind,
                 mailbox_->sent[slot].sequence,
                 mailbox_->sent[slot].group,
                 kind == KM_EVENT_DONE ? mailbox_->results[slot].value : mailbox_->sent[slot].hdr,
                 static_cast<uint32_t>(cycles),
                 static_cast<uint32_t>(cycles >> 32),
-                kind == KM_EVENT_DONE ? slot : slot | in_flight_[slot].origin.tag << 8};
+                kind == KM_EVENT_DONE ? slot : slot | mailbox_->origins[slot].tag << 8};
     }
 
 private:
     struct InFlight {
         uint64_t started;
-        Origin origin;
         uint32_t cores;
         uint32_t reports;  // the slot's counter when this command is done; it is never reset
-        bool exclusive;
+        bool exclusive, switching;
     };
+
+    void dispatch(const km_command_t& command, uint32_t slot) {
+        in_flight_[slot].reports += count(command);
+        send(command, slot);
+        target::command_issued(sequence_);
+    }
+
+    void begin_switch(km_command_t command, uint32_t slot) {
+        copy_command(mailbox_->held[slot], command);
+        const uint32_t program = program_of(command), cores = in_flight_[slot].cores;
+        command.hdr = KM_HANDLER_SWITCH | program << 24;
+        dispatch(command, slot);
+        // These need to land only before the held command does.
+        workers_.write(cores, mailbox_.address(offsetof(km_mailbox_t, zeros)),
+                       offsetof(km_control_t, exchange), sizeof(km_exchange_t));
+        residents_.assign(program, cores);
+        target::charge(cost::kSwitch);
+    }
+
+    void end_switch(uint32_t slot) {
+        target::charge(cost::kRetire);
+        target::now();  // a trace takes its times from the dispatcher's own readings
+        target::command_ended(mailbox_->sent[slot].sequence);
+        target::charge(cost::kSwitch);
+        in_flight_[slot].switching = false;
+        km_command_t command;
+        copy_command(command, mailbox_->held[slot]);
+        dispatch(command, slot);
+    }
+
+    /// The oldest slot that all its cores have reported, or KM_RING_SLOTS.
+    uint32_t reported() const {
+        return find([&](uint32_t slot) {
+            return mailbox_->reports[slot].value == in_flight_[slot].reports;
+        });
+    }
 
     /// The oldest busy slot that passes a test, or KM_RING_SLOTS.
     template <class Test>
@@ -141,6 +195,7 @@ private:
     const Workers& workers_;
     const Mailbox& mailbox_;
     const uint64_t deadline_;
+    Residents residents_;
     InFlight in_flight_[KM_RING_SLOTS] = {};
     uint32_t busy_ = 0;
     uint32_t sequence_ = 0;

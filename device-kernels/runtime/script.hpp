@@ -18,7 +18,8 @@ public:
         const volatile km_script_t& header = *at<km_script_t>(0);
         return bytes >= sizeof header &&
                (header.magic == KM_SCRIPT_STREAM || header.magic == KM_SCRIPT_GRAPH) &&
-               (header.commands | header.operations | header.nodes | header.edges) <= 0xFFFF &&
+               (header.commands | header.operations | header.nodes | header.patches) <= 0xFFFF &&
+               (header.block_bytes | header.edges) <= 0xFFFFFF && header.block_bytes % 16 == 0 &&
                scratch() + 8 * header.nodes <= bytes;
     }
 
@@ -31,6 +32,10 @@ public:
     }
     const volatile km_node_t& node(uint32_t index) const { return at<km_node_t>(nodes())[index]; }
     uint32_t edge(uint32_t index) const { return at<uint32_t>(edges())[index]; }
+    uint32_t patch(uint32_t index) const { return at<uint32_t>(patches())[index]; }
+
+    /// The L1 address of a byte of the blocks.
+    uint32_t block(uint32_t offset) const { return address_ + blocks() + offset; }
 
     /// How many of a node's predecessors have yet to end in this round.
     volatile uint32_t& waits(uint32_t node) const { return at<uint32_t>(scratch())[2 * node]; }
@@ -46,12 +51,14 @@ private:
         return reinterpret_cast<volatile T*>(target::l1(address_ + offset));
     }
 
-    uint32_t operations() const {
+    uint32_t blocks() const {
         return sizeof(km_script_t) + (*this)->commands * sizeof(km_command_t);
     }
+    uint32_t operations() const { return blocks() + (*this)->block_bytes; }
     uint32_t nodes() const { return operations() + (*this)->operations * sizeof(km_operation_t); }
     uint32_t edges() const { return nodes() + (*this)->nodes * sizeof(km_node_t); }
-    uint32_t scratch() const { return edges() + (*this)->edges * sizeof(uint32_t); }
+    uint32_t patches() const { return edges() + (*this)->edges * sizeof(uint32_t); }
+    uint32_t scratch() const { return patches() + (*this)->patches * sizeof(uint32_t); }
 
     uint32_t address_;
 };

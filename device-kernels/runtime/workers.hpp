@@ -9,6 +9,7 @@ namespace km::dispatch {
 enum : uint32_t {
     kArgDeadlineLow = KM_MOVER_ARGS,  // cycles; 0 is none
     kArgDeadlineHigh,
+    kArgBlockBytes,
     kArgPrograms,
     kArgRanges,  // a make_group() word for each program
 };
@@ -20,6 +21,7 @@ public:
     Workers() : args_(read_args()) {}
 
     const km_args_t& args() const { return args_; }
+    static uint32_t block_bytes() { return get_arg_val<uint32_t>(kArgBlockBytes); }
     static uint32_t programs() { return get_arg_val<uint32_t>(kArgPrograms); }
 
     /// A program's cores, as a group over the whole grid.

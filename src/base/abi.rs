@@ -48,11 +48,13 @@ abi! {
     const COMPUTE_ARGS = 4, "KM_COMPUTE_ARGS";
 
     const HANDLER_USER_MAX = 239, "KM_HANDLER_USER_MAX";
+    const HANDLER_SWITCH = 240, "KM_HANDLER_SWITCH";
     const HANDLER_PING = 254, "KM_HANDLER_PING";
     const HANDLER_EXIT = 255, "KM_HANDLER_EXIT";
     const FLAG_EXCLUSIVE = 2, "KM_FLAG_EXCLUSIVE";
     const FLAG_RESULT = 4, "KM_FLAG_RESULT";
     const FLAG_QUEUE = 8, "KM_FLAG_QUEUE";
+    const FLAG_BLOCK = 16, "KM_FLAG_BLOCK";
     const EVENT_DONE = 0, "KM_EVENT_DONE";
     const EVENT_TIMEOUT = 1, "KM_EVENT_TIMEOUT";
     const EVENT_PONG = 2, "KM_EVENT_PONG";
@@ -75,6 +77,7 @@ abi! {
     const RANDOM_REGISTER = 15, "KM_RANDOM_REGISTER";
     const TASK_FIRST = 1 << 10, "KM_TASK_FIRST";
     const TASK_COUNT = 1 << 11, "KM_TASK_COUNT";
+    const PATCH_BOOL = 1 << 20, "KM_PATCH_BOOL";
     const OP_SET = 0, "KM_OP_SET";
     const OP_ADD = 1, "KM_OP_ADD";
     const OP_SUB = 2, "KM_OP_SUB";
@@ -158,6 +161,8 @@ abi! {
     const CAUSE_SLOT_SMALL = 5, "km::kCauseSlotSmall";
     const CAUSE_ARRIVAL_SIZE = 6, "km::kCauseArrivalSize";
     const CAUSE_NO_FORM = 7, "km::kCauseNoForm";
+    const CAUSE_NO_ARGUMENTS = 8, "km::kCauseNoArguments";
+    const CAUSE_OFF_GROUP = 9, "km::kCauseOffGroup";
 
     const CAUSE_OWN = 20, "km::kCauseOwn";
     const CAUSE_OVERLAP = 21, "km::kCauseOverlap";
@@ -189,6 +194,7 @@ abi! {
         land3: u32, a7: u32, a8: u32, a9: u32,
     }
     struct Request as "km_request_t" { command: Command, req: u32, after: [u32; AFTER as usize] }
+    struct Origin as "km_origin_t" { req: u32, tag: u32 }
     struct Event as "km_event_t" {
         req: u32, kind: u32, sequence: u32, group: u32,
         result: u32, cycles_low: u32, cycles_high: u32, slot: u32,
@@ -199,19 +205,22 @@ abi! {
         registers: [u32; REGISTERS as usize],
     }
     struct Script as "km_script_t" {
-        magic: u32, commands: u32, operations: u32, nodes: u32, edges: u32,
+        magic: u32, commands: u32, block_bytes: u32, operations: u32, nodes: u32, edges: u32,
+        patches: u32,
         max_steps: u32, max_rounds: u32, again: u32, report: u32, inputs: u32,
-        deadline_low: u32, deadline_high: u32, registers: [u32; REGISTERS as usize],
+        deadline_low: u32, deadline_high: u32,
+        part: u32, parts: u32, jump: u32, first_node: u32, unused: [u32; 2],
+        registers: [u32; REGISTERS as usize],
     }
     struct Operation as "km_operation_t" { code: u32, operand: u32 }
     struct Node as "km_node_t" {
         command: u32, first_operation: u32, operations: u32, first_edge: u32, edges: u32,
         predecessors: u32, skip: u32, result: u32,
     }
-    struct Engine as "km_engine_t" { words: [[u32; 4]; 9] }
+    struct Engine as "km_engine_t" { words: [[u32; 4]; 10] }
     struct Chunk as "km_chunk_t" { value: u32, unused: [u32; 3] }
     struct Args as "km_args_t" {
-        control: u32, me: u32, wait_limit: u32, reserved: u32, mailbox: u32, dispatcher: u32,
+        control: u32, me: u32, wait_limit: u32, shared: u32, mailbox: u32, dispatcher: u32,
         depth: u32, base: u32, cores: u32, columns: u32, noc_x: [u32; 4], noc_y: [u32; 4],
         program: u32,
     }
@@ -255,19 +264,23 @@ abi! {
         regions: [[Region; THREAD_REGIONS as usize]; CLUSTERS as usize],
         owners: [u32; THREAD_PORTS as usize],
     }
-    struct Control as "km_control_t" {
-        ring: [Command; RING_SLOTS as usize],
-        stop: Chunk,
+    struct Exchange as "km_exchange_t" {
         ports: [Chunk; PORTS as usize],
         slots: [Slots; PORTS as usize],
         broadcasts: [Broadcast; BROADCASTS as usize],
-        x280: X280Port,
-        result: Chunk,
-        seen: [u32; RING_SLOTS as usize],
         port_taken: [u32; PORTS as usize],
         port_user: u32, last_port_user: u32, overlapped: u32,
         routed: u32, compute_pops: u32, unused: [u32; 3],
         move_fills: [u32; 2], move_drains: [u32; 2],
+    }
+    struct Control as "km_control_t" {
+        ring: [Command; RING_SLOTS as usize],
+        stop: Chunk,
+        exchange: Exchange,
+        x280: X280Port,
+        result: Chunk,
+        seen: [u32; RING_SLOTS as usize],
+        block_bytes: u32, program: u32, switching: u32, unused: u32,
         status: [Status; 3],
         offered: u32, offered_slot: u32, compute_took: u32, writer_took: u32,
         reader_done: u32, compute_done: u32, reported: u32, declined: u32,
@@ -283,7 +296,10 @@ abi! {
         thread_commands: [[Command; THREAD_SLOTS as usize]; CLUSTERS as usize],
         thread_answer: Message,
         one: Chunk,
+        zeros: Exchange,
         sent: [Command; RING_SLOTS as usize],
+        origins: [Origin; RING_SLOTS as usize],
+        held: [Command; RING_SLOTS as usize],
         queued: [Request; QUEUE_SLOTS as usize],
         engines: [Engine; ENGINES as usize],
         requests: [Request; HOST_SLOTS as usize],

@@ -79,6 +79,11 @@ pub enum Error {
     #[non_exhaustive]
     Shape { problem: String },
 
+    /// A tensor's pages do not allow a view. `view` says which was asked for.
+    #[error("a tensor of shape {shape:?} in `Layout::{layout}` has no view with {view}: {problem}")]
+    #[non_exhaustive]
+    View { shape: Vec<usize>, layout: String, view: String, problem: String },
+
     /// A value does not fit the format or the element type that it is converted to.
     #[error(
         "element {index:?} is {value:?}, which {kind} cannot hold; round or clamp it, or use a wider type"
@@ -137,6 +142,11 @@ pub enum Error {
     #[error("argument {index} of {what} is {value}, which does not fit in 32 bits")]
     #[non_exhaustive]
     ArgumentRange { what: String, index: usize, value: u64 },
+
+    /// A typed argument is missing, is not one of its handler's, or has the wrong type.
+    #[error("command `{handler}`: argument `{name}` {problem}")]
+    #[non_exhaustive]
+    Argument { handler: String, name: String, problem: String },
 
     /// A command that is wrong in some other way.
     #[error("command `{handler}`: {problem}")]
@@ -304,6 +314,7 @@ impl Error {
             Self::OutOfDram { .. } => "out-of-dram",
             Self::OutOfL1 { .. } => "out-of-l1",
             Self::Shape { .. } => "shape",
+            Self::View { .. } => "view",
             Self::Unrepresentable { .. } => "unrepresentable",
             Self::ForeignTensor { .. } => "foreign-tensor",
             Self::Program { .. } => "program",
@@ -314,6 +325,7 @@ impl Error {
             Self::BadGroup { .. } => "bad-group",
             Self::TooManyArguments { .. } => "too-many-arguments",
             Self::ArgumentRange { .. } => "argument-range",
+            Self::Argument { .. } => "argument",
             Self::Command { .. } => "command",
             Self::Thread { .. } => "thread",
             Self::Script { .. } => "script",

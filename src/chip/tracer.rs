@@ -69,8 +69,8 @@ pub(crate) struct TracedProgram {
 }
 
 impl TracedLaunch {
-    pub fn program_on(&self, core: u32) -> Option<&TracedProgram> {
-        self.programs.iter().find(|program| program.cores.contains(&core))
+    pub fn programs_on(&self, core: u32) -> impl Iterator<Item = &TracedProgram> {
+        self.programs.iter().filter(move |program| program.cores.contains(&core))
     }
 }
 
@@ -227,7 +227,10 @@ impl Data {
         self.dram_bytes = self.dram_bytes.saturating_add(recording.dram_bytes);
         self.dram_peak = recording.dram_peak;
         for line in recording.lines {
-            let Some(TracedProgram { name, .. }) = launch.program_on(line.core) else { continue };
+            let Some(TracedProgram { name, .. }) = launch.programs_on(line.core).nth(line.resident)
+            else {
+                continue;
+            };
             let kernel =
                 KernelOnCore { program: Arc::clone(name), kernel: line.kernel, core: line.core };
             let place = (line.cause, line.site.map(|site| numbers[site]));

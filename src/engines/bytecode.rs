@@ -10,6 +10,7 @@ use super::{Code, Operand, Place, Register, Task, code::Op};
 use crate::{
     Error, Result,
     base::{abi, text, time},
+    run::Encoded,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -261,23 +262,35 @@ impl<'a> Bytecode<'a> {
     }
 
     /// The upload, given the command of each task.
-    pub fn words(&self, commands: &[abi::Command]) -> Vec<u32> {
+    pub fn bytes<'e>(&self, tasks: impl Iterator<Item = &'e Encoded>) -> Vec<u8> {
+        let (mut commands, mut blocks, mut patches) = (Vec::new(), Vec::new(), Vec::<u32>::new());
+        for Encoded { request, block, patches: own, .. } in tasks {
+            let (land1, land2) = (blocks.len() as u32, block.len() as u32);
+            let land3 = (patches.len() | own.len() << 16) as u32;
+            commands.push(abi::Command { land1, land2, land3, ..request.command });
+            blocks.extend(block);
+            patches.extend(own);
+        }
         let header = abi::Script {
             commands: commands.len() as u32,
+            block_bytes: blocks.len() as u32,
             operations: self.operations.len() as u32,
             nodes: self.nodes.len() as u32,
             edges: self.edges.len() as u32,
+            patches: patches.len() as u32,
             ..self.header
         };
-        let parts: [&[u32]; 5] = [
-            bytemuck::cast_slice(std::slice::from_ref(&header)),
-            bytemuck::cast_slice(commands),
+        let parts: [&[u8]; 7] = [
+            bytemuck::bytes_of(&header),
+            bytemuck::cast_slice(&commands),
+            &blocks,
             bytemuck::cast_slice(&self.operations),
             bytemuck::cast_slice(&self.nodes),
-            &self.edges,
+            bytemuck::cast_slice(&self.edges),
+            bytemuck::cast_slice(&patches),
         ];
-        let mut words = parts.concat();
-        words.resize((words.len() + 2 * self.nodes.len()).next_multiple_of(16), 0);
-        words
+        let mut bytes = parts.concat();
+        bytes.resize((bytes.len() + 8 * self.nodes.len()).next_multiple_of(64), 0);
+        bytes
     }
 }

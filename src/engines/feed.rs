@@ -64,7 +64,7 @@ impl Run {
     ) -> Result<Outcome> {
         let _span = tracing::debug_span!("feed").entered();
         let (bytecode, args) = (script.into().lower()?, args.into_args());
-        let (header, tasks) = (&bytecode.header, self.bind(&bytecode)?);
+        let (header, tasks) = (&bytecode.header, self.bind(&bytecode, false)?);
         let values = self.inputs(&bytecode.what, bytecode.inputs(), &args)?;
         let mut note = abi::Note { registers: header.registers, ..abi::Note::zeroed() };
         let inputs = (0..note.registers.len()).filter(|index| header.inputs >> index & 1 == 1);
@@ -151,7 +151,9 @@ impl Interpreter<'_> {
             }
             command.cores = Some(Cores::new(cores));
         }
-        command.args.resize(abi::COMMAND_ARGS, 0.into());
+        if !task.registers.is_empty() {
+            command.args.resize(abi::COMMAND_ARGS, 0.into());
+        }
         task.registers.iter().for_each(|&(index, from)| command.args[index] = read(from).into());
         self.pending.insert(self.run.submit(command)?, label);
         self.note.commands = self.note.commands.wrapping_add(1);

@@ -4,6 +4,7 @@ use super::{Bytecode, Graph, Operand, Stream};
 use crate::{
     Arg, Command, Error, Result, Run,
     base::{abi, text},
+    run::{Encoded, Loaded},
     values::{args, cores::Cores},
 };
 
@@ -40,7 +41,8 @@ impl<'a> Script<'a> {
 /// A task that has been checked against a run.
 pub(super) struct BoundTask {
     pub command: Command,
-    pub template: abi::Command,
+    /// Its request is the command as an upload has it.
+    pub encoded: Encoded,
     /// The cores of its program.
     pub available: u64,
 }
@@ -63,10 +65,12 @@ impl Run {
         Ok(words)
     }
 
-    pub(super) fn bind(&self, bytecode: &Bytecode<'_>) -> Result<Vec<BoundTask>> {
+    /// Only in a `sequence` may commands have scalars among their arguments.
+    pub(super) fn bind(&self, bytecode: &Bytecode<'_>, sequence: bool) -> Result<Vec<BoundTask>> {
         let (loaded, mut bound) = (&self.active.loaded, Vec::new());
         for entry in &bytecode.tasks {
-            let mut command = Command { result: entry.result, ..entry.task.command.clone() };
+            let mut command = entry.task.command.clone();
+            command.result = entry.result;
             if let Some(name) = &entry.task.program {
                 let mut named =
                     loaded.launch.programs.iter().filter(|(program, _)| program.name() == name);
@@ -75,7 +79,7 @@ impl Run {
                         bytecode.refuse(format!("it needs a run with one program `{name}`"))
                     );
                 };
-                command.program = Some(program.id.clone());
+                command.program = Some(program.clone());
             }
             // Check the constant parts of the cores now, assuming a valid value for each register.
             let constant = |operand, otherwise| match operand {
@@ -89,8 +93,17 @@ impl Run {
                 let count = constant(count, (available as i64 - first).max(1));
                 command.cores = Some(Cores::new(first..first + count));
             }
-            let request = loaded.encode(&command, self.active.id)?.request;
-            bound.push(BoundTask { command, template: entry.patch(request.command), available });
+            let encode = if sequence { Loaded::encode_step } else { Loaded::encode };
+            let mut encoded = encode(loaded, &command, self.active.id)?;
+            if !encoded.block.is_empty() && !entry.task.registers.is_empty() {
+                return Err(bytecode.refuse(format!(
+                    "command `{}` has typed arguments, and `Task::arg` sets positional ones; record \
+                     a sequence, whose scalars can stand for any argument",
+                    command.handler
+                )));
+            }
+            encoded.request.command = entry.patch(encoded.request.command);
+            bound.push(BoundTask { command, encoded, available });
         }
         Ok(bound)
     }

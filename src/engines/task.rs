@@ -86,6 +86,9 @@ impl Task {
         if !command.after.is_empty() {
             return Err("it waits for a handle");
         }
+        if !command.named.is_empty() {
+            return Err("it has typed arguments, and only positional ones have a stored form");
+        }
         let mut args: Vec<_> = command.args.iter().map(|arg| arg.number()).collect();
         for &(index, _) in &self.registers {
             if index >= crate::base::abi::COMMAND_ARGS {
@@ -111,7 +114,7 @@ impl Task {
             program: command
                 .program
                 .as_ref()
-                .map(|own| own.name.to_string())
+                .map(|own| own.name().to_owned())
                 .or(self.program.clone()),
             cores: self.cores.or(own),
             args,
@@ -141,7 +144,8 @@ impl<'de> Deserialize<'de> for Task {
                 Operand::Constant(value) => words[index] = value,
             }
         }
-        let command = Command { queued, exclusive, result, ..Command::new(handler).args(words) };
+        let mut command = Command::new(handler).args(words);
+        (command.queued, command.exclusive, command.result) = (queued, exclusive, result);
         Ok(Self { command, program, registers, cores })
     }
 }

@@ -1,12 +1,14 @@
 //! Running a stream or a graph on the dispatcher: uploading it, starting it and waiting for it.
 
-use std::{iter, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, iter, sync::Arc, time::Duration};
 
-use super::{Outcome, Script};
+use super::{Bytecode, Outcome, Script, script::BoundTask};
 use crate::{
-    Arg, Error, Handle, IntoArgs, Result, Run,
+    Arg, Error, Handle, IntoArgs, Result, Run, Tensor,
     base::abi,
-    run::{Encoded, Goal, Stored},
+    command::value::Kind,
+    run::{Contents, Encoded, Goal, Stored},
+    values::tensor::sorted,
 };
 
 /// A stream or a graph in the memory of one run's dispatcher, ready to be started any number of
@@ -20,7 +22,7 @@ pub struct Upload {
     stored: Arc<Stored>,
     /// These are not in `stored`, since that may be dropped under the run's lock, and dropping a
     /// tensor takes the lock.
-    _tensors: Arc<[Arg]>,
+    _tensors: Arc<[Tensor]>,
 }
 
 impl Upload {
@@ -35,20 +37,23 @@ impl Run {
     pub fn upload<'a>(&self, script: impl Into<Script<'a>>) -> Result<Upload> {
         let _span = tracing::debug_span!("upload").entered();
         let bytecode = script.into().lower()?;
-        let tasks = self.bind(&bytecode)?;
-        let words = bytecode.words(&tasks.iter().map(|task| task.template).collect::<Vec<_>>());
-        let bytes: &[u8] = bytemuck::cast_slice(&words);
-        let constants = tasks.iter().flat_map(|task| task.template.args());
-        let constants = constants.chain(bytecode.constants()).collect();
-        let (what, graph, inputs) = (&bytecode.what, bytecode.is_graph(), bytecode.inputs());
-        let stored = self.active.send(false, |_| {
-            self.active.loaded.store(what, graph, inputs, bytes.len() as u32, constants)
-        })?;
+        let tasks = self.bind(&bytecode, false)?;
+        let bytes = bytecode.bytes(tasks.iter().map(|task| &task.encoded));
+        self.store(contents(&bytecode, &tasks), &bytes, tensors(tasks))
+    }
+
+    /// Copies an upload, or the first graph of a sequence, to the dispatcher.
+    pub(super) fn store(
+        &self,
+        contents: Contents,
+        bytes: &[u8],
+        tensors: Vec<Tensor>,
+    ) -> Result<Upload> {
+        let loaded = &self.active.loaded;
+        let stored = self.active.send(false, |_| loaded.store(contents, bytes.len() as u32))?;
         let chip = &self.active.chip;
         chip.write_l1(chip.description().dispatcher(), stored.address, bytes)?;
-        let args = tasks.into_iter().flat_map(|task| task.command.args);
-        let _tensors = args.filter(|arg| arg.number().is_none()).collect();
-        Ok(Upload { run: self.active.id, stored: Arc::new(stored), _tensors })
+        Ok(Upload { run: self.active.id, stored: Arc::new(stored), _tensors: tensors.into() })
     }
 
     /// Has the dispatcher run an upload, with one of `args` for each input. It never waits.
@@ -71,18 +76,31 @@ impl Run {
         let Upload { run, stored, .. } = upload;
         if earlier.iter().map(|handle| &handle.run).chain([run]).any(|&run| run != self.active.id) {
             let problem = "it, or a handle that it waits for, belongs to another run".into();
-            return Err(Error::Script { what: stored.what.clone(), problem });
+            return Err(Error::Script { what: stored.contents.what.clone(), problem });
         }
         // The tensors among them must live until the start is open.
         let args = args.into_args();
-        let words = self.inputs(&stored.what, stored.inputs, &args)?;
-        let mut request = abi::Request::new(abi::HANDLER_RUN, 0, words);
-        (request.command.land1, request.command.land2) = (stored.address, stored.bytes);
-        let after = earlier.iter().map(|handle| handle.number).collect();
+        let Contents { what, inputs, accesses, words, parts, .. } = &stored.contents;
+        let inputs = self.inputs(what, *inputs, &args)?;
+        let mut request = abi::Request::new(abi::HANDLER_RUN, 0, inputs);
+        request.command = abi::Command {
+            land1: stored.address,
+            land2: stored.bytes,
+            land3: *parts,
+            ..request.command
+        };
+        let start = Encoded {
+            request,
+            after: earlier.iter().map(|handle| handle.number).collect(),
+            block: Vec::new(),
+            patches: Vec::new(),
+            accesses: Arc::clone(accesses),
+            words: inputs.iter().chain(words).copied().collect(),
+        };
         self.active.send(false, |queue| {
-            self.active.admit(queue, words.into_iter().chain(stored.words.iter().copied()))?;
-            let handle = queue.push(Encoded { request, after });
-            queue.starts.begin(handle.number, Arc::clone(stored), words);
+            self.active.admit(queue, std::slice::from_ref(&start))?;
+            let handle = queue.push(start);
+            queue.starts.begin(handle.number, Arc::clone(stored), inputs);
             Ok(handle)
         })
     }
@@ -131,6 +149,33 @@ impl Run {
             Ok(())
         })
     }
+}
+
+pub(super) fn contents(bytecode: &Bytecode<'_>, tasks: &[BoundTask]) -> Contents {
+    let accesses = tasks.iter().flat_map(|task| task.encoded.accesses.iter().copied());
+    let words = tasks.iter().flat_map(|task| task.encoded.words.iter().copied());
+    Contents {
+        what: bytecode.what.clone(),
+        graph: bytecode.is_graph(),
+        inputs: bytecode.inputs(),
+        accesses: sorted(accesses.collect()).into(),
+        words: BTreeSet::from_iter(words.chain(bytecode.constants())).into_iter().collect(),
+        ..Contents::default()
+    }
+}
+
+/// The tensors among the arguments of some tasks.
+pub(super) fn tensors(tasks: Vec<BoundTask>) -> Vec<Tensor> {
+    let mut all = Vec::new();
+    for BoundTask { mut command, .. } in tasks {
+        all.extend(command.args.iter().filter_map(Arg::tensor).cloned());
+        command.for_each_value(&mut |value| {
+            if let Kind::Tensor(tensor) = value {
+                all.push(tensor.clone());
+            }
+        });
+    }
+    all
 }
 
 fn no_start(handle: Handle) -> Error {

@@ -24,7 +24,7 @@ pub(super) fn check_operand(
 
 /// Refuses an output that is also one of `others`, with `problem` as the reason.
 pub(super) fn check_apart(output: &Tensor, others: &[&Tensor], problem: &str) -> Result<()> {
-    if output.pages() > 0 && others.iter().any(|other| other.address() == output.address()) {
+    if others.iter().any(|other| other.overlaps(output)) {
         return Err(Error::shape(format!("{problem}; give each a tensor of its own")));
     }
     Ok(())

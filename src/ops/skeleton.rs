@@ -89,7 +89,9 @@ impl<O: Op + Clone> Planned<O> {
 
     /// Makes a command an exclusive one of this plan's program.
     pub fn command(&self, command: Command) -> Command {
-        command.program(&self.program).exclusive()
+        let mut command = command.program(&self.program).exclusive();
+        command.patience = Some(self.timeout());
+        command
     }
 }
 

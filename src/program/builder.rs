@@ -198,6 +198,12 @@ impl ProgramBuilder {
         self
     }
 
+    /// Declares it the same, but for its cores, as every program with this key.
+    #[allow(dead_code)]
+    pub(crate) fn key(self, key: String) -> Self {
+        Self(Settings { key: Some(key), ..self.0 })
+    }
+
     /// Checks the description, and reads the handlers' names. Kernels are compiled when it is loaded.
     pub fn build(self) -> Result<Program> {
         let _span = tracing::debug_span!("build", program = self.0.name).entered();

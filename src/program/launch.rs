@@ -14,6 +14,9 @@ use crate::{
 /// In a loaded program, the runtime has the buffers from this index on.
 const FIRST_RESERVED_BUFFER: u32 = 29;
 
+/// A command has a byte for its program, and one value of it means none.
+const MAX_PROGRAMS: usize = 255;
+
 /// Gives the runtime's arguments, which come before a kernel's own, for a core of the program.
 type RuntimeArgs<'a> = &'a dyn Fn(Kernel, u32) -> Vec<u32>;
 
@@ -41,13 +44,6 @@ impl Launch {
             let (available, what) =
                 (chip.description().grid.cores(), || format!("program `{}`", program.name()));
             let cores = Cores::within(program.id.cores.as_ref(), available, &what)?;
-            let overlaps = |it: &Range<u32>| it.start < cores.end && cores.start < it.end;
-            if let Some((other, theirs)) = placed.iter().find(|(_, theirs)| overlaps(theirs)) {
-                return Err(program.error(format!(
-                    "its cores {cores:?} overlap those of `{}`, {theirs:?}; give each program its own",
-                    other.name()
-                )));
-            }
             placed.push((program.clone(), cores));
         }
         let (specs, threads, args) = Default::default();
@@ -57,8 +53,65 @@ impl Launch {
     /// A launch of plain tt-metal kernels, without the runtime.
     pub fn plain(chip: &Arc<Chip>, programs: &[&Program]) -> Result<Self> {
         let mut launch = Self::new(chip, programs.iter().copied())?;
+        for (index, (program, cores)) in launch.programs.iter().enumerate() {
+            if let Some((other, theirs)) = launch.sharing_with(index).next() {
+                return Err(other.error(format!(
+                    "its cores {theirs:?} overlap those of `{}`, {cores:?}; give each program of a \
+                     launch its own, or load them, since loaded programs can share cores",
+                    program.name()
+                )));
+            }
+        }
         (0..programs.len()).try_for_each(|index| launch.lower(index, None))?;
         Ok(launch)
+    }
+
+    /// The other programs that have some core of program number `index`.
+    pub fn sharing_with(&self, index: usize) -> impl Iterator<Item = &(Program, Range<u32>)> {
+        let (cores, all) = (&self.programs[index].1, self.programs.iter().enumerate());
+        let others = all.filter_map(move |(other, placed)| (other != index).then_some(placed));
+        others.filter(|(_, theirs)| theirs.start < cores.end && cores.start < theirs.end)
+    }
+
+    /// For a load: leaves out each program that another stands for, and checks that the rest can
+    /// share their cores.
+    pub fn share_cores(&mut self) -> Result<()> {
+        for (program, cores) in std::mem::take(&mut self.programs) {
+            if !self
+                .programs
+                .iter()
+                .any(|(kept, theirs)| kept.is_like(&program) && *theirs == cores)
+            {
+                self.programs.push((program, cores));
+            }
+        }
+        if let Some((program, _)) = self.programs.get(MAX_PROGRAMS) {
+            let count = self.programs.len();
+            return Err(program.error(format!(
+                "the load has {count} programs, and can have {MAX_PROGRAMS}; load them in turns"
+            )));
+        }
+        for (index, (program, cores)) in self.programs.iter().enumerate() {
+            if let (Some(_), Some((other, theirs))) =
+                (program.routing(), self.sharing_with(index).next())
+            {
+                return Err(program.error(format!(
+                    "its cores {cores:?} overlap those of `{}`, {theirs:?}, and a program with a \
+                     dynamic handler cannot share cores; give it its own",
+                    other.name()
+                )));
+            }
+            let here = self.programs.iter().filter(|(_, theirs)| theirs.contains(&cores.start));
+            let (count, max) = (here.count(), ProgramSpec::MAX_ON_A_CORE);
+            if count > max {
+                return Err(program.error(format!(
+                    "it is one of {count} programs on core {}, and a core holds {max}; spread them \
+                     over the grid with `Program::on`, or put several handlers in one program",
+                    cores.start
+                )));
+            }
+        }
+        Ok(())
     }
 
     pub fn uses_vectors(&self) -> bool {

@@ -16,12 +16,15 @@ mod settings;
 mod thread;
 
 use std::{
+    fmt,
     ops::Range,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
+
+use komorebi_device::cpp::signature::Signature;
 
 pub use broadcast::Broadcast;
 pub use buffer::Buffer;
@@ -35,10 +38,15 @@ pub use movement::{BufferPair, Pattern};
 use settings::Built;
 pub use thread::{Thread, ThreadResult};
 
-use crate::{
-    Command, Error,
-    values::{command::ProgramId, cores::Cores},
-};
+use crate::{Error, values::cores::Cores};
+
+/// Tells programs apart, and the placings of one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ProgramId {
+    /// The same for all programs that come from one call of `build`.
+    pub build: u64,
+    pub cores: Option<Cores>,
+}
 
 /// What cores run: three kernels, the circular buffers between them, and their settings. It is only a
 /// description, and cheap to clone; [`Session::load`](crate::Session::load) starts it.
@@ -53,17 +61,23 @@ use crate::{
 /// assert_eq!(program.handler("multiply"), Some(2));
 /// # Ok::<(), komorebi::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Program {
     built: Arc<Built>,
     pub(crate) id: ProgramId,
 }
 
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Program({:?}, {:?})", self.name(), self.id)
+    }
+}
+
 impl Program {
     fn new(built: Built) -> Self {
         static BUILDS: AtomicU64 = AtomicU64::new(0);
-        let (name, cores) = (built.settings.name.as_str().into(), built.settings.cores.clone());
-        let id = ProgramId { name, build: BUILDS.fetch_add(1, Relaxed), cores };
+        let cores = built.settings.cores.clone();
+        let id = ProgramId { build: BUILDS.fetch_add(1, Relaxed), cores };
         Self { built: Arc::new(built), id }
     }
 
@@ -89,6 +103,18 @@ impl Program {
         self.built.settings.handlers.iter().map(|(name, &number)| (name.as_str(), number))
     }
 
+    /// The structs of its handlers that have typed arguments, each with its handler's number.
+    pub(crate) fn signatures(&self) -> impl Iterator<Item = (u32, &Signature)> {
+        let declared = self.built.header.iter().flat_map(|header| &header.handlers);
+        declared.filter_map(|handler| Some((handler.number, handler.signature.as_ref()?)))
+    }
+
+    /// Whether either can run the other's commands.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.built.settings.key, &other.built.settings.key);
+        self.id.build == other.id.build || (ours.is_some() && ours == theirs)
+    }
+
     pub(crate) fn uses_vectors(&self) -> bool {
         self.built.settings.compute.vectors
     }
@@ -100,13 +126,5 @@ impl Program {
 
     pub(crate) fn error(&self, problem: impl Into<String>) -> Error {
         Error::program(self.name(), problem)
-    }
-}
-
-impl Command {
-    /// Says which program's handler is meant. That is needed only if several programs of the run
-    /// have a handler of that name or number.
-    pub fn program(self, program: &Program) -> Self {
-        Self { program: Some(program.id.clone()), ..self }
     }
 }

@@ -39,6 +39,8 @@ pub(super) struct PerKernel {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Settings {
     pub name: String,
+    /// Programs with the same key are the same but for their cores, so a load needs only one.
+    pub key: Option<String>,
     pub cores: Option<Cores>,
     pub per_kernel: [PerKernel; 3],
     pub compute: ComputeSpec,

@@ -14,10 +14,12 @@ use std::{
 use komorebi_device::{Allocation, Code, Until, Waited, lock};
 
 use super::{
+    Encoded,
     hang::HangReport,
     load::{Load, Loaded},
     queue::Queue,
-    threads::{self, Threads},
+    subjects::Subjects,
+    threads::Threads,
 };
 use crate::{
     Command, Error, Handle, Result,
@@ -122,13 +124,16 @@ impl ActiveRun {
         let encode = |command| self.loaded.encode(command, self.id);
         let encoded = commands.iter().map(encode).collect::<Result<Vec<_>>>()?;
         self.send(false, |queue| {
-            self.admit(queue, encoded.iter().flat_map(|command| command.request.command.args()))?;
+            self.admit(queue, &encoded)?;
             Ok(encoded.into_iter().map(|command| queue.push(command)).collect())
         })
     }
 
     /// Refuses work if its arguments, or the programs' own, point at an unfinished tensor.
-    pub fn admit(&self, queue: &Queue, words: impl Iterator<Item = u32>) -> Result<()> {
+    pub fn admit(&self, queue: &Queue, work: &[Encoded]) -> Result<()> {
+        let words = work.iter().flat_map(|Encoded { accesses, words, .. }| {
+            accesses.iter().map(|access| access.memory.address()).chain(words.iter().copied())
+        });
         let of_programs = (queue.last == 0).then(|| self.loaded.launch.possible_addresses());
         lock(&self.chip.tensors).admit(words.chain(of_programs.into_iter().flatten()))
     }
@@ -230,6 +235,7 @@ impl ActiveRun {
             && let Err(error) = self.collect(&mut state.queue, until, waited, posts)
         {
             let error = state.queue.threads.annotate(&self.chip, error);
+            let error = self.subjects(&state.queue).annotate(error);
             state.end(error);
         }
         if state.followers > 0 {
@@ -257,13 +263,13 @@ impl ActiveRun {
             self.failing.store(true, Relaxed);
             wind_down(chip)?;
             let hang = HangReport::of_run(chip, loaded);
-            return Err(match self.late(queue, &event) {
+            return Err(match self.subjects(queue).late(&event) {
                 Some((subject, number)) => {
                     let cores = loaded.grid_cores(event.result, event.group);
                     let event = abi::Event { slot: event.slot & 0xFF, ..event };
                     hang.deadline(&subject, loaded.deadline, number, &event, cores)
                 }
-                None => hang.gave_up(&self.cannot_finish(queue, &hang)),
+                None => hang.gave_up(&self.subjects(queue).cannot_finish(&hang)),
             });
         }
         if waited == Waited::Done {
@@ -272,53 +278,13 @@ impl ActiveRun {
         queue.flush(chip)?;
         if waited == Waited::Stalled && queue.posts == posts {
             let hang = HangReport::of_run(chip, loaded);
-            return Err(hang.deadlock(&self.cannot_finish(queue, &hang)));
+            return Err(hang.deadlock(&self.subjects(queue).cannot_finish(&hang)));
         }
         Ok(())
     }
 
-    /// If an event reports a missed deadline, the command's description and its number.
-    fn late(&self, queue: &Queue, event: &abi::Event) -> Option<(String, u64)> {
-        if event.kind != abi::EVENT_TIMEOUT {
-            return None;
-        }
-        let handler = self.loaded.handler_name(event.result);
-        if let Some(index) = (event.slot >> 8 & 0xFF).checked_sub(abi::OWNER_THREAD) {
-            let subject = format!("{handler} from {}", threads::name(index + 1));
-            return Some((subject, (event.slot >> 16).into()));
-        }
-        let number = queue.number(event.req);
-        let subject = self.subject(queue, Some(number));
-        let within = queue.open.get(&number)?.is_start();
-        Some((if within { format!("{handler} in {subject}") } else { subject }, number))
-    }
-
-    /// "command 3 (`sum_tiles`)".
-    fn subject(&self, queue: &Queue, number: Option<u64>) -> String {
-        match number.and_then(|number| queue.open.get_key_value(&number)) {
-            Some((&number, open)) if open.is_start() => {
-                format!("command {number} ({})", queue.starts.what(number))
-            }
-            Some((number, open)) => {
-                format!("command {number} ({})", self.loaded.handler_name(open.hdr))
-            }
-            None => match queue.threads.running().next() {
-                Some(thread) => threads::name(thread.cluster),
-                None => format!("`{}`", self.loaded.launch.programs[0].0.name()),
-            },
-        }
-    }
-
-    /// Says which command cannot finish: the oldest on the core most likely to be at fault.
-    fn cannot_finish(&self, queue: &Queue, hang: &HangReport) -> String {
-        let on_core = |core| {
-            let mut open = queue.open.iter();
-            open.find(|(_, open)| self.loaded.grid_cores(open.hdr, open.group).contains(&core))
-        };
-        let start = || queue.open.iter().find(|(_, open)| open.is_start());
-        let open = hang.first_core().and_then(on_core).or_else(start);
-        let open = open.or(queue.open.first_key_value());
-        format!("{} cannot finish", self.subject(queue, open.map(|(&number, _)| number)))
+    fn subjects<'a>(&'a self, queue: &'a Queue) -> Subjects<'a> {
+        Subjects { loaded: &self.loaded, queue }
     }
 
     /// Like [`try_wait`](Self::try_wait), with a report if the time runs out. `awaited` is the command
@@ -332,7 +298,7 @@ impl ActiveRun {
         self.try_wait(timer, goal)?.ok_or_else(|| {
             self.timed_out(timer, |queue| {
                 let number = awaited.map(Handle::number).or(queue.open.keys().next().copied());
-                self.subject(queue, number)
+                self.subjects(queue).command(number)
             })
         })
     }

@@ -1,12 +1,19 @@
 //! Checks a command against a run, and turns it into a request.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
+
+use komorebi_device::cpp::signature::Signature;
 
 use super::load::Loaded;
 use crate::{
     Command, Error, Handler, Program, Result,
     base::{abi, text},
-    values::{args, cores::Cores},
+    command::block::Block,
+    values::{
+        args,
+        cores::Cores,
+        tensor::{Access, MemoryId, sorted},
+    },
 };
 
 /// A command that is ready to send, once it has a number.
@@ -14,11 +21,34 @@ use crate::{
 pub(crate) struct Encoded {
     pub request: abi::Request,
     pub after: Vec<u64>,
+    /// The bytes of its typed arguments, and where a sequence's scalars go in them.
+    pub block: Vec<u8>,
+    pub patches: Vec<u32>,
+    /// The tensors that it declares, [`sorted`].
+    pub accesses: Arc<[Access]>,
+    /// Its other arguments, any of which may be an address.
+    pub words: Arc<[u32]>,
 }
 
 impl Loaded {
     /// `run` is the run's id.
     pub fn encode(&self, command: &Command, run: u64) -> Result<Encoded> {
+        let encoded = self.encode_step(command, run)?;
+        if encoded.patches.is_empty() {
+            return Ok(encoded);
+        }
+        Err(command
+            .error("an argument is a scalar of a sequence; give the command to that sequence"))
+    }
+
+    /// The struct of a command's handler, if that has typed arguments.
+    pub fn signature(&self, (index, handler): (usize, u32)) -> Option<&Signature> {
+        let mut all = self.launch.programs[index].0.signatures();
+        all.find_map(|(number, signature)| (number == handler).then_some(signature))
+    }
+
+    /// Like [`encode`](Self::encode), for a command that may have scalars among its arguments.
+    pub fn encode_step(&self, command: &Command, run: u64) -> Result<Encoded> {
         let what = || format!("command `{}`", command.handler);
         let (index, handler) = self.find(command)?;
         let (program, all) = &self.launch.programs[index];
@@ -42,30 +72,50 @@ impl Loaded {
         if command.after.iter().any(|earlier| earlier.run != run) {
             return Err(command.error("it waits for a command of another run"));
         }
+        let block = command.block(self.signature((index, handler)), &self.launch.chip)?;
+        let typed = block.is_some();
+        let Block { bytes: block, accesses, patches, words: plain } = block.unwrap_or_default();
+        if accesses.iter().any(|access| matches!(access.memory, MemoryId::Temporary { .. })) {
+            return Err(command.error(
+                "an argument is a temporary of a sequence; give the command to that sequence",
+            ));
+        }
         let mut args = [0; abi::COMMAND_ARGS];
         let words = args::words(&command.args, args.len(), &self.launch.chip, &what)?;
         args[..words.len()].copy_from_slice(&words);
 
         let flag = |on: bool, flag: u32| if on { flag } else { 0 };
-        let flags = flag(command.exclusive || routing.is_some(), abi::FLAG_EXCLUSIVE)
+        let exclusive = command.exclusive || routing.is_some() || (typed && !command.queued);
+        let flags = flag(exclusive, abi::FLAG_EXCLUSIVE)
+            | flag(typed, abi::FLAG_BLOCK)
             | flag(command.result, abi::FLAG_RESULT)
             | flag(command.queued, abi::FLAG_QUEUE);
         let hdr = handler | flags << 8 | (index as u32) << 24;
-        let request = abi::Request::new(hdr, abi::group(&cores), args);
-        Ok(Encoded { request, after: command.after.iter().map(|earlier| earlier.number).collect() })
+        let mut request = abi::Request::new(hdr, abi::group(&cores), args);
+        request.command.land2 = block.len() as u32;
+        let after = command.after.iter().map(|earlier| earlier.number).collect();
+        let (accesses, words) = (sorted(accesses).into(), if typed { plain } else { words }.into());
+        Ok(Encoded { request, after, block, patches, accesses, words })
     }
 
     /// The index of the command's program, and its handler's number there.
     pub fn find(&self, command: &Command) -> Result<(usize, u32)> {
-        let exact = command
-            .program
-            .as_ref()
-            .filter(|own| self.launch.programs.iter().any(|(p, _)| p.id == **own));
+        let programs = || self.launch.programs.iter().map(|(program, _)| program).enumerate();
+        // Its own placing is the best, and then one of a program like it that has the same cores.
+        let best = command.program.as_ref().and_then(|own| {
+            let alike = || programs().filter(|(_, program)| program.is_like(own));
+            let moved = alike().any(|(_, program)| program.id.build == own.id.build);
+            let exact = alike().find(|(_, program)| program.id == own.id);
+            let same_cores = || alike().find(|(_, program)| program.id.cores == own.id.cores);
+            let widest = || alike().max_by_key(|&(index, _)| self.launch.programs[index].1.len());
+            exact
+                .or_else(|| same_cores().or_else(widest).filter(|_| !moved))
+                .map(|(index, _)| index)
+        });
         let candidates = || {
-            let programs = self.launch.programs.iter().map(|(program, _)| program).enumerate();
-            programs.filter(|(_, program)| match (exact, &command.program) {
-                (Some(own), _) => program.id == *own,
-                (None, own) => own.as_ref().is_none_or(|own| program.id.build == own.build),
+            programs().filter(|(index, program)| match (best, &command.program) {
+                (Some(best), _) => *index == best,
+                (None, own) => own.as_ref().is_none_or(|own| program.id.build == own.id.build),
             })
         };
         let mut found = candidates()
@@ -78,7 +128,7 @@ impl Loaded {
                 self.launch.programs[second].0.name()
             ))),
             (None, _, Some(own)) if candidates().next().is_none() => {
-                Err(command.error(format!("its program `{}` is not in this run", own.name)))
+                Err(command.error(format!("its program `{}` is not in this run", own.name())))
             }
             _ => Err(unknown(
                 &command.handler,
@@ -96,6 +146,10 @@ impl Loaded {
     pub(super) fn handler_name(&self, hdr: u32) -> String {
         let (program, handler) = (&self.program_of(hdr).0, hdr & 0xFF);
         match program.handlers().find(|&(_, number)| number == handler) {
+            _ if handler == abi::HANDLER_SWITCH => format!("the switch to `{}`", program.name()),
+            Some((name, _)) if self.launch.programs.len() > 1 => {
+                format!("`{name}` of `{}`", program.name())
+            }
             Some((name, _)) => format!("`{name}`"),
             None => format!("handler {handler} of `{}`", program.name()),
         }

@@ -14,6 +14,7 @@ use crate::{
     Arg, Error, Kernel, Kernels, Program, Result, Thread,
     base::{abi, time},
     chip::{Chip, Claim},
+    command::block,
     program::{Launch, Routing},
 };
 
@@ -54,7 +55,9 @@ impl Load {
         }
     }
 
-    /// Adds a program. Each needs cores of its own; see [`Program::on`].
+    /// Adds a program. It may share cores with others: when a command's cores are running another
+    /// program, they all switch first. A switch starts the program as a load does, so what must
+    /// last belongs in tensors. [`Program::on`] moves a program to cores of its own.
     pub fn and(mut self, program: &Program) -> Self {
         self.programs.push(program.clone());
         self
@@ -110,6 +113,8 @@ pub(crate) struct Loaded {
     pub control: u32,
     /// The mailbox's address on the dispatcher's core.
     pub mailbox: u32,
+    /// The addresses there at which the host may put a block of typed arguments.
+    pub blocks: Vec<u32>,
     /// The rest of that core's L1, which is for uploads.
     pub uploads: Arc<Mutex<Arena>>,
 }
@@ -138,9 +143,13 @@ impl Load {
     pub(super) fn prepare(&self, chip: &Arc<Chip>) -> Result<(Loaded, Claim)> {
         self.check()?;
         let mut launch = Launch::new(chip, &self.programs)?;
+        launch.share_cores()?;
         let mut claim = Claim::new(chip)?;
         let description = chip.description();
-        let control = claim.allocate_l1(size_of::<abi::Control>() as u64, "the runtime")?;
+        let signatures = launch.programs.iter().flat_map(|(program, _)| program.signatures());
+        let block_bytes = signatures.map(|(_, it)| block::size_of(it)).max().unwrap_or(0);
+        let runtime_bytes = size_of::<abi::Control>() + self.depth * block_bytes as usize;
+        let control = claim.allocate_l1(runtime_bytes as u64, "the runtime")?;
         let mailbox = description.l1.start.next_multiple_of(64);
 
         let wait_limit = time::cycles(self.wait_limit.unwrap_or(self.deadline.saturating_mul(2)));
@@ -167,11 +176,13 @@ impl Load {
             };
             let mail = program.routing().map(allocate).transpose()?;
             launch.args.extend(mail.as_ref().map(|mail| Arg::from(&mail.queues)));
+            let shared = launch.sharing_with(number).next().is_some().into();
             let start = |kernel, me| {
                 let (base, cores, program) = (cores.start, cores.len() as u32, number as u32);
                 let count =
                     if kernel == Kernel::Compute { abi::COMPUTE_ARGS } else { abi::MOVER_ARGS };
-                let mut words = words(abi::Args { me, base, cores, program, ..common }, count);
+                let mut words =
+                    words(abi::Args { me, shared, base, cores, program, ..common }, count);
                 words.extend(mail.iter().flat_map(|mail| mail.args(kernel)));
                 words
             };
@@ -180,8 +191,10 @@ impl Load {
         claim.reserve_buffers(|free| launch.buffer_bytes(free))?;
 
         let deadline = time::cycles(self.deadline);
-        let mut args: Vec<u32> = words(common, abi::MOVER_ARGS);
-        args.extend([deadline as u32, (deadline >> 32) as u32, launch.programs.len() as u32]);
+        let shared = (0..launch.programs.len()).any(|it| launch.sharing_with(it).next().is_some());
+        let mut args = words(abi::Args { shared: shared.into(), ..common }, abi::MOVER_ARGS);
+        args.extend([deadline as u32, (deadline >> 32) as u32, block_bytes]);
+        args.push(launch.programs.len() as u32);
         args.extend(launch.programs.iter().map(|(_, cores)| abi::group(cores)));
         let dispatcher = description.dispatcher();
         launch.specs.push(ProgramSpec {
@@ -193,16 +206,25 @@ impl Load {
             compute: ComputeSpec::default(),
         });
 
-        let zeros = [0_u8; size_of::<abi::Control>()];
-        for core in launch.programs.iter().flat_map(|(_, cores)| cores.clone()) {
-            chip.write_l1(core, control, &zeros)?;
+        for core in 0..dispatcher {
+            if let Some(first) = launch.programs.iter().position(|(_, it)| it.contains(&core)) {
+                let fresh =
+                    abi::Control { block_bytes, program: first as u32, ..Zeroable::zeroed() };
+                chip.write_l1(core, control, &[fresh])?;
+            }
         }
         chip.write_l1(dispatcher, mailbox, &[0_u8; offset_of!(abi::Mailbox, sent)])?;
         let (threads, specs) = threads::prepare(&self.threads, common, chip, &mut launch.args)?;
         launch.threads = specs;
         let rest = u64::from(mailbox) + size_of::<abi::Mailbox>().next_multiple_of(64) as u64;
-        let uploads = Arc::new(Mutex::new(Arena::new(rest..rest.max(description.l1.end.into()))));
+        let end = rest.max(description.l1.end.into());
+        // A GPU has little L1, and uploads need most of it.
+        let room = ((end - rest) as u32 / 4).checked_div(block_bytes);
+        let count = room.map_or(0, |count| count.clamp(1, abi::HOST_SLOTS));
+        let blocks = (0..count).map(|index| rest as u32 + index * block_bytes).collect();
+        let rest = (rest + u64::from(count * block_bytes)).next_multiple_of(64).min(end);
+        let uploads = Arc::new(Mutex::new(Arena::new(rest..end)));
         let (deadline, depth) = (self.deadline, self.depth as u32);
-        Ok((Loaded { launch, threads, deadline, depth, control, mailbox, uploads }, claim))
+        Ok((Loaded { launch, threads, deadline, depth, control, mailbox, blocks, uploads }, claim))
     }
 }

@@ -6,8 +6,10 @@ mod encode;
 mod hang;
 pub(crate) mod launch;
 mod load;
+mod order;
 mod queue;
 mod starts;
+mod subjects;
 mod threads;
 mod wait_any;
 
@@ -24,8 +26,9 @@ pub(crate) use active::Goal;
 pub use checked::Checked;
 pub(crate) use encode::Encoded;
 pub use load::Load;
+pub(crate) use load::Loaded;
 use queue::{Ended, Queue};
-pub(crate) use starts::{Ending, Stored};
+pub(crate) use starts::{Contents, Ending, Step, Stored};
 
 use crate::{
     Command, Error, Event, Handle, Result, ThreadResult, Timings,

@@ -17,31 +17,35 @@ use komorebi_device::{Allocation, Until};
 use super::{
     encode::Encoded,
     load::Loaded,
+    order::Order,
     starts::{Ending, Starts},
     threads::Threads,
 };
-use crate::{Error, Event, Handle, Result, base::abi, chip::Chip};
+use crate::{Error, Event, Handle, Result, base::abi, chip::Chip, values::tensor::Access};
 
 /// How many events can still be asked for after a wait has returned them.
 const REMEMBERED: usize = 4096;
 
 /// A command that has not ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Open {
     pub hdr: u32,
     pub group: u32,
-    args: [u32; abi::COMMAND_ARGS],
+    accesses: Arc<[Access]>,
+    words: Arc<[u32]>,
+    /// The address of its typed arguments, once they have been sent.
+    block: Option<u32>,
     /// How many requests came before its own, wrapping.
     position: u32,
 }
 
 impl Open {
-    fn has(self, flag: u32) -> bool {
+    fn has(&self, flag: u32) -> bool {
         self.hdr >> 8 & flag != 0
     }
 
     /// Whether it is a *start*: a request that runs an uploaded stream or graph.
-    pub fn is_start(self) -> bool {
+    pub fn is_start(&self) -> bool {
         self.hdr & 0xFF == abi::HANDLER_RUN
     }
 }
@@ -69,6 +73,10 @@ pub(crate) struct Queue {
     pub open: BTreeMap<u64, Open>,
     /// Requests for which the ring has no room yet.
     backlog: VecDeque<abi::Request>,
+    /// The typed arguments of those that have any, and the free places for them on the dispatcher.
+    blocks: VecDeque<Vec<u8>>,
+    free_blocks: Vec<u32>,
+    order: Order,
     sent: u32,
     answered: u32,
     /// How many notes have been read, and the count that the dispatcher was last told.
@@ -86,14 +94,28 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub fn new(run: u64, &Loaded { ref launch, mailbox, depth, .. }: &Loaded) -> Self {
+    pub fn new(run: u64, &Loaded { ref launch, ref blocks, mailbox, depth, .. }: &Loaded) -> Self {
         let dispatcher = launch.chip.description().dispatcher();
         let vectors = launch.programs.iter().map(|(program, _)| program.uses_vectors()).collect();
-        Self { run, dispatcher, mailbox, depth, vectors, ..Self::default() }
+        Self {
+            run,
+            dispatcher,
+            mailbox,
+            depth,
+            vectors,
+            free_blocks: blocks.clone(),
+            ..Self::default()
+        }
     }
 
     /// Numbers a command and queues it.
-    pub fn push(&mut self, Encoded { mut request, mut after }: Encoded) -> Handle {
+    pub fn push(&mut self, command: Encoded) -> Handle {
+        let Encoded { mut request, mut after, block, accesses, words, .. } = command;
+        // The device sees the low 32 bits of the number, and takes 0 to mean no command.
+        self.last += 1 + u64::from(self.last as u32 == u32::MAX);
+        request.req = self.last as u32;
+        let is_open = |number| self.open.contains_key(&number);
+        self.order.add(self.last, Arc::clone(&accesses), &mut after, is_open);
         after.retain(|earlier| self.open.contains_key(earlier));
         // Requests are taken in order, so pings ahead of this one can do part of its waiting.
         let mut lists = after.chunks(request.after.len()).map(|numbers| {
@@ -105,12 +127,10 @@ impl Queue {
         let ping = abi::Request::new(abi::HANDLER_PING, 0, Default::default());
         self.backlog.extend(lists.map(|after| abi::Request { after, ..ping }));
 
-        // The device sees the low 32 bits of the number, and takes 0 to mean no command.
-        self.last += 1 + u64::from(self.last as u32 == u32::MAX);
-        request.req = self.last as u32;
         let abi::Command { hdr, group, .. } = request.command;
         let position = self.sent.wrapping_add(self.backlog.len() as u32);
-        self.open.insert(self.last, Open { hdr, group, args: request.command.args(), position });
+        self.open.insert(self.last, Open { hdr, group, accesses, words, block: None, position });
+        self.blocks.extend((!block.is_empty()).then_some(block));
         self.backlog.push_back(request);
         Handle { run: self.run, number: self.last }
     }
@@ -140,15 +160,14 @@ impl Queue {
             let slot = self.sent % abi::HOST_SLOTS;
             let room =
                 abi::HOST_SLOTS.saturating_sub(self.unanswered()).min(abi::HOST_SLOTS - slot);
-            let requests = self.backlog.as_slices().0;
-            let requests = &requests[..requests.len().min(room as usize)];
+            let count = self.post_blocks(chip, room as usize)?;
+            let requests = &self.backlog.as_slices().0[..count];
             if requests.is_empty() {
                 break;
             }
             let offset =
                 offset_of!(abi::Mailbox, requests) + slot as usize * size_of::<abi::Request>();
-            let (address, count) = (self.mailbox + offset as u32, requests.len());
-            chip.post(self.dispatcher, address, requests)?;
+            chip.post(self.dispatcher, self.mailbox + offset as u32, requests)?;
             self.backlog.drain(..count);
             self.sent = self.sent.wrapping_add(count as u32);
         }
@@ -160,6 +179,22 @@ impl Queue {
         Ok(())
     }
 
+    /// Sends the typed arguments of up to `max` requests that lie together at the backlog's front.
+    /// Returns how many requests can now follow, which is fewer if the dispatcher has no more room.
+    fn post_blocks(&mut self, chip: &Chip, max: usize) -> Result<usize> {
+        let count = self.backlog.as_slices().0.len().min(max);
+        for place in 0..count {
+            let abi::Request { command, req, .. } = self.backlog[place];
+            if command.hdr >> 8 & abi::FLAG_BLOCK != 0 {
+                let Some(address) = self.free_blocks.pop() else { return Ok(place) };
+                chip.post(self.dispatcher, address, &self.blocks.pop_front().unwrap_or_default())?;
+                self.backlog[place].command.land1 = address;
+                self.open.entry(self.number(req)).and_modify(|open| open.block = Some(address));
+            }
+        }
+        Ok(count)
+    }
+
     pub fn post_counters(&self, chip: &Chip, abort: bool) -> Result<()> {
         let words = [self.sent, self.noted, abort.into(), self.starts.cancelled];
         chip.post(self.dispatcher, self.mailbox, &words)
@@ -168,7 +203,7 @@ impl Queue {
     /// The condition that the cores are ready and `events` more have been posted, or as many as it
     /// is safe and useful to wait for.
     pub fn progress(&self, events: usize) -> Until {
-        let max = if self.backlog.is_empty() { self.unanswered() } else { abi::HOST_SLOTS / 2 };
+        let max = self.unanswered().div_ceil(if self.backlog.is_empty() { 1 } else { 2 });
         let max = max + self.threads.running().count() as u32;
         // Notes count too, and the dispatcher is sure of room for only half a ring of them.
         let max = if self.starts.is_empty() { max } else { max.min(abi::NOTE_SLOTS / 2) };
@@ -225,6 +260,7 @@ impl Queue {
                     let number = self.number(event.req);
                     let open = self.open.remove(&number).filter(|_| self.unanswered() > 0);
                     let open = open.ok_or_else(damaged)?;
+                    self.free_blocks.extend(open.block);
                     self.latest_ended = self.latest_ended.max(number);
                     let vectors = match open.is_start() {
                         true => self.vectors.contains(&true),
@@ -351,7 +387,7 @@ impl Queue {
     pub fn unfinished_args(&self) -> Option<Vec<u32>> {
         let unfinished =
             !self.open.is_empty() || !self.starts.failures.is_empty() || self.threads.unfinished();
-        let commands = self.open.values().flat_map(|open| open.args);
+        let commands = self.open.values().flat_map(|open| written(&open.accesses, &open.words));
         unfinished.then(|| commands.chain(self.starts.unfinished_args()).collect())
     }
 
@@ -364,6 +400,12 @@ impl Queue {
             allocation
         })
     }
+}
+
+/// The addresses of all that work with these tensors and other arguments may write.
+pub(super) fn written<'a>(accesses: &'a [Access], words: &'a [u32]) -> impl Iterator<Item = u32> {
+    let declared = accesses.iter().filter(|access| access.writes);
+    declared.map(|access| access.memory.address()).chain(words.iter().copied())
 }
 
 fn damaged() -> Error {

@@ -8,46 +8,60 @@ use std::{
 
 use komorebi_device::{Arena, lock};
 
-use super::load::Loaded;
+use super::{load::Loaded, queue::written};
 use crate::{
     Elapsed, Error, Result,
     base::{abi, error::Reason, text},
+    values::tensor::Access,
 };
+
+/// What the host knows of a stream, a graph or a sequence.
+#[derive(Debug, Default)]
+pub(crate) struct Contents {
+    /// "graph `name`".
+    pub what: String,
+    pub graph: bool,
+    pub inputs: usize,
+    /// The tensors that its commands declare, sorted.
+    pub accesses: Arc<[Access]>,
+    /// The constants in it that a command may get as arguments.
+    pub words: Vec<u32>,
+    /// For a sequence, the address of its graphs, and the step that each of their nodes is.
+    pub parts: u32,
+    pub steps: Vec<Option<Step>>,
+}
+
+/// A command of a sequence.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    /// From 1.
+    pub number: usize,
+    pub label: Option<String>,
+}
 
 /// An upload in the dispatcher's L1. Dropping it frees that memory.
 #[derive(Debug)]
 pub(crate) struct Stored {
-    pub what: String,
-    pub graph: bool,
-    pub inputs: usize,
+    pub contents: Contents,
     pub address: u32,
     pub bytes: u32,
-    /// The constants in it that a command may get as arguments.
-    pub words: Vec<u32>,
     store: Arc<Mutex<Arena>>,
 }
 
 impl Loaded {
-    /// Finds room for an upload in the dispatcher's L1. The arguments are the fields of [`Stored`].
-    pub fn store(
-        &self,
-        what: &str,
-        graph: bool,
-        inputs: usize,
-        bytes: u32,
-        words: Vec<u32>,
-    ) -> Result<Stored> {
-        let (what, mut arena) = (what.into(), lock(&self.uploads));
+    /// Finds room for an upload in the dispatcher's L1.
+    pub fn store(&self, contents: Contents, bytes: u32) -> Result<Stored> {
+        let mut arena = lock(&self.uploads);
         let Some(address) = arena.take_low(bytes.into()).map(|address| address as u32) else {
             let problem = format!(
                 "it needs {} of the dispatcher's L1, and {} are free; drop other uploads, put its \
-                 commands in a loop, or feed it from the host",
+                 commands in a loop, record them as a sequence, or feed it from the host",
                 text::count(bytes, "byte"),
                 arena.largest_free()
             );
-            return Err(Error::Script { what, problem });
+            return Err(Error::Script { what: contents.what, problem });
         };
-        Ok(Stored { what, graph, inputs, address, bytes, words, store: Arc::clone(&self.uploads) })
+        Ok(Stored { contents, address, bytes, store: Arc::clone(&self.uploads) })
     }
 }
 
@@ -116,7 +130,8 @@ struct Start {
 
 impl Start {
     fn words(&self) -> impl Iterator<Item = u32> {
-        self.stored.words.iter().copied().chain(self.inputs)
+        let Contents { accesses, words, .. } = &self.stored.contents;
+        written(accesses, words).chain(self.inputs)
     }
 }
 
@@ -141,15 +156,14 @@ impl Starts {
         self.open.insert(number, Start { stored, inputs, progress: Vec::new(), end: None });
     }
 
-    /// The arguments of the starts that are open, and of those whose failure no wait has reported.
+    /// The arguments of the starts whose failure no wait has reported.
     pub fn unfinished_args(&self) -> impl Iterator<Item = u32> {
-        let failed = self.failures.values().flat_map(|(_, words)| words).copied();
-        self.open.values().flat_map(Start::words).chain(failed)
+        self.failures.values().flat_map(|(_, words)| words).copied()
     }
 
-    /// "graph `name`", for a start that is open.
-    pub fn what(&self, number: u64) -> &str {
-        self.open.get(&number).map_or("", |start| &start.stored.what)
+    /// What a start that is open runs.
+    pub fn contents(&self, number: u64) -> Option<&Contents> {
+        self.open.get(&number).map(|start| &start.stored.contents)
     }
 
     /// What an open start has sent so far.
@@ -188,7 +202,7 @@ impl Starts {
     /// Ends a start whose event has come. Returns `None` if its last note is missing.
     pub fn end(&mut self, number: u64, elapsed: Elapsed) -> Option<Arc<Ending>> {
         let mut start = self.open.remove(&number)?;
-        let (stored, progress) = (&start.stored, mem::take(&mut start.progress));
+        let (stored, progress) = (&start.stored.contents, mem::take(&mut start.progress));
         let ending = Ending::new(&stored.what, stored.graph, start.end?, progress, elapsed);
         if let Err(error) = ending.check() {
             self.failures.insert(number, (error, start.words().collect()));

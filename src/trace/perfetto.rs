@@ -180,11 +180,12 @@ impl<W: Write> Writer<W> {
                         "cores": cores.len(),
                         "ended": ended,
                     });
-                    let name = ("command", &handlers[&sequence]);
+                    let is_switch = header & 0xFF == abi::HANDLER_SWITCH;
+                    let name = (if is_switch { "switch" } else { "command" }, &handlers[&sequence]);
                     self.async_event(name, (DISPATCHER, DISPATCHER), times, &args)?;
                 }
                 SpanKind::Body { sequence } => {
-                    let program = json!(launch.program_on(core).map_or("", |it| &it.name));
+                    let program = json!(launch.programs_on(core).next().map_or("", |it| &it.name));
                     let name = ("handler", handlers.get(&sequence).unwrap_or(&program));
                     self.slice(name, track, times, &format_args!(r#"{{"sequence":{sequence}}}"#))?;
                 }
@@ -209,6 +210,9 @@ impl TracedLaunch {
     /// The name of the handler in a command's header.
     fn handler(&self, header: u32) -> String {
         let (program, number) = (self.programs.get(header as usize >> 24), header & 0xFF);
+        if let Some(program) = program.filter(|_| number == abi::HANDLER_SWITCH) {
+            return format!("switch to {}", program.name);
+        }
         let named = program.and_then(|it| it.handlers.iter().find(|(_, its)| *its == number));
         named.map_or_else(|| format!("handler {number}"), |(name, _)| name.clone())
     }

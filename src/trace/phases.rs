@@ -86,6 +86,9 @@ pub(super) fn find(data: &Data, event: &Event) -> Option<Phases> {
         let first = CorePhases { core, taken: start, written: end, reported: end };
         match span.kind {
             SpanKind::Command { sequence, group, .. } if sequence == event.sequence => {
+                // A switch before it counts as part of its dispatch.
+                let start =
+                    microseconds(span.start.min(span.end.saturating_sub(event.elapsed.cycles)));
                 whole = Some((start, end, abi::cores(group).len()));
             }
             SpanKind::Body { sequence } if sequence == event.sequence => {

@@ -64,6 +64,10 @@ impl Arg {
         }
     }
 
+    pub(crate) fn tensor(&self) -> Option<&Tensor> {
+        if let Value::Address(tensor) = &self.0 { Some(tensor) } else { None }
+    }
+
     /// Its 32 bits. An error calls it argument `index` of `what`.
     pub(crate) fn word(
         &self,
@@ -75,7 +79,9 @@ impl Arg {
             &Value::Number(value) => {
                 value.try_into().map_err(|_| Error::ArgumentRange { what: what(), index, value })
             }
-            Value::Address(tensor) if tensor.belongs_to(chip) => Ok(tensor.address()),
+            Value::Address(tensor) if tensor.belongs_to(chip) => {
+                tensor.plain_address(&|| format!("argument {index} of {}", what()))
+            }
             Value::Address(_) => {
                 Err(Error::ForeignTensor { what: format!("argument {index} of {}", what()) })
             }

@@ -1,7 +1,6 @@
-//! What users pass to a session and get back: tensors, arguments, commands and events.
+//! What users pass to a session and get back: tensors, arguments and events.
 
 pub(crate) mod args;
-pub(crate) mod command;
 pub(crate) mod cores;
 pub(crate) mod event;
 pub(crate) mod tensor;

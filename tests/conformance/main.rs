@@ -16,6 +16,7 @@ mod metal;
 mod objects;
 mod operator;
 mod refusals;
+mod switches;
 mod target;
 mod tensors;
 mod tiles;

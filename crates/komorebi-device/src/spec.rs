@@ -134,7 +134,10 @@ pub struct ComputeSpec {
     pub vectors: bool,
 }
 
-/// A program on a range of cores. The programs of one launch share no core.
+/// A program on a range of cores.
+///
+/// Programs of one launch may share cores, and then each has all three kernels. Such a core starts
+/// in the first that has it, and goes on to another when its writer has called `target::switch_to`.
 #[derive(Clone, Debug)]
 pub struct ProgramSpec {
     /// Its name, for reports.
@@ -154,6 +157,16 @@ pub struct ProgramSpec {
 impl ProgramSpec {
     /// The most semaphores that a program has, as on a Blackhole.
     pub const MAX_SEMAPHORES: usize = 16;
+
+    /// The most programs that one core may have.
+    pub const MAX_ON_A_CORE: usize = 32;
+
+    /// Whether another of these programs has one of its cores.
+    pub fn is_shared(&self, all: &[Self]) -> bool {
+        let overlaps =
+            |it: &&Self| it.cores.start < self.cores.end && self.cores.start < it.cores.end;
+        all.iter().filter(overlaps).count() > 1
+    }
 
     /// Each buffer with its address. They lie in their order from the start of free L1.
     pub fn buffers_from(&self, l1_start: u32) -> impl Iterator<Item = (u32, &BufferSpec)> {

@@ -15,9 +15,10 @@ use crate::compiler::Compiled;
 pub struct Images(Vec<(Range<u32>, Kernel, PathBuf)>);
 
 impl Images {
-    pub fn of(&self, core: u32, kernel: Kernel) -> Option<&PathBuf> {
-        let mut all = self.0.iter();
-        all.find(|(cores, k, _)| cores.contains(&core) && *k == kernel).map(|(_, _, path)| path)
+    /// That kernel of each of a core's programs.
+    pub fn of(&self, core: u32, kernel: Kernel) -> impl Iterator<Item = &PathBuf> {
+        let own = self.0.iter().filter(move |(cores, k, _)| cores.contains(&core) && *k == kernel);
+        own.map(|(_, _, path)| path)
     }
 }
 

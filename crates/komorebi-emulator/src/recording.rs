@@ -39,9 +39,15 @@ pub fn resolve(recording: Recording<Stack>, mut symbols: Symbols<'_>) -> (Record
         };
         Span { core, kernel, start, end: end.max(start), kind }
     }));
-    let lines =
-        Vec::from_iter(lines.into_iter().map(|LineCost { core, kernel, cause, site, cost }| {
-            LineCost { core, kernel, cause, site: index(core, kernel, site), cost }
-        }));
+    let lines = Vec::from_iter(lines.into_iter().map(
+        |LineCost { core, resident, kernel, cause, site, cost }| LineCost {
+            core,
+            resident,
+            kernel,
+            cause,
+            site: index(core, kernel, site),
+            cost,
+        },
+    ));
     (Recording { shares, commands, dram_bytes, dram_peak, lines, spans, dropped, cut }, sites)
 }

@@ -7,7 +7,7 @@ use std::{
 
 use addr2line::Loader;
 use komorebi_device::{Cache, Kernel, KernelState, Label, Report, Site, shown};
-use komorebi_worker::protocol::{Finding, Mark, State};
+use komorebi_worker::protocol::{Finding, Mark, State, frame_parts};
 
 use crate::launch::Images;
 
@@ -59,10 +59,11 @@ impl<'a> Symbols<'a> {
 
     /// The innermost place that is the user's, not the runtime's or the kernel API's.
     pub fn site_of(&mut self, core: u32, kernel: Kernel, frames: &[u32]) -> Option<Site> {
-        let image = self.images.of(core, kernel)?;
+        let image = self.images.of(core, kernel).nth(frame_parts(*frames.first()?).0)?;
         let loader =
             self.loaders.entry(image).or_insert_with(|| Loader::new(image).ok()).as_ref()?;
-        frames.iter().filter(|&&offset| offset != 0).find_map(|&offset| {
+        let offsets = frames.iter().map(|&frame| frame_parts(frame).1);
+        offsets.filter(|&offset| offset != 0).find_map(|offset| {
             let find = || own_line(self.cache, loader, offset);
             self.sites.entry((image, offset)).or_insert_with(find).clone()
         })

@@ -58,6 +58,7 @@ codes! {
     NocAddress = "noc-address", Fatal;
     NocPrivate = "noc-private", Fatal;
     AccessorPageSize = "accessor-page-size", Check;
+    ReadOnly = "read-only", Check;
     DramRace = "dram-race", Check;
 
     RegisterIndex = "register-index", Fatal;

@@ -100,6 +100,8 @@ impl AddAssign for Cost {
 #[allow(missing_docs, reason = "the names say it")]
 pub struct LineCost<S = Option<usize>> {
     pub core: u32,
+    /// Which of that core's programs, from 0.
+    pub resident: usize,
     pub kernel: Kernel,
     pub cause: Cause,
     pub site: S,

@@ -76,7 +76,8 @@ impl ActiveLaunch {
             world.dram.lay_out_poison(launch.groups.iter().flat_map(|group| &group.buffers));
         }
         let images = launch.images.iter().map(|image| LinkedImage::new(image.clone(), &SERVICES));
-        let images = images.collect::<Result<Vec<_>, _>>()?;
+        world.images = images.collect::<Result<_, _>>()?;
+        world.programs = launch.groups.clone();
 
         let (columns, rows) = (world.settings.columns, world.settings.rows);
         let dispatcher = columns * rows;
@@ -87,12 +88,12 @@ impl ActiveLaunch {
             let at = L1_POINTERS + ((index as usize) << 32);
             let l1 = Mapping::new(file, layout::l1(index), L1_BYTES as usize, at)?;
             let mut core = Core::new(index, layout::noc(index, columns, rows), l1);
-            match launch.groups.iter().find(|it| (it.first..it.first + it.count).contains(&index)) {
+            match launch.groups.iter().find(|it| it.cores().contains(&index)) {
                 Some(group) if index > dispatcher => {
                     let sibling = cores.last_mut().filter(|_| index > group.first).map(Core::of);
-                    core.load_thread(group, &images, sibling.as_deref(), world)?;
+                    core.load_thread(group, sibling.as_deref(), world)?;
                 }
-                Some(group) => core.load(group, &images, world)?,
+                Some(_) => core.load(world)?,
                 None => {}
             }
             cores.push(Mutex::new(core));
@@ -146,7 +147,7 @@ impl ActiveLaunch {
         self.log.as_mut().map(|log| log.take(&mut self.cores, last)).unwrap_or_default()
     }
 
-    pub fn addresses(&mut self, core: u32) -> Vec<Option<u64>> {
+    pub fn addresses(&mut self, core: u32) -> Vec<Vec<u64>> {
         Core::at(&mut self.cores, core).addresses()
     }
 

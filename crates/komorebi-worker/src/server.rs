@@ -86,6 +86,8 @@ impl Server {
                 settings,
                 dram: Dram::new(map(DRAM, STAGING, DRAM_ADDRESS)?),
                 l1_map: L1Map::default(),
+                programs: Vec::new(),
+                images: Vec::new(),
                 window: L1Window::new(&file)?,
                 threads: false,
             },

@@ -132,6 +132,7 @@ services! {
     fn assertion_failed();
     fn command_issued(sequence: u32);
     fn command_ended(sequence: u32);
+    fn switch_to(program: u32);
 
     // Its L1.
     fn access(pointer: u64, bytes: u64, kind: u32);

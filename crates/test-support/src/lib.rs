@@ -7,6 +7,8 @@ mod random;
 #[cfg(feature = "sdk")]
 mod sdk;
 mod sources;
+#[cfg(feature = "sdk")]
+pub mod switches;
 
 pub use random::Random;
 #[cfg(feature = "sdk")]

@@ -67,7 +67,7 @@ pub(super) struct Placed {
 impl Placed {
     pub fn overlaps(&self, other: &Self) -> bool {
         let meet = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
-        self.tensor.address() == other.tensor.address()
+        self.tensor.coincides(&other.tensor)
             && meet(&self.rows, &other.rows)
             && meet(&self.columns, &other.columns)
     }

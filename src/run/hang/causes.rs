@@ -14,6 +14,17 @@ impl Status {
                 format!("called `gave_up` with code {} at place {}", self.gave, self.wait),
                 "this is a wait of the kernel's own; look at what it polls for".into(),
             ),
+            abi::CAUSE_NO_ARGUMENTS => (
+                format!("asks for typed arguments that a command for handler {a} does not have"),
+                "call `arguments<NameArgs>` only where `km::handler(command)` is `kHandlerName`, and \
+                 declare that struct in a `handlers.h` that includes `km_args.hpp`. A thread cannot \
+                 give typed arguments".into(),
+            ),
+            abi::CAUSE_OFF_GROUP => (
+                format!("sends to core {a}, which is not among its command's {:?}", abi::cores(b)),
+                "that core may be running another program; where programs share cores, send only \
+                 within the command's group".into(),
+            ),
             abi::CAUSE_OVERLAP => (
                 format!(
                     "uses ports or broadcasts in two commands that overlap (sequences {} and {})",

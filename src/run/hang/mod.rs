@@ -8,7 +8,7 @@ mod causes;
 mod waits;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     ops::Range,
     time::Duration,
 };
@@ -82,7 +82,8 @@ impl HangReport {
         let mut states: HashMap<_, _> =
             states.map(|state| ((state.core, state.kernel), state)).collect();
         let mut hang = Self::default();
-        for core in loaded.launch.programs.iter().flat_map(|(_, cores)| cores.clone()) {
+        let used = loaded.launch.programs.iter().flat_map(|(_, cores)| cores.clone());
+        for core in BTreeSet::from_iter(used) {
             let Ok(control) = chip.read_l1(core, loaded.control) else { continue };
             for kernel in Kernel::ALL {
                 let state = states.remove(&(core, kernel));
@@ -113,9 +114,9 @@ impl HangReport {
         }
     }
 
-    /// The core that is most likely to be at fault.
-    pub(super) fn first_core(&self) -> Option<u32> {
-        self.findings.first().map(|finding| finding.cores[0])
+    /// The kernel that is most likely to be at fault, and its core.
+    pub(super) fn first_kernel(&self) -> Option<(u32, Kernel)> {
+        self.findings.first().map(|finding| (finding.cores[0], finding.kernel))
     }
 
     /// `help` is used unless a cause has its own. A known cause is shown alone.

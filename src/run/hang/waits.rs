@@ -32,7 +32,9 @@ impl Status {
             }
             abi::WHERE_PORT => {
                 let port = (a % abi::PORTS) as usize;
-                let arrived = control.ports[port].value.wrapping_sub(control.port_taken[port]);
+                let arrived = control.exchange.ports[port]
+                    .value
+                    .wrapping_sub(control.exchange.port_taken[port]);
                 format!("{} on port {a}, and has {arrived}", count(b, "arrival"))
             }
             abi::WHERE_BROADCAST_BEGIN => format!("buffer {b} to be empty, to begin broadcast {a}"),

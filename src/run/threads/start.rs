@@ -78,8 +78,9 @@ impl Thread {
                         "region {id} is not one page of DRAM; give a tensor of one axis in `Layout::Row`"
                     )));
                 }
+                let address = tensor.plain_address(&|| format!("region {id} of a thread"))?;
                 all.regions[cluster as usize - 1][id] =
-                    abi::Region { address: tensor.address(), bytes: tensor.page_bytes() as u32 };
+                    abi::Region { address, bytes: tensor.page_bytes() as u32 };
             }
         }
         for &(ref cores, cluster, core) in &self.served {

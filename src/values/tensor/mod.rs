@@ -1,10 +1,13 @@
 //! Tensors: arrays in the device's memory, cut into pages.
 
+mod access;
 mod element;
 mod packing;
+mod pages;
 mod panels;
 mod poison;
 mod transfer;
+mod view;
 
 use std::{
     fmt,
@@ -14,8 +17,10 @@ use std::{
 use komorebi_device::{Allocation, Space};
 use komorebi_tile::{Geometry, Paging};
 
+pub(crate) use access::{Access, MemoryId, conflict, sorted};
 pub use element::Element;
 pub(crate) use packing::Packing;
+pub(crate) use pages::Pages;
 pub use panels::pack;
 pub(crate) use transfer::host_zeros;
 pub use transfer::index_of;
@@ -47,10 +52,11 @@ pub enum Layout {
     Sharded,
 }
 
-/// An array in a session's memory. Clones are the same tensor.
+/// An array in a session's memory. Clones are the same tensor, and its views ([`reshape`](Self::reshape),
+/// [`slice`](Self::slice) and [`split`](Self::split)) are tensors that share that memory.
 ///
 /// Reading and writing work during a run too: they first wait for the commands submitted so far.
-/// When the last clone is dropped the memory is freed, but not before those commands have ended.
+/// When the last clone or view is dropped the memory is freed, but not before those commands have ended.
 ///
 /// ```
 /// use komorebi::{Format, Session, ndarray::{Array2, array}};
@@ -62,19 +68,25 @@ pub enum Layout {
 /// # Ok::<(), komorebi::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Tensor(Arc<Storage>);
+pub struct Tensor(Arc<View>);
 
-struct Storage {
-    chip: Arc<Chip>,
+struct View {
+    memory: Arc<Memory>,
     shape: Vec<usize>,
     layout: Layout,
     geometry: Geometry,
-    /// An empty tensor has no memory, and address 0.
-    allocation: Allocation,
+    pages: Pages,
     packing: OnceLock<Packing>,
 }
 
-impl Drop for Storage {
+struct Memory {
+    chip: Arc<Chip>,
+    /// An empty tensor and a temporary have no memory, and address 0.
+    allocation: Allocation,
+    id: MemoryId,
+}
+
+impl Drop for Memory {
     fn drop(&mut self) {
         if self.allocation.address != 0 {
             self.chip.free_when_unused(self.allocation);
@@ -96,6 +108,17 @@ impl Tensor {
         shape: &[usize],
         format: Format,
         layout: Layout,
+    ) -> Result<Self> {
+        Self::new(chip, shape, format, layout, None)
+    }
+
+    /// With the id of a `temporary`, it gets no memory.
+    pub(crate) fn new(
+        chip: &Arc<Chip>,
+        shape: &[usize],
+        format: Format,
+        layout: Layout,
+        temporary: Option<MemoryId>,
     ) -> Result<Self> {
         let _span = tracing::debug_span!("allocate", ?shape, %format).entered();
         let refuse = |why: String| {
@@ -130,17 +153,74 @@ impl Tensor {
             )));
         } else if bytes == 0 {
             allocation.pages = 0;
+        } else if temporary.is_some() {
+            if layout == Layout::Sharded {
+                return Err(refuse("a temporary is in DRAM, and cannot be sharded".into()));
+            }
         } else if layout == Layout::Sharded {
             allocation.space = Space::L1;
             allocation.address = chip.allocate_l1(page_bytes.into(), "the sharded tensor")?;
         } else {
             allocation = chip.to_sdk_result(chip.device.allocate(pages, page_bytes))?;
         }
-        if allocation.pages > 0 {
+        if allocation.address != 0 {
             chip.add_tensor(allocation, format);
         }
-        let (chip, shape, packing) = (Arc::clone(chip), shape.to_vec(), OnceLock::new());
-        Ok(Self(Arc::new(Storage { chip, shape, layout, geometry, allocation, packing })))
+        let id = temporary.unwrap_or(MemoryId::Address(allocation.address));
+        let memory = Arc::new(Memory { chip: Arc::clone(chip), allocation, id });
+        let (shape, pages) = (shape.to_vec(), Pages::neighbours(0, allocation.pages));
+        let packing = OnceLock::new();
+        Ok(Self(Arc::new(View { memory, shape, layout, geometry, pages, packing })))
+    }
+
+    fn chip(&self) -> &Arc<Chip> {
+        &self.0.memory.chip
+    }
+
+    /// All the memory that it is a view of. A temporary has none that the host can use.
+    fn allocation(&self) -> Result<&Allocation> {
+        match self.0.memory.id {
+            MemoryId::Address(_) => Ok(&self.0.memory.allocation),
+            MemoryId::Temporary { .. } => Err(Error::shape(
+                "the tensor is a temporary, which only the typed arguments of its own sequence can \
+                 use; for values that must outlast the sequence, use a tensor of the session",
+            )),
+        }
+    }
+
+    /// The same view of a temporary, in the memory of a tensor with at least as many such pages.
+    pub(crate) fn placed_in(&self, home: &Self) -> Self {
+        let View { shape, layout, geometry, pages, packing, .. } = &*self.0;
+        let (memory, shape, packing) = (Arc::clone(&home.0.memory), shape.clone(), packing.clone());
+        let (layout, geometry, pages) = (*layout, *geometry, *pages);
+        Self(Arc::new(View { memory, shape, layout, geometry, pages, packing }))
+    }
+
+    pub(crate) fn access(&self, reads: bool, writes: bool) -> Access {
+        Access { memory: self.0.memory.id, pages: self.0.pages, reads, writes }
+    }
+
+    /// Whether the two have a page in common.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.memory, &other.0.memory) && self.0.pages.overlaps(other.0.pages)
+    }
+
+    /// Whether the two have the same pages in the same order.
+    pub(crate) fn coincides(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.memory, &other.0.memory) && self.0.pages == other.0.pages
+    }
+
+    /// Its address, if that alone finds its pages. An error calls it `what`.
+    pub(crate) fn plain_address(&self, what: &dyn Fn() -> String) -> Result<u32> {
+        let (address, pages) = (self.allocation()?.address, self.0.pages);
+        if (pages.first, pages.run) == (0, 0) {
+            return Ok(if pages.count == 0 { 0 } else { address });
+        }
+        Err(Error::shape(format!(
+            "{} is a slice, and an address alone finds only the leading pages of a tensor; pass it \
+             as a typed argument (`km::In`, `km::Out` or `km::InOut`), or copy it first",
+            what()
+        )))
     }
 
     pub(crate) fn packing(&self) -> Option<Packing> {
@@ -154,7 +234,7 @@ impl Tensor {
     }
 
     pub(crate) fn belongs_to(&self, chip: &Arc<Chip>) -> bool {
-        Arc::ptr_eq(&self.0.chip, chip)
+        Arc::ptr_eq(self.chip(), chip)
     }
 
     /// The shape, without padding.
@@ -174,13 +254,16 @@ impl Tensor {
 
     /// The address that kernels use. Passing the tensor itself as an argument gives this value, and
     /// also checks that it is of the right session.
+    ///
+    /// An empty tensor and a sequence's temporary have none, and give 0. So does a slice, unless it
+    /// is the leading pages of its tensor: only a typed argument can describe any other.
     pub fn address(&self) -> u32 {
-        self.0.allocation.address
+        self.plain_address(&String::new).unwrap_or(0)
     }
 
     /// The number of pages.
     pub fn pages(&self) -> usize {
-        self.0.allocation.pages as usize
+        self.0.pages.count as usize
     }
 
     /// The bytes of one page.
@@ -190,6 +273,6 @@ impl Tensor {
 
     /// The bytes that a kernel's page read or write moves: a page, rounded up to a multiple of 64.
     pub fn aligned_page_bytes(&self) -> usize {
-        self.0.allocation.stride() as usize
+        self.0.memory.allocation.stride() as usize
     }
 }

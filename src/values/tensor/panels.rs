@@ -38,7 +38,7 @@ impl Tensor {
                     let buffer = &mut buffer[..piece.min(end - first) * bytes];
                     pack_blocks(source, format, panels, first, buffer)?;
                     chip.to_sdk_result(chip.device.write_pages(
-                        &tensor.0.allocation,
+                        tensor.allocation()?,
                         first as u32,
                         buffer,
                     ))

@@ -9,8 +9,7 @@ use crate::{Format, Result};
 impl Tensor {
     /// Fills the padding of the pages from `first` on, if the session asks for it.
     pub(super) fn poison_padding(&self, first: u32, geometry: &Geometry) -> Result<()> {
-        let (chip, allocation) = (&self.0.chip, &self.0.allocation);
-        let (Paging::Tiles { rows: height }, true) = (geometry.paging(), chip.poison) else {
+        let (Paging::Tiles { rows: height }, true) = (geometry.paging(), self.chip().poison) else {
             return Ok(());
         };
         let (height, across) = (height as usize, geometry.band_pages());
@@ -22,9 +21,9 @@ impl Tensor {
             let columns = TILE.min(geometry.columns() - page % across * TILE);
             if (rows, columns) != (height, TILE) {
                 let page = first + page as u32;
-                chip.to_sdk_result(chip.device.read_pages(allocation, page, &mut bytes))?;
+                self.fetch_pages(page, &mut bytes)?;
                 fill(&mut bytes, &poisoned, geometry.format(), height, (rows, columns));
-                chip.to_sdk_result(chip.device.write_pages(allocation, page, &bytes))?;
+                self.store_pages(page, &bytes)?;
             }
         }
         Ok(())

@@ -22,7 +22,7 @@ impl Tensor {
     /// Fills a tensor that has just been allocated with zeros.
     pub(crate) fn cleared(self) -> Result<Self> {
         if self.pages() > 0 {
-            self.0.chip.to_sdk_result(self.0.chip.device.clear(&self.0.allocation))?;
+            self.chip().to_sdk_result(self.chip().device.clear(self.allocation()?))?;
             self.poison_padding(0, &self.0.geometry)?;
         }
         Ok(self)
@@ -36,7 +36,7 @@ impl Tensor {
     /// Reads the tensor, without its padding, as any [`Element`] that can hold its values.
     pub fn read<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
         self.check_rank::<D>()?;
-        self.0.chip.wait_to_read(&self.0.allocation)?;
+        self.chip().wait_to_read(self.allocation()?)?;
         Ok(with_rank(self.fetch(&self.whole())?))
     }
 
@@ -44,7 +44,7 @@ impl Tensor {
     pub fn read_rows<T: Element, D: Dimension>(&self, rows: Range<usize>) -> Result<Array<T, D>> {
         self.check_rank::<D>()?;
         let part = self.part(&rows)?;
-        self.0.chip.wait_to_read(&self.0.allocation)?;
+        self.chip().wait_to_read(self.allocation()?)?;
         let wanted = Slice::from(rows.start - part.indices.start..rows.end - part.indices.start);
         Ok(with_rank(self.fetch::<T>(&part)?.slice_axis(Axis(0), wanted).to_owned()))
     }
@@ -58,9 +58,9 @@ impl Tensor {
                 "an array of shape {given:?} cannot fill a tensor of shape {own:?}"
             )));
         }
-        self.0.chip.wait_for_submitted()?;
+        self.chip().wait_for_submitted()?;
         self.store(&self.whole(), array)?;
-        self.0.chip.rewritten(&self.0.allocation, self.pages());
+        self.chip().rewritten(self.allocation()?, self.pages());
         Ok(())
     }
 
@@ -79,15 +79,15 @@ impl Tensor {
         }
         let rows = first..first.saturating_add(array.shape()[0]);
         let part = self.part(&rows)?;
-        self.0.chip.wait_for_submitted()?;
+        self.chip().wait_for_submitted()?;
         if part.indices == rows {
             self.store(&part, array)?;
-            self.0.chip.rewritten(&self.0.allocation, part.geometry.pages());
+            self.chip().rewritten(self.allocation()?, part.geometry.pages());
             return Ok(());
         }
         // Tiles at the edges keep their other rows. An f64 holds every value of every format, and
         // going through a tensor rounds the new ones just as a direct write would.
-        let rounded = Self::allocate(&self.0.chip, array.shape(), self.format(), self.layout())?;
+        let rounded = Self::allocate(self.chip(), array.shape(), self.format(), self.layout())?;
         rounded.store(&Part { indices: rows.clone(), ..rounded.whole() }, array)?;
         let mut all = self.fetch::<f64>(&part)?;
         let new = Slice::from(rows.start - part.indices.start..rows.end - part.indices.start);
@@ -98,15 +98,9 @@ impl Tensor {
     /// The raw bytes of some pages, padding included, as a kernel would read them.
     pub fn read_pages(&self, pages: Range<usize>) -> Result<Vec<u8>> {
         self.check_pages(&pages)?;
-        let chip = &self.0.chip;
-        chip.wait_to_read(&self.0.allocation)?;
+        self.chip().wait_to_read(self.allocation()?)?;
         let mut bytes = host_zeros(pages.len() * self.page_bytes())?;
-        chip.to_sdk_result(chip.device.read_pages(
-            &self.0.allocation,
-            pages.start as u32,
-            &mut bytes,
-        ))?;
-        Ok(bytes)
+        self.fetch_pages(pages.start as u32, &mut bytes).map(|()| bytes)
     }
 
     /// Replaces whole pages, from page `first` on, by raw bytes.
@@ -116,11 +110,48 @@ impl Tensor {
             return Err(Error::shape(format!("{given} bytes are not whole pages of {page}")));
         }
         self.check_pages(&(first..first.saturating_add(given / page.max(1))))?;
-        let chip = &self.0.chip;
-        chip.wait_for_submitted()?;
-        chip.to_sdk_result(chip.device.write_pages(&self.0.allocation, first as u32, bytes))?;
-        chip.rewritten(&self.0.allocation, given / page.max(1));
+        self.chip().wait_for_submitted()?;
+        self.store_pages(first as u32, bytes)?;
+        self.chip().rewritten(self.allocation()?, given / page.max(1));
         Ok(())
+    }
+
+    /// For `bytes` bytes of pages from page `first`: each run's first page in the allocation, and
+    /// where the run lies among those bytes.
+    fn runs(&self, first: u32, bytes: usize) -> impl Iterator<Item = (u32, Range<usize>)> {
+        let (page, mut end) = (self.page_bytes(), 0);
+        self.0.pages.runs_of(first..first + (bytes / page.max(1)) as u32).map(move |run| {
+            end += run.len() * page;
+            (run.start, end - run.len() * page..end)
+        })
+    }
+
+    pub(super) fn fetch_pages(&self, first: u32, out: &mut [u8]) -> Result<()> {
+        let (chip, from) = (self.chip(), self.allocation()?);
+        let mut runs = self.runs(first, out.len());
+        chip.to_sdk_result(
+            runs.try_for_each(|(page, at)| chip.device.read_pages(from, page, &mut out[at])),
+        )
+    }
+
+    pub(super) fn store_pages(&self, first: u32, bytes: &[u8]) -> Result<()> {
+        let (chip, to) = (self.chip(), self.allocation()?);
+        let mut runs = self.runs(first, bytes.len());
+        chip.to_sdk_result(
+            runs.try_for_each(|(page, at)| chip.device.write_pages(to, page, &bytes[at])),
+        )
+    }
+
+    /// If its pages are not neighbours, a new tensor through which a part is converted, and room
+    /// for that part's pages.
+    fn staging(&self, part: &Part) -> Result<Option<(Self, Part, Vec<u8>)>> {
+        if self.0.pages.run == 0 {
+            return Ok(None);
+        }
+        let staged = Self::allocate(self.chip(), &part.shape, self.format(), self.layout())?;
+        let whole = Part { indices: part.indices.clone(), ..staged.whole() };
+        let bytes = host_zeros(staged.pages() * staged.page_bytes())?;
+        Ok(Some((staged, whole, bytes)))
     }
 
     fn check_pages(&self, pages: &Range<usize>) -> Result<()> {
@@ -173,21 +204,31 @@ impl Tensor {
         if array.is_empty() {
             return Ok(());
         }
-        let device = &self.0.chip.device;
-        let written = with_strided(array, |source| {
-            device.write_array(&self.0.allocation, part.first_page, &part.geometry, source)
-        })?;
+        if let Some((staged, whole, mut bytes)) = self.staging(part)? {
+            staged.store(&whole, array)?;
+            staged.fetch_pages(0, &mut bytes)?;
+            return self.store_pages(part.first_page, &bytes);
+        }
+        let (to, first) = (self.allocation()?, self.0.pages.stored(part.first_page));
+        let device = &self.chip().device;
+        let written =
+            with_strided(array, |source| device.write_array(to, first, &part.geometry, source))?;
         self.locate(written, part, self.format().name())?;
         self.poison_padding(part.first_page, &part.geometry)
     }
 
     fn fetch<T: Element>(&self, part: &Part) -> Result<ArrayD<T>> {
         let _span = tracing::info_span!("read", shape = ?part.shape).entered();
+        if let Some((staged, whole, mut bytes)) = self.staging(part)? {
+            self.fetch_pages(part.first_page, &mut bytes)?;
+            staged.store_pages(0, &bytes)?;
+            return staged.fetch(&whole);
+        }
         let mut values = host_zeros::<T>(part.geometry.elements())?;
         if !values.is_empty() {
-            let (device, out) = (&self.0.chip.device, bytemuck::cast_slice_mut(&mut values));
-            let from = &self.0.allocation;
-            let read = device.read_array(from, part.first_page, &part.geometry, T::SCALAR, out);
+            let (device, out) = (&self.chip().device, bytemuck::cast_slice_mut(&mut values));
+            let (from, first) = (self.allocation()?, self.0.pages.stored(part.first_page));
+            let read = device.read_array(from, first, &part.geometry, T::SCALAR, out);
             self.locate(read, part, T::SCALAR.name())?;
         }
         Ok(ArrayD::from_shape_vec(part.shape.clone(), values)
@@ -202,7 +243,7 @@ impl Tensor {
         kind: &'static str,
     ) -> Result<()> {
         let Err(DeviceError::Unrepresentable { index, value }) = result else {
-            return self.0.chip.to_sdk_result(result);
+            return self.chip().to_sdk_result(result);
         };
         let mut index = index_of(index, &part.shape);
         index.iter_mut().take(1).for_each(|row| *row += part.indices.start);

@@ -20,6 +20,8 @@ KM_INLINE void enter_command(uint32_t) {}
 KM_INLINE void leave_command() {}
 KM_INLINE void command_issued(uint32_t) {}
 KM_INLINE void command_ended(uint32_t) {}
+KM_INLINE void switch_to(uint32_t) {}
+KM_INLINE uint64_t guarded(uint64_t address, uint32_t, uint32_t, bool) { return address; }
 
 KM_INLINE volatile uint32_t* l1(uint32_t address) { return cuda::at<uint32_t>(address); }
 

@@ -10,6 +10,7 @@ pub use super::constants::Scope;
 use super::{
     constants::{self, Constant},
     preprocess,
+    signature::Signature,
 };
 
 const PREFIX: &str = "kHandler";
@@ -27,6 +28,8 @@ pub struct Declared {
     pub scopes: Vec<Scope>,
     /// The line that declares it, from 1.
     pub line: usize,
+    /// Its typed arguments, if the header declares them.
+    pub signature: Option<Signature>,
 }
 
 /// The handlers of a header, whose numbers may be up to `max_number`. `read` gives the text of a file
@@ -54,7 +57,7 @@ pub fn parse<'a>(
         if let Some(other) = numbers.insert(name.clone(), number).filter(|&other| other != number) {
             return fail(format!("is {number} here and {other} above; keep one"));
         }
-        handlers.push(Declared { name, number, constant, scopes, line });
+        handlers.push(Declared { name, number, constant, scopes, line, signature: None });
     }
     Ok(handlers)
 }

@@ -6,5 +6,6 @@ pub mod handlers;
 pub mod includes;
 mod lexer;
 mod preprocess;
+pub mod signature;
 
 pub use lexer::{decode_source, normalize};

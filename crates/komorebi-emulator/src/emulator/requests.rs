@@ -174,7 +174,7 @@ impl Emulator {
         };
         let kernels = Kernel::ALL.into_iter().zip(addresses);
         let kernels: Vec<_> = kernels
-            .filter_map(|(kernel, at)| Some((images.of(core, kernel)?.as_path(), at?)))
+            .flat_map(|(kernel, at)| images.of(core, kernel).map(|path| path.as_path()).zip(at))
             .collect();
         if kernels.is_empty() {
             return Ok(());

@@ -115,6 +115,12 @@ faults! {
             label: "this is page {page} of a tensor that has {}", count(pages, "page");
             help: "pages count from 0; check each core's share, which km::partition() gives";
         }
+        WritesInput => ReadOnly {
+            title: "writes to a tensor that its handler declares as `km::In`";
+            label: "this writes through a `km::In`";
+            help: "commands are ordered by what they declare; make the argument `km::Out` or `km::InOut`, \
+                   or write to another";
+        }
         AccessorPageSize { accessor: u32, tensor: u64 } => AccessorPageSize {
             title: "uses an accessor whose page size is not its tensor's";
             label: "the accessor has pages of {accessor} bytes, and the tensor of {tensor}";

@@ -177,8 +177,9 @@ impl<'t, 'a> Call<'t, 'a> {
     #[cold]
     pub(super) fn warn(&mut self, fault: impl Into<Fault>) {
         let fault = fault.into();
-        if self.checks(fault.code()) && self.core.warned & fault.code().bit() == 0 {
-            self.core.warned |= fault.code().bit();
+        let kind = (self.core.program, fault.code());
+        if self.checks(fault.code()) && !self.core.warned.contains(&kind) {
+            self.core.warned.push(kind);
             let finding = self.core.finding(self.kernel, &self.caller.frames(), fault, None);
             self.core.warnings.push(finding);
         }

@@ -4,7 +4,7 @@ use komorebi_faults::{BufferWait, Kernel, PeerState, Wait, WaitMessage};
 
 use super::state::{Buffer, COMPUTE, Core, Need, PackerTask, Processor, Status};
 use crate::{
-    native::CommandState,
+    native::{CommandState, Fiber},
     protocol::{Activity, State},
 };
 
@@ -18,9 +18,10 @@ impl Core {
         })
     }
 
-    /// Where each kernel's image lies in this process.
-    pub fn addresses(&self) -> Vec<Option<u64>> {
-        self.fibers.iter().map(|fiber| Some(fiber.as_ref()?.address() as u64)).collect()
+    /// Where each kernel's images lie in this process.
+    pub fn addresses(&self) -> Vec<Vec<u64>> {
+        let of = |fiber: &Option<Box<Fiber>>| fiber.iter().flat_map(|it| it.addresses()).collect();
+        self.fibers.iter().map(of).collect()
     }
 
     pub(super) fn describe(&self, kernel: usize, status: Status, mut frames: Vec<u32>) -> State {

@@ -10,6 +10,7 @@ mod checks;
 mod describe;
 mod fabric;
 mod links;
+mod programs;
 mod record;
 mod scheduler;
 mod state;

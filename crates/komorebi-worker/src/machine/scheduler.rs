@@ -1,72 +1,15 @@
-//! Loads a core's kernels and runs them: always the one whose clock is furthest behind.
+//! Runs a core's kernels: always the one whose clock is furthest behind.
 
-use std::io;
-
-use komorebi_faults::{Actor, Code, ProcessorFault};
+use komorebi_faults::ProcessorFault;
 
 use super::{
     call::Execution,
-    state::{Buffer, Core, DelayRng, Dram, Payload, PrivateRam, Processor, Status, World, X280},
+    state::{Core, DelayRng, Dram, Payload, Processor, Status, World},
     timing::NEVER,
 };
-use crate::{
-    math::{Mode, Unit},
-    native::{CrashCause, Fiber, LinkedImage},
-    protocol::{Group, layout, poison},
-};
+use crate::{math::Unit, native::CrashCause};
 
 impl Core {
-    /// Gives the core its group's kernels, buffers and semaphores.
-    pub fn load(&mut self, group: &Group, images: &[LinkedImage], world: &World) -> io::Result<()> {
-        let World { settings, dram, .. } = world;
-        let &Group { fidelity, fp32_registers, precise_bfp8, full_sync, .. } = group;
-        self.compute.mode = Mode { fidelity, fp32_registers, precise_bfp8, exact: settings.exact };
-        self.compute.full_sync = full_sync;
-        self.rng = settings.seed.map(|seed| DelayRng::new(seed, self.index));
-        // A debugger and the C library use L1 directly, so for them no page may alias DRAM.
-        self.unhooked_access =
-            group.kernels.iter().any(|kernel| images[kernel.image].facts().unhooked_access);
-        let direct = settings.gdb || self.unhooked_access;
-        for spec in &group.buffers {
-            let source = dram.poison(spec);
-            let tracked =
-                !direct && self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages, source);
-            if settings.poison && !(tracked && source.is_some()) {
-                let page_bytes = spec.page_bytes as usize;
-                let bytes = self.l1.overwrite(spec.address, spec.page_bytes * spec.pages, dram);
-                let (first, others) = bytes.split_at_mut(page_bytes);
-                poison::fill(first, spec.format, spec.tile_rows);
-                others.chunks_mut(page_bytes).for_each(|page| page.copy_from_slice(first));
-            }
-            self.buffer_slots[spec.index as usize] = self.buffers.len() as u8;
-            self.buffers.push(Buffer::new(spec.clone()));
-        }
-        let mut store = |address, word: &u32| {
-            self.l1.overwrite(address, 4, dram).copy_from_slice(&word.to_le_bytes());
-        };
-        (0..).zip(&group.semaphores).for_each(|(id, value)| store(Self::semaphore(id), value));
-        self.semaphores = group.semaphores.len() as u32;
-        for kernel in &group.kernels {
-            let args = &kernel.args[(self.index - group.first) as usize];
-            let addresses = (Self::arguments(kernel.kernel.into())..).step_by(4);
-            addresses.zip(args).for_each(|(address, word)| store(address, word));
-            let processor = &mut self.processors[usize::from(kernel.kernel)];
-            processor.argument_count = args.len() as u32;
-            processor.wake(0);
-        }
-        for kernel in &group.kernels {
-            let (image, kernel) = (&images[kernel.image], usize::from(kernel.kernel));
-            let mut fiber = Fiber::new(image, self.l1.base())?;
-            let private = PrivateRam::new(image, kernel);
-            if settings.allowed & Code::StackOverflow.bit() == 0 {
-                fiber.watch_stack(private.stack_bytes(kernel));
-            }
-            self.processors[kernel].private = private;
-            self.fibers[kernel] = Some(Box::new(fiber));
-        }
-        Ok(())
-    }
-
     /// When it next has something to do, give-up limits apart.
     pub fn next(&self) -> u64 {
         let arrival = self.inbox.front().map_or(NEVER, |write| write.0);
@@ -138,6 +81,9 @@ impl Core {
                 self.processors[kernel].clock += stall;
             } else {
                 self.resume(kernel, world, unit);
+                if self.next_program.is_some() && self.fault.is_none() {
+                    self.switch(world);
+                }
             }
         }
         world.window.leave(self.index);
@@ -192,30 +138,6 @@ impl Core {
             CrashCause::EndlessLoop => ProcessorFault::EndlessLoop,
             CrashCause::Abort => ProcessorFault::Abort,
         }
-    }
-
-    /// Makes this a core of a thread. `sibling` is one of the same cluster, if that has one yet.
-    pub fn load_thread(
-        &mut self,
-        group: &Group,
-        images: &[LinkedImage],
-        sibling: Option<&Self>,
-        world: &World,
-    ) -> io::Result<()> {
-        let (kernel, core) = (&group.kernels[0], self.index - group.first);
-        let argument = kernel.args[core as usize][0].to_le_bytes();
-        self.l1.overwrite(Self::arguments(0), 4, &world.dram).copy_from_slice(&argument);
-        self.processors[0].argument_count = 1;
-        self.processors[0].wake(0);
-        let sibling = sibling.and_then(|sibling| sibling.fibers[0].as_deref());
-        let fiber = Fiber::sharing(&images[kernel.image], sibling, self.l1.base())?;
-        self.fibers[0] = Some(Box::new(fiber));
-        let cluster = 1 + self.noc.1 / layout::CLUSTER_CORES;
-        let actor = Actor::Thread { cluster, core };
-        let thread =
-            X280 { actor, limit: NEVER, wanted: None, released: false, caches: Vec::new() };
-        self.x280 = Some(Box::new(thread));
-        Ok(())
     }
 
     /// Checks a thread's deadline after it has run. Returns a region that it waits for: no page of L1

@@ -11,6 +11,11 @@ pub const NEVER: u64 = u64::MAX;
 /// The host writes a few lines of L1 (card: 0.18 us a line).
 pub const HOST_POST: u64 = 243;
 
+/// From the return of a core's last kernel to the start of the next program's, in tt-metal's
+/// firmware, and what each of that program's buffers adds (estimates).
+pub const RESTART: u64 = 700;
+pub const RESTART_BUFFER: u64 = 20;
+
 /// What a kernel's own instructions cost. The compiler adds them up for each basic block.
 #[allow(missing_docs, reason = "one line tells of several")]
 pub mod scalar {

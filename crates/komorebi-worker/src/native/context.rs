@@ -3,9 +3,9 @@
 use std::{iter, ops::Range, ptr};
 
 use super::arch;
-use crate::protocol::recording::Stack;
+use crate::protocol::{frame, recording::Stack};
 
-/// The innermost four calls of a kernel, as offsets into its image; 0 is none.
+/// The innermost four calls of a kernel, each as a [`frame`]; 0 is none.
 pub type Frames = [u32; 4];
 
 /// `km_context_t` of `komorebi/emulator/context.h`. Each loaded copy of a kernel has one.
@@ -21,7 +21,7 @@ pub struct Context {
     /// Plain C++ calls the worker when its frame is below this address.
     pub(super) stack_limit: usize,
     /// The sequence number of its last command or 0. Bit 32 is set once the handler has returned.
-    command: u64,
+    pub(super) command: u64,
     /// The tensor, page size and page for which an accessor last computed an address.
     page: [u32; 3],
 }
@@ -57,6 +57,8 @@ pub(super) struct FiberState {
     pub stack: Range<usize>,
     /// The addresses of the kernel's code and globals.
     pub image: Range<usize>,
+    /// Which of its core's programs that kernel is of.
+    pub resident: usize,
     pub constructors: *const [extern "C" fn()],
     pub finish: unsafe extern "C" fn(*mut Context),
     pub crash: Option<Crash>,
@@ -97,9 +99,11 @@ impl FiberState {
         inside.then(|| unsafe { ptr::with_exposed_provenance::<usize>(address).read_volatile() })
     }
 
-    /// An address as an offset into the kernel's image.
+    /// An address in the kernel's image as a [`frame`].
     pub fn offset(&self, address: usize) -> Option<u32> {
-        self.image.contains(&address).then(|| (address - self.image.start) as u32)
+        self.image
+            .contains(&address)
+            .then(|| frame(self.resident, (address - self.image.start) as u32))
     }
 
     /// The kernel's calls that lead to a frame, innermost first.

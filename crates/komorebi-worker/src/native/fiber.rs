@@ -5,6 +5,7 @@
 
 use std::{
     io, mem,
+    ops::Range,
     ptr::{self, NonNull},
     rc::Rc,
 };
@@ -23,11 +24,11 @@ const STACK_BYTES: usize = 256 << 10;
 const RESERVE_BYTES: usize = 64 << 10;
 const CONSTRUCTOR_FUEL: i64 = 1000;
 
-/// One kernel on one core.
+/// One processor of one core, with its kernel of each program that the core has.
 pub struct Fiber {
     state: NonNull<FiberState>,
     _stack: Region,
-    image: Rc<LoadedImage>,
+    images: Vec<Rc<LoadedImage>>,
     /// If other fibers share the image, and so its context: this one's L1.
     own_l1: Option<usize>,
 }
@@ -36,6 +37,22 @@ pub struct Fiber {
 // raw pointers, which `resume` renews. The `Rc` is cloned and dropped only between rounds, and
 // fibers that share an image never run at once.
 unsafe impl Send for Fiber {}
+
+fn first_state(image: &LoadedImage, resident: usize, stack: Range<usize>) -> FiberState {
+    FiberState {
+        fiber_stack: 0,
+        scheduler_stack: 0,
+        execution: ptr::null_mut(),
+        context: image.context,
+        fuel: 0,
+        stack,
+        image: image.region.addresses(),
+        resident,
+        constructors: image.constructors,
+        finish: image.finish,
+        crash: None,
+    }
+}
 
 impl Fiber {
     /// Loads a copy of `image`, whose `km::l1()` pointers start at `l1`.
@@ -46,7 +63,7 @@ impl Fiber {
     /// Like `new`, but shares the globals of `sibling`, if given. The two must never run at once.
     pub fn sharing(image: &LinkedImage, sibling: Option<&Self>, l1: usize) -> io::Result<Self> {
         let mut fiber = match sibling {
-            Some(sibling) => Self::start(Rc::clone(&sibling.image), l1)?,
+            Some(sibling) => Self::start(Rc::clone(&sibling.images[0]), l1)?,
             None => Self::new(image, l1)?,
         };
         fiber.own_l1 = Some(l1);
@@ -60,26 +77,40 @@ impl Fiber {
         // Stacks that all start at one offset in a page would share a few cache sets.
         let stagger = region.start().expose_provenance() / PAGE % 31 * 64;
         let stack = region.addresses().start + guard..region.addresses().end - stagger;
-        let state = Box::into_raw(Box::new(FiberState {
-            fiber_stack: 0,
-            scheduler_stack: 0,
-            execution: ptr::null_mut(),
-            context: image.context,
-            fuel: 0,
-            stack,
-            image: image.region.addresses(),
-            constructors: image.constructors,
-            finish: image.finish,
-            crash: None,
-        }));
+        let state = NonNull::from(Box::leak(Box::new(first_state(&image, 0, stack))));
+        let mut fiber = Self { state, _stack: region, images: vec![image], own_l1: None };
+        fiber.prepare(l1, 0);
+        Ok(fiber)
+    }
+
+    /// Loads a copy of the kernel of the core's next program.
+    pub fn add(&mut self, image: &LinkedImage) -> io::Result<()> {
+        image.load().map(|copy| self.images.push(Rc::new(copy)))
+    }
+
+    /// Starts afresh, in the kernel of the core's program number `resident`, which is `image`.
+    pub fn restart(&mut self, resident: usize, image: &LinkedImage, l1: usize) {
+        // SAFETY: the context lives as long as `self`, and the fiber is not running.
+        let command = unsafe { (*self.state().context).command };
+        let copy = &self.images[resident];
+        image.reset(copy);
+        let state = first_state(copy, resident, self.state().stack.clone());
+        // SAFETY: the state is this fiber's own. Its abandoned frames own nothing.
+        unsafe { self.state.write(state) };
+        self.prepare(l1, command);
+    }
+
+    /// Makes the next `resume` enter the kernel. `command` is the processor's last.
+    fn prepare(&mut self, l1: usize, command: u64) {
+        let state = self.state.as_ptr();
         let frame = arch::first_frame((run as *const ()).addr(), state.expose_provenance());
-        // SAFETY: the frame lies inside the new stack, and the context inside the image.
+        // SAFETY: the frame lies inside the stack, and the context inside the image.
         unsafe {
             (*state).fiber_stack = (*state).stack.end - size_of_val(&frame);
             ptr::write(ptr::with_exposed_provenance_mut((*state).fiber_stack), frame);
-            ((*image.context).l1, (*image.context).fiber) = (l1, state);
+            let context = (*state).context;
+            ((*context).l1, (*context).fiber, (*context).command) = (l1, state, command);
         }
-        Ok(Self { state: NonNull::new(state).expect("a box"), _stack: region, image, own_l1: None })
     }
 
     fn state(&self) -> &FiberState {
@@ -98,9 +129,9 @@ impl Fiber {
         unsafe { (*self.state().context).command_state() }
     }
 
-    /// Where its copy of the image starts.
-    pub fn address(&self) -> usize {
-        self.state().image.start
+    /// Where each of its copies of images starts.
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.images.iter().map(|image| image.region.start().addr() as u64)
     }
 
     /// Runs the kernel until it pauses. It must not have returned or crashed. Its calls get

@@ -20,6 +20,7 @@ pub struct Services {
 }
 
 /// A kernel whose imports have been resolved.
+#[derive(Debug)]
 pub struct LinkedImage {
     image: Image,
     finish: unsafe extern "C" fn(*mut Context),
@@ -67,17 +68,43 @@ impl LinkedImage {
     }
 
     pub(super) fn load(&self) -> io::Result<LoadedImage> {
-        let Image { content, bytes, code, relative, constructors, context, .. } = &self.image;
+        let Image { bytes, code, constructors, context, .. } = &self.image;
         let region = Region::private_above(bytes.next_multiple_of(PAGE), L1_BYTES)?;
         let start = region.start();
-        // SAFETY: the region is new, writable, and at least as long as the content.
-        let memory = unsafe { slice::from_raw_parts_mut(start, content.0.len()) };
-        memory.copy_from_slice(&content.0);
-        relative.iter().for_each(|&offset| relocate(memory, offset, start.addr()));
+        // SAFETY: the region is new, writable, and as long as the image.
+        unsafe { self.copy_to(start, 0) };
         region.make_executable(code.start / PAGE * PAGE..code.end.next_multiple_of(PAGE))?;
         let first = start.wrapping_add(constructors.start).cast();
         let constructors = ptr::slice_from_raw_parts(first, constructors.len() / 8);
         let context = start.wrapping_add(*context).cast();
         Ok(LoadedImage { region, context, constructors, finish: self.finish })
+    }
+
+    /// Gives a copy of this image, whose kernel is not running, the first values of its globals.
+    pub(super) fn reset(&self, copy: &LoadedImage) {
+        let Image { content, bytes, code, .. } = &self.image;
+        let (start, data) = (copy.region.start(), code.end.next_multiple_of(PAGE));
+        assert_eq!(copy.region.addresses().len(), bytes.next_multiple_of(PAGE));
+        let zeroed = data.max(content.0.len()).min(*bytes);
+        // SAFETY: the region is as long as the image, and writable after its code. No reference
+        // into it exists while its kernel is not running.
+        unsafe {
+            self.copy_to(start, data);
+            start.add(zeroed).write_bytes(0, bytes - zeroed);
+        }
+    }
+
+    /// Copies the content from offset `from` on into the copy that begins at `start`.
+    ///
+    /// # Safety
+    /// That part of the copy must be writable, and not borrowed.
+    unsafe fn copy_to(&self, start: *mut u8, from: usize) {
+        let Image { content, relative, .. } = &self.image;
+        let Some(content) = content.0.get(from..) else { return };
+        // SAFETY: as the caller promises.
+        let memory = unsafe { slice::from_raw_parts_mut(start.add(from), content.len()) };
+        memory.copy_from_slice(content);
+        let offsets = relative.iter().filter_map(|offset| offset.checked_sub(from));
+        offsets.for_each(|offset| relocate(memory, offset, start.addr()));
     }
 }

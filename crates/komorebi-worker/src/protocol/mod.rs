@@ -21,6 +21,18 @@ use wire::{wire, wire_parts};
 /// The functions by which C ends its process. A kernel that calls one has crashed.
 pub const ABORTS: [&str; 5] = ["exit", "_exit", "_Exit", "abort", "__assert_fail"];
 
+const OFFSET_BITS: u32 = 26;
+
+/// A place in a kernel: an offset into its image, and which of its core's programs that is of.
+pub fn frame(resident: usize, offset: u32) -> u32 {
+    (resident as u32) << OFFSET_BITS | offset
+}
+
+/// The two parts of a [`frame`].
+pub fn frame_parts(frame: u32) -> (usize, u32) {
+    ((frame >> OFFSET_BITS) as usize, frame % (1 << OFFSET_BITS))
+}
+
 wire_parts! { struct Print { core, kernel, text } }
 wire_parts! { enum Activity { Running, Parked, Waiting { what }, Returned } }
 wire_parts! { enum Until { Word { core, address, reaches }, Returned } }
@@ -113,6 +125,7 @@ wire! {
 
     pub struct Launch {
         pub images: Vec<Image>,
+        /// A core starts in the first that has it, and may switch to the others.
         pub groups: Vec<Group>,
         pub tensors: Vec<Tensor>,
         /// What the host has taken in the L1 of every core.
@@ -148,7 +161,7 @@ wire! {
         /// The host is about to change the tensor at `address`.
         Unalias { address: u32 },
         Inspect,
-        /// Where a core's copies of its kernels lie.
+        /// Where a core's copies of its kernels lie: for each kernel, those of all its programs.
         Locate { core: u32 },
         /// Takes what has been recorded. With `last`, the launch will not advance again.
         TakeRecording { last: bool },
@@ -168,7 +181,7 @@ wire! {
     pub struct Mark {
         pub core: u32,
         pub kernel: u8,
-        /// Offsets into the kernel's image, innermost first.
+        /// Each a [`frame`], innermost first.
         pub frames: Vec<u32>,
         pub text: String,
     }
@@ -202,13 +215,19 @@ wire! {
             warnings: Vec<Finding>,
             fault: Option<Finding>,
         },
-        Located { addresses: Vec<Option<u64>> },
+        Located { addresses: Vec<Vec<u64>> },
         Recorded { recording: recording::Recording },
         States { states: Vec<State> },
         Unrepresentable { index: usize, value: f64 },
         Failed { reason: String },
         /// The system refused something that the worker needs in order to start.
         NotStarted { errno: u32 },
+    }
+}
+
+impl Group {
+    pub fn cores(&self) -> Range<u32> {
+        self.first..self.first + self.count
     }
 }
 

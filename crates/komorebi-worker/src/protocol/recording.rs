@@ -5,7 +5,7 @@ pub use recording::{Cause, Cost, RecordOptions, Route, Shares};
 
 use super::wire::{Wire, wire_parts};
 
-/// The innermost calls of a kernel, as offsets into its image; 0 is none.
+/// The innermost calls of a kernel, each as a [`frame`](super::frame); 0 is none.
 pub type Stack = [u32; 8];
 pub type SpanKind = recording::SpanKind<Stack>;
 pub type Span = recording::Span<Stack>;
@@ -30,7 +30,7 @@ wire_parts! {
     struct RecordOptions { traced, max_details, max_spans }
     struct Span { core, kernel, start, end, kind }
     struct Cost { cycles, waits, transfers }
-    struct LineCost { core, kernel, cause, site, cost }
+    struct LineCost { core, resident, kernel, cause, site, cost }
     struct Shares { dram, noc, signal, work, dispatch }
     struct Recording { shares, commands, dram_bytes, dram_peak, lines, spans, dropped, cut }
 }

@@ -24,17 +24,30 @@ enum {
     KM_AFTER = 3,  // commands that one request can wait for
     KM_MOVER_ARGS = 19,
     KM_COMPUTE_ARGS = 4,
+    KM_MAX_CORES = 256,
+    KM_BLOCK_BYTES = 1024,  // of a command's typed arguments, at most
 };
 
 enum {
     KM_HANDLER_NOP = 0,
     KM_HANDLER_USER_MAX = 239,
-    KM_HANDLER_RUN = 251,  // starts the upload of `land2` bytes at address `land1`
+    KM_HANDLER_SWITCH = 240,  // the kernels return, and their core starts the program in `hdr`
+    // Starts the upload of `land2` bytes at address `land1`. For a sequence that is a window, and
+    // `land3` is the address in DRAM of its graphs, each in a page of that size.
+    KM_HANDLER_RUN = 251,
     KM_HANDLER_PING = 254,
     KM_HANDLER_EXIT = 255,
 };
 
-enum { KM_FLAG_EXCLUSIVE = 2, KM_FLAG_RESULT = 4, KM_FLAG_QUEUE = 8, KM_FLAG_CANCELLED = 128 };
+enum {
+    KM_FLAG_EXCLUSIVE = 2,
+    KM_FLAG_RESULT = 4,
+    KM_FLAG_QUEUE = 8,
+    // It has typed arguments. Until it is sent, they are the `land2` bytes at address `land1` of
+    // the dispatcher's core. Then they are in its slot's block, behind each core's control block.
+    KM_FLAG_BLOCK = 16,
+    KM_FLAG_CANCELLED = 128,
+};
 
 // Who issued a command. Each engine and each cluster has its own number.
 enum { KM_OWNER_HOST = 0, KM_OWNER_ENGINE = 1, KM_OWNER_THREAD = 16 };
@@ -92,6 +105,12 @@ typedef struct km_request_t {
     uint32_t after[KM_AFTER];  // earlier requests that must end first; 0 is none
 } km_request_t;
 
+// Where a command came from.
+typedef struct km_origin_t {
+    uint32_t req;
+    uint32_t tag;  // its owner | the owner's label for it << 8
+} km_origin_t;
+
 typedef struct km_event_t {
     uint32_t req;
     uint32_t kind;
@@ -112,7 +131,7 @@ typedef struct km_note_t {
 
 // Room for the state of a running stream or graph.
 typedef struct km_engine_t {
-    uint32_t words[36];
+    uint32_t words[40];
 } km_engine_t;
 
 typedef struct km_chunk_t {
@@ -146,7 +165,7 @@ typedef struct km_args_t {
     uint32_t control;     // the control block's address, the same on every core
     uint32_t me;          // this core, counted from `base`
     uint32_t wait_limit;  // in units of 1,024 cycles; 0 is none
-    uint32_t reserved;    // keeps a program's own arguments at the indices that kernels know
+    uint32_t shared;      // some core of the program has another program too
     uint32_t mailbox;     // its address on the dispatcher's core
     uint32_t dispatcher;  // that core's NoC x | y << 16
     uint32_t depth;       // ring slots in use
@@ -186,16 +205,11 @@ typedef struct km_broadcast_t {
     uint32_t unused[2];
 } km_broadcast_t;
 
-// In the L1 of each worker. The host clears it before the launch.
-typedef struct km_control_t {
-    km_command_t ring[KM_RING_SLOTS];
-    km_chunk_t stop;
+// What cores that work together have told each other. A switch clears it.
+typedef struct km_exchange_t {
     km_chunk_t ports[KM_PORTS];
     km_slots_t slots[KM_PORTS];
     km_broadcast_t broadcasts[KM_BROADCASTS];
-    km_x280_port_t x280;
-    km_chunk_t result;             // the source of the leader's result
-    uint32_t seen[KM_RING_SLOTS];  // the sequence last taken from each slot
     uint32_t port_taken[KM_PORTS];
     uint32_t port_user;       // the non-exclusive command that is using ports or broadcasts
     uint32_t last_port_user;  // the last such command that finished
@@ -205,6 +219,21 @@ typedef struct km_control_t {
     uint32_t unused[3];
     uint32_t move_fills[2];  // for each mover, a bit for each buffer that its streams fill
     uint32_t move_drains[2];
+} km_exchange_t;
+
+// In the L1 of each worker. The host prepares it before the launch. A block of typed arguments for
+// each slot of the ring follows it.
+typedef struct km_control_t {
+    km_command_t ring[KM_RING_SLOTS];
+    km_chunk_t stop;
+    km_exchange_t exchange;
+    km_x280_port_t x280;
+    km_chunk_t result;             // the source of the leader's result
+    uint32_t seen[KM_RING_SLOTS];  // the sequence last taken from each slot
+    uint32_t block_bytes;          // of each block: a multiple of 16
+    uint32_t program;              // the one that the core runs, or is switching to
+    uint32_t switching;            // 1 + the slot of the switch that it has yet to report, or 0
+    uint32_t unused;
     km_status_t status[3];  // reader, compute, writer
     // The reader passes each command to the other kernels. These count this core's commands.
     uint32_t offered;
@@ -240,10 +269,13 @@ typedef struct km_mailbox_t {
     // The dispatcher's own.
     km_message_t thread_answer;
     km_chunk_t one;
+    km_exchange_t zeros;
     km_command_t sent[KM_RING_SLOTS];
+    km_origin_t origins[KM_RING_SLOTS];  // of those, for the host's reports
+    km_command_t held[KM_RING_SLOTS];    // a command that follows the switch in its slot
     km_request_t queued[KM_QUEUE_SLOTS];
     km_engine_t engines[KM_ENGINES];
-    // The three rings. Uploads follow them.
+    // The three rings. Uploads and the blocks of requests follow them.
     km_request_t requests[KM_HOST_SLOTS];
     km_event_t events[KM_EVENT_SLOTS];
     km_note_t notes[KM_NOTE_SLOTS];

@@ -1,7 +1,11 @@
 // A stream or a graph as the host uploads it to the dispatcher's L1. Plain C.
 //
-// An upload is a header, its commands, operations, nodes and edges, and then two words of scratch
-// for each node. `src/engines/bytecode.rs` writes it.
+// An upload is a header, its commands, the blocks of their typed arguments, operations, nodes,
+// edges and patches, and then two words of scratch for each node. `src/engines/bytecode.rs` writes
+// it.
+//
+// A sequence is a list of small graphs in DRAM that share their registers. The dispatcher fetches
+// one at a time into the same window of L1, and runs one round of each.
 #pragma once
 
 #include <stdint.h>
@@ -17,7 +21,7 @@ enum {
 
 typedef struct km_script_t {
     uint32_t magic;
-    uint32_t commands, operations, nodes, edges;  // how many follow
+    uint32_t commands, block_bytes, operations, nodes, edges, patches;  // how many follow
     uint32_t max_steps;  // operations that a stream, or one node, may execute
     uint32_t max_rounds;
     uint32_t again;         // the register that asks for another round; with none, all are run
@@ -25,12 +29,20 @@ typedef struct km_script_t {
     uint32_t inputs;        // a bit for each register that takes an argument of the start
     uint32_t deadline_low;  // cycles; 0 is none
     uint32_t deadline_high;
+    // In a sequence: this graph's place, and their number; the graph that follows it if `again` is
+    // not 0; and how many nodes come before its own.
+    uint32_t part, parts, jump, first_node;
+    uint32_t unused[2];
     uint32_t registers[KM_REGISTERS];
 } km_script_t;
 
 // A command is a km_command_t whose `sequence` has bit n set if argument n is the number of a
-// register. These two bits say the same of the halves of its group.
+// register. These two bits say the same of the halves of its group. With KM_FLAG_BLOCK, `land1`
+// counts from the first block, and `land3` is its first patch | their number << 16.
 enum { KM_TASK_FIRST = 1 << 10, KM_TASK_COUNT = 1 << 11 };
+
+// A patch puts a register into a block: its byte there | the register << 16, and this for a bool.
+enum { KM_PATCH_BOOL = 1 << 20 };
 
 enum {
     KM_OP_SET,

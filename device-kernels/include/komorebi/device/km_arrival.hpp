@@ -75,6 +75,9 @@ KM_RUNTIME bool emit(const Writer& writer, const km_command_t& command, const Ar
     if (to >= writer.args().cores) {
         return writer.give_up(kGaveBadItem, {kWhereEmit, to, writer.args().cores}, kCauseNoCore);
     }
+    if (writer.args().shared && !in_group(command, to)) {
+        return writer.give_up(kGaveBadItem, {kWhereEmit, to, command.group}, kCauseOffGroup);
+    }
     const uint32_t bytes = pages * target::buffer_page_bytes(cb);
     const uint32_t slot_bytes = arrival.per * target::buffer_page_bytes(arrival.cb);
     if (bytes > slot_bytes) {
@@ -90,7 +93,7 @@ KM_RUNTIME bool emit(const Writer& writer, const km_command_t& command, const Ar
         noc_async_write(get_read_ptr(cb), writer.core_noc(to, address), bytes);
         noc_async_write_barrier();
     }
-    const uint32_t counter = offsetof(km_control_t, ports) + port * sizeof(km_chunk_t);
+    const uint32_t counter = offsetof(km_control_t, exchange.ports) + port * sizeof(km_chunk_t);
     noc_semaphore_inc(writer.core_noc(to, writer.control(counter)), 1);
     noc_async_atomic_barrier();
     cb_pop_front(cb, pages);
@@ -106,23 +109,23 @@ KM_RUNTIME bool arrive(const Reader& reader, const km_command_t& command, const 
         return false;
     }
     volatile km_control_t& control = reader.block();
-    const uint32_t taken = control.port_taken[port];
+    const uint32_t taken = control.exchange.port_taken[port];
     const uint32_t slots = arrival_slots(arrival);
     const auto unpopped = [&]() KM_LAMBDA {
-        return control.slots[port].holder == arrival.cb + 1 &&
+        return control.exchange.slots[port].holder == arrival.cb + 1 &&
                !target::pages_free(arrival.cb, arrival.pages);
     };
     uint32_t lost = detail::kNoSlot;
     const auto arrived = [&]() KM_LAMBDA {
-        const bool all = control.ports[port].value - taken >= senders;
-        lost = detail::overwritten_slot(control.slots[port], slots, unpopped);
+        const bool all = control.exchange.ports[port].value - taken >= senders;
+        lost = detail::overwritten_slot(control.exchange.slots[port], slots, unpopped);
         return all || lost != detail::kNoSlot;
     };
     if (!reader.await(arrived, {kWherePort, port, senders})) {
         return false;
     }
     if (lost == detail::kNoSlot) {
-        control.port_taken[port] = taken + senders;
+        control.exchange.port_taken[port] = taken + senders;
         if (!reader.reserve(arrival.cb, arrival.pages)) {
             return false;
         }

@@ -43,7 +43,7 @@ namespace detail {
 KM_RUNTIME bool is_block(const Compute& compute, uint32_t cb) {
     target::fence();
     for (uint32_t id = 0; id < KM_BROADCASTS; id++) {
-        volatile km_broadcast_t& state = compute.block().broadcasts[id];
+        volatile km_broadcast_t& state = compute.block().exchange.broadcasts[id];
         if (state.padded_by != 0 && state.cb == cb) {
             return compute.give_up(kGaveBadBroadcast, {kWhereComputeInput, id, cb},
                                    kCauseNoBroadcastEnd);
@@ -56,7 +56,8 @@ KM_RUNTIME bool is_block(const Compute& compute, uint32_t cb) {
 
 /// Waits for the next block. False: it gave up.
 KM_RUNTIME bool broadcast_receive(const Compute& compute, uint32_t cb, uint32_t pages) {
-    UNPACK((compute.block().compute_pops = compute.block().compute_pops | 1u << cb % 32));
+    UNPACK((compute.block().exchange.compute_pops =
+                compute.block().exchange.compute_pops | 1u << cb % 32));
     if (!compute.wait_front(cb, pages)) {
         return false;
     }
@@ -198,11 +199,11 @@ private:
     static constexpr uint32_t kPopDelay = 16384;
 
     KM_INLINE volatile km_broadcast_t& state() const {
-        return core_.block().broadcasts[args_.broadcast];
+        return core_.block().exchange.broadcasts[args_.broadcast];
     }
 
     KM_INLINE uint32_t address(uint32_t offset) const {
-        return core_.control(offsetof(km_control_t, broadcasts) +
+        return core_.control(offsetof(km_control_t, exchange.broadcasts) +
                              args_.broadcast * sizeof(km_broadcast_t) + offset);
     }
 
@@ -313,8 +314,8 @@ private:
         volatile km_control_t& control = core_.block();
         bool done = false;
         const auto decided = [&]() KM_LAMBDA {
-            return (done = ready()) ||
-                   (!newer(number, control.compute_done) && control.compute_pops >> args_.cb & 1);
+            return (done = ready()) || (!newer(number, control.compute_done) &&
+                                        control.exchange.compute_pops >> args_.cb & 1);
         };
         if (!core_.await(decided, wait)) {
             return ok_ = false;

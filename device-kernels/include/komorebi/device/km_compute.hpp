@@ -15,16 +15,18 @@ public:
     }
 
     /// Calls `body(command)` for each command that includes this core, oldest first. Returns when
-    /// the run stops or a kernel of this core gives up.
+    /// the run stops, a kernel of this core gives up, or the core switches to another program.
     ///
     /// On a card the body runs three times at once, each with its own locals, and all three must
     /// take the same branches. They meet before and after it.
     template <class Body>
     KM_RUNTIME void run(Body body) {
+        target::fence();
+        uint32_t number = block().compute_took + 1;
         target::meet();
         UNPACK((check_in()));
         km_command_t command;
-        for (uint32_t number = 1; next(number, command); number++) {
+        for (; next(number, command); number++) {
             body(static_cast<const km_command_t&>(command));
             target::leave_command();
             target::meet();

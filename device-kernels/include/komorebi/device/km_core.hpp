@@ -47,14 +47,15 @@ public:
         }
         volatile km_control_t& control = block();
         target::fence();
-        uint32_t other = control.port_user;
-        if (other == 0 && command.sequence - control.last_port_user - 1 < control.overlapped) {
-            other = control.last_port_user;
+        uint32_t other = control.exchange.port_user;
+        if (other == 0 &&
+            command.sequence - control.exchange.last_port_user - 1 < control.exchange.overlapped) {
+            other = control.exchange.last_port_user;
         }
         if (other != 0 && other != command.sequence) {
             return give_up(kGaveBadItem, {where, command.sequence, other}, kCauseOverlap);
         }
-        control.port_user = command.sequence;
+        control.exchange.port_user = command.sequence;
         return true;
     }
 
@@ -108,7 +109,7 @@ protected:
     /// Before a command that claimed the ports is reported, records which later ones overlap it.
     KM_RUNTIME void release_ports(const km_command_t& command) const {
         volatile km_control_t& control = block();
-        if (control.port_user != command.sequence) {
+        if (control.exchange.port_user != command.sequence) {
             return;
         }
         uint32_t newest = control.status[kStReader].sequence;
@@ -118,9 +119,9 @@ protected:
                 newest = sequence;
             }
         }
-        control.last_port_user = command.sequence;
-        control.overlapped = newest - command.sequence;
-        target::publish(&control.port_user, 0);
+        control.exchange.last_port_user = command.sequence;
+        control.exchange.overlapped = newest - command.sequence;
+        target::publish(&control.exchange.port_user, 0);
     }
 
     /// Ends the loop. A stopped core raises the alarm, so the host need not wait for a deadline.

@@ -12,7 +12,7 @@ KM_RUNTIME km_args_t read_args() {
     km_args_t args;
     uint32_t next = 0;
     const auto word = [&]() KM_LAMBDA { return get_arg_val<uint32_t>(next++); };
-    args.control = word(), args.me = word(), args.wait_limit = word(), args.reserved = word();
+    args.control = word(), args.me = word(), args.wait_limit = word(), args.shared = word();
     args.mailbox = word(), args.dispatcher = word(), args.depth = word();
     args.base = word(), args.cores = word(), args.columns = word();
     for (uint32_t& four : args.noc_x) {

@@ -31,7 +31,7 @@ class Messages {
 public:
     KM_RUNTIME Messages(const Compute& compute, const km_command_t& command)
         : compute_(compute), sequence_(command.sequence), rank_(compute.me() - first(command)) {
-        const bool routed = compute.block().routed != 0;
+        const bool routed = compute.block().exchange.routed != 0;
         if (!routed || mail::Layout::of(compute).handler != handler(command)) {
             UNPACK((
                 compute.give_up(kGaveBadItem, {kWherePacket, handler(command)}, kCauseNotDynamic)));

@@ -180,7 +180,8 @@ private:
 /// would corrupt the buffer's counters.
 KM_RUNTIME bool keep_roles(const Core& core, const Halves& used) {
     volatile km_control_t& control = core.block();
-    const uint32_t fills = control.move_fills[kMover], drains = control.move_drains[kMover];
+    const uint32_t fills = control.exchange.move_fills[kMover],
+                   drains = control.exchange.move_drains[kMover];
     const uint32_t again = (fills | drains) & (used.of[kMoveRead] | used.of[kMoveWrite]);
     const uint32_t changed =
         again & ((fills ^ used.of[kMoveRead]) | (drains ^ used.of[kMoveWrite]));
@@ -189,8 +190,8 @@ KM_RUNTIME bool keep_roles(const Core& core, const Halves& used) {
             return core.give_up(kGaveBadItem, {kWhereData, cb}, kCauseHalfRole);
         }
     }
-    control.move_fills[kMover] = fills | used.of[kMoveRead];
-    control.move_drains[kMover] = drains | used.of[kMoveWrite];
+    control.exchange.move_fills[kMover] = fills | used.of[kMoveRead];
+    control.exchange.move_drains[kMover] = drains | used.of[kMoveWrite];
     return true;
 }
 

@@ -10,14 +10,21 @@ public:
     KM_INLINE Reader() : Core(kStReader) {}
 
     /// Calls `body(command)` for each command that includes this core, oldest first. Returns when
-    /// the run stops or a kernel of this core gives up. What `body` returns is ignored.
+    /// the run stops, a kernel of this core gives up, or the core switches to another program.
+    /// What `body` returns is ignored.
     template <class Body>
     KM_RUNTIME void run(Body body) {
         check_in();
         km_command_t command;
-        for (uint32_t number = 1; next(number, command); number++) {
+        const uint32_t first = block().offered + 1;
+        for (uint32_t number = first; next(number, number == first, command); number++) {
             body(static_cast<const km_command_t&>(command));
             target::leave_command();
+            if (args().shared) {
+                // Nothing may still be on its way to a core when that switches.
+                noc_async_write_barrier();
+                noc_async_atomic_barrier();
+            }
             target::publish(&block().reader_done, number);
         }
         leave();
@@ -30,7 +37,7 @@ public:
     }
 
 private:
-    KM_RUNTIME bool next(uint32_t number, km_command_t& command) const {
+    KM_RUNTIME bool next(uint32_t number, bool cold, km_command_t& command) const {
         volatile km_control_t& control = block();
         uint32_t slot = KM_RING_SLOTS;
         const auto arrived = [&]()
@@ -44,7 +51,7 @@ private:
         // An older command may have landed behind the first scan, but not behind this one too.
         target::fence();
         slot = oldest();
-        target::charge(cost::kScan + (number == 1 ? cost::kColdStart : 0));
+        target::charge(cost::kScan + (cold ? cost::kColdStart : 0));
         control.seen[slot] = control.ring[slot].sequence;
         control.offered_slot = slot;
         target::publish(&control.offered, number);

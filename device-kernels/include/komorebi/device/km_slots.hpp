@@ -37,7 +37,7 @@ KM_RUNTIME uint32_t overwritten_slot(volatile km_slots_t& port, uint32_t slots, 
 KM_RUNTIME void release_slots(const Compute& compute, uint32_t cb, uint32_t slots) {
     target::fence();
     for (uint32_t index = 0; index < KM_PORTS; index++) {
-        volatile km_slots_t& port = compute.block().slots[index];
+        volatile km_slots_t& port = compute.block().exchange.slots[index];
         if (port.holder != cb + 1) {
             continue;
         }
@@ -53,7 +53,7 @@ KM_RUNTIME void release_slots(const Compute& compute, uint32_t cb, uint32_t slot
 
 KM_INLINE void mark_slot(const Core& core, uint32_t to, uint32_t port, uint32_t slot) {
     if (slot < KM_WATCHED_SLOTS) {
-        const uint32_t marks = offsetof(km_control_t, slots) + port * sizeof(km_slots_t);
+        const uint32_t marks = offsetof(km_control_t, exchange.slots) + port * sizeof(km_slots_t);
         noc_semaphore_inc(core.core_noc(to, core.control(marks + slot / 4 * 4)),
                           1u << slot % 4 * 8);
     }
@@ -63,12 +63,12 @@ KM_INLINE void mark_slot(const Core& core, uint32_t to, uint32_t port, uint32_t 
 /// Returns one that is marked twice, or kNoSlot.
 KM_RUNTIME uint32_t hold_slots(volatile km_control_t& control, uint32_t cb, uint32_t slots,
                                uint32_t index) {
-    for (volatile km_slots_t& port : control.slots) {
+    for (volatile km_slots_t& port : control.exchange.slots) {
         if (port.holder == cb + 1) {
             port.holder = 0;
         }
     }
-    volatile km_slots_t& port = control.slots[index];
+    volatile km_slots_t& port = control.exchange.slots[index];
     target::charge(cost::kSlotCheck * mark_words(slots));
     target::fence();
     uint32_t held = 0;

@@ -67,6 +67,8 @@ enum : uint32_t {
     kCauseSlotSmall = 5,    // buffer, bytes sent, bytes of a slot
     kCauseArrivalSize = 6,  // buffer, pages of the Arrival, pages of the buffer
     kCauseNoForm = 7,       // form
+    kCauseNoArguments = 8,  // handler
+    kCauseOffGroup = 9,     // core, the command's group
 
     kCauseOwn = 20,              // the kernel called gave_up(): slot
     kCauseOverlap = 21,          // sequence, the other command's
@@ -113,6 +115,28 @@ public:
 
     /// The control block, for the runtime.
     KM_INLINE volatile km_control_t& block() const { return *block_; }
+
+    /// The typed arguments of a command, whose handler must be the one that `Args` belongs to.
+    template <class Args>
+    KM_RUNTIME Args arguments(const km_command_t& command) const {
+        static_assert(sizeof(Args) <= KM_BLOCK_BYTES, "a handler's arguments take at most 1 KiB");
+        constexpr uint32_t kWords = (sizeof(Args) + 3) / 4;
+        union {
+            uint32_t words[kWords];
+            Args args;
+        } copy{};
+        const uint32_t bytes = block_->block_bytes;
+        if (!(flags(command) & KM_FLAG_BLOCK) || sizeof(Args) > bytes) {
+            give_up(kGaveBadItem, {kWhereNone, handler(command)}, kCauseNoArguments);
+            return copy.args;
+        }
+        target::charge(cost::kWait + kWords * cost::kBlockWord);
+        const auto* blocks = reinterpret_cast<const volatile uint32_t*>(block_ + 1);
+        for (uint32_t word = 0; word < kWords; word++) {
+            copy.words[word] = blocks[slot(command) * bytes / 4 + word];
+        }
+        return copy.args;
+    }
 
     /// Waits until `ready()`, for `limit` units of 1,024 cycles (0 is for ever). Once the stop flag
     /// is set it goes on for `grace` units. Returns a `kGave` code and records nothing.
@@ -194,6 +218,10 @@ protected:
         target::fence();
         copy_command(command, block_->ring[slot]);
         status_->sequence = command.sequence;
+        if (handler(command) == KM_HANDLER_SWITCH) {
+            status_->started = 0;
+            return false;
+        }
         target::enter_command(command.sequence);
         return handler(command) != KM_HANDLER_EXIT;
     }

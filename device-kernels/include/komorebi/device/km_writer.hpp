@@ -1,5 +1,5 @@
 // The writer's loop. It also reports for its core: it tells the dispatcher when the three kernels
-// are ready, and when each command is done.
+// are ready, and when each command is done. At a switch it tells the target which program is next.
 #pragma once
 
 #include "komorebi/device/km_core.hpp"
@@ -11,7 +11,7 @@ public:
     KM_INLINE Writer() : Core(kStWriter) {}
 
     /// Calls `body(command)` for each command that includes this core, oldest first. Returns when
-    /// the run stops or a kernel of this core gives up.
+    /// the run stops, a kernel of this core gives up, or the core switches to another program.
     ///
     /// `body` returns true to report the command, also for a handler that it ignores, and false
     /// after a wait gave up. The report goes out once its writes have landed and the other two
@@ -20,7 +20,7 @@ public:
     KM_RUNTIME void run(Body body) {
         km_command_t command;
         const bool ready = start();
-        for (uint32_t number = 1; ready && next(number, command); number++) {
+        for (uint32_t number = block().writer_took + 1; ready && next(number, command); number++) {
             const bool report = body(static_cast<const km_command_t&>(command));
             target::leave_command();
             finish(number, command, report);
@@ -41,14 +41,27 @@ private:
         if (!await(started, {kWhereKernelsStart})) {
             return false;
         }
-        signal_dispatcher(offsetof(km_mailbox_t, ready));
+        const uint32_t switching = block().switching;
+        block().switching = 0;
+        signal_dispatcher(switching == 0 ? offsetof(km_mailbox_t, ready)
+                                         : offsetof(km_mailbox_t, reports) +
+                                               (switching - 1) * sizeof(km_chunk_t));
         return true;
     }
 
     KM_RUNTIME bool next(uint32_t number, km_command_t& command) {
         result_ = 0;
         const uint32_t slot = await_offer(number, block().writer_took, kWhereWriterIdle);
-        return slot < KM_RING_SLOTS && take(slot, command);
+        if (slot == KM_RING_SLOTS) {
+            return false;
+        }
+        const bool stays = take(slot, command);
+        if (handler(command) == KM_HANDLER_SWITCH) {
+            block().switching = 1 + slot;
+            block().program = command.hdr >> 24;
+            target::switch_to(command.hdr >> 24);
+        }
+        return stays;
     }
 
     KM_RUNTIME void finish(uint32_t number, const km_command_t& command, bool report) const {
@@ -68,6 +81,9 @@ private:
                             sizeof(km_chunk_t));
         }
         noc_async_write_barrier();
+        if (args().shared) {
+            noc_async_atomic_barrier();
+        }
         const auto others_done = [&]() KM_LAMBDA {
             return !newer(number, control.reader_done) && !newer(number, control.compute_done);
         };

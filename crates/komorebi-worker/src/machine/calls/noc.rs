@@ -94,6 +94,7 @@ impl Call<'_, '_> {
 
     pub fn noc_read(&mut self, from: u64, to: u32, bytes: u32, noc: u32) -> Step {
         self.in_round()?;
+        self.check_guards(from, false)?;
         let endpoint = self.endpoint(from, bytes)?;
         if !self.holds_pages(to, bytes, false) {
             let checked = self.check_own(to, bytes).and_then(|()| self.check_fill(to, bytes));
@@ -117,6 +118,7 @@ impl Call<'_, '_> {
 
     pub fn noc_write(&mut self, from: u32, to: u64, bytes: u32, noc: u32) -> Step {
         self.in_round()?;
+        self.check_guards(to, true)?;
         let endpoint = self.endpoint(to, bytes)?;
         self.check_source(from, bytes).inspect_err(|_| self.blame_pages(&endpoint, from, bytes))?;
         self.check_alignment(from, to as u32, 16)?;
@@ -135,6 +137,7 @@ impl Call<'_, '_> {
     pub fn noc_write_word(&mut self, to: u64, value: u32, noc: u32) -> Step {
         self.in_round()?;
         self.check_alignment(0, to as u32, 4)?;
+        self.check_guards(to, true)?;
         let kind = match self.endpoint(to, 4)? {
             Endpoint::Dram(to) => {
                 TransferKind::WriteDram { from: Data::Word(value.to_le_bytes()), to }

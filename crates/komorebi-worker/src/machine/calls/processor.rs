@@ -122,6 +122,11 @@ impl Call<'_, '_> {
         Ok(())
     }
 
+    pub fn switch_to(&mut self, program: u32) -> Step {
+        self.core.next_program = Some(program as usize);
+        Ok(())
+    }
+
     pub fn print(&mut self, text: &[u8]) -> Step {
         self.in_round()?;
         for &byte in text {

@@ -47,7 +47,7 @@ impl Call<'_, '_> {
         let Settings { columns, rows, .. } = self.world.settings;
         if !self.checks(Code::NocRange)
             || core >= columns * rows
-            || self.world.l1_map.holds(core, address, bytes)
+            || self.world.l1_map.holds((core, self.core.program), address, bytes)
         {
             return Ok(());
         }
@@ -57,14 +57,15 @@ impl Call<'_, '_> {
     #[cold]
     fn report_out_of_range(&mut self, core: u32, address: u32, bytes: u32) -> Step {
         let map = &self.world.l1_map;
+        let seen = (core, self.core.program);
         let remote = Some(core).filter(|&core| core != self.core.index);
-        self.report(match map.owner(core, address) {
+        self.report(match map.owner(seen, address) {
             Some((owner, end)) => {
-                let next = map.owner(core, end).map(|(next, _)| next);
+                let next = map.owner(seen, end).map(|(next, _)| next);
                 NocFault::Overrun { owner, next, over: address + bytes - end, bytes, remote }
             }
             None => {
-                let idle_core = map.buffers(core).is_none().then_some(core);
+                let idle_core = map.buffers(seen).is_none().then_some(core);
                 NocFault::Unowned { address, remote, idle_core }
             }
         })
@@ -83,7 +84,7 @@ impl Call<'_, '_> {
         }
         let mut bystanders = Vec::new();
         for core in cores {
-            match map.buffers(core) {
+            match map.buffers((core, self.core.program)) {
                 Some(_) => self.check_place(core, address, bytes)?,
                 None => bystanders.push(core),
             }
@@ -110,6 +111,19 @@ impl Call<'_, '_> {
         }
         let own = (buffer.format, buffer.page_bytes);
         fault.help = page_size_help(buffer.index, own, (tensor.format, bytes));
+    }
+
+    /// Checks the marks that `target::guarded` has left in the address of a typed argument's page.
+    #[inline]
+    pub fn check_guards(&mut self, address: u64, writes: bool) -> Step {
+        match address >> 62 {
+            0b01 => {
+                let (page, pages) = ((address >> 32) as u32 % (1 << 30), address as u32);
+                Err(self.fail(NocFault::AccessorPage { page, pages }))
+            }
+            0b10 if writes => self.report(NocFault::WritesInput),
+            _ => Ok(()),
+        }
     }
 
     /// If an accessor has just given this NoC address in DRAM, checks it against that tensor.

@@ -20,6 +20,8 @@ use crate::{
 
 /// The most that a command and its reports spend on their ways, outside the dispatcher.
 const MAX_TRAVEL: u64 = 2000;
+/// `KM_HANDLER_SWITCH`, which is no command of the user's.
+const SWITCH: u32 = 240;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Stretch {
@@ -138,7 +140,8 @@ impl Log {
             if self.stretch.is_none() {
                 workers(cores).for_each(|worker| worker.active = true);
             }
-            self.stretch.get_or_insert(Stretch { start: time, rested, commands: 0 }).commands += 1;
+            self.stretch.get_or_insert(Stretch { start: time, rested, commands: 0 }).commands +=
+                u64::from(header & 0xFF != SWITCH);
             let (core, kind) =
                 (self.dispatcher, SpanKind::Command { sequence, header, group, ended: false });
             self.in_flight.push(Span {
@@ -183,7 +186,11 @@ impl Log {
             }
         }
         let cycles = end.saturating_sub(stretch.start);
-        let busy = rested.map_or(0, |rested| cycles.saturating_sub(rested - stretch.rested));
+        let busy = match rested {
+            Some(_) if stretch.commands == 0 => cycles,
+            Some(rested) => cycles.saturating_sub(rested - stretch.rested),
+            None => 0,
+        };
         self.recording.commands += stretch.commands;
         self.recording.shares += share_out(cycles, (busy, stretch.commands), busiest);
     }

@@ -45,6 +45,14 @@ pub struct Compute {
 }
 
 impl Compute {
+    /// Forgets everything, for another program that starts at `time`.
+    pub fn restart(&mut self, time: u64) {
+        // Registers that are all zero need not be made again.
+        let clean = self.halves.iter().all(|half| half.written == 0);
+        let tiles = if clean { std::mem::take(&mut self.tiles) } else { Vec::new() };
+        *self = Self { tiles, math_clock: time, ..Self::default() };
+    }
+
     /// Registers between an acquire and its release.
     pub fn capacity(&self) -> usize {
         REGISTERS >> u32::from(self.mode.fp32_registers) >> u32::from(!self.full_sync)

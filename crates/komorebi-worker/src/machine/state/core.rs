@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, ops::Range, sync::Mutex};
 
-use komorebi_faults::{Actor, Fault, Message};
+use komorebi_faults::{Actor, Code, Fault, Message};
 use komorebi_tile::Format;
 
 use super::{
@@ -33,6 +33,9 @@ pub struct Core {
     pub index: u32,
     pub noc: (u32, u32),
     pub l1: L1,
+    /// The launch's program that it runs, and the one to start once that has returned.
+    pub program: usize,
+    pub next_program: Option<usize>,
     pub processors: [Processor; 3],
     pub fibers: [Option<Box<Fiber>>; 3],
     pub buffers: Vec<Buffer>,
@@ -64,8 +67,8 @@ pub struct Core {
     pub x280: Option<Box<X280>>,
     pub recorder: Option<Recorder>,
     pub fault: Option<Finding>,
-    /// The `Code::bit` of each warning that it has given.
-    pub warned: u128,
+    /// Each kind of warning that it has given, with its program.
+    pub warned: Vec<(usize, Code)>,
     pub warnings: Vec<Finding>,
     pub prints: Vec<(u64, Print)>,
 }
@@ -103,6 +106,8 @@ impl Core {
             index,
             noc,
             l1: L1::new(l1),
+            program: 0,
+            next_program: None,
             processors: Default::default(),
             fibers: Default::default(),
             buffers: Vec::new(),
@@ -120,7 +125,7 @@ impl Core {
             changed: 0,
             last_received: 0,
             signals: Signals::default(),
-            warned: 0,
+            warned: Vec::new(),
             warnings: Vec::new(),
             rng: None,
             x280: None,

@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     native::Caller,
-    protocol::recording::{Cause, Cost, LineCost, Route, Shares, Span, SpanKind, Stack},
+    protocol::{
+        frame_parts,
+        recording::{Cause, Cost, LineCost, Route, Shares, Span, SpanKind, Stack},
+    },
 };
 
 /// The kinds of call that a recorder tells apart.
@@ -335,6 +338,7 @@ impl KernelRecorder {
         let (core, kernel) = (self.core, Kernel::from_number(self.kernel.into()));
         self.lines.drain().map(move |((cause, site), cost)| LineCost {
             core,
+            resident: frame_parts(site[0]).0,
             kernel,
             cause,
             site,

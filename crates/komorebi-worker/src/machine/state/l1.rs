@@ -73,6 +73,12 @@ impl L1 {
         true
     }
 
+    /// The buffers are gone. Pages that aliased DRAM are left with older bytes.
+    pub fn forget_buffers(&mut self) {
+        self.buffers.clear();
+        self.aliased_pages = 0;
+    }
+
     pub fn read(&mut self, address: u32, bytes: u32, dram: &Dram) -> &[u8] {
         self.settle(address, bytes, false, dram);
         &self.bytes[span(address, bytes)]

@@ -9,6 +9,9 @@ use crate::protocol::{self, Launch, layout::L1_FREE};
 /// What the firmware gives kernels: its zeros, and the arguments and semaphores.
 const FIRMWARE: [Range<u32>; 2] = [0x34E0..0x36E0, 0x10000..L1_FREE];
 
+/// A core, and the program of the kernel that addresses it.
+type Seen = (u32, usize);
+
 /// The map of every core's L1.
 #[derive(Debug, Default)]
 pub struct L1Map {
@@ -29,13 +32,20 @@ impl protocol::Buffer {
 impl L1Map {
     pub fn new(launch: &Launch) -> Self {
         let groups = launch.groups.iter();
-        let programs = groups.map(|it| (it.first..it.first + it.count, it.buffers.clone()));
+        let programs = groups.map(|it| (it.cores(), it.buffers.clone()));
         let blocks = launch.blocks.iter().map(|block| (block.start, block.end));
         Self { programs: programs.collect(), blocks: blocks.collect() }
     }
 
-    pub fn buffers(&self, core: u32) -> Option<&[protocol::Buffer]> {
-        self.programs.iter().find(|(cores, _)| cores.contains(&core)).map(|(_, all)| &all[..])
+    /// The buffers of a core, as a kernel of `program` may count on them: that program's own, if
+    /// the core has it.
+    pub fn buffers(&self, (core, program): Seen) -> Option<&[protocol::Buffer]> {
+        self.programs
+            .get(program)
+            .into_iter()
+            .chain(&self.programs)
+            .find(|(cores, _)| cores.contains(&core))
+            .map(|(_, all)| &all[..])
     }
 
     /// The ranges that every core has and that could hold an address.
@@ -49,14 +59,14 @@ impl L1Map {
         self.shared(address).any(|range| range.start <= address && address + bytes <= range.end)
     }
 
-    pub fn holds(&self, core: u32, address: u32, bytes: u32) -> bool {
+    pub fn holds(&self, core: Seen, address: u32, bytes: u32) -> bool {
         let mut buffers = self.buffers(core).into_iter().flatten().map(protocol::Buffer::addresses);
         buffers.any(|range| range.start <= address && address + bytes <= range.end)
             || self.on_every_core(address, bytes)
     }
 
     /// What an address belongs to, and where that ends.
-    pub fn owner(&self, core: u32, address: u32) -> Option<(L1Owner, u32)> {
+    pub fn owner(&self, core: Seen, address: u32) -> Option<(L1Owner, u32)> {
         let mut buffers = self.buffers(core).into_iter().flatten();
         if let Some(buffer) = buffers.find(|buffer| buffer.addresses().contains(&address)) {
             return Some((L1Owner::Buffer { cb: buffer.index }, buffer.addresses().end));

@@ -23,7 +23,7 @@ pub use dram::{BankAddress, Dram};
 pub use kernel_recorder::{CallKind, CallStart, CoreView, KernelRecorder};
 pub use l1::Source;
 pub use l1_map::L1Map;
-pub use packer::PackerTask;
+pub use packer::{Packer, PackerTask};
 pub use pending::{Peer, Pending, PendingTransfers};
 pub use processor::{COMPUTE, PrivateRam, Processor, Status, ram_bytes};
 pub use recorder::{CoreRecorder, Entry, Recorder};

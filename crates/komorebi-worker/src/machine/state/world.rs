@@ -2,8 +2,8 @@
 
 use super::{dram::Dram, l1_map::L1Map};
 use crate::{
-    native::L1Window,
-    protocol::{Settings, layout},
+    native::{L1Window, LinkedImage},
+    protocol::{Group, Settings, layout},
 };
 
 /// It does not change during a round.
@@ -12,6 +12,9 @@ pub struct World {
     pub settings: Settings,
     pub dram: Dram,
     pub l1_map: L1Map,
+    /// The programs of the launch, and their kernels.
+    pub programs: Vec<Group>,
+    pub images: Vec<LinkedImage>,
     pub window: L1Window,
     /// The launch has X280 cores.
     pub threads: bool,
