@@ -1,6 +1,7 @@
 //! Commands: a handler, a group of cores, and arguments that are positional or typed.
 
 pub(crate) mod block;
+mod handlers;
 pub(crate) mod value;
 
 use std::{borrow::Cow, fmt, ops::Range, time::Duration};

@@ -2,9 +2,12 @@
 
 use std::{fs, path::PathBuf, slice};
 
-use komorebi_device::{DeviceError, ProgramSpec, cpp::decode_source};
+use komorebi_device::{
+    DeviceError, ProgramSpec,
+    cpp::{UTF_16, decode_source},
+};
 
-use super::{Launch, header::EPILOGUE, kernels::UTF_16};
+use super::{Launch, header::EPILOGUE};
 use crate::{Error, Result, chip::tracer::TracedProgram};
 
 impl Launch {

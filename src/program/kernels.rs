@@ -6,16 +6,15 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use komorebi_device::{Cache, cpp::decode_source};
+use komorebi_device::{
+    Cache,
+    cpp::handlers::{MAX_FILE_BYTES, read_file},
+};
 
 use crate::Kernel;
 
 pub(super) const HANDLERS: &str = "handlers.h";
-pub(super) const UTF_16: &str =
-    "it is in UTF-16, which a C++ compiler cannot read; save it as UTF-8";
 const MOVEMENT: &str = "movement.cpp";
-/// A header of handler names is a few lines. This keeps a wrong path from filling memory.
-const MAX_HANDLER_BYTES: u64 = 1 << 20;
 
 /// The sources of a program's kernels, each of which defines `void kernel_main()`.
 ///
@@ -250,7 +249,7 @@ impl Kernels {
         named: Option<&Path>,
     ) -> Result<Option<(Option<PathBuf>, String)>, String> {
         if let Some(text) = self.texts.get(HANDLERS).filter(|_| named.is_none()) {
-            if text.len() as u64 > MAX_HANDLER_BYTES {
+            if text.len() as u64 > MAX_FILE_BYTES {
                 return Err(format!("its {HANDLERS} is over 1 MiB"));
             }
             return Ok(Some((None, text.clone())));
@@ -263,7 +262,7 @@ impl Kernels {
         };
         let path = existing("the handlers' header", &path, false)?;
         let text =
-            read_header(&path).map_err(|why| format!("cannot read {}: {why}", path.display()))?;
+            read_file(&path).map_err(|why| format!("cannot read {}: {why}", path.display()))?;
         Ok(Some((Some(path), text)))
     }
 
@@ -274,7 +273,7 @@ impl Kernels {
         header: Option<&Path>,
         include_dirs: &[PathBuf],
     ) -> Option<String> {
-        let read = |folder: &Path| read_header(&existing("", &folder.join(name), false).ok()?).ok();
+        let read = |folder: &Path| read_file(&folder.join(name)).ok();
         let beside = header.and_then(Path::parent).and_then(read);
         let mut folders = self.folder.iter().chain(include_dirs);
         beside.or_else(|| self.texts.get(name).cloned()).or_else(|| folders.find_map(|it| read(it)))
@@ -298,15 +297,6 @@ impl Kernels {
         folders.extend(self.folder.clone());
         Ok((files, folders))
     }
-}
-
-fn read_header(path: &Path) -> io::Result<String> {
-    if fs::metadata(path)?.len() > MAX_HANDLER_BYTES {
-        return Err(io::Error::other("it is over 1 MiB"));
-    }
-    let (text, _) = decode_source(&fs::read(path)?);
-    // UTF-16 that has no byte-order mark was not decoded.
-    if text.contains('\0') { Err(io::Error::other(UTF_16)) } else { Ok(text) }
 }
 
 /// The absolute path of a file or a folder. The error starts with `what` and the path.

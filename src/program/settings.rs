@@ -12,6 +12,8 @@ use super::{
 };
 use crate::{Arg, Kernel, Optimization, Result, base::abi::HANDLER_USER_MAX, values::cores::Cores};
 
+const _: () = assert!(handlers::MAX_NUMBER == HANDLER_USER_MAX);
+
 /// The first compile argument of an accessor, for a tensor that is interleaved over DRAM.
 pub(super) const ACCESSOR_IN_DRAM: u32 = 2;
 
@@ -138,9 +140,9 @@ impl Settings {
             // If the kernels disagree about a number, the compiler says so.
             let own = self.per_kernel.iter().flat_map(|own| &own.defines);
             let defines = self.defines.iter().chain(own).map(|(name, value)| (&**name, &**value));
-            let mut seen =
-                handlers::parse(&text, defines.chain([processor]), &read, HANDLER_USER_MAX)
-                    .map_err(|(line, problem)| format!("{name}:{line}: {problem}"))?;
+            let mut seen = handlers::parse(&text, defines.chain([processor]), &read)
+                .map_err(|(line, problem)| format!("{name}:{line}: {problem}"))?
+                .handlers;
             seen.retain(|new| handlers.iter().all(|known| known.name != new.name));
             handlers.extend(seen);
         }

@@ -73,7 +73,8 @@ impl Run {
     }
 
     /// Checks a command and queues it. It never waits.
-    pub fn submit(&self, command: Command) -> Result<Handle> {
+    pub fn submit(&self, command: impl Into<Command>) -> Result<Handle> {
+        let command = command.into();
         let _span = tracing::debug_span!("submit", handler = %command.handler).entered();
         Ok(self.active.submit(std::slice::from_ref(&command))?[0])
     }
@@ -97,7 +98,7 @@ impl Run {
 
     /// Submits a command and waits for it, within the [session's
     /// timeout](crate::SessionBuilder::timeout).
-    pub fn call(&self, command: Command) -> Result<Event> {
+    pub fn call(&self, command: impl Into<Command>) -> Result<Event> {
         let handle = self.submit(command)?;
         Ok(self.wait_for(handle, &Timer::of_session(&self.active.chip))?.event)
     }
@@ -119,10 +120,10 @@ impl Run {
     /// assert_eq!(timings.repeats(), 20);
     /// # Ok::<(), komorebi::Error>(())
     /// ```
-    pub fn measure(&self, command: Command, repeats: usize) -> Result<Timings> {
+    pub fn measure(&self, command: impl Into<Command>, repeats: usize) -> Result<Timings> {
         check_repeats(repeats)?;
         let mut timings = Timings::default();
-        for command in std::iter::repeat_n(command, repeats) {
+        for command in std::iter::repeat_n(command.into(), repeats) {
             let start = Instant::now();
             let event = self.call(command)?;
             timings.add(event.elapsed(), start.elapsed());

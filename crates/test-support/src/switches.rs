@@ -31,13 +31,19 @@ pub fn load(
     groups: [Range<usize>; 2],
     turns: usize,
 ) -> Result<(Run, [Side; 2])> {
-    let kernels = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/conformance/kernels/switches");
+    let kernels =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/conformance/kernels/switches");
     let side = |swapped: bool, group: Range<usize>| -> Result<Side> {
         let (format, buffers, builder) = match swapped {
             false => (Format::Bf16, [(0, 2), (1, 3), (16, 1)], Program::builder("first")),
-            true => (Format::F32, [(17, 2), (0, 7), (1, 3)], Program::builder("second").define("SWAPPED", 1)),
+            true => (
+                Format::F32,
+                [(17, 2), (0, 7), (1, 3)],
+                Program::builder("second").define("SWAPPED", 1),
+            ),
         };
-        let (tiles, totals) = (session.tensor(&numbers(), format)?, session.zeros([turns, 32, 32], format)?);
+        let (tiles, totals) =
+            (session.tensor(&numbers(), format)?, session.zeros([turns, 32, 32], format)?);
         let builder = builder
             .kernels(&kernels)
             .cores(0..cores)

@@ -65,6 +65,8 @@ impl Parser<'_> {
 
 fn apply(operator: &str, left: i64, right: i64) -> Option<i64> {
     Some(match operator {
+        // The result depends on whether the operands are unsigned, which is not tracked.
+        ">>" | "/" | "%" if left < 0 || right < 0 => return None,
         "||" => (left != 0 || right != 0).into(),
         "&&" => (left != 0 && right != 0).into(),
         "|" => left | right,

@@ -1,19 +1,25 @@
-//! Reads handler names from a C++ header.
+//! Reads handlers and their typed arguments from a C++ header.
 //!
 //! `constexpr uint32_t kHandlerSumTiles = 1;` gives `sum_tiles`, and so does an enumerator of that
 //! name. This follows conditions, simple macros, scopes and integer arithmetic. It is not a full
-//! C++ parser, so the SDK has the compiler confirm each number that it reads.
+//! C++ parser, so the SDK has the compiler confirm each number and offset that it reads.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fs, io, path::Path};
 
-pub use super::constants::Scope;
+pub use super::constants::{Constant, Integer, Scope};
 use super::{
-    constants::{self, Constant},
+    constants,
+    lexer::{UTF_16, decode_source},
     preprocess,
     signature::Signature,
+    structs,
 };
 
-const PREFIX: &str = "kHandler";
+pub(super) const PREFIX: &str = "kHandler";
+/// The largest number of a user's handler: `KM_HANDLER_USER_MAX`.
+pub const MAX_NUMBER: u32 = 239;
+/// A header of handlers is a few pages. This keeps a wrong path from filling memory.
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// A handler, as a header declares it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,38 +38,65 @@ pub struct Declared {
     pub signature: Option<Signature>,
 }
 
-/// The handlers of a header, whose numbers may be up to `max_number`. `read` gives the text of a file
-/// that it includes, if that is known. The error has a line number and what is wrong there.
+/// What a header declares.
+#[derive(Clone, Debug)]
+pub struct Contents {
+    /// In the order of their lines.
+    pub handlers: Vec<Declared>,
+    /// Every constant of its own lines, those of the handlers too.
+    pub constants: Vec<Constant>,
+}
+
+/// The text of a header, or of a file that it includes.
+pub fn read_file(path: &Path) -> io::Result<String> {
+    let file = fs::metadata(path)?;
+    if !file.is_file() || file.len() > MAX_FILE_BYTES {
+        return Err(io::Error::other(if file.is_file() {
+            "it is over 1 MiB"
+        } else {
+            "it is not a file"
+        }));
+    }
+    let (text, _) = decode_source(&fs::read(path)?);
+    // UTF-16 that has no byte-order mark was not decoded.
+    if text.contains('\0') { Err(io::Error::other(UTF_16)) } else { Ok(text) }
+}
+
+/// Reads a header. `read` gives the text of a file that it includes, if that is known. The error
+/// has a line number and what is wrong there.
 pub fn parse<'a>(
     text: &str,
     defines: impl IntoIterator<Item = (&'a str, &'a str)>,
     read: &dyn Fn(&str) -> Option<String>,
-    max_number: u32,
-) -> Result<Vec<Declared>, (usize, String)> {
+) -> Result<Contents, (usize, String)> {
     let (mut handlers, mut numbers) = (Vec::new(), HashMap::new());
-    let tokens = preprocess::run(text, defines, read);
-    for Constant { name: constant, line, scopes, value } in constants::find(&tokens) {
+    let source = preprocess::run(text, defines, read);
+    let texts = Vec::from_iter(source.tokens.iter().map(|token| &*token.text));
+    let found = constants::find(&source.tokens, &texts);
+    for &Constant { name: ref constant, line, ref scopes, value, .. } in &found.constants {
         let name =
             constant.strip_prefix(PREFIX).filter(|name| name.starts_with(char::is_uppercase));
         let Some(name) = name.map(snake_case) else { continue };
         let fail = |problem: String| Err((line, format!("`{constant}` {problem}")));
         let number = match value {
             None => return fail("has a value that cannot be read; write a plain number".into()),
-            Some(number) if (0..=max_number.into()).contains(&number) => number as u32,
+            Some(number) if (0..=MAX_NUMBER.into()).contains(&number) => number as u32,
             Some(number) => {
-                return fail(format!("is {number}; handlers are numbered from 0 to {max_number}"));
+                return fail(format!("is {number}; handlers are numbered from 0 to {MAX_NUMBER}"));
             }
         };
         if let Some(other) = numbers.insert(name.clone(), number).filter(|&other| other != number) {
             return fail(format!("is {number} here and {other} above; keep one"));
         }
+        let (constant, scopes) = (constant.clone(), scopes.clone());
         handlers.push(Declared { name, number, constant, scopes, line, signature: None });
     }
-    Ok(handlers)
+    structs::Header { source: &source, texts: &texts, found: &found }.attach(&mut handlers)?;
+    Ok(Contents { handlers, constants: found.constants })
 }
 
 /// `SumTiles` is `sum_tiles`, `Add2Tiles` is `add2_tiles`, and `ReadDRAMPage` is `read_dram_page`.
-fn snake_case(name: &str) -> String {
+pub fn snake_case(name: &str) -> String {
     let letters: Vec<char> = name.chars().collect();
     let mut snake = String::new();
     for (at, letter) in letters.iter().enumerate() {
@@ -85,12 +118,8 @@ mod tests {
     /// The program defines `LEVEL` as 2, and `config.h` defines `EXTRA`.
     fn parse(text: &str) -> Result<Vec<Declared>, (usize, String)> {
         let config = "#define EXTRA\nconstexpr int kFirst = 20, kHandlerElsewhere = 9;";
-        super::parse(
-            text,
-            [("LEVEL", "2")],
-            &|name| (name == "config.h").then(|| config.into()),
-            239,
-        )
+        super::parse(text, [("LEVEL", "2")], &|name| (name == "config.h").then(|| config.into()))
+            .map(|contents| contents.handlers)
     }
 
     fn names(text: &str) -> String {

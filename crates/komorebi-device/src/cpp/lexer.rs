@@ -5,6 +5,9 @@
 
 use std::ops::Range;
 
+/// What is wrong with a source file in UTF-16.
+pub const UTF_16: &str = "it is in UTF-16, which a C++ compiler cannot read; save it as UTF-8";
+
 /// The text of a source file without its byte-order mark, and whether it was in UTF-16, which no
 /// compiler reads.
 pub fn decode_source(bytes: &[u8]) -> (String, bool) {
@@ -20,6 +23,30 @@ pub fn normalize(text: &str) -> String {
 /// Whether a token is an identifier or a keyword.
 pub fn is_name(token: &str) -> bool {
     token.starts_with(|c: char| c.is_alphabetic() || c == '_') && !token.ends_with('"')
+}
+
+/// The place of the bracket that closes one just before `tokens`, or their end.
+pub fn closing(tokens: &[&str]) -> usize {
+    let mut depth = 1_usize;
+    let closes = tokens.iter().position(|token| {
+        match *token {
+            "(" | "{" | "[" => depth += 1,
+            ")" | "}" | "]" => depth -= 1,
+            _ => {}
+        }
+        depth == 0
+    });
+    closes.unwrap_or(tokens.len())
+}
+
+/// How many tokens the attribute at the start of `tokens` has, if there is one.
+pub fn attribute(tokens: &[&str]) -> Option<usize> {
+    let length = match tokens {
+        ["[", "[", ..] => closing(&tokens[1..]) + 2,
+        ["__attribute__" | "alignas", "(", rest @ ..] => closing(rest) + 3,
+        _ => return None,
+    };
+    Some(length.min(tokens.len()))
 }
 
 /// A position in a text whose lines end in `\n`. Tokens are returned as ranges of that text.

@@ -20,8 +20,10 @@ const MAX_EXPANDED_TOKENS: usize = 1 << 18;
 #[derive(Clone, Debug)]
 pub struct Token {
     pub text: String,
-    /// Its line in the handlers' header. `None` for a token of a file that the header includes.
-    pub line: Option<usize>,
+    /// Its line in the handlers' header, or that of the `#include` that brought it in.
+    pub line: usize,
+    /// It is from a file that the header includes.
+    pub included: bool,
 }
 
 /// The tokens of each line, with continued lines joined.
@@ -37,7 +39,7 @@ fn lines(text: &str) -> Vec<Vec<Token>> {
         let end = place.end + usize::from(defines && text[place.end..].starts_with('('));
         match &text[place.start..end] {
             "\n" => lines.extend((!tokens.is_empty()).then(|| std::mem::take(&mut tokens))),
-            token => tokens.push(Token { text: token.into(), line: Some(line) }),
+            token => tokens.push(Token { text: token.into(), line, included: false }),
         }
     }
     lines.push(tokens);
@@ -58,18 +60,26 @@ struct Preprocessor<'a> {
     read: &'a dyn Fn(&str) -> Option<String>,
     included: HashSet<String>,
     expanded_tokens: usize,
-    output: Vec<Token>,
+    output: Preprocessed,
 }
 
-/// The tokens that a compiler would see. `read` gives the text of an included file, if it is known.
+/// What a compiler would see of a header.
+#[derive(Default)]
+pub struct Preprocessed {
+    pub tokens: Vec<Token>,
+    /// It includes `km_args.hpp`, and so asks for typed arguments.
+    pub typed: bool,
+}
+
+/// `read` gives the text of an included file, if it is known.
 pub fn run<'a>(
     text: &str,
     defines: impl IntoIterator<Item = (&'a str, &'a str)>,
     read: &dyn Fn(&str) -> Option<String>,
-) -> Vec<Token> {
+) -> Preprocessed {
     let define = |(name, value): (&str, &str)| (name.into(), Some(lines(value).concat()));
     let macros = PREDEFINED.into_iter().chain(defines).map(define).collect();
-    let (included, output) = (HashSet::new(), Vec::new());
+    let (included, output) = (HashSet::new(), Preprocessed::default());
     let mut preprocessor = Preprocessor { macros, read, included, expanded_tokens: 0, output };
     preprocessor.file(lines(text));
     preprocessor.output
@@ -105,20 +115,23 @@ impl Preprocessor<'_> {
         match (directive, tokens) {
             ("", _) => {
                 let expanded = self.expand(tokens, &mut Vec::new());
-                self.output.extend(expanded);
+                self.output.tokens.extend(expanded);
             }
             ("define", [name, value @ ..]) => {
                 let value = (!name.text.ends_with('(')).then(|| value.to_vec());
                 self.macros.insert(name.text.trim_end_matches('(').into(), value);
             }
             ("undef", [name]) => drop(self.macros.remove(&name.text)),
-            ("include", _) => {
+            ("include", [Token { line, .. }, ..]) => {
                 let operand = self.expand(tokens, &mut Vec::new());
                 let name = String::from_iter(operand.iter().map(|token| &*token.text));
                 let name = name.trim_matches(['"', '<', '>']);
+                self.output.typed |= name.rsplit('/').next() == Some("km_args.hpp");
                 if self.included.len() < MAX_FILES && self.included.insert(name.into()) {
                     let mut file = lines(&(self.read)(name).unwrap_or_default());
-                    file.iter_mut().flatten().for_each(|token| token.line = None);
+                    for token in file.iter_mut().flatten() {
+                        (token.line, token.included) = (*line, true);
+                    }
                     self.file(file);
                 }
             }
@@ -141,7 +154,7 @@ impl Preprocessor<'_> {
                 _ => (None, tokens),
             };
             let text = name.map_or(token.text.clone(), |it| u8::from(is_defined(it)).to_string());
-            resolved.push(Token { text, line: None });
+            resolved.push(Token { text, ..*token });
         }
         let expanded = self.expand(&resolved, &mut Vec::new());
         let texts: Vec<_> = expanded.iter().map(|token| &*token.text).collect();
@@ -156,7 +169,7 @@ impl Preprocessor<'_> {
             let affordable = open.len() < MAX_NESTING && self.expanded_tokens < MAX_EXPANDED_TOKENS;
             match self.macros.get(&token.text) {
                 Some(Some(value)) if affordable && !open.contains(&token.text) => {
-                    let here = |it: &Token| Token { text: it.text.clone(), line: token.line };
+                    let here = |it: &Token| Token { text: it.text.clone(), ..*token };
                     let value: Vec<_> = value.iter().map(here).collect();
                     self.expanded_tokens += value.len() + 1;
                     open.push(token.text.clone());
