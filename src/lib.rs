@@ -27,7 +27,8 @@
 //!
 //! A [`Session`] is one chip, and holds [`Tensor`]s. A [`Program`] describes kernels and
 //! [`Buffer`]s. Loading it gives a [`Run`], which takes [`Command`]s and answers with [`Event`]s.
-//! The [`ops`] are programs written on this same API. [`engines`] has streams and graphs,
+//! The [`ops`] are programs written on this same API, and a [`Sequence`] replays ops and handlers
+//! on the device. [`engines`] has streams and graphs,
 //! [`compare`] and [`trace`] show where the time goes, and [`testing`] checks results.
 //!
 //! Everything that these pages show stays compatible from release to release; `docs/stability.md`
@@ -43,6 +44,7 @@ pub mod engines;
 pub mod ops;
 mod program;
 mod run;
+mod sequence;
 mod session;
 mod target;
 pub mod testing;
@@ -63,6 +65,7 @@ pub use program::{
     ThreadResult,
 };
 pub use run::{Load, Run};
+pub use sequence::{Inputs, Loop, Replay, Replayed, Sequence};
 pub use session::{Arithmetic, Session, SessionBuilder};
 pub use target::Target;
 pub use trace::limit::Limit;

@@ -2,6 +2,7 @@
 
 mod checks;
 mod commands;
+mod composition;
 mod contraction;
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -30,6 +31,7 @@ const SECTIONS: &[Section] = &[
     ("gemv", gemv::run),
     ("scaling", scaling::run),
     ("commands", commands::run),
+    ("composition", composition::run),
     ("messages", messages::run),
     ("checks", checks::run),
     #[cfg(feature = "cuda")]

@@ -1,14 +1,9 @@
 //! A solver that loads once: heat spreads along 64 rods for 1,000 steps, and no tensor leaves the
-//! device. A step is three operators and an axpy, and the dispatcher replays it as a graph.
+//! device. A step is three operators and an axpy, and the device replays it as a sequence.
 
-use std::{f64::consts::PI, time::Duration};
+use std::f64::consts::PI;
 
-use komorebi::{
-    Load, Session,
-    engines::Graph,
-    ndarray::Array2,
-    ops::{Elementwise, Operator, Plan},
-};
+use komorebi::{Session, ndarray::Array2, ops::Operator};
 
 const POINTS: usize = 7;
 const RODS: usize = 64;
@@ -22,7 +17,7 @@ fn main() -> komorebi::Result<()> {
         f32::from(face == point) - f32::from(face == point + 1)
     });
     let session = Session::open()?;
-    let operator = |a: &Array2<f32>| Operator::builder(a, RODS).cores(1).plan(&session);
+    let operator = |a: &Array2<f32>| Operator::builder(a, RODS).plan(&session);
     let to_slope = operator(&difference)?;
     let to_flux = operator(&(Array2::eye(POINTS + 1) * -CONDUCTIVITY))?;
     let to_rate = operator(&difference.t().to_owned())?;
@@ -32,28 +27,19 @@ fn main() -> komorebi::Result<()> {
         (rod + 1) as f64 * (angle * (point + 1) as f64).sin()
     });
     let heat = to_slope.upload(&start)?;
-    let (slope, flux, rate) = (to_slope.output()?, to_flux.output()?, to_rate.output()?);
-    let update = Elementwise::builder(&heat).cores(1).plan(&session)?;
 
-    // Each program has a core of its own.
-    let load = Load::new(to_slope.program())
-        .and(&to_flux.program().on(1..2))
-        .and(&to_rate.program().on(2..3))
-        .and(&update.program().on(3..4));
-    let run = session.load(load)?;
-    let mut step = Graph::chain(
-        "step",
-        [
-            to_slope.command(&heat, &slope)?,
-            to_flux.command(&slope, &flux)?,
-            to_rate.command(&flux, &rate)?,
-            update.axpy(TIME_STEP, &rate, &heat)?,
-        ],
-    );
-    step.repeat(STEPS);
-    let upload = run.upload(&step)?;
-    run.start(&upload, ())?;
-    run.drain(Duration::from_secs(60))?;
+    // The four programs share cores, and each step waits for the one whose output it reads.
+    let mut solver = session.record("heat");
+    solver.repeat(STEPS, |step| {
+        let mut last = heat.clone();
+        for (name, operator) in [("slope", &to_slope), ("flux", &to_flux), ("rate", &to_rate)] {
+            let next = step.temporary_like(&operator.output()?)?;
+            step.call(operator.command(&last, &next)?).label(name);
+            last = next;
+        }
+        step.axpy(TIME_STEP, &last, &heat)
+    })?;
+    solver.load()?.run(())?;
 
     // A sine keeps its shape, and shrinks by the same factor in each step.
     let factor = 1.0 - f64::from(TIME_STEP * CONDUCTIVITY) * (2.0 - 2.0 * angle.cos());
@@ -62,5 +48,5 @@ fn main() -> komorebi::Result<()> {
     let error = errors.into_iter().max_by(f64::total_cmp).unwrap_or(0.0);
     assert!(error < 1e-4, "the heat is off by {error} of its value");
     println!("after {STEPS} steps {:.1}% of the heat is left, right to {error:.1e}", 100.0 * left);
-    run.stop()
+    Ok(())
 }

@@ -163,7 +163,12 @@ pub enum Error {
     #[non_exhaustive]
     ThreadCompile { path: PathBuf, message: String },
 
-    /// A stream or a graph is wrong in itself.
+    /// A step of a sequence is wrong. `step` has its number and its label.
+    #[error("sequence `{sequence}`, {step}: {cause}")]
+    #[non_exhaustive]
+    Step { sequence: String, step: String, cause: Box<Error> },
+
+    /// A stream, a graph or a sequence is wrong in itself.
     #[error("{what}: {problem}")]
     #[non_exhaustive]
     Script { what: String, problem: String },
@@ -328,6 +333,7 @@ impl Error {
             Self::Argument { .. } => "argument",
             Self::Command { .. } => "command",
             Self::Thread { .. } => "thread",
+            Self::Step { cause, .. } => cause.code(),
             Self::Script { .. } => "script",
             Self::ScriptFailed { .. } => "script-failed",
             Self::UnknownHandle { .. } => "unknown-handle",

@@ -32,6 +32,11 @@ impl Timer {
         Self { name: Self::SESSION, ..Self::new(chip, chip.timeout) }
     }
 
+    /// The same, or with `at_least` if that is longer.
+    pub fn of_session_or(chip: &Chip, at_least: Duration) -> Self {
+        Self { name: Self::SESSION, ..Self::new(chip, chip.timeout.max(at_least)) }
+    }
+
     /// A timer with a different timeout on the modelled clock.
     pub fn with_modelled(chip: &Chip, timeout: Duration, modelled: Duration) -> Self {
         let cycle = chip.clock().map_or(u64::MAX, |now| now.saturating_add(time::cycles(modelled)));

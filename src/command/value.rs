@@ -32,6 +32,13 @@ pub(crate) struct Variable {
     pub kind: Type,
 }
 
+impl Variable {
+    /// A bit for each of its registers.
+    pub fn registers(self) -> u32 {
+        (if self.kind == Type::F64 { 3 } else { 1 }) << self.register
+    }
+}
+
 /// A number that lives on the device while a [`Sequence`](crate::Sequence) runs. It can stand for
 /// any typed argument of type `T`.
 ///
@@ -53,19 +60,32 @@ pub trait Argument<T>: Into<Value> {}
 pub(crate) mod sealed {
     pub trait Number {
         const TYPE: super::Type;
+
+        /// Takes as many of the low bits as it has.
+        fn from_bits(bits: u64) -> Self;
     }
 }
 
 macro_rules! numbers {
-    ($($type:ty = $kind:ident),*) => {$(
+    ($($type:ty = $kind:ident, $from_bits:expr;)*) => {$(
         impl sealed::Number for $type {
             const TYPE: Type = Type::$kind;
+
+            fn from_bits(bits: u64) -> Self {
+                $from_bits(bits)
+            }
         }
         impl Number for $type {}
         impl Argument<$type> for $type {}
     )*};
 }
-numbers!(u32 = U32, i32 = I32, f32 = F32, f64 = F64, bool = Bool);
+numbers! {
+    u32 = U32, |bits| bits as u32;
+    i32 = I32, |bits| bits as i32;
+    f32 = F32, |bits| f32::from_bits(bits as u32);
+    f64 = F64, f64::from_bits;
+    bool = Bool, |bits| bits as u32 != 0;
+}
 
 impl<T: Number> Argument<T> for Scalar<T> {}
 impl<T, A: Argument<T>, const N: usize> Argument<[T; N]> for [A; N] {}

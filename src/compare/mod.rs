@@ -195,6 +195,8 @@ impl Compare {
         let _span = tracing::info_span!("compare", counts = ?self.counts).entered();
         self.check()?;
         let mut saved = self.tensors.save(&self.session)?;
+        // A run records only if it is loaded while the probe lives.
+        self.session.evict();
         let chip = Some(&*self.session.chip).filter(|_| self.counts.len() > 1);
         let probe = Probe(chip.inspect(|chip| chip.tracer.count_comparisons(1)));
         let target = self.session.target().name().into();

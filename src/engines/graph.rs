@@ -14,9 +14,9 @@ use crate::{
     base::{abi, version::Version},
 };
 
-const MAX_NODES: usize = 256;
-const MAX_EDGES: usize = 1024;
-const MAX_OPERATIONS: usize = 4096;
+const MAX_NODES: usize = 65_535;
+const MAX_EDGES: usize = 1 << 20;
+const MAX_OPERATIONS: usize = 65_535;
 
 /// Names a node of the graph that made it. Errors count nodes from 0, in the order of adding.
 ///
@@ -186,9 +186,9 @@ impl Graph {
         for (index, node) in (0..).zip(&self.nodes) {
             for &NodeId(earlier) in &node.after {
                 let missing =
-                    format!("node {index} waits for node {earlier}, which it does not have");
+                    || format!("node {index} waits for node {earlier}, which it does not have");
                 let list = successors.get_mut(earlier as usize);
-                list.ok_or_else(|| bytecode.refuse(missing))?.push(index);
+                list.ok_or_else(|| bytecode.refuse(missing()))?.push(index);
             }
         }
         let mut accesses = Vec::new();

@@ -9,7 +9,7 @@ use crate::{Elapsed, base::abi, run::Ending};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     value: u32,
-    registers: [u32; abi::REGISTERS as usize],
+    pub(crate) registers: [u32; abi::REGISTERS as usize],
     rounds: u32,
     commands: u32,
     progress: Vec<u32>,

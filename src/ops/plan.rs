@@ -96,7 +96,10 @@ pub trait Plan: Sized {
         Err(Error::setting("the candidate", name, format!("this plan has {names}")))
     }
 
-    /// Loads the program, runs some commands of this plan, and stops.
+    /// Loads the program, and runs some commands of this plan.
+    ///
+    /// This crate's ops then leave it loaded, so that the next call need not load again. Any other
+    /// load or launch of the session stops it first. The provided method stops it at once.
     fn execute(&self, commands: impl IntoIterator<Item = Command>) -> Result<()> {
         let run = self.session().load(Load::new(self.program()).deadline(self.patience()))?;
         for handle in run.submit_many(commands)? {

@@ -154,6 +154,17 @@ macro_rules! plan_methods {
             &self.planned.program
         }
 
+        fn execute(
+            &self,
+            commands: impl IntoIterator<Item = $crate::Command>,
+        ) -> $crate::Result<()> {
+            self.planned.session.run_and_keep(
+                &self.planned.program,
+                commands,
+                self.planned.timeout(),
+            )
+        }
+
         fn patience(&self) -> std::time::Duration {
             self.planned.timeout()
         }

@@ -41,8 +41,13 @@ impl Loaded {
             .error("an argument is a scalar of a sequence; give the command to that sequence"))
     }
 
-    /// The struct of a command's handler, if that has typed arguments.
-    pub fn signature(&self, (index, handler): (usize, u32)) -> Option<&Signature> {
+    /// A command's typed arguments, if it has any. They may be temporaries and scalars.
+    pub fn block(&self, command: &Command) -> Result<Option<Block>> {
+        command.block(self.signature(self.find(command)?), &self.launch.chip)
+    }
+
+    /// The struct of a program's handler, if that has typed arguments.
+    fn signature(&self, (index, handler): (usize, u32)) -> Option<&Signature> {
         let mut all = self.launch.programs[index].0.signatures();
         all.find_map(|(number, signature)| (number == handler).then_some(signature))
     }

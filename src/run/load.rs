@@ -43,16 +43,17 @@ pub struct Load {
 }
 
 impl Load {
+    pub(crate) const DEADLINE: Duration = Duration::from_secs(1);
+
     /// One program, with the default limits.
     pub fn new(program: &Program) -> Self {
-        let (deadline, depth) = (Duration::from_secs(1), abi::RING_SLOTS as usize);
-        Self {
-            programs: vec![program.clone()],
-            threads: Vec::new(),
-            deadline,
-            wait_limit: None,
-            depth,
-        }
+        Self::empty().and(program)
+    }
+
+    /// With no program, commands reach one core, which does nothing.
+    pub(crate) fn empty() -> Self {
+        let (programs, threads, depth) = (Vec::new(), Vec::new(), abi::RING_SLOTS as usize);
+        Self { programs, threads, deadline: Self::DEADLINE, wait_limit: None, depth }
     }
 
     /// Adds a program. It may share cores with others: when a command's cores are running another
@@ -96,10 +97,14 @@ impl From<&Program> for Load {
 /// A run of a thread alone. Its commands reach one core, which does nothing.
 impl From<Thread> for Load {
     fn from(thread: Thread) -> Self {
-        let idle = include_str!("../../device-kernels/runtime/idle_writer.cpp");
-        let program = Program::builder("idle").kernels(Kernels::new().source(Kernel::Writer, idle));
-        Self::new(&program.cores(0..1).build().expect("it is always the same")).thread(thread)
+        Self::empty().thread(thread)
     }
+}
+
+fn idle_program() -> Program {
+    let idle = include_str!("../../device-kernels/runtime/idle_writer.cpp");
+    let program = Program::builder("idle").kernels(Kernels::new().source(Kernel::Writer, idle));
+    program.cores(0..1).build().expect("it is always the same")
 }
 
 /// What a run was started with.
@@ -142,7 +147,8 @@ impl Load {
     /// Makes every check that needs no compiler, and prepares L1.
     pub(super) fn prepare(&self, chip: &Arc<Chip>) -> Result<(Loaded, Claim)> {
         self.check()?;
-        let mut launch = Launch::new(chip, &self.programs)?;
+        let idle = self.programs.is_empty().then(idle_program);
+        let mut launch = Launch::new(chip, self.programs.iter().chain(&idle))?;
         launch.share_cores()?;
         let mut claim = Claim::new(chip)?;
         let description = chip.description();

@@ -108,6 +108,30 @@ impl Run {
         self.active.wait(timer, Some(handle), |queue| goal(queue, handle))
     }
 
+    /// Waits for a start to end, for as long as the dispatcher goes on issuing commands.
+    pub(crate) fn wait_while_commands_end(&self, start: Handle) -> Result<()> {
+        let ActiveRun { chip, loaded, .. } = &*self.active;
+        let mut seen = None;
+        loop {
+            let timer = Timer::of_session_or(chip, loaded.deadline);
+            let ended = |queue: &mut Queue| {
+                Ok(if queue.is_open(start)? { Goal::Needs(1) } else { Goal::Met(()) })
+            };
+            if self.active.try_wait(&timer, ended)?.is_some() {
+                return Ok(());
+            }
+            let sent = loaded.sent().map(|sent| sent.map(|command| command.sequence));
+            if seen.replace(sent) == Some(sent) {
+                return self.active.wait(&timer, Some(start), ended);
+            }
+        }
+    }
+
+    /// Whether its dispatcher can still be reached.
+    pub(crate) fn is_alive(&self) -> bool {
+        self.active.loaded.sent().is_some()
+    }
+
     /// [Calls](Self::call) a command `repeats` times over, and times each on both clocks.
     ///
     /// ```

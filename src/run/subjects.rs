@@ -30,23 +30,13 @@ impl Subjects<'_> {
     /// ring is a step of one.
     fn step_in(&self, slot: usize) -> Option<String> {
         let origins: [abi::Origin; abi::RING_SLOTS as usize] =
-            self.mailbox(offset_of!(abi::Mailbox, origins))?;
+            self.loaded.mailbox(offset_of!(abi::Mailbox, origins))?;
         let abi::Origin { req, tag } = *origins.get(slot)?;
         let contents = self.queue.starts.contents(self.queue.number(req))?;
         let Step { number, label } = contents.steps.get(tag as usize >> 8)?.as_ref()?;
         let label = label.as_ref().map_or(String::new(), |label| format!(", `{label}`"));
-        let handler = self.loaded.handler_name(self.sent()?[slot].hdr);
+        let handler = self.loaded.handler_name(self.loaded.sent()?[slot].hdr);
         Some(format!("step {number}{label} ({handler}) of {}", contents.what))
-    }
-
-    fn mailbox<T: bytemuck::Pod>(&self, offset: usize) -> Option<T> {
-        let chip = &self.loaded.launch.chip;
-        chip.read_l1(chip.description().dispatcher(), self.loaded.mailbox + offset as u32).ok()
-    }
-
-    /// The latest command in each slot.
-    fn sent(&self) -> Option<[abi::Command; abi::RING_SLOTS as usize]> {
-        self.mailbox(offset_of!(abi::Mailbox, sent))
     }
 
     /// The slot of the command that a kernel took last, and the program that its core runs.
@@ -55,7 +45,8 @@ impl Subjects<'_> {
         launch.programs.iter().find(|(_, cores)| cores.contains(&core))?;
         let control: abi::Control = launch.chip.read_l1(core, *control).ok()?;
         let sequence = control.status[kernel as usize].sequence;
-        let slot = self.sent()?.iter().position(|it| sequence != 0 && it.sequence == sequence);
+        let slot =
+            self.loaded.sent()?.iter().position(|it| sequence != 0 && it.sequence == sequence);
         Some((slot, launch.programs.get(control.program as usize)?.0.name()))
     }
 
@@ -104,5 +95,17 @@ impl Subjects<'_> {
             report.notes.extend(place.map(|place| format!("this is in {place}")));
         }
         error
+    }
+}
+
+impl Loaded {
+    fn mailbox<T: bytemuck::Pod>(&self, offset: usize) -> Option<T> {
+        let chip = &self.launch.chip;
+        chip.read_l1(chip.description().dispatcher(), self.mailbox + offset as u32).ok()
+    }
+
+    /// The latest command in each slot.
+    pub(super) fn sent(&self) -> Option<[abi::Command; abi::RING_SLOTS as usize]> {
+        self.mailbox(offset_of!(abi::Mailbox, sent))
     }
 }

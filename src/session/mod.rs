@@ -1,9 +1,15 @@
 //! Sessions: the public face of one open chip.
 
 mod builder;
+mod kept;
 mod settings;
 
-use std::{ops::Range, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    ops::Range,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use komorebi_device::{Processor, lock};
 use ndarray::{AsArray, Dimension, Ix2};
@@ -34,6 +40,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Session {
     pub(crate) chip: Arc<Chip>,
+    kept: Arc<Mutex<kept::Kept>>,
 }
 
 impl Session {
@@ -136,7 +143,7 @@ impl Session {
         layout: Layout,
     ) -> Result<Tensor> {
         let array = array.into().into_dyn();
-        Tensor::allocate(&self.chip, array.shape(), format, layout)?.filled(array)
+        self.allocate(array.shape(), format, layout)?.filled(array)
     }
 
     /// Makes a tiled tensor of zeros.
@@ -151,7 +158,14 @@ impl Session {
         format: Format,
         layout: Layout,
     ) -> Result<Tensor> {
-        Tensor::allocate(&self.chip, shape.as_ref(), format, layout)?.cleared()
+        self.allocate(shape.as_ref(), format, layout)?.cleared()
+    }
+
+    fn allocate(&self, shape: &[usize], format: Format, layout: Layout) -> Result<Tensor> {
+        if layout == Layout::Sharded {
+            self.evict();
+        }
+        Tensor::allocate(&self.chip, shape, format, layout)
     }
 
     /// Packs a matrix with any strides into [`Panels`], for a kernel that reads a block at a time.
@@ -202,6 +216,7 @@ impl Session {
     /// For `kmr check`: makes the checks of [`load`](Self::load), and runs nothing.
     #[doc(hidden)]
     pub fn check(&self, load: impl Into<Load>) -> Result<Checked> {
+        self.evict();
         Checked::of_load(&self.chip, &load.into())
     }
 
@@ -211,6 +226,7 @@ impl Session {
         &self,
         programs: impl IntoIterator<Item = &'a Program>,
     ) -> Result<Checked> {
+        self.evict();
         Checked::of_launch(&self.chip, &Vec::from_iter(programs))
     }
 
@@ -218,8 +234,10 @@ impl Session {
     /// [`Load`] for several programs or other limits.
     ///
     /// # Errors
-    /// [`Error::Busy`] while the session has another run.
+    /// [`Error::Busy`] while the session has another run. One that an op's `run` has left loaded does
+    /// not count: it is stopped first.
     pub fn load(&self, load: impl Into<Load>) -> Result<Run> {
+        self.evict();
         Run::load(&self.chip, load.into())
     }
 
@@ -250,6 +268,7 @@ impl Session {
     /// # Ok::<(), komorebi::Error>(())
     /// ```
     pub fn launch(&self, program: &Program, timeout: Duration) -> Result<Elapsed> {
+        self.evict();
         launch::launch(&self.chip, &[program], timeout)
     }
 
@@ -260,6 +279,7 @@ impl Session {
         programs: impl IntoIterator<Item = &'a Program>,
         timeout: Duration,
     ) -> Result<Elapsed> {
+        self.evict();
         launch::launch(&self.chip, &Vec::from_iter(programs), timeout)
     }
 }

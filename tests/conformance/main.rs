@@ -16,6 +16,7 @@ mod metal;
 mod objects;
 mod operator;
 mod refusals;
+mod sequences;
 mod switches;
 mod target;
 mod tensors;

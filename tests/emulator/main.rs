@@ -1,6 +1,7 @@
 //! Tests that need the emulator: its checks, modelled times, schedule seeds or worker process.
 
 mod checks;
+mod composition;
 mod exchange;
 mod kernel_api;
 mod op_refusals;

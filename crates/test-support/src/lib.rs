@@ -1,6 +1,8 @@
 //! What the workspace's tests share. `tests/README.md` describes their layout.
 
 #[cfg(feature = "sdk")]
+pub mod bump;
+#[cfg(feature = "sdk")]
 pub mod cases;
 pub mod mutate;
 mod random;

@@ -18,6 +18,11 @@ impl Random {
         (self.next() % end as u64) as usize
     }
 
+    /// One of some choices.
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
     /// From -1 to 1.
     pub fn real(&mut self) -> f64 {
         (self.next() >> 11) as f64 / (1_u64 << 52) as f64 - 1.0

@@ -1,17 +1,18 @@
-// Reads the whole tensor, which is a few short tiles.
+// Reads this core's tiles.
 #include "handlers.h"
 
 void kernel_main() {
     km::Reader reader;
     reader.run([&](const km_command_t& command) {
-        if (km::handler(command) != kHandlerActivate || !reader.reserve(kInput, command.a1)) {
+        if (km::handler(command) != kHandlerActivate) {
             return;
         }
-        const auto tensor = TensorAccessor(TensorAccessorArgs<0>(), command.a0);
-        for (uint32_t page = 0; page < command.a1; page++) {
-            noc_async_read_page(page, tensor, get_write_ptr(kInput) + page * get_tile_size(kInput));
+        const auto args = reader.arguments<ActivateArgs>(command);
+        const auto [first, tiles] = share(args.values, command, reader.me());
+        for (uint32_t tile = first; tile < first + tiles && reader.reserve(kInput, 1); tile++) {
+            noc_async_read_page(tile, args.values, get_write_ptr(kInput));
+            noc_async_read_barrier();
+            cb_push_back(kInput, 1);
         }
-        noc_async_read_barrier();
-        cb_push_back(kInput, command.a1);
     });
 }

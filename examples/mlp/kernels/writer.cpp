@@ -6,16 +6,17 @@ void kernel_main() {
     writer.run([&](const km_command_t& command) {
         if (km::handler(command) != kHandlerActivate) {
             return true;
-        } else if (!writer.wait_front(kOutput, command.a1)) {
-            return false;
         }
-        const auto tensor = TensorAccessor(TensorAccessorArgs<0>(), command.a0);
-        for (uint32_t page = 0; page < command.a1; page++) {
-            const uint32_t from = get_read_ptr(kOutput) + page * get_tile_size(kOutput);
-            noc_async_write_page(page, tensor, from);
+        const auto args = writer.arguments<ActivateArgs>(command);
+        const auto [first, tiles] = share(args.values, command, writer.me());
+        for (uint32_t tile = first; tile < first + tiles; tile++) {
+            if (!writer.wait_front(kOutput, 1)) {
+                return false;
+            }
+            noc_async_write_page(tile, args.values, get_read_ptr(kOutput));
+            noc_async_writes_flushed();
+            cb_pop_front(kOutput, 1);
         }
-        noc_async_write_barrier();
-        cb_pop_front(kOutput, command.a1);
         return true;
     });
 }

@@ -88,6 +88,10 @@ impl Weights {
         self.shape
     }
 
+    pub(crate) fn has_bias(&self) -> bool {
+        self.bias.is_some()
+    }
+
     /// The format of W on the device.
     pub fn format(&self) -> Format {
         self.format

@@ -188,6 +188,14 @@ impl Tensor {
         }
     }
 
+    /// For a temporary or a view of one, its sequence and its index there.
+    pub(crate) fn temporary(&self) -> Option<(u64, usize)> {
+        match self.0.memory.id {
+            MemoryId::Temporary { sequence, index } => Some((sequence, index)),
+            MemoryId::Address(_) => None,
+        }
+    }
+
     /// The same view of a temporary, in the memory of a tensor with at least as many such pages.
     pub(crate) fn placed_in(&self, home: &Self) -> Self {
         let View { shape, layout, geometry, pages, packing, .. } = &*self.0;

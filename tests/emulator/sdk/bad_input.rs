@@ -93,7 +93,6 @@ fn a_load_that_cannot_work_is_refused_before_anything_is_compiled() {
     refused(load(probe().args(Kernel::Writer, vec![0; 323])), "too-many-arguments", "at most 322");
 
     let program = probe().build().unwrap();
-    refused(session.load(Load::new(&program).and(&program.on(4..6))), "program", "overlap");
     refused(session.load(Load::new(&program).depth(17)), "setting", "1 to 16");
     refused(session.load(Load::new(&program).deadline(Duration::ZERO)), "setting", "Duration::MAX");
 

@@ -239,7 +239,7 @@ fn a_wrong_script_is_refused_with_its_cause() {
         (vec![write.clone(), write.clone()], "node 0 writes register 0 and node 1 writes it"),
         (vec![read, write], "node 0 reads register 0 and node 1 writes it"),
         (vec![rand(foreign)], "it uses register 1, and has 1 register"),
-        (vec![Node::join(); 257], "257 nodes, and at most 256"),
+        (vec![Node::join(); 65_536], "65536 nodes, and at most 65535"),
         (vec![Node::join().result(register)], "has no command"),
         (vec![Node::command(mix().arg(10, register))], "has no argument 10"),
         (vec![Node::command(mix().cores(register, 9))], "asks for cores 0..9"),

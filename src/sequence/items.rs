@@ -1,0 +1,66 @@
+//! What a sequence has recorded.
+
+use crate::Command;
+
+/// A constant, or the number of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    Constant(u32),
+    Register(u32),
+}
+
+/// A step.
+#[derive(Debug)]
+pub(super) struct Call {
+    pub command: Command,
+    /// From 1.
+    pub number: usize,
+    pub label: Option<String>,
+    /// A bit for each register among its arguments.
+    pub reads: u32,
+    pub result: Option<u32>,
+}
+
+impl Call {
+    /// "step 3, `qkv`".
+    pub fn name(&self) -> String {
+        let label = self.label.as_ref().map_or(String::new(), |label| format!(", `{label}`"));
+        format!("step {}{label}", self.number)
+    }
+}
+
+/// The value at which a loop ends.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Until {
+    pub register: u32,
+    pub value: u32,
+    /// Then any bits but 0 are true.
+    pub is_bool: bool,
+}
+
+/// Added to a loop's counter when it ends on its value.
+pub(super) const ENDED_ON_VALUE: u32 = 1 << 31;
+
+#[derive(Debug)]
+pub(super) enum Item {
+    Call(Call),
+    Add {
+        to: u32,
+        amount: Source,
+    },
+    Set {
+        to: u32,
+        value: Source,
+    },
+    Barrier {
+        report: Option<u32>,
+    },
+    /// The start of a loop, whose `End` follows its body.
+    Begin {
+        counter: u32,
+        count: Source,
+    },
+    End {
+        until: Option<Until>,
+    },
+}

@@ -1,0 +1,95 @@
+//! The ops that a sequence plans by itself, with their default candidates.
+
+use std::collections::HashMap;
+
+use super::Sequence;
+use crate::{
+    Argument, Result, Tensor,
+    ops::{Elementwise, Gemv, Matmul, Weights},
+};
+
+/// The plans made so far, by a description of their operands.
+#[derive(Debug, Default)]
+pub(super) struct Plans {
+    matmuls: HashMap<String, Matmul>,
+    gemvs: HashMap<String, Gemv>,
+    elementwise: HashMap<String, Elementwise>,
+}
+
+fn kind(tensor: &Tensor) -> String {
+    format!("{:?}", (tensor.shape(), tensor.format(), tensor.layout(), tensor.packing()))
+}
+
+fn planned<P: Clone>(
+    plans: &mut HashMap<String, P>,
+    key: String,
+    plan: impl FnOnce() -> Result<P>,
+) -> Result<P> {
+    if let Some(known) = plans.get(&key) {
+        return Ok(known.clone());
+    }
+    Ok(plans.entry(key).or_insert(plan()?).clone())
+}
+
+impl Sequence {
+    /// Records the product of two tensors, and returns it as a [temporary](Self::temporary). For
+    /// other settings, or an output of your own, [call](Self::call) a [`Matmul`]'s command.
+    pub fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        let plan = || Matmul::of(a, b)?.plan(&self.session);
+        let plan = planned(&mut self.plans.matmuls, kind(a) + &kind(b), plan)?;
+        let c = self.temporary_like(&plan.output()?)?;
+        self.call(plan.command(a, b, &c)?);
+        Ok(c)
+    }
+
+    /// Records a layer of weights applied to `x`, which is `[tokens, k]` or `[k]`, and returns the
+    /// result as a [temporary](Self::temporary) in the format and layout of `x`.
+    pub fn gemv(&mut self, weights: &Weights, x: &Tensor) -> Result<Tensor> {
+        let tokens = x.shape().iter().rev().skip(1).rev().copied();
+        let shape = Vec::from_iter(tokens.chain([weights.shape()[0]]));
+        let y = self.temporary_in(shape, x.format(), x.layout())?;
+        self.gemv_into(weights, x, &y).map(|()| y)
+    }
+
+    /// Like [`gemv`](Self::gemv), with the result in `y`.
+    pub fn gemv_into(&mut self, weights: &Weights, x: &Tensor, y: &Tensor) -> Result<()> {
+        let tokens = if let [tokens, _] = *x.shape() { tokens } else { 1 };
+        let builder = Gemv::builder(weights, tokens).input_format(x.format()).layout(x.layout());
+        let plan = || builder.output_format(y.format()).plan(&self.session);
+        let key = format!(
+            "{} {} {}",
+            format_args!("{:?} {} {}", weights.shape(), weights.format(), weights.has_bias()),
+            kind(x),
+            y.format()
+        );
+        let plan = planned(&mut self.plans.gemvs, key, plan)?.with_weights(weights)?;
+        self.call(plan.command(x, y)?);
+        Ok(())
+    }
+
+    /// Records a copy of `x` to `y`, which may have another format.
+    pub fn copy(&mut self, x: &Tensor, y: &Tensor) -> Result<()> {
+        let command = self.elementwise(x, y)?.convert(x, y)?;
+        self.call(command);
+        Ok(())
+    }
+
+    /// Records setting each element of `y` to `value`.
+    pub fn fill(&mut self, value: f64, y: &Tensor) -> Result<()> {
+        let command = self.elementwise(y, y)?.fill(value, y)?;
+        self.call(command);
+        Ok(())
+    }
+
+    /// Records adding `alpha` times `x` to `y`.
+    pub fn axpy(&mut self, alpha: impl Argument<f32>, x: &Tensor, y: &Tensor) -> Result<()> {
+        let command = self.elementwise(x, y)?.axpy(1.0, x, y)?;
+        self.call(command.arg("alpha", alpha));
+        Ok(())
+    }
+
+    fn elementwise(&mut self, x: &Tensor, y: &Tensor) -> Result<Elementwise> {
+        let plan = || Elementwise::builder(x).output_format(y.format()).plan(&self.session);
+        planned(&mut self.plans.elementwise, format!("{} {}", kind(x), y.format()), plan)
+    }
+}
