@@ -51,7 +51,9 @@ public:
 
     /// Sends a command in the lowest free slot. The ring must not be full, and if the command needs
     /// a switch, nothing may be in flight on its cores.
-    void issue(const km_command_t& command, Origin origin) {
+    ///
+    /// A copy in each caller would nearly double the dispatcher's code, and its time to compile.
+    __attribute__((noinline)) void issue(const km_command_t& command, Origin origin) {
         uint32_t slot = 0;
         while (busy_ >> slot & 1) {
             slot++;

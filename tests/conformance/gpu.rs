@@ -1,10 +1,10 @@
 //! What the `cuda` target promises beyond the rest of the suite. These need a GPU, or
 //! `scripts/with-ptx-interpreter`, and so run only when ignored tests are asked for.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Duration};
 
 use komorebi_cuda::Cuda;
-use komorebi_device::{Device, DeviceError, Kernel, ProgramSpec, Until};
+use komorebi_device::{Device, DeviceError, Kernel, ProgramSpec, Timeout, Until, Waited};
 use komorebi_tile::{Fidelity, Format};
 
 use crate::{
@@ -158,7 +158,7 @@ fn fault_of(device: &Cuda, number: u32) -> String {
 fn a_mistake_is_a_fault_that_names_its_kernel_and_the_device_goes_on() {
     let device = gpu();
     let wanted = [
-        "ASSERT on line 8",
+        "ASSERT on line 9",
         "read argument 5, and has 1",
         "used buffer 3",
         "used semaphore 0",
@@ -167,6 +167,8 @@ fn a_mistake_is_a_fault_that_names_its_kernel_and_the_device_goes_on() {
         "outside DRAM",
         "8 receivers where there are 7",
         "3 pages on in buffer 0",
+        "page 4 of a tensor that has 4",
+        "a switch to program 1",
     ];
     for (number, wanted) in (1..).zip(wanted) {
         let text = fault_of(&device, number);
@@ -175,12 +177,34 @@ fn a_mistake_is_a_fault_that_names_its_kernel_and_the_device_goes_on() {
     run_to_end(&device, &mistake(0));
 }
 
+#[test]
+#[ignore = "needs a GPU"]
+fn a_core_has_returned_only_when_its_last_program_has_and_can_be_ended_before_that() {
+    let device = gpu();
+    let switch_to = |number, timeout| {
+        let programs = [11, number].map(|number| {
+            let [mut program] = mistake(number);
+            let idle = |role| kernel(role, kernels("gpu/nothing.cpp"), Vec::new());
+            program.kernels.extend([Kernel::Reader, Kernel::Compute].map(idle));
+            program
+        });
+        device.launch(&programs).unwrap();
+        device.wait(Until::Returned, timeout)
+    };
+    // The writer waits for ever, and the other two wait for it in the firmware.
+    let briefly = Timeout { wall: Duration::from_millis(200), ..TIMEOUT };
+    assert_eq!(switch_to(12, briefly).unwrap(), Waited::TimedOut);
+    let text = switch_to(1, TIMEOUT).unwrap_err().to_string();
+    assert!(text.contains("writer kernel of core 6 failed the ASSERT"), "{text}");
+    assert_eq!(switch_to(0, TIMEOUT).unwrap(), Waited::Done);
+}
+
 /// After it CUDA may refuse the whole process, so the scripts run it by itself.
 #[test]
 #[ignore = "needs a GPU, and a process of its own"]
 fn a_wild_pointer_is_a_fault() {
     let device = gpu();
-    assert!(fault_of(&device, 11).contains("crashed on the GPU"));
+    assert!(fault_of(&device, 13).contains("crashed on the GPU"));
     assert!(device.launch(&mistake(0)).is_err());
 }
 
@@ -189,7 +213,7 @@ fn a_wild_pointer_is_a_fault() {
 #[ignore = "needs the interpreter, with PTX_CLOCK_SPEED=1000"]
 fn a_kernel_leaves_when_the_heartbeat_stops() {
     let device = gpu();
-    device.launch(&mistake(10)).unwrap();
+    device.launch(&mistake(12)).unwrap();
     let error = device.wait(Until::Returned, TIMEOUT).unwrap_err();
     assert!(error.to_string().contains("this process was stopped"), "{error}");
     device.finish().unwrap();

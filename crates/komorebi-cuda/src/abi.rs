@@ -40,6 +40,21 @@ pub struct Buffer {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
+pub struct Patch {
+    pub address: u32,
+    pub unused: [u32; 3],
+    pub words: [u32; 4],
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Start {
+    pub offset: u32,
+    pub patches: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub struct Core {
     pub leave: u32,
     pub columns: u32,
@@ -53,12 +68,16 @@ pub struct Core {
     pub link: u64,
     pub held: u64,
     pub started: u64,
+    pub table: u64,
+    pub programs: u32,
+    pub arrivals: u32,
+    pub meetings: [u32; 6],
+    pub next: Start,
+    pub queues: [[u32; 264]; 2],
     pub kernels: [u32; 3],
-    pub all_kernels: u32,
+    pub unused: u32,
     pub argument_counts: [u32; 3],
     pub semaphore_count: u32,
-    pub meetings: [u32; 8],
-    pub queues: [[u32; 264]; 2],
     pub semaphores: [[u32; 4]; SEMAPHORES],
     pub arguments: [[u32; ARGUMENTS]; 3],
     pub buffers: [Buffer; BUFFERS],
@@ -102,9 +121,11 @@ pub fn assertions() -> String {
     }
     let facts = [
         layout!(Buffer: base end page_bytes pages pushed popped front back packed),
+        layout!(Patch: address words),
+        layout!(Start: offset patches),
         layout!(Core: leave columns rows l1_end dram dram_bytes board inboxes parcels link held
-            started kernels all_kernels argument_counts semaphore_count meetings queues semaphores
-            arguments buffers),
+            started table programs arrivals meetings next queues kernels argument_counts
+            semaphore_count semaphores arguments buffers),
         layout!(Parcel: kind pending data),
         layout!(Link: sent leave heartbeat served returned orphaned fault requests),
         vec![

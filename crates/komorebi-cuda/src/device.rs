@@ -17,6 +17,7 @@ use crate::{
     driver::{Context, Gpu, Pinned},
     layout::{self, Layout, MAX_DRAM},
     link::Resident,
+    starts::Starts,
 };
 
 const STAGING_BYTES: usize = 8 << 20;
@@ -31,15 +32,17 @@ pub struct Cuda {
 /// An open GPU.
 struct Hardware {
     name: String,
-    /// The addresses that every core is given.
+    /// The grid and the addresses that every core is given.
     common: abi::Core,
     /// How many bytes from `common.board` are cleared before each launch.
     mail_bytes: u64,
     /// The address at which each core's shared memory is saved between launches.
     homes: u64,
     shared_bytes: u32,
-    /// Locked before `staging`.
+    /// Locked before `table` and `staging`.
     resident: Mutex<Option<Resident>>,
+    /// The address and size of the memory for a launch's table of starts.
+    table: Mutex<(u64, usize)>,
     staging: Mutex<Pinned>,
     link: Arc<Pinned>,
     context: Arc<Context>,
@@ -74,6 +77,9 @@ impl Cuda {
         let held = context.allocate(blocks * abi::HELD_BYTES)?;
         let dram_bytes = (context.free_bytes()? / 4 * 3 / 64 * 64).min(MAX_DRAM);
         let common = abi::Core {
+            columns: grid.columns,
+            rows: grid.rows,
+            l1_end: gpu.shared_bytes,
             dram: context.allocate(dram_bytes)?,
             dram_bytes,
             board,
@@ -91,6 +97,7 @@ impl Cuda {
             homes,
             shared_bytes: gpu.shared_bytes,
             resident: Mutex::new(None),
+            table: Mutex::default(),
             staging,
             link,
             context,
@@ -151,6 +158,17 @@ impl Hardware {
             }
         }
         Ok(())
+    }
+
+    /// Copies a table of starts to the GPU, and returns its address. Not while a kernel runs.
+    fn send_table(&self, table: &[u8]) -> Result<u64, DeviceError> {
+        let (address, room) = &mut *lock(&self.table);
+        if table.len() > *room {
+            // Memory is freed only with the context. Doubling keeps the waste below what is in use.
+            let bytes = table.len().next_power_of_two();
+            (*address, *room) = (self.context.allocate(bytes as u64)?, bytes);
+        }
+        self.send(*address, table, STAGING_BYTES, STAGING_BYTES).map(|()| *address)
     }
 
     fn page(&self, allocation: &Allocation, page: u32) -> u64 {
@@ -246,15 +264,17 @@ impl Device for Cuda {
 
     fn launch(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
         let (gpu, linked) = (self.gpu()?, self.compiler.link(programs)?);
-        let cores = self.layout.cores(gpu.common, programs, &linked.numbers);
+        let starts = Starts::new(gpu.common, self.layout.blocks(), programs, &linked.numbers);
         let resident = &mut *lock(&gpu.resident);
         end(resident)?;
-        for (number, core) in (0..).zip(&cores) {
-            gpu.send(gpu.home(number, 0), bytemuck::bytes_of(core), STAGING_BYTES, STAGING_BYTES)?;
+        let table = gpu.send_table(&starts.table)?;
+        for (number, core) in (0..).zip(starts.cores) {
+            let core = abi::Core { table, ..core };
+            gpu.send(gpu.home(number, 0), bytemuck::bytes_of(&core), STAGING_BYTES, STAGING_BYTES)?;
         }
         gpu.context.clear(gpu.common.board, gpu.mail_bytes)?;
-        let (module, idle) = (gpu.context.load(&linked.ptx)?, cores[0].all_kernels == 0);
-        *resident = Some(Resident::start(&gpu.context, &gpu.link, module, idle, |module| {
+        let module = gpu.context.load(&linked.ptx)?;
+        *resident = Some(Resident::start(&gpu.context, &gpu.link, module, |module| {
             gpu.context.launch(module, self.layout.blocks(), gpu.homes, gpu.shared_bytes)
         })?);
         Ok(())

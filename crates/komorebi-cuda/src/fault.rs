@@ -31,9 +31,9 @@ mod tests {
 
     #[test]
     fn every_fault_names_its_core_and_any_other_number_is_a_crash() {
-        for code in [0, 14, u32::MAX].into_iter().chain(1..=13) {
+        for code in [0, 16, u32::MAX].into_iter().chain(1..=15) {
             let text = reported([code, 7, u32::MAX, 1, 2]).to_string();
-            assert_eq!(text.contains("of core 7"), (1..=13).contains(&code), "{text}");
+            assert_eq!(text.contains("of core 7"), (1..=15).contains(&code), "{text}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A GPU as a grid of cores: its description, its DRAM, and what each core starts with.
+//! A GPU as a grid of cores: its description and its DRAM.
 
 use komorebi_device::{
     BufferSpec, Capability, Description, DeviceError, DramAllocator, Grid, KernelSpec, Processor,
@@ -50,47 +50,6 @@ impl Layout {
     /// The number of CUDA blocks: one for each core, and one for the dispatcher.
     pub fn blocks(&self) -> u32 {
         self.description.dispatcher() + 1
-    }
-
-    /// The start of each block's shared memory. `common` has what all share.
-    pub fn cores(
-        &self,
-        mut common: abi::Core,
-        programs: &[ProgramSpec],
-        numbers: &[[u32; 3]],
-    ) -> Vec<abi::Core> {
-        let Description { grid, l1, .. } = &self.description;
-        (common.columns, common.rows, common.l1_end) = (grid.columns, grid.rows, l1.end);
-        common.all_kernels =
-            programs.iter().map(|g| (g.cores.len() * g.kernels.len()) as u32).sum();
-        let mut cores = vec![common; self.blocks() as usize];
-        for (program, &kernels) in programs.iter().zip(numbers) {
-            let mut first = abi::Core { kernels, ..common };
-            for (base, &BufferSpec { index, page_bytes, pages, .. }) in
-                program.buffers_from(l1.start)
-            {
-                let buffer = &mut first.buffers[index as usize];
-                let (end, front, back) = (base + page_bytes * pages, [base; 4], [base; 4]);
-                *buffer = abi::Buffer { base, end, page_bytes, pages, front, back, ..*buffer };
-            }
-            first
-                .semaphores
-                .iter_mut()
-                .zip(&program.semaphores)
-                .for_each(|(to, &from)| to[0] = from);
-            first.semaphore_count = program.semaphores.len() as u32;
-
-            for (index, number) in program.cores.clone().enumerate() {
-                let core = &mut cores[number as usize];
-                *core = first;
-                for spec in &program.kernels {
-                    let words = spec.args.get(index).map_or(&[][..], Vec::as_slice);
-                    core.arguments[spec.kernel as usize][..words.len()].copy_from_slice(words);
-                    core.argument_counts[spec.kernel as usize] = words.len() as u32;
-                }
-            }
-        }
-        cores
     }
 }
 

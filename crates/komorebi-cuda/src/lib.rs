@@ -24,6 +24,7 @@ mod link;
 mod nvrtc;
 mod ptx;
 mod sources;
+mod starts;
 
 pub use compiler::record;
 pub use device::Cuda;

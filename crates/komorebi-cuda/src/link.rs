@@ -38,16 +38,14 @@ pub struct Resident {
 }
 
 impl Resident {
-    /// Clears the link, and calls `launch`. `idle`: there are no kernels that could return.
+    /// Clears the link, and calls `launch`.
     pub fn start(
         context: &Arc<Context>,
         link: &Arc<Pinned>,
         module: Module,
-        idle: bool,
         launch: impl FnOnce(&Module) -> Result<(), DeviceError>,
     ) -> Result<Self, DeviceError> {
         (0..offset_of!(Link, requests)).step_by(4).for_each(|at| link.word(at).store(0, Release));
-        link.word(offset_of!(Link, returned)).store(idle.into(), Release);
         let ((alive, ended), beating) = (mpsc::channel(), Arc::downgrade(link));
         let beat = move || {
             while ended.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {

@@ -20,8 +20,23 @@ KM_INLINE void enter_command(uint32_t) {}
 KM_INLINE void leave_command() {}
 KM_INLINE void command_issued(uint32_t) {}
 KM_INLINE void command_ended(uint32_t) {}
-KM_INLINE void switch_to(uint32_t) {}
-KM_INLINE uint64_t guarded(uint64_t address, uint32_t, uint32_t, bool) { return address; }
+
+KM_INLINE void switch_to(uint32_t program) {
+    const uint32_t programs = cuda::settings().programs;
+    const auto* starts = reinterpret_cast<const cuda::Start*>(cuda::settings().table);
+    const cuda::Start start =
+        program < programs ? starts[cuda::core_number() * programs + program] : cuda::Start{};
+    if (start.patches == 0) {
+        cuda::fault(cuda::kNoProgram, program);
+    }
+    cuda::core().next.offset = start.offset, cuda::core().next.patches = start.patches;
+}
+
+/// A page past the end is a fault only when it is transferred, as on the emulator.
+KM_INLINE uint64_t guarded(uint64_t address, uint32_t page, uint32_t pages, bool) {
+    const uint64_t shown = min(page, (1u << 30) - 1);
+    return page < pages ? address : cuda::kPastTensorMark << 62 | shown << 32 | pages;
+}
 
 KM_INLINE volatile uint32_t* l1(uint32_t address) { return cuda::at<uint32_t>(address); }
 

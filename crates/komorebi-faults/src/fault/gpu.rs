@@ -8,7 +8,7 @@ const HELP: &str = "run it on the emulator, whose report shows the line";
 type Title = fn(u32, u32) -> String;
 
 /// The values of `Fault` in `komorebi/cuda/abi.h`, from 1.
-pub const FAULTS: [(&str, Code, Title); 13] = [
+pub const FAULTS: [(&str, Code, Title); 15] = [
     ("kAssertion", Code::Assertion, |line, _| {
         format!("failed the ASSERT on line {line} of one of its files")
     }),
@@ -45,6 +45,12 @@ pub const FAULTS: [(&str, Code, Title); 13] = [
     }),
     ("kVectorRange", Code::VectorRange, |index, size| {
         format!("used element {index} of a span of {size}")
+    }),
+    ("kPastTensor", Code::NocAddress, |page, pages| {
+        format!("moved page {page} of a tensor that has {pages}")
+    }),
+    ("kNoProgram", Code::Crash, |program, _| {
+        format!("asked for a switch to program {program}, which the core cannot make")
     }),
 ];
 

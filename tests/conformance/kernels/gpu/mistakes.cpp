@@ -1,6 +1,7 @@
 // Makes the mistake that its first argument names. `gpu.rs` has the list.
 #include "api/dataflow/dataflow_api.h"
 #include "api/debug/assert.h"
+#include "komorebi/device/km_args.hpp"
 
 void kernel_main() {
     const uint32_t mistake = get_arg_val<uint32_t>(0), scratch = get_write_ptr(0);
@@ -25,8 +26,12 @@ void kernel_main() {
         case 9:
             return cb_push_back(0, 3);
         case 10:
-            return cb_wait_front(0, 1);
+            return noc_async_read_page(4, km::In{4, 2048, 1 << 16, 0, 0, 0}, scratch);
         case 11:
+            return km::target::switch_to(1);
+        case 12:
+            return cb_wait_front(0, 1);
+        case 13:
             *reinterpret_cast<volatile tt_l1_ptr uint32_t*>(1 << 23) = 1;
     }
 }

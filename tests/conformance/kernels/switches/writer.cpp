@@ -1,8 +1,13 @@
 #include "handlers.h"
 
+#ifndef KM_CUDA
 static uint32_t counted = 100;
+#endif
 
 void kernel_main() {
+#ifdef KM_CUDA
+    uint32_t counted = 100;  // a GPU refuses a global that changes
+#endif
     km::Writer writer;
     writer.run([&](const km_command_t& command) {
         if (km::handler(command) == kHandlerCount) {

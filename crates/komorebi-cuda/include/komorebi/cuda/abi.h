@@ -49,7 +49,13 @@ enum Fault : uint32_t {
     kNoArithmetic,  // format
     kAlone,
     kVectorRange,  // index, elements
+    kPastTensor,   // page, pages
+    kNoProgram,    // program
 };
+
+/// The top two bits of a NoC address that stands for a page past a tensor's end. Below them are
+/// that page, in 30 bits, and the tensor's pages.
+constexpr uint64_t kPastTensorMark = 1;
 
 /// A word for each compute warp, so that they need not meet to move through a buffer. A mover
 /// keeps all four the same.
@@ -59,7 +65,7 @@ struct alignas(16) PerWarp {
 
 struct Buffer {
     uint32_t base, end, page_bytes, pages;
-    PerWarp pushed, popped;  // pages, from the launch on
+    PerWarp pushed, popped;  // pages, since the program started
     PerWarp front, back;     // addresses
     PerWarp packed;          // pages since the last push
 };
@@ -108,18 +114,33 @@ struct Link {
     Parcel requests[kRequests];  // `value` is the core
 };
 
+/// 16 bytes of a `Core`, as a program starts with them.
+struct alignas(16) Patch {
+    uint32_t address, unused[3];
+    uint32_t words[4];
+};
+
+/// The patches that start one program on one core. There are none if the core lacks the program.
+struct alignas(8) Start {
+    uint32_t offset, patches;  // `offset` is in bytes, from the table's start
+};
+
 /// The start of each core's shared memory. The host fills it in for a launch.
 struct Core {
     uint32_t leave;  // every loop of a kernel tests this word, which must come first
     uint32_t columns, rows, l1_end;
     uint64_t dram, dram_bytes, board, inboxes, parcels, link, held;
-    uint64_t started;     // the GPU's timer
-    uint32_t kernels[3];  // by role: the number of its function, or 0
-    uint32_t all_kernels;
-    uint32_t argument_counts[3], semaphore_count;
+    uint64_t started;   // the GPU's timer
+    uint64_t table;     // a Start for each core and program, and then their patches
+    uint32_t programs;  // of the launch, or 0 if this core never switches
+    uint32_t arrivals;  // see `switches.h`
     PerWarp meetings;
-    uint32_t shared[2], unused[2];
+    uint32_t shared[2];
+    Start next;  // the program that the writer has asked for
     Queue queues[2];
+    // The rest belongs to the program that is running.
+    uint32_t kernels[3], unused;  // by role: the number of its function, or 0
+    uint32_t argument_counts[3], semaphore_count;
     uint32_t semaphores[kSemaphores][4];
     uint32_t arguments[3][kArguments];
     Buffer buffers[kBuffers];

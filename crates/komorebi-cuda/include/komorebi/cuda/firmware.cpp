@@ -6,6 +6,7 @@
 //   8        the inbox
 //   9        on the last core, the host's reads and writes of L1
 #include "komorebi/cuda/post.h"
+#include "komorebi/cuda/switches.h"
 
 namespace km::cuda {
 
@@ -46,6 +47,9 @@ private:
         }
         if (kind == kWriteBarrier) {
             return sender_.await_delivery();
+        }
+        if (remote >> 62 == kPastTensorMark) {
+            fault_in(role_, kPastTensor, remote >> 32 & ((1u << 30) - 1), remote);
         }
         const bool one_word = kind == kIncrement || kind == kWord;
         if (!one_word) {
@@ -125,6 +129,25 @@ private:
     Sender sender_;
 };
 
+/// Follows a kernel's return: gives this thread's kernel of the core's next program, or else ends
+/// the thread. The last of the launch to end tells the host.
+///
+/// If it were inlined, its values would be kept across the call of a kernel, in registers that the
+/// kernel may need.
+__noinline__ inline uint32_t next_kernel() {
+    if (settings().programs != 0 && switch_program()) {
+        return core().kernels[own_role()];
+    }
+    if (own_role() != kCompute || thread() == 0) {
+        fence_gpu();
+        if (fetch_add(board().returned, 1) + 1 == 3 * gridDim.x) {
+            fence_host();
+            link().returned = 1;
+        }
+    }
+    exit_thread();
+}
+
 /// Serves the host's requests in order, and ends the launch when it says so or has died.
 KM_INLINE void serve_host() {
     volatile Link& host = link();
@@ -191,10 +214,12 @@ extern "C" __global__ void __launch_bounds__(km::cuda::kThreads, 1)
     __syncthreads();
 
     if (warp() < 6) {
-        const Role role = warp() < kComputeWarps ? kCompute : warp() == 4 ? kReader : kWriter;
-        if (role == kCompute || lane() == 0) {
-            // Linking puts the call of the kernel with this number here.
-            asm volatile("// km_call %0" ::"r"(settings().kernels[role]) : "memory");
+        if (own_role() == kCompute || lane() == 0) {
+#pragma unroll 1
+            for (uint32_t kernel = core().kernels[own_role()];; kernel = next_kernel()) {
+                // Linking puts the call of the kernel with this number here.
+                asm volatile("// km_call %0" ::"r"(kernel) : "memory");
+            }
         }
     } else if (warp() < 8) {
         TransferWarp(warp() - 6).run();

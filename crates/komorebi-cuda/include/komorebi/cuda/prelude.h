@@ -13,21 +13,12 @@ __forceinline__ void kernel_main();
 // A kernel is compiled as an entry, so that all that it does not use is dropped. Linking makes a
 // function of it.
 extern "C" __global__ void km_kernel() {
-    using namespace km::cuda;
 #ifdef COMPILE_FOR_TRISC
-    start_registers();
+    km::cuda::start_registers();
     kernel_main();
-    meet();
-    if (thread() != 0) {
-        return;
-    }
+    km::cuda::meet();
 #else
     kernel_main();
     noc_async_full_barrier();
 #endif
-    fence_gpu();
-    if (fetch_add(board().returned, 1) + 1 == settings().all_kernels) {
-        fence_host();
-        link().returned = 1;
-    }
 }
