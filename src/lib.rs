@@ -83,4 +83,4 @@ pub use chip::kernel_headers as __kernel_headers;
 #[doc(hidden)]
 pub use komorebi_macros as __macros;
 #[doc(hidden)]
-pub use run::Checked;
+pub use {chip::CheckedCode, run::Checked};

@@ -58,6 +58,7 @@ private:
                 mailbox_.post_last(ring_.describe(oldest, KM_EVENT_TIMEOUT));
                 return;
             }
+            ring_.restart_cores();
             if (queue_.issue_one(ring_)) {
                 continue;
             }

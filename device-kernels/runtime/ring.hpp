@@ -95,6 +95,21 @@ public:
                        offsetof(km_control_t, ring) + offset, sizeof(km_command_t));
     }
 
+    /// On a target that needs it, lets the cores of each switch start their next program. Nothing
+    /// tells when a core is ready for that, so this is repeated until all have reported. The held
+    /// command is sent only after these writes have landed, so none reaches a core that has exited.
+    void restart_cores() const {
+        if constexpr (target::kRestartWord != 0) {
+            for (uint32_t slot = 0; workers_.args().shared && busy_ >> slot != 0; slot++) {
+                if (in_flight_[slot].switching) {
+                    noc_async_write_barrier();  // keeps them from piling up
+                    workers_.write_l1(in_flight_[slot].cores, target::kRestartWord,
+                                      target::kRestartWord, sizeof(uint32_t));
+                }
+            }
+        }
+    }
+
     /// Frees the slot of the oldest command that all its cores have reported, and describes it.
     bool retire(km_event_t& event, uint32_t& tag) {
         uint32_t slot = reported();

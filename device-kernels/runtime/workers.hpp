@@ -33,9 +33,13 @@ public:
     }
 
     /// Starts to copy from `source` to `offset` in the control block of each core of a group.
-    /// A run of core numbers is at most three rectangles, and nobody outside it is disturbed.
     void write(uint32_t group, uint32_t source, uint32_t offset, uint32_t bytes) const {
-        const uint32_t address = args_.control + offset;
+        write_l1(group, source, args_.control + offset, bytes);
+    }
+
+    /// The same, to any address. A run of core numbers is at most three rectangles, and nobody
+    /// outside it is disturbed.
+    void write_l1(uint32_t group, uint32_t source, uint32_t address, uint32_t bytes) const {
         uint32_t core = group & 0xFFFF;
         for (uint32_t left = group >> 16; left > 0;) {
             const uint32_t column = core % args_.columns;

@@ -112,6 +112,17 @@ pub enum Error {
     #[non_exhaustive]
     BuffersExceedL1 { program: String, needed: u64, free: u64, index: u32, pages_that_fit: u32 },
 
+    /// The code of programs that share cores does not fit in L1, on a target that keeps it there.
+    /// `programs` has the bytes of each, and `needed` is what exceeds the target's own room for code.
+    #[error(
+        "the code of the programs that share cores needs {needed} bytes of L1, and {free} are free \
+         beside {buffers} of buffers ({}); shrink the largest buffers or the sharded tensors, put \
+         fewer programs on a core, or choose `Optimization::Os`",
+        Vec::from_iter(.programs.iter().map(|(name, bytes)| format!("`{name}` has {bytes} of code"))).join(", ")
+    )]
+    #[non_exhaustive]
+    CodeExceedsL1 { programs: Vec<(String, u64)>, needed: u64, free: u64, buffers: u64 },
+
     /// A kernel does not compile. `message` is the compiler's own.
     #[error("the {kernel} kernel {} does not compile:\n{message}", path.display())]
     #[non_exhaustive]
@@ -324,6 +335,7 @@ impl Error {
             Self::ForeignTensor { .. } => "foreign-tensor",
             Self::Program { .. } => "program",
             Self::BuffersExceedL1 { .. } => "buffers-exceed-l1",
+            Self::CodeExceedsL1 { .. } => "code-exceeds-l1",
             Self::Compile { .. } | Self::ThreadCompile { .. } => "compile",
             Self::Busy => "busy",
             Self::UnknownHandler { .. } => "unknown-handler",

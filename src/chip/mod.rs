@@ -15,7 +15,8 @@ use std::{
 
 use bytemuck::Pod;
 use komorebi_device::{
-    Allocation, Arena, Description, Device, DeviceError, Inspector, KernelState, Space, lock,
+    Allocation, Arena, CodeSize, Description, Device, DeviceError, Inspector, KernelState, Space,
+    lock,
 };
 
 pub(crate) use claim::Claim;
@@ -35,6 +36,15 @@ pub(crate) trait PendingWork: Send + Sync {
 
     /// Takes a dropped tensor, to free it when that work has ended. False: there is no such work.
     fn free_later(&self, allocation: Allocation) -> bool;
+}
+
+/// What `kmr check` has learnt of the size of code.
+#[derive(Clone, Debug, Default)]
+pub struct CheckedCode {
+    /// The last build of each program.
+    pub programs: Vec<CodeSize>,
+    /// If programs share cores, the bytes of free L1 that their code needs, and those that there are.
+    pub shared: Option<(u64, u64)>,
 }
 
 pub(crate) struct Chip {
@@ -57,6 +67,7 @@ pub(crate) struct Chip {
     claimed: AtomicBool,
     /// The run that holds the claim, once it has started.
     pub run: Mutex<Option<Weak<dyn PendingWork>>>,
+    pub checked_code: Mutex<CheckedCode>,
     runtime: OnceLock<Runtime>,
 }
 
@@ -84,6 +95,7 @@ impl Chip {
             dropped_tensors: Mutex::default(),
             claimed: false.into(),
             run: Mutex::new(None),
+            checked_code: Mutex::default(),
             runtime: OnceLock::new(),
         }
     }
@@ -182,6 +194,10 @@ impl Chip {
         };
         self.inspector().inspect(|it| it.l1_allocated(address..address + needed as u32));
         Ok(address)
+    }
+
+    pub fn largest_free_l1(&self) -> u64 {
+        lock(&self.l1).largest_free()
     }
 
     fn free_l1(&self, address: u32) {

@@ -32,9 +32,11 @@ impl Launch {
             self.chip.tracer.begin(inspector, programs, self.uses_vectors());
         }
         self.explain_errors(|| {
-            match self.chip.device.extensions().x280 {
-                Some(x280) => x280.launch_with_threads(&self.specs, &self.threads)?,
-                None => self.chip.device.launch(&self.specs)?,
+            let extensions = self.chip.device.extensions();
+            match (extensions.x280, extensions.code) {
+                (Some(x280), _) => x280.launch_with_threads(&self.specs, &self.threads)?,
+                (_, Some(code)) => code.launch_with_room(&self.specs, self.code_room.clone())?,
+                _ => self.chip.device.launch(&self.specs)?,
             }
             crate::target::record(&self.specs)
         })
@@ -53,7 +55,10 @@ impl Launch {
         Ok(files)
     }
 
-    fn explain_errors(&self, compile: impl FnOnce() -> Result<(), DeviceError>) -> Result<()> {
+    pub(super) fn explain_errors(
+        &self,
+        compile: impl FnOnce() -> Result<(), DeviceError>,
+    ) -> Result<()> {
         let mut result = self.confirm_handlers(compile);
         if let Err(Error::Compile { path, message, .. } | Error::ThreadCompile { path, message }) =
             &mut result

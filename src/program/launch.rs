@@ -31,6 +31,8 @@ pub(crate) struct Launch {
     pub threads: Vec<ThreadSpec>,
     /// The arguments of all kernels and threads, which keep their tensors alive.
     pub args: Vec<Arg>,
+    /// The L1 that is set aside for the code of programs that share cores.
+    pub code_room: Range<u32>,
 }
 
 impl Launch {
@@ -46,8 +48,8 @@ impl Launch {
             let cores = Cores::within(program.id.cores.as_ref(), available, &what)?;
             placed.push((program.clone(), cores));
         }
-        let (specs, threads, args) = Default::default();
-        Ok(Self { chip: Arc::clone(chip), programs: placed, specs, threads, args })
+        let (specs, threads, args, code_room) = Default::default();
+        Ok(Self { chip: Arc::clone(chip), programs: placed, specs, threads, args, code_room })
     }
 
     /// A launch of plain tt-metal kernels, without the runtime.

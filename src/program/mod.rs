@@ -3,6 +3,7 @@
 mod broadcast;
 mod buffer;
 mod builder;
+mod code;
 mod compile;
 mod dynamic;
 mod header;

@@ -75,7 +75,8 @@ impl State {
 impl ActiveRun {
     pub fn start(chip: &Arc<Chip>, load: &Load) -> Result<Arc<Self>> {
         static RUNS: AtomicU64 = AtomicU64::new(0);
-        let (loaded, claim) = load.prepare(chip)?;
+        let (mut loaded, mut claim) = load.prepare(chip)?;
+        loaded.launch.reserve_code(&mut claim)?;
         if !loaded.threads.is_empty() {
             lock(&chip.tensors).admit(loaded.launch.possible_addresses())?;
         }

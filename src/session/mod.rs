@@ -230,6 +230,12 @@ impl Session {
         Checked::of_launch(&self.chip, &Vec::from_iter(programs))
     }
 
+    /// The sizes of what those checks have compiled, on a target that limits them.
+    #[doc(hidden)]
+    pub fn checked_code(&self) -> crate::CheckedCode {
+        lock(&self.chip.checked_code).clone()
+    }
+
     /// Starts a program's kernels on its cores, and returns once they all wait for commands. Give a
     /// [`Load`] for several programs or other limits.
     ///

@@ -3,11 +3,15 @@
 
 use std::{env, fs, path::Path, process::Command, thread, time::Duration};
 
-use komorebi::{Error, Kernel, Kernels, Program, Result, Session, Target};
+use komorebi::{
+    Buffer, Error, Format, Kernel, Kernels, Layout, Load, Program, Result, Session, Target,
+};
 use komorebi_device::{Device, DeviceError, Kernel::Writer};
 use komorebi_metal::{Metal, Options};
+use ndarray::{Array2, array};
 
 use crate::{
+    commands::result_of,
     launch::{kernel, on_core, run_to_end},
     target::{GRID, WAIT},
 };
@@ -87,6 +91,58 @@ fn a_kernel_that_is_too_large_is_refused_with_both_sizes_and_the_session_goes_on
         assert!(matches!(numbers(&error)[..], [12_000..13_000, 1_000..8_192]), "{error}");
     }
     session.launch(&small, WAIT).unwrap();
+}
+
+/// A writer of over 40 KB, so that two do not fit in tt-metal's own room. Its result is its argument.
+/// With 0 for that, it counts its starts at the address in its second, and waits to be stopped.
+const LARGE_WRITER: &str = r#"
+#include "komorebi/device/km_worker.hpp"
+void kernel_main() {
+    km::Writer writer;
+    if (writer.arg(0) == ~0u) asm volatile(".fill 10000, 4, 0x13");
+    if (writer.arg(0) == 0) {
+        *km::l1(writer.arg(1)) += 1;
+        while (!writer.stop()) km::target::fence();
+    }
+    writer.run([&](const km_command_t&) { writer.result(writer.arg(0)); return true; });
+}"#;
+
+#[test]
+#[ignore = "needs a card or its simulator"]
+fn shared_code_has_l1_of_its_own_or_is_refused_and_a_run_can_end_in_a_switch() -> Result<()> {
+    let session = session()?;
+    let counter = session.zeros_in([1, 4], Format::U32, Layout::Sharded)?;
+    let large = |name: &str, result: u32| {
+        let kernels = Kernels::new().source(Kernel::Writer, LARGE_WRITER);
+        Program::builder(name).kernels(kernels).cores(0..1).args(Kernel::Writer, (result, &counter))
+    };
+    let [one, two, stuck] =
+        [("one", 1), ("two", 2), ("stuck", 0)].map(|(a, b)| large(a, b).build());
+    let (one, two, stuck) = (one?, two?, stuck?);
+    let command = |program| komorebi::Command::new(1).program(program);
+
+    let greedy = large("greedy", 3).buffer(Buffer::tiles(0, 700, Format::Bf16)).build()?;
+    let error = session.load(Load::new(&one).and(&greedy)).unwrap_err();
+    let Error::CodeExceedsL1 { programs, needed, free, buffers: 1_433_600, .. } = &error else {
+        panic!("{error}")
+    };
+    assert!(programs.len() == 2 && (programs[1].1..50_000).contains(needed) && free < needed);
+
+    session.check(Load::new(&one).and(&two))?.compile()?;
+    let checked = session.checked_code();
+    assert!(matches!(checked.shared, Some((40_000..50_000, 1_400_000..))), "{checked:?}");
+    assert!(matches!(checked.programs[1].kernels[..], [_, _, (Kernel::Writer, 40_000..50_000)]));
+
+    let run = session.load(Load::new(&one).and(&stuck).deadline(Duration::from_micros(5)))?;
+    let error = result_of(&run, command(&stuck)).unwrap_err();
+    assert!(matches!(error, Error::Deadline(_)), "{error}");
+    let starts: Array2<u32> = counter.read()?;
+    assert_eq!(starts, array![[1_u32, 0, 0, 0]], "nothing may start it after the end");
+
+    let run = session.load(Load::new(&one).and(&two))?;
+    let _made_in_the_run = session.zeros_in([1, 16_384], Format::U32, Layout::Sharded)?;
+    assert_eq!(result_of(&run, command(&two))?, Some(2));
+    run.stop()
 }
 
 #[test]

@@ -7,6 +7,7 @@ use komorebi::{Buffer, Capability, Format, Kernel, Program, Session, SessionBuil
 use crate::{
     Failure, Outcome, Result,
     cli::Check,
+    code_sizes::CodeSizes,
     failure::shown,
     job::{self, Job, Overrides, Prepared},
     outputs::Files,
@@ -34,6 +35,8 @@ pub fn check(given: &Check, outcome: &mut Outcome) -> Result<()> {
     outcome
         .notes
         .extend(programs.chain(threads).map(|what| format!("{what} compiles for {target}")));
+    outcome.code = CodeSizes::of(&session);
+    outcome.notes.extend(outcome.code.iter().flat_map(CodeSizes::lines));
     Ok(())
 }
 
@@ -55,7 +58,8 @@ fn prepare(given: &Check, job: Option<&Job>, session: &Session, files: &mut File
         .into_iter()
         .fold(builder, |all, kernel| all.compile_args(kernel, [STAND_IN; STAND_INS]));
     // No file of a folder says whether it needs vectors, so it gets them wherever there are any.
-    Ok(session.compile(&builder.vectors(session.supports(Capability::Vectors)).build()?)?)
+    let program = builder.vectors(session.supports(Capability::Vectors)).build()?;
+    Ok(session.check_launch([&program])?.compile().map(drop)?)
 }
 
 /// Adds, below a compiler's message, the names that it missed.

@@ -6,6 +6,7 @@
 
 mod check;
 mod cli;
+mod code_sizes;
 mod console;
 mod doctor;
 mod explain;

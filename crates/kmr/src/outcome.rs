@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::{
     Result,
+    code_sizes::CodeSizes,
     failure::Blame,
     outputs::{Files, cannot_write},
     target_status::TargetStatus,
@@ -27,6 +28,9 @@ pub struct Outcome {
     /// The programs that `kmr check` compiled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub compiled: Vec<String>,
+    /// Their sizes, on a target that limits them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodeSizes>,
     /// The entries that `kmr explain` shows.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub codes: Vec<serde_json::Value>,

@@ -16,6 +16,44 @@ pub struct Extensions<'a> {
     pub inspector: Option<&'a dyn Inspector>,
     pub x280: Option<&'a dyn X280>,
     pub converter: Option<&'a dyn Converter>,
+    pub code: Option<&'a dyn CodeInL1>,
+}
+
+/// A target whose cores keep their kernels' code in L1, where its size is limited.
+pub trait CodeInL1 {
+    /// Compiles the programs and gives their sizes. It runs nothing, but ends any launch.
+    fn measure(&self, programs: &[ProgramSpec]) -> Result<CodeSizes, DeviceError>;
+
+    /// Like [`Device::launch`](crate::Device::launch), which has no room. `room` is free L1 on every
+    /// core, at a multiple of 64, and at least [`CodeSizes::l1`] bytes long.
+    fn launch_with_room(
+        &self,
+        programs: &[ProgramSpec],
+        room: Range<u32>,
+    ) -> Result<(), DeviceError>;
+}
+
+/// The code of the programs of a launch.
+#[derive(Clone, Debug, Default)]
+pub struct CodeSizes {
+    /// One for each program that has kernels, in order.
+    pub programs: Vec<CodeSize>,
+    /// The bytes of free L1 that programs which share cores need for their code, on every core. What
+    /// fits in the target's own room for code is not counted.
+    pub l1: u32,
+}
+
+/// The code of one program, in bytes.
+#[derive(Clone, Debug)]
+pub struct CodeSize {
+    /// The program's name.
+    pub program: String,
+    /// The code and the globals' initial values of each of its kernels.
+    pub kernels: Vec<(Kernel, u32)>,
+    /// All of those, with its arguments, semaphores and buffer settings.
+    pub bytes: u32,
+    /// The most that `bytes` may be.
+    pub limit: u32,
 }
 
 /// A target that can see inside its kernels, because it emulates the chip.

@@ -36,7 +36,9 @@ pub use device::Device;
 pub use diagnostics::{compiler_warnings, demangle};
 pub use draft::Draft;
 pub use error::{DeviceError, exceeded_limit};
-pub use extensions::{Converter, Extensions, Inspector, KernelState, X280, X280Core};
+pub use extensions::{
+    CodeInL1, CodeSize, CodeSizes, Converter, Extensions, Inspector, KernelState, X280, X280Core,
+};
 pub use komorebi_faults::{
     Activity, Code, Kernel, Kind, Print, Until, Waited, has_reached, recording,
 };

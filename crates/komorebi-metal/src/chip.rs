@@ -16,7 +16,7 @@ use std::{
 
 use komorebi_device::{ChipLock, DeviceError};
 use tt_metal_sys::{self as sys, Shim};
-pub(crate) use tt_metal_sys::{ttm_core as Core, ttm_device_info as Info};
+pub(crate) use tt_metal_sys::{ttm_core as Core, ttm_device_info as Info, ttm_launch as Launch};
 
 use crate::arguments::Arguments;
 
@@ -49,7 +49,11 @@ fn c_string(text: impl AsRef<OsStr>) -> Result<CString, Failure> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Memory {
     L1(Core),
-    Dram { bank: u32 },
+    /// All of an idle core's L1 that can hold programs: tt-metal's room for one, and the free part.
+    Images(Core),
+    Dram {
+        bank: u32,
+    },
 }
 
 /// Refuses what is not whole words in the part of a memory that tt-metal leaves free.
@@ -61,6 +65,7 @@ fn check_access(
 ) -> Result<(), DeviceError> {
     let (exists, free): (_, Range<u64>) = match memory {
         Memory::L1(core) => (has_core(info, core), info.l1_start.into()..info.l1_end.into()),
+        Memory::Images(core) => (has_core(info, core), info.image_start.into()..info.l1_end.into()),
         Memory::Dram { bank } => (bank < info.dram_banks, info.dram_start..info.dram_end),
     };
     let end = address.saturating_add(bytes as u64);
@@ -68,7 +73,9 @@ fn check_access(
         return Ok(());
     }
     let name = match memory {
-        Memory::L1(Core { x, y }) => format!("the L1 of core ({x}, {y})"),
+        Memory::L1(Core { x, y }) | Memory::Images(Core { x, y }) => {
+            format!("the L1 of core ({x}, {y})")
+        }
         Memory::Dram { bank } => format!("DRAM bank {bank}"),
     };
     let what = format!(
@@ -189,6 +196,23 @@ impl Chip {
         Ok(idle)
     }
 
+    pub fn read_launch(&mut self, core: Core) -> Result<Launch, Failure> {
+        self.check_cores(&[core])?;
+        let mut launch = Launch::default();
+        // SAFETY: the device is open and has the core, and the pointer is to a local.
+        check(self.shim, unsafe {
+            self.shim.ttm_core_read_launch(self.device()?, core, &mut launch)
+        })?;
+        Ok(launch)
+    }
+
+    /// Starts an idle core in the image that `launch` points at.
+    pub fn start_core(&mut self, core: Core, launch: &Launch) -> Result<(), Failure> {
+        self.check_cores(&[core])?;
+        // SAFETY: the device is open and has the core, and the call copies the message.
+        check(self.shim, unsafe { self.shim.ttm_core_start(self.device()?, core, launch) })
+    }
+
     pub fn write(&mut self, memory: Memory, address: u64, bytes: &[u8]) -> Result<(), DeviceError> {
         check_access(&self.info, memory, address, bytes.len().next_multiple_of(4))?;
         let (whole, rest) = bytes.split_at(bytes.len() / 4 * 4);
@@ -198,7 +222,9 @@ impl Chip {
             // SAFETY: the device is open, the range was checked, and `chunk` holds `words` words.
             check(self.shim, unsafe {
                 match memory {
-                    Memory::L1(core) => self.shim.ttm_l1_write(device, core, at, from, words),
+                    Memory::L1(core) | Memory::Images(core) => {
+                        self.shim.ttm_l1_write(device, core, at, from, words)
+                    }
                     Memory::Dram { bank } => {
                         self.shim.ttm_dram_write(device, bank, at, from, words)
                     }
@@ -228,7 +254,9 @@ impl Chip {
             // SAFETY: the device is open, the range was checked, and `chunk` holds `words` words.
             check(self.shim, unsafe {
                 match memory {
-                    Memory::L1(core) => self.shim.ttm_l1_read(device, core, at, to, words),
+                    Memory::L1(core) | Memory::Images(core) => {
+                        self.shim.ttm_l1_read(device, core, at, to, words)
+                    }
                     Memory::Dram { bank } => self.shim.ttm_dram_read(device, bank, at, to, words),
                 }
             })?;
@@ -324,6 +352,12 @@ impl Chip {
         check(self.shim, unsafe { self.shim.ttm_program_compile(self.device()?, self.program()?) })
     }
 
+    /// Writes the compiled program to its cores, which must be idle, and does not start it.
+    pub fn stage(&mut self) -> Result<(), Failure> {
+        // SAFETY: the device and the program are live.
+        check(self.shim, unsafe { self.shim.ttm_program_stage(self.device()?, self.program()?) })
+    }
+
     pub fn launch(&mut self) -> Result<(), Failure> {
         // SAFETY: the device and the program are live.
         check(self.shim, unsafe { self.shim.ttm_program_launch(self.device()?, self.program()?) })
@@ -356,6 +390,7 @@ mod tests {
             blackhole: true,
             columns: 13,
             rows: 10,
+            image_start: 0x8000,
             l1_start: 0x1_8000,
             l1_end: 0x18_0000,
             dram_banks: 8,
@@ -371,6 +406,8 @@ mod tests {
             (l1(0, 0), 0x1_8002, 4, false),
             (l1(0, 0), 0x17_FFFC, 8, false),
             (l1(0, 0), u64::MAX - 3, 8, false),
+            (Memory::Images(Core::default()), 0x8000, 0x17_8000, true),
+            (Memory::Images(Core::default()), 0x7FFC, 4, false),
             (Memory::Dram { bank: 7 }, 0xFEFF_FFFC, 4, true),
             (Memory::Dram { bank: 8 }, 64, 4, false),
             (Memory::Dram { bank: 0 }, 0, 4, false),

@@ -1,10 +1,10 @@
 //! [`Device`] over a [`Chip`].
 
-use std::{sync::Mutex, thread, time::Duration};
+use std::{collections::BTreeSet, ops::Range, sync::Mutex, thread, time::Duration};
 
 use komorebi_device::{
-    Allocation, Capability, Description, Device, DeviceError, DramAllocator, Grid, Processor,
-    ProgramSpec, Report, Timeout, Until, Waited, has_reached, lock,
+    Allocation, Capability, CodeInL1, CodeSizes, Description, Device, DeviceError, DramAllocator,
+    Extensions, Grid, Processor, ProgramSpec, Report, Timeout, Until, Waited, has_reached, lock,
 };
 use tt_metal_sys::LoadError;
 
@@ -12,8 +12,10 @@ use crate::{
     chip::{Chip, Core, Memory},
     dram,
     hardware::Hardware,
+    image::Image,
     placement::{Placement, panels},
     program::Builder,
+    residents::{self, Residents},
 };
 
 /// How often, and how far apart, `finish` polls a busy core before it resets the chip. Kernels that
@@ -47,7 +49,8 @@ pub struct Metal {
 struct State {
     chip: Chip,
     builder: Builder,
-    /// The cores of the launch that have not been seen idle.
+    /// The cores of the launch that have not been seen idle. They are polled from the last, which is
+    /// the dispatcher's: until that has returned, it may start an idle core again for a switch.
     busy: Vec<Core>,
 }
 
@@ -130,6 +133,62 @@ impl State {
         self.busy.clear();
         Ok(self.chip.reset()?)
     }
+
+    /// Compiles a program alone, and reads its image. Its cores must be idle.
+    fn image(
+        &mut self,
+        placement: &Placement,
+        program: &ProgramSpec,
+    ) -> Result<Image, DeviceError> {
+        self.builder.compile(&mut self.chip, placement, &[program])?;
+        Image::stage(&mut self.chip, placement, program)
+    }
+}
+
+fn runs(program: &ProgramSpec) -> bool {
+    !program.kernels.is_empty() && !program.cores.is_empty()
+}
+
+/// The programs that share cores, with their numbers, and the others.
+fn by_sharing(programs: &[ProgramSpec]) -> (Vec<(usize, &ProgramSpec)>, Vec<&ProgramSpec>) {
+    let is_shared = |(_, program): &(_, &ProgramSpec)| runs(program) && program.is_shared(programs);
+    let (shared, others): (_, Vec<_>) = programs.iter().enumerate().partition(is_shared);
+    (shared, others.into_iter().map(|(_, program)| program).collect())
+}
+
+impl CodeInL1 for Metal {
+    fn measure(&self, programs: &[ProgramSpec]) -> Result<CodeSizes, DeviceError> {
+        let state = &mut *lock(&self.state);
+        state.finish()?;
+        let info = *state.chip.info();
+        let (mut sizes, mut shared) = (Vec::new(), Vec::new());
+        for program in programs.iter().filter(|program| runs(program)) {
+            let image = state.image(&self.placement, program)?;
+            sizes.push(image.size(program, &info));
+            shared.extend(program.is_shared(programs).then_some(image));
+        }
+        Ok(CodeSizes { programs: sizes, l1: residents::free_l1_needed(&shared, &info) })
+    }
+
+    fn launch_with_room(
+        &self,
+        programs: &[ProgramSpec],
+        room: Range<u32>,
+    ) -> Result<(), DeviceError> {
+        let state = &mut *lock(&self.state);
+        state.finish()?;
+        let (shared, others) = by_sharing(programs);
+        let images = shared.iter().map(|(_, program)| state.image(&self.placement, program));
+        let images = images.collect::<Result<_, _>>()?;
+        let State { chip, builder, busy } = state;
+        let residents = Residents::place(&shared, images, room, chip.info())?;
+        builder.compile(chip, &self.placement, &others)?;
+        residents.write(chip, &self.placement)?;
+        let used = programs.iter().filter(|program| runs(program));
+        *busy = self.placement.cores(BTreeSet::from_iter(used.flat_map(|it| it.cores.clone())))?;
+        chip.launch()?;
+        residents.start(chip, &self.placement)
+    }
 }
 
 impl Device for Metal {
@@ -169,17 +228,13 @@ impl Device for Metal {
 
     fn compile(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
         let State { chip, builder, .. } = &mut *lock(&self.state);
-        builder.compile(chip, &self.placement, programs)
+        let (shared, others) = by_sharing(programs);
+        shared.iter().try_for_each(|(_, it)| builder.compile(chip, &self.placement, &[it]))?;
+        builder.compile(chip, &self.placement, &others)
     }
 
     fn launch(&self, programs: &[ProgramSpec]) -> Result<(), DeviceError> {
-        let state = &mut *lock(&self.state);
-        state.finish()?;
-        state.builder.compile(&mut state.chip, &self.placement, programs)?;
-        let used = programs.iter().filter(|program| !program.kernels.is_empty());
-        let cores = used.flat_map(|program| program.cores.clone());
-        state.busy = cores.map(|core| self.placement.core(core)).collect::<Result<_, _>>()?;
-        Ok(state.chip.launch()?)
+        self.launch_with_room(programs, 0..0)
     }
 
     fn wait(&self, until: Until, timeout: Timeout) -> Result<Waited, DeviceError> {
@@ -199,5 +254,9 @@ impl Device for Metal {
 
     fn take_warnings(&self) -> Vec<Report> {
         std::mem::take(&mut lock(&self.state).builder.warnings)
+    }
+
+    fn extensions(&self) -> Extensions<'_> {
+        Extensions { code: Some(self), ..Extensions::default() }
     }
 }

@@ -16,9 +16,11 @@ mod device;
 mod diagnostics;
 mod dram;
 mod hardware;
+mod image;
 mod placement;
 mod program;
 pub mod record;
+mod residents;
 mod snapshot;
 
 pub use device::{Metal, Options, installation};

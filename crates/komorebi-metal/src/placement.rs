@@ -51,6 +51,10 @@ impl Placement {
             }
         }
     }
+
+    pub fn cores(&self, numbers: impl IntoIterator<Item = u32>) -> Result<Vec<Core>, DeviceError> {
+        numbers.into_iter().map(|number| self.core(number)).collect()
+    }
 }
 
 /// The runs of columns whose NoC x are consecutive.

@@ -1,4 +1,4 @@
-//! Compiles the programs of a launch into one tt-metal program.
+//! Compiles programs that share no core into one tt-metal program.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +8,7 @@ use std::{
 };
 
 use komorebi_device::{
-    BufferSpec, Cache, DeviceError, Kernel, KernelSpec, Key, Optimization, ProgramSpec, Report,
+    BufferSpec, Cache, DeviceError, KernelSpec, Key, Optimization, ProgramSpec, Report,
     compiler_warnings, lock,
 };
 use komorebi_tile::Format;
@@ -17,8 +17,9 @@ use tt_metal_sys::{self as sys, Installation};
 use crate::{
     arguments::Arguments,
     build_folder::BuildFolder,
-    chip::{Chip, Core, Failure},
+    chip::{Chip, Failure},
     diagnostics,
+    image::processor,
     placement::Placement,
     snapshot::{self, Headers},
 };
@@ -63,7 +64,7 @@ impl Builder {
         &mut self,
         chip: &mut Chip,
         placement: &Placement,
-        programs: &[ProgramSpec],
+        programs: &[&ProgramSpec],
     ) -> Result<(), DeviceError> {
         let _span = tracing::debug_span!("tt-metal compile").entered();
         let kernels = self.describe(chip, placement, programs)?;
@@ -106,7 +107,7 @@ impl Builder {
         &self,
         chip: &mut Chip,
         placement: &Placement,
-        programs: &'a [ProgramSpec],
+        programs: &[&'a ProgramSpec],
     ) -> Result<Vec<Named<'a>>, DeviceError> {
         let l1_start = chip.info().l1_start;
         let own = self.cache.unpack("komorebi-metal", HEADERS)?;
@@ -114,8 +115,7 @@ impl Builder {
         chip.new_program()?;
         let mut kernels = Vec::new();
         for program in programs.iter().filter(|program| !program.cores.is_empty()) {
-            let cores: Vec<Core> =
-                program.cores.clone().map(|core| placement.core(core)).collect::<Result<_, _>>()?;
+            let cores = placement.cores(program.cores.clone())?;
             let refused =
                 |Failure(message)| diagnostics::refusal(&format!("`{}`", program.name), &message);
             for buffer in &program.buffers {
@@ -179,11 +179,7 @@ fn buffer_settings(buffer: &BufferSpec) -> sys::ttm_buffer {
 fn kernel_settings(program: &ProgramSpec, spec: &KernelSpec) -> sys::ttm_kernel {
     let direct = program.buffers.iter().filter(|buffer| buffer.unpack_to_registers);
     sys::ttm_kernel {
-        processor: match spec.kernel {
-            Kernel::Reader => sys::TTM_MOVER_0,
-            Kernel::Compute => sys::TTM_COMPUTE,
-            Kernel::Writer => sys::TTM_MOVER_1,
-        },
+        processor: processor(spec.kernel),
         optimization: match spec.optimization {
             Some(Optimization::O0) => sys::TTM_O0,
             Some(Optimization::O1) => sys::TTM_O1,

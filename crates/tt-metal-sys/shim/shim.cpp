@@ -15,6 +15,7 @@
 #include <tt-metalium/allocator.hpp>
 #include <tt-metalium/device.hpp>
 #include <tt-metalium/distributed.hpp>
+#include <tt-metalium/experimental/dispatch_context.hpp>
 #include <tt-metalium/experimental/program_preparation.hpp>
 #include <tt-metalium/host_api.hpp>
 #include <tt-metalium/tt_metal.hpp>
@@ -159,6 +160,7 @@ ttm_device_info describe(const metal::IDevice& device) {
         .blackhole = device.arch() == tt::ARCH::BLACKHOLE,
         .columns = static_cast<uint32_t>(grid.x),
         .rows = static_cast<uint32_t>(grid.y),
+        .image_start = ttm::image_start(),
         .l1_start = static_cast<uint32_t>(memory.get_base_allocator_addr(metal::HalMemType::L1)),
         .l1_end = device.l1_size_per_core(),
         .dram_banks = memory.get_num_banks(metal::BufferType::DRAM),
@@ -269,6 +271,22 @@ ttm_status ttm_core_is_idle(ttm_device* device, ttm_core core, bool* idle) {
     });
 }
 
+ttm_status ttm_core_read_launch(ttm_device* device, ttm_core core, ttm_launch* launch) {
+    *launch = {};
+    const ttm_status status =
+        ttm_l1_read(device, core, ttm::launch_address(), launch->words, ttm::launch_words());
+    ttm::decode(*launch);
+    return status;
+}
+
+ttm_status ttm_core_start(ttm_device* device, ttm_core core, const ttm_launch* launch) {
+    const uint32_t go = ttm::go_message();
+    const ttm_status status =
+        ttm_l1_write(device, core, ttm::launch_address(), launch->words, ttm::launch_words());
+    return status == TTM_OK ? ttm_l1_write(device, core, ttm::go_message_address(), &go, 1)
+                            : status;
+}
+
 ttm_status ttm_program_create(ttm_program** program) {
     return guarded([&] { *program = new ttm_program; });
 }
@@ -320,6 +338,14 @@ ttm_status ttm_program_compile(ttm_device* device, ttm_program* program) {
         program->workload.add_program(mesh::MeshCoordinateRange(device->mesh->shape()),
                                       std::exchange(program->inner, metal::CreateProgram()));
         metal::experimental::program_preparation::prepare(*device->mesh, program->workload);
+    });
+}
+
+ttm_status ttm_program_stage(ttm_device* device, ttm_program* program) {
+    return guarded([&] {
+        for (auto& [chips, compiled] : program->workload.get_programs()) {
+            metal::experimental::ConfigureProgramWithoutLaunch(device->inner, compiled);
+        }
     });
 }
 

@@ -58,6 +58,9 @@ typedef struct ttm_device_info {
     uint32_t columns;
     /// Rows of them.
     uint32_t rows;
+    /// Where in L1 tt-metal puts a program's image: its arguments, semaphores, buffer settings and
+    /// code. The room for that ends at `l1_start`.
+    uint32_t image_start;
     /// The first L1 address that tt-metal leaves free. Circular buffers are placed from here.
     uint32_t l1_start;
     /// The size of a core's L1.
@@ -111,6 +114,22 @@ typedef struct ttm_buffer {
     uint32_t pages;
 } ttm_buffer;
 
+/// The message from which a core's firmware starts a program, and what it says of the image.
+typedef struct ttm_launch {
+    /// The first `word_count` of these are the message.
+    uint32_t words[64];
+    uint32_t word_count;
+    /// Which word is the image's address. A copy of the image runs at any multiple of 16.
+    uint32_t address_word;
+    /// Where in the image the semaphores are, 16 bytes apart.
+    uint32_t semaphore_offset;
+    /// Where its code starts. Only what comes before differs between a program's cores.
+    uint32_t code_offset;
+    uint32_t image_bytes;
+    /// The code and initial globals of each `ttm_processor`.
+    uint32_t code_bytes[3];
+} ttm_launch;
+
 /// The message of this thread's last failure. It is valid until this thread's next call.
 const char* ttm_last_error(void);
 
@@ -153,6 +172,12 @@ ttm_status ttm_dram_read(ttm_device* device, uint32_t bank, uint32_t address, vo
 /// Tells whether every kernel that was launched on a core has returned. It does not wait.
 ttm_status ttm_core_is_idle(ttm_device* device, ttm_core core, bool* idle);
 
+/// Reads the launch message that a core has.
+ttm_status ttm_core_read_launch(ttm_device* device, ttm_core core, ttm_launch* launch);
+
+/// Starts an idle core from a launch message. The image must be where the message says.
+ttm_status ttm_core_start(ttm_device* device, ttm_core core, const ttm_launch* launch);
+
 /// Makes an empty program.
 ttm_status ttm_program_create(ttm_program** program);
 
@@ -178,6 +203,9 @@ ttm_status ttm_program_set_args(ttm_program* program, uint32_t kernel, ttm_core 
 /// Compiles and links the kernels, and checks that they fit. A failure carries the diagnostics.
 /// Nothing may be added to the program afterwards.
 ttm_status ttm_program_compile(ttm_device* device, ttm_program* program);
+
+/// Writes a compiled program's image and launch message to cores that are idle, and starts nothing.
+ttm_status ttm_program_stage(ttm_device* device, ttm_program* program);
 
 /// Starts a compiled program on cores that are idle, and does not wait.
 ttm_status ttm_program_launch(ttm_device* device, ttm_program* program);

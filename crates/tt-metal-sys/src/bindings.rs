@@ -52,6 +52,8 @@ pub struct ttm_device_info {
     pub columns: u32,
     #[doc = " Rows of them."]
     pub rows: u32,
+    #[doc = " Where in L1 tt-metal puts a program's image: its arguments, semaphores, buffer settings and\n code. The room for that ends at `l1_start`."]
+    pub image_start: u32,
     #[doc = " The first L1 address that tt-metal leaves free. Circular buffers are placed from here."]
     pub l1_start: u32,
     #[doc = " The size of a core's L1."]
@@ -124,6 +126,32 @@ pub struct ttm_buffer {
     pub page_bytes: u32,
     pub pages: u32,
 }
+#[doc = " The message from which a core's firmware starts a program, and what it says of the image."]
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ttm_launch {
+    #[doc = " The first `word_count` of these are the message."]
+    pub words: [u32; 64usize],
+    pub word_count: u32,
+    #[doc = " Which word is the image's address. A copy of the image runs at any multiple of 16."]
+    pub address_word: u32,
+    #[doc = " Where in the image the semaphores are, 16 bytes apart."]
+    pub semaphore_offset: u32,
+    #[doc = " Where its code starts. Only what comes before differs between a program's cores."]
+    pub code_offset: u32,
+    pub image_bytes: u32,
+    #[doc = " The code and initial globals of each `ttm_processor`."]
+    pub code_bytes: [u32; 3usize],
+}
+impl Default for ttm_launch {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub struct Shim {
     __library: ::libloading::Library,
     pub ttm_last_error: unsafe extern "C" fn() -> *const ::std::os::raw::c_char,
@@ -177,6 +205,16 @@ pub struct Shim {
         core: ttm_core,
         idle: *mut bool,
     ) -> ttm_status,
+    pub ttm_core_read_launch: unsafe extern "C" fn(
+        device: *mut ttm_device,
+        core: ttm_core,
+        launch: *mut ttm_launch,
+    ) -> ttm_status,
+    pub ttm_core_start: unsafe extern "C" fn(
+        device: *mut ttm_device,
+        core: ttm_core,
+        launch: *const ttm_launch,
+    ) -> ttm_status,
     pub ttm_program_create: unsafe extern "C" fn(program: *mut *mut ttm_program) -> ttm_status,
     pub ttm_program_destroy: unsafe extern "C" fn(program: *mut ttm_program),
     pub ttm_program_add_kernel: unsafe extern "C" fn(
@@ -208,6 +246,8 @@ pub struct Shim {
     ) -> ttm_status,
     pub ttm_program_compile:
         unsafe extern "C" fn(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status,
+    pub ttm_program_stage:
+        unsafe extern "C" fn(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status,
     pub ttm_program_launch:
         unsafe extern "C" fn(device: *mut ttm_device, program: *mut ttm_program) -> ttm_status,
 }
@@ -238,6 +278,9 @@ impl Shim {
         let ttm_dram_write = unsafe { __library.get(b"ttm_dram_write\0") }.map(|sym| *sym)?;
         let ttm_dram_read = unsafe { __library.get(b"ttm_dram_read\0") }.map(|sym| *sym)?;
         let ttm_core_is_idle = unsafe { __library.get(b"ttm_core_is_idle\0") }.map(|sym| *sym)?;
+        let ttm_core_read_launch =
+            unsafe { __library.get(b"ttm_core_read_launch\0") }.map(|sym| *sym)?;
+        let ttm_core_start = unsafe { __library.get(b"ttm_core_start\0") }.map(|sym| *sym)?;
         let ttm_program_create =
             unsafe { __library.get(b"ttm_program_create\0") }.map(|sym| *sym)?;
         let ttm_program_destroy =
@@ -252,6 +295,7 @@ impl Shim {
             unsafe { __library.get(b"ttm_program_set_args\0") }.map(|sym| *sym)?;
         let ttm_program_compile =
             unsafe { __library.get(b"ttm_program_compile\0") }.map(|sym| *sym)?;
+        let ttm_program_stage = unsafe { __library.get(b"ttm_program_stage\0") }.map(|sym| *sym)?;
         let ttm_program_launch =
             unsafe { __library.get(b"ttm_program_launch\0") }.map(|sym| *sym)?;
         Ok(Shim {
@@ -268,6 +312,8 @@ impl Shim {
             ttm_dram_write,
             ttm_dram_read,
             ttm_core_is_idle,
+            ttm_core_read_launch,
+            ttm_core_start,
             ttm_program_create,
             ttm_program_destroy,
             ttm_program_add_kernel,
@@ -275,6 +321,7 @@ impl Shim {
             ttm_program_add_semaphore,
             ttm_program_set_args,
             ttm_program_compile,
+            ttm_program_stage,
             ttm_program_launch,
         })
     }
@@ -373,6 +420,24 @@ impl Shim {
     ) -> ttm_status {
         unsafe { (self.ttm_core_is_idle)(device, core, idle) }
     }
+    #[doc = " Reads the launch message that a core has."]
+    pub unsafe fn ttm_core_read_launch(
+        &self,
+        device: *mut ttm_device,
+        core: ttm_core,
+        launch: *mut ttm_launch,
+    ) -> ttm_status {
+        unsafe { (self.ttm_core_read_launch)(device, core, launch) }
+    }
+    #[doc = " Starts an idle core from a launch message. The image must be where the message says."]
+    pub unsafe fn ttm_core_start(
+        &self,
+        device: *mut ttm_device,
+        core: ttm_core,
+        launch: *const ttm_launch,
+    ) -> ttm_status {
+        unsafe { (self.ttm_core_start)(device, core, launch) }
+    }
     #[doc = " Makes an empty program."]
     pub unsafe fn ttm_program_create(&self, program: *mut *mut ttm_program) -> ttm_status {
         unsafe { (self.ttm_program_create)(program) }
@@ -431,6 +496,14 @@ impl Shim {
         program: *mut ttm_program,
     ) -> ttm_status {
         unsafe { (self.ttm_program_compile)(device, program) }
+    }
+    #[doc = " Writes a compiled program's image and launch message to cores that are idle, and starts nothing."]
+    pub unsafe fn ttm_program_stage(
+        &self,
+        device: *mut ttm_device,
+        program: *mut ttm_program,
+    ) -> ttm_status {
+        unsafe { (self.ttm_program_stage)(device, program) }
     }
     #[doc = " Starts a compiled program on cores that are idle, and does not wait."]
     pub unsafe fn ttm_program_launch(

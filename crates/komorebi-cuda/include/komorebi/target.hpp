@@ -9,6 +9,8 @@
 
 namespace km::target {
 
+constexpr uint32_t kRestartWord = 0;
+
 /// The GPU's timer, as cycles of the nominal 1.35 GHz.
 KM_INLINE uint64_t now() { return (cuda::nanoseconds() - cuda::settings().started) * 27 / 20; }
 KM_INLINE void park(uint64_t) { cuda::back_off(); }

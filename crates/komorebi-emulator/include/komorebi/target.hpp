@@ -25,6 +25,7 @@ KM_INLINE void command_issued(uint32_t sequence) { KM_CALL(command_issued, seque
 KM_INLINE void command_ended(uint32_t sequence) { KM_CALL(command_ended, sequence); }
 
 KM_INLINE void switch_to(uint32_t program) { KM_CALL(switch_to, program); }
+constexpr uint32_t kRestartWord = 0;
 
 /// The worker reports a transfer that breaks the marks in an address's top two bits.
 KM_INLINE uint64_t guarded(uint64_t address, uint32_t page, uint32_t pages, bool writable) {

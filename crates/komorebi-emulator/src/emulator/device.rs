@@ -134,7 +134,7 @@ impl Device for Emulator {
     }
 
     fn extensions(&self) -> Extensions<'_> {
-        Extensions { inspector: Some(self), x280: Some(self), converter: Some(self) }
+        Extensions { inspector: Some(self), x280: Some(self), converter: Some(self), code: None }
     }
 }
 

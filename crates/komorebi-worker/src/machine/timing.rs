@@ -11,10 +11,12 @@ pub const NEVER: u64 = u64::MAX;
 /// The host writes a few lines of L1 (card: 0.18 us a line).
 pub const HOST_POST: u64 = 243;
 
-/// From the return of a core's last kernel to the start of the next program's, in tt-metal's
-/// firmware, and what each of that program's buffers adds (estimates).
-pub const RESTART: u64 = 700;
-pub const RESTART_BUFFER: u64 = 20;
+/// From the return of a core's last kernel to the start of the next program's, as on `metal`: the
+/// writer replaces the launch message and the firmware starts it (both counted on the simulator), and
+/// in between the core waits for the dispatcher's go signal (half the time of a multicast).
+pub const RESTART: u64 = 140 + 490 + 280;
+/// What each of that program's buffers adds in the firmware (counted on the simulator).
+pub const RESTART_BUFFER: u64 = 17;
 
 /// What a kernel's own instructions cost. The compiler adds them up for each basic block.
 #[allow(missing_docs, reason = "one line tells of several")]
