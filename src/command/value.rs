@@ -59,7 +59,7 @@ pub trait Argument<T>: Into<Value> {}
 
 pub(crate) mod sealed {
     pub trait Number {
-        const TYPE: super::Type;
+        const TYPE: komorebi_device::cpp::signature::Type;
 
         /// Takes as many of the low bits as it has.
         fn from_bits(bits: u64) -> Self;
@@ -168,6 +168,7 @@ impl Value {
             }
             (Type::F32, _) => float
                 .filter(|&value| (value as f32).is_finite() || !value.is_finite())
+                .filter(|&value| value as f32 != 0.0 || value == 0.0)
                 .map(|value| (value as f32).to_bits().into()),
             (Type::F64, _) => float.map(f64::to_bits),
             (Type::Bool, &Kind::Bool(value)) => Some(value.into()),

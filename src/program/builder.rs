@@ -75,7 +75,8 @@ impl ProgramBuilder {
         self
     }
 
-    /// Names a handler, in addition to those of `handlers.h`.
+    /// Names a handler, in addition to those of `handlers.h`. One that the header has too gets
+    /// this number, and keeps its typed arguments.
     pub fn handler(mut self, name: impl Into<String>, number: u32) -> Self {
         self.0.handlers.insert(name.into(), number);
         self

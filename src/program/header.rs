@@ -1,4 +1,4 @@
-//! A program's header of handler numbers, and the assertions by which the compiler confirms them.
+//! A program's header of handlers, and the assertions by which the compiler confirms their numbers.
 //!
 //! Each kernel is compiled with an epilogue of assertions, so the numbers are checked as that kernel
 //! sees them, on every target and without an extra compile. A header that no kernel includes
@@ -18,7 +18,11 @@ use komorebi_device::{
     },
 };
 
-use super::kernels::HANDLERS;
+use super::{
+    assertions::{static_assert, unless_declared},
+    kernels::HANDLERS,
+    layouts,
+};
 use crate::{Kernel, chip::Runtime};
 
 pub(super) const EPILOGUE: &str = "confirm_handlers.cpp";
@@ -31,6 +35,8 @@ pub(super) struct Header {
     /// Its name in messages.
     pub name: String,
     pub handlers: Vec<Declared>,
+    /// The names that the builder was given a number for. The header's own is then not used.
+    pub renumbered: BTreeSet<String>,
 }
 
 /// What the compiler prints when a handler has another number.
@@ -39,38 +45,30 @@ fn failure_text(handler: &Declared) -> String {
 }
 
 /// The assertion for one handler, which passes in a kernel that does not declare it.
-///
-/// C++ looks for a qualified name in a namespace of `using namespace` only if the named namespace
-/// does not declare it. So a stand-in with the expected number, declared in such a namespace, is
-/// found exactly when the real constant is absent.
 fn assertion(handler: &Declared) -> String {
     let Declared { constant, number, scopes, .. } = handler;
-    let depth = scopes.iter().take_while(|scope| matches!(scope, Scope::Namespace(_))).count();
-    let within = |scopes: &[Scope], body: String| {
-        scopes.iter().rfold(body, |body, (Scope::Namespace(name) | Scope::Type(name))| {
-            format!("namespace {name} {{ {body} }}")
-        })
-    };
     let stand_in = format!("[[maybe_unused]] constexpr long long {constant} = {number};");
-    let (space, stand_in) = (format!("km_undeclared_{depth}"), within(&scopes[depth..], stand_in));
-    let stand_in = format!("namespace {space} {{ {stand_in} }} using namespace {space};");
-    // The text is in two parts, so that a quotation of this line is not mistaken for a failure.
+    let holds = format!("static_cast<long long>({}{constant}) == {number}", Scope::prefix(scopes));
     format!(
-        "{}\nstatic_assert(static_cast<long long>({}{constant}) == {number}, \"{}\" \".\");\n",
-        within(&scopes[..depth], stand_in),
-        Scope::prefix(scopes),
-        failure_text(handler).trim_end_matches('.')
+        "{}\n{}",
+        unless_declared(scopes, stand_in),
+        static_assert(&holds, &failure_text(handler))
     )
 }
 
 impl Header {
+    /// The handlers whose numbers come from the header.
+    pub fn numbered(&self) -> impl Iterator<Item = &Declared> {
+        self.handlers.iter().filter(|handler| !self.renumbered.contains(&handler.name))
+    }
+
     /// Writes out the assertions, with `last` after them. Returns `None` if there are none.
     pub fn epilogue(&self, cache: &Cache, last: &str) -> Result<Option<PathBuf>, DeviceError> {
-        if self.handlers.is_empty() {
+        let numbers = String::from_iter(BTreeSet::from_iter(self.numbered().map(assertion)));
+        let assertions = numbers + &layouts::assertions(&self.handlers);
+        if assertions.is_empty() {
             return Ok(None);
         }
-        let assertions =
-            String::from_iter(BTreeSet::from_iter(self.handlers.iter().map(assertion)));
         let quiet = "#pragma GCC diagnostic ignored \"-Wdeprecated-declarations\"";
         let text = format!("{quiet}\n{assertions}{last}");
         Ok(Some(cache.unpack("komorebi-generated", &[(EPILOGUE, text)])?.join(EPILOGUE)))
@@ -105,8 +103,9 @@ impl Header {
 
     /// Says which handler the compiler disagrees about, if its message is one of the assertions'.
     pub fn disagreement(&self, kernel: Kernel, message: &str) -> Option<String> {
-        let handler =
-            self.handlers.iter().find(|&handler| message.contains(&failure_text(handler)))?;
+        let Some(handler) = self.numbered().find(|&it| message.contains(&failure_text(it))) else {
+            return layouts::disagreement(&self.name, &self.handlers, kernel, message);
+        };
         let Declared { name, constant, line, number, .. } = handler;
         Some(format!(
             "{}:{line}: handler `{name}` was read as {number}, but the C++ compiler gives `{constant}` \
@@ -120,8 +119,9 @@ impl Header {
     /// The problem to report if the assertions themselves do not compile.
     pub fn unconfirmed(&self, message: &str) -> String {
         format!(
-            "the C++ compiler cannot confirm the handlers' numbers in {}; make each a `constexpr` or an \
-             enumerator, in a header that compiles by itself and is included outside any braces:\n{message}",
+            "the C++ compiler cannot confirm the handlers of {}; make each number a `constexpr` or an \
+             enumerator and give each struct the same fields in all kernels, in a header \
+             that compiles by itself and is included outside any braces:\n{message}",
             self.name
         )
     }

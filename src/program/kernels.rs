@@ -8,9 +8,10 @@ use std::{
 
 use komorebi_device::{
     Cache,
-    cpp::handlers::{MAX_FILE_BYTES, read_file},
+    cpp::handlers::{File, MAX_FILE_BYTES, read_file},
 };
 
+use super::layouts::changed_layout;
 use crate::Kernel;
 
 pub(super) const HANDLERS: &str = "handlers.h";
@@ -41,12 +42,17 @@ pub struct Kernels {
     texts: BTreeMap<String, String>,
     /// The folder that the texts came from, if they did.
     embedded: Option<String>,
+    /// The name and the fields of each typed handler's struct, when the Rust program was built.
+    layouts: &'static [(&'static str, &'static str)],
 }
 
 /// Takes kernels from a folder, which is looked for beside the calling file and then in its package.
 ///
 /// A dev build reads the folder at each load, so that an edited kernel needs no Rust rebuild. A
 /// release build embeds the C and C++ files in and under it, and so runs anywhere.
+///
+/// The structs of [typed arguments](crate::handlers) are the exception. Cargo rebuilds when their
+/// header changes, and a program that was built before a struct changed is refused at the load.
 ///
 /// Cargo rebuilds when an embedded file changes, but cannot see that one was added. `cargo run` and
 /// `cargo test` then read the folder. To have `cargo build` notice too, give the package a `build.rs`
@@ -68,7 +74,7 @@ macro_rules! include_kernels {
             $crate::Kernels::embedded(folder, files)
                 .unless_outdated($crate::__macros::kernel_folder!($folder), extensions)
         };
-        kernels
+        kernels.built_with($crate::__macros::kernel_layouts!($folder))
     }};
 }
 
@@ -146,6 +152,22 @@ impl Kernels {
             }
         }
         self
+    }
+
+    /// For `include_kernels!`: the structs of typed arguments that the folder had.
+    #[doc(hidden)]
+    pub fn built_with(self, layouts: &'static [(&'static str, &'static str)]) -> Self {
+        Self { layouts, ..self }
+    }
+
+    /// Refuses a folder whose typed arguments have changed since the Rust program was built.
+    pub(crate) fn check_layouts(&self) -> Result<(), String> {
+        let (Some(folder), [_, ..]) = (&self.folder, self.layouts) else { return Ok(()) };
+        let path = folder.join(HANDLERS);
+        let now = File::read(&path)?.contents.handlers;
+        changed_layout(&path.display().to_string(), self.layouts, &now).map_or(Ok(()), |change| {
+            Err(format!("{change} when this Rust program was built; build it again"))
+        })
     }
 
     /// Checks the names and paths, and makes the paths absolute. The error says what is wrong.

@@ -133,6 +133,7 @@ impl Launch {
         if runtime_args.is_some() {
             check_loadable(program).map_err(|problem| program.error(problem))?;
         }
+        built.check_layouts().map_err(|problem| program.error(problem))?;
         let runtime = chip.runtime()?;
         let (files, mut include_dirs) =
             chip.to_sdk_result(settings.kernels.on_disk(&runtime.cache))?;

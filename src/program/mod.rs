@@ -1,5 +1,6 @@
 //! Programs: kernels, buffers and settings for a range of cores.
 
+mod assertions;
 mod broadcast;
 mod buffer;
 mod builder;
@@ -9,6 +10,7 @@ mod dynamic;
 mod header;
 mod kernels;
 mod launch;
+mod layouts;
 mod macros;
 mod movement;
 mod named;
@@ -107,7 +109,10 @@ impl Program {
     /// The structs of its handlers that have typed arguments, each with its handler's number.
     pub(crate) fn signatures(&self) -> impl Iterator<Item = (u32, &Signature)> {
         let declared = self.built.header.iter().flat_map(|header| &header.handlers);
-        declared.filter_map(|handler| Some((handler.number, handler.signature.as_ref()?)))
+        declared.filter_map(|handler| {
+            let signature = handler.signature.as_ref()?;
+            Some((self.handler(&handler.name)?, signature))
+        })
     }
 
     /// Whether either can run the other's commands.

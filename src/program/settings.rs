@@ -8,6 +8,7 @@ use super::{
     Broadcast, Buffer, Dynamic, Kernels, Routing, check_define,
     header::Header,
     kernels::{HANDLERS, existing},
+    layouts::changed_layout,
     names::Names,
 };
 use crate::{Arg, Kernel, Optimization, Result, base::abi::HANDLER_USER_MAX, values::cores::Cores};
@@ -108,7 +109,7 @@ impl Settings {
                 "handler `{name}` is {number}; handlers are numbered from 0 to {HANDLER_USER_MAX}"
             ));
         }
-        let declared = header.iter().flat_map(|header| &header.handlers);
+        let declared = header.iter().flat_map(Header::numbered);
         self.handlers.extend(declared.map(|it| (it.name.clone(), it.number)));
         let routing = self.dynamic.as_ref().map(|it| it.check(&self.handlers)).transpose()?;
         if routing.is_some()
@@ -121,7 +122,6 @@ impl Settings {
         Ok(Built { settings: self, buffers, header, routing })
     }
 
-    /// Reads the header's handlers, leaving out those that the builder was given a number for.
     fn read_header(&self) -> Result<Option<Header>, String> {
         let Self { kernels, include_dirs: folders, .. } = self;
         let Some((path, text)) = kernels.handlers(self.handlers_file.as_deref())? else {
@@ -146,7 +146,24 @@ impl Settings {
             seen.retain(|new| handlers.iter().all(|known| known.name != new.name));
             handlers.extend(seen);
         }
-        handlers.retain(|handler| !self.handlers.contains_key(&handler.name));
-        Ok(Some(Header { path, name, handlers }))
+        let renumbered = self.handlers.keys().cloned().collect();
+        Ok(Some(Header { path, name, handlers, renumbered }))
+    }
+}
+
+impl Built {
+    /// Refuses typed arguments whose header has been edited since the host read it.
+    pub fn check_layouts(&self) -> Result<(), String> {
+        self.settings.kernels.check_layouts()?;
+        let on_disk = self.header.as_ref().filter(|header| header.path.is_some());
+        let Some(Header { name, handlers, .. }) = on_disk else { return Ok(()) };
+        let before = handlers::layouts(handlers);
+        if before.is_empty() {
+            return Ok(());
+        }
+        let now = self.settings.read_header()?.map_or_else(Vec::new, |header| header.handlers);
+        changed_layout(name, &before, &now).map_or(Ok(()), |change| {
+            Err(format!("{change} at `ProgramBuilder::build`; build the program again"))
+        })
     }
 }

@@ -3,6 +3,7 @@
 //! A simulator takes seconds for each load and runs a few thousand cycles a second, so the cases are
 //! small and one test checks several things with one load.
 
+mod arguments;
 mod commands;
 mod dense;
 mod device;

@@ -35,6 +35,8 @@ struct Entry {
     fix: String,
     /// How many cores the example runs on, if more than one.
     cores: Option<usize>,
+    /// Its `handlers.h`.
+    header: Option<String>,
     reader: Option<String>,
     compute: Option<String>,
     writer: Option<String>,
@@ -44,8 +46,8 @@ struct Entry {
 impl Entry {
     /// The name and the diff of each source.
     fn sources(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let diffs = [&self.reader, &self.compute, &self.writer, &self.thread];
-        let named = ["reader", "compute", "writer", "thread"].into_iter().zip(diffs);
+        let diffs = [&self.header, &self.reader, &self.compute, &self.writer, &self.thread];
+        let named = ["header", "reader", "compute", "writer", "thread"].into_iter().zip(diffs);
         named.filter_map(|(name, diff)| Some((name, diff.as_deref()?)))
     }
 

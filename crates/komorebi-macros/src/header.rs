@@ -1,41 +1,21 @@
-//! Reads a header of handlers while Rust is being compiled.
+//! What the macros take from a header of handlers.
 
-use std::{
-    cell::RefCell,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use komorebi_device::cpp::{
-    handlers::{self, Contents},
-    normalize,
-};
+use komorebi_device::cpp::handlers::{Contents, File};
 
-/// A header, as it reads without a program's macros and include folders.
 pub struct Header {
     pub path: PathBuf,
-    /// Its lines end in `\n`.
-    pub text: String,
     pub contents: Contents,
-    /// The files that it includes and that were found.
+    text: String,
     included: Vec<PathBuf>,
 }
 
 impl Header {
     /// The error names the file, and the line if it has one.
     pub fn read(path: &Path) -> Result<Self, String> {
-        let text = handlers::read_file(path)
-            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let included = RefCell::new(Vec::new());
-        let read = |name: &str| {
-            let file = path.parent()?.join(name);
-            let text = handlers::read_file(&file).ok()?;
-            included.borrow_mut().push(file);
-            Some(text)
-        };
-        let contents = handlers::parse(&text, [], &read)
-            .map_err(|(line, problem)| format!("{}:{line}: {problem}", path.display()))?;
-        let (text, included) = (normalize(&text), included.into_inner());
-        Ok(Self { path: path.into(), text, contents, included })
+        let File { text, contents, included } = File::read(path)?;
+        Ok(Self { path: path.into(), contents, text, included })
     }
 
     /// Items that make cargo build the crate again when one of the files changes.

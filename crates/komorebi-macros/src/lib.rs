@@ -11,7 +11,7 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use komorebi_device::cpp::signature;
+use komorebi_device::cpp::handlers::layouts;
 use proc_macro::{Group, TokenStream, TokenTree};
 
 use header::Header;
@@ -48,8 +48,7 @@ pub fn kernel_files(input: TokenStream) -> TokenStream {
 pub fn kernel_layouts(input: TokenStream) -> TokenStream {
     expand(input, |folder| {
         let header = Header::read(&folder.join("handlers.h")).ok();
-        let layouts =
-            Vec::from_iter(header.iter().flat_map(|it| signature::layouts(&it.contents.handlers)));
+        let layouts = Vec::from_iter(header.iter().flat_map(|it| layouts(&it.contents.handlers)));
         let dependencies = header.filter(|_| !layouts.is_empty()).map(|it| it.dependencies());
         Ok(format!("{{ {} &{layouts:?} }}", dependencies.unwrap_or_default()))
     })

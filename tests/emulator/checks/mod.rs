@@ -2,6 +2,7 @@
 //!
 //! Each broken kernel has its report in `reports/`. `KOMOREBI_BLESS=1` rewrites those.
 
+mod arguments;
 mod buffers;
 mod cases;
 mod commands;

@@ -33,9 +33,14 @@ const HEADER: &str = "#pragma once\n// One.\nconstexpr uint32_t kBase = 0x10, kH
     /* Two. */ static const uint32_t kHandlerReadDRAM{kBase + 2'0u};\n\
     enum Job : uint32_t { kNone, kHandlerSub = (3), kHandlerMul };\nauto name = \"a\\\"b\";\n";
 
+const TYPED: &str = "#include \"komorebi/device/km_args.hpp\"\nconstexpr int kHandlerMix = 1, kTaps = 3;\n\
+    struct MixArgs {\n  km::In from[2]; km::Out to;\n  float weights[kTaps + 1], bias; bool on;\n\
+    [[nodiscard]] uint32_t twice() const { return 2 * kTaps; }\n  static constexpr int kMax = 4;\n\
+    double scale;\n};\nconstexpr int kHandlerAgain = 2;\nusing AgainArgs = MixArgs;\n";
+
 #[test]
 fn a_damaged_header_gives_handlers_in_range_or_names_its_line() {
-    let read = mutants(&[HEADER], 2000).map(|bytes| {
+    let read = mutants(&[HEADER, TYPED], 3000).map(|bytes| {
         let built = with_header(&String::from_utf8_lossy(&bytes));
         match &built {
             Ok(program) => assert!(program.handlers().all(|(_, number)| number < 240)),

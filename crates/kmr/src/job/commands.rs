@@ -3,12 +3,13 @@
 use std::time::Instant;
 
 use komorebi::{
-    Command, Error, Handle, Handler, Load, Program, Run, Thread,
+    Command, Error, Handle, Handler, Load, Program, Run, Thread, Value,
     compare::{Measurement, Probe},
 };
 use toml::Spanned;
 
 use super::{
+    arguments::{Arguments, Typed},
     file::Job,
     programs::{Compile, Context, group},
     schema::CommandSpec,
@@ -100,9 +101,9 @@ impl<'a> Commands<'a> {
                 return Err(job.wrong(given, "a queued command takes any free cores; drop `first`"));
             }
         };
-        let words = spec.args.iter().flat_map(Spanned::get_ref);
-        let args = words.map(|word| context.arg(word.get_ref(), word));
-        command = command.args(args.collect::<Result<Vec<_>>>()?);
+        if let Some(args) = &spec.args {
+            command = args.get_ref().add_to(command, context)?;
+        }
         if spec.exclusive {
             command = command.exclusive();
         }
@@ -204,6 +205,9 @@ impl<'a> Commands<'a> {
             (Error::UnknownHandler { .. }, ..) => job.at(&spec.handler)(error),
             (Error::BadGroup { .. }, Some(cores), _) => job.at(cores)(error),
             (Error::TooManyArguments { .. }, _, Some(args)) => job.at(args)(error),
+            (Error::Argument { name, .. }, _, Some(args)) => {
+                job.point(args.get_ref().place_of(name).unwrap_or(args.span()), error.into())
+            }
             _ => job.at(step.spec)(error),
         }
     }
@@ -222,5 +226,44 @@ fn refused_load(job: &Job, error: Error) -> Failure {
         (Error::Setting { .. }, Some(limits), _) => job.at(limits)(error),
         (Error::Thread { .. }, _, [only]) => job.at(only)(error),
         _ => error.into(),
+    }
+}
+
+impl Arguments {
+    fn add_to(&self, command: Command, context: &Context<'_>) -> Result<Command> {
+        match self {
+            Self::Positional(words) => {
+                let args = words.iter().map(|word| context.arg(word.get_ref(), word));
+                Ok(command.args(args.collect::<Result<Vec<_>>>()?))
+            }
+            Self::Named(named) => named.iter().try_fold(command, |command, (name, given)| {
+                Ok(command.arg(name.get_ref().clone(), given.get_ref().value(context, given)?))
+            }),
+        }
+    }
+}
+
+impl Typed {
+    /// `place` is that of the whole argument.
+    fn value(&self, context: &Context<'_>, place: &Spanned<Self>) -> Result<Value> {
+        let tensor = |name| context.tensors.get(name).map_err(context.job.at(place));
+        Ok(match self {
+            Self::Constant(value) => value.clone(),
+            Self::Tensor(name) => tensor(name)?.into(),
+            Self::Address(name) => match tensor(name)? {
+                tensor if tensor.address() == 0 && tensor.pages() > 0 => {
+                    let problem = format!(
+                        "`{}` is a slice, which no address describes; make this argument a \
+                         `km::In`, `km::Out` or `km::InOut`",
+                        shown(name)
+                    );
+                    return Err(context.job.wrong(place, problem));
+                }
+                tensor => tensor.address().into(),
+            },
+            Self::List(list) => {
+                list.iter().map(|it| it.value(context, place)).collect::<Result<Vec<_>>>()?.into()
+            }
+        })
     }
 }

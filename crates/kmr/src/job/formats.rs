@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Result, failure::shown};
 
-/// A tiled tensor that a program is given.
+/// A tiled tensor that a program is given, whole or through a view.
 struct Tiled<'a> {
     name: &'a str,
     format: Format,
@@ -41,9 +41,10 @@ impl<'a> Context<'a> {
         });
         let commands =
             job.commands.iter().map(Spanned::get_ref).filter(|it| is_for_it(&it.program));
-        let of_commands = commands.flat_map(|command| &command.args).flat_map(Spanned::get_ref);
+        let of_commands = commands.flat_map(|command| &command.args);
+        let of_commands = of_commands.flat_map(|args| args.get_ref().tensors());
         let fixed = program.compile_args.iter().chain(program.common_args.iter());
-        let words = fixed.flat_map(|(_, words)| words).chain(of_commands).map(Spanned::get_ref);
+        let words = fixed.flat_map(|(_, words)| words).map(Spanned::get_ref);
         let by_word = words.chain(at_run_time).filter_map(|word| match word {
             Word::Tensor(name) | Word::Address(name) => Some(name),
             _ => None,
@@ -53,7 +54,7 @@ impl<'a> Context<'a> {
             TensorNames::One(name) => std::slice::from_ref(name),
             TensorNames::Several(names) => names,
         });
-        by_word.chain(by_name).map(String::as_str).collect()
+        by_word.chain(by_name).chain(of_commands).map(String::as_str).collect()
     }
 
     /// Each tiled tensor of each program.
@@ -61,6 +62,7 @@ impl<'a> Context<'a> {
         self.job.spec.programs.iter().map(Spanned::get_ref).flat_map(move |program| {
             self.tensors_of(program).into_iter().filter_map(move |name| {
                 let tensor = self.tensors.get(name).ok()?;
+                let name = self.job.owner_of_memory(name);
                 let is_tiled = matches!(tensor.layout(), Layout::Tile | Layout::ShortTile(_));
                 is_tiled.then(|| Tiled { name, format: tensor.format(), program })
             })

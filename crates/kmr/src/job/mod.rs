@@ -1,5 +1,6 @@
 //! `kmr run`: a job file is the written form of programs, their tensors, and what to run.
 
+mod arguments;
 mod commands;
 mod defines;
 mod expected;
@@ -12,6 +13,7 @@ mod schema;
 mod tensors;
 mod threads;
 mod values;
+mod views;
 
 pub use file::Job;
 pub use prepare::{Overrides, Prepared};
@@ -78,5 +80,10 @@ pub fn run(given: &cli::Run, outcome: &mut Outcome) -> Result<()> {
 fn names_every_format(job: &Job) -> bool {
     let mut buffers = job.spec.programs.iter().flat_map(|program| &program.get_ref().buffers);
     buffers.all(|buffer| buffer.format.is_some())
-        && job.spec.tensors.values().all(|tensor| tensor.get_ref().format.is_some())
+        && job
+            .spec
+            .tensors
+            .values()
+            .map(|it| it.get_ref())
+            .all(|it| it.format.is_some() || it.view.is_some())
 }

@@ -8,8 +8,12 @@ use komorebi::{Fidelity, Format, Kernel};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::values::{
-    Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Seconds, TensorNames, Word,
+use super::{
+    arguments::Arguments,
+    values::{
+        Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Seconds, TensorNames,
+        Word,
+    },
 };
 use crate::cli::Count;
 
@@ -147,7 +151,7 @@ pub struct Limits {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table with `file` or `shape`")]
+#[serde(default, deny_unknown_fields, expecting = "a table with `file`, `shape` or `view`")]
 pub struct TensorSpec {
     pub file: Option<Spanned<PathBuf>>,
     pub shape: Option<Vec<usize>>,
@@ -155,10 +159,22 @@ pub struct TensorSpec {
     pub ramp: bool,
     pub random: Option<u64>,
     pub format: Option<Named<Format>>,
-    pub layout: LayoutName,
+    pub layout: Option<LayoutName>,
     pub tile_rows: Option<u32>,
+    pub view: Option<Spanned<String>>,
+    pub slice: Option<Spanned<SliceSpec>>,
     pub expect: Option<Spanned<ExpectSpec>>,
     pub save: Option<Spanned<PathBuf>>,
+}
+
+/// A half-open range of one axis.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `axis`, `start` and `end`")]
+pub struct SliceSpec {
+    pub axis: usize,
+    #[serde(default)]
+    pub start: usize,
+    pub end: Option<usize>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -179,7 +195,7 @@ pub struct CommandSpec {
     pub cores: Option<Spanned<Count>>,
     #[serde(default)]
     pub queued: bool,
-    pub args: Option<Spanned<Vec<Spanned<Word>>>>,
+    pub args: Option<Spanned<Arguments>>,
     #[serde(default)]
     pub exclusive: bool,
     #[serde(default)]

@@ -14,6 +14,7 @@ use super::{
     file::Job,
     schema::TensorSpec,
     values::LayoutName,
+    views,
 };
 use crate::{
     Failure, Outcome, Result,
@@ -37,7 +38,11 @@ impl<'a> Tensors<'a> {
         specs.sort_by_key(|(_, spec)| spec.span().start);
         let (mut by_name, mut expected) = (BTreeMap::new(), Vec::new());
         for (name, spec) in specs {
-            let tensor = make(job, session, spec, format).map_err(job.at(spec))?;
+            let tensor = match &spec.get_ref().view {
+                Some(viewed) => views::make(job, spec, viewed, &by_name),
+                None => make(job, session, spec, format),
+            };
+            let tensor = tensor.map_err(job.at(spec))?;
             if let Some(spec) = &spec.get_ref().expect {
                 expected.push(Expected::new(job, name, &tensor, spec).map_err(job.at(spec))?);
             }
@@ -107,8 +112,11 @@ fn make(
             job.wrong(given, "give a tensor only one of `file`, `fill`, `ramp` and `random`")
         );
     }
+    if let Some(slice) = &spec.slice {
+        return Err(job.wrong(slice, "`slice` is for a view; name the tensor to cut with `view`"));
+    }
     files::check_axes(spec.shape.as_deref().unwrap_or_default()).map_err(Failure::shape)?;
-    let layout = match (spec.layout, spec.tile_rows) {
+    let layout = match (spec.layout.unwrap_or_default(), spec.tile_rows) {
         (LayoutName::Tile, None | Some(32)) => Layout::Tile,
         (LayoutName::Tile, Some(rows)) => Layout::ShortTile(rows),
         (_, Some(_)) => return Err(job.wrong(given, "`tile_rows` needs `layout = \"tile\"`")),

@@ -62,6 +62,8 @@ enum Runner {
     Launch,
     Vectors,
     Command,
+    /// A command with the typed argument `result`.
+    Typed,
     Thread,
 }
 
@@ -81,6 +83,7 @@ impl Example<'_> {
         let has = |name, text| self.source(name).is_some_and(|source| source.contains(text));
         match () {
             () if self.source("thread").is_some() => Runner::Thread,
+            () if self.source("header").is_some() => Runner::Typed,
             () if has("reader", "km::Reader") => Runner::Command,
             () if has("compute", "km::Vector") => Runner::Vectors,
             () => Runner::Launch,
@@ -90,7 +93,8 @@ impl Example<'_> {
     /// Examples with the same answer are compiled together.
     fn batch(&self) -> (Runner, Option<&str>) {
         let code = self.entry.code.as_str();
-        (self.runner(), Some(code).filter(|code| self.wrong && COMPILED_ALONE.contains(code)))
+        let alone = COMPILED_ALONE.contains(&code) || self.runner() == Runner::Typed;
+        (self.runner(), Some(code).filter(|_| self.wrong && alone))
     }
 
     fn kernel(&self, kernel: Kernel) -> Option<&str> {
@@ -111,8 +115,10 @@ impl Example<'_> {
             return session.load(thread)?.thread_result(1, PATIENCE).map(drop);
         }
 
+        let is_loaded = matches!(self.runner(), Runner::Command | Runner::Typed);
+        let header = self.source("header");
         let mut program = Program::builder(&self.entry.code)
-            .kernels(kernels)
+            .kernels(header.into_iter().fold(kernels, |all, text| all.header("handlers.h", text)))
             .cores(0..self.entry.cores)
             .fp32_accumulate(true)
             .vectors(self.runner() == Runner::Vectors)
@@ -127,12 +133,12 @@ impl Example<'_> {
         for kernel in Kernel::ALL {
             program = program.accessor(kernel, &input).accessor(kernel, &floats);
             program = program.common_args(kernel, [index as u32]);
-            if self.runner() != Runner::Command {
+            if !is_loaded {
                 program = program.core_args(kernel, move |core| (a, b, c, core));
             }
         }
         let program = program.build()?;
-        if self.runner() != Runner::Command {
+        if !is_loaded {
             return session.launch(&program, PATIENCE).map(drop);
         }
         // Of the two limits on an endless loop, the shorter decides the code.
@@ -141,7 +147,9 @@ impl Example<'_> {
             _ => (Duration::from_millis(1), PATIENCE),
         };
         let run = session.load(Load::new(&program).deadline(deadline))?;
-        run.wait(run.submit(Command::new(1).cores(0..1))?, wait).map(drop)
+        let command = Command::new(1).cores(0..1);
+        let command = if header.is_some() { command.arg("result", &output) } else { command };
+        run.wait(run.submit(command)?, wait).map(drop)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs the `kmr` binary as a user would.
 
+mod arguments;
 mod check;
 mod explain;
 mod formats;

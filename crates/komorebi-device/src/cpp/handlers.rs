@@ -4,39 +4,28 @@
 //! name. This follows conditions, simple macros, scopes and integer arithmetic. It is not a full
 //! C++ parser, so the SDK has the compiler confirm each number and offset that it reads.
 
-use std::{collections::HashMap, fs, io, path::Path};
-
-pub use super::constants::{Constant, Integer, Scope};
-use super::{
-    constants,
-    lexer::{UTF_16, decode_source},
-    preprocess,
-    signature::Signature,
-    structs,
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    fs, io,
+    path::{Path, PathBuf},
 };
 
-pub(super) const PREFIX: &str = "kHandler";
+use super::{
+    constants,
+    declared::PREFIX,
+    lexer::{UTF_16, decode_source, normalize},
+    preprocess, structs,
+};
+pub use super::{
+    constants::{Constant, Integer, Scope},
+    declared::{Declared, layouts},
+};
+
 /// The largest number of a user's handler: `KM_HANDLER_USER_MAX`.
 pub const MAX_NUMBER: u32 = 239;
 /// A header of handlers is a few pages. This keeps a wrong path from filling memory.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
-
-/// A handler, as a header declares it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Declared {
-    /// `sum_tiles`.
-    pub name: String,
-    /// The constant's value.
-    pub number: u32,
-    /// `kHandlerSumTiles`.
-    pub constant: String,
-    /// The scopes around the constant, the outermost first.
-    pub scopes: Vec<Scope>,
-    /// The line that declares it, from 1.
-    pub line: usize,
-    /// Its typed arguments, if the header declares them.
-    pub signature: Option<Signature>,
-}
 
 /// What a header declares.
 #[derive(Clone, Debug)]
@@ -60,6 +49,34 @@ pub fn read_file(path: &Path) -> io::Result<String> {
     let (text, _) = decode_source(&fs::read(path)?);
     // UTF-16 that has no byte-order mark was not decoded.
     if text.contains('\0') { Err(io::Error::other(UTF_16)) } else { Ok(text) }
+}
+
+/// A header's file as it reads without any program's macros and include folders, which is all that
+/// is known while Rust is being compiled.
+#[derive(Debug)]
+pub struct File {
+    /// Its lines end in `\n`.
+    pub text: String,
+    /// What it declares.
+    pub contents: Contents,
+    /// The files beside it that it includes.
+    pub included: Vec<PathBuf>,
+}
+
+impl File {
+    /// The error names the file, and the line if it has one.
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let text =
+            read_file(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let included = RefCell::new(Vec::new());
+        let read = |name: &str| {
+            let file = path.parent()?.join(name);
+            read_file(&file).ok().inspect(|_| included.borrow_mut().push(file))
+        };
+        let contents = parse(&text, [], &read)
+            .map_err(|(line, problem)| format!("{}:{line}: {problem}", path.display()))?;
+        Ok(Self { text: normalize(&text), contents, included: included.into_inner() })
+    }
 }
 
 /// Reads a header. `read` gives the text of a file that it includes, if that is known. The error

@@ -2,6 +2,7 @@
 //! constants it declares.
 
 mod constants;
+mod declared;
 mod expression;
 mod fields;
 pub mod handlers;

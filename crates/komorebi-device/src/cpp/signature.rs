@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{constants::Scope, handlers::Declared};
+use super::constants::Scope;
 
 /// The most bytes that a handler's arguments may take: `KM_BLOCK_BYTES`.
 pub const MAX_BYTES: u32 = 1024;
@@ -97,12 +97,6 @@ pub struct Signature {
     pub bytes: u32,
     /// The line that declares it, from 1.
     pub line: usize,
-}
-
-/// The name and the fields of each handler's struct, as text.
-pub fn layouts(handlers: &[Declared]) -> Vec<(String, String)> {
-    let signatures = handlers.iter().filter_map(|handler| handler.signature.as_ref());
-    signatures.map(|signature| (signature.name.clone(), signature.to_string())).collect()
 }
 
 /// The fields' declarations, from which the whole layout follows.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::{
     constants::{Declarations, Definition, Scope},
+    declared::{Declared, PREFIX},
     fields::{self, Refusal},
-    handlers::{Declared, PREFIX},
     lexer::{closing, is_name},
     preprocess::Preprocessed,
     signature::Signature,
@@ -153,3 +153,6 @@ impl Header<'_> {
         Ok(Signature { name: name.into(), scopes, fields, bytes, line })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -16,10 +16,10 @@ struct Tensor : decltype(TensorAccessor(TensorAccessorArgs<kFirst>(), 0u)) {
 };
 
 /// Starts to read `pages` neighbouring pages to `address` in L1. They need the read barrier. On one
-/// card it cannot fail, so it is always true.
-template <uint32_t kFirst>
-KM_INLINE bool read_pages(const Core&, const km_command_t&, const Tensor<kFirst>& tensor,
-                          uint32_t first, uint32_t pages, uint32_t address) {
+/// card it cannot fail, so it is always true. `tensor` is a km::Tensor or a typed argument.
+template <uint32_t = 0, class Accessor>
+KM_INLINE bool read_pages(const Core&, const km_command_t&, const Accessor& tensor, uint32_t first,
+                          uint32_t pages, uint32_t address) {
     for (uint32_t page = 0; page < pages; page++) {
         noc_async_read_page(first + page, tensor, address + page * tensor.get_aligned_page_size());
     }
@@ -27,9 +27,9 @@ KM_INLINE bool read_pages(const Core&, const km_command_t&, const Tensor<kFirst>
 }
 
 /// The same for writes, which need the write barrier.
-template <uint32_t kFirst>
-KM_INLINE bool write_pages(const Core&, const km_command_t&, const Tensor<kFirst>& tensor,
-                           uint32_t first, uint32_t pages, uint32_t address) {
+template <uint32_t = 0, class Accessor>
+KM_INLINE bool write_pages(const Core&, const km_command_t&, const Accessor& tensor, uint32_t first,
+                           uint32_t pages, uint32_t address) {
     for (uint32_t page = 0; page < pages; page++) {
         noc_async_write_page(first + page, tensor, address + page * tensor.get_aligned_page_size());
     }
