@@ -31,7 +31,8 @@ fn check(session: &Session, tiles: usize, cores: usize) -> komorebi::Result<Elap
         .fp32_accumulate(true)
         .build()?;
     let run = session.load(&program)?;
-    let event = run.call(Sum { source: &source, total: &total, tiles: tiles as u32 }.on(0..cores))?;
+    let sum = Sum { source: &source, total: &total, tiles: tiles as u32 };
+    let event = run.call(sum.on(0..cores))?;
     run.stop()?;
 
     let answer: Array2<f32> = total.read()?;

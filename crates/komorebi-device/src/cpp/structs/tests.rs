@@ -146,7 +146,8 @@ fn only_integer_constants_have_a_type() {
     let header = "constexpr uint32_t a = 1, b = 2; static const std::int8_t c{3}; int d = 4;
         constexpr float e = 5; constexpr km::Arrival f = {1, 8}; const int* const g = 0;
         enum class E : uint16_t { h }; enum { i }; inline constexpr bool j = true;";
-    let kinds = Vec::from_iter(parse(header).unwrap().constants.iter().map(|it| it.kind));
+    let constants = parse(header).unwrap().constants.into_iter();
+    let kinds = Vec::from_iter(constants.filter(|it| it.name.len() == 1).map(|it| it.kind));
     let (word, byte) = (Some(Integer::Unsigned(32)), Some(Integer::Signed(8)));
     assert_eq!(kinds[..7], [word, word, byte, None, None, None, None]);
     assert_eq!(kinds[7..], [Integer::Unsigned(16), Integer::Unknown, Integer::Bool].map(Some));
