@@ -22,10 +22,26 @@ pub(super) fn check_operand(
     )))
 }
 
-/// Refuses an output that is also one of `others`, with `problem` as the reason.
+/// Refuses an output that has a page in common with one of `others`, with `problem` as the reason.
 pub(super) fn check_apart(output: &Tensor, others: &[&Tensor], problem: &str) -> Result<()> {
     if others.iter().any(|other| other.overlaps(output)) {
         return Err(Error::shape(format!("{problem}; give each a tensor of its own")));
+    }
+    Ok(())
+}
+
+/// Refuses an output that has only some of an input's pages, or has them in another order. An op
+/// that works in place reads each part just before it writes that same part.
+pub(super) fn check_in_place_or_apart(
+    input: (&str, &Tensor),
+    output: (&str, &Tensor),
+) -> Result<()> {
+    if input.1.overlaps(output.1) && !input.1.coincides(output.1) {
+        let (input, output) = (input.0, output.0);
+        return Err(Error::shape(format!(
+            "{input} and {output} overlap in part, so {input} would be overwritten before it is \
+             read; give the same view for both, or views that are apart"
+        )));
     }
     Ok(())
 }

@@ -4,8 +4,9 @@ use komorebi_tile::TILE;
 use ndarray::{Array2, ArrayD};
 
 use super::{
-    checks::check_operand,
+    checks::{check_in_place_or_apart, check_operand},
     formats::{self, TENSIX_FLOATS, element_bits},
+    output::Output,
     plan::{Candidate, Plan, Reference, Trial},
     resources::{PerProcessor, Resources},
     samples::small_integer,
@@ -16,13 +17,18 @@ use crate::{
     Tensor, pack, values::tensor::Packing,
 };
 
+mod kernel {
+    crate::handlers!("device-kernels/ops/elementwise/handlers.h");
+}
+
 /// Pieces in an item, where L1 has room for two of each buffer.
 const ITEM: usize = 8;
 /// This many cores are enough to keep the DRAM busy.
 const ENOUGH_CORES: PerProcessor<usize> = PerProcessor { tensix: 32, host: 32, gpu: usize::MAX };
 
 /// A plan for element-wise work from a tensor X to a tensor Y of the same shape and layout. One
-/// program serves all four of its commands, and all are exclusive.
+/// program serves all four of its commands, and those of every plan with the same formats. The
+/// commands are exclusive, and wait for the earlier ones that their tensors conflict with.
 ///
 /// ```
 /// use komorebi::{Format, Session, ndarray::{Array1, array}, ops::{Elementwise, Plan}};
@@ -106,6 +112,38 @@ impl Problem {
         }
     }
 
+    /// The bytes of exponents at the start of a piece of Y.
+    fn exponent_bytes(&self) -> usize {
+        let elements = self.height() as usize * TILE * element_bits(self.output) / 8;
+        if self.output.element_bytes().is_none() {
+            self.page_bytes(self.output) - elements
+        } else {
+            0
+        }
+    }
+
+    /// The `sizes` of each command.
+    fn sizes(&self) -> [u32; kernel::SIZES as usize] {
+        let (x, y, block_float) = (self.input, self.output, self.output.element_bytes().is_none());
+        let last_columns = if block_float { (self.columns() + TILE - 1) % TILE + 1 } else { TILE };
+        let mut sizes = [0; kernel::SIZES as usize];
+        for (index, size) in [
+            (kernel::PIECES, self.pieces()),
+            (kernel::PIECES_IN_PAGE, self.pieces_per_page()),
+            (kernel::TILES_IN_ROW, self.columns().div_ceil(TILE)),
+            (kernel::LAST_COLUMNS, last_columns),
+            (kernel::X_PAGE, self.page_bytes(x)),
+            (kernel::X_PIECE, x.tile_bytes() as usize),
+            (kernel::X_BITS, element_bits(x)),
+            (kernel::Y_PAGE, self.page_bytes(y)),
+            (kernel::Y_PIECE, y.tile_bytes() as usize),
+            (kernel::Y_BITS, element_bits(y)),
+        ] {
+            sizes[index as usize] = size as u32;
+        }
+        sizes
+    }
+
     /// Whether the compute kernel can take both formats.
     fn check_computes(&self) -> Result<()> {
         let whole_tiles = self.layout != Layout::Row && self.height() == TILE as u32;
@@ -133,6 +171,11 @@ impl Op for Problem {
         self.pieces() * TILE * TILE
     }
 
+    fn output(&self) -> Output {
+        let Self { ref shape, layout, packing, output: format, .. } = *self;
+        Output { shape: shape.clone(), format, layout, packing }
+    }
+
     fn candidates(
         &self,
         resources: &Resources,
@@ -147,19 +190,7 @@ impl Op for Problem {
         Ok(counts.into_iter().map(|cores| Candidate::new("pieces", cores, ())).collect())
     }
 
-    fn program(&self, resources: &Resources, (): &(), _: usize) -> ProgramBuilder {
-        let block_float = self.output.element_bytes().is_none();
-        let across = self.columns().div_ceil(TILE);
-        let last_columns = if block_float { (self.columns() + TILE - 1) % TILE + 1 } else { TILE };
-        let elements = self.height() as usize * TILE * element_bits(self.output) / 8;
-        let exponents = if block_float { self.page_bytes(self.output) - elements } else { 0 };
-        let mut words =
-            vec![self.pieces(), self.pieces_per_page(), across, last_columns, exponents];
-        for format in [self.input, self.output] {
-            words.extend([self.page_bytes(format), format.tile_bytes() as usize]);
-            words.push(element_bits(format));
-        }
-
+    fn program(&self, resources: &Resources, (): &()) -> ProgramBuilder {
         // Compute starts up on these, so they exist even where it has nothing to do.
         let (input, output) = match self.check_computes() {
             Ok(()) => (self.input, self.output),
@@ -168,18 +199,18 @@ impl Op for Problem {
         let piece: u32 = [self.output, input, output, output].map(Format::tile_bytes).iter().sum();
         let item = (resources.l1_bytes / (2 * piece as usize)).clamp(1, ITEM);
 
-        let through = Buffer::tiles(2, 2 * item, Format::U32);
+        let through = Buffer::tiles(kernel::THROUGH, 2 * item, Format::U32);
         let mut program =
-            skeleton::program("elementwise", skeleton::kernels("elementwise"), &words)
+            skeleton::program("elementwise", "elementwise", (self.output, input, output, item))
                 .buffer(through.page_bytes(self.output.tile_bytes() as usize))
                 .define("ITEM_PIECES", item)
                 .fp32_accumulate(true);
-        for (index, format) in [(0, input), (1, output)] {
+        for (index, format) in [(kernel::X, input), (kernel::OLD_Y, output)] {
             let buffer = Buffer::tiles(index, 2 * item, format);
             let whole = format == Format::F32;
             program = program.buffer(if whole { buffer.unpack_to_registers() } else { buffer });
         }
-        program.buffer(Buffer::tiles(16, 2 * item, output))
+        program.buffer(Buffer::tiles(kernel::Y, 2 * item, output))
     }
 }
 
@@ -209,9 +240,7 @@ impl Elementwise {
 
     /// Makes a tensor of zeros for Y.
     pub fn output(&self) -> Result<Tensor> {
-        let Problem { ref shape, layout, packing, output, .. } = *self.planned.op;
-        let y = self.planned.session.zeros_in(shape, output, layout)?;
-        Ok(packing.into_iter().fold(y, Tensor::packed_as))
+        self.planned.output()
     }
 
     /// The command that gives `y` the bits of `x`, in any format that they share.
@@ -226,32 +255,50 @@ impl Elementwise {
     /// The command that rounds `x` to the format of `y`, as the packer does: ties go away from
     /// zero.
     pub fn convert(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
-        let handler =
-            if self.planned.op.input == self.planned.op.output { "copy" } else { "convert" };
-        Ok(self.command(handler, Some(x), y)?.args((x, y)))
+        self.check(Some(x), y)?;
+        let sizes = self.planned.op.sizes();
+        Ok(match self.planned.op.input == self.planned.op.output {
+            true => self.planned.command(kernel::Copy { x, y, sizes }),
+            false => self.planned.command(kernel::Convert { x, y, sizes }),
+        })
     }
 
     /// The command that sets each element of `y`, and its padding, to `value`. It is rounded or
     /// refused as when an array is written.
+    ///
+    /// In f32 and bf16, [`arg("value", scalar)`](Command::arg) on the command gives it a
+    /// [`Scalar<f32>`](crate::Scalar) instead.
     pub fn fill(&self, value: f64, y: &Tensor) -> Result<Command> {
-        let command = self.command("fill", None, y)?;
+        self.check(None, y)?;
+        let problem = &*self.planned.op;
         let one_tile = Panels::of_rows(1, 1).expect("a block may be one tile");
-        let tile = pack(&Array2::from_elem((TILE, TILE), value), self.planned.op.output, one_tile)?;
+        let tile = pack(&Array2::from_elem((TILE, TILE), value), problem.output, one_tile)?;
         let (words, _) = tile.as_chunks();
         let [exponents, even, odd] =
             [0, words.len() - 2, words.len() - 1].map(|word| u32::from_le_bytes(words[word]));
-        Ok(command.args((0, y, exponents, even, odd)))
+        let (sizes, exponent_bytes) = (problem.sizes(), problem.exponent_bytes() as u32);
+        let of_float = |bits| kernel::Fill { y, value: f32::from_bits(bits), sizes }.into();
+        let command: Command = match problem.output {
+            Format::F32 => of_float(even),
+            Format::Bf16 => of_float(even << 16),
+            _ => kernel::FillWords { y, exponent_bytes, exponents, even, odd, sizes }.into(),
+        };
+        Ok(self.planned.command(command))
     }
 
     /// The command that adds `alpha` times `x` to `y`. The product and the sum are each rounded to
     /// f32, and no more than that. `x` may be `y`.
+    ///
+    /// [`arg("alpha", scalar)`](Command::arg) on the command gives it a
+    /// [`Scalar<f32>`](crate::Scalar) instead.
     pub fn axpy(&self, alpha: f32, x: &Tensor, y: &Tensor) -> Result<Command> {
         self.planned.op.check_computes()?;
         formats::scalar("alpha", alpha.into(), Format::F32)?;
-        Ok(self.command("axpy", Some(x), y)?.args((x, y, alpha)))
+        self.check(Some(x), y)?;
+        Ok(self.planned.command(kernel::Axpy { x, y, alpha, sizes: self.planned.op.sizes() }))
     }
 
-    fn command(&self, handler: &str, x: Option<&Tensor>, y: &Tensor) -> Result<Command> {
+    fn check(&self, x: Option<&Tensor>, y: &Tensor) -> Result<()> {
         let Problem { ref shape, layout, input, output, .. } = *self.planned.op;
         x.map_or(Ok(()), |x| check_operand("X", x, shape, input, layout))?;
         check_operand("Y", y, shape, output, layout)?;
@@ -262,7 +309,7 @@ impl Elementwise {
                 "X holds {from}, and Y {to}; make both with plans of one shape and layout"
             )));
         }
-        Ok(self.planned.command(Command::new(handler)))
+        x.map_or(Ok(()), |x| check_in_place_or_apart(("X", x), ("Y", y)))
     }
 }
 

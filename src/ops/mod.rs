@@ -8,6 +8,7 @@ mod contraction;
 mod elementwise;
 mod formats;
 mod operator;
+mod output;
 mod plan;
 mod product;
 mod resources;

@@ -5,6 +5,7 @@ use std::{fmt, time::Duration};
 use ndarray::{ArrayD, ArrayViewD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::output::Output;
 use crate::{Command, Error, Load, Program, Result, Session, Tensor, base::version::Version};
 
 /// One way to run an op, as plain data. Its name and its cores tell it from the plan's others.
@@ -82,6 +83,12 @@ pub trait Plan: Sized {
 
     /// Prepares to run the chosen candidate on those operands.
     fn trial<'a>(&self, reference: &'a Self::Reference) -> Result<Trial<'a>>;
+
+    /// For this crate's ops, the tensor that `output` makes.
+    #[doc(hidden)]
+    fn describe_output(&self) -> Option<Output> {
+        None
+    }
 
     /// The same op with the first candidate of this name.
     fn choose(&self, name: &str) -> Result<Self> {

@@ -2,9 +2,18 @@
 
 use std::{num::NonZero, thread};
 
-use komorebi_device::Processor;
+use komorebi_device::{Processor, cpp::signature::MAX_BYTES};
 
-use crate::{Capability, Error, Session, Target};
+use crate::{Capability, Error, Session, Target, base::abi};
+
+/// What the runtime takes of L1 for typed arguments, if a handler of the load has the most.
+const ANY_ARGUMENTS_BYTES: usize = abi::RING_SLOTS as usize * MAX_BYTES as usize;
+/// The same if no handler has more than an op's.
+const OWN_ARGUMENTS_BYTES: usize = abi::RING_SLOTS as usize * 256;
+/// For the buffers that a program declares and does not use.
+const UNUSED_BUFFERS_BYTES: usize = 512;
+/// For the code of the other programs on an op's cores.
+const CODE_BYTES: PerProcessor<usize> = PerProcessor { tensix: 192 << 10, host: 0, gpu: 0 };
 
 /// An op's tuning constants, for each kind of processor that may run its kernels.
 #[derive(Debug)]
@@ -22,6 +31,8 @@ pub struct Resources {
     pub grid_columns: usize,
     /// What the buffers of one core may take.
     pub l1_bytes: usize,
+    /// The same, with nothing left for arguments or other programs.
+    pub free_l1_bytes: usize,
     pub dram_bytes: usize,
     pub vectors: bool,
     /// Whether the packer can add sums up in L1, so that they need not stay in the registers.
@@ -34,18 +45,31 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// It leaves room in L1 for whatever else a load may have.
     pub fn of(session: &Session) -> Self {
-        Self {
+        let all = Self {
             cores: session.cores(),
             grid_columns: session.grid().columns as usize,
             l1_bytes: session.buffer_bytes(),
+            free_l1_bytes: session.buffer_bytes(),
             dram_bytes: session.dram_bytes() as usize,
             vectors: session.supports(Capability::Vectors),
             packer_accumulates: session.supports(Capability::PackerAccumulation),
             cuda_architecture: session.cuda_architecture(),
             processor: session.processor(),
             target: session.target(),
-        }
+        };
+        all.leaving(ANY_ARGUMENTS_BYTES + UNUSED_BUFFERS_BYTES + all.tuning(CODE_BYTES))
+    }
+
+    /// The same, with only the room left that an op needs when it is loaded alone.
+    pub fn for_itself(self) -> Self {
+        self.leaving(OWN_ARGUMENTS_BYTES + UNUSED_BUFFERS_BYTES)
+    }
+
+    /// The same, with buffers that may take all but `bytes` of the free L1.
+    pub fn leaving(self, bytes: usize) -> Self {
+        Self { l1_bytes: self.free_l1_bytes.saturating_sub(bytes), ..self }
     }
 
     /// This target's row of a table.

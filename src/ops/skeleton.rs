@@ -3,8 +3,8 @@
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
-use super::{plan::Candidate, resources::Resources};
-use crate::{Command, Error, Kernel, Kernels, Program, ProgramBuilder, Result, Session};
+use super::{output::Output, plan::Candidate, resources::Resources};
+use crate::{Buffer, Command, Error, Kernels, Program, ProgramBuilder, Result, Session, Tensor};
 
 /// The C++ of `device-kernels/ops`, which the build script embeds.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/ops.rs"));
@@ -19,6 +19,9 @@ pub trait Op: Debug {
 
     /// An upper bound of its multiply-adds, from which its timeout follows.
     fn operations(&self, resources: &Resources) -> usize;
+
+    /// The tensor that it writes.
+    fn output(&self) -> Output;
 
     /// All ways to run it, the best guess first. With `cores` given they all have that many, idle
     /// or not. The error says why there is none.
@@ -38,9 +41,8 @@ pub trait Op: Debug {
         offered.iter().any(|own| own.launch == candidate.launch).then(|| candidate.clone())
     }
 
-    /// The kernels, buffers and settings of a launch on `cores` cores.
-    fn program(&self, resources: &Resources, launch: &Self::Launch, cores: usize)
-    -> ProgramBuilder;
+    /// The kernels, buffers and settings of a launch, on any number of cores.
+    fn program(&self, resources: &Resources, launch: &Self::Launch) -> ProgramBuilder;
 }
 
 /// An op on a session, with one of its candidates chosen.
@@ -50,7 +52,7 @@ pub struct Planned<O: Op> {
     pub op: Arc<O>,
     pub candidate: Candidate<O::Launch>,
     pub program: Program,
-    resources: Resources,
+    pub resources: Resources,
     given_cores: Option<usize>,
 }
 
@@ -59,10 +61,18 @@ impl<O: Op + Clone> Planned<O> {
     pub fn new(session: &Session, op: O, given_cores: Option<usize>) -> Result<Self> {
         let resources = Resources::of(session);
         given_cores.map_or(Ok(()), |cores| check_cores(&resources, cores))?;
-        let candidate = op.candidates(&resources, given_cores)?.swap_remove(0);
+        let (resources, mut candidates) = offers(&op, resources, given_cores)?;
+        let candidate = candidates.swap_remove(0);
         let program = build(&op, &resources, &candidate)?;
         let (session, op) = (session.clone(), Arc::new(op));
         Ok(Self { session, op, candidate, program, resources, given_cores })
+    }
+
+    /// The plan for another op, all of whose candidates run on this plan's program.
+    pub fn on_same_program(&self, op: O) -> Result<Self> {
+        let given_cores = Some(self.candidate.cores);
+        let candidate = op.candidates(&self.resources, given_cores)?.swap_remove(0);
+        Ok(Self { op: Arc::new(op), candidate, given_cores, ..self.clone() })
     }
 
     pub fn candidates(&self) -> Vec<Candidate<O::Launch>> {
@@ -72,13 +82,21 @@ impl<O: Op + Clone> Planned<O> {
     pub fn with(&self, given: &Candidate<O::Launch>) -> Result<Self> {
         check_cores(&self.resources, given.cores)?;
         let listed = self.candidates().into_iter().find(|own| own == given);
-        let candidate = listed.or_else(|| self.op.adopt(&self.resources, given)).ok_or_else(|| {
+        // It may have been made when more of L1 was for buffers.
+        let rooms = [self.resources, self.resources.for_itself(), self.resources.leaving(0)];
+        let adopted = || rooms.iter().find_map(|resources| self.op.adopt(resources, given));
+        let candidate = listed.or_else(adopted).ok_or_else(|| {
             let problem =
                 "its launch data is for other shapes or another grid; take one of `candidates()`";
             Error::setting("the candidate", &given.name, problem)
         })?;
         let program = build(&*self.op, &self.resources, &candidate)?;
         Ok(Self { candidate, program, ..self.clone() })
+    }
+
+    /// Makes a tensor of zeros for the op to write.
+    pub fn output(&self) -> Result<Tensor> {
+        self.op.output().zeros(&self.session)
     }
 
     /// An upper bound on the op's run time, on any target.
@@ -88,8 +106,8 @@ impl<O: Op + Clone> Planned<O> {
     }
 
     /// Makes a command an exclusive one of this plan's program.
-    pub fn command(&self, command: Command) -> Command {
-        let mut command = command.program(&self.program).exclusive();
+    pub fn command(&self, command: impl Into<Command>) -> Command {
+        let mut command = command.into().program(&self.program).exclusive();
         command.patience = Some(self.timeout());
         command
     }
@@ -102,8 +120,19 @@ pub fn check_cores(resources: &Resources, cores: usize) -> Result<()> {
     Err(Error::setting("the number of cores", cores, format!("give 1 to {}", resources.cores)))
 }
 
+/// An op's candidates, and the resources that they are for. They leave L1 for other programs, unless
+/// none would fit then.
+pub fn offers<O: Op>(
+    op: &O,
+    resources: Resources,
+    cores: Option<usize>,
+) -> Result<(Resources, Vec<Candidate<O::Launch>>)> {
+    let within = |resources| Ok((resources, op.candidates(&resources, cores)?));
+    within(resources).or_else(|_| within(resources.for_itself()))
+}
+
 fn build<O: Op>(op: &O, resources: &Resources, way: &Candidate<O::Launch>) -> Result<Program> {
-    op.program(resources, &way.launch, way.cores).cores(0..way.cores).build()
+    op.program(resources, &way.launch).cores(0..way.cores).build()
 }
 
 /// The files of a folder of `device-kernels/ops`. They can include the shared ones as
@@ -117,12 +146,16 @@ pub fn kernels(folder: &str) -> Kernels {
     Kernels::embedded(&format!("device-kernels/ops/{folder}"), &files)
 }
 
-/// Starts a program whose three kernels all get the same `words`, and whose movers learn the size
-/// of a tensor's pages only when they run.
-pub fn program(name: &str, kernels: Kernels, words: &[usize]) -> ProgramBuilder {
-    let program = Program::builder(name).kernels(kernels);
-    let program = program.page_accessor(Kernel::Reader, 64).page_accessor(Kernel::Writer, 64);
-    Kernel::ALL.into_iter().fold(program, |program, kernel| program.args(kernel, words))
+/// Starts the program of a folder of `device-kernels/ops`. `key` must have all that decides the rest
+/// of it, since one loaded program runs the commands of all that have the same.
+pub fn program(name: &str, folder: &str, key: impl Debug) -> ProgramBuilder {
+    Program::builder(name).kernels(kernels(folder)).key(format!("{name} of {folder}: {key:?}"))
+}
+
+/// A buffer of `pages` pages. With none it is declared all the same, in a few bytes, because some
+/// targets compile the list of buffers into the kernels.
+pub fn buffer(pages: usize, make: impl FnOnce(usize) -> Buffer) -> Buffer {
+    if pages == 0 { make(1).page_bytes(64) } else { make(pages) }
 }
 
 /// The methods of [`Plan`](super::Plan) that are the same for every type with a field `planned`.
@@ -163,6 +196,10 @@ macro_rules! plan_methods {
                 commands,
                 self.planned.timeout(),
             )
+        }
+
+        fn describe_output(&self) -> Option<$crate::ops::output::Output> {
+            Some($crate::ops::skeleton::Op::output(&*self.planned.op))
         }
 
         fn patience(&self) -> std::time::Duration {

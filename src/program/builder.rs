@@ -200,7 +200,6 @@ impl ProgramBuilder {
     }
 
     /// Declares it the same, but for its cores, as every program with this key.
-    #[allow(dead_code)]
     pub(crate) fn key(self, key: String) -> Self {
         Self(Settings { key: Some(key), ..self.0 })
     }

@@ -1,9 +1,9 @@
-//! Bad input to either op. None of it reaches a compiler.
+//! Bad input to the ops. None of it reaches a compiler.
 
 use komorebi::{
     Format, Layout, Result,
     ndarray::{Array2, Array4, array},
-    ops::{Contraction, Elementwise, Operator, OperatorMethod, View},
+    ops::{Contraction, Elementwise, Matmul, Operator, OperatorMethod, View},
 };
 use test_support::emulator;
 
@@ -80,6 +80,32 @@ fn a_tensor_of_the_right_size_that_was_packed_in_another_way_is_refused() {
         refused(other.run(&u, 0), &["holds a field of 16 elements with LX = 5"]);
         refused(other.download::<f64>(&u), &[&format!("{elements} elements with LX = {lx}")]);
     }
+}
+
+#[test]
+fn views_that_overlap_in_part_are_refused_and_those_that_are_apart_are_not() {
+    let session = emulator().open().unwrap();
+    let halves = |shape: [usize; 2], layout| {
+        let (whole, step) = (session.zeros_in(shape, Format::F32, layout).unwrap(), shape[0] / 4);
+        [0, 1, 2].map(|first| whole.slice(0, first * step..(first + 2) * step).unwrap())
+    };
+    let [top, middle, bottom] = halves([128, 64], Layout::Tile);
+    let product = Matmul::of(&top, &top).unwrap().plan(&session).unwrap();
+    refused(product.command(&top, &top, &middle), &["overwritten while it is read"]);
+    assert!(product.command(&top, &top, &bottom).is_ok());
+    let glue = Elementwise::builder(&top).plan(&session).unwrap();
+    refused(glue.copy(&top, &middle), &["X and Y overlap in part", "the same view for both"]);
+    refused(glue.axpy(1.0, &middle, &top), &["X and Y overlap in part"]);
+    assert!(glue.axpy(1.0, &top, &top.slice(0, ..).unwrap()).is_ok());
+
+    let [top, middle, bottom] = halves([4, 8192], Layout::Row);
+    let contraction = Contraction::builder(&Array2::<f32>::eye(8), 32).plan(&session).unwrap();
+    refused(contraction.command(&top, 0, &middle), &["U and V overlap in part"]);
+    assert!(contraction.command(&top, 0, &bottom).is_ok());
+    let operator = Operator::builder(&array![[2.0_f32]], 8192).plan(&session).unwrap();
+    let row = |tensor, row| View::of(tensor).rows(row..row + 1);
+    refused(operator.command(row(&top, 1), row(&middle, 0)), &["overwritten while it is read"]);
+    assert!(operator.command(row(&top, 1), row(&middle, 1)).is_ok());
 }
 
 #[test]

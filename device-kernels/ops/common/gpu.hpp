@@ -5,6 +5,7 @@
 // with `cp.async` several stages ahead, and stores its results straight from its registers.
 #pragma once
 
+#include "komorebi/device/km_args.hpp"
 #include "komorebi/device/km_worker.hpp"
 
 namespace ops::gpu {
@@ -81,6 +82,12 @@ KM_INLINE void pipeline(uint32_t count, Fetch fetch, Share share, Use use) {
         spent = slot, slot = slot + 1 == Stages ? 0 : slot + 1;
     }
     share();
+}
+
+/// The global address of a page of a tensor.
+template <km::Use kUse>
+KM_INLINE uint64_t address_of(const km::TensorArg<kUse>& tensor, uint32_t page) {
+    return settings().dram + (tensor.base + tensor.stored_page(page) * tensor.page_size);
 }
 
 /// Loads and stores of global memory that bypass this SM's cache.

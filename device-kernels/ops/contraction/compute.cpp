@@ -1,6 +1,6 @@
 // Contracts each item along each wanted axis. REAL_TYPE is the type of an element of U. The compile
 // argument is LX if that is at most 8, and otherwise 0.
-#include "handlers.h"
+#include "items.hpp"
 #include "komorebi/device/km_vector.hpp"
 
 using Real = REAL_TYPE;
@@ -19,22 +19,23 @@ void kernel_main() {
         if (km::handler(command) != kHandlerContract || !compute.wait_front(kTable, 1)) {
             return;
         }
-        const Contract c(command);
-        const km::Partition share = c.share(command, compute.me());
-        const uint32_t in_page = c.page_bytes / c.item_bytes;
+        const auto c = compute.arguments<ContractArgs>(command);
+        const km::Partition share = share_of(c, command, compute.me());
         for (uint32_t item = share.start; item < share.start + share.len; item++) {
             if (!compute.wait_front(kInput, 1)) {
                 return;
             }
+            const Place place = place_of(c, item);
             for (uint32_t axis = 0; axis < 3; axis++) {
-                if (c.v[axis] == 0) {
+                if (!c.wanted[axis]) {
                     continue;
                 }
                 if (!compute.reserve_back(kOutput, 1)) {
                     return;
                 }
-                km::bound_for(kOutput, c.v[axis], c.page_bytes, item / in_page,
-                              item % in_page * c.item_bytes);
+                const km::Out& v = c.v[axis];
+                km::bound_for(kOutput, v.base, v.page_size, v.stored_page(place.page),
+                              place.offset);
                 if constexpr (kLx != 0) {
                     // NVRTC instantiates the class even where this branch is dropped.
                     Cubes<kLx != 0 ? kLx : 1>::contract(axis, c.item_bytes / sizeof(Real));

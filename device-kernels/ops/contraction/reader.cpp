@@ -1,5 +1,5 @@
 // Reads the table, and then each item of U.
-#include "handlers.h"
+#include "items.hpp"
 
 static bool fetch(const km::Reader& reader, uint64_t from, uint32_t bytes, uint32_t cb) {
     if (!reader.reserve(cb, 1)) {
@@ -17,11 +17,12 @@ void kernel_main() {
         if (km::handler(command) != kHandlerContract) {
             return;
         }
-        const Contract c(command);
-        const km::Partition share = c.share(command, reader.me());
-        bool ok = fetch(reader, c.item(c.table, 0), c.table_bytes, kTable);
+        const auto c = reader.arguments<ContractArgs>(command);
+        const km::Partition share = share_of(c, command, reader.me());
+        bool ok = fetch(reader, c.table.get_noc_addr(0), c.table.page_size, kTable);
         for (uint32_t index = 0; ok && index < share.len; index++) {
-            ok = fetch(reader, c.item(c.u, share.start + index), c.item_bytes, kInput);
+            const Place place = place_of(c, share.start + index);
+            ok = fetch(reader, c.u.get_noc_addr(place.page, place.offset), c.item_bytes, kInput);
         }
     });
 }

@@ -1,5 +1,5 @@
 // Writes each item of each output.
-#include "handlers.h"
+#include "items.hpp"
 
 void kernel_main() {
     km::Writer writer;
@@ -7,18 +7,19 @@ void kernel_main() {
         if (km::handler(command) != kHandlerContract) {
             return true;
         }
-        const Contract c(command);
-        const km::Partition share = c.share(command, writer.me());
+        const auto c = writer.arguments<ContractArgs>(command);
+        const km::Partition share = share_of(c, command, writer.me());
         for (uint32_t index = 0; index < share.len; index++) {
-            for (const uint32_t v : c.v) {
-                if (v == 0) {
+            const Place place = place_of(c, share.start + index);
+            for (uint32_t axis = 0; axis < 3; axis++) {
+                if (!c.wanted[axis]) {
                     continue;
                 }
                 if (!writer.wait_front(kOutput, 1)) {
                     return false;
                 }
-                noc_async_write(get_read_ptr(kOutput), c.item(v, share.start + index),
-                                c.item_bytes);
+                noc_async_write(get_read_ptr(kOutput),
+                                c.v[axis].get_noc_addr(place.page, place.offset), c.item_bytes);
                 noc_async_writes_flushed();
                 cb_pop_front(kOutput, 1);
             }

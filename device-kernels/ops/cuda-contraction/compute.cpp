@@ -110,17 +110,19 @@ struct WithFma {
 };
 
 template <class Method>
-KM_INLINE void contract(const km_command_t& command, uint32_t me) {
-    const uint64_t dram = settings().dram;
-    const Method method(dram + command.a1);
-    const uint32_t v[3] = {command.a2, command.a3, command.a4}, cubes = command.a8;
+KM_INLINE void contract(const km::Compute& compute, const km_command_t& command) {
+    const auto c = compute.arguments<ContractArgs>(command);
+    const Method method(address_of(c.table, 0));
+    const uint32_t me = compute.me(), cubes = c.cubes;
     const uint32_t first = (me - km::first(command)) * kComputeWarps + warp();
     const uint32_t warps = km::count(command) * kComputeWarps;
     const uint32_t ring = buffer_layout(kRing).base + warp() * kStages * kCubeBytes;
-    const auto cube = [&](uint32_t tensor, uint32_t step)
-                          KM_LAMBDA { return dram + tensor + (first + step * warps) * kCubeBytes; };
+    const auto cube = [&](const auto& tensor, uint32_t step) KM_LAMBDA {
+        const uint32_t index = first + step * warps;
+        return address_of(tensor, index / kCubesInPage) + index % kCubesInPage * kCubeBytes;
+    };
     const auto fetch = [&](uint32_t step, uint32_t slot) KM_LAMBDA {
-        const uint64_t from = cube(command.a0, step) + lane() * kChunk;
+        const uint64_t from = cube(c.u, step) + lane() * kChunk;
 #pragma unroll
         for (uint32_t next = 0; next < kCubeBytes; next += kWarpChunks) {
             start_copy(ring + slot * kCubeBytes + lane() * kChunk + next, from + next);
@@ -130,7 +132,7 @@ KM_INLINE void contract(const km_command_t& command, uint32_t me) {
         unrolled<3>([&](auto axis) KM_LAMBDA {
             constexpr uint32_t kAxis = decltype(axis)::value;
             using W = Walk<kAxis>;
-            if (v[kAxis] == 0) {
+            if (!c.wanted[kAxis]) {
                 return;
             }
             const Real* u = at<Real>(ring + slot * kCubeBytes);
@@ -141,7 +143,7 @@ KM_INLINE void contract(const km_command_t& command, uint32_t me) {
                 pairs[slab] = method.template slab<kAxis>(u + slab * W::kSlab);
             }
             const uint64_t to =
-                cube(v[kAxis], step) + (group() * W::kRow + 2 * member()) * sizeof(Real);
+                cube(c.v[kAxis], step) + (group() * W::kRow + 2 * member()) * sizeof(Real);
 #pragma unroll
             for (uint32_t slab = 0; slab < 8; slab++) {
                 store(to + slab * W::kSlab * sizeof(Real), pairs[slab]);
@@ -156,9 +158,9 @@ void kernel_main() {
     km::Compute compute;
     serve(compute, kHandlerContract, [&](const km_command_t& command) KM_LAMBDA {
         if constexpr (get_compile_time_arg_val(2) != 0) {
-            contract<OnTensorCores>(command, compute.me());
+            contract<OnTensorCores>(compute, command);
         } else {
-            contract<WithFma>(command, compute.me());
+            contract<WithFma>(compute, command);
         }
     });
 }

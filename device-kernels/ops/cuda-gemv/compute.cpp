@@ -2,7 +2,7 @@
 // ring.
 // Not for a Tensix: it runs only on a GPU.
 #include "common/gpu.hpp"
-#include "handlers.h"
+#include "share.hpp"
 
 using namespace ops::gpu;
 
@@ -24,15 +24,17 @@ KM_INLINE uint32_t own(uint32_t first, uint32_t chunk) {
 }
 
 /// Sums this warp's tiles of k, and leaves the sums at the start of its ring.
-KM_INLINE void multiply(const ProgramArgs& p, uint64_t x, uint64_t w, uint32_t panel,
-                        km::Partition k) {
+KM_INLINE void multiply(const MatmulArgs& p, uint32_t panel, km::Partition k) {
     const uint32_t ring = buffer_layout(kRing).base + warp() * kWarpBytes;
     const uint32_t k_tiles = (p.k + 31) / 32, last_tile = (p.n - 1) / 32;
+    const uint32_t first_page = panel / p.across * k_tiles,
+                   first_column = panel % p.across * kWidth;
+    const uint64_t w = address_of(p.w, 0);
     const auto fetch = [&](uint32_t step, uint32_t slot) KM_LAMBDA {
         const uint32_t tile = k.start + step, first = slot * kStageChunks;
 #pragma unroll
         for (uint32_t chunk = 0; chunk < 2 * kBlocks; chunk++) {
-            const uint32_t column = min(panel * kWidth + chunk / 4, last_tile);
+            const uint32_t column = min(first_column + chunk / 4, last_tile);
             const uint32_t stored =
                 (column / p.strip * k_tiles + tile) * p.strip + column % p.strip;
             start_copy(ring + (first + chunk) * kWarpChunks + swizzled(lane()),
@@ -42,13 +44,13 @@ KM_INLINE void multiply(const ProgramArgs& p, uint64_t x, uint64_t w, uint32_t p
         // together, as one matrix of an `ldmatrix`.
         const uint32_t column = 8 * member(), left = p.k - 32 * tile;
         const uint32_t bytes = 2 * min(left - min(left, column), 8u);
+        const uint64_t x = address_of(p.x, first_page + tile);
 #pragma unroll
         for (uint32_t eight = 0; eight < kEights; eight++) {
             const uint32_t token = 8 * eight + group(), row = min(token, p.height - 1);
             const uint32_t chunks = ring + (first + 2 * kBlocks + eight) * kWarpChunks;
             start_short_copy(chunks + (column + group()) * kChunk,
-                             x + 2 * (tile * 32 * p.height + in_tile(p.height, row, column)),
-                             token == row ? bytes : 0);
+                             x + 2 * in_tile(p.height, row, column), token == row ? bytes : 0);
         }
     };
     float sums[kBlocks][kEights][4] = {};
@@ -89,15 +91,17 @@ KM_INLINE void add_parts(float4& sum, uint32_t first, uint32_t step, uint32_t co
     }
 }
 
-KM_INLINE void put(const ProgramArgs& p, uint64_t y, uint64_t bias, uint32_t token, uint32_t output,
-                   float sum) {
-    if (token >= p.height || output / 32 > (p.n - 1) / 32) {
+/// Stores one output of a token in row `row` of Y's tiles.
+KM_INLINE void put(const MatmulArgs& p, uint32_t row, uint32_t token, uint32_t output, float sum) {
+    const uint32_t tile = output / 32, tiles = (p.n + 31) / 32;
+    if (token >= p.height || tile >= tiles) {
         return;
     }
     if (p.adds_bias) {
-        sum += load<float>(bias + 4 * (output / 32 * 1024 + in_tile(32, 0, output % 32)));
+        sum += load<float>(address_of(p.bias, tile) + 4 * in_tile(32, 0, output % 32));
     }
-    const uint32_t place = output / 32 * 32 * p.height + in_tile(p.height, token, output % 32);
+    const uint64_t y = address_of(p.y, row * tiles + tile);
+    const uint32_t place = in_tile(p.height, token, output % 32);
     if (p.output_bytes == 4) {
         store(y + 4 * place, sum);
     } else {
@@ -106,14 +110,14 @@ KM_INLINE void put(const ProgramArgs& p, uint64_t y, uint64_t bias, uint32_t tok
 }
 
 /// Adds up a panel's parts, for the leader or for Y. Returns false if a wait gave up.
-KM_INLINE bool finish(const km::Compute& compute, const ProgramArgs& p, const km_command_t& command,
-                      uint32_t panel, uint32_t rank) {
-    const bool sends = rank > 0, receives = rank == 0 && p.split > 1;
+KM_INLINE bool finish(const km::Compute& compute, const MatmulArgs& p, const Share& share,
+                      uint32_t panel) {
+    const bool sends = share.ranks.rank > 0, receives = !sends && share.exchanges;
     if ((sends && !compute.reserve_back(kSums, 1)) ||
-        (receives && !km::take(compute, p.arrivals()))) {
+        (receives && !km::take(compute, share.arrivals))) {
         return false;
     }
-    const uint64_t y = settings().dram + command.a2, bias = settings().dram + command.a3;
+    const uint32_t row = panel / p.across, first_block = panel % p.across * kBlocks;
     for (uint32_t chunk = warp(); chunk < kSumChunks; chunk += kComputeWarps) {
         float4 sum = {};
         add_parts(sum, own(buffer_layout(kRing).base, chunk), kWarpBytes, kComputeWarps);
@@ -122,36 +126,33 @@ KM_INLINE bool finish(const km::Compute& compute, const ProgramArgs& p, const km
             continue;
         } else if (receives) {
             add_parts(sum, own(front_address(kArrivals), chunk), kSumChunks * kWarpChunks,
-                      p.split - 1);
+                      share.ranks.size - 1);
         }
-        const uint32_t output = 16 * (panel * kBlocks + chunk / kEights) + group();
+        const uint32_t output = 16 * (first_block + chunk / kEights) + group();
         const uint32_t token = 8 * (chunk % kEights) + 2 * member();
-        put(p, y, bias, token, output, sum.x), put(p, y, bias, token + 1, output, sum.y);
-        put(p, y, bias, token, output + 8, sum.z), put(p, y, bias, token + 1, output + 8, sum.w);
+        put(p, row, token, output, sum.x), put(p, row, token + 1, output, sum.y);
+        put(p, row, token, output + 8, sum.z), put(p, row, token + 1, output + 8, sum.w);
     }
     if (sends) {
         cb_push_back(kSums, 1);
     } else if (receives) {
-        km::untake(p.arrivals());
+        km::untake(share.arrivals);
     }
     return true;
 }
 
 void kernel_main() {
     km::Compute compute;
-    const ProgramArgs p(compute);
     serve(compute, kHandlerMatmul, [&](const km_command_t& command) KM_LAMBDA {
-        if (!p.has_all_cores(command)) {
-            return;
-        }
-        const uint32_t rank = p.ranks(command, compute.me()).rank;
+        const auto p = compute.arguments<MatmulArgs>(command);
+        const Share share = share_of(p, command, compute.me());
         const km::Partition k =
-            km::partition((p.k + 31) / 32, rank * kComputeWarps + warp(), p.split * kComputeWarps);
-        for (uint32_t panel = p.first_panel(command, compute.me()); panel < p.panels;
-             panel += km::count(command) / p.split) {
-            multiply(p, settings().dram + command.a0, settings().dram + command.a1, panel, k);
+            km::partition((p.k + 31) / 32, share.ranks.rank * kComputeWarps + warp(),
+                          share.ranks.size * kComputeWarps);
+        for (uint32_t panel = share.first_panel; panel < p.panels; panel += share.panel_step) {
+            multiply(p, panel, k);
             meet();
-            if (!finish(compute, p, command, panel, rank)) {
+            if (!finish(compute, p, share, panel)) {
                 return;
             }
             meet();

@@ -25,11 +25,21 @@ template <uint32_t Count, bool KAcross>
 struct Lines {
     static constexpr uint32_t kThreads = kComputeThreads / Count;
 
-    uint32_t next, step;  // the address of its line's next tile, and the bytes to the one after
+    /// The address of its line's next tile, and the bytes to the one after, if the operand's tiles
+    /// were all neighbours.
+    uint32_t next, step;
+
+    /// The line starts at tile `first` of the operand, and goes on `pitch` tiles at a time.
+    KM_INLINE Lines(const km::In& operand, uint32_t first, uint32_t pitch)
+        : next(start_of(operand) + first * kTileBytes), step(pitch * kTileBytes) {}
+
+    KM_INLINE static uint32_t start_of(const km::In& operand) {
+        return operand.base + operand.first * operand.page_size;
+    }
 
     KM_INLINE static uint32_t line() { return thread() / kThreads; }
 
-    /// Copies the next tile of each line.
+    /// Copies the next tile of each line, of an operand that has no gaps.
     KM_INLINE void fetch(uint32_t to) {
         const uint32_t own = thread() % kThreads;
         const uint64_t from = settings().dram + next + own * kChunk;
@@ -41,12 +51,15 @@ struct Lines {
         next += step;
     }
 
-    /// The same near the end of k, of which `left` elements remain. All past them becomes zeros.
-    KM_INLINE void fetch_last(uint32_t to, uint32_t left) {
+    /// The same for a view with gaps, and near the end of k, of which `left` elements remain. All
+    /// past them becomes zeros.
+    KM_INLINE void fetch_with_care(const km::In& operand, uint32_t to, uint32_t left) {
         // The compiler would otherwise keep this rare case's terms in registers throughout.
         uint32_t me;
         asm volatile("mov.u32 %0, %%tid.x;" : "=r"(me));
-        const uint64_t from = settings().dram + next;
+        const uint64_t from = operand.run == 0
+                                  ? settings().dram + next
+                                  : address_of(operand, (next - start_of(operand)) / kTileBytes);
         const uint32_t own = me % kThreads;
         to += me / kThreads * kTileBytes;
         next += left > 32 ? step : 0;
@@ -63,12 +76,14 @@ struct Lines {
 using Left = Lines<kRows, !kTurnedA>;
 using Right = Lines<kColumns, kTurnedB>;
 
-KM_INLINE void multiply(Sums& sums, Left a, Right b, uint32_t depth) {
+KM_INLINE void multiply(Sums& sums, const MatmulArgs& p, Left a, Right b) {
+    const uint32_t depth = p.depth;
+    const bool gaps = (p.a.run | p.b.run) != 0;
     const auto layer = [ring = buffer_layout(kRing).base](uint32_t slot, uint32_t tile)
                            KM_LAMBDA { return ring + (slot * kStep + tile) * kLayerBytes; };
     const auto fetch = [&](uint32_t stage, uint32_t slot) KM_LAMBDA {
         const uint32_t left = depth - stage * 32 * kStep;
-        if (left >= 32 * kStep) {
+        if (left >= 32 * kStep && !gaps) {
 #pragma unroll
             for (uint32_t tile = 0; tile < kStep; tile++) {
                 a.fetch(layer(slot, tile)), b.fetch(layer(slot, tile) + kRows * kTileBytes);
@@ -78,8 +93,8 @@ KM_INLINE void multiply(Sums& sums, Left a, Right b, uint32_t depth) {
 #pragma unroll 1
         for (uint32_t tile = 0; tile < kStep; tile++) {
             const uint32_t rest = left - min(left, 32 * tile);
-            a.fetch_last(layer(slot, tile), rest);
-            b.fetch_last(layer(slot, tile) + kRows * kTileBytes, rest);
+            a.fetch_with_care(p.a, layer(slot, tile), rest);
+            b.fetch_with_care(p.b, layer(slot, tile) + kRows * kTileBytes, rest);
         }
     };
     const auto use = [&](uint32_t, uint32_t slot) KM_LAMBDA {
@@ -104,37 +119,36 @@ KM_INLINE void multiply(Sums& sums, Left a, Right b, uint32_t depth) {
             }
         }
     };
-    pipeline<kStages>((depth - 1) / (32 * kStep) + 1, fetch, []() KM_LAMBDA { meet(); }, use);
+    pipeline<kStages>((depth + 32 * kStep - 1) / (32 * kStep), fetch, []() KM_LAMBDA { meet(); },
+                      use);
 }
 
-/// The epilogue: scales the sums, adds the addend and stores C.
-struct Output {
-    uint64_t c, addend;
-    float alpha, beta;
-    bool adds, adds_bias, wide;
+KM_INLINE float2 widened(uint32_t pair) {
+    return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000)};
+}
 
-    /// Stores this thread's part of face `face` of tile `page`, which is in column `column`.
-    KM_INLINE void put(const float (&sums)[8], uint32_t page, uint32_t column,
-                       uint32_t face) const {
+/// Scales this thread's part of face `face` of tile `page`, which is in column `column`, adds the
+/// addend, and stores it in C.
+KM_INLINE void put_face(const MatmulArgs& p, const float (&sums)[8], uint32_t page, uint32_t column,
+                        uint32_t face) {
+    const uint64_t tile = address_of(p.c, page);
+    const uint64_t bias = address_of(p.addend, 0) + column * 4096;
+    const float alpha = p.product_factor, beta = p.addend_factor;
+    const bool wide = p.output_bytes == 4;
 #pragma unroll
-        for (uint32_t i = 0; i < 8; i += 2) {
-            const uint32_t within = face * 256 + row_of(i) * 16 + column_of(i);
-            const uint64_t to = c + (uint64_t{page} * 1024 + within) * (wide ? 4 : 2);
-            float2 pair = {alpha * sums[i], alpha * sums[i + 1]};
-            if (adds) {
-                const float2 old = adds_bias ? load<float2>(addend + (column * 1024 + within) * 4)
-                                   : wide    ? load<float2>(to)
-                                             : widened(load<uint32_t>(to));
-                pair = {fmaf(beta, old.x, pair.x), fmaf(beta, old.y, pair.y)};
-            }
-            wide ? store(to, pair) : store(to, bf16_pair(pair.x, pair.y));
+    for (uint32_t i = 0; i < 8; i += 2) {
+        const uint32_t within = face * 256 + row_of(i) * 16 + column_of(i);
+        const uint64_t to = tile + within * (wide ? 4 : 2);
+        float2 pair = {alpha * sums[i], alpha * sums[i + 1]};
+        if (p.adds) {
+            const float2 old = p.adds_bias ? load<float2>(bias + within * 4)
+                               : wide      ? load<float2>(to)
+                                           : widened(load<uint32_t>(to));
+            pair = {fmaf(beta, old.x, pair.x), fmaf(beta, old.y, pair.y)};
         }
+        wide ? store(to, pair) : store(to, bf16_pair(pair.x, pair.y));
     }
-
-    KM_INLINE static float2 widened(uint32_t pair) {
-        return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000)};
-    }
-};
+}
 
 /// The matrix of C that a panel is in, and its first tile there.
 struct Corner {
@@ -148,34 +162,26 @@ KM_INLINE Corner corner_of(uint32_t panel, uint32_t down, uint32_t across) {
 }
 
 /// A line past the edge repeats the last, and its sums are dropped.
-KM_INLINE void sum_panel(Sums& sums, const km::Compute& compute, const km_command_t& command,
-                         Corner corner) {
-    const uint32_t m = compute.arg(kRowTiles), n = compute.arg(kColumnTiles);
-    const uint32_t depth = compute.arg(kDepth), k = (depth + 31) / 32;
+KM_INLINE void sum_panel(Sums& sums, const MatmulArgs& p, Corner corner) {
+    const uint32_t m = p.m, n = p.n, k = (p.depth + 31) / 32;
     const uint32_t row = min(corner.row + Left::line(), m - 1);
     const uint32_t column = min(corner.column + Right::line(), n - 1);
     // Tiles that are not packed are one strip, or if transposed strips of one tile.
-    const uint32_t strip = compute.arg(kStrip) != 0 ? compute.arg(kStrip) : kTurnedB ? 1 : n;
-    const uint32_t a = corner.batch * command.a4 + (kTurnedA ? row : row * k);
-    const uint32_t b = corner.batch * command.a5 + column / strip * strip * k + column % strip;
-    multiply(sums, {command.a0 + a * kTileBytes, (kTurnedA ? m : 1) * kTileBytes},
-             {command.a1 + b * kTileBytes, strip * kTileBytes}, depth);
+    const uint32_t strip = p.strip != 0 ? p.strip : kTurnedB ? 1 : n;
+    const uint32_t a = corner.batch * p.a_batch + (kTurnedA ? row : row * k);
+    const uint32_t b = corner.batch * p.b_batch + column / strip * strip * k + column % strip;
+    multiply(sums, p, Left(p.a, a, kTurnedA ? m : 1), Right(p.b, b, strip));
 }
 
-KM_INLINE void put_panel(const Sums& sums, const km::Compute& compute, const km_command_t& command,
-                         Corner corner) {
-    const uint32_t m = compute.arg(kRowTiles), n = compute.arg(kColumnTiles);
-    const Output output = {settings().dram + command.a2,  settings().dram + command.a3,
-                           __uint_as_float(command.a6),   __uint_as_float(command.a7),
-                           compute.arg(kAdds) != 0,       compute.arg(kAddsBias) != 0,
-                           compute.arg(kOutputBytes) == 4};
+KM_INLINE void put_panel(const Sums& sums, const MatmulArgs& p, Corner corner) {
+    const uint32_t m = p.m, n = p.n;
     unrolled<kRows * kColumns>([&](auto index) KM_LAMBDA {
         constexpr uint32_t down = index.value / kColumns, across = index.value % kColumns;
         const uint32_t row = corner.row + warp() / 2 * (kRows / 2) + down / 2;
         const uint32_t column = corner.column + warp() % 2 * (kColumns / 2) + across / 2;
         if (row < m && column < n) {
-            output.put(sums[down][across], (corner.batch * m + row) * n + column, column,
-                       down % 2 * 2 + across % 2);
+            put_face(p, sums[down][across], (corner.batch * m + row) * n + column, column,
+                     down % 2 * 2 + across % 2);
         }
     });
 }
@@ -183,13 +189,17 @@ KM_INLINE void put_panel(const Sums& sums, const km::Compute& compute, const km_
 void kernel_main() {
     km::Compute compute;
     serve(compute, kHandlerMatmul, [&](const km_command_t& command) KM_LAMBDA {
-        const uint32_t down = (compute.arg(kRowTiles) + kRows - 1) / kRows;
-        const uint32_t across = (compute.arg(kColumnTiles) + kColumns - 1) / kColumns;
-        for (uint32_t panel = compute.me() - km::first(command);
-             panel < compute.arg(kBatches) * down * across; panel += km::count(command)) {
+        // Each part copies the arguments afresh, so that the sums need not share the registers with
+        // all of them.
+        const auto args = [&]() KM_LAMBDA { return compute.arguments<MatmulArgs>(command); };
+        const MatmulArgs p = args();
+        const uint32_t down = (p.m + kRows - 1) / kRows, across = (p.n + kColumns - 1) / kColumns;
+        const uint32_t panels = p.batches * down * across;
+        for (uint32_t panel = compute.me() - km::first(command); panel < panels;
+             panel += km::count(command)) {
             Sums sums = {};
-            sum_panel(sums, compute, command, corner_of(panel, down, across));
-            put_panel(sums, compute, command, corner_of(panel, down, across));
+            sum_panel(sums, args(), corner_of(panel, down, across));
+            put_panel(sums, args(), corner_of(panel, down, across));
         }
     });
 }

@@ -3,22 +3,22 @@
 // C is cut into panels of up to 4 x 4 tiles, which the cores take round-robin. Each warp keeps a
 // quarter of a panel's sums in its registers over all of k, while the tiles of A and B come through
 // a ring that all four fill and share. The reader and the writer have nothing to do.
-//
-// A command's arguments are those of `matmul/handlers.h`.
 #pragma once
 
-#include "komorebi/device/km_worker.hpp"
+#include "komorebi/device/km_args.hpp"
 
 constexpr uint32_t kHandlerMatmul = 1;
 
-/// The program's arguments, in the order of `gpu::matmul_program` on the host.
-enum Argument : uint32_t {
-    kBatches,
-    kRowTiles,
-    kDepth,  // k, in elements
-    kColumnTiles,
-    kStrip,  // if B is packed, the tiles of one of its pages
-    kAdds,
-    kAddsBias,
-    kOutputBytes,  // of an element
+struct MatmulArgs {
+    km::In a, b;
+    km::Out c;
+    km::In addend;  // the old C or the bias, and A again if nothing is added
+    float product_factor, addend_factor;
+    uint32_t batches;
+    uint32_t a_batch, b_batch;  // pages from one matrix to the next
+    uint32_t m, n;              // in tiles
+    uint32_t depth;             // k, in elements
+    uint32_t strip;             // if B is packed, the tiles of one of its pages
+    uint32_t output_bytes;      // of an element
+    bool adds, adds_bias;
 };

@@ -2,68 +2,65 @@
 //
 // These ops do not depend on an element's position. So a page is cut into pieces of at most 1,024
 // elements, and compute treats each piece as a tile, even if it is part of a row.
+//
+// The program fixes only the formats. Each command has `sizes`, whose words `Size` names.
 #pragma once
 
-#include "komorebi/device/km_worker.hpp"
+#include "komorebi/device/km_args.hpp"
 
-constexpr uint32_t kHandlerCopy = 1;     // a0: X, a1: Y
-constexpr uint32_t kHandlerFill = 2;     // a1: Y, a2: a word of exponents, a3 and a4: of elements
-constexpr uint32_t kHandlerConvert = 3;  // a0: X, a1: Y
-constexpr uint32_t kHandlerAxpy = 4;     // a0: X, a1: Y, a2: alpha
+enum Size : uint32_t {
+    kPieces,
+    kPiecesInPage,
+    kTilesInRow,
+    kLastColumns,  // those of a row's last tile that must not be cleared
+    kXPage,        // the bytes of a page of X, of a piece, and the bits of an element
+    kXPiece,
+    kXBits,
+    kYPage,
+    kYPiece,
+    kYBits,
+    kSizes,
+};
+
+constexpr uint32_t kHandlerCopy = 1;
+struct CopyArgs {
+    km::In x;
+    km::Out y;
+    uint32_t sizes[kSizes];
+};
+
+/// For f32 and bf16. The value is rounded to the nearest, and ties to even.
+constexpr uint32_t kHandlerFill = 2;
+struct FillArgs {
+    km::Out y;
+    float value;
+    uint32_t sizes[kSizes];
+};
+
+constexpr uint32_t kHandlerConvert = 3;
+struct ConvertArgs {
+    km::In x;
+    km::Out y;
+    uint32_t sizes[kSizes];
+};
+
+constexpr uint32_t kHandlerAxpy = 4;
+struct AxpyArgs {
+    km::In x;
+    km::InOut y;
+    float alpha;
+    uint32_t sizes[kSizes];
+};
+
+/// For any format. A piece is `exponent_bytes` of `exponents`, and then `even` and `odd` in turns.
+constexpr uint32_t kHandlerFillWords = 5;
+struct FillWordsArgs {
+    km::Out y;
+    uint32_t exponent_bytes, exponents, even, odd;
+    uint32_t sizes[kSizes];
+};
 
 constexpr uint32_t kX = 0;
 constexpr uint32_t kOldY = 1;
 constexpr uint32_t kThrough = 2;  // from the reader straight to the writer
 constexpr uint32_t kY = 16;
-
-/// Pieces in an item of each buffer.
-constexpr uint32_t kItem = ITEM_PIECES;
-
-inline bool computes(const km_command_t& command) {
-    return km::handler(command) == kHandlerConvert || km::handler(command) == kHandlerAxpy;
-}
-
-/// Sizes in one tensor.
-struct Bytes {
-    uint32_t page, piece, element_bits;
-};
-
-/// The program's arguments, in the order of `Elementwise::program` on the host.
-struct ProgramArgs {
-    uint32_t pieces, per_page;
-    uint32_t across, last_columns;  // tiles in a row, and the columns of its last that must stay
-    uint32_t exponent_bytes;        // of a piece of Y
-    Bytes x, y;
-
-    template <class Kernel>
-    explicit ProgramArgs(const Kernel& kernel) {
-        uint32_t next = 0;
-        const auto read = [&](auto&... words) { ((words = kernel.arg(next++)), ...); };
-        read(pieces, per_page, across, last_columns, exponent_bytes);
-        read(x.page, x.piece, x.element_bits, y.page, y.piece, y.element_bits);
-    }
-
-    /// Calls `visit(first, count)` for each of a core's items, until that returns false.
-    template <class Visit>
-    bool for_items(const km_command_t& command, uint32_t me, Visit visit) const {
-        const km::Partition run =
-            km::partition(pieces, me - km::first(command), km::count(command));
-        for (uint32_t done = 0; done < run.len; done += kItem) {
-            if (!visit(run.start + done, run.len - done < kItem ? run.len - done : kItem)) {
-                return false;
-            }
-        }
-        return true;
-    }
-
-    /// Calls `move(index, page, offset, bytes)` for each piece of an item.
-    template <class Move>
-    void for_pieces(const Bytes sizes, uint32_t first, uint32_t count, Move move) const {
-        const uint32_t each = per_page;
-        for (uint32_t index = 0; index < count; index++) {
-            const uint32_t offset = (first + index) % each * sizes.piece;
-            const uint32_t rest = sizes.page - offset;
-            move(index, (first + index) / each, offset, rest < sizes.piece ? rest : sizes.piece);
-        }
-    }
-};

@@ -1,24 +1,27 @@
 // Sums each panel over k in REAL_TYPE, and then scales it and adds the addend. The compile
-// arguments are the rows of a face of C that count, and whether A and B are stored transposed.
-#include "handlers.h"
+// arguments are whether A and B are stored transposed.
+#include "panels.hpp"
 
 using Real = REAL_TYPE;
-constexpr uint32_t kFaceRows = get_compile_time_arg_val(0);
-constexpr bool kTransposesLeft = get_compile_time_arg_val(1);
-constexpr bool kTransposesRight = get_compile_time_arg_val(2);
+constexpr bool kTransposesLeft = get_compile_time_arg_val(0);
+constexpr bool kTransposesRight = get_compile_time_arg_val(1);
 
 #include "micro_kernel.h"
 
 constexpr uint32_t kVectorsInRow = kFace / V::kLanes;  // of a face
 
+KM_INLINE Faces faces_of_right(const MatmulArgs& p) {
+    return {strides(p.right_tiles), strides(p.right_faces)};
+}
+
 /// Where the faces of a panel's sums are. They are laid out as the tiles of C.
-static Faces faces_of_sums(const Problem& p, const Panel& panel) {
+static Faces faces_of_sums(const MatmulArgs& p, const Panel& panel) {
     const uint32_t tile = p.output_height * kTile;
     return {{panel.columns.tiles * tile, tile},
             {2 * kFace * kFace, smaller(p.output_height, kFace) * kFace}};
 }
 
-static void clear_sums(const Problem& p, const Panel& panel) {
+static void clear_sums(const MatmulArgs& p, const Panel& panel) {
     const auto clear_row = [](uint32_t row, Out sums) KM_LAMBDA {
         for (uint32_t column = 0; column < kTile; column += V::kLanes) {
             sums.store(row * kTile + column, V());
@@ -30,10 +33,10 @@ static void clear_sums(const Problem& p, const Panel& panel) {
 
 /// Rearranges the block of a transposed B, whose faces have k along their rows, into kTransposed.
 /// Returns where its faces then are.
-static Faces transpose_right(const Problem& p, const Panel& panel, const Extent k) {
+static Faces transpose_right(const MatmulArgs& p, const Panel& panel, const Extent k) {
     constexpr uint32_t face = kFace * kFace;
     const uint32_t depth = parts(k.elements, kFace);
-    const Faces from = p.right.block, to{{2 * depth * face, 2 * face}, {depth * face, face}};
+    const Faces from = faces_of_right(p), to{{2 * depth * face, 2 * face}, {depth * face, face}};
     const auto transpose_face = [=](uint32_t index, In stored, Out transposed) KM_LAMBDA {
         const In in = stored.part(from.start(index / depth, index % depth), face);
         const Out out = transposed.part(index * face, face);
@@ -49,10 +52,11 @@ static Faces transpose_right(const Problem& p, const Panel& panel, const Extent 
 }
 
 /// Adds to the sums the product of a page of B and `depth` columns of A, from its tile `first`.
-template <class RightPage>
-static void multiply(const Problem& p, const Panel& panel, uint32_t first, uint32_t depth,
-                     RightPage page, const Faces right) {
-    const Faces left = p.left.block, output = faces_of_sums(p, panel);
+template <uint32_t kFaceRows, class RightPage>
+static void multiply_rows(const MatmulArgs& p, const Panel& panel, uint32_t first, uint32_t depth,
+                          RightPage page, const Faces right) {
+    const Faces left{strides(p.left_tiles), strides(p.left_faces)},
+        output = faces_of_sums(p, panel);
     const uint32_t face_rows = parts(panel.rows.elements, kFace);
     // Consecutive iterations share their columns of B, which stay in the processor's L1 cache.
     const auto body = [=](uint32_t index, In a_page, auto b_page, Out sums) KM_LAMBDA {
@@ -83,34 +87,51 @@ static void multiply(const Problem& p, const Panel& panel, uint32_t first, uint3
              page, km::back<Real>(kSums));
 }
 
-static bool add_step(const km::Compute& compute, const Problem& p, const Panel& panel,
+/// The same, with the micro-kernels for the rows of a face that count.
+template <class... Rest>
+static void multiply(const MatmulArgs& p, const Panel& panel, Rest... rest) {
+    switch (p.face_rows) {
+        case 1:
+            return multiply_rows<1>(p, panel, rest...);
+        case 2:
+            return multiply_rows<2>(p, panel, rest...);
+        case 4:
+            return multiply_rows<4>(p, panel, rest...);
+        case 8:
+            return multiply_rows<8>(p, panel, rest...);
+        default:
+            return multiply_rows<kFace>(p, panel, rest...);
+    }
+}
+
+static bool add_step(const km::Compute& compute, const MatmulArgs& p, const Panel& panel,
                      const Extent k) {
-    if (!compute.wait_front(kLeft, 1) || !compute.wait_front(kRight, p.right_pages())) {
+    if (!compute.wait_front(kLeft, 1) || !compute.wait_front(kRight, p.right_pages)) {
         return false;
     }
     if constexpr (kTransposesRight) {
         const Faces faces = transpose_right(p, panel, k);
-        multiply(p, panel, 0, k.elements, km::back<Real>(kTransposed), faces);
+        multiply(p, panel, 0u, k.elements, km::back<Real>(kTransposed), faces);
     } else {
         const uint32_t page_depth = p.strip != 0 ? kTile : k.elements;
         for (uint32_t page = 0; page * page_depth < k.elements; page++) {
             multiply(p, panel, page, smaller(page_depth, k.elements - page * page_depth),
-                     km::front<Real>(kRight, page), p.right.block);
+                     km::front<Real>(kRight, page), faces_of_right(p));
         }
     }
     cb_pop_front(kLeft, 1);
-    cb_pop_front(kRight, p.right_pages());
+    cb_pop_front(kRight, p.right_pages);
     return true;
 }
 
 /// Makes a row of tiles of C: alpha (the sums) + beta (the addend).
-static bool finish_row(const km::Compute& compute, const Problem& p, const Arguments& args,
-                       const Panel& panel, uint32_t row) {
+static bool finish_row(const km::Compute& compute, const MatmulArgs& p, const Panel& panel,
+                       uint32_t row) {
     if ((p.adds && !compute.wait_front(kAddend, 1)) || !compute.reserve_back(kOutput, 1)) {
         return false;
     }
     const uint32_t elements = panel.columns.tiles * p.output_height * kTile, first = row * elements;
-    const Real alpha = args.alpha, beta = args.beta;
+    const Real alpha = p.product_factor, beta = p.addend_factor;
     const auto scale = [=](uint32_t index, Out sums, Out c) KM_LAMBDA {
         c.store(index * V::kLanes, V(alpha) * sums.load(first + index * V::kLanes));
     };
@@ -131,18 +152,17 @@ static bool finish_row(const km::Compute& compute, const Problem& p, const Argum
 
 void kernel_main() {
     km::Compute compute;
-    const Problem p(compute);
     compute.run([&](const km_command_t& command) {
         if (km::handler(command) != kHandlerMatmul || !compute.reserve_back(kSums, 1) ||
             (kTransposesRight && !compute.reserve_back(kTransposed, 1))) {
             return;
         }
-        const Arguments args(command);
-        p.for_panels(command, compute.me(), [&](const Panel& panel) {
+        const auto p = compute.arguments<MatmulArgs>(command);
+        for_panels(p, command, compute.me(), [&](const Panel& panel) {
             clear_sums(p, panel);
-            bool ok = p.for_steps([&](Extent k) { return add_step(compute, p, panel, k); });
+            bool ok = for_steps(p, [&](Extent k) { return add_step(compute, p, panel, k); });
             for (uint32_t row = 0; ok && row < panel.rows.tiles; row++) {
-                ok = finish_row(compute, p, args, panel, row);
+                ok = finish_row(compute, p, panel, row);
             }
             return ok;
         });

@@ -3,8 +3,8 @@
 // The file that includes this defines `Real` and `kTransposesLeft`.
 #pragma once
 
-#include "handlers.h"
 #include "komorebi/device/km_vector.hpp"
+#include "panels.hpp"
 
 using V = km::Vector<Real>;
 using In = km::Span<const Real>;

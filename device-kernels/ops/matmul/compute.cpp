@@ -11,14 +11,27 @@
 #include "api/compute/reg_api.h"
 #include "api/compute/tile_move_copy.h"
 #include "api/compute/transpose.h"
-#include "handlers.h"
+#include "common/bits.hpp"
+#include "panels.hpp"
 
-constexpr uint32_t kOne = 0x3F800000;
+/// Pops the empty pages with which a mover has filled a buffer of `pages` pages up to its end.
+static bool rewind(const km::Compute& compute, uint32_t cb, uint32_t pages) {
+    uint32_t to_end = 0;
+    UNPACK((to_end = km::target::pages_to_end_at_front(cb)));
+    const uint32_t rest = km::target::share_from_unpack(to_end) % pages;
+    if (rest > 0) {
+        if (!compute.wait_front(cb, rest)) {
+            return false;
+        }
+        cb_pop_front(cb, rest);
+    }
+    return true;
+}
 
 /// The matrix unit transposes only its right operand, so A is transposed through DST first.
-static bool transpose_left(const km::Compute& compute, const ProgramArgs& p, uint32_t rows,
+static bool transpose_left(const km::Compute& compute, const MatmulArgs& p, uint32_t rows,
                            uint32_t depth) {
-    const uint32_t pages = p.rows * p.step;
+    const uint32_t pages = p.left_pages;
     const bool room = compute.reserve_back(kTransposed, pages);
     reconfig_data_format_srca(kLeft);
     pack_reconfig_data_format(kTransposed);
@@ -43,49 +56,55 @@ static bool transpose_left(const km::Compute& compute, const ProgramArgs& p, uin
     return compute.wait_front(kTransposed, pages);
 }
 
-/// Commits the DST registers, and packs them to C or adds them to the panel's sums.
-static void pack_block_of(const km::Compute& compute, const ProgramArgs& p, const Block block,
-                          bool room) {
+/// Commits the DST registers, and packs them to C or adds them to the panel's sums in buffer
+/// `sums`.
+static void pack_block_of(const km::Compute& compute, const MatmulArgs& p, const Block block,
+                          uint32_t sums, bool room) {
     tile_regs_commit();
     tile_regs_wait();
-    if (p.direct && compute.reserve_back(kOutput, p.block_pages())) {
+    if (p.direct && compute.reserve_back(kOutput, p.block_pages)) {
         for (uint32_t tile = 0; tile < block.rows * block.columns; tile++) {
             pack_tile(tile, kOutput);
         }
-        cb_push_back(kOutput, p.block_pages());
+        cb_push_back(kOutput, p.block_pages);
     }
     for (uint32_t row = 0; room && row < block.rows; row++) {
         const uint32_t first = (block.row + row) * p.columns + block.column;
         for (uint32_t column = 0; column < block.columns; column++) {
-            pack_tile<true>(row * block.columns + column, kSums, first + column);
+            pack_tile<true>(row * block.columns + column, sums, first + column);
         }
     }
     tile_regs_release();
 }
 
-static bool multiply(const km::Compute& compute, const ProgramArgs& p, const Panel& panel) {
+static bool multiply(const km::Compute& compute, const MatmulArgs& p, const Panel& panel) {
     const uint32_t step = p.step, columns = p.columns, transpose = p.transposes_right;
-    const uint32_t left = p.transposes_left ? kTransposed : kLeft, left_pages = p.rows * step;
-    const bool room = !p.direct && compute.reserve_back(kSums, p.panel_pages());
+    const uint32_t left = p.transposes_left ? kTransposed : kLeft, left_pages = p.left_pages;
+    const uint32_t sums = panel.ranks.rank > 0 ? kSentSums : kSums, right_pages = p.right_pages;
+    if ((panel.rewinds_left() && !rewind(compute, kLeft, p.left_items * left_pages)) ||
+        (panel.starts_lattice && !rewind(compute, kRight, kRightItems * right_pages))) {
+        return false;
+    }
+    const bool holds = holds_sums(p), room = !p.direct && compute.reserve_back(sums, p.panel_pages);
     uint32_t kept = 0;      // pages of A that earlier steps have left in the buffer
     uint32_t prepared = 0;  // the block size and the buffer of B that the unit is set up for
     for (uint32_t k = 0, step_index = 0; k < panel.k.len; k += step, step_index++) {
-        const uint32_t right = p.right_buffer(step_index), depth = smaller(step, panel.k.len - k);
+        const uint32_t right = right_buffer(p, step_index), depth = smaller(step, panel.k.len - k);
         if (!compute.wait_front(kLeft, kept + left_pages) ||
             (p.transposes_left && !transpose_left(compute, p, panel.rows.len, depth)) ||
-            !compute.wait_front(right, step * columns)) {
+            !compute.wait_front(right, right_pages)) {
             return false;
         }
         if (p.transposes_left || (k == 0 && !p.direct)) {
             reconfig_full_operand(kRight, left);
-            pack_reconfig_data_format(p.direct ? kOutput : kSums);
+            pack_reconfig_data_format(p.direct ? kOutput : sums);
             prepared = 0;
         }
-        const bool starts = k == 0 || !p.holds, ends = k + depth == panel.k.len || !p.holds;
-        if (!p.holds && k > 0) {
+        const bool starts = k == 0 || !holds, ends = k + depth == panel.k.len || !holds;
+        if (!holds && k > 0) {
             pack_reconfig_l1_acc(1);
         }
-        p.for_blocks(panel, [&](const Block block) {
+        for_blocks(p, panel, [&](const Block block) {
             const uint32_t setting = right << 16 | block.rows << 8 | block.columns;
             if (setting != prepared) {
                 matmul_block_init(left, right, transpose, block.columns, block.rows, step);
@@ -101,11 +120,11 @@ static bool multiply(const km::Compute& compute, const ProgramArgs& p, const Pan
                              block.columns, block.rows, pitch);
             }
             if (ends) {
-                pack_block_of(compute, p, block, room);
+                pack_block_of(compute, p, block, sums, room);
             }
             return true;
         });
-        cb_pop_front(right, step * columns);
+        cb_pop_front(right, right_pages);
         if (panel.drops_left) {
             cb_pop_front(left, left_pages);
         } else {
@@ -113,7 +132,7 @@ static bool multiply(const km::Compute& compute, const ProgramArgs& p, const Pan
         }
     }
     if (room) {
-        cb_push_back(kSums, p.panel_pages());
+        cb_push_back(sums, p.panel_pages);
         pack_reconfig_l1_acc(0);
     }
     return true;
@@ -135,10 +154,11 @@ private:
     uint32_t cb_ = kOutput;
 };
 
-static void scale(uint32_t in, uint32_t factor) {
-    if (factor != kOne) {
+static void scale(uint32_t in, float factor) {
+    constexpr uint32_t kOne = 0x3F800000;
+    if (const uint32_t bits = ops::bits_of(factor); bits != kOne) {
         binop_with_scalar_tile_init();
-        mul_unary_tile(in, factor);
+        mul_unary_tile(in, bits);
     }
 }
 
@@ -148,10 +168,9 @@ static void add_second_register() {
 }
 
 /// C = alpha (the sums of all ranks) + beta (the addend). With no k, there are no sums.
-static bool finish(const km::Compute& compute, const ProgramArgs& p, const Operands& operands,
-                   const Panel& panel) {
-    const km::Arrival arrivals = p.arrivals();
-    if ((p.k > 0 && !compute.wait_front(kSums, p.panel_pages())) ||
+static bool finish(const km::Compute& compute, const MatmulArgs& p, const Panel& panel) {
+    const km::Arrival arrivals = arrivals_of(p);
+    if ((p.k > 0 && !compute.wait_front(kSums, p.panel_pages)) ||
         (p.split > 1 && !km::take(compute, arrivals))) {
         return false;
     }
@@ -167,20 +186,20 @@ static bool finish(const km::Compute& compute, const ProgramArgs& p, const Opera
             loader.load(kArrivals, km::slot_page(arrivals, slot) + tile, 1);
             add_second_register();
         }
-        scale(0, operands.alpha);
+        scale(0, p.product_factor);
     };
-    const bool whole = p.for_blocks(panel, [&](const Block& block) {
-        if (p.adds && !compute.wait_front(kAddend, p.block_pages())) {
+    const bool whole = for_blocks(p, panel, [&](const Block& block) {
+        if (p.adds && !compute.wait_front(kAddend, p.block_pages)) {
             return false;
         }
-        const bool room = compute.reserve_back(kOutput, p.block_pages());
+        const bool room = compute.reserve_back(kOutput, p.block_pages);
         for (uint32_t tile = 0; tile < block.rows * block.columns; tile++) {
             tile_regs_acquire();
             total((block.row + tile / block.columns) * p.columns + block.column +
                   tile % block.columns);
             if (p.adds) {
                 loader.load(kAddend, tile, 1);
-                scale(1, operands.beta);
+                scale(1, p.addend_factor);
                 add_second_register();
             }
             tile_regs_commit();
@@ -191,10 +210,10 @@ static bool finish(const km::Compute& compute, const ProgramArgs& p, const Opera
             tile_regs_release();
         }
         if (room) {
-            cb_push_back(kOutput, p.block_pages());
+            cb_push_back(kOutput, p.block_pages);
         }
         if (p.adds) {
-            cb_pop_front(kAddend, p.block_pages());
+            cb_pop_front(kAddend, p.block_pages);
         }
         return true;
     });
@@ -202,23 +221,29 @@ static bool finish(const km::Compute& compute, const ProgramArgs& p, const Opera
         km::untake(arrivals);
     }
     if (p.k > 0) {
-        cb_pop_front(kSums, p.panel_pages());
+        cb_pop_front(kSums, p.panel_pages);
     }
     return whole;
 }
 
 void kernel_main() {
     km::Compute compute;
-    const ProgramArgs p(compute);
     compute_kernel_hw_startup<SrcOrder::Reverse>(kLeft, kRight, kOutput);
     compute.run([&](const km_command_t& command) {
         if (km::handler(command) != kHandlerMatmul) {
             return;
         }
-        const Operands operands(command);
-        p.for_panels(command, compute.me(), [&](const Panel& panel) {
+        auto p = compute.arguments<MatmulArgs>(command);
+        if (!fit_to_group(p, command)) {
+            return;
+        } else if (p.direct) {
+            // The last command may have left the formats of its sums.
+            reconfig_full_operand(kRight, kLeft);
+            pack_reconfig_data_format(kOutput);
+        }
+        for_panels(p, command, compute.me(), [&](const Panel& panel) {
             return (p.k == 0 || multiply(compute, p, panel)) &&
-                   (p.direct || panel.ranks.rank > 0 || finish(compute, p, operands, panel));
+                   (p.direct || panel.ranks.rank > 0 || finish(compute, p, panel));
         });
     });
 }

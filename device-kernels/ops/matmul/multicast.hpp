@@ -1,8 +1,9 @@
 // A row or a column of cores that all need the same items: one reads each, and multicasts it.
 //
-// Two semaphores count up for the whole run. Each receiver adds 1 to the sender's `room` when it
-// has reserved an item, which is at the same address on every core. The sender then writes the
-// item, and after it the number of items so far to each receiver's `sent`.
+// Each receiver clears its `sent` and adds 1 to the sender's `room` when it has reserved an item,
+// which is at the same address on every core. The sender then clears `room`, writes the item, and
+// after it sets each receiver's `sent`. No count outlives an item, so the next command may have
+// other cores.
 #pragma once
 
 #include "komorebi/device/km_worker.hpp"
@@ -41,23 +42,25 @@ public:
 
     /// Sends or receives the first `bytes` of the item that is reserved in buffer `cb`. Returns
     /// false if a wait gave up.
-    bool share(const km::Core& core, uint32_t cb, uint32_t pages, uint32_t bytes) {
+    bool share(const km::Core& core, uint32_t cb, uint32_t pages, uint32_t bytes) const {
         if (receivers_ == 0) {
             return true;
         }
-        items_++;
         if (!reads_) {
+            noc_semaphore_set(km::l1(sent_), 0);
+            km::target::fence();
             noc_semaphore_inc(to_, 1);
-            return reaches(core, sent_, items_, {km::kWhereData, cb, pages, 0});
+            return reaches(core, sent_, 1, {km::kWhereData, cb, pages, 0});
         }
-        if (!reaches(core, room_, items_ * receivers_, {km::kWhereData, cb, pages, 1})) {
+        if (!reaches(core, room_, receivers_, {km::kWhereData, cb, pages, 1})) {
             return false;
         }
+        noc_semaphore_set(km::l1(room_), 0);
         const uint32_t item = get_write_ptr(cb);
         noc_async_write_multicast(item, to_ | item, bytes, receivers_);
         // The semaphore uses another of the NoC's command buffers, and must not overtake the data.
         noc_async_writes_flushed();
-        noc_semaphore_set(km::l1(sent_), items_);
+        noc_semaphore_set(km::l1(sent_), 1);
         noc_semaphore_set_multicast(sent_, to_ | sent_, receivers_);
         noc_async_writes_flushed();
         return true;
@@ -67,12 +70,11 @@ private:
     static bool reaches(const km::Core& core, uint32_t semaphore, uint32_t count,
                         const km::Wait& wait) {
         volatile tt_l1_ptr uint32_t* word = km::l1(semaphore);
-        return core.await([=]() { return !km::newer(count, *word); }, wait);
+        return core.await([=]() { return *word == count; }, wait);
     }
 
     bool reads_ = true;
     uint32_t receivers_ = 0;
     uint32_t room_ = 0, sent_ = 0;
-    uint32_t items_ = 0;
     uint64_t to_ = 0;
 };

@@ -1,7 +1,7 @@
 // The loop of every compute kernel.
 #pragma once
 
-#include "handlers.h"
+#include "shape.h"
 #ifdef KM_VECTORS
 #include "komorebi/device/km_vector.hpp"
 #endif
@@ -16,7 +16,7 @@ void serve(km::Compute& compute, const Shape& shape, uint32_t baked_bytes, Work 
             return;
         }
         const uint32_t inputs = shape.pages(shape.k), outputs = shape.pages(shape.m);
-        const Apply apply(command);
+        const auto apply = compute.arguments<ApplyArgs>(command);
         const uint32_t row_bytes = baked_bytes != 0 ? baked_bytes : apply.row_bytes;
         const km::Group group = km::group_of(command, compute.me());
         for_items(group, row_bytes, shape.item_bytes, [&](const Item& item) {
@@ -27,8 +27,9 @@ void serve(km::Compute& compute, const Shape& shape, uint32_t baked_bytes, Work 
             }
 #ifdef KM_VECTORS
             if (shape.panels && !shape.reads_c) {
-                km::bound_for(kOutput, apply.c.address, apply.c.page_bytes,
-                              item.first / kPanelBytes, item.first % kPanelBytes * shape.m);
+                km::bound_for(kOutput, apply.c.base, apply.c.page_size,
+                              apply.c.stored_page(item.first / kPanelBytes),
+                              item.first % kPanelBytes * shape.m);
             }
 #endif
             work(item);

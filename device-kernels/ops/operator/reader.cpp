@@ -1,12 +1,12 @@
 // Reads the table, and then each item of B and of the old C.
 #include "pieces.h"
 
-static bool fetch(const km::Reader& reader, const Shape& shape, const Matrix& matrix, uint32_t rows,
-                  const Item& item, uint32_t cb) {
+static bool fetch(const km::Reader& reader, const Shape& shape, const km::In& tensor,
+                  const uint32_t (&corner)[2], uint32_t rows, const Item& item, uint32_t cb) {
     if (!reader.reserve(cb, shape.pages(rows))) {
         return false;
     }
-    for_pieces(shape, matrix, rows, item, get_write_ptr(cb),
+    for_pieces(shape, tensor, corner, rows, item, get_write_ptr(cb),
                [](uint64_t from, uint32_t to, uint32_t bytes) { noc_async_read(from, to, bytes); });
     return true;
 }
@@ -18,20 +18,21 @@ void kernel_main() {
         if (km::handler(command) != kHandlerApply) {
             return;
         }
-        const Apply apply(command);
+        const auto apply = reader.arguments<ApplyArgs>(command);
         if (shape.table_bytes != 0) {
             if (!reader.reserve(kTable, 1)) {
                 return;
             }
-            const auto table = TensorAccessor(kInDram, apply.table, shape.table_bytes);
-            noc_async_read(table.get_noc_addr(0), get_write_ptr(kTable), shape.table_bytes);
+            noc_async_read(apply.table.get_noc_addr(0), get_write_ptr(kTable), shape.table_bytes);
             noc_async_read_barrier();
             cb_push_back(kTable, 1);
         }
         const km::Group group = km::group_of(command, reader.me());
         for_items(group, apply.row_bytes, shape.item_bytes, [&](const Item& item) {
-            if ((shape.reads_b && !fetch(reader, shape, apply.b, shape.k, item, kInput)) ||
-                (shape.reads_c && !fetch(reader, shape, apply.c, shape.m, item, kOld))) {
+            if ((shape.reads_b &&
+                 !fetch(reader, shape, apply.b, apply.b_corner, shape.k, item, kInput)) ||
+                (shape.reads_c &&
+                 !fetch(reader, shape, apply.old, apply.c_corner, shape.m, item, kOld))) {
                 return false;
             }
             noc_async_read_barrier();

@@ -8,13 +8,13 @@ void kernel_main() {
         if (km::handler(command) != kHandlerApply) {
             return true;
         }
-        const Apply apply(command);
+        const auto apply = writer.arguments<ApplyArgs>(command);
         const km::Group group = km::group_of(command, writer.me());
         return for_items(group, apply.row_bytes, shape.item_bytes, [&](const Item& item) {
             if (!writer.wait_front(kOutput, shape.pages(shape.m))) {
                 return false;
             }
-            for_pieces(shape, apply.c, shape.m, item, get_read_ptr(kOutput),
+            for_pieces(shape, apply.c, apply.c_corner, shape.m, item, get_read_ptr(kOutput),
                        [](uint64_t to, uint32_t from, uint32_t bytes) {
                            noc_async_write(from, to, bytes);
                        });

@@ -7,6 +7,10 @@ use crate::{
     ops::{formats::cpp_type, skeleton},
 };
 
+pub(super) mod kernel {
+    crate::handlers!("device-kernels/ops/cuda-contraction/handlers.h");
+}
+
 pub(super) const WARPS: usize = 4;
 /// The A100 and the H100. Others that know the instruction run it no faster than FMA, or are not
 /// known to.
@@ -32,7 +36,7 @@ impl Problem {
 
     pub(super) fn gpu_program(&self, gpu: Gpu, depth: usize) -> ProgramBuilder {
         let sizes = [self.blocks.lx, depth, (gpu == Gpu::Mma).into()];
-        skeleton::program("contraction", skeleton::kernels("cuda-contraction"), &[])
+        skeleton::program("contraction", "cuda-contraction", (self.format, sizes))
             .buffer(Buffer::tiles(0, WARPS * depth, self.format).page_bytes(self.block_bytes()))
             .kernel_define(Kernel::Compute, "REAL_TYPE", cpp_type(self.format))
             .kernel_define(Kernel::Compute, "PAIR_TYPE", format!("{}2", cpp_type(self.format)))

@@ -5,19 +5,40 @@ use super::{
     problem::{ContractionLaunch, Problem},
 };
 use crate::{
-    Buffer, Kernel, ProgramBuilder, Result,
+    Buffer, Command, Kernel, Layout, ProgramBuilder, Result, Tensor,
     ops::{
         Candidate,
         formats::cpp_type,
+        output::Output,
         resources::Resources,
         skeleton::{self, Op},
     },
 };
 
+mod kernel {
+    crate::handlers!("device-kernels/ops/contraction/handlers.h");
+}
+
 /// The bytes that an item should have, the best guess first.
 const ITEM_BYTES: [usize; 2] = [64 << 10, 16 << 10];
 
 impl Problem {
+    /// The command that sets `v` for each axis that is `wanted`.
+    pub(super) fn command(
+        &self,
+        launch: ContractionLaunch,
+        [u, table]: [&Tensor; 2],
+        v: [&Tensor; 3],
+        wanted: [bool; 3],
+    ) -> Command {
+        let [item_bytes, items, lx] =
+            [self.item_bytes(launch), self.items(launch), self.blocks.lx].map(|size| size as u32);
+        match launch.gpu {
+            Some(_) => gpu::kernel::Contract { u, table, v, cubes: items, wanted }.into(),
+            None => kernel::Contract { u, table, v, item_bytes, items, lx, wanted }.into(),
+        }
+    }
+
     fn launches(&self, resources: &Resources) -> Vec<ContractionLaunch> {
         let room = resources.l1_bytes.saturating_sub(self.table_points() * self.element_bytes());
         let on_gpu = |architecture| self.gpu_launches(architecture, room);
@@ -45,6 +66,11 @@ impl Op for Problem {
     fn operations(&self, _: &Resources) -> usize {
         let [pages, points] = self.blocks.stored();
         pages.saturating_mul(points * 3 * self.blocks.lx)
+    }
+
+    fn output(&self) -> Output {
+        let (shape, packing) = (self.blocks.stored().into(), Some(self.blocks.packing()));
+        Output { shape, format: self.format, layout: Layout::Row, packing }
     }
 
     fn candidates(
@@ -76,18 +102,18 @@ impl Op for Problem {
         Ok(candidates)
     }
 
-    fn program(&self, _: &Resources, &launch: &ContractionLaunch, _: usize) -> ProgramBuilder {
+    fn program(&self, _: &Resources, &launch: &ContractionLaunch) -> ProgramBuilder {
         if let Some(gpu) = launch.gpu {
             return self.gpu_program(gpu, launch.depth);
         }
         let buffer =
             |index, pages, bytes| Buffer::tiles(index, pages, self.format).page_bytes(bytes);
         let fixed_lx = if self.blocks.are_cubes() { self.blocks.lx } else { 0 };
-        skeleton::program("contraction", skeleton::kernels("contraction"), &[])
+        skeleton::program("contraction", "contraction", (self.format, self.blocks.lx, launch))
             .vectors(true)
-            .buffer(buffer(0, launch.depth, self.item_bytes(launch)))
-            .buffer(buffer(1, 1, self.table_points() * self.element_bytes()))
-            .buffer(buffer(16, launch.depth, self.item_bytes(launch)))
+            .buffer(buffer(kernel::INPUT, launch.depth, self.item_bytes(launch)))
+            .buffer(buffer(kernel::TABLE, 1, self.table_points() * self.element_bytes()))
+            .buffer(buffer(kernel::OUTPUT, launch.depth, self.item_bytes(launch)))
             .kernel_define(Kernel::Compute, "REAL_TYPE", cpp_type(self.format))
             .compile_args(Kernel::Compute, [fixed_lx])
     }

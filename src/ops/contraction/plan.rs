@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, Array4, AsArray, Ix2, Ix4};
 
 use super::{blocks::Blocks, problem::Problem};
 use crate::{
-    Arg, Command, Element, Error, Format, Layout, Result, Session, Tensor,
+    Command, Element, Error, Format, Layout, Result, Session, Tensor,
     ops::{Plan, checks, formats, skeleton::Planned},
 };
 
@@ -112,16 +112,11 @@ impl Contraction {
 
     /// Makes a tensor of zeros for a V.
     pub fn output(&self) -> Result<Tensor> {
-        let Problem { blocks, format, .. } = *self.planned.op;
-        Ok(self
-            .planned
-            .session
-            .zeros_in(blocks.stored(), format, Layout::Row)?
-            .packed_as(blocks.packing()))
+        self.planned.output()
     }
 
     /// The command that sets `v` to D `u` along axis 0 (i), 1 (j) or 2 (k). They may be one tensor.
-    /// It is exclusive.
+    /// It is exclusive, and waits for the earlier commands that its tensors conflict with.
     pub fn command(&self, u: &Tensor, axis: usize, v: &Tensor) -> Result<Command> {
         let mut outputs = [None; 3];
         let refuse = || Error::setting("the axis", axis, "give 0 for i, 1 for j or 2 for k");
@@ -172,14 +167,10 @@ impl Contraction {
         written.iter().try_for_each(|v| self.check("V", v))?;
         for (place, v) in written.iter().enumerate() {
             checks::check_apart(v, &written[..place], "two results have the same output")?;
+            checks::check_in_place_or_apart(("U", u), ("V", v))?;
         }
-        let (problem, launch) = (&self.planned.op, self.planned.candidate.launch);
-        let mut args: Vec<Arg> = vec![u.into(), (&self.table).into()];
-        args.extend(outputs.map(|v| v.map_or(0_u32.into(), Arg::from)));
-        let page_bytes = (problem.blocks.in_page() * problem.block_bytes()).next_multiple_of(64);
-        let (table_bytes, item_bytes) = (self.table.page_bytes(), problem.item_bytes(launch));
-        let sizes = [table_bytes, page_bytes, item_bytes, problem.items(launch), problem.blocks.lx];
-        args.extend(sizes.map(Arg::from));
-        Ok(self.planned.command(Command::new("contract").args(args)))
+        let (v, wanted) = (outputs.map(|v| v.unwrap_or(written[0])), outputs.map(|v| v.is_some()));
+        let launch = self.planned.candidate.launch;
+        Ok(self.planned.command(self.planned.op.command(launch, [u, &self.table], v, wanted)))
     }
 }

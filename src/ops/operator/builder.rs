@@ -12,7 +12,7 @@ use crate::{
     ops::{
         Candidate, formats,
         resources::Resources,
-        skeleton::{self, Op, Planned},
+        skeleton::{self, Planned},
     },
 };
 
@@ -117,7 +117,8 @@ impl OperatorBuilder {
     pub fn candidates(&self, session: &Session) -> Result<Vec<Candidate<OperatorLaunch>>> {
         let resources = Resources::of(session);
         self.cores.map_or(Ok(()), |cores| skeleton::check_cores(&resources, cores))?;
-        Ok(self.problem()?.candidates(&resources, self.cores).unwrap_or_default())
+        let offers = skeleton::offers(&self.problem()?, resources, self.cores);
+        Ok(offers.map(|(_, candidates)| candidates).unwrap_or_default())
     }
 
     /// Makes the plan, with the best guess chosen.

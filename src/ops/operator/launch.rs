@@ -8,10 +8,15 @@ use crate::{
     Buffer, Format, Kernel, ProgramBuilder, Result,
     ops::{
         Candidate,
+        output::Output,
         resources::{PerProcessor, Resources},
         skeleton::{self, Op},
     },
 };
+
+pub(super) mod kernel {
+    crate::handlers!("device-kernels/ops/operator/handlers.h");
+}
 
 /// Past either of these, unrolled code takes too long to compile.
 const MAX_UNROLLED_TERMS: usize = 4096;
@@ -120,6 +125,10 @@ impl Op for Problem {
         (if self.bakes_columns { self.n } else { columns }).saturating_mul(self.a.terms() + m + k)
     }
 
+    fn output(&self) -> Output {
+        self.output_for(self.n)
+    }
+
     fn candidates(
         &self,
         resources: &Resources,
@@ -153,22 +162,28 @@ impl Op for Problem {
         }))
     }
 
-    fn program(&self, _: &Resources, launch: &OperatorLaunch, _: usize) -> ProgramBuilder {
+    fn program(&self, _: &Resources, launch: &OperatorLaunch) -> ProgramBuilder {
         let OperatorLaunch { method, item_bytes, depth } = *launch;
         let (tensix, table_bytes) = (method == OperatorMethod::Tensix, self.table_bytes(method));
-        let kernels =
-            skeleton::kernels("operator").source(Kernel::Compute, source::compute(self, launch));
+        let compute = source::compute(self, launch);
         let [m, k] = self.a.shape();
         let flags = [self.panels, tensix, self.beta != 0.0].map(usize::from);
         let shape = [&[m, k, self.a.terms(), item_bytes, table_bytes], &flags[..]].concat();
-        let mut program = skeleton::program("operator", kernels, &shape)
+        let key = (blake3::hash(compute.as_bytes()), self.format, &shape, depth);
+        let program = skeleton::program("operator", "operator", key)
+            .kernels(skeleton::kernels("operator").source(Kernel::Compute, compute));
+        let mut program = Kernel::ALL
+            .into_iter()
+            .fold(program, |program, kernel| program.args(kernel, &*shape))
             .vectors(!tensix)
             .fp32_accumulate(tensix)
-            .buffer(Buffer::tiles(1, 1, Format::F32).page_bytes(table_bytes.max(64)));
-        for (index, rows) in [0, 2, 16].into_iter().zip(self.buffer_rows()) {
+            .buffer(Buffer::tiles(kernel::TABLE, 1, Format::F32).page_bytes(table_bytes.max(64)));
+        for (index, rows) in
+            [kernel::INPUT, kernel::OLD, kernel::OUTPUT].into_iter().zip(self.buffer_rows())
+        {
             let tiles = Buffer::tiles(index, (depth * rows).max(1), self.format);
             program = program.buffer(match tensix {
-                true if index == 16 => tiles,
+                true if index == kernel::OUTPUT => tiles,
                 true => tiles.unpack_to_registers(),
                 false => Buffer::tiles(index, depth, self.format)
                     .page_bytes((rows * item_bytes).max(STRIP_BYTES)),

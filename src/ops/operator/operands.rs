@@ -6,8 +6,9 @@ use ndarray::{Array2, ArrayView2};
 
 use super::problem::{Problem, STRIP_BYTES};
 use crate::{
-    Arg, Element, Error, Layout, Result, Tensor,
-    values::tensor::{Packing, host_zeros},
+    Element, Error, Layout, Result, Tensor,
+    ops::output::Output,
+    values::tensor::{Packing, host_zeros, ranges_meet},
 };
 
 /// Some rows and columns of a tensor in [`Layout::Row`], as B or C of an
@@ -66,17 +67,24 @@ pub(super) struct Placed {
 
 impl Placed {
     pub fn overlaps(&self, other: &Self) -> bool {
-        let meet = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
-        self.tensor.coincides(&other.tensor)
-            && meet(&self.rows, &other.rows)
-            && meet(&self.columns, &other.columns)
+        let (ours, theirs) = (&self.columns, &other.columns);
+        ours.start.max(theirs.start) < ours.end.min(theirs.end)
+            && self.tensor.overlaps(&other.tensor)
+            && ranges_meet(self.stored_rows(), other.stored_rows())
     }
 
-    /// `Matrix` in `handlers.h`.
-    pub fn args(&self, element_bytes: usize) -> [Arg; 4] {
-        let (pitch, first_byte) =
-            (self.tensor.aligned_page_bytes(), self.columns.start * element_bytes);
-        [(&self.tensor).into(), pitch.into(), self.rows.start.into(), first_byte.into()]
+    /// Its rows, as pages of the whole allocation.
+    fn stored_rows(&self) -> impl Iterator<Item = Range<u32>> {
+        self.tensor.access(true, false).pages.runs_of(self.rows.start as u32..self.rows.end as u32)
+    }
+
+    pub fn is_whole_tensor(&self) -> bool {
+        self.tensor.shape() == [self.rows.len(), self.columns.len()]
+    }
+
+    /// Its first row in the tensor, and its first byte in that row.
+    pub fn corner(&self, element_bytes: usize) -> [u32; 2] {
+        [self.rows.start, self.columns.start * element_bytes].map(|start| start as u32)
     }
 }
 
@@ -141,6 +149,13 @@ impl Problem {
     /// How a matrix of this shape is packed in the plan's layout.
     pub(super) fn packing(&self, shape: [usize; 2]) -> Packing {
         if self.panels { Packing::Panels(shape) } else { Packing::Rows }
+    }
+
+    /// The C for a B of `n` columns.
+    pub(super) fn output_for(&self, n: usize) -> Output {
+        let (matrix, format) = ([self.a.rows.len(), n], self.format);
+        let (shape, packing) = (self.stored(matrix).into(), Some(self.packing(matrix)));
+        Output { shape, format, layout: Layout::Row, packing }
     }
 
     /// Calls `visit` with each strip's columns, its panel, and where in that it starts.

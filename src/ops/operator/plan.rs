@@ -6,6 +6,7 @@ use ndarray::{Array2, AsArray, Ix2};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    launch::kernel,
     operands::View,
     problem::{OperatorLaunch, OperatorMethod, Problem},
     source,
@@ -153,18 +154,11 @@ impl Operator {
 
     /// Makes a tensor of zeros for a C of the plan's `n` columns.
     pub fn output(&self) -> Result<Tensor> {
-        self.zeros(self.planned.op.n)
-    }
-
-    fn zeros(&self, n: usize) -> Result<Tensor> {
-        let (problem, shape) = (&*self.planned.op, [self.planned.op.a.rows.len(), n]);
-        let tensor =
-            self.planned.session.zeros_in(problem.stored(shape), problem.format, Layout::Row)?;
-        Ok(tensor.packed_as(problem.packing(shape)))
+        self.planned.output()
     }
 
     /// The command that sets `c` to alpha A `b` + beta `c`. Each is a `&Tensor` or a [`View`].
-    /// It is exclusive.
+    /// It is exclusive, and waits for the earlier commands that its tensors conflict with.
     pub fn command(&self, b: impl Into<View>, c: impl Into<View>) -> Result<Command> {
         let problem = &*self.planned.op;
         let (b, c) = (problem.place("B", b.into())?, problem.place("C", c.into())?);
@@ -177,14 +171,19 @@ impl Operator {
             format!("the kernel has {} columns baked in, and B has shape {:?}", problem.n, b.shape)
         } else if b.overlaps(&c) {
             "C would be overwritten while it is read as B; give it a place of its own".into()
-        } else {
-            let mut args = [&b, &c].map(|matrix| matrix.args(problem.element_bytes())).concat();
-            args.push((&self.table).into());
-            args.push(problem.row_bytes(n).into());
+        } else if let Ok(row_bytes) = u32::try_from(problem.row_bytes(n)) {
             // With no rows there is nothing to write, so the command uses the handler that does
             // nothing.
-            let command = if m == 0 { Command::new(0) } else { Command::new("apply").args(args) };
-            return Ok(self.planned.command(command));
+            if m == 0 {
+                return Ok(self.planned.command(Command::new(0)));
+            }
+            let [b_corner, c_corner] = [&b, &c].map(|it| it.corner(problem.element_bytes()));
+            let old = if problem.beta != 0.0 || !c.is_whole_tensor() { &c } else { &b };
+            let (b, c, old, table) = (&b.tensor, &c.tensor, &old.tensor, &self.table);
+            let apply = kernel::Apply { b, table, c, old, b_corner, c_corner, row_bytes };
+            return Ok(self.planned.command(apply));
+        } else {
+            format!("B's {n} columns make a row of 4 GiB or more; apply the operator in parts")
         };
         Err(Error::shape(mismatch))
     }
@@ -192,7 +191,8 @@ impl Operator {
     /// Loads the program, applies the operator to `b` and a C of zeros, and stops.
     pub fn run(&self, b: impl Into<View>) -> Result<Tensor> {
         let b = b.into();
-        let c = self.zeros(self.planned.op.place("B", b.clone())?.shape[1])?;
+        let n = self.planned.op.place("B", b.clone())?.shape[1];
+        let c = self.planned.op.output_for(n).zeros(self.session())?;
         self.run_into(b, &c)?;
         Ok(c)
     }

@@ -1,17 +1,20 @@
-//! A product as an op: which family of kernels can run it, and the command that they all take.
+//! A product as an op: which family of kernels can run it, and its program and command in that family.
 
 use komorebi_tile::TILE;
 
 use super::{
+    capacity::Capacity,
     gpu,
-    problem::{Blocking, Gpu, Problem},
+    operands::Operands,
+    problem::{Blocking, Problem},
     tensix_candidates, vectors,
 };
 use crate::{
-    Arg, Command, Error, Format, ProgramBuilder, Result, Tensor,
+    Command, Error, Format, ProgramBuilder, Result, Tensor,
     ops::{
         Candidate,
-        checks::check_apart,
+        checks::{check_apart, tile_layout},
+        output::Output,
         resources::Resources,
         skeleton::{Op, Planned},
     },
@@ -26,6 +29,19 @@ fn on_matrix_unit(
     [gpu::candidates, tensix_candidates::all]
         .map(|family| family(problem, resources, cores))
         .concat()
+}
+
+impl Problem {
+    /// What the program of a blocking has room for.
+    fn capacity_for(&self, resources: &Resources, launch: &Blocking) -> Capacity {
+        self.capacity.unwrap_or_else(|| match (launch.vector_depth, launch.gpu) {
+            (Some(depth), _) => {
+                Capacity::Vectors(vectors::capacity(self, resources, launch, depth))
+            }
+            (_, Some(kernel)) => Capacity::Gpu(gpu::capacity(self, resources, launch, kernel)),
+            _ => Capacity::Tensix(self.tensix_capacity(resources, launch)),
+        })
+    }
 }
 
 impl Op for Problem {
@@ -55,6 +71,11 @@ impl Op for Problem {
         lengths.fold(TILE * TILE, |all, tiles| all.saturating_mul(tiles.max(1)))
     }
 
+    fn output(&self) -> Output {
+        let shape = self.batches.into_iter().chain([self.m, self.n]).collect();
+        Output { shape, format: self.output, layout: tile_layout(self.height()), packing: None }
+    }
+
     fn candidates(
         &self,
         resources: &Resources,
@@ -74,6 +95,12 @@ impl Op for Problem {
         };
         if !list.is_empty() {
             Ok(list)
+        } else if self.capacity.is_some() {
+            let Self { m, k, n, .. } = self;
+            Err(Error::shape(format!(
+                "this plan's program has no room for a {name} of {m} x {k} by {k} x {n}; make a \
+                 plan of its own for that shape"
+            )))
         } else if self.transposes[0] && !resources.packer_accumulates {
             Err(resources
                 .unsupported("so long a k with A transposed; upload A's transposed view instead"))
@@ -95,8 +122,15 @@ impl Op for Problem {
         let suits = |list: &[Candidate<Blocking>]| {
             list.iter().any(|blocking| blocking.launch == given.launch)
         };
-        let on_matrix_unit = suits(&on_matrix_unit(self, resources, Some(given.cores)))
-            || on_matrix_unit(self, resources, None).contains(given);
+        let is_offered = |resources: &Resources| {
+            suits(&on_matrix_unit(self, resources, Some(given.cores)))
+                || on_matrix_unit(self, resources, None).contains(given)
+        };
+        // A blocking that any size of L1 led to is also what its own size leads to.
+        let own_size = given.launch.is_in_range().then(|| self.l1_bytes(&given.launch));
+        let own_size = own_size.filter(|&bytes| bytes <= resources.l1_bytes);
+        let on_matrix_unit = is_offered(resources)
+            || own_size.is_some_and(|l1_bytes| is_offered(&Resources { l1_bytes, ..*resources }));
         if !self.uses_vectors() {
             return on_matrix_unit.then(|| given.clone());
         }
@@ -104,17 +138,25 @@ impl Op for Problem {
         (on_matrix_unit || suits(&own)).then(|| own.pop())?
     }
 
-    fn program(&self, resources: &Resources, launch: &Blocking, cores: usize) -> ProgramBuilder {
-        match (launch.vector_depth, launch.gpu) {
-            (Some(depth), _) => vectors::program(self, launch, depth),
-            (_, Some(Gpu::Gemv(stages))) => gpu::gemv_program(self, launch, stages, cores),
-            (_, Some(Gpu::Matmul(stages))) => gpu::matmul_program(self, launch, stages),
-            _ => self.tensix_program(launch, cores, resources.grid_columns),
+    fn program(&self, resources: &Resources, launch: &Blocking) -> ProgramBuilder {
+        match self.capacity_for(resources, launch) {
+            Capacity::Tensix(items) => self.tensix_program(&items),
+            Capacity::Vectors(blocks) => vectors::program(self, &blocks),
+            Capacity::Gpu(ring) => gpu::program(self, &ring),
         }
     }
 }
 
 impl Planned<Problem> {
+    fn capacity(&self) -> Capacity {
+        self.op.capacity_for(&self.resources, &self.candidate.launch)
+    }
+
+    /// The plan for a problem of the same formats and settings, on this plan's program.
+    pub fn with_shape(&self, problem: Problem) -> Result<Self> {
+        self.on_same_program(Problem { capacity: Some(self.capacity()), ..problem }.checked()?)
+    }
+
     /// The command for operands that have been checked. `batched` says which of A and B has a
     /// matrix for each of C's.
     pub fn multiply(
@@ -124,17 +166,17 @@ impl Planned<Problem> {
         batched: [bool; 2],
     ) -> Result<Command> {
         check_apart(c, &[a, b], "the output would be overwritten while it is read")?;
-        let (problem, [m, k, n]) = (&self.op, self.op.stored_tiles());
-        let (a_batch, b_batch) = (usize::from(batched[0]) * m * k, usize::from(batched[1]) * k * n);
-        let mut args: Vec<Arg> = vec![a.into(), b.into(), c.into(), addend.into()];
-        args.extend([a_batch, b_batch].map(Arg::from));
-        for scalar in [problem.alpha, problem.beta] {
-            let bits = scalar.to_bits();
-            match problem.uses_vectors() {
-                true => args.extend([bits as u32, (bits >> 32) as u32].map(Arg::from)),
-                false => args.push((scalar as f32).into()),
+        let (problem, launch) = (&*self.op, &self.candidate.launch);
+        let [m, k, n] = problem.stored_tiles();
+        let batch_pages = [usize::from(batched[0]) * m * k, usize::from(batched[1]) * k * n];
+        let addend = if problem.beta == 0.0 { a } else { addend };
+        let operands = Operands { a, b, c, addend, batch_pages: batch_pages.map(|it| it as u32) };
+        Ok(self.command(match self.capacity() {
+            Capacity::Tensix(items) => {
+                problem.tensix_command(&self.resources, (&items, launch), operands)
             }
-        }
-        Ok(self.command(Command::new("matmul").args(args)))
+            Capacity::Vectors(blocks) => vectors::command(problem, (&blocks, launch), operands),
+            Capacity::Gpu(ring) => gpu::command(problem, (&ring, launch), operands),
+        }))
     }
 }

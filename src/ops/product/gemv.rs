@@ -130,6 +130,41 @@ impl Gemv {
         Ok(Self { planned: self.planned.clone(), weights: weights.clone() })
     }
 
+    /// The plan for weights of any shape and any number of tokens, with the same formats, layout and
+    /// cores and on this plan's own program. Nothing is compiled or loaded for it, and no core
+    /// switches between the commands of the two.
+    ///
+    /// ```
+    /// use komorebi::{Format, Session, ndarray::Array2, ops::{Gemv, Plan, Weights}};
+    ///
+    /// let session = Session::open()?;
+    /// let pack = |shape| Weights::pack(&session, &Array2::<f32>::ones(shape), Format::Bf16);
+    /// let up = Gemv::builder(&pack((256, 64))?, 1).plan(&session)?;
+    /// let down = up.with_shape(&pack((64, 256))?, 1)?;
+    /// let (x, hidden) = (up.input(&Array2::<f32>::ones((1, 64)))?, up.output()?);
+    /// up.execute([up.command(&x, &hidden)?, down.command(&hidden, &x)?])?;
+    /// assert_eq!(x.read::<f32, _>()?, Array2::from_elem((1, 64), 16384.0));
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Shape`] if the weights have another format, if the plan's short tiles do not hold
+    /// the tokens, or if L1 was so short that the program has no buffer for a bias.
+    pub fn with_shape(&self, weights: &Weights, tokens: usize) -> Result<Self> {
+        let (own, given) = (self.weights.format(), weights.format());
+        if own != given {
+            return Err(Error::shape(format!(
+                "this plan's program is for weights of {own}, and these are of {given}; make a plan \
+                 of their own"
+            )));
+        }
+        tile_height("X", tokens, self.layout())?;
+        let Problem { heights, left, output, fidelity, .. } = *self.planned.op;
+        let problem =
+            Problem { heights, left, output, fidelity, ..Self::builder(weights, tokens).problem };
+        Ok(Self { planned: self.planned.with_shape(problem)?, weights: weights.clone() })
+    }
+
     /// Its program, on the first [`cores`](Self::cores) of the grid.
     pub fn program(&self) -> &Program {
         &self.planned.program
@@ -161,11 +196,11 @@ impl Gemv {
 
     /// Makes a tensor of zeros for Y, which is `[tokens, n]`.
     pub fn output(&self) -> Result<Tensor> {
-        let Problem { m, n, output, .. } = *self.planned.op;
-        self.planned.session.zeros_in([m, n], output, self.layout())
+        self.planned.output()
     }
 
-    /// The command that sets `y` from `x`. It is exclusive.
+    /// The command that sets `y` from `x`. It is exclusive, and waits for the earlier commands that
+    /// its tensors conflict with. [`Command::cores`] gives it any group of the program's cores.
     pub fn command(&self, x: &Tensor, y: &Tensor) -> Result<Command> {
         let Problem { k, n, left, output, .. } = *self.planned.op;
         check_operand("X", x, &self.shape_like(x.shape(), k), left, self.layout())?;

@@ -3,11 +3,23 @@
 
 use komorebi_tile::TILE;
 
-use super::problem::{Blocking, Gpu, Problem};
+use super::{
+    capacity::{Capacity, Ring},
+    operands::Operands,
+    problem::{Blocking, Gpu, Problem},
+};
 use crate::{
-    Buffer, Format, Kernel, ProgramBuilder,
+    Buffer, Command, Format, Kernel, ProgramBuilder,
     ops::{Candidate, formats::element_bytes, resources::Resources, skeleton},
 };
+
+mod gemv_kernel {
+    crate::handlers!("device-kernels/ops/cuda-gemv/handlers.h");
+}
+
+mod matmul_kernel {
+    crate::handlers!("device-kernels/ops/cuda-matmul/handlers.h");
+}
 
 const WARPS: usize = 4;
 /// 16 bytes for each lane of a warp.
@@ -43,9 +55,11 @@ fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)
         && [Format::Bf16, Format::F32].contains(&problem.output)
         && !problem.tiles().contains(&0)
         && problem.count() > 0;
-    let mut blockings: Vec<_> = match problem.strip {
+    let mut blockings: Vec<_> = match (problem.capacity, problem.strip) {
+        (Some(Capacity::Gpu(ring)), _) => on_ring(problem, resources, &ring),
+        (Some(_), _) => Vec::new(),
         _ if !suits || resources.cuda_architecture.is_none() => Vec::new(),
-        Some(_) if problem.m <= TILE => {
+        (_, Some(_)) if problem.m <= TILE => {
             let both = |width| [false, true].map(|splits| gemv(problem, resources, width, splits));
             [2, 1].into_iter().flat_map(both).flatten().collect()
         }
@@ -55,6 +69,26 @@ fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)
     };
     blockings.sort_by_key(|(_, blocking)| bytes_of_a_core(problem, blocking, resources.cores));
     blockings
+}
+
+/// The blockings for a program that exists.
+fn on_ring(problem: &Problem, resources: &Resources, ring: &Ring) -> Vec<(String, Blocking)> {
+    let gpu = if ring.is_gemv { Gpu::Gemv(ring.stages) } else { Gpu::Matmul(ring.stages) };
+    let whole = cut(problem, ring.block, ring.step, gpu);
+    let split = useful_ranks(problem, resources, &whole).min(ring.slots + 1);
+    let splits = [1].into_iter().chain((split > 1).then_some(split));
+    splits.map(|split| named(Blocking { split, ..whole })).collect()
+}
+
+fn named(blocking: Blocking) -> (String, Blocking) {
+    let ([rows, columns], split) = (blocking.block, if blocking.split > 1 { "split-" } else { "" });
+    (format!("mma-{split}{rows}x{columns}"), blocking)
+}
+
+/// How many cores can share each panel of a gemv.
+fn useful_ranks(problem: &Problem, resources: &Resources, blocking: &Blocking) -> usize {
+    let cores = resources.cores.checked_div(problem.panel_count(blocking)).unwrap_or(1);
+    cores.min(problem.tiles()[1] / WARPS / SHORTEST_PART).min(MAX_RANKS)
 }
 
 /// The pieces of work that cores can take.
@@ -96,15 +130,13 @@ fn gemv(
     width: usize,
     splits: bool,
 ) -> Option<(String, Blocking)> {
-    let [_, k, n] = problem.tiles();
-    let ranks = (resources.cores / n.div_ceil(width)).min(k / WARPS / SHORTEST_PART).min(MAX_RANKS);
-    let split = if splits { ranks } else { 1 };
+    let blocking = |stages| cut(problem, [1, width], 1, Gpu::Gemv(stages));
+    let split = if splits { useful_ranks(problem, resources, &blocking(0)) } else { 1 };
     let exchanged = if splits { split * sums_bytes(problem, width) } else { 0 };
     let ring = resources.l1_bytes.checked_sub(exchanged)?.min(GEMV_RING_BYTES);
     let stages = ring / gemv_stage_bytes(problem, width);
-    let name = format!("mma-{}1x{width}", if splits { "split-" } else { "" });
-    let blocking = Blocking { split, ..cut(problem, [1, width], 1, Gpu::Gemv(stages)) };
-    (stages >= 2 && width <= n && (!splits || split > 1)).then_some((name, blocking))
+    (stages >= 2 && width <= problem.tiles()[2] && (!splits || split > 1))
+        .then(|| named(Blocking { split, ..blocking(stages) }))
 }
 
 fn matmul_stage_bytes([rows, columns]: [usize; 2], step: usize) -> usize {
@@ -121,44 +153,89 @@ fn matmul(
     // The warps synchronise once a stage, so stages are long where enough of them fit.
     let step = if stages(2) >= 4 { 2 } else { 1 };
     let blocking = cut(problem, block, step, Gpu::Matmul(stages(step)));
-    (stages(step) >= 2).then(|| (format!("mma-{}x{}", block[0], block[1]), blocking))
+    (stages(step) >= 2).then(|| named(blocking))
 }
 
-fn ring(bytes: usize) -> Buffer {
-    Buffer::tiles(0, bytes / TILE_BYTES, Format::Bf16)
-}
-
-pub fn gemv_program(
-    problem: &Problem,
-    blocking: &Blocking,
-    stages: usize,
-    cores: usize,
-) -> ProgramBuilder {
-    let Blocking { block: [_, width], panels: [_, panels], split, .. } = *blocking;
-    let (&Problem { k, n, bias, .. }, height) = (problem, problem.height() as usize);
-    let (strip, output_bytes) = (problem.strip.unwrap_or(1), element_bytes(problem.output));
-    let words = [k, n, strip, height, bias.into(), output_bytes, panels, split, cores];
-    let mut program = skeleton::program(problem.name, skeleton::kernels("cuda-gemv"), &words)
-        .buffer(ring(stages * gemv_stage_bytes(problem, width)))
-        .compile_args(Kernel::Compute, (width, mma_token_blocks(problem), stages));
-    if split > 1 {
-        for (index, pages) in [(4, split - 1), (24, 1)] {
-            let buffer = Buffer::tiles(index, pages, Format::F32);
-            program = program.buffer(buffer.page_bytes(sums_bytes(problem, width)));
+/// The ring of a blocking's program. A gemv's has slots for any split, if they fit beside it.
+pub fn capacity(problem: &Problem, resources: &Resources, blocking: &Blocking, gpu: Gpu) -> Ring {
+    let Blocking { block, step, split, .. } = *blocking;
+    match gpu {
+        Gpu::Matmul(stages) => Ring { is_gemv: false, block, step, stages, slots: 0 },
+        Gpu::Gemv(stages) => {
+            let ring = stages * gemv_stage_bytes(problem, block[1]);
+            let all_fit = ring + MAX_RANKS * sums_bytes(problem, block[1]) <= resources.l1_bytes;
+            let ranks = if all_fit { MAX_RANKS } else { split };
+            Ring { is_gemv: true, block, step, stages, slots: ranks - 1 }
         }
     }
-    program
 }
 
-pub fn matmul_program(problem: &Problem, blocking: &Blocking, stages: usize) -> ProgramBuilder {
-    let ([m, _, n], strip) = (problem.tiles(), problem.strip.unwrap_or(0));
-    let sizes = [blocking.block, [blocking.step, stages], problem.transposes.map(usize::from)];
-    let [adds, bias] = [problem.beta != 0.0, problem.bias].map(usize::from);
-    let words =
-        [problem.count(), m, problem.k, n, strip, adds, bias, element_bytes(problem.output)];
-    skeleton::program(problem.name, skeleton::kernels("cuda-matmul"), &words)
-        .buffer(ring(stages * matmul_stage_bytes(blocking.block, blocking.step)))
-        .compile_args(Kernel::Compute, sizes.as_flattened())
+pub fn program(problem: &Problem, ring: &Ring) -> ProgramBuilder {
+    let Ring { is_gemv, block, step, stages, slots } = *ring;
+    let start = |folder, sizes: &[usize], stage_bytes: usize| {
+        skeleton::program(problem.name, folder, (sizes, slots))
+            .buffer(Buffer::tiles(0, stages * stage_bytes / TILE_BYTES, Format::Bf16))
+            .compile_args(Kernel::Compute, sizes)
+    };
+    if !is_gemv {
+        let sizes = [block, [step, stages], problem.transposes.map(usize::from)];
+        return start("cuda-matmul", sizes.as_flattened(), matmul_stage_bytes(block, step));
+    }
+    let sums = |index, pages| {
+        let bytes = sums_bytes(problem, block[1]);
+        skeleton::buffer(pages, |pages| Buffer::tiles(index, pages, Format::F32).page_bytes(bytes))
+    };
+    let sizes = [block[1], mma_token_blocks(problem), stages];
+    start("cuda-gemv", &sizes, gemv_stage_bytes(problem, block[1]))
+        .buffer(sums(gemv_kernel::ARRIVALS, slots))
+        .buffer(sums(gemv_kernel::SUMS, slots.min(1)))
+}
+
+pub fn command(
+    problem: &Problem,
+    (ring, blocking): (&Ring, &Blocking),
+    Operands { a, b, c, addend, batch_pages: [a_batch, b_batch] }: Operands<'_>,
+) -> Command {
+    let word = |size: usize| size as u32;
+    let [m, _, n] = problem.tiles().map(word);
+    let (strip, adds_bias) = (word(problem.strip.unwrap_or(0)), problem.bias);
+    let output_bytes = word(element_bytes(problem.output));
+    if ring.is_gemv {
+        return Command::from(gemv_kernel::Matmul {
+            x: a,
+            w: b,
+            y: c,
+            bias: addend,
+            k: word(problem.k),
+            n: word(problem.n),
+            strip,
+            height: problem.height(),
+            output_bytes,
+            panels: word(problem.panel_count(blocking)),
+            across: word(blocking.panels[1]),
+            split: word(blocking.split),
+            arrival_slots: word(ring.slots),
+            adds_bias,
+        });
+    }
+    Command::from(matmul_kernel::Matmul {
+        a,
+        b,
+        c,
+        addend,
+        product_factor: problem.alpha as f32,
+        addend_factor: problem.beta as f32,
+        batches: word(problem.count()),
+        a_batch,
+        b_batch,
+        m,
+        n,
+        depth: word(problem.k),
+        strip,
+        output_bytes,
+        adds: problem.beta != 0.0,
+        adds_bias,
+    })
 }
 
 #[cfg(test)]
@@ -170,6 +247,7 @@ mod tests {
             cores,
             grid_columns: 13,
             l1_bytes: kib << 10,
+            free_l1_bytes: kib << 10,
             dram_bytes: 4 << 30,
             vectors: true,
             packer_accumulates: true,

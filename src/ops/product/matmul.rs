@@ -25,7 +25,7 @@ use crate::{
 /// [`tf32`](MatmulBuilder::tf32) or a [`fidelity`](MatmulBuilder::fidelity) picks the matrix unit,
 /// which keeps its sums in f32.
 ///
-/// All three are tiled tensors, whose padding is ignored.
+/// All three are tiled tensors or views of them, whose padding is ignored.
 ///
 /// ```
 /// use komorebi::{Format, Session, ndarray::{Array2, array}, ops::Matmul};
@@ -181,6 +181,38 @@ impl Matmul {
         }
     }
 
+    /// The plan for other lengths, with the same settings and cores and on this plan's own program.
+    /// Nothing is compiled or loaded for it, and no core switches between the commands of the two.
+    ///
+    /// Its candidates are those that fit that program's buffers, so start from the largest shape.
+    ///
+    /// ```
+    /// use komorebi::{Format, Session, ops::{Matmul, Plan}};
+    ///
+    /// let session = Session::open()?;
+    /// let first = Matmul::builder(64, 96, 128).plan(&session)?;
+    /// let second = first.with_shape(64, 128, 10)?;
+    /// let zeros = |shape: [usize; 2]| session.zeros(shape, Format::Bf16);
+    /// let (hidden, result) = (first.output()?, second.output()?);
+    /// first.execute([
+    ///     first.command(&zeros([64, 96])?, &zeros([96, 128])?, &hidden)?,
+    ///     second.command(&hidden, &zeros([128, 10])?, &result)?,
+    /// ])?;
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Shape`] if an operand in short tiles gets more rows than they hold, or if the
+    /// program lacks a buffer that the shape needs because L1 was short.
+    pub fn with_shape(&self, m: usize, k: usize, n: usize) -> Result<Self> {
+        let problem = Problem { m, k, n, ..*self.planned.op };
+        for ((name, [rows, _]), height) in stored_shapes(&problem).into_iter().zip(problem.heights)
+        {
+            tile_height(name, rows, tile_layout(height))?;
+        }
+        Ok(Self { planned: self.planned.with_shape(problem)? })
+    }
+
     /// Its program, on the first [`cores`](Self::cores) of the grid.
     pub fn program(&self) -> &Program {
         &self.planned.program
@@ -198,12 +230,12 @@ impl Matmul {
 
     /// Makes a tensor of zeros for C.
     pub fn output(&self) -> Result<Tensor> {
-        let Problem { batches, m, n, output, .. } = *self.planned.op;
-        let shape: Vec<_> = batches.into_iter().chain([m, n]).collect();
-        self.planned.session.zeros_in(shape, output, tile_layout(self.planned.op.height()))
+        self.planned.output()
     }
 
-    /// The command that sets `c` to alpha `a` `b` + beta `c`. It is exclusive.
+    /// The command that sets `c` to alpha `a` `b` + beta `c`. It is exclusive, and waits for the
+    /// earlier commands that its tensors conflict with. [`Command::cores`] gives it any group of the
+    /// program's cores.
     pub fn command(&self, a: &Tensor, b: &Tensor, c: &Tensor) -> Result<Command> {
         let problem @ &Problem { batches, left, right, output, heights, .. } = &*self.planned.op;
         let batched = [a.shape().len() > 2, b.shape().len() > 2, true];

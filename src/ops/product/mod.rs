@@ -1,10 +1,12 @@
 //! Matmul and gemv, which are one op behind two public types. A gemv is a matmul with X as A, the
 //! packed and transposed W as B, and the bias in the place of the old C.
 
+mod capacity;
 mod families;
 mod gemv;
 mod gpu;
 mod matmul;
+mod operands;
 mod problem;
 mod ranking;
 mod reference;

@@ -3,6 +3,7 @@
 use komorebi_tile::TILE;
 use serde::{Deserialize, Serialize};
 
+use super::capacity::Capacity;
 use crate::{
     Error, Fidelity, Format, Result,
     ops::formats::{self, TENSIX_FLOATS},
@@ -40,6 +41,12 @@ pub struct Blocking {
 }
 
 impl Blocking {
+    /// Whether sizes can be worked out from it. One that was read from a file may be anything.
+    pub(super) fn is_in_range(&self) -> bool {
+        let lengths = [self.panels, self.block, [self.step, self.split]];
+        lengths.as_flattened().iter().all(|length| (1..=MAX_TILES).contains(length))
+    }
+
     /// With each core working alone, and the reader reading everything.
     pub(super) fn plain(panels: [usize; 2], block: [usize; 2], step: usize) -> Self {
         Self {
@@ -114,6 +121,8 @@ pub struct Problem {
     pub strip: Option<usize>,
     /// Whether beta multiplies a bias, and not C.
     pub bias: bool,
+    /// If it must run on a program that exists, what that has room for.
+    pub capacity: Option<Capacity>,
 }
 
 impl Problem {
@@ -134,6 +143,7 @@ impl Problem {
             beta: 0.0,
             strip: None,
             bias: false,
+            capacity: None,
         }
     }
 
@@ -198,6 +208,16 @@ impl Problem {
     /// The matrices of C.
     pub fn count(&self) -> usize {
         self.batches.unwrap_or(1)
+    }
+
+    /// The same, or none if they are empty.
+    pub fn matrices_to_make(&self) -> usize {
+        if self.m == 0 || self.n == 0 { 0 } else { self.count() }
+    }
+
+    /// The elements of the last tile along m, k and n.
+    pub fn last_tiles(&self) -> [usize; 3] {
+        [self.m, self.k, self.n].map(|length| (length + TILE - 1) % TILE + 1)
     }
 
     pub fn stored_tiles(&self) -> [usize; 3] {

@@ -14,7 +14,7 @@ use crate::{
 type List = Vec<Candidate<Blocking>>;
 
 /// A stable re-sort of the candidates, which arrive in the best order for a card.
-const REORDER: PerProcessor<fn(&Problem, usize, &mut List)> =
+const REORDER: PerProcessor<fn(&Problem, &Resources, &mut List)> =
     PerProcessor { tensix: |_, _, _| (), host: quickest_to_emulate_first, gpu: widest_first };
 
 /// Threads that together read a host's memory as fast as it goes.
@@ -29,16 +29,16 @@ pub fn sort(problem: &Problem, resources: &Resources, list: &mut List) {
     list.sort_by_cached_key(|blocking| {
         card_cycles(problem, &blocking.launch, blocking.cores) as u64
     });
-    resources.tuning(REORDER)(problem, resources.l1_bytes, list);
+    resources.tuning(REORDER)(problem, resources, list);
 }
 
 /// A multicast goes through a GPU's memory, so it saves no reads there.
 #[allow(clippy::ptr_arg, reason = "it has the type of the table's other entries")]
-fn widest_first(_: &Problem, _: usize, list: &mut List) {
+fn widest_first(_: &Problem, _: &Resources, list: &mut List) {
     list.sort_by_key(|blocking| (blocking.launch.lattice.is_some(), Reverse(blocking.cores)));
 }
 
-fn quickest_to_emulate_first(problem: &Problem, l1_bytes: usize, list: &mut List) {
+fn quickest_to_emulate_first(problem: &Problem, resources: &Resources, list: &mut List) {
     // A page that is read aliases its source, while a multicast one is copied to each core; and
     // a larger block unpacks less for each product.
     let waste = |blocking: &Blocking| {
@@ -53,7 +53,7 @@ fn quickest_to_emulate_first(problem: &Problem, l1_bytes: usize, list: &mut List
         list.sort_by_key(|Candidate { launch, cores, .. }| {
             (waste(launch), cores.abs_diff(STREAMS), launch.movers != Movers::Reader)
         });
-        if let Some(long) = list.first().and_then(|best| lengthened(problem, l1_bytes, best)) {
+        if let Some(long) = list.first().and_then(|best| lengthened(problem, resources, best)) {
             list.insert(0, long);
         }
     }
@@ -63,12 +63,12 @@ fn quickest_to_emulate_first(problem: &Problem, l1_bytes: usize, list: &mut List
 /// copy.
 fn lengthened(
     problem: &Problem,
-    l1_bytes: usize,
+    resources: &Resources,
     blocking: &Candidate<Blocking>,
 ) -> Option<Candidate<Blocking>> {
     let k = problem.tiles()[1].div_ceil(blocking.launch.split).max(1);
     let long = Blocking { step: k.div_ceil(k.div_ceil(LONG_STEP)), ..blocking.launch };
-    (k > 2 * LONG_STEP && problem.l1_bytes(&long) <= l1_bytes)
+    (k > 2 * LONG_STEP && problem.fits(&long, resources))
         .then(|| Candidate::new(format!("{}-long", blocking.name), blocking.cores, long))
 }
 

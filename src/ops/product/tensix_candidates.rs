@@ -1,15 +1,15 @@
 //! The ways to cut a product up for a Tensix's matrix unit.
 
 use super::{
+    capacity::Capacity,
     problem::{Blocking, Movers, Problem},
     ranking,
+    tensix::MAX_RANKS,
 };
 use crate::ops::{Candidate, resources::Resources};
 
 /// Tiles along k in one step. Longer steps mean fewer barriers, and fewer spills of the sums.
 const LONGEST_STEP: usize = 16;
-/// More would take the leader longer to add up than they save.
-const MAX_RANKS: usize = 16;
 /// The core counts that are tried, beside the whole grid.
 const FEWER_CORES: [usize; 2] = [32, 8];
 /// Up to this many tile products, one core is tried too.
@@ -69,8 +69,7 @@ fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)
         let cores_of_a_panel =
             resources.cores.checked_div(problem.panel_count(&plain)).unwrap_or(1);
         let split = cores_of_a_panel.min(k / 2).min(MAX_RANKS);
-        let sharing =
-            [(Movers::Reader, ""), (Movers::Both, "-both"), (Movers::BothByTile, "-tiles")];
+        let sharing = [(plain.movers, ""), (Movers::Both, "-both"), (Movers::BothByTile, "-tiles")];
         let kinds = if thin { 2 + usize::from(problem.strip.is_some() && columns == 8) } else { 1 };
         for (movers, suffix) in sharing.into_iter().take(kinds) {
             // A step of wide strips is long enough when it has a page in each bank.
@@ -100,12 +99,16 @@ fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)
 
 /// The plainest blocking with these panels, and blocks that are no larger than `block`.
 fn shaped(problem: &Problem, panels: [usize; 2], block: [usize; 2]) -> Blocking {
-    let blocking = Blocking::plain(panels, block, 1);
+    let movers = match problem.capacity {
+        Some(Capacity::Tensix(items)) if items.writer_reads_left => Movers::OneEach,
+        _ => Movers::Reader,
+    };
+    let blocking = Blocking { movers, ..Blocking::plain(panels, block, 1) };
     let panel = problem.panel(&blocking);
     Blocking { block: [0, 1].map(|axis| block[axis].min(panel[axis])), ..blocking }
 }
 
-/// The blocking with the longest steps that fit L1, if any do.
+/// The blocking with the longest steps that fit, if any do.
 fn with_step(
     problem: &Problem,
     resources: &Resources,
@@ -117,7 +120,7 @@ fn with_step(
     let longest = longest.min(if blocking.movers.period().is_some() { k.div_ceil(4) } else { k });
     let even = |step: usize| k.div_ceil(k.div_ceil(step));
     let mut blockings = (1..=longest).rev().map(|step| Blocking { step: even(step), ..blocking });
-    blockings.find(|blocking| problem.l1_bytes(blocking) <= resources.l1_bytes)
+    blockings.find(|blocking| problem.fits(blocking, resources))
 }
 
 /// The largest rectangle of cores, with the largest panels that leave room for long enough steps.

@@ -20,7 +20,7 @@ use komorebi_tile::{Geometry, Paging};
 pub(crate) use access::{Access, MemoryId, conflict, sorted};
 pub use element::Element;
 pub(crate) use packing::Packing;
-pub(crate) use pages::Pages;
+pub(crate) use pages::{Pages, ranges_meet};
 pub use panels::pack;
 pub(crate) use transfer::host_zeros;
 pub use transfer::index_of;

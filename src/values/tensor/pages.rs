@@ -67,19 +67,27 @@ impl Pages {
     }
 
     pub fn overlaps(self, other: Self) -> bool {
-        let (mut ours, mut theirs) = (self.runs().peekable(), other.runs().peekable());
-        while let (Some(a), Some(b)) = (ours.peek(), theirs.peek()) {
-            if a.start < b.end && b.start < a.end {
-                return true;
-            }
-            if a.end <= b.start {
-                ours.next()
-            } else {
-                theirs.next()
-            };
-        }
-        false
+        ranges_meet(self.runs(), other.runs())
     }
+}
+
+/// Whether two rising lists of ranges have a number in common.
+pub(crate) fn ranges_meet(
+    ours: impl Iterator<Item = Range<u32>>,
+    theirs: impl Iterator<Item = Range<u32>>,
+) -> bool {
+    let (mut ours, mut theirs) = (ours.peekable(), theirs.peekable());
+    while let (Some(a), Some(b)) = (ours.peek(), theirs.peek()) {
+        if a.start < b.end && b.start < a.end {
+            return true;
+        }
+        if a.end <= b.start {
+            ours.next()
+        } else {
+            theirs.next()
+        };
+    }
+    false
 }
 
 #[cfg(test)]

@@ -187,7 +187,10 @@ fn what_does_not_suit_a_layer_is_refused_with_both_sides_named() {
     let plan = builder().plan(&session).unwrap();
     let foreign = builder().plan(&elsewhere).unwrap();
     let x = Array2::<f32>::zeros((2, 7));
+    let singles = Weights::pack(&session, &w, Format::F32).unwrap();
     let refusals = [
+        (plan.with_shape(&singles, 2).err(), "for weights of bf16, and these are of f32"),
+        (plan.with_shape(&weights, 3).err(), "hold all the rows"),
         (plan.input(&w).err(), "X of shape [5, 7] does not suit W of shape [5, 7]"),
         (weights.with_bias(&[1.0][..]).err(), "shape [1] does not suit W of shape [5, 7]"),
         (plan.run(&session.tensor(&x, Format::Bf16).unwrap()).err(), "`Layout::ShortTile(2)`"),

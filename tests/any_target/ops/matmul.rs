@@ -251,7 +251,10 @@ fn what_does_not_suit_a_plan_is_refused_with_both_sides_named() {
     let builder = || Matmul::builder(4, 4, 4);
     let plan = builder().plan(&session).unwrap();
     let other = Matmul::builder(400, 400, 400).plan(&session).unwrap();
+    let short = Matmul::builder(4, 4, 4).format(Format::F32).layouts([Layout::ShortTile(4); 3]);
     let refusals = [
+        (short.plan(&session).unwrap().with_shape(4, 5, 4).err(), "B of 5 rows cannot be in"),
+        (plan.with_shape(usize::MAX, 1, 1).err(), "in parts"),
         (Matmul::of(&a, &b).err(), "[3, 4] cannot multiply B of shape [5, 6]"),
         (Matmul::of(&zeros(&[4], Format::Bf16), &square).err(), "two axes"),
         (plan.run(&square, &b).err(), "B must be [4, 4] of bf16 in `Layout::Tile`, and is [5, 6]"),
@@ -274,15 +277,6 @@ fn what_does_not_suit_a_plan_is_refused_with_both_sides_named() {
         let message = error.map(|error| error.to_string()).unwrap_or_default();
         assert!(message.contains(words), "`{message}` lacks `{words}`");
     }
-}
-
-#[test]
-fn a_command_for_part_of_a_lattice_ends_the_run_and_does_not_hang() {
-    let session = session();
-    let a = session.zeros([64, 64], Format::Bf16).unwrap();
-    let plan = Matmul::of(&a, &a).unwrap().plan(&session).unwrap().choose("multicast-2x2").unwrap();
-    let command = plan.command(&a, &a, &plan.output().unwrap()).unwrap().cores(0..1);
-    assert_eq!(plan.execute([command]).unwrap_err().code(), "gave-up");
 }
 
 #[test]

@@ -9,4 +9,6 @@ mod operator;
 mod packing;
 mod precision;
 mod reference;
+mod shapes;
 mod tuner;
+mod views;

@@ -20,6 +20,11 @@ pub fn numbers(random: &mut Random, shape: &[usize]) -> ArrayD<f64> {
     ArrayD::from_shape_simple_fn(shape, || random.real())
 }
 
+/// Numbers from -3 to 3, whose products and sums are exact in f32.
+pub fn integers(random: &mut Random, shape: [usize; 2]) -> Array2<f32> {
+    Array2::from_shape_simple_fn(shape, || random.below(7) as f32 - 3.0)
+}
+
 /// A tensor whose padding is NaN, or in block float a finite number.
 pub fn with_bad_padding(
     session: &Session,

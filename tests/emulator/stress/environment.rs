@@ -11,7 +11,8 @@ use std::{
 
 use komorebi::{
     Command, Format, Grid, Kernel, Kernels, Layout, Load, Program, Result, Session, Thread,
-    ndarray::Ix2,
+    ndarray::{Array2, Ix2},
+    ops::{Gemv, Matmul, Weights},
 };
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
 use test_support::{PATIENCE, emulator};
@@ -200,6 +201,25 @@ fn system_headers_are_watched_and_a_hit_runs_no_compiler() {
     assert_eq!(run(), 2);
     fs::create_dir("first").and_then(|()| fs::write("first/v.h", "#define VALUE 3")).unwrap();
     assert_eq!(run(), 3);
+}
+
+#[test]
+fn a_product_of_a_new_shape_runs_no_compiler() {
+    if !is_child() {
+        return with_flags("", &[]);
+    }
+    let session = session();
+    let multiply = |[m, k, n]: [usize; 3]| {
+        let [a, b] = [[m, k], [k, n]].map(|shape| session.zeros(shape, Format::Bf16).unwrap());
+        Matmul::of(&a, &b).unwrap().plan(&session).unwrap().run(&a, &b).unwrap();
+        let weights = Weights::pack(&session, &Array2::<f32>::zeros((n, k)), Format::Bf16).unwrap();
+        let layer = Gemv::builder(&weights, m).plan(&session).unwrap();
+        layer.run(&session.zeros_in([m, k], Format::Bf16, layer.layout()).unwrap()).unwrap();
+        names("log").len()
+    };
+    let calls = multiply([32, 32, 32]);
+    assert!(calls > 0);
+    assert_eq!([[1, 2100, 20], [5, 0, 70], [200, 70, 300]].map(multiply), [calls; 3]);
 }
 
 #[test]
