@@ -34,6 +34,7 @@ fn one_matmul_program_runs_each_candidate_of_other_shapes_on_any_group() {
     for first in [
         plan([200, 130, 260], Format::Bf16).choose("multicast-2x2").unwrap(),
         plan([40, 600, 70], Format::Bf16).choose("split-2x4").unwrap(),
+        plan([64, 64, 64], Format::Bf16),
         plan([200, 70, 200], Format::F32),
     ] {
         let format = if first.candidate().name == "vectors" { Format::F32 } else { Format::Bf16 };
