@@ -43,15 +43,15 @@ pub fn kernel_files(input: TokenStream) -> TokenStream {
 }
 
 /// The layout of each typed handler in the folder's `handlers.h`. There are none if that cannot be
-/// read, which building the program reports.
+/// found or read, which [`kernel_folder!`] or building the program reports.
 #[proc_macro]
 pub fn kernel_layouts(input: TokenStream) -> TokenStream {
-    expand(input, |folder| {
-        let header = Header::read(&folder.join("handlers.h")).ok();
-        let layouts = Vec::from_iter(header.iter().flat_map(|it| layouts(&it.contents.handlers)));
-        let dependencies = header.filter(|_| !layouts.is_empty()).map(|it| it.dependencies());
-        Ok(format!("{{ {} &{layouts:?} }}", dependencies.unwrap_or_default()))
-    })
+    let folder = find(input, "kernel folder", Path::is_dir);
+    let header = folder.and_then(|folder| Header::read(&folder.join("handlers.h"))).ok();
+    let layouts = Vec::from_iter(header.iter().flat_map(|it| layouts(&it.contents.handlers)));
+    let dependencies = header.filter(|_| !layouts.is_empty()).map(|it| it.dependencies());
+    let code = format!("{{ {} &{layouts:?} }}", dependencies.unwrap_or_default());
+    code.parse().expect("only string literals were put in")
 }
 
 /// Takes the path of the SDK's crate, a comma, and the path of a header.

@@ -68,6 +68,7 @@ fn a_job_can_say_all_that_a_program_can() {
     let shorthands = [
         "args",
         "buffer_pair",
+        "built_with",
         "embedded",
         "movement_accessor",
         "movement_compile_args",
