@@ -59,7 +59,11 @@ fn prepare(given: &Check, job: Option<&Job>, session: &Session, files: &mut File
         .fold(builder, |all, kernel| all.compile_args(kernel, [STAND_IN; STAND_INS]));
     // No file of a folder says whether it needs vectors, so it gets them wherever there are any.
     let program = builder.vectors(session.supports(Capability::Vectors)).build()?;
-    Ok(session.check_launch([&program])?.compile().map(drop)?)
+    Ok(match session.target() {
+        // This also measures the code. On a GPU it could refuse the stand-in buffers.
+        Target::Metal => session.check_launch([&program])?.compile().map(drop),
+        _ => session.compile(&program),
+    }?)
 }
 
 /// Adds, below a compiler's message, the names that it missed.

@@ -55,9 +55,27 @@ impl CodeSizes {
         });
         programs.chain(self.shared.iter().map(|SharedL1 { bytes, free }| {
             format!(
-                "the code of the programs that share cores takes {bytes} of the {free} bytes of L1 \
-                 that buffers and tensors leave"
+                "the programs that share cores fill the room for code first, and then take {bytes} \
+                 of the {free} bytes of L1 that buffers and tensors leave"
             )
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_and_json_give_each_kernel_its_programs_limit_and_the_shared_l1() {
+        let kernels = BTreeMap::from([("reader", 300), ("writer", 500)]);
+        let programs = vec![ProgramSize { name: "sum".into(), kernels, bytes: 840, limit: 900 }];
+        let sizes = CodeSizes { programs, shared: Some(SharedL1 { bytes: 64, free: 128 }) };
+        let lines: Vec<_> = sizes.lines().collect();
+        assert_eq!(lines[0], "`sum` takes 840 of 900 bytes: reader 300, writer 500, arguments 40");
+        assert!(lines[1].contains("take 64 of the 128 bytes of L1"), "{lines:?}");
+        let json = serde_json::to_value(&sizes).unwrap();
+        assert_eq!(json["programs"][0]["kernels"]["writer"], 500);
+        assert_eq!(json["shared"]["free"], 128);
     }
 }
