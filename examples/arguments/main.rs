@@ -1,6 +1,8 @@
-//! Arguments: a command carries up to ten words to the kernels.
+//! Arguments: a command carries up to ten words to the kernels, or a struct.
 
 use komorebi::{Command, Program, Session, include_kernels};
+
+komorebi::handlers!("kernels/handlers.h");
 
 fn main() -> komorebi::Result<()> {
     let session = Session::open()?;
@@ -17,5 +19,9 @@ fn main() -> komorebi::Result<()> {
         println!("{sum:15} = {:3}, which is the word {word:#010x}", word as i32);
         assert_eq!(word as i32, expected);
     }
+
+    let typed = Cost { price: 6, count: 7, half_off: true }.on(0..1).result();
+    assert_eq!(run.call(typed)?.result(), Some(21));
+    println!("7 at 6, half off = 21");
     run.stop()
 }

@@ -2,6 +2,8 @@
 
 use komorebi::{Command, Program, Session, include_kernels};
 
+komorebi::handlers!("kernels/handlers.h");
+
 fn main() -> komorebi::Result<()> {
     let session = Session::open()?;
     let program = Program::builder("handlers").kernels(include_kernels!("kernels")).build()?;
@@ -12,5 +14,9 @@ fn main() -> komorebi::Result<()> {
         assert_eq!(event.result(), Some(expected));
         println!("{handler}(6, 7) = {expected}");
     }
+
+    let event = run.call(Clamp { value: 42, limit: 10 }.on(0..1).result())?;
+    assert_eq!(event.result(), Some(10));
+    println!("42, clamped to 10, is 10");
     run.stop()
 }

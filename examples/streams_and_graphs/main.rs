@@ -8,6 +8,8 @@ use komorebi::{
     include_kernels,
 };
 
+komorebi::handlers!("kernels/handlers.h");
+
 fn main() -> komorebi::Result<()> {
     let session = Session::open()?;
     let program =
@@ -37,5 +39,19 @@ fn main() -> komorebi::Result<()> {
         println!("{how}: {rounds} rounds give {last}, by way of {:?}", outcome.progress());
         assert_eq!((rounds, last, outcome.progress()), (4, 106, &[8, 22, 50, 106][..]));
     }
-    run.stop()
+    run.stop()?;
+
+    // The same loop as a recorded sequence, which works the edges out by itself.
+    let mut sequence = session.record("grow");
+    let value = sequence.uses(&program).input::<u32>();
+    let rounds = sequence.repeat_until((value, 106), 10, |step| {
+        step.call(Line { value, times: 1, plus: 3 }.on(0..1)).result(value);
+        step.call(Line { value, times: 2, plus: 0 }.on(1..2)).result(value);
+        Ok(())
+    })?;
+    let ended = sequence.load()?.run([1])?;
+
+    println!("recorded: {} rounds give {}", ended.rounds(rounds), ended.value(value));
+    assert_eq!((ended.rounds(rounds), ended.reached_count(rounds)), (4, false));
+    Ok(())
 }

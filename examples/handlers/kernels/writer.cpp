@@ -1,4 +1,4 @@
-// One kernel with two jobs. The command's handler says which is wanted.
+// One kernel with three jobs. The command's handler says which is wanted.
 #include "handlers.h"
 #include "komorebi/device/km_worker.hpp"
 
@@ -12,6 +12,11 @@ void kernel_main() {
             case kHandlerMultiply:
                 writer.result(command.a0 * command.a1);
                 break;
+            case kHandlerClamp: {
+                const auto args = writer.arguments<ClampArgs>(command);
+                writer.result(args.value < args.limit ? args.value : args.limit);
+                break;
+            }
         }
         return true;
     });

@@ -1,4 +1,4 @@
-// Two small steps. The kernel does not know whether the host or a graph sent the command.
+// Small steps. The kernel does not know whether the host or a graph sent the command.
 #include "handlers.h"
 #include "komorebi/device/km_worker.hpp"
 
@@ -12,6 +12,11 @@ void kernel_main() {
             case kHandlerDouble:
                 writer.result(command.a0 * 2);
                 break;
+            case kHandlerLine: {
+                const auto args = writer.arguments<LineArgs>(command);
+                writer.result(args.value * args.times + args.plus);
+                break;
+            }
         }
         return true;
     });

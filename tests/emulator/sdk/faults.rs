@@ -125,7 +125,7 @@ fn a_wait_gives_up_at_its_limit_while_others_are_busy() {
     let record =
         "on core 5, the writer ran out of time while waiting on a buffer (`limit` in `data`)";
     check(&error, "no_push", Kernel::Writer, "gave-up", record);
-    assert!(error.to_string().contains("command 2 (`no_push`)"), "{error}");
+    assert!(error.to_string().contains("command 2 (`no_push` of `broken`)"), "{error}");
 }
 
 #[test]
