@@ -107,6 +107,11 @@ impl Command {
         Ok(Some(block))
     }
 
+    /// Whether it comes from a struct of `handlers!` with just these fields.
+    pub(crate) fn is_built_for(&self, signature: &Signature) -> bool {
+        self.layout.is_some_and(|layout| layout == signature.to_string())
+    }
+
     fn argument_error(&self, name: &str, problem: String) -> Error {
         Error::Argument { handler: self.handler.to_string(), name: name.into(), problem }
     }

@@ -123,9 +123,15 @@ impl Loaded {
                 (None, own) => own.as_ref().is_none_or(|own| program.id.build == own.id.build),
             })
         };
-        let mut found = candidates()
+        let found = candidates()
             .filter_map(|(index, program)| Some((index, number(program, &command.handler)?)));
-        match (found.next(), found.next(), &command.program) {
+        let mut found = Vec::from_iter(found);
+        // A struct of `handlers!` tells its handler from others of that name, such as an op's.
+        let fits = |&it: &(usize, u32)| self.signature(it).is_some_and(|it| command.is_built_for(it));
+        if found.len() > 1 && found.iter().any(fits) {
+            found.retain(fits);
+        }
+        match (found.first().copied(), found.get(1).copied(), &command.program) {
             (Some(only), None, _) => Ok(only),
             (Some((first, _)), Some((second, _)), _) => Err(command.error(format!(
                 "both `{}` and `{}` have it; say which with `Command::program`",

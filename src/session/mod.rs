@@ -101,7 +101,8 @@ impl Session {
     }
 
     /// The bytes that the buffers of the next load can take on each core: what the runtime and the
-    /// sharded tensors leave.
+    /// sharded tensors leave. Typed arguments take a little of that: the largest struct of the load, for
+    /// each of the 16 commands that can be in flight.
     pub fn buffer_bytes(&self) -> usize {
         let taken = lock(&self.chip.tensors).lowest_in_l1();
         let l1 = &self.chip.description().l1;
