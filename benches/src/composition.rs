@@ -47,7 +47,8 @@ pub fn run() -> Outcome {
     println!("|---|---|---|---|---|");
     for cores in [1, 8, session.cores()] {
         let command = Step { state, position: 7 }.on(0..cores);
-        let (plain, switched) = (called(&session, &programs[..1], &command)?, called(&session, &programs, &command)?);
+        let (plain, switched) =
+            (called(&session, &programs[..1], &command)?, called(&session, &programs, &command)?);
         let step = recorded(&session, state, 1000, cores)?[2];
         println!(
             "| {cores} | {:.2} us (modelled) | {:.2} us (modelled) | {:.2} us (modelled) | {:.0} us |",
@@ -65,10 +66,13 @@ pub fn run() -> Outcome {
     for steps in [100, 1000, 10_000, 65_535] {
         let [record, load, _] = recorded(&session, state, steps, 1)?.map(|seconds| 1e3 * seconds);
         let (mut chain, mut last, mut replay) = (session.record("chain"), Ok(x.clone()), None);
-        let record_ops = 1e3 * seconds(|| last = (0..steps).try_fold(x.clone(), |x, _| chain.gemv(&weights, &x)));
+        let record_ops = 1e3
+            * seconds(|| last = (0..steps).try_fold(x.clone(), |x, _| chain.gemv(&weights, &x)));
         let load_ops = 1e3 * seconds(|| replay = Some(chain.load()));
         last.and(replay.transpose())?;
-        println!("| {steps} | {record:.2} ms | {load:.1} ms | {record_ops:.1} ms | {load_ops:.1} ms |");
+        println!(
+            "| {steps} | {record:.2} ms | {load:.1} ms | {record_ops:.1} ms | {load_ops:.1} ms |"
+        );
     }
     Ok(())
 }

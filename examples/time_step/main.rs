@@ -33,7 +33,7 @@ fn main() -> komorebi::Result<()> {
     solver.repeat(STEPS, |step| {
         let mut last = heat.clone();
         for (name, operator) in [("slope", &to_slope), ("flux", &to_flux), ("rate", &to_rate)] {
-            let next = step.temporary_like(&operator.output()?)?;
+            let next = step.output(operator)?;
             step.call(operator.command(&last, &next)?).label(name);
             last = next;
         }

@@ -79,11 +79,8 @@ impl Launch {
     /// share their cores.
     pub fn share_cores(&mut self) -> Result<()> {
         for (program, cores) in std::mem::take(&mut self.programs) {
-            if !self
-                .programs
-                .iter()
-                .any(|(kept, theirs)| kept.is_like(&program) && *theirs == cores)
-            {
+            if !self.programs.iter().any(|(kept, _)| kept.stands_for(&program)) {
+                self.programs.retain(|(kept, _)| !program.stands_for(kept));
                 self.programs.push((program, cores));
             }
         }

@@ -121,6 +121,19 @@ impl Program {
         self.id.build == other.id.build || (ours.is_some() && ours == theirs)
     }
 
+    /// Whether a load that has this program does not need `other`: they are alike and on the same
+    /// cores. An op's program serves any group, so for that its first cores will do.
+    pub(crate) fn stands_for(&self, other: &Self) -> bool {
+        let within = || {
+            let (ours, theirs) =
+                (self.id.cores.as_ref()?.range(), other.id.cores.as_ref()?.range());
+            Some(ours.start == theirs.start && theirs.end <= ours.end)
+        };
+        let is_another_plans = self.id.build != other.id.build;
+        self.is_like(other)
+            && (self.id.cores == other.id.cores || is_another_plans && within() == Some(true))
+    }
+
     pub(crate) fn uses_vectors(&self) -> bool {
         self.built.settings.compute.vectors
     }

@@ -57,7 +57,12 @@ impl Loaded {
         let what = || format!("command `{}`", command.handler);
         let (index, handler) = self.find(command)?;
         let (program, all) = &self.launch.programs[index];
-        let cores = Cores::within(command.cores.as_ref(), all.len() as u32, &what)?;
+        let mut cores = Cores::within(command.cores.as_ref(), all.len() as u32, &what)?;
+        // On another plan's program, an op still takes only the cores that its own plan chose.
+        let own = command.program.as_ref().filter(|own| own.id.build != program.id.build);
+        if let (Some(own), None) = (own.and_then(|own| own.id.cores.as_ref()), &command.cores) {
+            cores.end = cores.end.min(own.range().count() as u32);
+        }
         if command.queued && command.exclusive {
             return Err(command.error(
                 "it cannot be both queued and exclusive; a queued command already starts on free cores",
@@ -106,16 +111,17 @@ impl Loaded {
     /// The index of the command's program, and its handler's number there.
     pub fn find(&self, command: &Command) -> Result<(usize, u32)> {
         let programs = || self.launch.programs.iter().map(|(program, _)| program).enumerate();
-        // Its own placing is the best, and then one of a program like it that has the same cores.
+        // Its own placing is the best. Failing any, it is another plan's program that is like it.
         let best = command.program.as_ref().and_then(|own| {
             let alike = || programs().filter(|(_, program)| program.is_like(own));
-            let moved = alike().any(|(_, program)| program.id.build == own.id.build);
-            let exact = alike().find(|(_, program)| program.id == own.id);
-            let same_cores = || alike().find(|(_, program)| program.id.cores == own.id.cores);
-            let widest = || alike().max_by_key(|&(index, _)| self.launch.programs[index].1.len());
-            exact
-                .or_else(|| same_cores().or_else(widest).filter(|_| !moved))
-                .map(|(index, _)| index)
+            let other = || {
+                let rank = |&(index, it): &(usize, &Program)| {
+                    (it.stands_for(own), self.launch.programs[index].1.len())
+                };
+                let is_moved = alike().any(|(_, program)| program.id.build == own.id.build);
+                alike().max_by_key(rank).filter(|_| !is_moved)
+            };
+            alike().find(|(_, program)| program.id == own.id).or_else(other).map(|(index, _)| index)
         });
         let candidates = || {
             programs().filter(|(index, program)| match (best, &command.program) {
@@ -127,7 +133,8 @@ impl Loaded {
             .filter_map(|(index, program)| Some((index, number(program, &command.handler)?)));
         let mut found = Vec::from_iter(found);
         // A struct of `handlers!` tells its handler from others of that name, such as an op's.
-        let fits = |&it: &(usize, u32)| self.signature(it).is_some_and(|it| command.is_built_for(it));
+        let fits =
+            |&it: &(usize, u32)| self.signature(it).is_some_and(|it| command.is_built_for(it));
         if found.len() > 1 && found.iter().any(fits) {
             found.retain(fits);
         }

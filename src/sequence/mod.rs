@@ -107,8 +107,7 @@ impl Sequence {
     /// Loads a program with the sequence, for its handlers. An op's command, and one that names its
     /// [program](Command::program), need no such call.
     pub fn uses(&mut self, program: &Program) -> &mut Self {
-        let same = |own: &Program| own.is_like(program) && own.id.cores == program.id.cores;
-        if !self.programs.iter().any(same) {
+        if !self.programs.iter().any(|own| own.stands_for(program)) {
             self.programs.push(program.clone());
         }
         self

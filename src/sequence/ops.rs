@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Sequence;
 use crate::{
     Argument, Result, Tensor,
-    ops::{Elementwise, Gemv, Matmul, Weights},
+    ops::{Elementwise, Gemv, Matmul, Plan, Weights},
 };
 
 /// The plans made so far, by a description of their operands.
@@ -32,12 +32,23 @@ fn planned<P: Clone>(
 }
 
 impl Sequence {
+    /// A [temporary](Self::temporary) like the tensor that a plan's `output` makes.
+    ///
+    /// # Errors
+    /// For a [`Plan`] of your own, which does not say what it writes.
+    pub fn output(&mut self, plan: &impl Plan) -> Result<Tensor> {
+        let output = plan.describe_output().ok_or_else(|| {
+            self.error("`output` knows only this crate's ops; for your own, use `temporary_in`")
+        })?;
+        output.make(|shape, format, layout| self.temporary_in(shape, format, layout))
+    }
+
     /// Records the product of two tensors, and returns it as a [temporary](Self::temporary). For
     /// other settings, or an output of your own, [call](Self::call) a [`Matmul`]'s command.
     pub fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
         let plan = || Matmul::of(a, b)?.plan(&self.session);
         let plan = planned(&mut self.plans.matmuls, kind(a) + &kind(b), plan)?;
-        let c = self.temporary_like(&plan.output()?)?;
+        let c = self.output(&plan)?;
         self.call(plan.command(a, b, &c)?);
         Ok(c)
     }
@@ -56,12 +67,7 @@ impl Sequence {
         let tokens = if let [tokens, _] = *x.shape() { tokens } else { 1 };
         let builder = Gemv::builder(weights, tokens).input_format(x.format()).layout(x.layout());
         let plan = || builder.output_format(y.format()).plan(&self.session);
-        let key = format!(
-            "{} {} {}",
-            format_args!("{:?} {} {}", weights.shape(), weights.format(), weights.has_bias()),
-            kind(x),
-            y.format()
-        );
+        let key = format!("{} {} {}", weights.kind(), kind(x), y.format());
         let plan = planned(&mut self.plans.gemvs, key, plan)?.with_weights(weights)?;
         self.call(plan.command(x, y)?);
         Ok(())

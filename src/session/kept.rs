@@ -39,9 +39,8 @@ impl Kept {
 
     /// Takes a run that has a program, and loads one if need be.
     fn take_run(&mut self, session: &Session, program: &Program) -> Result<Run> {
-        let same = |own: &Program| own.is_like(program) && own.id.cores == program.id.cores;
         // A program that comes back is in a loop with those that ran since, so they load together.
-        let place = self.recent.iter().position(same);
+        let place = self.recent.iter().rposition(|own| own.stands_for(program));
         let together = place.map_or(1, |place| self.recent.len() - place);
         let program = place.map_or_else(|| program.clone(), |place| self.recent.remove(place));
         self.recent.push(program.clone());

@@ -119,11 +119,7 @@ impl Gemv {
 
     /// The same plan and program for another layer, whose weights are of the same kind.
     pub fn with_weights(&self, weights: &Weights) -> Result<Self> {
-        let kind = |weights: &Weights| {
-            let bias = if weights.bias.is_some() { "a" } else { "no" };
-            format!("{:?} of {} with {bias} bias", weights.shape(), weights.format())
-        };
-        let (own, given) = (kind(&self.weights), kind(weights));
+        let (own, given) = (self.weights.kind(), weights.kind());
         if own != given {
             return Err(Error::shape(format!("the weights must be {own}, and are {given}")));
         }

@@ -88,8 +88,10 @@ impl Weights {
         self.shape
     }
 
-    pub(crate) fn has_bias(&self) -> bool {
-        self.bias.is_some()
+    /// All that a plan for them depends on, in words.
+    pub(crate) fn kind(&self) -> String {
+        let bias = if self.bias.is_some() { "a" } else { "no" };
+        format!("{:?} of {} with {bias} bias", self.shape, self.format)
     }
 
     /// The format of W on the device.

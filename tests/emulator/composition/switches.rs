@@ -2,7 +2,11 @@
 
 use std::{env, time::Duration};
 
-use komorebi::{Command, Dynamic, Load, Program, Result};
+use komorebi::{
+    Command, Dynamic, Format, Load, Program, Result,
+    ndarray::{Array1, Array2, Ix2},
+    ops::{Gemv, Weights},
+};
 use test_support::{
     PATIENCE,
     bump::{self, Fail, add},
@@ -122,5 +126,43 @@ fn what_cannot_share_a_core_is_refused_with_a_way_out() -> Result<()> {
     refused(session.load(crowd), "program", &["33 programs on core 0", "holds 32"]);
     let run = session.load(Load::new(&plain).and(&bump::program("twin")?))?;
     refused(run.call(Command::new("bump")), "command", &["both `plain` and `twin`"]);
+    Ok(())
+}
+
+#[test]
+fn eight_gemv_shapes_and_two_handlers_load_together_and_each_runs_on_all_120_cores() -> Result<()> {
+    let session = test_support::emulator().open()?;
+    let shapes = [
+        [960, 576],
+        [576, 576],
+        [3072, 576],
+        [576, 1536],
+        [192, 576],
+        [576, 960],
+        [3840, 64],
+        [100, 1000],
+    ];
+    let mut layers = Vec::new();
+    for [n, k] in shapes {
+        let w =
+            Array2::from_shape_fn((n, k), |(row, column)| f32::from((row + 7 * column) % 9 == 0));
+        let plan = Gemv::builder(&Weights::pack(&session, &w, Format::Bf16)?, 1)
+            .cores(120)
+            .plan(&session)?;
+        let x = Array1::from_shape_fn(k, |column| (column % 3) as f32 - 1.0);
+        layers.push((plan.input(&x)?, plan.output()?, w.dot(&x), plan));
+    }
+    let handlers = [bump::program("first")?, bump::program("second")?];
+    let load = Load::new(&handlers[0]).and(&handlers[1]);
+    let run =
+        session.load(layers.iter().fold(load, |load, (.., plan)| load.and(plan.program())))?;
+    let rows = bump::rows(&session, &[0; 120])?;
+    for ((x, y, expected, plan), handler) in layers.iter().zip(handlers.iter().cycle()) {
+        for command in [plan.command(x, y)?, add(&rows, &rows, 1).program(handler)] {
+            assert_eq!(run.call(command)?.cores(), 0..120);
+        }
+        assert_eq!(y.read::<f32, Ix2>()?.row(0), expected);
+    }
+    assert_eq!(bump::first_words(&rows)?, [8; 120]);
     Ok(())
 }
