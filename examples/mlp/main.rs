@@ -31,8 +31,8 @@ fn main() -> komorebi::Result<()> {
     let took = network.load()?.run(())?.elapsed();
 
     // These weights draw any start to one point, which the host finds in a few steps.
-    let on_host = |x, _| w_down.dot(&w_up.dot(&x).mapv(|h: f32| h.max(0.0).powi(2))) + &bias;
-    let expected: Array1<f32> = (0..40).fold(Array1::zeros(32), on_host);
+    let on_host = |x: Array1<f32>, _| w_down.dot(&w_up.dot(&x).mapv(|h| h.max(0.0)).pow2()) + &bias;
+    let expected = (0..40).fold(Array1::zeros(32), on_host);
     let error = (x.read::<f32, Ix1>()? - expected).pow2().sum().sqrt();
     assert!(error < 0.03, "the state is off by {error}");
     println!("1000 steps are correct to {error:.0e}, and took {took}");
