@@ -55,7 +55,7 @@ pub use base::{
     error::{Error, Result},
     time::Elapsed,
 };
-pub use command::{Argument, Command, Handler, Number, Scalar, Value};
+pub use command::{Argument, Command, Number, Scalar, Value};
 pub use half;
 pub use komorebi_device::{Capability, Grid, Kernel, Label, Optimization, Report, Site};
 pub use komorebi_tile::{Fidelity, Format, Panels, ParseError};
@@ -72,6 +72,7 @@ pub use trace::limit::Limit;
 pub use values::{
     args::{Arg, IntoArgs},
     event::{Event, Handle},
+    handler::Handler,
     tensor::{Element, Layout, Tensor, pack},
     timings::{Statistics, Timings},
 };

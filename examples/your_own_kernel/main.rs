@@ -1,10 +1,13 @@
 //! Your own kernel: the project that `kmr new` makes, changed to add up the squares of the tiles.
 
 use komorebi::{
-    Buffer, Command, Elapsed, Format, Kernel, Program, Session, include_kernels,
+    Buffer, Elapsed, Format, Program, Session, include_kernels,
     ndarray::{Array2, Array3, Axis},
     testing::{Tolerance, assert_close},
 };
+
+// The struct `Sum`, and the constants `MINE`, `ARRIVALS`, `SLOTS` and `SUM`.
+komorebi::handlers!("kernels/handlers.h");
 
 /// The right answer, worked out on the host.
 fn expected(numbers: &Array3<f32>) -> Array2<f32> {
@@ -22,16 +25,14 @@ fn check(session: &Session, tiles: usize, cores: usize) -> komorebi::Result<Elap
 
     let program = Program::builder("sum")
         .kernels(include_kernels!("kernels"))
-        .buffer(Buffer::tiles(0, 2, Format::Bf16))
-        .buffer(Buffer::tiles(1, 8, Format::Bf16))
-        .buffer(Buffer::tiles(16, 1, Format::Bf16))
+        .buffer(Buffer::tiles(MINE, 2, Format::Bf16))
+        .buffer(Buffer::tiles(ARRIVALS, SLOTS as usize, Format::Bf16))
+        .buffer(Buffer::tiles(SUM, 1, Format::Bf16))
         .fp32_accumulate(true)
-        .accessor(Kernel::Reader, &source)
-        .accessor(Kernel::Writer, &total)
         .build()?;
     let run = session.load(&program)?;
-    let command = Command::new("sum").cores(0..cores).args((&source, tiles, &total)).exclusive();
-    let event = run.call(command)?;
+    let sum = Sum { source: &source, total: &total, tiles: tiles as u32 };
+    let event = run.call(sum.on(0..cores))?;
     run.stop()?;
 
     let answer: Array2<f32> = total.read()?;

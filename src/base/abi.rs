@@ -151,6 +151,7 @@ abi! {
     const WHERE_PORT = 17, "km::kWherePort";
     const WHERE_EMIT = 18, "km::kWhereEmit";
     const WHERE_ROUTE = 19, "km::kWhereRoute";
+    const WHERE_ARGUMENTS = 20, "km::kWhereArguments";
     const WHERE_PACKET = 27, "km::kWherePacket";
     const WHERE_OUTBOX = 29, "km::kWhereOutbox";
 

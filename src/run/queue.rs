@@ -21,7 +21,12 @@ use super::{
     starts::{Ending, Starts},
     threads::Threads,
 };
-use crate::{Error, Event, Handle, Result, base::abi, chip::Chip, values::tensor::Access};
+use crate::{
+    Error, Event, Handle, Result,
+    base::abi,
+    chip::Chip,
+    values::tensor::{Access, written},
+};
 
 /// How many events can still be asked for after a wait has returned them.
 const REMEMBERED: usize = 4096;
@@ -400,12 +405,6 @@ impl Queue {
             allocation
         })
     }
-}
-
-/// The addresses of all that work with these tensors and other arguments may write.
-pub(super) fn written<'a>(accesses: &'a [Access], words: &'a [u32]) -> impl Iterator<Item = u32> {
-    let declared = accesses.iter().filter(|access| access.writes);
-    declared.map(|access| access.memory.address()).chain(words.iter().copied())
 }
 
 fn damaged() -> Error {

@@ -8,11 +8,11 @@ use std::{
 
 use komorebi_device::{Arena, lock};
 
-use super::{load::Loaded, queue::written};
+use super::load::Loaded;
 use crate::{
     Elapsed, Error, Result,
     base::{abi, error::Reason, text},
-    values::tensor::Access,
+    values::tensor::{Access, written},
 };
 
 /// What the host knows of a stream, a graph or a sequence.

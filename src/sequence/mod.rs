@@ -3,6 +3,7 @@
 mod items;
 mod lower;
 mod ops;
+mod plans;
 mod replay;
 mod temporaries;
 
@@ -67,7 +68,7 @@ pub struct Sequence {
     temporaries: Vec<(Tensor, usize)>,
     programs: Vec<Program>,
     deadline: Option<Duration>,
-    plans: ops::Plans,
+    plans: plans::Plans,
     /// The first mistake that a method noticed.
     problem: Option<String>,
 }
@@ -97,7 +98,7 @@ impl Session {
             temporaries: Vec::new(),
             programs: Vec::new(),
             deadline: None,
-            plans: ops::Plans::default(),
+            plans: plans::Plans::default(),
             problem: None,
         }
     }

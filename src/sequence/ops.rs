@@ -1,35 +1,13 @@
 //! The ops that a sequence plans by itself, with their default candidates.
 
-use std::collections::HashMap;
-
-use super::Sequence;
+use super::{
+    Sequence,
+    plans::{kind, planned},
+};
 use crate::{
     Argument, Result, Tensor,
     ops::{Elementwise, Gemv, Matmul, Plan, Weights},
 };
-
-/// The plans made so far, by a description of their operands.
-#[derive(Debug, Default)]
-pub(super) struct Plans {
-    matmuls: HashMap<String, Matmul>,
-    gemvs: HashMap<String, Gemv>,
-    elementwise: HashMap<String, Elementwise>,
-}
-
-fn kind(tensor: &Tensor) -> String {
-    format!("{:?}", (tensor.shape(), tensor.format(), tensor.layout(), tensor.packing()))
-}
-
-fn planned<P: Clone>(
-    plans: &mut HashMap<String, P>,
-    key: String,
-    plan: impl FnOnce() -> Result<P>,
-) -> Result<P> {
-    if let Some(known) = plans.get(&key) {
-        return Ok(known.clone());
-    }
-    Ok(plans.entry(key).or_insert(plan()?).clone())
-}
 
 impl Sequence {
     /// A [temporary](Self::temporary) like the tensor that a plan's `output` makes.

@@ -237,6 +237,6 @@ impl SessionBuilder {
         chip.timeout_scale =
             if self.device.emulator.gdb.is_some() { f64::MAX } else { timeout_scale };
         chip.poison = self.device.emulator.poison_dram;
-        Ok(Session { chip: Arc::new(chip), kept: Arc::default() })
+        Ok(Session { chip: Arc::new(chip), kept: Default::default() })
     }
 }

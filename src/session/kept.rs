@@ -8,16 +8,19 @@ use std::{
 
 use komorebi_device::{Processor, lock};
 
-use super::Session;
-use crate::{Command, Load, Program, Result, Run};
+use crate::{Command, Load, Program, Result, Run, chip::Chip};
 
 /// The most programs that stay loaded together.
 const MAX_PROGRAMS: usize = 8;
 /// Resident kernels keep all other work off a GPU, so there an idle run is stopped after this long.
 const GPU_IDLE_LIMIT: Duration = Duration::from_secs(1);
 
+/// Clones of a session share it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct KeptRun(Arc<Mutex<Kept>>);
+
 #[derive(Debug, Default)]
-pub(super) struct Kept {
+struct Kept {
     /// The programs that ran last, the latest at the end.
     recent: Vec<Program>,
     /// It has the last `loaded` of them.
@@ -38,7 +41,7 @@ impl Kept {
     }
 
     /// Takes a run that has a program, and loads one if need be.
-    fn take_run(&mut self, session: &Session, program: &Program) -> Result<Run> {
+    fn take_run(&mut self, chip: &Arc<Chip>, program: &Program) -> Result<Run> {
         // A program that comes back is in a loop with those that ran since, so they load together.
         let place = self.recent.iter().rposition(|own| own.stands_for(program));
         let together = place.map_or(1, |place| self.recent.len() - place);
@@ -55,7 +58,7 @@ impl Kept {
         let load = |count: usize| {
             let others = self.recent.iter().rev().take(count).skip(1);
             let load = others.fold(Load::new(&program), Load::and).deadline(Duration::MAX);
-            Run::load(&session.chip, load).map(|run| (run, count))
+            Run::load(chip, load).map(|run| (run, count))
         };
         // What does not fit together may still fit alone.
         let (run, loaded) =
@@ -71,18 +74,19 @@ impl Drop for Kept {
     }
 }
 
-impl Session {
+impl KeptRun {
     /// Runs commands of a program, each within `timeout`, and leaves the program loaded.
-    pub(crate) fn run_and_keep(
+    pub fn execute(
         &self,
+        chip: &Arc<Chip>,
         program: &Program,
         commands: impl IntoIterator<Item = Command>,
         timeout: Duration,
     ) -> Result<()> {
-        self.chip.output.refuse_in_callback()?;
+        chip.output.refuse_in_callback()?;
         let commands = Vec::from_iter(commands);
-        let mut kept = lock(&self.kept);
-        let run = kept.take_run(self, program)?;
+        let mut kept = lock(&self.0);
+        let run = kept.take_run(chip, program)?;
         // With the run loaded, a command of another program might find that program in it.
         let own = |command: Command| match &command.program {
             Some(other) if !other.is_like(program) => {
@@ -95,8 +99,8 @@ impl Session {
             run.wait(handle, timeout)?;
         }
         kept.run = Some((run, Instant::now()));
-        if matches!(self.processor(), Processor::Gpu(_)) && !kept.watched {
-            kept.watched = self.watch_kept();
+        if matches!(chip.description().processor, Processor::Gpu(_)) && !kept.watched {
+            kept.watched = self.watch();
             if !kept.watched {
                 kept.unload();
             }
@@ -105,8 +109,8 @@ impl Session {
     }
 
     /// Starts a thread that stops the kept run once it is idle. False: that is not possible.
-    fn watch_kept(&self) -> bool {
-        let kept = Arc::downgrade(&self.kept);
+    fn watch(&self) -> bool {
+        let kept = Arc::downgrade(&self.0);
         let is_over = |kept: Arc<Mutex<Kept>>| {
             let mut kept = lock(&kept);
             if kept.run.as_ref().is_none_or(|(_, used)| used.elapsed() >= GPU_IDLE_LIMIT) {
@@ -124,9 +128,9 @@ impl Session {
     }
 
     /// Stops the kept run, if there is one, for something that needs its cores or its L1.
-    pub(crate) fn evict(&self) {
-        if !self.chip.output.in_callback() {
-            lock(&self.kept).unload();
+    pub fn evict(&self, chip: &Chip) {
+        if !chip.output.in_callback() {
+            lock(&self.0).unload();
         }
     }
 }

@@ -4,12 +4,7 @@ mod builder;
 mod kept;
 mod settings;
 
-use std::{
-    ops::Range,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{ops::Range, path::PathBuf, sync::Arc, time::Duration};
 
 use komorebi_device::{Processor, lock};
 use ndarray::{AsArray, Dimension, Ix2};
@@ -18,9 +13,9 @@ pub use builder::SessionBuilder;
 pub use settings::Arithmetic;
 
 use crate::{
-    Capability, Checked, Elapsed, Element, Error, Format, Grid, Layout, Load, Panels, Program,
-    Report, Result, Run, Target, Tensor, base::abi, chip::Chip, program::Launch, run::launch,
-    trace::Trace,
+    Capability, Checked, Command, Elapsed, Element, Error, Format, Grid, Layout, Load, Panels,
+    Program, Report, Result, Run, Target, Tensor, base::abi, chip::Chip, program::Launch,
+    run::launch, trace::Trace,
 };
 
 /// One open chip, with its memory and at most one run at a time.
@@ -40,7 +35,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Session {
     pub(crate) chip: Arc<Chip>,
-    kept: Arc<Mutex<kept::Kept>>,
+    kept: kept::KeptRun,
 }
 
 impl Session {
@@ -246,6 +241,21 @@ impl Session {
     pub fn load(&self, load: impl Into<Load>) -> Result<Run> {
         self.evict();
         Run::load(&self.chip, load.into())
+    }
+
+    /// Runs commands of an op's program, each within `timeout`, and leaves the program loaded.
+    pub(crate) fn run_and_keep(
+        &self,
+        program: &Program,
+        commands: impl IntoIterator<Item = Command>,
+        timeout: Duration,
+    ) -> Result<()> {
+        self.kept.execute(&self.chip, program, commands, timeout)
+    }
+
+    /// Stops the run that an op has left loaded.
+    pub(crate) fn evict(&self) {
+        self.kept.evict(&self.chip);
     }
 
     /// Runs plain tt-metal kernels, which read their arguments with `get_arg_val` and return, and

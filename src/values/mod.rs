@@ -3,5 +3,6 @@
 pub(crate) mod args;
 pub(crate) mod cores;
 pub(crate) mod event;
+pub(crate) mod handler;
 pub(crate) mod tensor;
 pub(crate) mod timings;

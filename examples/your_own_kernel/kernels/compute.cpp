@@ -29,8 +29,9 @@ static void add_their_sum(uint32_t slot) {
 
 // False if a wait gave up.
 static bool sum(const km::Compute& compute, const km_command_t& command) {
+    const auto args = compute.arguments<SumArgs>(command);
     const km::Group group = km::group_of(command, compute.me());
-    const km::Partition share = km::partition(command.a1, group.rank, group.size);
+    const km::Partition share = km::partition(args.tiles, group.rank, group.size);
     fill_tile_init();
     fill_tile(kTotal, 0.0f);
     for (uint32_t index = 0; index < share.len; index++) {

@@ -7,14 +7,14 @@ void kernel_main() {
         if (km::handler(command) != kHandlerSum) {
             return;
         }
-        const auto source = TensorAccessor(TensorAccessorArgs<0>(), command.a0);
+        const auto args = reader.arguments<SumArgs>(command);
         const km::Group group = km::group_of(command, reader.me());
-        const km::Partition share = km::partition(command.a1, group.rank, group.size);
+        const km::Partition share = km::partition(args.tiles, group.rank, group.size);
         for (uint32_t index = 0; index < share.len; index++) {
             if (!reader.reserve(kMine, 1)) {
                 return;
             }
-            noc_async_read_page(share.start + index, source, get_write_ptr(kMine));
+            noc_async_read_page(share.start + index, args.source, get_write_ptr(kMine));
             noc_async_read_barrier();
             cb_push_back(kMine, 1);
         }

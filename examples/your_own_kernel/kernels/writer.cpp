@@ -14,8 +14,8 @@ void kernel_main() {
         if (!km::reduce_result(writer, kSum, 1)) {
             return false;
         }
-        const auto total = TensorAccessor(TensorAccessorArgs<0>(), command.a2);
-        noc_async_write_page(0, total, get_read_ptr(kSum));
+        const auto args = writer.arguments<SumArgs>(command);
+        noc_async_write_page(0, args.total, get_read_ptr(kSum));
         noc_async_write_barrier();
         cb_pop_front(kSum, 1);
         return true;

@@ -92,6 +92,7 @@ impl Status {
             abi::WHERE_X280_ANSWER => ("x280answer", "waiting for its X280 core's answer"),
             abi::WHERE_X280_TOLD => ("x280told", "waiting for a tell from its X280 core"),
             abi::WHERE_ROUTE => ("route", "waiting for messages to route"),
+            abi::WHERE_ARGUMENTS => ("arguments", "asking for its arguments"),
             abi::WHERE_PACKET => ("packet", "waiting for messages"),
             abi::WHERE_OUTBOX => ("outbox", "waiting for room to send a message"),
             _ => ("unknown", "in a wait of its own"),

@@ -54,3 +54,9 @@ pub(crate) fn conflict(a: &[Access], b: &[Access]) -> bool {
         alike.any(|theirs| (ours.writes || theirs.writes) && ours.pages.overlaps(theirs.pages))
     })
 }
+
+/// The addresses of all that work with these tensors and other arguments may write.
+pub(crate) fn written<'a>(accesses: &'a [Access], words: &'a [u32]) -> impl Iterator<Item = u32> {
+    let declared = accesses.iter().filter(|access| access.writes);
+    declared.map(|access| access.memory.address()).chain(words.iter().copied())
+}

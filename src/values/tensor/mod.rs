@@ -17,7 +17,7 @@ use std::{
 use komorebi_device::{Allocation, Space};
 use komorebi_tile::{Geometry, Paging};
 
-pub(crate) use access::{Access, MemoryId, conflict, sorted};
+pub(crate) use access::{Access, MemoryId, conflict, sorted, written};
 pub use element::Element;
 pub(crate) use packing::Packing;
 pub(crate) use pages::{Pages, ranges_meet};

@@ -50,6 +50,7 @@ enum : uint32_t {
     kWherePort = 17,            // the reader: port, arrivals
     kWhereEmit = 18,            // the writer: buffer, pages, port
     kWhereRoute = 19,           // a mover of a dynamic program, for something to do
+    kWhereArguments = 20,       // no wait, but a kernel that asks for typed arguments
     kWherePacket = 27,          // compute, for messages
     kWhereOutbox = 29,          // compute, for room to send one
     kWhereX280Send = 36,
@@ -127,7 +128,7 @@ public:
         } copy{};
         const uint32_t bytes = block_->block_bytes;
         if (!(flags(command) & KM_FLAG_BLOCK) || sizeof(Args) > bytes) {
-            give_up(kGaveBadItem, {kWhereNone, handler(command)}, kCauseNoArguments);
+            give_up(kGaveBadItem, {kWhereArguments, handler(command)}, kCauseNoArguments);
             return copy.args;
         }
         target::charge(cost::kWait + kWords * cost::kBlockWord);
