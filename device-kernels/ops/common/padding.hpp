@@ -11,9 +11,11 @@
 namespace ops {
 
 /// Zeroes all but the first `rows` x `columns` elements of the tile at `address`, which is `height`
-/// rows high and `bytes` long, and has `bits` to an element.
-inline void clear_padding(uint32_t address, uint32_t bytes, uint32_t bits, uint32_t height,
-                          uint32_t rows, uint32_t columns) {
+/// rows high and `bytes` long, and has `bits` to an element. It is not inlined, to save a
+/// card's room for code.
+__attribute__((noinline)) inline void clear_padding(uint32_t address, uint32_t bytes, uint32_t bits,
+                                                    uint32_t height, uint32_t rows,
+                                                    uint32_t columns) {
     if (rows >= height && columns >= 32) {
         return;
     }

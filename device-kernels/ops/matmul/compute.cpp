@@ -1,6 +1,7 @@
 // Sums each panel over k on the matrix unit, and finishes it in f32 on the vector unit.
 //
-// Only the pack processor learns that a reserve failed, so a failure skips only the packing.
+// Only the pack processor learns that a reserve failed, so a failure skips only the packing. What
+// has several callers is not inlined, since the three kernels nearly fill a card's room for code.
 #include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/eltwise_binary_sfpu.h"
 #include "api/compute/eltwise_unary/binop_with_scalar.h"
@@ -15,7 +16,8 @@
 #include "panels.hpp"
 
 /// Pops the empty pages with which a mover has filled a buffer of `pages` pages up to its end.
-static bool rewind(const km::Compute& compute, uint32_t cb, uint32_t pages) {
+__attribute__((noinline)) static bool rewind(const km::Compute& compute, uint32_t cb,
+                                             uint32_t pages) {
     uint32_t to_end = 0;
     UNPACK((to_end = km::target::pages_to_end_at_front(cb)));
     const uint32_t rest = km::target::share_from_unpack(to_end) % pages;
@@ -141,7 +143,7 @@ static bool multiply(const km::Compute& compute, const MatmulArgs& p, const Pane
 /// Copies tiles to DST, and reconfigures the unpacker only when their buffer changes.
 class Loader {
 public:
-    void load(uint32_t cb, uint32_t tile, uint32_t to) {
+    __attribute__((noinline)) void load(uint32_t cb, uint32_t tile, uint32_t to) {
         if (cb != cb_) {
             reconfig_full_operand_srca(cb);
             cb_ = cb;

@@ -88,7 +88,7 @@ public:
 
 private:
     /// Pushes the pages up to the buffer's end with nothing in them, and compute pops them.
-    bool rewind(uint32_t cb) const {
+    __attribute__((noinline)) bool rewind(uint32_t cb) const {
         const uint32_t rest = km::target::pages_to_end_at_back(cb) % km::target::buffer_pages(cb);
         if (rest > 0) {
             if (!core_.reserve(cb, rest)) {

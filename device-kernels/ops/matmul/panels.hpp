@@ -68,37 +68,37 @@ inline uint32_t page_of(const MatmulArgs& p, const Panel& panel, uint32_t row, u
     return (panel.batch * p.m + panel.rows.start + row) * p.n + panel.columns.start + column;
 }
 
-/// Calls `visit(panel)` for each of a core's panels, until that returns false.
+/// Calls `visit(panel)` for each of a core's panels, until that returns false. It does so from one
+/// place, because a card has no room for several inlined copies.
 template <class Visit>
 bool for_panels(const MatmulArgs& p, const km_command_t& command, uint32_t me, Visit visit) {
     const uint32_t across = p.across, split = p.split, each = p.down * across;
     const uint32_t rank = me - km::first(command), all = p.batches * each;
     const km::Group ranks{me - rank % split, 1, split, rank % split};
-    const auto at = [&](uint32_t index, bool loads_left, bool drops_left, bool starts_lattice) {
-        return visit(Panel{index / each, km::partition(p.m, index % each / across, p.down),
-                           km::partition(p.n, index % across, across),
-                           km::partition(p.k, ranks.rank, split), ranks, loads_left, drops_left,
-                           starts_lattice});
-    };
+    const bool on_lattice = p.lattice_rows > 0, keeps = p.keeps_left;
+    km::Partition run;
+    uint32_t in_row = 0;  // a core's panels in one row of them, on a lattice
     if (split > 1) {
-        return rank / split >= all || at(rank / split, true, true, false);
-    } else if (p.lattice_rows > 0) {
+        run = {rank / split, rank / split < all};
+    } else if (on_lattice) {
+        // The lattice's sides divide `down` and `across`.
         const uint32_t y = rank / p.lattice_pitch, x = rank % p.lattice_pitch;
         const bool inside = y < p.lattice_rows && x < p.lattice_columns;
-        for (uint32_t row = y; inside && row < p.batches * p.down; row += p.lattice_rows) {
-            for (uint32_t column = x; column < across; column += p.lattice_columns) {
-                if (!at(row * across + column, true, true, row == y && column == x)) {
-                    return false;
-                }
-            }
-        }
-        return true;
+        in_row = across / p.lattice_columns;
+        run = {y * across + x, inside ? all / (p.lattice_rows * p.lattice_columns) : 0};
+    } else {
+        run = km::partition(all, rank, km::count(command));
     }
-    const km::Partition run = km::partition(all, rank, km::count(command));
-    for (uint32_t index = run.start; index < run.start + run.len; index++) {
-        const bool first = index == run.start || index % across == 0;
-        const bool last = index + 1 == run.start + run.len || (index + 1) % across == 0;
-        if (!at(index, first || !p.keeps_left, last || !p.keeps_left, false)) {
+    for (uint32_t done = 0; done < run.len; done++) {
+        const uint32_t index = run.start + (on_lattice ? done / in_row * p.lattice_rows * across +
+                                                             done % in_row * p.lattice_columns
+                                                       : done);
+        const uint32_t column = index % across;
+        const bool loads_left = !keeps || done == 0 || column == 0;
+        const bool drops_left = !keeps || done + 1 == run.len || column + 1 == across;
+        if (!visit(Panel{index / each, km::partition(p.m, index % each / across, p.down),
+                         km::partition(p.n, column, across), km::partition(p.k, ranks.rank, split),
+                         ranks, loads_left, drops_left, on_lattice && done == 0})) {
             return false;
         }
     }
