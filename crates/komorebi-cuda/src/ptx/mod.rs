@@ -20,6 +20,11 @@ const ENTRY: &str = "km_kernel";
 const CALL_MARK: &str = "// km_call ";
 const HELD: &str = "km_held";
 
+/// One program's kernels and the dispatcher. ptxas gives functions that are called by name their
+/// registers together, and each then takes a few from all the others. So more kernels than this are
+/// called through a pointer, which costs only saving registers as a kernel starts.
+const MAX_DIRECT_CALLS: usize = 4;
+
 const LEAVE: &str = "\t{\n\t.reg .b32 km_word;\n\t.reg .pred km_leaves;
 \tld.volatile.shared.u32 km_word, [km_shared];
 \tsetp.ne.u32 km_leaves, km_word, 0;\n\t@km_leaves exit;\n\t}\n";
@@ -80,19 +85,34 @@ pub fn link(firmware: &str, kernels: &[&str]) -> String {
         append(&mut module, kernel, &format!("km{number}_"));
     }
     for line in lines.filter(|&line| declared(line) != Some("km_shared")) {
-        let Some(chosen) = line.trim_start().strip_prefix(CALL_MARK) else {
-            let _ = writeln!(module, "{line}");
-            continue;
+        module += &match line.trim_start().strip_prefix(CALL_MARK) {
+            Some(chosen) => call(chosen, kernels.len()),
+            None => format!("{line}\n"),
         };
-        for number in 1..=kernels.len() {
-            let _ = writeln!(
-                module,
-                "\t{{\n\t.reg .pred km_chosen;\n\tsetp.eq.u32 km_chosen, {chosen}, {number};
-\t@km_chosen call km{number}_{ENTRY}, ();\n\t}}"
-            );
-        }
     }
     module
+}
+
+/// Code that calls the kernel whose number is `chosen`, out of `count`. 0 is none.
+fn call(chosen: &str, count: usize) -> String {
+    let each = |action: fn(String) -> String| -> String {
+        let one = |number| {
+            let action = action(format!("km{number}_{ENTRY}"));
+            format!("\tsetp.eq.u32 km_chosen, {chosen}, {number};\n\t@km_chosen {action};\n")
+        };
+        (1..=count).map(one).collect()
+    };
+    let code = if count <= MAX_DIRECT_CALLS {
+        each(|kernel| format!("call {kernel}, ()"))
+    } else {
+        format!(
+            "\t.reg .b64 km_callee;\n\tmov.u64 km_callee, 0;\n{}\
+             \tsetp.ne.u64 km_chosen, km_callee, 0;\n\tkm_prototype: .callprototype _ ();\n\
+             \t@km_chosen call km_callee, (), km_prototype;\n",
+            each(|kernel| format!("mov.u64 km_callee, {kernel}"))
+        )
+    };
+    format!("\t{{\n\t.reg .pred km_chosen;\n{code}\t}}\n")
 }
 
 /// A module that only calls one kernel, for an assembler to try.
