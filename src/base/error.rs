@@ -117,7 +117,7 @@ pub enum Error {
     #[error(
         "the code of the programs that share cores needs {needed} bytes of L1, and {free} are free \
          beside {buffers} of buffers ({}); shrink the largest buffers or the sharded tensors, put \
-         fewer programs on a core, or choose `Optimization::Os`",
+         fewer programs on a core, or choose `Optimization::O2` for compute and `Os` for the others",
         Vec::from_iter(.programs.iter().map(|(name, bytes)| format!("`{name}` has {bytes} of code"))).join(", ")
     )]
     #[non_exhaustive]

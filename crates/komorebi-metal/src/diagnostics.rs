@@ -23,7 +23,7 @@ pub(crate) fn refusal(names: &str, message: &str) -> DeviceError {
         Some((needed, room)) => format!(
             "{names}: the code and arguments of a core's kernels take {needed} bytes, and a core \
              has {room} for them; split the handlers over several programs, inline less, or choose \
-             `Optimization::Os`"
+             `Optimization::Os` for the reader and the writer"
         ),
         None => format!("{names}, which tt-metal refuses: {}", gist(message)),
     };

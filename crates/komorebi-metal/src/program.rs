@@ -8,7 +8,7 @@ use std::{
 };
 
 use komorebi_device::{
-    BufferSpec, Cache, DeviceError, KernelSpec, Key, Optimization, ProgramSpec, Report,
+    BufferSpec, Cache, DeviceError, Kernel, KernelSpec, Key, Optimization, ProgramSpec, Report,
     compiler_warnings, lock,
 };
 use komorebi_tile::Format;
@@ -37,6 +37,9 @@ pub(crate) struct Builder {
     /// The SDK's cache, which may be another than the folder's.
     cache: Cache,
     tt_metal_headers: PathBuf,
+    /// The names of the compute kernels whose programs were too large at tt-metal's default, `-O3`.
+    /// They are built with `-O2`, which takes about a third off a large one.
+    too_large_at_o3: BTreeSet<String>,
     /// The warnings that the SDK has not taken yet.
     pub warnings: Vec<Report>,
 }
@@ -46,6 +49,7 @@ struct Named<'a> {
     name: String,
     spec: &'a KernelSpec,
     core: u32,
+    at_default_o3: bool,
 }
 
 impl Builder {
@@ -55,6 +59,7 @@ impl Builder {
             folder: BuildFolder::new(installation, &cache)?,
             cache,
             tt_metal_headers: Path::new(installation.runtime_root).join("tt_metal/hw/inc"),
+            too_large_at_o3: BTreeSet::new(),
             warnings: Vec::new(),
         })
     }
@@ -73,7 +78,7 @@ impl Builder {
         let timed = self.folder.within(timeout, || chip.compile());
         let (compiled, expired) = timed.map_err(DeviceError::io("time the compiler"))?;
         let Err(Failure(message)) = compiled else {
-            for Named { name, spec, core } in kernels {
+            for Named { name, spec, core, .. } in kernels {
                 let log = self.folder.warnings(&name);
                 self.warnings.extend(compiler_warnings(&self.cache, &log, core, spec.kernel));
             }
@@ -90,6 +95,7 @@ impl Builder {
             let compiler = self.folder.compiler.display().to_string();
             return Err(DeviceError::Compiler { compiler, problem });
         }
+        let known = self.too_large_at_o3.len();
         if !too_large {
             if let Some(kernel) = kernels.iter().find(|kernel| message.contains(&kernel.name)) {
                 return Err(diagnostics::compile_error(&self.cache, kernel.spec, &message));
@@ -97,6 +103,12 @@ impl Builder {
         } else if programs.len() > 1 {
             // To name the program that is too large, try each alone. All are in tt-metal's cache.
             programs.chunks(1).try_for_each(|program| self.compile(chip, placement, program))?;
+        } else {
+            let at_o3 = kernels.into_iter().filter(|kernel| kernel.at_default_o3);
+            self.too_large_at_o3.extend(at_o3.map(|kernel| kernel.name));
+        }
+        if self.too_large_at_o3.len() > known {
+            return self.compile(chip, placement, programs);
         }
         let names: Vec<_> = programs.iter().map(|program| format!("`{}`", program.name)).collect();
         Err(diagnostics::refusal(&names.join(" with "), &message))
@@ -133,10 +145,15 @@ impl Builder {
                     DeviceError::Unsupported { what }
                 })?;
                 let mut files = snapshot::take(spec, &arguments.declarations, &headers)?;
-                let name = build_name(program, spec, &files);
+                let mut optimization = spec.optimization;
+                let mut name = build_name(program, spec, optimization, &files);
+                if self.too_large_at_o3.contains(&name) {
+                    optimization = Some(Optimization::O2);
+                    name = build_name(program, spec, optimization, &files);
+                }
                 files[0].0 = format!("{name}.cpp");
                 let entry = self.folder.cache.unpack("snapshot", &files)?.join(&files[0].0);
-                let settings = kernel_settings(program, spec);
+                let settings = kernel_settings(program, spec.kernel, optimization);
                 let kernel =
                     chip.add_kernel(&cores, &entry, &arguments, settings).map_err(refused)?;
                 for (&core, list) in cores.iter().zip(&spec.args) {
@@ -145,7 +162,8 @@ impl Builder {
                         chip.set_args(kernel, core, own).map_err(refused)?;
                     }
                 }
-                kernels.push(Named { name, spec, core: program.cores.start });
+                let at_default_o3 = spec.kernel == Kernel::Compute && optimization.is_none();
+                kernels.push(Named { name, spec, core: program.cores.start, at_default_o3 });
             }
         }
         Ok(kernels)
@@ -154,10 +172,14 @@ impl Builder {
 
 /// A name for one build of a kernel, by which its errors and warnings are found again. tt-metal
 /// passes it to a shell, so it contains no text of the user's.
-fn build_name(program: &ProgramSpec, spec: &KernelSpec, files: &snapshot::Files) -> String {
+fn build_name(
+    program: &ProgramSpec,
+    spec: &KernelSpec,
+    optimization: Option<Optimization>,
+    files: &snapshot::Files,
+) -> String {
     let formats = program.buffers.iter().map(|buffer| BufferSpec { pages: 0, ..*buffer });
-    let settings =
-        (&spec.compile_args, spec.optimization, program.compute, formats.collect::<Vec<_>>());
+    let settings = (&spec.compile_args, optimization, program.compute, formats.collect::<Vec<_>>());
     let key = Key::new().with(format!("{settings:?}"));
     let mut key = files.iter().fold(key, |key, (_, text)| key.with(text));
     loop {
@@ -176,11 +198,15 @@ fn buffer_settings(buffer: &BufferSpec) -> sys::ttm_buffer {
     sys::ttm_buffer { index, format: format.code().into(), tile_rows, page_bytes, pages }
 }
 
-fn kernel_settings(program: &ProgramSpec, spec: &KernelSpec) -> sys::ttm_kernel {
+fn kernel_settings(
+    program: &ProgramSpec,
+    kernel: Kernel,
+    optimization: Option<Optimization>,
+) -> sys::ttm_kernel {
     let direct = program.buffers.iter().filter(|buffer| buffer.unpack_to_registers);
     sys::ttm_kernel {
-        processor: processor(spec.kernel),
-        optimization: match spec.optimization {
+        processor: processor(kernel),
+        optimization: match optimization {
             Some(Optimization::O0) => sys::TTM_O0,
             Some(Optimization::O1) => sys::TTM_O1,
             Some(Optimization::O2) => sys::TTM_O2,
