@@ -72,7 +72,7 @@ impl Plan for Twos {
             "right" => self.inner.fill(2.0, y)?,
             "off" => self.inner.fill(2.1, y)?,
             "idle" => Command::new(0),
-            _ => Command::new("copy").args((0, y)),
+            _ => self.inner.fill(2.0, y)?.arg("y", &y.slice(0, ..32)?),
         };
         Ok(Trial::new(command, y, expected.view(), 0.01))
     }
