@@ -9,6 +9,7 @@ mod wait;
 
 use std::{
     fmt,
+    ops::Range,
     sync::{Arc, Mutex, OnceLock, Weak, atomic::AtomicBool},
     time::Duration,
 };
@@ -167,17 +168,20 @@ impl Chip {
         self.pending_work().map_or(Ok(()), |run| run.wait_for_submitted())
     }
 
-    /// Waits likewise, and then refuses a tensor that a dropped run left unfinished.
-    pub fn wait_to_read(&self, allocation: &Allocation) -> Result<()> {
+    /// Waits likewise, and then refuses pages that a dropped run left unfinished.
+    pub fn wait_to_read(
+        &self,
+        allocation: &Allocation,
+        pages: impl Iterator<Item = Range<u32>>,
+    ) -> Result<()> {
         self.wait_for_submitted()?;
-        if lock(&self.tensors).is_unfinished(allocation) { Err(Error::Unfinished) } else { Ok(()) }
+        let unfinished = lock(&self.tensors).is_unfinished(allocation, pages);
+        if unfinished { Err(Error::Unfinished) } else { Ok(()) }
     }
 
-    /// Records that the host has written some pages of a tensor. If that is all, it is finished.
-    pub fn rewritten(&self, allocation: &Allocation, pages: usize) {
-        if pages == allocation.pages as usize {
-            lock(&self.tensors).rewritten(allocation);
-        }
+    /// Records that the host has written some pages of a tensor.
+    pub fn rewritten(&self, allocation: &Allocation, pages: impl Iterator<Item = Range<u32>>) {
+        lock(&self.tensors).rewritten(allocation, pages);
     }
 
     /// Records a new tensor that is not empty.

@@ -4,7 +4,7 @@
 //! aborted work could reach counts as unfinished: those whose addresses it was given, and those whose addresses
 //! are stored in such a tensor.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use komorebi_device::{Allocation, Device, Space};
 
@@ -33,6 +33,9 @@ struct Unfinished {
     holds: Vec<Address>,
     /// An error has told the user that the work had not ended.
     reported: bool,
+    /// The pages that the host has written since, a bit for each, and how many they are.
+    rewritten: Vec<u64>,
+    count: u32,
 }
 
 impl Tensors {
@@ -42,7 +45,7 @@ impl Tensors {
 
     pub fn remove(&mut self, allocation: &Allocation) {
         self.live.remove(&key(allocation));
-        self.rewritten(allocation);
+        self.unfinished.remove(&key(allocation));
     }
 
     /// The lowest address of a sharded tensor.
@@ -50,13 +53,30 @@ impl Tensors {
         self.live.range((Space::L1, 0)..).next().map(|(&(_, address), _)| address)
     }
 
-    pub fn is_unfinished(&self, allocation: &Allocation) -> bool {
-        self.unfinished.contains_key(&key(allocation))
+    pub fn is_unfinished(
+        &self,
+        allocation: &Allocation,
+        pages: impl Iterator<Item = Range<u32>>,
+    ) -> bool {
+        self.unfinished.get(&key(allocation)).is_some_and(|Unfinished { rewritten, .. }| {
+            pages.flatten().any(|page| rewritten[page as usize / 64] >> (page % 64) & 1 == 0)
+        })
     }
 
-    /// The host has replaced all of a tensor.
-    pub fn rewritten(&mut self, allocation: &Allocation) {
-        self.unfinished.remove(&key(allocation));
+    /// The host has replaced some pages of a tensor. Once that is all of them, it is finished.
+    pub fn rewritten(&mut self, allocation: &Allocation, pages: impl Iterator<Item = Range<u32>>) {
+        let Some(Unfinished { rewritten, count, .. }) = self.unfinished.get_mut(&key(allocation))
+        else {
+            return;
+        };
+        for page in pages.flatten() {
+            let (word, bit) = (&mut rewritten[page as usize / 64], 1 << (page % 64));
+            *count += u32::from(*word & bit == 0);
+            *word |= bit;
+        }
+        if *count == allocation.pages {
+            self.unfinished.remove(&key(allocation));
+        }
     }
 
     /// Marks the tensors of aborted work that had these arguments. `reported` says that the user has already had a timeout for that work.
@@ -67,7 +87,8 @@ impl Tensors {
             if !self.unfinished.contains_key(&key) {
                 let holds = self.pointed_at(&table(self.live[&key], device), banks);
                 reached.extend(&holds);
-                self.unfinished.insert(key, Unfinished { holds, reported });
+                let rewritten = vec![0; self.live[&key].0.pages.div_ceil(64) as usize];
+                self.unfinished.insert(key, Unfinished { holds, reported, rewritten, count: 0 });
             }
         }
     }

@@ -26,6 +26,7 @@ pub struct NodeId(u32);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "most nodes are commands")]
 enum Work {
     Command(Task),
     Cpu(Code),

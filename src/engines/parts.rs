@@ -2,9 +2,10 @@
 
 use super::{Graph, Register, Upload, upload};
 use crate::{
-    Format, Layout, Result, Run, Tensor,
+    Arg, Format, Layout, Result, Run, Tensor,
     base::abi,
     run::{Contents, Step},
+    values::tensor::sorted,
 };
 
 /// One graph of a sequence. They all have the same registers.
@@ -58,7 +59,12 @@ impl Run {
         pages.write_pages(0, &images.concat())?;
 
         let contents = upload::contents(&first.expect("there is a part"), &tasks);
-        let contents = Contents { what, parts: pages.address(), steps, ..contents };
+        // Nothing says what a step does with a positional tensor, so it may read and write it.
+        let positional = tasks.iter().flat_map(|task| &task.command.args).filter_map(Arg::tensor);
+        let accesses =
+            positional.filter(|tensor| tensor.pages() > 0).map(|tensor| tensor.access(true, true));
+        let accesses = sorted(accesses.chain(contents.accesses.iter().copied()).collect()).into();
+        let contents = Contents { what, parts: pages.address(), steps, accesses, ..contents };
         let mut tensors = upload::tensors(tasks);
         tensors.push(pages);
         self.store(contents, &images[0], tensors)

@@ -114,6 +114,23 @@ impl Run {
         ended.ending.as_deref().map(Outcome::new).ok_or_else(|| no_start(start))
     }
 
+    /// The same, for a start that must be of this upload.
+    pub(crate) fn outcome_of(
+        &self,
+        upload: &Upload,
+        start: Handle,
+        timeout: Duration,
+    ) -> Result<Outcome> {
+        let ending = self.wait_for(start, &self.active.timer(timeout))?.ending;
+        let own = ending.filter(|ending| ending.upload == upload.stored.address);
+        own.as_deref().map(Outcome::new).ok_or_else(|| Error::UnknownHandle {
+            problem: format!(
+                "command {} is no start of {}; wait for it where it was started",
+                start.number, upload.stored.contents.what
+            ),
+        })
+    }
+
     /// Yields every value that a start sends to the host, as each arrives. The iterator ends when
     /// the start does, or with an error. The timeout applies to each value.
     pub fn progress(&self, start: Handle, timeout: Duration) -> impl Iterator<Item = Result<u32>> {

@@ -284,7 +284,7 @@ impl ActiveRun {
         Ok(())
     }
 
-    fn subjects<'a>(&'a self, queue: &'a Queue) -> Subjects<'a> {
+    pub(super) fn subjects<'a>(&'a self, queue: &'a Queue) -> Subjects<'a> {
         Subjects { loaded: &self.loaded, queue }
     }
 
@@ -312,8 +312,10 @@ impl ActiveRun {
             "the run goes on: wait again, give a longer {}, or drop the run to abort it",
             timer.name
         );
-        let report =
-            HangReport::of_run(&self.chip, &self.loaded).report(Code::Timeout, title, &help);
+        let hang = HangReport::of_run(&self.chip, &self.loaded);
+        let step = self.subjects(&state.queue).stuck_step(&hang);
+        let mut report = hang.report(Code::Timeout, title, &help);
+        report.notes.extend(step.map(|step| format!("the device is in {step}")));
         state.queue.threads.annotate(&self.chip, Error::Timeout(report))
     }
 

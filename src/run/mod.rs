@@ -110,21 +110,34 @@ impl Run {
 
     /// Waits for a start to end, for as long as the dispatcher goes on issuing commands.
     pub(crate) fn wait_while_commands_end(&self, start: Handle) -> Result<()> {
+        const LOOKS: u32 = 8;
         let ActiveRun { chip, loaded, .. } = &*self.active;
-        let mut seen = None;
-        loop {
-            let timer = Timer::of_session_or(chip, loaded.deadline);
-            let ended = |queue: &mut Queue| {
-                Ok(if queue.is_open(start)? { Goal::Needs(1) } else { Goal::Met(()) })
-            };
-            if self.active.try_wait(&timer, ended)?.is_some() {
+        let mut limit = Timer::of_session_or(chip, loaded.deadline);
+        if limit.timeout > chip.timeout {
+            limit.name = "`Sequence::deadline`";
+        }
+        let ended = |queue: &mut Queue| {
+            Ok(if queue.is_open(start)? { Goal::Needs(1) } else { Goal::Met(()) })
+        };
+        let (mut seen, mut unchanged) = (None, 0);
+        while unchanged < LOOKS {
+            if self.active.try_wait(&Timer::new(chip, limit.timeout / LOOKS), ended)?.is_some() {
                 return Ok(());
             }
             let sent = loaded.sent().map(|sent| sent.map(|command| command.sequence));
-            if seen.replace(sent) == Some(sent) {
-                return self.active.wait(&timer, Some(start), ended);
-            }
+            unchanged = if seen.replace(sent) == Some(sent) { unchanged + 1 } else { 0 };
         }
+        let mut error = self.active.timed_out(&limit, |queue| {
+            format!("a step of {}", self.active.subjects(queue).command(Some(start.number)))
+        });
+        if let Error::Timeout(report) = &mut error {
+            report.help = Some(format!(
+                "give a longer {}. The sequence goes on: `replay.loaded().drain` waits for it, and \
+                 dropping the `Replay` aborts it",
+                limit.name
+            ));
+        }
+        Err(error)
     }
 
     /// Whether its dispatcher can still be reached.

@@ -77,6 +77,8 @@ pub(crate) struct Ending {
     pub note: abi::Note,
     pub progress: Vec<u32>,
     pub elapsed: Elapsed,
+    /// The address of the upload that ran, or 0 if the host fed it.
+    pub upload: u32,
     failure: Option<Error>,
 }
 
@@ -112,7 +114,7 @@ impl Ending {
             place: place(reason),
             reason,
         });
-        Self { note, progress, elapsed, failure }
+        Self { note, progress, elapsed, upload: 0, failure }
     }
 
     pub fn check(&self) -> Result<()> {
@@ -207,7 +209,7 @@ impl Starts {
         if let Err(error) = ending.check() {
             self.failures.insert(number, (error, start.words().collect()));
         }
-        Some(Arc::new(ending))
+        Some(Arc::new(Ending { upload: start.stored.address, ..ending }))
     }
 
     /// Forgets the unreported failures up to and including a number, and returns the first.

@@ -68,11 +68,16 @@ impl Subjects<'_> {
         Some((self.step_in(event.slot as usize & 0xFF).unwrap_or(subject), number))
     }
 
+    /// The step of a sequence that the kernel most likely to be at fault is in.
+    pub fn stuck_step(&self, hang: &HangReport) -> Option<String> {
+        let (core, kernel) = hang.first_kernel()?;
+        self.step_in(self.at(core, kernel)?.0?)
+    }
+
     /// Says which command cannot finish: the oldest on the core most likely to be at fault.
     pub fn cannot_finish(&self, hang: &HangReport) -> String {
         let Self { loaded, queue } = self;
-        let first = hang.first_kernel();
-        let step = first.and_then(|(core, kernel)| self.step_in(self.at(core, kernel)?.0?));
+        let (first, step) = (hang.first_kernel(), self.stuck_step(hang));
         let on_core = |(core, _)| {
             let mut open = queue.open.iter();
             open.find(|(_, open)| loaded.grid_cores(open.hdr, open.group).contains(&core))
@@ -87,7 +92,7 @@ impl Subjects<'_> {
     pub fn annotate(&self, mut error: Error) -> Error {
         if let Error::Fault(report) = &mut error
             && let Some(label) = report.labels.first()
-            && let Some((slot, program)) = self.at(label.core as u32, label.kernel)
+            && let Some((slot, program)) = self.at(label.core, label.kernel)
         {
             let step = slot.and_then(|slot| self.step_in(slot));
             let several = self.loaded.launch.programs.len() > 1;

@@ -42,6 +42,7 @@ pub(super) struct Until {
 pub(super) const ENDED_ON_VALUE: u32 = 1 << 31;
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "most items are calls")]
 pub(super) enum Item {
     Call(Call),
     Add {
@@ -63,4 +64,15 @@ pub(super) enum Item {
     End {
         until: Option<Until>,
     },
+}
+
+impl Item {
+    /// The scalar that it changes.
+    pub fn written(&self) -> Option<u32> {
+        match *self {
+            Self::Call(Call { result, .. }) => result,
+            Self::Add { to, .. } | Self::Set { to, .. } => Some(to),
+            Self::Barrier { .. } | Self::Begin { .. } | Self::End { .. } => None,
+        }
+    }
 }

@@ -170,8 +170,9 @@ impl Sequence {
                 .refuse("a result has 32 bits, so it cannot set an f64; use a tensor".into());
         }
         let register = self.own(scalar.0);
-        if let Some(call) = self.latest("result") {
-            call.result = Some(register);
+        if self.latest("result").is_some_and(|call| call.result.replace(register).is_some()) {
+            let step = self.steps;
+            self.refuse(format!("step {step} has two results; keep one, and copy it with `set`"));
         }
         self
     }
@@ -233,7 +234,7 @@ impl Sequence {
     }
 
     /// Records the steps of `body` as a loop of `count` rounds. A round begins when the one before
-    /// has ended. Loops can nest.
+    /// has ended. Loops can nest. A scalar that is the count must not change in the loop.
     pub fn repeat(
         &mut self,
         count: impl Argument<u32>,
@@ -303,7 +304,15 @@ impl Sequence {
     ) -> Result<Loop> {
         let (count, counter) = (self.source(count), self.variable(0_u32).0.register);
         self.items.push(Item::Begin { counter, count });
+        let first = self.items.len();
         let recorded = body(self);
+        if self.items[first..].iter().any(|it| it.written().map(Source::Register) == Some(count)) {
+            self.refuse(
+                "a loop changes the scalar that is its count; `set` another scalar to it first, and \
+                 count with that"
+                    .into(),
+            );
+        }
         self.items.push(Item::End { until });
         recorded.map(|()| Loop { sequence: self.id, counter })
     }

@@ -1,11 +1,13 @@
 //! The ops that a sequence plans by itself, with their default candidates.
 
+use komorebi_device::cpp::signature::Type;
+
 use super::{
     Sequence,
     plans::{kind, planned},
 };
 use crate::{
-    Argument, Result, Tensor,
+    Argument, Result, Tensor, Value,
     ops::{Elementwise, Gemv, Matmul, Plan, Weights},
 };
 
@@ -67,7 +69,10 @@ impl Sequence {
 
     /// Records adding `alpha` times `x` to `y`.
     pub fn axpy(&mut self, alpha: impl Argument<f32>, x: &Tensor, y: &Tensor) -> Result<()> {
-        let command = self.elementwise(x, y)?.axpy(1.0, x, y)?;
+        // A scalar has no value yet that the op could check.
+        let alpha: Value = alpha.into();
+        let constant = alpha.bits(Type::F32).map_or(1.0, |bits| f32::from_bits(bits as u32));
+        let command = self.elementwise(x, y)?.axpy(constant, x, y)?;
         self.call(command.arg("alpha", alpha));
         Ok(())
     }

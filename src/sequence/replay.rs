@@ -86,7 +86,8 @@ impl Sequence {
         Self::load_together([self]).map(|[replay]| replay)
     }
 
-    /// Loads several sequences of one session into one run, so that they can take turns.
+    /// Loads several sequences of one session into one run, so that they can take turns. A run has
+    /// one [deadline](Self::deadline), so the longest of theirs applies to all.
     pub fn load_together<const N: usize>(sequences: [&Self; N]) -> Result<[Replay; N]> {
         let _span = tracing::info_span!("load sequences").entered();
         let mut replays = Vec::new();
@@ -176,7 +177,8 @@ impl Replay {
 
     /// Waits for a [start](Self::start) to end, as [`Run::wait`] does for a command.
     pub fn wait(&self, start: Handle, timeout: Duration) -> Result<Replayed> {
-        Ok(Replayed { sequence: self.sequence, outcome: self.run.outcome(start, timeout)? })
+        let outcome = self.run.outcome_of(&self.upload, start, timeout)?;
+        Ok(Replayed { sequence: self.sequence, outcome })
     }
 
     /// The run that it is loaded in. That takes commands for its programs too, and has
@@ -214,7 +216,8 @@ impl Replayed {
         self.register(of.sequence, of.counter) % ENDED_ON_VALUE
     }
 
-    /// Whether a loop ended by its count, and not on its value, the last time that it ran.
+    /// Whether a loop ended by its count, and not on its value, the last time that it ran. One that
+    /// has had no [round](Self::rounds) has not met its value either.
     ///
     /// # Panics
     /// If it is of another sequence.

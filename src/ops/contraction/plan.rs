@@ -129,14 +129,14 @@ impl Contraction {
         self.command_for(u, outputs.map(Some))
     }
 
-    /// Loads the program, contracts along one axis, and stops.
+    /// Contracts along one axis, and waits. The program stays loaded.
     pub fn run(&self, u: &Tensor, axis: usize) -> Result<Tensor> {
         let v = self.output()?;
         self.execute([self.command(u, axis, &v)?])?;
         Ok(v)
     }
 
-    /// Loads the program, contracts along all three axes, and stops.
+    /// Contracts along all three axes, and waits. The program stays loaded.
     pub fn gradient(&self, u: &Tensor) -> Result<[Tensor; 3]> {
         let outputs = [self.output()?, self.output()?, self.output()?];
         self.execute([self.gradient_command(u, outputs.each_ref())?])?;

@@ -137,6 +137,11 @@ impl Problem {
             }
             (None, true) => [width / self.panel(), height * self.panel()],
         };
+        // As a tensor of their own, the rows conflict with no command on the others. Panels, and some
+        // slices of slices, have no such view.
+        let (tensor, rows) = tensor
+            .slice(0, rows.clone())
+            .map_or((tensor, rows.clone()), |own| (own, 0..rows.len()));
         Ok(Placed { tensor, rows, columns, shape })
     }
 

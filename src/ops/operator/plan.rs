@@ -188,7 +188,7 @@ impl Operator {
         Err(Error::shape(mismatch))
     }
 
-    /// Loads the program, applies the operator to `b` and a C of zeros, and stops.
+    /// Applies the operator to `b` and a C of zeros, and waits. The program stays loaded.
     pub fn run(&self, b: impl Into<View>) -> Result<Tensor> {
         let b = b.into();
         let n = self.planned.op.place("B", b.clone())?.shape[1];

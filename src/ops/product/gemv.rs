@@ -205,7 +205,7 @@ impl Gemv {
         self.planned.multiply([x, &self.weights.packed, y], addend, [false; 2])
     }
 
-    /// Loads the program, applies the layer, and stops. If `x` has one axis, so has the result.
+    /// Applies the layer, and leaves the program loaded. If `x` has one axis, so has the result.
     pub fn run(&self, x: &Tensor) -> Result<Tensor> {
         let Problem { n, output, .. } = *self.planned.op;
         let y = self.session().zeros_in(self.shape_like(x.shape(), n), output, self.layout())?;

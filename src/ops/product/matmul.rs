@@ -254,7 +254,7 @@ impl Matmul {
         self.planned.multiply(tensors, c, [batched[0], batched[1]])
     }
 
-    /// Loads the program, multiplies into a new C of zeros, and stops. For a C of your own, give
+    /// Multiplies into a new C of zeros, and leaves the program loaded. For a C of your own, give
     /// the [`command`](Self::command) to [`Plan::execute`].
     pub fn run(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
         let c = self.output()?;

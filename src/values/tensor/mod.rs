@@ -156,6 +156,8 @@ impl Tensor {
         } else if temporary.is_some() {
             if layout == Layout::Sharded {
                 return Err(refuse("a temporary is in DRAM, and cannot be sharded".into()));
+            } else if bytes > description.dram_bytes {
+                return Err(Error::OutOfDram { needed: bytes, largest: description.dram_bytes });
             }
         } else if layout == Layout::Sharded {
             allocation.space = Space::L1;

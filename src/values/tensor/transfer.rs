@@ -36,7 +36,7 @@ impl Tensor {
     /// Reads the tensor, without its padding, as any [`Element`] that can hold its values.
     pub fn read<T: Element, D: Dimension>(&self) -> Result<Array<T, D>> {
         self.check_rank::<D>()?;
-        self.chip().wait_to_read(self.allocation()?)?;
+        self.wait_to_read()?;
         Ok(with_rank(self.fetch(&self.whole())?))
     }
 
@@ -44,7 +44,7 @@ impl Tensor {
     pub fn read_rows<T: Element, D: Dimension>(&self, rows: Range<usize>) -> Result<Array<T, D>> {
         self.check_rank::<D>()?;
         let part = self.part(&rows)?;
-        self.chip().wait_to_read(self.allocation()?)?;
+        self.wait_to_read()?;
         let wanted = Slice::from(rows.start - part.indices.start..rows.end - part.indices.start);
         Ok(with_rank(self.fetch::<T>(&part)?.slice_axis(Axis(0), wanted).to_owned()))
     }
@@ -60,8 +60,7 @@ impl Tensor {
         }
         self.chip().wait_for_submitted()?;
         self.store(&self.whole(), array)?;
-        self.chip().rewritten(self.allocation()?, self.pages());
-        Ok(())
+        self.rewritten(0, self.pages())
     }
 
     /// Replaces indices of the first axis, from `first` on. The other axes must match.
@@ -82,8 +81,7 @@ impl Tensor {
         self.chip().wait_for_submitted()?;
         if part.indices == rows {
             self.store(&part, array)?;
-            self.chip().rewritten(self.allocation()?, part.geometry.pages());
-            return Ok(());
+            return self.rewritten(part.first_page, part.geometry.pages());
         }
         // Tiles at the edges keep their other rows. An f64 holds every value of every format, and
         // going through a tensor rounds the new ones just as a direct write would.
@@ -98,7 +96,7 @@ impl Tensor {
     /// The raw bytes of some pages, padding included, as a kernel would read them.
     pub fn read_pages(&self, pages: Range<usize>) -> Result<Vec<u8>> {
         self.check_pages(&pages)?;
-        self.chip().wait_to_read(self.allocation()?)?;
+        self.wait_to_read()?;
         let mut bytes = host_zeros(pages.len() * self.page_bytes())?;
         self.fetch_pages(pages.start as u32, &mut bytes).map(|()| bytes)
     }
@@ -112,8 +110,18 @@ impl Tensor {
         self.check_pages(&(first..first.saturating_add(given / page.max(1))))?;
         self.chip().wait_for_submitted()?;
         self.store_pages(first as u32, bytes)?;
-        self.chip().rewritten(self.allocation()?, given / page.max(1));
+        self.rewritten(first as u32, given / page.max(1))
+    }
+
+    /// Records that the host has replaced `count` pages from page `first` on.
+    fn rewritten(&self, first: u32, count: usize) -> Result<()> {
+        self.chip()
+            .rewritten(self.allocation()?, self.0.pages.runs_of(first..first + count as u32));
         Ok(())
+    }
+
+    fn wait_to_read(&self) -> Result<()> {
+        self.chip().wait_to_read(self.allocation()?, self.0.pages.runs())
     }
 
     /// For `bytes` bytes of pages from page `first`: each run's first page in the allocation, and
@@ -140,18 +148,6 @@ impl Tensor {
         chip.to_sdk_result(
             runs.try_for_each(|(page, at)| chip.device.write_pages(to, page, &bytes[at])),
         )
-    }
-
-    /// If its pages are not neighbours, a new tensor through which a part is converted, and room
-    /// for that part's pages.
-    fn staging(&self, part: &Part) -> Result<Option<(Self, Part, Vec<u8>)>> {
-        if self.0.pages.run == 0 {
-            return Ok(None);
-        }
-        let staged = Self::allocate(self.chip(), &part.shape, self.format(), self.layout())?;
-        let whole = Part { indices: part.indices.clone(), ..staged.whole() };
-        let bytes = host_zeros(staged.pages() * staged.page_bytes())?;
-        Ok(Some((staged, whole, bytes)))
     }
 
     fn check_pages(&self, pages: &Range<usize>) -> Result<()> {
@@ -204,31 +200,44 @@ impl Tensor {
         if array.is_empty() {
             return Ok(());
         }
-        if let Some((staged, whole, mut bytes)) = self.staging(part)? {
-            staged.store(&whole, array)?;
-            staged.fetch_pages(0, &mut bytes)?;
-            return self.store_pages(part.first_page, &bytes);
-        }
-        let (to, first) = (self.allocation()?, self.0.pages.stored(part.first_page));
-        let device = &self.chip().device;
-        let written =
-            with_strided(array, |source| device.write_array(to, first, &part.geometry, source))?;
+        let Part { first_page, ref geometry, .. } = *part;
+        let written = if self.0.pages.run == 0 {
+            let (to, first) = (self.allocation()?, self.0.pages.stored(first_page));
+            with_strided(array, |source| {
+                self.chip().device.write_array(to, first, geometry, source)
+            })?
+        } else {
+            // A device converts only pages that are neighbours.
+            let mut bytes = host_zeros(geometry.pages() * geometry.page_bytes())?;
+            let mut pages = bytes.chunks_mut(geometry.page_bytes()).enumerate();
+            let encoded = with_strided(array, |source| {
+                pages.try_for_each(|(page, out)| komorebi_tile::encode(geometry, source, page, out))
+            })?;
+            if encoded.is_ok() {
+                self.store_pages(first_page, &bytes)?;
+            }
+            encoded.map_err(DeviceError::from)
+        };
         self.locate(written, part, self.format().name())?;
         self.poison_padding(part.first_page, &part.geometry)
     }
 
     fn fetch<T: Element>(&self, part: &Part) -> Result<ArrayD<T>> {
         let _span = tracing::info_span!("read", shape = ?part.shape).entered();
-        if let Some((staged, whole, mut bytes)) = self.staging(part)? {
-            self.fetch_pages(part.first_page, &mut bytes)?;
-            staged.store_pages(0, &bytes)?;
-            return staged.fetch(&whole);
-        }
-        let mut values = host_zeros::<T>(part.geometry.elements())?;
+        let Part { first_page, ref geometry, .. } = *part;
+        let mut values = host_zeros::<T>(geometry.elements())?;
         if !values.is_empty() {
-            let (device, out) = (&self.chip().device, bytemuck::cast_slice_mut(&mut values));
-            let (from, first) = (self.allocation()?, self.0.pages.stored(part.first_page));
-            let read = device.read_array(from, first, &part.geometry, T::SCALAR, out);
+            let out = bytemuck::cast_slice_mut(&mut values);
+            let read = if self.0.pages.run == 0 {
+                let (from, first) = (self.allocation()?, self.0.pages.stored(first_page));
+                self.chip().device.read_array(from, first, geometry, T::SCALAR, out)
+            } else {
+                let mut bytes = host_zeros(geometry.pages() * geometry.page_bytes())?;
+                self.fetch_pages(first_page, &mut bytes)?;
+                bytes.chunks(geometry.page_bytes()).enumerate().try_for_each(|(page, bytes)| {
+                    Ok(komorebi_tile::decode(geometry, page, bytes, T::SCALAR, 0, out)?)
+                })
+            };
             self.locate(read, part, T::SCALAR.name())?;
         }
         Ok(ArrayD::from_shape_vec(part.shape.clone(), values)

@@ -8,7 +8,7 @@ use test_support::{
     bump::{self, Bump, Fail, add},
 };
 
-use super::{refused, session};
+use super::{refused, session, small};
 
 fn record(session: &Session, name: &str) -> Result<Sequence> {
     let mut sequence = session.record(name);
@@ -145,6 +145,39 @@ fn a_fault_a_deadlock_and_a_late_step_are_reported_with_the_steps_label() -> Res
 }
 
 #[test]
+fn a_step_that_outlasts_the_hosts_timeout_is_named_with_the_setting_to_raise() -> Result<()> {
+    let program = bump::program("bump")?.on(0..1);
+    session().check(&program)?.compile()?;
+    let session = small().timeout(Duration::from_secs(2)).open()?;
+    let (mut step, source) = (session.record("token"), &bump::rows(&session, &[0])?);
+    step.uses(&program).call(Fail { source, how: bump::DAWDLE }).label("qkv");
+    let step = step.deadline(Duration::from_millis(2100)).load()?;
+    let label = "step 1, `qkv` (`fail`) of sequence `token`";
+    refused(step.wait(step.start(())?, Duration::from_micros(100)), "timeout", &[label]);
+    match step.run(()) {
+        // On a quick host the device's clock gets there first.
+        Err(error) if error.code() == "deadline" => assert!(error.to_string().contains(label)),
+        late => refused(late, "timeout", &[label, "`Sequence::deadline`", "`Replay`"]),
+    }
+    Ok(())
+}
+
+#[test]
+fn starts_are_ordered_by_positional_tensors_too_and_each_is_waited_for_by_its_own() -> Result<()> {
+    let session = session();
+    let (slow, state) = (bump::rows(&session, &[0; 200])?, bump::rows(&session, &[0])?);
+    let (mut first, mut second) = (record(&session, "first")?, record(&session, "second")?);
+    first.call(add(&slow, &slow, 1).cores(0..1)).call(Command::new(0).args([&state]).cores(0..1));
+    second.call(add(&state, &state, 1).cores(1..2));
+    let [first, second] = Sequence::load_together([&first, &second])?;
+    let start = first.start(())?;
+    second.run(())?;
+    assert_eq!(first.wait(start, Duration::ZERO)?.steps(), 2);
+    refused(second.wait(start, PATIENCE), "unknown-handle", &["no start of sequence `second`"]);
+    Ok(())
+}
+
+#[test]
 fn a_start_can_be_waited_for_again_and_cancelled() -> Result<()> {
     let session = session();
     let mut step = record(&session, "endless")?;
@@ -211,6 +244,22 @@ fn a_mistake_in_a_sequence_is_refused_at_its_step_before_anything_runs() -> Resu
         "script",
         &["over 65535 steps"],
     );
+    let countdown = |step: &mut Sequence| {
+        let count = step.input::<u32>();
+        step.repeat(count, |step| Ok(_ = step.add(count, u32::MAX))).map(drop)
+    };
+    mistake(&countdown, "script", &["changes the scalar that is its count"]);
+    let two_results = |step: &mut Sequence| {
+        let (a, b) = (step.variable(0), step.variable(0));
+        Ok(_ = step.result::<u32>(a).result::<u32>(b))
+    };
+    mistake(&two_results, "script", &["step 1 has two results"]);
+    let x = session.zeros([4], Format::F32)?;
+    assert_eq!(
+        other.axpy(f32::NAN, &x, &x).map_err(|it| it.to_string().contains("alpha")),
+        Err(true)
+    );
+    refused(other.temporary([1 << 19, 1 << 18], Format::F32), "out-of-dram", &[]);
     assert_eq!(bump::first_words(&state)?, [0, 0]);
 
     refused(foreign_rows.read::<u32, komorebi::ndarray::Ix2>(), "shape", &["is a temporary"]);

@@ -2,14 +2,15 @@
 
 use komorebi::{
     Format, Layout, Result,
-    ndarray::{ArrayD, Axis, IxDyn, Slice},
+    ndarray::{ArrayD, Axis, IxDyn, Slice, array},
+    ops::{Operator, View},
 };
 use test_support::{
     Random,
     bump::{self, add},
 };
 
-use super::{refused, session};
+use super::{refused, session, small};
 
 fn counting(shape: &[usize], from: usize) -> ArrayD<u32> {
     let count: usize = shape.iter().product();
@@ -37,7 +38,7 @@ fn any_chain_of_views_that_is_allowed_reads_and_writes_the_elements_that_ndarray
                 let mut shape = places.shape().to_vec();
                 match random.pick(&[0, 1, 2, 32]) {
                     0 if axis > 0 => shape[axis - 1] *= shape.remove(axis),
-                    part @ 1.. if length % part == 0 => {
+                    part @ 1.. if length.is_multiple_of(part) => {
                         drop(shape.splice(axis..=axis, [length / part, part]))
                     }
                     _ => {}
@@ -119,5 +120,47 @@ fn a_view_keeps_its_memory_and_is_a_positional_argument_only_where_an_address_fi
         "shape",
         &["argument 1", "is a slice", "km::In"],
     );
+    Ok(())
+}
+
+#[test]
+fn a_view_with_gaps_is_read_and_written_in_a_full_dram() -> Result<()> {
+    let session = small().dram_bytes(8 << 20).open()?;
+    let whole = session.zeros([1024, 1536], Format::F32)?;
+    let (left, ones) = (whole.slice(1, ..1024)?, ArrayD::<f32>::ones(vec![1024, 1024]));
+    left.write(&ones)?;
+    assert_eq!(left.read::<f32, _>()?, ones);
+    Ok(())
+}
+
+#[test]
+fn views_of_a_tensor_that_a_dropped_run_left_unfinished_are_written_again_in_turn() -> Result<()> {
+    let session = session();
+    let [a, b] = &bump::rows(&session, &[1, 2])?.split(0, [1, 1])?;
+    let program = bump::program("bump")?.on(0..1);
+    session.load(&program)?.submit(add(a, a, 1))?;
+    let sevens = ArrayD::from_elem(vec![1, 16], 7_u32);
+    a.write(&sevens)?;
+    assert_eq!(bump::first_words(a)?, [7]);
+    refused(bump::first_words(b), "unfinished", &[]);
+    b.write(&sevens)?;
+    session.load(&program)?.call(add(a, b, 1))?;
+    assert_eq!(bump::first_words(b)?, [8]);
+    Ok(())
+}
+
+#[test]
+fn an_operator_fills_a_temporary_a_few_rows_at_a_time() -> Result<()> {
+    let session = session();
+    let double = Operator::builder(&array![[2.0_f32]], 2).plan(&session)?;
+    let (b, sums) = (double.upload(&array![[1.0, 3.0]])?, double.output()?);
+    let sum = Operator::builder(&array![[1.0_f32, 1.0]], 2).plan(&session)?;
+    let mut step = session.record("halves");
+    let both = step.temporary_in([2, 2], Format::F32, Layout::Row)?;
+    for row in 0..2 {
+        step.call(double.command(&b, View::of(&both).rows(row..row + 1))?);
+    }
+    step.call(sum.command(&both, &sums)?).load()?.run(())?;
+    assert_eq!(sums.read::<f32, _>()?, array![[4.0, 12.0]]);
     Ok(())
 }
