@@ -1,7 +1,7 @@
 //! Turns a sequence into the graphs that the dispatcher runs. Their edges come from what each step
 //! reads and writes.
 
-use std::mem;
+use std::{borrow::Cow, mem};
 
 use super::{
     Sequence,
@@ -9,10 +9,10 @@ use super::{
     temporaries::Uses,
 };
 use crate::{
-    Error, Result, Run, Tensor,
+    Command, Error, Result, Run, Tensor,
     command::value::Kind,
     engines::{Code, Graph, Node, NodeId, Operand, Part, Register, Upload},
-    run::Step,
+    run::{Loaded, Step},
     values::tensor::{Access, conflict, sorted},
 };
 
@@ -181,6 +181,19 @@ impl Lowering {
 }
 
 impl Sequence {
+    /// A step's command. If sequences that load with this one have a handler of the same name, it is
+    /// given the program that this one uses.
+    fn with_own_program<'a>(&self, command: &'a Command, loaded: &Loaded) -> Cow<'a, Command> {
+        if command.program.is_none() && loaded.find(command).is_err() {
+            let own = self.programs.iter().map(|program| command.clone().program(program));
+            let own = Vec::from_iter(own.filter(|own| loaded.find(own).is_ok()));
+            if let Ok([only]) = <[_; 1]>::try_from(own) {
+                return Cow::Owned(only);
+            }
+        }
+        Cow::Borrowed(command)
+    }
+
     /// Checks it against a run, gives its temporaries memory, and uploads it. Also returns the bytes
     /// that they take.
     pub(super) fn upload(&self, run: &Run) -> Result<(Upload, u64)> {
@@ -196,7 +209,8 @@ impl Sequence {
                 let _ = uses.add(place, item, &[]);
                 continue;
             };
-            let block = loaded.block(&call.command).map_err(|error| blame(call, error))?;
+            let command = self.with_own_program(&call.command, loaded);
+            let block = loaded.block(&command).map_err(|error| blame(call, error))?;
             uses.add(place, item, &block.unwrap_or_default().accesses).map_err(|index| {
                 let problem = format!(
                     "it reads a temporary of shape {:?}, and no step has surely written those pages \
@@ -215,7 +229,7 @@ impl Sequence {
         for item in &self.items {
             match *item {
                 Item::Call(ref call @ Call { number, ref label, reads, result, .. }) => {
-                    let mut command = call.command.clone();
+                    let mut command = self.with_own_program(&call.command, loaded).into_owned();
                     command.for_each_value(&mut |value| {
                         if let Kind::Tensor(tensor) = value {
                             *tensor = placed(tensor, &homes);

@@ -185,5 +185,5 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
     let mut stream = Stream::new("long");
     (0..65_536).for_each(|_| stream.halt(0));
     refused(stream.check(), "at most 65535");
-    refused(Graph::chain("long", (0..20_000).map(super::add)).check(), "at most 256");
+    refused(Graph::chain("long", (0..65_536).map(super::add)).check(), "at most 65535");
 }

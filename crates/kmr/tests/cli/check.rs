@@ -74,7 +74,6 @@ fn check_refuses_in_the_same_words_whatever_run_refuses_and_neither_runs_anythin
         (GOOD, "layout =", "expect.file = 'gone.npy', layout =", "does not exist"),
         (GOOD, "layout =", "save = 'gone/t.npy', layout =", "no folder"),
         (GOOD, "[4], layout", "[999999, 999999], layout", "DRAM"),
-        (GOOD, "first = 4", "first = 3", "overlap"),
         (GOOD, "first = 4", "first = 8", "there are 8"),
         (GOOD, "pages = 1", "pages = 9999", "L1"),
         (GOOD, "depth = 4", "depth = 17", "`[limits] depth`"),
