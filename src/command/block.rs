@@ -55,7 +55,7 @@ impl Command {
                  give each by name"
             )));
         }
-        if let Some(built_for) = self.layout.filter(|&layout| *layout != signature.to_string()) {
+        if let Some(built_for) = self.layout.filter(|_| !self.is_built_for(signature)) {
             return Err(self.error(format!(
                 "its Rust struct was built for `{structure} {built_for}`, and the loaded program \
                  has `{structure} {signature}`; build the Rust program again, from that header"

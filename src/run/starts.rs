@@ -39,6 +39,14 @@ pub(crate) struct Step {
     pub label: Option<String>,
 }
 
+impl Step {
+    /// "step 3, `qkv`".
+    pub fn name(&self) -> String {
+        let label = self.label.as_ref().map_or(String::new(), |label| format!(", `{label}`"));
+        format!("step {}{label}", self.number)
+    }
+}
+
 /// An upload in the dispatcher's L1. Dropping it frees that memory.
 #[derive(Debug)]
 pub(crate) struct Stored {

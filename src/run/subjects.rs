@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use super::{hang::HangReport, load::Loaded, queue::Queue, starts::Step, threads};
+use super::{hang::HangReport, load::Loaded, queue::Queue, threads};
 use crate::{Error, Kernel, base::abi};
 
 pub(super) struct Subjects<'a> {
@@ -33,10 +33,9 @@ impl Subjects<'_> {
             self.loaded.mailbox(offset_of!(abi::Mailbox, origins))?;
         let abi::Origin { req, tag } = *origins.get(slot)?;
         let contents = self.queue.starts.contents(self.queue.number(req))?;
-        let Step { number, label } = contents.steps.get(tag as usize >> 8)?.as_ref()?;
-        let label = label.as_ref().map_or(String::new(), |label| format!(", `{label}`"));
+        let step = contents.steps.get(tag as usize >> 8)?.as_ref()?.name();
         let handler = self.loaded.handler_name(self.loaded.sent()?[slot].hdr);
-        Some(format!("step {number}{label} ({handler}) of {}", contents.what))
+        Some(format!("{step} ({handler}) of {}", contents.what))
     }
 
     /// The slot of the command that a kernel took last, and the program that its core runs.

@@ -1,6 +1,6 @@
 //! What a sequence has recorded.
 
-use crate::Command;
+use crate::{Command, run::Step};
 
 /// A constant, or the number of a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,24 +9,21 @@ pub(super) enum Source {
     Register(u32),
 }
 
+impl Source {
+    /// A loop with such a count may have no rounds.
+    pub fn may_be_zero(self) -> bool {
+        !matches!(self, Self::Constant(1..))
+    }
+}
+
 /// A step.
 #[derive(Debug)]
 pub(super) struct Call {
     pub command: Command,
-    /// From 1.
-    pub number: usize,
-    pub label: Option<String>,
+    pub step: Step,
     /// A bit for each register among its arguments.
     pub reads: u32,
     pub result: Option<u32>,
-}
-
-impl Call {
-    /// "step 3, `qkv`".
-    pub fn name(&self) -> String {
-        let label = self.label.as_ref().map_or(String::new(), |label| format!(", `{label}`"));
-        format!("step {}{label}", self.number)
-    }
 }
 
 /// The value at which a loop ends.

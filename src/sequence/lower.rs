@@ -134,7 +134,7 @@ impl Lowering {
 
     fn begin_loop(&mut self, counter: u32, count: Source) {
         let (rounds, again) = (self.register(counter), self.register(self.again));
-        let (may_skip, limit) = (!matches!(count, Source::Constant(1..)), self.operand(count));
+        let (may_skip, limit) = (count.may_be_zero(), self.operand(count));
         if may_skip || !self.loops.is_empty() {
             self.compute(Effects::of_registers(count, 1 << counter | 1 << self.again), |code| {
                 code.set(rounds, 0);
@@ -200,7 +200,7 @@ impl Sequence {
         let (loaded, id) = (&run.active.loaded, run.active.id);
         let blame = |call: &Call, error: Error| Error::Step {
             sequence: self.name.clone(),
-            step: call.name(),
+            step: call.step.name(),
             cause: Box::new(error),
         };
         let mut uses = Uses::new(&self.temporaries);
@@ -228,7 +228,7 @@ impl Sequence {
         let mut lowering = Lowering::new(self);
         for item in &self.items {
             match *item {
-                Item::Call(ref call @ Call { number, ref label, reads, result, .. }) => {
+                Item::Call(ref call @ Call { ref step, reads, result, .. }) => {
                     let mut command = self.with_own_program(&call.command, loaded).into_owned();
                     command.for_each_value(&mut |value| {
                         if let Kind::Tensor(tensor) = value {
@@ -247,8 +247,12 @@ impl Sequence {
                     let node = result.into_iter().fold(Node::command(command), |node, register| {
                         node.result(lowering.register(register))
                     });
-                    let step = Step { number, label: label.clone() };
-                    lowering.add(node, effects, Part::node_bytes(Some(bytes), 0), Some(step));
+                    lowering.add(
+                        node,
+                        effects,
+                        Part::node_bytes(Some(bytes), 0),
+                        Some(step.clone()),
+                    );
                 }
                 Item::Add { to, amount } => {
                     let (sum, operand) = (lowering.register(to), lowering.operand(amount));

@@ -22,6 +22,7 @@ use crate::{
     Value,
     base::abi,
     command::value::{Kind, Variable},
+    run::Step,
     values::tensor::MemoryId,
 };
 use items::{Call, Item, Source, Until};
@@ -144,20 +145,15 @@ impl Sequence {
             self.refuse(format!("step {step} is given a {thing} of another sequence; use its own"));
         }
         command.program.clone().inspect(|program| _ = self.uses(program));
-        self.items.push(Item::Call(Call {
-            command,
-            number: self.steps,
-            label: None,
-            reads,
-            result: None,
-        }));
+        let step = Step { number: self.steps, label: None };
+        self.items.push(Item::Call(Call { command, step, reads, result: None }));
         self
     }
 
     /// Names the latest step, for reports.
     pub fn label(&mut self, label: impl Into<String>) -> &mut Self {
         if let Some(call) = self.latest("label") {
-            call.label = Some(label.into());
+            call.step.label = Some(label.into());
         }
         self
     }

@@ -6,7 +6,7 @@ use std::{
     ops::RangeInclusive,
 };
 
-use super::items::{Item, Source};
+use super::items::Item;
 use crate::{
     Result, Tensor,
     values::tensor::{Access, MemoryId},
@@ -39,8 +39,7 @@ impl Uses {
     pub fn add(&mut self, place: usize, item: &Item, accesses: &[Access]) -> Result<(), usize> {
         match item {
             Item::Begin { count, .. } => {
-                let may_skip = !matches!(count, Source::Constant(1..));
-                self.open.push((place, may_skip.then_some(self.log.len())));
+                self.open.push((place, count.may_be_zero().then_some(self.log.len())));
             }
             Item::End { .. } => {
                 let (first, logged) = self.open.pop().expect("each end has its beginning");
