@@ -103,7 +103,7 @@ pub trait Plan: Sized {
         Err(Error::setting("the candidate", name, format!("this plan has {names}")))
     }
 
-    /// Loads the program, and runs some commands of this plan.
+    /// Runs some commands of this plan, and leaves its program loaded.
     ///
     /// This crate's ops then leave it loaded, so that the next call need not load again. Any other
     /// load or launch of the session stops it first. The provided method stops it at once.
