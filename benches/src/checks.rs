@@ -4,7 +4,7 @@ use komorebi::{Arithmetic, Session, SessionBuilder};
 
 use crate::{
     Outcome,
-    matmul::square,
+    matmul::product,
     measure::{median, numbers, seconds},
 };
 
@@ -17,7 +17,8 @@ pub fn run() -> Outcome {
         [(512, 101, &checks), (1024, 31, &checks), (512, 7, &exact)]
     {
         let (a, b) = (numbers(size * size, 1), numbers(size * size, 2));
-        let load = |session: &SessionBuilder| square(&session.clone().open()?, size, [&a, &b], Ok);
+        let load =
+            |session: &SessionBuilder| product(&session.clone().open()?, [size; 3], [&a, &b], Ok);
         let (this, that) = (load(this)?, load(that)?);
         // The difference is smaller than the machine's drift, so each ratio is of two neighbours.
         let pairs: Vec<_> =

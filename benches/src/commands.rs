@@ -1,9 +1,10 @@
 //! What the runtime itself costs on the host, with a program loaded on the whole grid.
 
-use komorebi::{Command, Program, Session, include_kernels};
+use komorebi::{Command, Format, Program, Session, include_kernels};
 
 use crate::{
     Outcome,
+    kernels::add,
     measure::{TIMEOUT, median, seconds},
 };
 
@@ -21,6 +22,11 @@ pub fn run() -> Outcome {
     }
 
     let session = Session::open()?;
+    let tiles = || session.zeros([32 * session.cores(), 32], Format::Bf16);
+    let plain = add(&session, [&tiles()?, &tiles()?, &tiles()?])?;
+    let launch = |_| seconds(|| _ = session.launch(&plain, TIMEOUT).expect("it is right"));
+    let launch = median((0..40).map(launch).collect()) * 1e3;
+
     let run = session.load(&program)?;
     let submit = |cores: usize| run.submit(Command::new(0).cores(0..cores)).expect("it is valid");
     let round_trip = |cores, times| {
@@ -43,5 +49,6 @@ pub fn run() -> Outcome {
     let rate = PIPELINED as f64 / median((0..5).map(pipeline).collect());
     println!("| empty commands to 1 core, pipelined | {rate:.0} a second |");
     println!("| a warm load of {cores} cores, in a new session | {:.0} ms |", median(loads) * 1e3);
+    println!("| a plain launch that adds a tile on each of {cores} cores | {launch:.1} ms |");
     Ok(())
 }

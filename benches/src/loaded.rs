@@ -1,7 +1,5 @@
 //! An op that is loaded, with its operands on the device.
 
-use std::env;
-
 use komorebi::{
     Command, Elapsed, Element, Load, Result, Run, Tensor,
     ndarray::Array2,
@@ -10,7 +8,7 @@ use komorebi::{
 
 use crate::{
     Outcome,
-    measure::{TIMEOUT, flag},
+    measure::{TIMEOUT, flag, switch},
 };
 
 pub struct Loaded {
@@ -59,7 +57,7 @@ pub fn chosen<P: Plan>(plan: P) -> Result<P> {
         let found = plan.candidates().into_iter().find(named);
         return if let Some(way) = found { plan.with(&way) } else { Ok(plan) };
     }
-    if !env::args().any(|word| word == "--tune") {
+    if !switch("--tune") {
         return Ok(plan);
     }
     Ok(Tuner::new().repeats(3).tune(&plan)?.best.unwrap_or(plan))

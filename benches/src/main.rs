@@ -6,20 +6,22 @@ mod composition;
 mod contraction;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod defaults;
 mod gemm;
 mod gemv;
+mod kernels;
 mod loaded;
 mod matmul;
 mod measure;
 mod messages;
-mod native;
-mod openblas;
 mod operators;
+mod peers;
+mod process;
 mod scaling;
 
 use std::{env, process::ExitCode};
 
-use measure::Outcome;
+use measure::{Outcome, require_quiet};
 
 type Section = (&'static str, fn() -> Outcome);
 
@@ -28,7 +30,11 @@ const SECTIONS: &[Section] = &[
     ("gemm", gemm::run),
     ("operators", operators::run),
     ("contraction", contraction::run),
-    ("gemv", gemv::run),
+    ("gemv", gemv::large),
+    ("small-gemv", gemv::small),
+    ("kernels", kernels::run),
+    ("process", process::run),
+    ("defaults", defaults::run),
     ("scaling", scaling::run),
     ("commands", commands::run),
     ("composition", composition::run),
@@ -47,16 +53,12 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-    println!(
-        "{} threads, {profile} profile, {}",
-        measure::threads(),
-        openblas::start(measure::threads())
-    );
+    println!("{} threads, {profile} profile", measure::threads());
     for (name, run) in
         SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
     {
         println!("\n## {name}\n");
-        if let Err(error) = run() {
+        if let Err(error) = require_quiet().and_then(|()| run()).and_then(|()| require_quiet()) {
             eprintln!("{error}");
             return ExitCode::FAILURE;
         }

@@ -1,25 +1,19 @@
-//! The operators in a folder of Matrix Market files, beside GiMMiK's C-OpenMP kernels and, for those
-//! of hexahedra, OpenBLAS. The operands are already where each side wants them.
+//! The operators in a folder of Matrix Market files, in f64, beside GiMMiK's C-OpenMP kernels and
+//! libxsmm's. The operands are already where each side wants them.
 
-use std::{
-    fs,
-    io::Write,
-    path::Path,
-    process::{Command, Stdio},
-};
+use std::{fs, path::Path};
 
 use komorebi::{
-    Element, Format, Session,
+    Session,
     ndarray::{Array2, ArrayView2, NdFloat},
-    ops::{Operator, Plan},
+    ops::Operator,
 };
 
 use crate::{
     Outcome,
-    loaded::Loaded,
-    measure::{flag, numbers, race},
-    native::{FLAGS, Peer},
-    openblas::{self, Gemm},
+    loaded::{Loaded, chosen},
+    measure::{flag, geometric_mean, numbers, race},
+    peers::{Aligned, Peer, gimmik},
 };
 
 const N: usize = 100_000;
@@ -42,32 +36,7 @@ fn read(path: &Path) -> Option<Array2<f64>> {
     Some(a)
 }
 
-/// What `gimmik_kernel.py` prints for a matrix, in the language `c` or `cuda`.
-pub fn generated<T>(language: &str, a: &Array2<f64>, n: usize) -> Outcome<String> {
-    let python = flag("--python").unwrap_or("python3".into());
-    let real = if size_of::<T>() == 4 { "float" } else { "double" };
-    let mut child = Command::new(&python)
-        .args(["-c", include_str!("../gimmik_kernel.py"), language, real, &n.to_string()])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    let rows = a.rows().into_iter().map(|row| row.iter().map(|v| format!("{v:e} ")).collect());
-    // If it has already failed, its status says so.
-    let _ = child
-        .stdin
-        .take()
-        .ok_or("no pipe")?
-        .write_all(rows.collect::<Vec<String>>().join("\n").as_bytes());
-    let output = child.wait_with_output()?;
-    if !output.status.success() {
-        return Err(
-            format!("{python} needs `pip install gimmik`; name another with --python").into()
-        );
-    }
-    Ok(String::from_utf8(output.stdout)?)
-}
-
-/// Whether our C equals GiMMiK's, for a B from -1 to 1.
+/// Whether our C equals a peer's, for a B from -1 to 1.
 pub fn agree<T: NdFloat + Into<f64>>(a: &Array2<f64>, ours: &Array2<T>, theirs: &[T]) -> Outcome {
     let weight = a.rows().into_iter().map(|row| row.abs().sum()).fold(0.0, f64::max);
     let bound = weight * (a.ncols() + 3) as f64 * T::epsilon().into();
@@ -75,45 +44,51 @@ pub fn agree<T: NdFloat + Into<f64>>(a: &Array2<f64>, ours: &Array2<T>, theirs: 
     if ours.iter().zip(theirs).all(close) {
         return Ok(());
     }
-    Err("the results differ from GiMMiK's".into())
+    Err("the results differ from a peer's".into())
 }
 
-/// The seconds of ours in panels, ours in rows, GiMMiK, and OpenBLAS if it is given.
-fn times<T: Element + NdFloat + From<f32> + Into<f64>>(
-    a: &Array2<f64>,
-    gemm: Option<Gemm<T>>,
-) -> Outcome<[f64; 4]> {
-    let ((m, k), source) = (a.dim(), generated::<T>("c", a, N)?);
-    let peer = Peer::<T>::compile(&source, [k * N, m * N])?;
-    let format = if size_of::<T>() == 4 { Format::F32 } else { Format::F64 };
-    let b: Vec<T> = numbers(k * N, 1).into_iter().map(Into::into).collect();
-    let mut theirs = vec![T::zero(); m * N];
-
-    let load = |panels| -> Outcome<_> {
-        let session = Session::open()?;
-        let mut plan = Operator::builder(a, N).format(format).panels(panels).plan(&session)?;
-        if let Some(name) = flag("--candidate") {
-            plan = plan.choose(&name)?;
-        }
-        let c = plan.output()?;
-        let command = plan.command(&plan.upload(ArrayView2::from_shape((k, N), &b)?)?, &c)?;
-        Ok((Loaded::new(&plan, command, c.clone())?, move || plan.download::<T>(&c)))
-    };
-    let ((panels, from_panels), (rows, from_rows)) = (load(true)?, load(false)?);
-    let calls = (20_000 / ((m + k) * size_of::<T>())).clamp(3, 30);
-    let mut gimmik = || peer.call(&b, &mut theirs);
-    let [panels, rows, gimmik] =
-        race(2, calls, [&mut || panels.call(), &mut || rows.call(), &mut gimmik]);
-
-    agree(a, &from_panels()?, &theirs)?;
-    agree(a, &from_rows()?, &theirs)?;
-    let dense: Vec<T> = a.iter().filter_map(|&value| rounded(value)).collect();
-    let blas = gemm.map(|gemm| race(1, 3, [&mut || gemm([m, k, N], &dense, &b, &mut theirs)])[0]);
-    Ok([panels, rows, gimmik, blas.unwrap_or(f64::NAN)])
+/// libxsmm's kernels in a layout: with ordinary stores, and with streaming ones.
+fn libxsmm(a: &Array2<f64>, panels: bool) -> Outcome<[Peer<f64>; 2]> {
+    let library = flag("--libxsmm").ok_or("libxsmm is missing; run scripts/benchmark")?;
+    let values: String = a.iter().map(|value| format!("{value:e},\n")).collect();
+    let source =
+        format!("const double A[] = {{{values}}};\n{}", include_str!("../peers/libxsmm.c"));
+    let [plain, streaming] = [0, 1].map(|streaming| {
+        let (m, k) = a.dim();
+        let constants =
+            [("M", m), ("K", k), ("N", N), ("PANELS", panels.into()), ("STREAMING", streaming)];
+        Peer::compile(&source, &constants, Some(library.as_ref()), [k * N, m * N])
+    });
+    Ok([plain?, streaming?])
 }
 
-fn rounded<T: NdFloat>(value: f64) -> Option<T> {
-    T::from(value)
+/// The seconds of ours and of libxsmm's best in a layout, and of GiMMiK, which has only rows.
+fn times(a: &Array2<f64>, panels: bool) -> Outcome<[f64; 3]> {
+    let (m, k) = a.dim();
+    let generated = Peer::compile(&gimmik::<f64>("c", a, N)?, &[], None, [k * N, m * N])?;
+    let [plain, streaming] = libxsmm(a, panels)?;
+    let b = Aligned::new(&Vec::from_iter(numbers(k * N, 1).into_iter().map(f64::from)));
+    let plan = chosen(Operator::builder(a, N).panels(panels).plan(&Session::open()?)?)?;
+    let c = plan.output()?;
+    let command = plan.command(&plan.upload(ArrayView2::from_shape((k, N), &b)?)?, &c)?;
+    let ours = Loaded::new(&plan, command, c.clone())?;
+
+    let [mut first, mut second, mut third] = [(); 3].map(|()| Aligned::zeros(m * N));
+    let [time, by_gimmik, by_plain, by_streaming] = race(
+        2,
+        (2000 / (m + k)).clamp(3, 30),
+        [
+            &mut || ours.call(),
+            &mut || generated.call(&b, &mut first),
+            &mut || plain.call(&b, &mut second),
+            &mut || streaming.call(&b, &mut third),
+        ],
+    );
+    let found = plan.download::<f64>(&c)?;
+    agree(a, &found, &first)?;
+    // In panels, libxsmm takes the same numbers for another matrix.
+    [second, third].iter().filter(|_| !panels).try_for_each(|theirs| agree(a, &found, theirs))?;
+    Ok([time, by_plain.min(by_streaming), by_gimmik])
 }
 
 type Named = (String, Array2<f64>);
@@ -145,37 +120,25 @@ pub fn run() -> Outcome {
     if matrices.is_empty() {
         return Ok(());
     }
-    println!("n = {N}. GiMMiK is compiled with {FLAGS}. A pair is for panels / rows.\n");
-    println!("| operator | shape | entries | format | ms | GiMMiK ms | ratio | to OpenBLAS |");
-    println!("|---|---|---|---|---|---|---|---|");
-    let (mut to_gimmik, mut to_blas) = (Vec::new(), Vec::new());
+    println!("n = {N}. A pair is for panels / rows. Panels race each peer's best layout.\n");
+    println!("| operator | shape | entries | ms | libxsmm ms | GiMMiK ms | ratio |");
+    println!("|---|---|---|---|---|---|---|");
+    let mut ratios = [Vec::new(), Vec::new()];
     for (name, a) in matrices {
-        let (hex, entries) = (name.contains("hex"), a.iter().filter(|&&v| v != 0.0).count());
-        for (format, [panels, rows, gimmik, blas]) in [
-            ("f32", times::<f32>(&a, hex.then_some(openblas::sgemm))?),
-            ("f64", times::<f64>(&a, hex.then_some(openblas::dgemm))?),
-        ] {
-            let pair = |[a, b]: [f64; 2]| format!("{a:.2} / {b:.2}");
-            let ratios = |peer: f64| [peer / panels, peer / rows];
-            to_gimmik.push(ratios(gimmik));
-            to_blas.extend(hex.then(|| ratios(blas)));
-            println!(
-                "| {name} | {} x {} | {entries} | {format} | {} | {:.2} | {} | {} |",
-                a.nrows(),
-                a.ncols(),
-                pair([panels * 1e3, rows * 1e3]),
-                gimmik * 1e3,
-                pair(ratios(gimmik)),
-                if hex { pair(ratios(blas)) } else { String::new() }
-            );
-        }
+        let ((m, k), entries) = (a.dim(), a.iter().filter(|&&value| value != 0.0).count());
+        let [panels, rows] = [times(&a, true)?, times(&a, false)?];
+        let pair = |[a, b]: [f64; 2]| format!("{a:.2} / {b:.2}");
+        let ratio =
+            [panels[1].min(rows[1]).min(panels[2]) / panels[0], rows[1].min(rows[2]) / rows[0]];
+        let [ours, libxsmm] = [0, 1].map(|side| pair([panels[side] * 1e3, rows[side] * 1e3]));
+        let generated = rows[2] * 1e3;
+        println!(
+            "| {name} | {m} x {k} | {entries} | {ours} | {libxsmm} | {generated:.2} | {} |",
+            pair(ratio)
+        );
+        ratios.iter_mut().zip(ratio).for_each(|(all, ratio)| all.push(ratio));
     }
-    println!();
-    for (peer, all) in [("GiMMiK", to_gimmik), ("OpenBLAS, for hexahedra", to_blas)] {
-        let mean = |i: usize| (all.iter().map(|r| r[i].ln()).sum::<f64>() / all.len() as f64).exp();
-        if !all.is_empty() {
-            println!("Geometric mean to {peer}: {:.2} in panels, {:.2} in rows", mean(0), mean(1));
-        }
-    }
+    let [panels, rows] = ratios.map(|all| geometric_mean(&all));
+    println!("\nGeometric mean: {panels:.2} in panels, {rows:.2} in rows");
     Ok(())
 }

@@ -1,0 +1,9 @@
+//! What the emulator races against. `scripts/benchmark` installs it all.
+
+mod native;
+mod openblas;
+mod python;
+
+pub use native::{Aligned, Peer};
+pub use openblas::{Gemm, OpenBlas};
+pub use python::{Numpy, gimmik, python};
