@@ -42,7 +42,7 @@ namespace sfpi {
 #define KM_LANES(Result, ...)                             \
     Result result;                                        \
     result.lanes = (decltype(result.lanes))(__VA_ARGS__); \
-    km_context.fuel--;                                    \
+    km::emulator::context().fuel--;                       \
     return result
 
 /// A condition in each lane.

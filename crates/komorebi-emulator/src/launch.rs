@@ -63,6 +63,7 @@ pub fn describe(
             fp32_registers: program.compute.fp32_accumulate,
             full_sync: program.compute.full_sync,
             precise_bfp8: program.compute.precise_bfp8,
+            vectors: program.compute.vectors,
         });
     }
     for (thread, Compiled { path, image, .. }) in threads {

@@ -1,12 +1,13 @@
 //! A launch, run in rounds.
 //!
 //! In a round, each core within a window of the earliest clock runs by itself, on any thread. Then
-//! the fabric carries what they sent. Every choice here depends on modelled time alone, so results
-//! and times do not depend on the number of threads, or on when the host interrupts.
+//! the fabric's stations time what they sent, in parallel with each other and with compute kernels
+//! whose turns were deferred. Every choice here depends on modelled time alone, so results and times
+//! do not depend on the number of threads, or on when the host interrupts.
 
 use std::{
     fs::File,
-    mem,
+    iter, mem,
     sync::Mutex,
     time::{Duration, Instant},
 };
@@ -15,12 +16,10 @@ use komorebi_faults::has_reached;
 
 use crate::{
     channel::Interrupt,
-    machine::{Core, Fabric, HOST_POST, L1Map, Log, NEVER, World},
-    native::{LinkedImage, ThreadPool, os::Mapping},
+    machine::{BankAddress, Core, Fabric, HOST_POST, L1, L1Map, Log, NEVER, Slice, World},
+    native::{LinkedImage, ThreadPool},
     protocol::{
-        Finding, Launch, Notice, Print, Reply, State, Until, Waited,
-        layout::{self, L1_BYTES},
-        recording::Recording,
+        Finding, Launch, Notice, Print, Reply, State, Until, Waited, layout, recording::Recording,
     },
     services::SERVICES,
 };
@@ -37,58 +36,69 @@ const UNTIMED_WINDOW: u64 = 100_000;
 /// How far past the horizon a kernel may compute, so that it finishes what its buffers hold while
 /// that is still in the host's cache.
 const RUN_AHEAD: u64 = 50_000;
+/// Fewer are timed sooner than another thread could help.
+const MANY_TRANSFERS: usize = 64;
 /// Lines that may pile up before the host is handed them.
 const MAX_PRINTS: usize = 1024;
 
-/// Core `n` has its L1 at this plus `n << 32`, so a pointer's low half is the card's address.
-const L1_POINTERS: usize = 0x1000 << 32;
+#[derive(Clone, Copy)]
+enum Job {
+    Station(usize),
+    Compute(u32),
+}
 
 /// A launch, from its start until the host finishes it.
-#[derive(Default)]
 pub struct ActiveLaunch {
     cores: Vec<Mutex<Core>>,
     fabric: Fabric,
     log: Option<Log>,
     /// For each core, [`Core::next`].
     next: Vec<u64>,
-    /// The cores for which that is not `NEVER`.
+    /// The cores for which that is not `NEVER`, in rising order.
     busy: Vec<u32>,
     /// No give-up limit lies before this.
     first_limit: u64,
     /// The time of the last thing that the host saw or did.
     host_clock: u64,
-    untimed: bool,
-    /// Scratch: the cores that run in this round, and those that it sends something to.
+    /// The last round took its cores from the highest down.
+    backwards: bool,
+    /// Scratch: the cores that run in this round, and the jobs of its second part.
     running: Vec<u32>,
-    reached: Vec<u32>,
+    jobs: Vec<Job>,
     prints: Vec<(u64, Print)>,
     warnings: Vec<Finding>,
     fault: Option<Finding>,
 }
 
 impl ActiveLaunch {
-    /// The error says why the launch is impossible.
-    pub fn new(launch: &Launch, file: &File, world: &mut World) -> Result<Self, String> {
+    /// `kept` has the L1 of the first cores, from an earlier launch. The error says why this one is
+    /// impossible.
+    pub fn new(
+        launch: Launch,
+        (file, kept): (&File, &mut Vec<L1>),
+        world: &mut World,
+    ) -> Result<Self, String> {
         world.dram.reset();
-        world.l1_map = L1Map::new(launch);
+        world.untimed = launch.untimed;
+        world.l1_map = L1Map::new(&launch);
         launch.tensors.iter().for_each(|&tensor| world.dram.insert(tensor));
         if world.settings.poison {
             world.dram.lay_out_poison(launch.groups.iter().flat_map(|group| &group.buffers));
         }
-        let images = launch.images.iter().map(|image| LinkedImage::new(image.clone(), &SERVICES));
+        let images = launch.images.into_iter().map(|image| LinkedImage::new(image, &SERVICES));
         world.images = images.collect::<Result<_, _>>()?;
-        world.programs = launch.groups.clone();
+        world.programs = launch.groups;
 
         let (columns, rows) = (world.settings.columns, world.settings.rows);
         let dispatcher = columns * rows;
-        world.threads = launch.groups.iter().any(|group| group.first > dispatcher);
+        world.threads = world.programs.iter().any(|group| group.first > dispatcher);
         let last = dispatcher + if world.threads { layout::X280_CORES } else { 0 };
-        let mut cores: Vec<Mutex<Core>> = Vec::new();
+        let mut cores: Vec<Mutex<Core>> = Vec::with_capacity(last as usize + 1);
+        let mut kept = kept.drain(..);
         let load = |index: u32| {
-            let at = L1_POINTERS + ((index as usize) << 32);
-            let l1 = Mapping::new(file, layout::l1(index), L1_BYTES as usize, at)?;
+            let l1 = kept.next().map_or_else(|| L1::map(file, index), Ok)?;
             let mut core = Core::new(index, layout::noc(index, columns, rows), l1);
-            match launch.groups.iter().find(|it| it.cores().contains(&index)) {
+            match world.programs.iter().find(|it| it.cores().contains(&index)) {
                 Some(group) if index > dispatcher => {
                     let sibling = cores.last_mut().filter(|_| index > group.first).map(Core::of);
                     core.load_thread(group, sibling.as_deref(), world)?;
@@ -103,16 +113,28 @@ impl ActiveLaunch {
             .try_for_each(load)
             .map_err(|error| format!("its memory cannot be mapped: {error}"))?;
         let mut machine = Self {
-            fabric: Fabric::new(cores.len(), world.settings.seed),
+            fabric: Fabric::new(&mut cores, world),
             log: launch.record.map(|record| Log::new(record, &mut cores, dispatcher)),
             next: vec![NEVER; cores.len()],
             cores,
             first_limit: NEVER,
-            untimed: launch.untimed,
-            ..Self::default()
+            busy: Vec::new(),
+            host_clock: 0,
+            backwards: false,
+            running: Vec::new(),
+            jobs: Vec::new(),
+            prints: Vec::new(),
+            warnings: Vec::new(),
+            fault: None,
         };
         (0..=last).for_each(|core| machine.reschedule(core));
         Ok(machine)
+    }
+
+    /// Gives each core's L1 for the next launch. Mapping it again would cost a fault for each page.
+    pub fn finish(self) -> Vec<L1> {
+        let cores = self.cores.into_iter().filter_map(|core| core.into_inner().ok());
+        cores.map(|core| core.l1).collect()
     }
 
     pub fn notify(&mut self, notice: Notice, world: &mut World) {
@@ -120,7 +142,7 @@ impl ActiveLaunch {
             Notice::Allocated { tensor } => world.dram.insert(tensor),
             Notice::Freed { address } => {
                 world.dram.remove(address);
-                self.fabric.races.forget(address);
+                self.fabric.forget(address);
             }
             Notice::L1Taken { block } => drop(world.l1_map.blocks.insert(block.start, block.end)),
             Notice::L1Freed { address } => drop(world.l1_map.blocks.remove(&address)),
@@ -134,9 +156,7 @@ impl ActiveLaunch {
 
     /// The host is about to change a tensor.
     pub fn unalias(&mut self, address: u32, world: &mut World) {
-        if let Some(addresses) = world.dram.unalias(address, false) {
-            Core::unalias_all(&mut self.cores, &addresses, &world.dram);
-        }
+        Core::unalias_all(&mut self.cores, BankAddress::new(0, address), false, &mut world.dram);
     }
 
     pub fn states(&mut self) -> Vec<State> {
@@ -230,8 +250,8 @@ impl ActiveLaunch {
         let next = core.next();
         match (mem::replace(&mut self.next[index as usize], next), next) {
             (NEVER, NEVER) => {}
-            (NEVER, _) => self.busy.push(index),
-            (_, NEVER) => self.busy.retain(|&core| core != index),
+            (NEVER, _) => self.busy.insert(self.busy.partition_point(|&it| it < index), index),
+            (_, NEVER) => _ = self.busy.remove(self.busy.partition_point(|&it| it < index)),
             _ => {}
         }
     }
@@ -239,26 +259,63 @@ impl ActiveLaunch {
     fn round(&mut self, now: u64, second: u64, world: &mut World, pool: &mut ThreadPool) {
         let window = WINDOW_PER_CORE * self.busy.len() as u64;
         let window = window.max(self.fabric.carried / BYTES_PER_WINDOW_CYCLE).min(WIDEST_WINDOW);
-        let window = if self.untimed { UNTIMED_WINDOW } else { window };
+        let window = if world.untimed { UNTIMED_WINDOW } else { window };
         // A core with nobody near it in time can run on, until it sends something.
         let horizon = second.min(now + RUN_AHEAD).max(now + window).min(self.first_limit);
         self.running.clear();
         self.running.extend(self.busy.iter().filter(|&&core| self.next[core as usize] < horizon));
 
+        let (run_ahead_limit, defers_compute) = (horizon + RUN_AHEAD, self.busy.len() > 1);
+        self.run_cores(Slice { horizon, window, run_ahead_limit, defers_compute }, world, pool);
+        self.fabric.collect(&mut self.cores, &self.running, world);
+        self.run_stations(world, pool);
+        let race = self.fabric.finish(&mut self.cores, world, pool);
+        self.log.iter_mut().for_each(|log| log.end_round(&mut self.cores, &self.running));
+        world.dram.end_round();
+        for place in 0..self.running.len() {
+            let core = Core::at(&mut self.cores, self.running[place]);
+            self.prints.append(&mut core.prints);
+            self.warnings.append(&mut core.warnings);
+            // Of several faults in one round, report that of the lowest core.
+            if self.fault.is_none() && core.fault.is_some() {
+                self.fault = core.fault.as_deref().cloned();
+            }
+            core.end_round();
+            if let Some(tensor) = core.outbox.claim.take() {
+                Core::unalias_all(
+                    &mut self.cores,
+                    BankAddress::new(0, tensor),
+                    true,
+                    &mut world.dram,
+                );
+            }
+            self.reschedule(self.running[place]);
+        }
+        if self.fault.is_none() && race.is_some() {
+            self.fault = race;
+        }
+        while let Some(core) = self.fabric.next_reached() {
+            self.reschedule(core);
+        }
+    }
+
+    fn run_cores(&mut self, slice: Slice, world: &mut World, pool: &mut ThreadPool) {
+        // The cores that ran last are still in the host's caches, so they run first.
+        self.backwards ^= true;
+        let (backwards, per_home) = (self.backwards, if self.running.len() > 64 { 10 } else { 1 });
         let run = |cores: &[Mutex<Core>], which: &[u32], world: &World, pool: &mut ThreadPool| {
-            pool.run_with_affinity(which.len(), |index| which[index] as usize, &|index, unit| {
-                let mut core =
-                    cores[which[index] as usize].lock().expect("the worker aborts on a panic");
-                core.run(horizon, window, horizon + RUN_AHEAD, world, unit);
-            });
+            let core = |index| which[if backwards { which.len() - 1 - index } else { index }];
+            pool.run_with_affinity(
+                which.len(),
+                |index| core(index) as usize / per_home,
+                &|index, unit| {
+                    Core::lock(cores, core(index)).run(slice, world, unit);
+                },
+            );
         };
         // X280 cores share memory, so they come last and one at a time.
-        let mut tensix = self.running.len();
-        if world.threads {
-            let dispatcher = world.settings.columns * world.settings.rows;
-            self.running.sort_by_key(|&core| core > dispatcher);
-            tensix = self.running.partition_point(|&core| core <= dispatcher);
-        }
+        let dispatcher = world.settings.columns * world.settings.rows;
+        let tensix = self.running.partition_point(|&core| core <= dispatcher);
         run(&self.cores, &self.running[..tensix], world, pool);
         for place in tensix..self.running.len() {
             let index = self.running[place];
@@ -268,30 +325,38 @@ impl ActiveLaunch {
                 run(&self.cores, &[index], world, pool);
             }
         }
+    }
 
-        for &index in &self.running {
-            let core = Core::at(&mut self.cores, index);
-            self.fabric.collect(core);
-            self.prints.append(&mut core.prints);
-            self.warnings.append(&mut core.warnings);
-            // Of several faults in one round, report that of the lowest core.
-            let lower = |known: &Finding| index < known.marks[0].core;
-            if core.fault.is_some() && self.fault.as_ref().is_none_or(lower) {
-                self.fault = core.fault.clone();
+    /// Runs the fabric's stations, and beside them all deferred compute kernels if one is needed.
+    fn run_stations(&mut self, world: &World, pool: &mut ThreadPool) {
+        let Self { cores, fabric, busy, running, jobs, .. } = self;
+        let rest = |bits: &u32| Some(bits & bits.wrapping_sub(1));
+        let stations = iter::successors(Some(fabric.busy), rest).take_while(|&bits| bits != 0);
+        let stations = stations.map(|bits| bits.trailing_zeros() as usize);
+        jobs.clear();
+        if fabric.transfers() < MANY_TRANSFERS {
+            stations.for_each(|station| fabric.serve(station, world));
+        } else {
+            jobs.extend(stations.map(Job::Station));
+        }
+        if running.iter().any(|&core| Core::at(cores, core).needs_compute()) {
+            let deferred = busy.iter().filter(|&&core| Core::at(cores, core).deferred.is_some());
+            for &core in deferred {
+                jobs.push(Job::Compute(core));
+                if let Err(place) = running.binary_search(&core) {
+                    running.insert(place, core);
+                }
             }
         }
-        self.fabric.carry(&mut self.cores, world, pool, |core| self.reached.push(core));
-        if self.fault.is_none() && self.fabric.races.fault.is_some() {
-            self.fault = self.fabric.races.fault.take();
-        }
-        self.log.iter_mut().for_each(|log| log.end_round(&mut self.cores, &self.running));
-        world.dram.round += 1;
-        for place in 0..self.running.len() {
-            Core::at(&mut self.cores, self.running[place]).end_round();
-            self.reschedule(self.running[place]);
-        }
-        while let Some(core) = self.reached.pop() {
-            self.reschedule(core);
-        }
+        // Short jobs go last, where they even out the threads.
+        jobs.sort_by_key(|job| matches!(job, Job::Station(Fabric::NOCS..)));
+        let home = |index: usize| match jobs[index] {
+            Job::Station(station) => station,
+            Job::Compute(core) => core as usize,
+        };
+        pool.run_with_affinity(jobs.len(), home, &|index, unit| match jobs[index] {
+            Job::Station(station) => fabric.serve(station, world),
+            Job::Compute(core) => Core::lock(cores, core).run_deferred(world, unit),
+        });
     }
 }

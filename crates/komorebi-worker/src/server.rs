@@ -13,7 +13,7 @@ use komorebi_tile::{Strided, Unrepresentable};
 use crate::{
     channel::{Channel, Interrupt, Side},
     convert,
-    machine::{Dram, L1Map, World},
+    machine::{Dram, L1, L1Map, World},
     native::{
         L1Window, ThreadPool,
         os::{self, Mapping},
@@ -35,6 +35,8 @@ struct Server {
     pool: ThreadPool,
     interrupt: Interrupt,
     active: Option<ActiveLaunch>,
+    /// The L1 of each core, between launches.
+    kept: Vec<L1>,
 }
 
 /// Serves the host whose socket and shared file are this process's standard input and output. The
@@ -90,16 +92,18 @@ impl Server {
                 images: Vec::new(),
                 window: L1Window::new(&file)?,
                 threads: false,
+                untimed: false,
             },
             staging: map(STAGING, FILE_BYTES, 0)?,
             interrupt: Interrupt::open(&file)?,
             active: None,
+            kept: Vec::new(),
             file,
         })
     }
 
     fn answer(&mut self, Request { notices, action }: Request) -> Reply {
-        let Self { file, world, staging, pool, interrupt, active } = self;
+        let Self { file, world, staging, pool, interrupt, active, kept } = self;
         if let Some(active) = active {
             notices.into_iter().for_each(|notice| active.notify(notice, world));
         }
@@ -109,7 +113,7 @@ impl Server {
         };
         match (action, active) {
             (Action::Launch { launch }, active @ None) => {
-                match ActiveLaunch::new(&launch, file, world) {
+                match ActiveLaunch::new(launch, (file, kept), world) {
                     Ok(launched) => {
                         *active = Some(launched);
                         Reply::Done
@@ -133,7 +137,7 @@ impl Server {
                 Reply::Recorded { recording: active.take_recording(last) }
             }
             (Action::Finish, active) => {
-                *active = None;
+                kept.extend(active.take().into_iter().flat_map(ActiveLaunch::finish));
                 Reply::Done
             }
             (Action::Encode { tensor, first, geometry, source }, active) => {

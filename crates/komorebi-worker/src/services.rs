@@ -6,11 +6,11 @@
 
 #![allow(unsafe_code)]
 
-use std::{fmt::Write, mem, slice};
+use std::{fmt::Write, slice};
 
 use crate::{
     machine::{Call, CallKind, Execution, Step},
-    native::{self, Context, Services, arch},
+    native::{self, Services, arch},
 };
 
 pub const SERVICES: Services = Services { address, finish };
@@ -18,23 +18,21 @@ pub const SERVICES: Services = Services { address, finish };
 /// Tries `step` until it has an answer. The call's kind and first argument are for a recorder.
 ///
 /// # Safety
-/// It must be called on the fiber of the kernel that owns `context`.
+/// It must be called on a kernel's fiber.
 #[inline(always)]
 unsafe fn call<T>(
-    context: *mut Context,
     (kind, argument): (CallKind, u32),
     mut step: impl FnMut(&mut Call<'_, '_>) -> Step<T>,
 ) -> T {
     // SAFETY: `Core::resume` is the only caller of `Fiber::resume`, and gives it an `Execution`.
     unsafe {
         native::serve(
-            context,
             #[inline(always)]
             |execution: &mut Execution<'_>, caller, spent| {
                 execution.begin_call(kind, argument, caller, spent);
             },
             #[inline(always)]
-            |execution, caller| {
+            move |execution, caller| {
                 let mut call = Call::new(execution, caller);
                 step(&mut call).ok().map(|answer| (answer, call.fuel()))
             },
@@ -45,29 +43,27 @@ unsafe fn call<T>(
 /// A volatile load or a buffer test, which may be part of a polling loop. The callee-saved
 /// registers are pushed first, so that the stack holds all of the kernel's state.
 #[unsafe(naked)]
-unsafe extern "C" fn poll(context: *mut Context, pointer: u64, bytes: u32) {
+unsafe extern "C" fn poll(pointer: u64, bytes: u32) {
     arch::call_with_saved_registers!(poll_with_stack)
 }
 
-unsafe extern "C" fn poll_with_stack(context: *mut Context, pointer: u64, bytes: u32, low: usize) {
-    // SAFETY: `poll` is called by the kernel that owns the context.
-    unsafe {
-        let wrote = mem::take(&mut (*context).wrote) != 0;
-        call(context, (CallKind::Poll, 0), |call| call.poll(pointer, bytes, wrote, low));
-    }
+unsafe extern "C" fn poll_with_stack(pointer: u64, bytes: u32, low: usize) {
+    let mut wrote = false;
+    // SAFETY: only a kernel calls `poll`.
+    unsafe { call((CallKind::Poll, 0), |call| call.poll(pointer, bytes, &mut wrote, low)) }
 }
 
-unsafe extern "C" fn print(context: *mut Context, text: *const u8, bytes: u32) {
-    // SAFETY: the print header passes its own buffer, from the kernel that owns the context.
+unsafe extern "C" fn print(text: *const u8, bytes: u32) {
+    // SAFETY: the print header passes its own buffer, from a kernel.
     unsafe {
         let text = slice::from_raw_parts(text, bytes as usize);
-        call(context, (CallKind::Other, 0), |call| call.print(text));
+        call((CallKind::Other, 0), |call| call.print(text));
     }
 }
 
-unsafe extern "C" fn finish(context: *mut Context) {
-    // SAFETY: the fiber calls this with its own context.
-    unsafe { call(context, (CallKind::Other, 0), |call| call.finish()) }
+unsafe extern "C" fn finish() {
+    // SAFETY: only a fiber calls this.
+    unsafe { call((CallKind::Other, 0), |call| call.finish()) }
 }
 
 /// A type that services take or return, with its name in C++.
@@ -82,19 +78,18 @@ cpp_types!(() = "void", bool = "bool", u32 = "uint32_t", u64 = "uint64_t", f32 =
 
 macro_rules! services {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $answer:ty)?;)*) => {
+        $(unsafe extern "C" fn $name($($argument: $type),*) $(-> $answer)? {
+            let kind = const { CallKind::of_service(stringify!($name)) };
+            let about = (kind, [$($argument as u32,)* 0][0]);
+            // SAFETY: only kernels have its address.
+            unsafe { call(about, #[inline(always)] move |call| call.$name($($argument),*)) }
+        })*
+
         /// The address of the service that kernels know as `name`.
         fn address(name: &str) -> Option<usize> {
             let name = name.strip_prefix("kmw_")?;
-            $(if name == stringify!($name) {
-                unsafe extern "C" fn entry(context: *mut Context, $($argument: $type),*) $(-> $answer)? {
-                    let kind = const { CallKind::of_service(stringify!($name)) };
-                    let about = (kind, [$($argument as u32,)* 0][0]);
-                    // SAFETY: only the kernel that owns the context has its address.
-                    unsafe { call(context, about, |call| call.$name($($argument),*)) }
-                }
-                return Some((entry as *const ()).addr());
-            })*
             match name {
+                $(stringify!($name) => Some(($name as *const ()).addr()),)*
                 "poll" => Some((poll as *const ()).addr()),
                 "print" => Some((print as *const ()).addr()),
                 _ => None,
@@ -106,7 +101,7 @@ macro_rules! services {
         pub fn services_header() -> String {
             let mut text = String::from("// Generated: the worker's services.\n#pragma once\n");
             let mut declare = |answer: &str, name: &str, arguments: &[&str]| {
-                let arguments = [&["km_context_t*"], arguments].concat().join(", ");
+                let arguments = arguments.join(", ");
                 let start = "extern \"C\" __attribute__((weak))";
                 let _ = writeln!(text, "{start} {answer} kmw_{name}({arguments});");
             };
@@ -122,7 +117,7 @@ services! {
     // The processor itself.
     fn refuel();
     fn now() -> u64;
-    fn park(until: u64);
+    fn park(until: u64, first: u32, bytes: u32, flag: u32);
     fn sleep(until: u64);
     fn giving_up();
     fn argument(index: u32) -> u32;
@@ -151,7 +146,9 @@ services! {
 
     // Vectors.
     fn vector_page(cb: u32, page: u32, back: bool) -> u64;
-    fn vector_bind(cb: u32, tensor: u32, page_bytes: u32, page: u32, offset: u32);
+    fn vector_pages(cb: u32, count: u32, back: bool) -> u64;
+    fn vector_bind(cb: u32, place: u32, tensor: u32, page_bytes: u32, page: u32, offset: u32);
+    fn vector_pages_range(cb: u32, page: u32, count: u32);
     fn vector_range(cb: u32, first: u32, wanted: u32, size: u32);
 
     // The NoC.

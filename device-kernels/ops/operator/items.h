@@ -27,9 +27,11 @@ void serve(km::Compute& compute, const Shape& shape, uint32_t baked_bytes, Work 
             }
 #ifdef KM_VECTORS
             if (shape.panels && !shape.reads_c) {
-                km::bound_for(kOutput, apply.c.base, apply.c.page_size,
-                              apply.c.stored_page(item.first / kPanelBytes),
+                km::bound_for(kOutput, apply.c, item.first / kPanelBytes,
                               item.first % kPanelBytes * shape.m);
+            } else if (shape.row_pages && !shape.reads_c && item.bytes == shape.item_bytes) {
+                km::bound_for(kOutput, apply.c, apply.c_corner[0], apply.c_corner[1] + item.first,
+                              shape.m);
             }
 #endif
             work(item);

@@ -1,7 +1,7 @@
 //! An operator's candidates, and the program of each.
 
 use super::{
-    problem::{OperatorLaunch, OperatorMethod, PANEL_BYTES, Problem, STRIP_BYTES},
+    problem::{Cut, OperatorLaunch, OperatorMethod, PANEL_BYTES, Problem, STRIP_BYTES},
     source,
 };
 use crate::{
@@ -21,8 +21,8 @@ pub(super) mod kernel {
 /// Past either of these, unrolled code takes too long to compile.
 const MAX_UNROLLED_TERMS: usize = 4096;
 const MAX_UNROLLED_ROWS: usize = 1024;
-/// The looped kernel takes four strips at a time.
-const LOOPED_BYTES: usize = 4 * STRIP_BYTES;
+/// The looped kernel takes four strips at a time, and so does unrolled code where it can.
+const BLOCK_BYTES: usize = 4 * STRIP_BYTES;
 
 /// How columns are cut into items, which are the parts that a core brings into L1 at once.
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ struct Tuning {
 /// Each row of an item is a transfer of its own, so rows want the widest items.
 const WIDE_ITEMS: Tuning = Tuning {
     panels: [(384 << 10, 2), (96 << 10, 2)],
-    rows: [(768 << 10, 1), (256 << 10, 2)],
+    rows: [(1400 << 10, 1), (256 << 10, 2)],
     parallel_strips: None,
 };
 /// A GPU's L1 is small, and with one item in it nothing would be read while that is worked on.
@@ -58,18 +58,36 @@ impl Problem {
 
     /// The widest item of at most `bytes` for a method, or else its narrowest.
     fn item_bytes(&self, method: OperatorMethod, bytes: usize, tuning: Tuning) -> usize {
-        let unit = if method == OperatorMethod::Looped { LOOPED_BYTES } else { STRIP_BYTES };
-        let units = (bytes / self.buffer_rows().iter().sum::<usize>().max(1) / unit).max(1);
-        let widest = units.min(2 * PANEL_BYTES / unit);
+        let fair = bytes / self.buffer_rows().iter().sum::<usize>().max(1);
+        let in_blocks = tuning.parallel_strips.is_none() && fair >= BLOCK_BYTES;
+        let unit =
+            if method == OperatorMethod::Looped || in_blocks { BLOCK_BYTES } else { STRIP_BYTES };
+        let units = (fair / unit).max(1);
+        let widest = |most: usize| units.min(most / unit);
         match (method, tuning.parallel_strips) {
             (OperatorMethod::Tensix, _) => Format::F32.tile_bytes() as usize,
             _ if self.panels => (unit << units.ilog2()).min(PANEL_BYTES),
             // A multiple of the thread count leaves no thread idle.
-            (_, Some(strips)) if units >= strips => unit * (widest / strips * strips),
+            (_, Some(strips)) if units >= strips => {
+                unit * (widest(2 * PANEL_BYTES) / strips * strips)
+            }
             (_, Some(_)) => unit * units,
             // With an odd number, the rows of a strip fall into different sets of a cache.
-            (_, None) => unit * ((widest - 1) | 1),
+            (_, None) => unit * ((widest(4 * PANEL_BYTES) - 1) | 1),
         }
+    }
+
+    pub(super) fn cut(&self, resources: &Resources, launch: &OperatorLaunch) -> Cut {
+        let in_turn = resources.tuning(TUNING).parallel_strips.is_none();
+        let in_blocks = in_turn && launch.item_bytes.is_multiple_of(BLOCK_BYTES);
+        let row_pages = launch.method == OperatorMethod::Tensix || (in_turn && !self.panels);
+        Cut { row_pages, strips: if in_blocks { BLOCK_BYTES / STRIP_BYTES } else { 1 } }
+    }
+
+    /// What is left of L1 for items. A buffer that is not used still has a page, which is at most a
+    /// tile.
+    fn room(&self, resources: &Resources, method: OperatorMethod) -> usize {
+        resources.l1_bytes.saturating_sub(self.table_bytes(method) + 3 * 4096)
     }
 
     /// All that the target can run and its L1 can hold, the best guess first.
@@ -87,8 +105,7 @@ impl Problem {
         ];
         let mut launches = Vec::new();
         for (method, _) in methods.into_iter().filter(|&(_, possible)| possible) {
-            // A buffer that is not used still has a page, which is at most a tile.
-            let room = resources.l1_bytes.saturating_sub(self.table_bytes(method) + 3 * 4096);
+            let room = self.room(resources, method);
             for (bytes, depth) in if self.panels { tuning.panels } else { tuning.rows } {
                 let item_bytes = self.item_bytes(method, bytes.min(room / depth), tuning);
                 let depth = if method == OperatorMethod::Tensix { 2 } else { depth };
@@ -162,12 +179,33 @@ impl Op for Problem {
         }))
     }
 
-    fn program(&self, _: &Resources, launch: &OperatorLaunch) -> ProgramBuilder {
+    fn adopt(
+        &self,
+        resources: &Resources,
+        candidate: &Candidate<OperatorLaunch>,
+    ) -> Option<Candidate<OperatorLaunch>> {
+        let launch @ OperatorLaunch { method, item_bytes, depth } = candidate.launch;
+        let launches = self.launches(resources);
+        let unit = if method == OperatorMethod::Looped { BLOCK_BYTES } else { STRIP_BYTES };
+        let bytes = item_bytes
+            .checked_mul(depth)?
+            .checked_mul(self.buffer_rows().iter().sum::<usize>().max(1))?;
+        // Vectors take an item of any width that fits.
+        let suits = method != OperatorMethod::Tensix
+            && launches.iter().any(|own| own.method == method)
+            && item_bytes.is_multiple_of(unit)
+            && (PANEL_BYTES.is_multiple_of(item_bytes) || !self.panels)
+            && (1..=self.room(resources, method)).contains(&bytes);
+        (suits || launches.contains(&launch)).then(|| candidate.clone())
+    }
+
+    fn program(&self, resources: &Resources, launch: &OperatorLaunch) -> ProgramBuilder {
         let OperatorLaunch { method, item_bytes, depth } = *launch;
         let (tensix, table_bytes) = (method == OperatorMethod::Tensix, self.table_bytes(method));
-        let compute = source::compute(self, launch);
+        let cut = self.cut(resources, launch);
+        let compute = source::compute(self, launch, cut);
         let [m, k] = self.a.shape();
-        let flags = [self.panels, tensix, self.beta != 0.0].map(usize::from);
+        let flags = [self.panels, cut.row_pages, self.beta != 0.0].map(usize::from);
         let shape = [&[m, k, self.a.terms(), item_bytes, table_bytes], &flags[..]].concat();
         let key = (blake3::hash(compute.as_bytes()), self.format, &shape, depth);
         let program = skeleton::program("operator", "operator", key)
@@ -185,6 +223,7 @@ impl Op for Problem {
             program = program.buffer(match tensix {
                 true if index == kernel::OUTPUT => tiles,
                 true => tiles.unpack_to_registers(),
+                false if cut.row_pages && rows > 0 => tiles.page_bytes(item_bytes),
                 false => Buffer::tiles(index, depth, self.format)
                     .page_bytes((rows * item_bytes).max(STRIP_BYTES)),
             });

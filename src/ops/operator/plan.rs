@@ -110,7 +110,8 @@ impl Operator {
 
     /// The C++ of the chosen compute kernel.
     pub fn source(&self) -> String {
-        source::compute(&self.planned.op, &self.planned.candidate.launch)
+        let Planned { op, resources, candidate: Candidate { launch, .. }, .. } = &self.planned;
+        source::compute(op, launch, op.cut(resources, launch))
     }
 
     /// Describes the chosen kernel.

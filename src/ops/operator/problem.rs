@@ -49,6 +49,15 @@ pub struct OperatorLaunch {
     pub depth: usize,
 }
 
+/// How a launch's kernels take an item on a target.
+#[derive(Clone, Copy, Debug)]
+pub struct Cut {
+    /// Each row is a page of its buffer.
+    pub row_pages: bool,
+    /// The strips that unrolled code takes at a time.
+    pub strips: usize,
+}
+
 /// What a builder describes, checked.
 #[derive(Clone, Debug)]
 pub struct Problem {

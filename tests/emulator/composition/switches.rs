@@ -3,7 +3,7 @@
 use std::{env, time::Duration};
 
 use komorebi::{
-    Command, Dynamic, Format, Load, Program, Result,
+    Buffer, Command, Dynamic, Format, Kernel, Kernels, Load, Program, Result,
     ndarray::{Array1, Array2, Ix2},
     ops::{Gemv, Weights},
 };
@@ -66,6 +66,46 @@ fn queued_commands_switch_whatever_cores_they_get_and_times_do_not_depend_on_thr
     };
     assert_eq!(times(1)?, times(3)?);
     Ok(())
+}
+
+#[test]
+fn cores_switch_when_compute_returns_last_and_in_a_deferred_turn() -> Result<()> {
+    let reader = "#include \"komorebi/device/km_worker.hpp\"
+        void kernel_main() {
+            km::Reader reader;
+            reader.run([&](const km_command_t& command) {
+                const auto source = TensorAccessor(TensorAccessorArgs<0>(), command.a0);
+                if (!reader.reserve(0, 32)) return;
+                for (uint32_t page = 0; page < 32; page++)
+                    noc_async_read_page(page, source, get_write_ptr(0) + page * 2048);
+                noc_async_read_barrier();
+                cb_push_back(0, 32);
+            });
+        }";
+    let compute = "#include \"komorebi/device/km_worker.hpp\"
+        void kernel_main() {
+            km::Compute compute;
+            compute.run([&](const km_command_t&) { if (compute.wait_front(0, 32)) cb_pop_front(0, 32); });
+            km::target::charge(5000);
+            (void)compute.stop();
+            (void)compute.stop();
+        }";
+    let session = session();
+    let source = session.zeros([32, 32, 32], Format::Bf16)?;
+    let program = |name: &str, pages| {
+        Program::builder(name)
+            .kernels(Kernels::new().source(Kernel::Reader, reader).source(Kernel::Compute, compute))
+            .cores(0..8)
+            .buffer(Buffer::tiles(0, pages, Format::Bf16))
+            .accessor(Kernel::Reader, &source)
+            .build()
+    };
+    let programs = [program("a", 32)?, program("b", 64)?];
+    let run = session.load(Load::new(&programs[0]).and(&programs[1]))?;
+    for program in programs.iter().cycle().take(8) {
+        assert_eq!(run.call(Command::new(1).args([&source]).program(program))?.cores(), 0..8);
+    }
+    run.stop()
 }
 
 #[test]

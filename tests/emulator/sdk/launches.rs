@@ -96,3 +96,33 @@ fn constructors_of_globals_run_on_each_core_before_its_kernel() {
     session.launch(&program, PATIENCE).unwrap();
     assert_eq!(out.read::<u32, _>().unwrap(), komorebi::ndarray::array![[0], [1], [2]]);
 }
+
+#[test]
+fn each_core_has_its_own_statics_and_each_launch_starts_afresh() {
+    let session = emulator().open().unwrap();
+    let out = session.zeros_in([5, 1], Format::U32, Layout::Sharded).unwrap();
+    let launch = |declaration: &str| {
+        let source = format!(
+            "void kernel_main() {{
+                {declaration}
+                auto* semaphore = reinterpret_cast<volatile uint32_t*>(get_semaphore(0));
+                *semaphore = *semaphore + 100;
+                count = count + get_absolute_logical_x();
+                *reinterpret_cast<uint32_t*>(get_arg_val<uint32_t>(0)) = count + *semaphore;
+            }}"
+        );
+        let kernels = Kernels::new().source(Kernel::Writer, source);
+        let builder = Program::builder("statics").kernels(kernels).cores(0..5).semaphore(20);
+        session.launch(&builder.args(Kernel::Writer, [&out]).build().unwrap(), PATIENCE).unwrap();
+        out.read::<u32, _>().unwrap()
+    };
+    for (declaration, first) in [
+        ("static volatile uint32_t count;", 120),
+        ("static volatile uint32_t count = 7;", 127),
+        ("static volatile uint32_t count = get_absolute_logical_y() + 3;", 123),
+        ("volatile uint32_t count = 1;", 121),
+    ] {
+        let expected = Array2::from_shape_fn((5, 1), |(core, _)| first + core as u32);
+        assert_eq!([launch(declaration), launch(declaration)], [expected.clone(), expected]);
+    }
+}

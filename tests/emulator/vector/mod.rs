@@ -64,6 +64,19 @@ fn a_load_may_end_at_the_pages_end_and_one_past_it_is_reported_at_its_line() {
 }
 
 #[test]
+fn a_loop_over_several_pages_reaches_only_those_that_it_was_given() {
+    assert_eq!(run("page_at", 0, PATIENCE).unwrap().1[15], input(47));
+    assert_eq!(run("page_at", 2, PATIENCE).unwrap_err().code(), "vector-page");
+    assert_eq!(run("page_at", 3, PATIENCE).unwrap_err().code(), "buffer-wrap");
+    let error = run("page_at", 1, PATIENCE).unwrap_err();
+    let (text, line) =
+        (error.to_string(), line_of(include_str!("kernels/compute.cpp"), "in.part("));
+    assert_eq!(error.code(), "vector-range");
+    assert!(text.contains("uses page 1, of 1 page"), "{text}");
+    assert!(text.contains(&format!("compute.cpp:{line}")), "{text}");
+}
+
+#[test]
 fn a_page_that_is_not_filled_is_refused() {
     assert_eq!(run("other_page", 0, PATIENCE).unwrap_err().code(), "vector-page");
 }

@@ -13,7 +13,11 @@ constexpr uint32_t kRestartWord = 0;
 
 /// The GPU's timer, as cycles of the nominal 1.35 GHz.
 KM_INLINE uint64_t now() { return (cuda::nanoseconds() - cuda::settings().started) * 27 / 20; }
-KM_INLINE void park(uint64_t) { cuda::back_off(); }
+struct Watch {
+    Watch() = default;
+    KM_INLINE Watch(const volatile void*, uint32_t, const volatile void*) {}
+};
+KM_INLINE void park(uint64_t, Watch = {}) { cuda::back_off(); }
 KM_INLINE void sleep(uint64_t) { cuda::back_off(); }
 
 KM_INLINE void charge(uint32_t) {}

@@ -68,8 +68,12 @@ private:
     T own_;
 };
 
-/// This target makes no use of the promise: the writer copies the page.
-KM_INLINE void bound_for(uint32_t, uint32_t, uint32_t, uint32_t, uint32_t = 0) {}
+namespace target {
+
+/// This target makes no use of the promise of bound_for(): the writer copies the page.
+KM_INLINE void bind(uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t) {}
+
+}  // namespace target
 
 /// Elements of a page, inside the body of each(). An index past their end stops the command.
 template <class T>
@@ -119,6 +123,8 @@ public:
     KM_INLINE void prefetch(uint32_t) const {}
 
 private:
+    friend class Spans<T>;
+
     KM_INLINE Span(uint32_t address, uint32_t size, uint32_t group)
         : address_(address), size_(size), group_(group) {}
 
@@ -140,20 +146,51 @@ private:
     uint32_t address_, size_, group_;
 };
 
+/// Several pages, inside the body of each().
+template <class T>
+class Spans {
+public:
+    using Element = typename Span<T>::Element;
+
+    KM_INLINE Spans(Pages<T> pages, uint32_t group)
+        : first_(Page<T>{pages.cb, 0}, group),
+          count_(pages.count),
+          pitch_(first_.size_ * sizeof(T)) {
+        cuda::page_address(pages.cb, first_.address_, count_, 0);
+    }
+
+    KM_INLINE Span<T> operator[](uint32_t page) const {
+        if (page >= count_) {
+            cuda::fault(cuda::kVectorRange, page, count_);
+        }
+        return {first_.address_ + page * pitch_, first_.size_, first_.group_};
+    }
+
+    KM_INLINE Spans part(uint32_t pages, uint32_t first, uint32_t count) const {
+        (void)(*this)[pages - 1];
+        Spans part = *this;
+        part.count_ = pages, part.first_ = first_.part(first, count);
+        return part;
+    }
+
+private:
+    Span<T> first_;
+    uint32_t count_, pitch_;
+};
+
 /// Calls `body(index, spans...)` for each index below `count`, many at once.
-template <class Body, class... T>
-KM_INLINE void each(uint32_t count, Body body, Page<T>... pages) {
-    constexpr uint32_t group =
-        (cuda::kSame<typename detail::Element<T>::Type, float> || ...) ? 16 : 8;
+template <class Body, class... P>
+KM_INLINE void each(uint32_t count, Body body, P... pages) {
+    constexpr uint32_t group = (cuda::kSame<typename P::InLoop::Element, float> || ...) ? 16 : 8;
     // Other warps may have stored to these pages since they were reserved.
     cuda::meet();
-    const auto take_turns = [&](Span<T>... spans) KM_LAMBDA {
+    const auto take_turns = [&](typename P::InLoop... spans) KM_LAMBDA {
         for (uint32_t index = cuda::thread() / group; index < count;
              index += cuda::kComputeThreads / group) {
             body(index, spans...);
         }
     };
-    take_turns(Span<T>(pages, group)...);
+    take_turns(typename P::InLoop(pages, group)...);
     cuda::rejoin();
 }
 

@@ -10,16 +10,30 @@
 namespace km::target {
 
 KM_INLINE uint64_t now() { return KM_CALL(now); }
-KM_INLINE void park(uint64_t until) { KM_CALL(park, until); }
+
+struct Watch {
+    uint32_t first = 0, bytes = ~0u, flag = 0;
+
+    Watch() = default;
+    KM_INLINE Watch(const volatile void* words, uint32_t length, const volatile void* stop)
+        : first(emulator::bits(words)), bytes(length), flag(emulator::bits(stop)) {}
+};
+
+KM_INLINE void park(uint64_t until, Watch watch = {}) {
+    KM_CALL(park, until, watch.first, watch.bytes, watch.flag);
+}
 KM_INLINE void sleep(uint64_t until) { KM_CALL(sleep, until); }
-KM_INLINE void charge(uint32_t cycles) { km_context.fuel -= cycles; }
+KM_INLINE void charge(uint32_t cycles) { emulator::context().fuel -= cycles; }
 KM_INLINE void giving_up() { KM_CALL(giving_up); }
 
 KM_INLINE void enter_command(uint32_t sequence) {
-    emulator::store_unhooked<uint64_t>(km_context.command, sequence);
+    emulator::store_unhooked<uint64_t>(emulator::context().command, sequence);
 }
 KM_INLINE void leave_command() {
-    asm volatile("btsq $32, %0" : "+m"(km_context.command) : : "cc");  // unseen by the hooks
+    asm volatile("btsq $32, %0"
+                 : "+m"(emulator::context().command)
+                 :
+                 : "cc");  // unseen by the hooks
 }
 KM_INLINE void command_issued(uint32_t sequence) { KM_CALL(command_issued, sequence); }
 KM_INLINE void command_ended(uint32_t sequence) { KM_CALL(command_ended, sequence); }

@@ -126,15 +126,15 @@ private:
     Half low_, high_;
 };
 
-/// Promises that the reserved page at the back of `cb` will be written, whole, to byte `offset` of
-/// page `page` of a tensor in DRAM. A target may then store straight there, and skip the copy.
-///
-/// Until that write has landed, nothing else may read or write those bytes of the tensor. The page
-/// holds nothing of use before it is stored to, or after it has been popped.
-KM_INLINE void bound_for(uint32_t cb, uint32_t tensor, uint32_t page_bytes, uint32_t page,
-                         uint32_t offset = 0) {
-    KM_CALL(vector_bind, cb, tensor, page_bytes, page, offset);
+namespace target {
+
+/// bound_for(), for the page that is `place` from the back.
+KM_INLINE void bind(uint32_t cb, uint32_t place, uint32_t tensor, uint32_t page_bytes,
+                    uint32_t page, uint32_t offset) {
+    KM_CALL(vector_bind, cb, place, tensor, page_bytes, page, offset);
 }
+
+}  // namespace target
 
 /// Elements of a page, inside the body of each(). An index past their end stops the command.
 template <class T>
@@ -189,6 +189,8 @@ public:
     KM_INLINE void prefetch(uint32_t index) const { __builtin_prefetch(data_ + index); }
 
 private:
+    friend class Spans<T>;
+
     KM_INLINE Span(T* data, uint64_t size, uint64_t cached, uint32_t cb)
         : data_(data), size_(size), cached_(cached), cb_(cb) {}
 
@@ -206,34 +208,72 @@ private:
     uint32_t cb_;
 };
 
+/// Several pages, inside the body of each(). Each may be anywhere in DRAM.
+template <class T>
+class Spans {
+public:
+    KM_INLINE explicit Spans(Pages<T> pages)
+        : count_(pages.count),
+          size_(target::buffer_page_bytes(pages.cb) / sizeof(T)),
+          cb_(pages.cb) {
+        const uint64_t found =
+            KM_CALL(vector_pages, pages.cb, pages.count, detail::Element<T>::kWritable);
+        table_ = reinterpret_cast<T* const*>(found & ~uint64_t{1});
+        cached_ = found & 1 ? 63 : ~uint64_t{0};
+    }
+
+    KM_INLINE Span<T> operator[](uint32_t page) const {
+        if (__builtin_expect(page >= count_, 0)) {
+            KM_CALL(vector_pages_range, cb_, page, count_);
+            __builtin_trap();
+        }
+        return {table_[page] + first_, size_, cached_, cb_};
+    }
+
+    /// The first `pages` of them, and of each `count` elements from `first`.
+    KM_INLINE Spans part(uint32_t pages, uint32_t first, uint32_t count) const {
+        (void)(*this)[pages - 1].part(first, count);
+        Spans part = *this;
+        part.count_ = pages, part.first_ += first, part.size_ = count;
+        return part;
+    }
+
+private:
+    T* const* table_;
+    uint32_t count_;
+    uint64_t first_ = 0, size_, cached_;
+    uint32_t cb_;
+};
+
 namespace emulator {
 
 /// Cycles for a turn of each(). They only keep a loop from running on unseen, and model nothing.
 constexpr int64_t kTurnCycles = 4;
 
 /// Takes turns from `index` until the fuel is gone. Returns the next index.
-template <class Body, class... T>
-KM_INLINE uint32_t take_turns(uint32_t index, uint32_t count, const Body& body, Span<T>... spans) {
+template <class Body, class... S>
+KM_INLINE uint32_t take_turns(uint32_t index, uint32_t count, const Body& body, S... spans) {
     do {
         body(index, spans...);
-    } while ((km_context.fuel -= kTurnCycles, ++index < count) && km_context.fuel >= 0);
+    } while ((context().fuel -= kTurnCycles, ++index < count) && context().fuel >= 0);
     return index;
 }
 
 }  // namespace emulator
 
-/// Calls `body(index, spans...)` for each index below `count`, with a Span for each of the pages.
+/// Calls `body(index, spans...)` for each index below `count`, with a Span for each Page and Spans
+/// for Pages.
 ///
 /// The turns may run in any order or all at once, so none may depend on another. The body only
 /// computes: it makes no call of the kernel API, and it ends. It and all that it calls must be
 /// marked KM_LAMBDA or KM_INLINE to run at full speed.
-template <class Body, class... T>
-KM_UNHOOKED __attribute__((noinline)) void each(uint32_t count, Body body, Page<T>... pages) {
+template <class Body, class... P>
+KM_UNHOOKED __attribute__((noinline)) void each(uint32_t count, Body body, P... pages) {
     for (uint32_t index = 0; index < count;) {
         KM_CALL(refuel);
         // Once the packer has made room, finding the pages cannot pause the kernel.
         target::meet();
-        index = emulator::take_turns(index, count, body, Span<T>(pages)...);
+        index = emulator::take_turns(index, count, body, typename P::InLoop(pages)...);
         __builtin_ia32_sfence();
     }
 }

@@ -12,6 +12,9 @@ use super::toolchain::{HOST, Relocation};
 /// More than any core could hold, and little enough that 360 copies fit in memory.
 const MAX_BYTES: u64 = 16 << 20;
 
+/// Sections that are writable only for the loader.
+const RELOCATED: [&str; 3] = [".got", ".got.plt", ".data.rel.ro"];
+
 fn damaged<E>(_: E) -> String {
     "its image is damaged".into()
 }
@@ -81,7 +84,9 @@ pub fn parse(bytes: &[u8]) -> Result<Image, String> {
     }
 
     let is_ours = |name: &str| {
-        name == "km_context" || name.starts_with("__") || name.contains("2km8emulator")
+        ["km_entry", "km_context"].contains(&name)
+            || name.starts_with("__")
+            || name.contains("2km8emulator")
     };
     let globals = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data);
     let globals = globals.filter_map(|symbol| Some((symbol.size() as usize, symbol.name().ok()?)));
@@ -96,8 +101,15 @@ pub fn parse(bytes: &[u8]) -> Result<Image, String> {
         imports,
         constructors: constructors
             .map_or(0..0, |it| it.address() as usize..(it.address() + it.size()) as usize),
-        // The link makes the entry the address of the kernel's `km_context`.
-        context: file.entry() as usize,
+        // The link makes the entry the address of the kernel's `km_entry`.
+        entry: file.entry() as usize,
+        has_statics: file.sections().any(|section| {
+            let writable =
+                matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData);
+            writable
+                && section.size() > 0
+                && !section.name().is_ok_and(|it| RELOCATED.contains(&it))
+        }),
         global_bytes: globals.iter().map(|(bytes, _)| bytes).sum(),
         largest_global: demangle(largest_global),
         largest_global_bytes,

@@ -103,6 +103,11 @@ faults! {
             label: "uses {} from index {first}, of {size}", count(wanted, "element");
             help: "indices count elements, within one page or within the part taken of it";
         }
+        VectorPagesRange { cb: u32, page: u32, given: u32 } => VectorRange {
+            title: "reaches past the pages of buffer {cb} that its loop was given";
+            label: "uses page {page}, of {}", count(given, "page");
+            help: "give `front_pages` or `back_pages` the number of pages that the body uses";
+        }
     }
 }
 

@@ -122,7 +122,7 @@ impl<'t, 'a> Call<'t, 'a> {
     }
 
     /// This call, for a later report to mark.
-    #[inline]
+    #[inline(always)]
     pub(super) fn site(&self) -> CallSite {
         let frames = if self.checks_nothing() { Frames::default() } else { self.caller.frames() };
         CallSite { core: self.core.index, kernel: self.kernel as u8, frames }
@@ -132,7 +132,7 @@ impl<'t, 'a> Call<'t, 'a> {
     #[cold]
     #[inline(never)]
     pub(super) fn fail(&mut self, fault: impl Into<Fault>) -> Pause {
-        self.core.fault = Some(self.core.finding(self.kernel, &[], fault.into(), None));
+        self.core.fault = Some(self.core.finding(self.kernel, &[], fault.into(), None).into());
         Pause
     }
 
@@ -169,7 +169,7 @@ impl<'t, 'a> Call<'t, 'a> {
     }
 
     pub(super) fn end_launch(&mut self, finding: Finding) -> Step {
-        self.core.fault = Some(finding);
+        self.core.fault = Some(finding.into());
         Err(Pause)
     }
 

@@ -14,7 +14,7 @@ impl Core {
         (0..3).filter_map(|kernel| {
             let (fiber, processor) = (self.fibers[kernel].as_ref()?, &self.processors[kernel]);
             let now = || self.describe(kernel, processor.status, fiber.backtrace());
-            Some(processor.gave_up.clone().unwrap_or_else(now))
+            Some(processor.gave_up.as_deref().cloned().unwrap_or_else(now))
         })
     }
 

@@ -28,7 +28,7 @@ impl Core {
             let image = &world.images[kernel.image];
             match &mut self.fibers[usize::from(kernel.kernel)] {
                 Some(fiber) => fiber.add(image)?,
-                none => *none = Some(Box::new(Fiber::new(image, self.l1.base())?)),
+                none => *none = Some(Box::new(Fiber::new(image, None, self.l1.base())?)),
             }
         }
         if let Some((program, _)) = self.programs(world).next() {
@@ -59,6 +59,7 @@ impl Core {
         self.compute.restart(time);
         self.packer = Packer { clock: time, ..Packer::default() };
         self.l1.forget_buffers();
+        self.reads_in_bulk = false;
         self.buffers.clear();
         self.buffer_slots.fill(u8::MAX);
         self.start(program, time, world);
@@ -128,7 +129,7 @@ impl Core {
         self.processors[0].argument_count = 1;
         self.processors[0].wake(0);
         let sibling = sibling.and_then(|sibling| sibling.fibers[0].as_deref());
-        let fiber = Fiber::sharing(&world.images[kernel.image], sibling, self.l1.base())?;
+        let fiber = Fiber::new(&world.images[kernel.image], sibling, self.l1.base())?;
         self.fibers[0] = Some(Box::new(fiber));
         let cluster = 1 + self.noc.1 / layout::CLUSTER_CORES;
         let actor = Actor::Thread { cluster, core };

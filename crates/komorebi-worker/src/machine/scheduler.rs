@@ -1,19 +1,41 @@
 //! Runs a core's kernels: always the one whose clock is furthest behind.
+//!
+//! The exception is compute on a core that reads in bulk. Its turns are long, and come in few rounds
+//! of each core, so threads would wait for each other. Compute sends nothing, so its
+//! turn is *deferred* while the movers have other things to wait for. When any core needs its
+//! compute, all deferred turns are taken together.
+
+use std::mem;
 
 use komorebi_faults::ProcessorFault;
 
 use super::{
     call::Execution,
-    state::{Core, DelayRng, Dram, Payload, Processor, Status, World},
+    state::{COMPUTE, Core, DelayRng, Payload, Processor, Status, World},
     timing::NEVER,
 };
 use crate::{math::Unit, native::CrashCause};
+
+/// Compute is deferred by at most so many cycles. What it pushes meanwhile is sent with the right
+/// time, but joins the fabric's queues out of order.
+const MAX_DEFERRAL: u64 = 32_768;
+
+/// How far cores may go in a round. The fields of [`Core`] with these names explain the first three.
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub horizon: u64,
+    pub window: u64,
+    pub run_ahead_limit: u64,
+    /// Other cores are busy too.
+    pub defers_compute: bool,
+}
 
 impl Core {
     /// When it next has something to do, give-up limits apart.
     pub fn next(&self) -> u64 {
         let arrival = self.inbox.front().map_or(NEVER, |write| write.0);
-        self.processors.iter().map(Processor::next).fold(arrival, u64::min)
+        let [reader, compute, writer] = self.processors.each_ref().map(Processor::next);
+        arrival.min(reader).min(writer).min(if self.deferred.is_some() { NEVER } else { compute })
     }
 
     /// Its earliest give-up limit.
@@ -42,6 +64,7 @@ impl Core {
 
     /// The fabric has timed all that this core sent.
     pub fn end_round(&mut self) {
+        self.outbox.payloads.clear();
         for processor in &mut self.processors {
             processor.traffic.untimed = Default::default();
             if let Status::Barrier { kind, noc } = processor.status {
@@ -51,29 +74,30 @@ impl Core {
     }
 
     /// Runs the core until its kernels wait for something remote or reach the slice's end.
-    pub fn run(
-        &mut self,
-        horizon: u64,
-        window: u64,
-        run_ahead_limit: u64,
-        world: &World,
-        unit: &mut Unit,
-    ) {
+    pub fn run(&mut self, slice: Slice, world: &World, unit: &mut Unit) {
+        let Slice { horizon, window, run_ahead_limit, mut defers_compute } = slice;
         (self.horizon, self.window, self.run_ahead_limit) = (horizon, window, run_ahead_limit);
+        let since = self.deferred.take().unwrap_or(horizon);
         while self.fault.is_none() {
-            let due = |processor: &Processor| match processor.status {
-                Status::Ready { ordered: false } if processor.clock < run_ahead_limit => {
+            let mut due = self.processors.each_ref().map(|processor| match processor.status {
+                Status::Ready { ordered: false } if processor.clock < self.run_ahead_limit => {
                     processor.clock
                 }
                 Status::Ready { .. } if processor.clock < self.horizon => processor.clock,
                 Status::Parked { until, .. } if until < self.horizon => until,
                 _ => NEVER,
-            };
-            let times = self.processors.iter().map(due).zip(0..);
-            let (time, kernel) = times.fold((NEVER, 0), Ord::min);
-            if self.inbox.front().is_some_and(|write| write.0 <= time && write.0 < self.horizon) {
-                self.receive(&world.dram);
+            });
+            let arrival = self.inbox.front().map(|write| write.0).filter(|&at| at < self.horizon);
+            defers_compute &= arrival.is_none();
+            let defers = defers_compute
+                && self.reads_in_bulk
+                && matches!(self.processors[COMPUTE].status, Status::Ready { .. })
+                && mem::replace(&mut due[COMPUTE], NEVER) != NEVER;
+            let (time, kernel) = due.into_iter().zip(0..).fold((NEVER, 0), Ord::min);
+            if arrival.is_some_and(|arrival| arrival <= time) {
+                self.receive(world);
             } else if time == NEVER {
+                self.deferred = defers.then_some(since);
                 break;
             } else if self.processors[kernel].limit() == time {
                 self.processors[kernel].wake(time);
@@ -81,15 +105,44 @@ impl Core {
                 self.processors[kernel].clock += stall;
             } else {
                 self.resume(kernel, world, unit);
-                if self.next_program.is_some() && self.fault.is_none() {
-                    self.switch(world);
-                }
+                // A mover may be waiting for compute to catch up.
+                let Processor { status, clock, .. } = self.processors[kernel];
+                defers_compute &=
+                    status != (Status::Ready { ordered: true }) || clock >= self.horizon;
+                self.switch_if_asked(world);
             }
         }
         world.window.leave(self.index);
     }
 
-    fn receive(&mut self, dram: &Dram) {
+    /// Whether a deferred turn of compute must be taken in the round that has just run this core.
+    pub fn needs_compute(&self) -> bool {
+        let goes_on = |mover: usize| {
+            matches!(self.processors[mover].status, Status::Barrier { .. } | Status::Ready { .. })
+        };
+        self.deferred
+            .is_some_and(|since| !(goes_on(0) || goes_on(2)) || self.horizon > since + MAX_DEFERRAL)
+    }
+
+    /// Gives compute its deferred turn. It sends nothing.
+    pub fn run_deferred(&mut self, world: &World, unit: &mut Unit) {
+        self.deferred = None;
+        self.resume(COMPUTE, world, unit);
+        self.switch_if_asked(world);
+        world.window.leave(self.index);
+    }
+
+    #[inline]
+    fn switch_if_asked(&mut self, world: &World) {
+        if self.next_program.is_some() && self.fault.is_none() {
+            self.switch(world);
+        }
+    }
+
+    fn receive(&mut self, world: &World) {
+        // The body of `km::each` has no hooks and keeps pointers, so its pages must be its own.
+        let shares = || !world.programs.get(self.program).is_some_and(|it| it.vectors);
+        let dram = &world.dram;
         let (time, address, payload) = self.inbox.pop_front().expect("a write is due");
         let sum;
         let bytes = if let Payload::Increment(amount) = payload {
@@ -98,9 +151,12 @@ impl Core {
         } else {
             payload.bytes()
         };
-        self.l1.overwrite(address, bytes.len() as u32, dram).copy_from_slice(bytes);
+        if !matches!(&payload, Payload::Shared(shared) if shares() && self.l1.share(address, shared))
+        {
+            self.l1.overwrite(address, bytes.len() as u32, dram).copy_from_slice(bytes);
+        }
         self.last_received = self.last_received.max(time);
-        self.l1_changed(time, None);
+        self.l1_changed(time, address..address + bytes.len() as u32, None);
     }
 
     fn resume(&mut self, kernel: usize, world: &World, unit: &mut Unit) {
@@ -111,20 +167,18 @@ impl Core {
         }
         let had_given_up = self.processors[kernel].gave_up.is_some();
         if let Err(crash) = fiber.resume(&mut Execution { core: self, world, unit, kernel }) {
-            self.fault = Some(self.finding(
-                kernel,
-                &crash.frames,
-                self.crash_fault(crash.cause).into(),
-                None,
-            ));
+            self.fault = Some(
+                self.finding(kernel, &crash.frames, self.crash_fault(crash.cause).into(), None)
+                    .into(),
+            );
         } else if let Some(fault) = self.fault.as_mut().filter(|f| f.marks[0].frames.is_empty()) {
             fault.marks[0].frames = fiber.backtrace();
         } else if !had_given_up && let Some(state) = &mut self.processors[kernel].gave_up {
             state.frames = fiber.backtrace();
         }
         self.fibers[kernel] = Some(fiber);
-        if let Some(time) = self.stored.take() {
-            self.l1_changed(time, Some(kernel));
+        if let Some((time, bytes)) = self.stored.take() {
+            self.l1_changed(time, bytes, Some(kernel));
         }
     }
 
@@ -150,7 +204,7 @@ impl Core {
         if self.fault.is_none() && running && processor.clock > thread.limit {
             let frames = self.fibers[0].as_ref().map(|fiber| fiber.backtrace()).unwrap_or_default();
             self.fault =
-                Some(self.finding(0, &frames, ProcessorFault::ThreadDeadline.into(), None));
+                Some(self.finding(0, &frames, ProcessorFault::ThreadDeadline.into(), None).into());
         }
         wanted
     }

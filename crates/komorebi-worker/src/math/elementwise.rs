@@ -6,7 +6,9 @@ use super::bits::{
     HIGH_A, HIGH_B, canonical, flush_signed, low_part, matrix_store, multiplied, round_even,
     vector_store,
 };
-use super::{Binary, Broadcast, Mode, Page, Tile, Unit, exact, unit::Sources, unpack};
+use super::{
+    Binary, Broadcast, Mode, Page, Tile, Unit, exact, kernels::Elementwise, unit::Sources, unpack,
+};
 
 impl Unit {
     /// `add_tiles`, `sub_tiles`, `mul_tiles` and their broadcasts, over as many rows as `a` has.
@@ -23,19 +25,23 @@ impl Unit {
         accumulate: bool,
         dst: &mut Tile,
     ) {
-        if !accumulate {
+        let masks = if op == Binary::Mul { multiplied(mode.fidelity) } else { (!0, !0) };
+        let (wide, three_phases) =
+            (mode.fp32_registers, op == Binary::Mul && mode.fidelity == Fidelity::HiFi3);
+        let how = Elementwise { op, broadcast, masks: masks.into(), wide };
+        if !(accumulate || mode.exact || three_phases) && (self.kernels.binary)(how, [a, b], dst) {
+            return;
+        } else if !accumulate {
             dst.0[..a.rows as usize * TILE].fill(0.0);
         }
         let (kernels, Sources { first, second: [second, ..] }) =
             (&self.kernels, &mut *self.sources);
-        let masks = if op == Binary::Mul { multiplied(mode.fidelity) } else { (!0, !0) };
         unpack::rows(kernels, mode, a, masks.0, first);
         unpack::whole(kernels, mode, b, masks.1, second);
         second.repeat(broadcast);
 
         let (isa, dst) = (kernels.isa, &mut dst.0[..a.rows as usize * TILE]);
         let operands = Operands { isa, a: &first.0, b: &second.0, dst };
-        let wide = mode.fp32_registers;
         if !a.format.is_float() && !b.format.is_float() {
             return operands.update(move |a, b, old| {
                 let (a, b) = (a.to_bits(), b.to_bits());
@@ -52,7 +58,7 @@ impl Unit {
             }
             Binary::Add => operands.update(move |a, b, old| matrix_store(old + (a + b), wide)),
             Binary::Sub => operands.update(move |a, b, old| matrix_store(old + (a - b), wide)),
-            Binary::Mul if mode.fidelity == Fidelity::HiFi3 => operands.update(move |a, b, old| {
+            Binary::Mul if three_phases => operands.update(move |a, b, old| {
                 let (low_a, low_b) = (low_part(a, HIGH_A), low_part(b, HIGH_B));
                 matrix_store(low_a.mul_add(-low_b, a.mul_add(b, old)), wide)
             }),

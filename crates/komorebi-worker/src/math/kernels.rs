@@ -3,10 +3,11 @@
 //! Every entry must give the bits of the portable code. Loops that the compiler vectorises well have
 //! no entry: `Isa::run` compiles them for each set.
 
-use komorebi_tile::{Isa, TILE};
+use komorebi_tile::{FACE, Isa, TILE};
 
 use super::bits::matrix_store;
-use super::values::{Page, Row, Tile};
+use super::reduce::Pool;
+use super::values::{Binary, Broadcast, Page, Row, Tile};
 
 /// Pages that a product asks the caches for while it computes. They are only hints.
 #[derive(Clone, Copy)]
@@ -15,6 +16,29 @@ pub struct Ahead {
     pub pages: [usize; 3],
     /// The size of the largest.
     pub bytes: usize,
+}
+
+/// Two right operands, and the addresses of the pages to fetch while each is read.
+pub struct Pair<'a> {
+    pub pages: [&'a Page<'a>; 2],
+    pub next: [usize; 2],
+}
+
+/// An operation on two pages, in fast mode and with every phase that `masks` leave.
+#[derive(Clone, Copy)]
+pub struct Elementwise {
+    pub op: Binary,
+    pub broadcast: Broadcast,
+    pub masks: [u32; 2],
+    pub wide: bool,
+}
+
+/// The same for a reduction of rows. `mask` is for the data, and each face has its weights.
+pub struct RowPooling {
+    pub pool: Pool,
+    pub weights: [[f32; FACE]; 4],
+    pub mask: u32,
+    pub wide: bool,
 }
 
 /// A `u32` is a mask of the bits that a page's floats keep, and a `bool` says whether DST has 32 bits.
@@ -31,9 +55,16 @@ pub struct Kernels {
     pub stream: fn(&[Row], Page, u32, bool, usize, &mut Tile) -> bool,
     /// The most rows of `left` for which `stream` is tried.
     pub max_stream_rows: usize,
-    /// `product` for one row and all pages of a block, while the pages that follow each half of the
-    /// block are fetched.
-    pub one_row: fn(&Row, &[Page], u32, bool, [usize; 2], &mut [Tile]) -> bool,
+    /// `unpack` of all a page's bits into a tile, and `product` with that.
+    pub unpacking_product: fn(&[Row], (Page, &mut Tile), bool, Ahead, &mut Tile) -> bool,
+    /// `stream` for one row and two pages, into the first rows of their registers.
+    pub one_row: fn(&Row, &Pair, u32, bool, [&mut Row; 2]) -> bool,
+    /// Replaces a register.
+    pub binary: fn(Elementwise, [Page; 2], &mut Tile) -> bool,
+    /// Pools each row of a page into an earlier result.
+    pub pool_rows: fn(&RowPooling, Page, &mut Row) -> bool,
+    /// Packs a register, if the page has all its rows.
+    pub pack_bf16: fn(&Tile, &mut [u8]) -> bool,
 }
 
 pub const PORTABLE: Kernels = Kernels {
@@ -43,7 +74,11 @@ pub const PORTABLE: Kernels = Kernels {
     product,
     stream: |_, _, _, _, _, _| false,
     max_stream_rows: 0,
-    one_row: |_, _, _, _, _, _| false,
+    unpacking_product: |_, _, _, _, _| false,
+    one_row: |_, _, _, _, _| false,
+    binary: |_, _, _| false,
+    pool_rows: |_, _, _| false,
+    pack_bf16: |_, _| false,
 };
 
 fn transpose(tile: &mut Tile) {

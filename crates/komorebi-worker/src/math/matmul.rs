@@ -4,8 +4,8 @@
 
 use komorebi_tile::{Fidelity, Format};
 
-use super::bits::{HIGH_A, HIGH_B, low_part, multiplied};
-use super::kernels::{Ahead, Kernels};
+use super::bits::{BF16, HIGH_A, HIGH_B, low_part, multiplied};
+use super::kernels::{Ahead, Kernels, Pair};
 use super::{MAX_BLOCK_TILES, Mode, Page, Tile, Unit, exact, unit::Sources, unpack, values::Row};
 
 impl Unit {
@@ -42,20 +42,33 @@ impl Unit {
         let nothing = first.0.as_ptr().addr();
         let expected = |address: usize| if address == 0 { nothing } else { address };
 
-        for (r, &left_page) in left.iter().enumerate() {
-            unpack::rows(kernels, mode, left_page, left_mask, first);
+        for (r, left_page) in left.iter().enumerate() {
+            unpack::rows(kernels, mode, *left_page, left_mask, first);
             let rows = &first.rows()[..left_page.rows as usize];
+            // A bit for each column that is done.
+            let mut done = 0_u32;
             if let [row] = rows
                 && !(mode.exact || transpose || mode.fidelity == Fidelity::HiFi3)
             {
-                let mask = right_mask & unpack::source_bits(mode, Format::Bf16);
-                let after = [0, right.len() / 2].map(|c| expected(next_right[c]));
-                let dst = &mut dst[r * right.len()..];
-                if (kernels.one_row)(row, right, mask, mode.fp32_registers, after, dst) {
-                    continue;
+                // Each half of the block is one stream of pages.
+                let half = right.len() / 2;
+                let (low, high) = dst[r * right.len()..].split_at_mut(half);
+                for (c, (low, high)) in low.iter_mut().zip(high).enumerate() {
+                    let next = [0, half].map(|first| match c + 1 < half {
+                        true => start(&right[first + c + 1]),
+                        false => expected(next_right[first]),
+                    });
+                    let pair = &Pair { pages: [&right[c], &right[half + c]], next };
+                    let dst = [&mut low.rows_mut()[0], &mut high.rows_mut()[0]];
+                    if (kernels.one_row)(row, pair, right_mask & BF16, mode.fp32_registers, dst) {
+                        done |= 1 << c | 1 << (half + c);
+                    }
                 }
             }
-            for (c, &right_page) in right.iter().enumerate() {
+            if done.count_ones() as usize == right.len() {
+                continue;
+            }
+            for (c, &right_page) in right.iter().enumerate().filter(|(c, _)| done >> c & 1 == 0) {
                 let dst = &mut dst[r * right.len() + c];
                 // Block float on the left, and Bfp4 on the right, has no bits for the last phase.
                 let lacks_low_product = mode.fidelity == Fidelity::HiFi3
@@ -71,22 +84,29 @@ impl Unit {
                         continue;
                     }
                 }
+                // The page that this call unpacks next, and this row's and column's for the next call.
+                let next =
+                    if r == 0 && c + 1 < right.len() { right.get(c + 1) } else { left.get(r + 1) };
+                let pages = [
+                    next.map_or(expected(next_right[0]), start),
+                    if c == 0 { expected(next_left[r]) } else { nothing },
+                    if r > 0 && r + 1 == left.len() { expected(next_right[c]) } else { nothing },
+                ];
+                let ahead =
+                    Ahead { pages, bytes: left_page.bytes.len().max(right_page.bytes.len()) };
                 if !std::mem::replace(&mut unpacked[c], true) {
+                    let right = (right_page, &mut second[c]);
+                    if !(mode.exact || transpose || lacks_low_product)
+                        && right_mask & BF16 == BF16
+                        && (kernels.unpacking_product)(rows, right, mode.fp32_registers, ahead, dst)
+                    {
+                        continue;
+                    }
                     unpack::whole(kernels, mode, right_page, right_mask, &mut second[c]);
                     if transpose {
                         (kernels.transpose)(&mut second[c]);
                     }
                 }
-                // The page that this call unpacks next, and this row's and column's for the next call.
-                let next =
-                    if r == 0 && c + 1 < right.len() { right.get(c + 1) } else { left.get(r + 1) };
-                let pages = [
-                    next.map_or(nothing, start),
-                    if c == 0 { expected(next_left[r]) } else { nothing },
-                    if r + 1 == left.len() { expected(next_right[c]) } else { nothing },
-                ];
-                let ahead =
-                    Ahead { pages, bytes: left_page.bytes.len().max(right_page.bytes.len()) };
                 if !(left_page.format.is_float() || right_page.format.is_float()) {
                     integer_product(rows, &second[c], dst);
                 } else if mode.exact {

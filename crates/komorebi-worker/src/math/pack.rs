@@ -43,6 +43,7 @@ impl Unit {
             Format::Bf16 if accumulate => elements(isa, from, out, |bits, old| {
                 high_half(add_bf16(u32::from(u16::from_le_bytes(old)) << 16, to_bf16(bits)))
             }),
+            Format::Bf16 if (self.kernels.pack_bf16)(tile, out) => {}
             Format::Bf16 => elements(isa, from, out, |bits, _| high_half(to_bf16(bits))),
             Format::Bfp8 | Format::Bfp4 if mode.precise_bfp8 => {
                 block_float(isa, from, format, out, move |bits| flush(single(bits)) & BF16);
@@ -108,7 +109,7 @@ fn elements<const N: usize>(
 }
 
 /// Packs block float from values that `first` has brought down to bf16 or less.
-#[inline(always)]
+#[inline(never)]
 fn block_float(isa: Isa, from: &[f32], format: Format, out: &mut [u8], first: impl Fn(u32) -> u32) {
     let (exponents, data) = out.split_at_mut(exponent_bytes(from.len() / TILE));
     let kept = if format == Format::Bfp8 { 0x7F } else { 0x70 };

@@ -8,7 +8,9 @@ use komorebi_tile::{FACE, Fidelity, Isa, TILE};
 use super::bits::{
     BF16, EXPONENT, HIGH_A, HIGH_B, SIGN, TF32, flush, low_part, masked, matrix_store, multiplied,
 };
-use super::{Mode, Page, Tile, Unit, exact, unit::Sources, unpack, values::Face};
+use super::{
+    Mode, Page, Tile, Unit, exact, kernels::RowPooling, unit::Sources, unpack, values::Face,
+};
 
 /// How elements are combined, as tt-metal's `PoolType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,15 +65,23 @@ impl Unit {
     ) {
         let (kernels, Sources { first: data, second: [scalers, ..] }) =
             (&self.kernels, &mut *self.sources);
-        unpack::whole(kernels, mode, page, !0, data);
-        unpack::rows(kernels, mode, scaler, !0, scalers);
-        let (height, scalers) = (page.rows as usize, &scalers.rows()[..scaler.rows as usize]);
+        let (height, scalers) =
+            (page.rows as usize, unpack::first_rows(kernels, mode, scaler, scalers));
         let pooling = Pooling { isa: kernels.isa, mode, pool, data_in_b: dim == ReduceDim::Row };
         let nothing = if pool == Pool::Max { LOWEST } else { 0.0 };
         let earlier = |value: f32| if fresh { nothing } else { value };
-        let weights = |down: usize, across: usize| -> [f32; FACE] {
-            scalers[down * FACE % scalers.len()].as_chunks().0[across]
-        };
+        if dim == ReduceDim::Row && !mode.exact && mode.fidelity != Fidelity::HiFi3 {
+            let (weight_mask, mask) =
+                if pool == Pool::Sum { multiplied(mode.fidelity) } else { (!0, !0) };
+            let weights = from_fn(|face| from_fn(|k| masked(scalers[face][k], weight_mask)));
+            let how = RowPooling { pool, weights, mask, wide: mode.fp32_registers };
+            let mut results = from_fn(|row| earlier(dst.rows()[row][0]));
+            if (kernels.pool_rows)(&how, page, &mut results) {
+                return dst.rows_mut().iter_mut().zip(results).for_each(|(row, it)| row[0] = it);
+            }
+        }
+        unpack::whole(kernels, mode, page, !0, data);
+        let weights = |down: usize, across: usize| scalers[2 * down + across];
         let (downs, all) = (0..height.div_ceil(FACE), 0..mode.fidelity.phases());
         let pool_columns = |down, across, results: &mut [f32; FACE]| {
             let mut weights = weights(down, across);

@@ -7,6 +7,8 @@ use super::{Tile, isa, kernels::Kernels};
 /// The most registers that one [`Unit::matmul`] can write.
 pub const MAX_BLOCK_TILES: usize = 16;
 
+const MAX_SPARE_REGISTERS: usize = 4;
+
 /// Unpacked operands. Nothing in them outlives a call.
 pub(super) struct Sources {
     pub first: Tile,
@@ -22,6 +24,8 @@ pub struct Unit {
     pub(super) sources: Box<Sources>,
     /// For each operand of a product, left ones first, the address of a page to fetch, or 0.
     pub(super) expected: [usize; MAX_BLOCK_TILES + 1],
+    /// Memory for DST registers that no core is using, the most recently used last.
+    spare: Vec<Vec<Tile>>,
 }
 
 impl Unit {
@@ -32,6 +36,22 @@ impl Unit {
 
     pub(super) fn for_isa(isa: Isa) -> Self {
         let sources = Sources { first: Tile::ZERO, second: [Tile::ZERO; MAX_BLOCK_TILES] };
-        Self { kernels: isa::kernels(isa), sources: Box::new(sources), expected: [0; _] }
+        Self {
+            kernels: isa::kernels(isa),
+            sources: Box::new(sources),
+            expected: [0; _],
+            spare: Vec::new(),
+        }
+    }
+
+    /// Any number of tiles, with any values.
+    pub fn spare_registers(&mut self) -> Vec<Tile> {
+        self.spare.pop().unwrap_or_default()
+    }
+
+    pub fn keep_registers(&mut self, tiles: Vec<Tile>) {
+        if !tiles.is_empty() && self.spare.len() < MAX_SPARE_REGISTERS {
+            self.spare.push(tiles);
+        }
     }
 }

@@ -46,6 +46,26 @@ pub fn whole(kernels: &Kernels, mode: Mode, page: Page, mask: u32, out: &mut Til
     out.0[page.rows as usize * TILE..].fill(0.0);
 }
 
+/// The first row of each face, which is all that counts of a reduction's scaler. The upper faces of a
+/// short tile stand for the lower too.
+pub fn first_rows(
+    kernels: &Kernels,
+    mode: Mode,
+    page: Page,
+    scratch: &mut Tile,
+) -> [[f32; FACE]; 4] {
+    let mut lower = FACE % page.rows as usize;
+    if (page.format, lower) == (Format::Bf16, FACE) {
+        let face_rows = page.bytes.as_chunks::<{ 2 * FACE }>().0;
+        let two_rows = [0, 2, 1, 3].map(|face| face_rows[face * FACE]);
+        rows(kernels, mode, Page { bytes: two_rows.as_flattened(), rows: 2, ..page }, !0, scratch);
+        lower = 1;
+    } else {
+        rows(kernels, mode, page, !0, scratch);
+    }
+    std::array::from_fn(|face| scratch.rows()[face / 2 * lower].as_chunks().0[face % 2])
+}
+
 /// Unpacks the rows that the page has. Floats keep the bits in `mask`, and denormals become zero.
 pub fn rows(kernels: &Kernels, mode: Mode, page: Page, mask: u32, out: &mut Tile) {
     let (isa, mask) = (kernels.isa, mask & source_bits(mode, page.format));
@@ -110,7 +130,7 @@ fn elements<const N: usize>(isa: Isa, page: Page, out: &mut Tile, widen: impl Fn
     );
 }
 
-#[inline(always)]
+#[inline(never)]
 fn block_float(isa: Isa, page: Page, out: &mut Tile, widen: impl Fn(u8, u8) -> u32) {
     let height = page.rows as usize;
     let (exponents, data) = page.bytes.split_at(exponent_bytes(height));

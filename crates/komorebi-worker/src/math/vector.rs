@@ -5,7 +5,7 @@
 use komorebi_tile::{FACE, TILE};
 
 use super::bits::{BF16, canonical, flush_signed, masked, round_even, vector_store};
-use super::functions::pick;
+use super::isa::row_by_row;
 use super::{Mode, Tile, Unit};
 
 /// What a function reads and writes.
@@ -69,29 +69,27 @@ impl Unit {
         self.kernels.isa.run(
             #[inline(always)]
             move || {
+                let floats = matches!(kind, Kind::Truncated | Kind::Rounded);
                 for (tile, input) in loaded.iter_mut().zip(&inputs[..operands]) {
                     match *input {
+                        Input::Register(index) if floats => {
+                            let values = tile.0.iter_mut().zip(&dst[index].0);
+                            values.for_each(|(to, &from)| *to = flush_signed(from));
+                        }
                         Input::Register(index) => tile.0 = dst[index].0,
-                        Input::Constant(bits) => tile.0.fill(f32::from_bits(bits)),
-                    }
-                    if matches!(kind, Kind::Truncated | Kind::Rounded) {
-                        tile.0.iter_mut().for_each(|value| *value = flush_signed(*value));
+                        Input::Constant(bits) => {
+                            let value = f32::from_bits(bits);
+                            tile.0.fill(if floats { flush_signed(value) } else { value });
+                        }
                     }
                 }
                 evaluate(number, loaded, result);
-                if kind != Kind::Integer {
-                    let rounds = !mode.fp32_registers && kind != Kind::Truncated;
-                    let kept = if mode.fp32_registers { !0 } else { BF16 };
-                    for value in &mut result.0 {
-                        let whole = flush_signed(canonical(*value));
-                        *value = pick(rounds, round_even(whole), masked(whole, kept));
-                    }
-                }
-                let rows = dst[out].0.as_chunks_mut::<FACE>().0.iter_mut();
-                for (at, (to, from)) in rows.zip(result.0.as_chunks().0).enumerate() {
-                    if faces >> (at / TILE * 2 + at % 2) & 1 != 0 {
-                        *to = *from;
-                    }
+                let (to, whole) = (&mut dst[out], |value| flush_signed(canonical(value)));
+                match kind {
+                    Kind::Integer => store(result, faces, to, |value| value),
+                    _ if mode.fp32_registers => store(result, faces, to, whole),
+                    Kind::Truncated => store(result, faces, to, |value| masked(whole(value), BF16)),
+                    _ => store(result, faces, to, |value| round_even(whole(value))),
                 }
             },
         );
@@ -132,6 +130,19 @@ impl Unit {
                 *sum += *value;
                 *value = vector_store(*sum, mode.fp32_registers);
             }
+        }
+    }
+}
+
+/// Stores the faces of `result` whose bits are set in `faces`.
+#[inline(always)]
+fn store(result: &Tile, faces: u32, to: &mut Tile, narrow: impl Fn(f32) -> f32) {
+    let rows = to.0.as_chunks_mut::<FACE>().0.iter_mut();
+    for (at, (to, &(mut row))) in rows.zip(result.0.as_chunks::<FACE>().0).enumerate() {
+        row_by_row();
+        if faces >> (at / TILE * 2 + at % 2) & 1 != 0 {
+            row.iter_mut().for_each(|value| *value = narrow(*value));
+            *to = row;
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the worker and a kernel's fiber share, and what a call can find out about its caller.
 
-use std::{iter, ops::Range, ptr};
+use std::{iter, mem, ops::Range, ptr};
 
 use super::arch;
 use crate::protocol::{frame, recording::Stack};
@@ -8,22 +8,21 @@ use crate::protocol::{frame, recording::Stack};
 /// The innermost four calls of a kernel, each as a [`frame`]; 0 is none.
 pub type Frames = [u32; 4];
 
-/// `km_context_t` of `komorebi/emulator/context.h`. Each loaded copy of a kernel has one.
-#[repr(C)]
-pub struct Context {
+/// `km_context_t` of `komorebi/emulator/context.h`. Each fiber has one, at the top of its stack.
+#[repr(C, align(64))]
+#[derive(Default)]
+pub(super) struct Context {
     /// Cycles that plain C++ may spend before it must call the worker.
-    pub(super) fuel: i64,
+    pub fuel: i64,
     /// Not zero if the kernel has stored to memory other than L1 since it last polled.
     pub wrote: u64,
-    pub(super) l1: usize,
-    pub(super) fiber: *mut FiberState,
-    pub(super) main: extern "C" fn(),
+    pub l1: usize,
     /// Plain C++ calls the worker when its frame is below this address.
-    pub(super) stack_limit: usize,
+    pub stack_limit: usize,
     /// The sequence number of its last command or 0. Bit 32 is set once the handler has returned.
-    pub(super) command: u64,
+    pub command: u64,
     /// The tensor, page size and page for which an accessor last computed an address.
-    page: [u32; 3],
+    pub page: [u32; 3],
 }
 
 /// Where a kernel is in the runtime's command loop.
@@ -60,7 +59,8 @@ pub(super) struct FiberState {
     /// Which of its core's programs that kernel is of.
     pub resident: usize,
     pub constructors: *const [extern "C" fn()],
-    pub finish: unsafe extern "C" fn(*mut Context),
+    pub main: *const extern "C" fn(),
+    pub finish: unsafe extern "C" fn(),
     pub crash: Option<Crash>,
 }
 
@@ -89,9 +89,6 @@ fn first<const N: usize>(calls: impl Iterator<Item = u32>) -> [u32; N] {
 }
 
 impl FiberState {
-    /// The inaccessible bytes below the stack.
-    pub const GUARD_BYTES: usize = 64 << 10;
-
     /// The word at an address, if that is in the fiber's stack.
     pub fn stack_word(&self, address: usize) -> Option<usize> {
         let inside = address.is_multiple_of(8) && self.stack.contains(&address);
@@ -138,13 +135,24 @@ impl Caller {
         unsafe { &*self.fiber().context }
     }
 
-    /// Where the kernel made this call.
-    #[inline]
+    /// Where the kernel made this call, as far as the calls that lead there are its own.
+    #[inline(always)]
     pub fn frames(&self) -> Frames {
         // The checks ask at every transfer, so the answer is built in registers.
-        let calls = self.fiber().calls(self.frame).zip([0, 32, 64, 96]);
-        let all = calls.fold(0, |all, (offset, shift)| all | u128::from(offset) << shift);
-        [0, 32, 64, 96].map(|shift| (all >> shift) as u32)
+        let (FiberState { image, stack, resident, .. }, mut at) = (self.fiber(), self.frame);
+        let mut next = || {
+            // SAFETY: `at` is the service's own frame, or one that was found to lie in the stack.
+            let [up, call] = unsafe { arch::frame_record(at) };
+            let offset = call.wrapping_sub(1).wrapping_sub(image.start);
+            let outermost = up <= at || up > stack.end - 16;
+            at = if outermost { at } else { up };
+            (offset < image.end - image.start && !outermost)
+                .then(|| frame(*resident, offset as u32))
+        };
+        let Some(first) = next() else { return [0; 4] };
+        let Some(second) = next() else { return [first, 0, 0, 0] };
+        let Some(third) = next() else { return [first, second, 0, 0] };
+        [first, second, third, next().unwrap_or(0)]
     }
 
     /// More frames than [`frames`](Self::frames), to reach the user's line from within the runtime.
@@ -180,6 +188,12 @@ impl Caller {
     pub fn owns(&self, word: u32) -> bool {
         let FiberState { stack, image, .. } = self.fiber();
         [stack, image].iter().any(|it| (word.wrapping_sub(it.start as u32) as usize) < it.len())
+    }
+
+    /// Whether the kernel has stored to its own memory since this was last asked.
+    pub fn take_wrote(&self) -> bool {
+        // SAFETY: as in `context`.
+        mem::take(unsafe { &mut (*self.fiber().context).wrote }) != 0
     }
 
     /// Takes the tensor, page size and page that an accessor has left in the context, or zeros.

@@ -5,87 +5,63 @@
 
 use std::{
     io, mem,
-    ops::Range,
     ptr::{self, NonNull},
-    rc::Rc,
+    sync::Arc,
 };
 
 use super::{
     Caller, CommandState, Context, Crash, CrashCause, LinkedImage, arch,
     context::FiberState,
     loader::LoadedImage,
-    os::{self, PAGE, Region},
+    os,
+    stack::{RESERVE_BYTES, Stack},
 };
-use crate::protocol::layout::L1_BYTES;
 
-/// A kernel's stack. It is far larger than a card's, since native frames are larger.
-const STACK_BYTES: usize = 256 << 10;
-/// Below that, room for the worker's own frames.
-const RESERVE_BYTES: usize = 64 << 10;
 const CONSTRUCTOR_FUEL: i64 = 1000;
 
 /// One processor of one core, with its kernel of each program that the core has.
 pub struct Fiber {
     state: NonNull<FiberState>,
-    _stack: Region,
-    images: Vec<Rc<LoadedImage>>,
-    /// If other fibers share the image, and so its context: this one's L1.
-    own_l1: Option<usize>,
+    stack: Stack,
+    images: Vec<Arc<LoadedImage>>,
 }
 
 // SAFETY: kernels have no thread-local storage, and the worker's frames on a paused fiber keep only
-// raw pointers, which `resume` renews. The `Rc` is cloned and dropped only between rounds, and
-// fibers that share an image never run at once.
+// raw pointers, which `resume` renews. Fibers that share an image with statics never run at once.
 unsafe impl Send for Fiber {}
 
-fn first_state(image: &LoadedImage, resident: usize, stack: Range<usize>) -> FiberState {
+fn first_state(image: &LoadedImage, resident: usize, stack: &Stack) -> FiberState {
     FiberState {
         fiber_stack: 0,
         scheduler_stack: 0,
         execution: ptr::null_mut(),
-        context: image.context,
+        context: stack.context(),
         fuel: 0,
-        stack,
+        stack: stack.frames(),
         image: image.region.addresses(),
         resident,
-        constructors: image.constructors,
+        constructors: image.constructors(),
+        main: image.main(),
         finish: image.finish,
         crash: None,
     }
 }
 
 impl Fiber {
-    /// Loads a copy of `image`, whose `km::l1()` pointers start at `l1`.
-    pub fn new(image: &LinkedImage, l1: usize) -> io::Result<Self> {
-        Self::start(Rc::new(image.load()?), l1)
-    }
-
-    /// Like `new`, but shares the globals of `sibling`, if given. The two must never run at once.
-    pub fn sharing(image: &LinkedImage, sibling: Option<&Self>, l1: usize) -> io::Result<Self> {
-        let mut fiber = match sibling {
-            Some(sibling) => Self::start(Rc::clone(&sibling.images[0]), l1)?,
-            None => Self::new(image, l1)?,
-        };
-        fiber.own_l1 = Some(l1);
-        Ok(fiber)
-    }
-
-    fn start(image: Rc<LoadedImage>, l1: usize) -> io::Result<Self> {
-        let guard = FiberState::GUARD_BYTES;
-        let region = Region::private_above(guard + RESERVE_BYTES + STACK_BYTES + PAGE, L1_BYTES)?;
-        region.make_inaccessible(0..guard)?;
-        // Stacks that all start at one offset in a page would share a few cache sets.
-        let stagger = region.start().expose_provenance() / PAGE % 31 * 64;
-        let stack = region.addresses().start + guard..region.addresses().end - stagger;
-        let state = NonNull::from(Box::leak(Box::new(first_state(&image, 0, stack))));
-        let mut fiber = Self { state, _stack: region, images: vec![image], own_l1: None };
+    /// Loads `image`, whose `km::l1()` pointers start at `l1`. It shares the globals of `sibling`, if
+    /// given; the two must then never run at once.
+    pub fn new(image: &LinkedImage, sibling: Option<&Self>, l1: usize) -> io::Result<Self> {
+        let image = sibling.map_or_else(|| image.load(), |it| Ok(Arc::clone(&it.images[0])))?;
+        let stack = Stack::take()?;
+        let state = NonNull::from(Box::leak(Box::new(first_state(&image, 0, &stack))));
+        let mut fiber = Self { state, stack, images: vec![image] };
         fiber.prepare(l1, 0);
         Ok(fiber)
     }
 
-    /// Loads a copy of the kernel of the core's next program.
+    /// Loads the kernel of the core's next program.
     pub fn add(&mut self, image: &LinkedImage) -> io::Result<()> {
-        image.load().map(|copy| self.images.push(Rc::new(copy)))
+        image.load().map(|copy| self.images.push(copy))
     }
 
     /// Starts afresh, in the kernel of the core's program number `resident`, which is `image`.
@@ -94,9 +70,8 @@ impl Fiber {
         let command = unsafe { (*self.state().context).command };
         let copy = &self.images[resident];
         image.reset(copy);
-        let state = first_state(copy, resident, self.state().stack.clone());
         // SAFETY: the state is this fiber's own. Its abandoned frames own nothing.
-        unsafe { self.state.write(state) };
+        unsafe { self.state.write(first_state(copy, resident, &self.stack)) };
         self.prepare(l1, command);
     }
 
@@ -104,12 +79,11 @@ impl Fiber {
     fn prepare(&mut self, l1: usize, command: u64) {
         let state = self.state.as_ptr();
         let frame = arch::first_frame((run as *const ()).addr(), state.expose_provenance());
-        // SAFETY: the frame lies inside the stack, and the context inside the image.
+        // SAFETY: the frame and the context lie inside the stack.
         unsafe {
             (*state).fiber_stack = (*state).stack.end - size_of_val(&frame);
             ptr::write(ptr::with_exposed_provenance_mut((*state).fiber_stack), frame);
-            let context = (*state).context;
-            ((*context).l1, (*context).fiber, (*context).command) = (l1, state, command);
+            (*state).context.write(Context { l1, command, ..Context::default() });
         }
     }
 
@@ -142,10 +116,6 @@ impl Fiber {
         // switches back, which is before this borrow ends.
         unsafe {
             (*state).execution = ptr::from_mut(execution).cast();
-            if let Some(l1) = self.own_l1 {
-                let context = (*state).context;
-                ((*context).l1, (*context).fiber, (*context).fuel) = (l1, state, (*state).fuel);
-            }
             os::set_running_fiber(state);
             arch::switch(&raw mut (*state).scheduler_stack, (*state).fiber_stack);
             os::set_running_fiber(ptr::null_mut());
@@ -166,35 +136,51 @@ impl Drop for Fiber {
     }
 }
 
-/// Serves one call of the kernel that owns `context`.
+/// Serves one call of the running kernel.
 ///
 /// `begin` gets the cycles that plain C++ has spent since the last call. `attempt` gives the call's
 /// answer and the kernel's new fuel; or else `None`, and is tried again at the next `resume`.
 ///
 /// # Safety
-/// It must be called on that kernel's fiber, and `E` must be the type that `resume` is given.
+/// It must be called on a kernel's fiber, and `E` must be the type that `resume` is given.
 #[inline(always)]
 pub unsafe fn serve<E, T>(
-    context: *mut Context,
     begin: impl FnOnce(&mut E, Caller, u64),
     mut attempt: impl FnMut(&mut E, Caller) -> Option<(T, i64)>,
 ) -> T {
     let frame = arch::frame_pointer();
-    // SAFETY: the context leads to the fiber's state, and that to what `resume` has borrowed. It is
-    // borrowed anew after each switch, since the scheduler uses it in between.
+    // SAFETY: the running fiber's state leads to its context, and to what `resume` has borrowed. That
+    // is borrowed anew after each switch, since the scheduler uses it in between.
     unsafe {
-        let state = (*context).fiber;
+        let state = os::running_fiber();
+        let context = (*state).context;
         if frame < (*state).stack.start + RESERVE_BYTES {
             overflow(state, frame);
         }
         let caller = Caller { fiber: state, frame };
         begin(&mut *(*state).execution.cast(), caller, ((*state).fuel - (*context).fuel) as u64);
+        let first = attempt(&mut *(*state).execution.cast(), caller);
+        let (answer, fuel) = first.unwrap_or_else(|| retry(state, caller, attempt));
+        ((*state).fuel, (*context).fuel) = (fuel, fuel);
+        answer
+    }
+}
+
+/// Pauses until an attempt succeeds. As a loop in [`serve`], it would make each first attempt pay for
+/// all that the compiler lifts out of the loop.
+#[inline(never)]
+unsafe fn retry<E, T>(
+    state: *mut FiberState,
+    caller: Caller,
+    mut attempt: impl FnMut(&mut E, Caller) -> Option<T>,
+) -> T {
+    // SAFETY: as in `serve`.
+    unsafe {
         loop {
-            if let Some((answer, fuel)) = attempt(&mut *(*state).execution.cast(), caller) {
-                ((*state).fuel, (*context).fuel) = (fuel, fuel);
+            arch::switch(&raw mut (*state).fiber_stack, (*state).scheduler_stack);
+            if let Some(answer) = attempt(&mut *(*state).execution.cast(), caller) {
                 return answer;
             }
-            arch::switch(&raw mut (*state).fiber_stack, (*state).scheduler_stack);
         }
     }
 }
@@ -216,7 +202,7 @@ unsafe extern "C" fn run(state: *mut FiberState) {
         ((*state).fuel, (*context).fuel) = (CONSTRUCTOR_FUEL, CONSTRUCTOR_FUEL);
         (*(*state).constructors).iter().for_each(|constructor| constructor());
         (*state).fuel -= mem::take(&mut (*context).fuel);
-        ((*context).main)();
-        ((*state).finish)(context);
+        (*(*state).main)();
+        ((*state).finish)();
     }
 }

@@ -1,12 +1,13 @@
-//! Loads private copies of a kernel, so that each core has its own statics.
+//! Loads a kernel: a private copy for each core if it has statics, and otherwise one for all. Cores
+//! that share their code also share what the host's processor has cached and predicted of it.
 //!
 //! `dlopen` would need a file and a descriptor for each of 360 copies, and would run constructors
 //! at once, outside the kernel's fiber. The host has already parsed the shared object.
 
-use std::{io, ptr, slice};
+use std::{io, ops::Range, ptr, slice, sync::Arc};
 
 use super::{
-    Context, arch,
+    arch,
     os::{self, PAGE, Region},
 };
 use crate::protocol::{ABORTS, Image, layout::L1_BYTES};
@@ -16,22 +17,36 @@ pub struct Services {
     /// The address of the one with this name.
     pub address: fn(&str) -> Option<usize>,
     /// Called when `kernel_main` has returned. It never returns.
-    pub finish: unsafe extern "C" fn(*mut Context),
+    pub finish: unsafe extern "C" fn(),
 }
 
 /// A kernel whose imports have been resolved.
 #[derive(Debug)]
 pub struct LinkedImage {
     image: Image,
-    finish: unsafe extern "C" fn(*mut Context),
+    /// The one copy, if it has nothing that can change.
+    shared: Option<Arc<LoadedImage>>,
+    finish: unsafe extern "C" fn(),
 }
 
 /// One copy of a [`LinkedImage`] in memory.
+#[derive(Debug)]
 pub(super) struct LoadedImage {
     pub region: Region,
-    pub context: *mut Context,
-    pub constructors: *const [extern "C" fn()],
-    pub finish: unsafe extern "C" fn(*mut Context),
+    entry: usize,
+    constructors: Range<usize>,
+    pub finish: unsafe extern "C" fn(),
+}
+
+impl LoadedImage {
+    pub fn main(&self) -> *const extern "C" fn() {
+        self.region.start().wrapping_add(self.entry).cast()
+    }
+
+    pub fn constructors(&self) -> *const [extern "C" fn()] {
+        let first = self.region.start().wrapping_add(self.constructors.start).cast();
+        ptr::slice_from_raw_parts(first, self.constructors.len() / 8)
+    }
 }
 
 /// Adds to the word at an offset, which [`LinkedImage::new`] has checked.
@@ -44,9 +59,9 @@ impl LinkedImage {
     /// The error completes "the kernel cannot be loaded: ...".
     pub fn new(mut image: Image, services: &Services) -> Result<Self, String> {
         let content = image.content.0.len();
-        let context = image.context.saturating_add(size_of::<Context>());
+        let entry = image.entry.saturating_add(8);
         let mut offsets = image.relative.iter().chain(image.imports.iter().map(|it| &it.offset));
-        if content.max(image.constructors.end).max(image.code.end).max(context) > image.bytes
+        if content.max(image.constructors.end).max(image.code.end).max(entry) > image.bytes
             || offsets.any(|offset| offset.saturating_add(8) > content)
         {
             return Err("its image is damaged".into());
@@ -59,7 +74,12 @@ impl LinkedImage {
             };
             relocate(&mut image.content.0, import.offset, address);
         }
-        Ok(Self { image, finish: services.finish })
+        let mut linked = Self { image, shared: None, finish: services.finish };
+        if !linked.image.has_statics {
+            let unmapped = |error| format!("its memory cannot be mapped: {error}");
+            linked.shared = Some(linked.load().map_err(unmapped)?);
+        }
+        Ok(linked)
     }
 
     /// What the host found out about it.
@@ -67,22 +87,26 @@ impl LinkedImage {
         &self.image
     }
 
-    pub(super) fn load(&self) -> io::Result<LoadedImage> {
-        let Image { bytes, code, constructors, context, .. } = &self.image;
+    /// A copy for one more core.
+    pub(super) fn load(&self) -> io::Result<Arc<LoadedImage>> {
+        if let Some(shared) = &self.shared {
+            return Ok(Arc::clone(shared));
+        }
+        let Image { bytes, code, constructors, entry, has_statics, .. } = &self.image;
         let region = Region::private_above(bytes.next_multiple_of(PAGE), L1_BYTES)?;
-        let start = region.start();
         // SAFETY: the region is new, writable, and as long as the image.
-        unsafe { self.copy_to(start, 0) };
+        unsafe { self.copy_to(region.start(), 0) };
+        if !has_statics {
+            region.make_read_only()?;
+        }
         region.make_executable(code.start / PAGE * PAGE..code.end.next_multiple_of(PAGE))?;
-        let first = start.wrapping_add(constructors.start).cast();
-        let constructors = ptr::slice_from_raw_parts(first, constructors.len() / 8);
-        let context = start.wrapping_add(*context).cast();
-        Ok(LoadedImage { region, context, constructors, finish: self.finish })
+        let (entry, constructors) = (*entry, constructors.clone());
+        Ok(Arc::new(LoadedImage { region, entry, constructors, finish: self.finish }))
     }
 
     /// Gives a copy of this image, whose kernel is not running, the first values of its globals.
     pub(super) fn reset(&self, copy: &LoadedImage) {
-        let Image { content, bytes, code, .. } = &self.image;
+        let Image { content, bytes, code, has_statics: true, .. } = &self.image else { return };
         let (start, data) = (copy.region.start(), code.end.next_multiple_of(PAGE));
         assert_eq!(copy.region.addresses().len(), bytes.next_multiple_of(PAGE));
         let zeroed = data.max(content.0.len()).min(*bytes);

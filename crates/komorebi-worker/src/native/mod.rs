@@ -12,10 +12,12 @@ mod fiber;
 mod loader;
 pub mod os;
 mod pool;
+mod stack;
 mod streaming;
 mod window;
 
-pub use context::{Caller, CommandState, Context, Crash, CrashCause, Frames};
+use context::Context;
+pub use context::{Caller, CommandState, Crash, CrashCause, Frames};
 pub use fiber::{Fiber, serve};
 pub use loader::{LinkedImage, Services};
 pub use pool::ThreadPool;

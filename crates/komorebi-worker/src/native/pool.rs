@@ -13,15 +13,17 @@ use std::{
         Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
-    thread::{self, Thread},
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use super::os;
 use crate::math::Unit;
 
-/// Work that takes less than this is not worth another thread's cache misses.
-const WORTH_SHARING: Duration = Duration::from_micros(8);
+/// Work that takes less than this is not worth another thread's cache misses, so the extra threads
+/// hold back for this long. So many jobs are sure to take longer.
+const WORTH_SHARING: Duration = Duration::from_micros(4);
+const MANY_JOBS: usize = 16;
 const SPIN: Duration = Duration::from_micros(300);
 
 type Job<'a> = dyn Fn(usize, &mut Unit) + Sync + 'a;
@@ -45,6 +47,8 @@ struct Shared {
     offers: AtomicUsize,
     /// Extra threads that may be using the job.
     inside: AtomicUsize,
+    /// The last offer had few jobs.
+    few: AtomicBool,
     asleep: AtomicBool,
 }
 
@@ -71,6 +75,16 @@ impl Shared {
                 }
             }
             seen = self.offers.load(SeqCst);
+            if self.few.load(SeqCst) {
+                let offered = Instant::now();
+                while offered.elapsed() < WORTH_SHARING {
+                    hint::spin_loop();
+                }
+                if self.offers.load(SeqCst) != seen {
+                    thread::yield_now();
+                    continue;
+                }
+            }
             self.inside.fetch_add(1, SeqCst);
             let job = *self.job.lock().expect("the worker aborts on a panic");
             if let Some(job) = job {
@@ -85,10 +99,9 @@ impl Shared {
 /// last as long as the process.
 pub struct ThreadPool {
     shared: Arc<Shared>,
-    extra: Vec<Thread>,
+    extra: Vec<JoinHandle<io::Result<()>>>,
+    placement: os::Placement,
     unit: Unit,
-    /// The last call had enough work to share, so the next probably has too.
-    busy: bool,
 }
 
 impl ThreadPool {
@@ -101,10 +114,10 @@ impl ThreadPool {
         let spawn = |thread| {
             let shared = Arc::clone(&shared);
             let help = move || os::catch_crashes().map(|()| shared.help(thread, Unit::new()));
-            thread::Builder::new().name("cores".into()).spawn(help).map(|t| t.thread().clone())
+            thread::Builder::new().name("cores".into()).spawn(help)
         };
         let extra = (1..threads).map_while(|thread| spawn(thread).ok()).collect();
-        Ok(Self { shared, extra, unit: Unit::new(), busy: false })
+        Ok(Self { shared, extra, placement: os::Placement::new(), unit: Unit::new() })
     }
 
     /// Calls `job` once for each index below `count`, in any order, and returns when all are done.
@@ -117,30 +130,19 @@ impl ThreadPool {
         if count < 2 || self.extra.is_empty() {
             return (0..count).for_each(|index| job(index, &mut self.unit));
         }
-        let start = Instant::now();
-        let mut next = 0;
-        while next < count && !self.busy {
-            job(next, &mut self.unit);
-            next += 1;
-            self.busy = count - next > 1 && start.elapsed() > WORTH_SHARING;
-        }
-        if next < count {
-            let homes = &self.shared.homes;
-            (next..count).for_each(|index| homes[key(index) % homes.len()].jobs().push_back(index));
-            self.share(job);
-        }
-        self.busy = start.elapsed() > WORTH_SHARING;
-    }
-
-    fn share(&mut self, job: &Job<'_>) {
+        self.placement.keep_apart(&self.extra);
         let shared = &*self.shared;
+        let mut homes = Vec::from_iter(shared.homes.iter().map(Home::jobs));
+        (0..count).for_each(|index| homes[key(index) % shared.homes.len()].push_back(index));
+        drop(homes);
+        shared.few.store(count < MANY_JOBS, SeqCst);
         let offer = |job| *shared.job.lock().expect("the worker aborts on a panic") = job;
         // SAFETY: a thread counts itself as inside before it looks at the job, and this function
         // withdraws the job and then waits until none is. The worker aborts rather than unwinds.
         offer(Some(unsafe { mem::transmute::<&Job<'_>, &'static Job<'static>>(job) }));
         shared.offers.fetch_add(1, SeqCst);
         if shared.asleep.swap(false, SeqCst) {
-            self.extra.iter().for_each(Thread::unpark);
+            self.extra.iter().for_each(|extra| extra.thread().unpark());
         }
         shared.work(0, job, &mut self.unit);
         offer(None);

@@ -56,8 +56,10 @@ wire! {
         pub relative: Vec<usize>,
         pub imports: Vec<Import>,
         pub constructors: Range<usize>,
-        /// The offset of its `km_context`.
-        pub context: usize,
+        /// The place of a pointer to `kernel_main`.
+        pub entry: usize,
+        /// It has variables that can change, so each core needs a copy of its own.
+        pub has_statics: bool,
         /// What the kernel's own globals take, and the largest of them.
         pub global_bytes: usize,
         pub largest_global: String,
@@ -104,6 +106,7 @@ wire! {
         pub fp32_registers: bool,
         pub full_sync: bool,
         pub precise_bfp8: bool,
+        pub vectors: bool,
     }
 
     /// The settings of a session.

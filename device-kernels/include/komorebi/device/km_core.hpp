@@ -75,7 +75,7 @@ public:
     KM_RUNTIME bool reserve(uint32_t cb, uint32_t pages) const {
         const auto ready = [&]() KM_LAMBDA { return target::pages_free(cb, pages); };
         if (!fits(cb, pages, target::pages_to_end_at_back(cb), kWhereData) ||
-            !await(ready, {kWhereData, cb, pages, 1})) {
+            !await(ready, {kWhereData, cb, pages, 1}, 1, watch_buffer())) {
             return false;
         }
         cb_reserve_back(cb, pages);

@@ -7,11 +7,21 @@ namespace km {
 
 template <class T>
 class Span;
+template <class T>
+class Spans;
 
 /// A page of a circular buffer, as elements of T. From front() or back().
 template <class T>
 struct Page {
+    using InLoop = Span<T>;
     uint32_t cb, page;
+};
+
+/// The same for several. From front_pages() or back_pages().
+template <class T>
+struct Pages {
+    using InLoop = Spans<T>;
+    uint32_t cb, count;
 };
 
 /// A filled page, counted from the buffer's front. Wait for it first.
@@ -24,6 +34,16 @@ KM_INLINE constexpr Page<const T> front(uint32_t cb, uint32_t page = 0) {
 template <class T>
 KM_INLINE constexpr Page<T> back(uint32_t cb, uint32_t page = 0) {
     return {cb, page};
+}
+
+/// The first `count` filled pages, or free ones. They may not pass the buffer's end.
+template <class T>
+KM_INLINE constexpr Pages<const T> front_pages(uint32_t cb, uint32_t count) {
+    return {cb, count};
+}
+template <class T>
+KM_INLINE constexpr Pages<T> back_pages(uint32_t cb, uint32_t count) {
+    return {cb, count};
 }
 
 namespace detail {

@@ -45,7 +45,9 @@ private:
         const auto taken = [&]() KM_LAMBDA {
             return control.compute_took == number - 1 && control.writer_took == number - 1;
         };
-        if (!await(arrived, {kWhereNext}, 0) || !await(taken, {kWhereHandOver}, 0)) {
+        if (!await(arrived, {kWhereNext}, 0, watch(control.ring, sizeof control.ring)) ||
+            !await(taken, {kWhereHandOver}, 0,
+                   watch(&control.compute_took, 2 * sizeof(uint32_t)))) {
             return false;
         }
         // An older command may have landed behind the first scan, but not behind this one too.

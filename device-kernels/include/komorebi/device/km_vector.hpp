@@ -13,13 +13,25 @@
 
 namespace km {
 
-/// bound_for() with a typed argument, which is a km::Out or a km::InOut.
+/// Promises that the reserved page at the back of `cb` will be written, whole, to byte `offset` of
+/// page `page` of a tensor in DRAM. A target may then store straight there, and skip the copy.
+///
+/// Until that write has landed, nothing else may read or write those bytes of the tensor. The page
+/// holds nothing of use before it is stored to, or after it has been popped.
+KM_INLINE void bound_for(uint32_t cb, uint32_t tensor, uint32_t page_bytes, uint32_t page,
+                         uint32_t offset = 0) {
+    target::bind(cb, 0, tensor, page_bytes, page, offset);
+}
+
+/// The same for `count` reserved pages, which go to as many pages of a km::Out or a km::InOut.
 template <class Tensor, bool kWritable = Tensor::kWritable>
-KM_INLINE void bound_for(uint32_t cb, const Tensor& tensor, uint32_t page, uint32_t offset = 0) {
+KM_INLINE void bound_for(uint32_t cb, const Tensor& tensor, uint32_t page, uint32_t offset = 0,
+                         uint32_t count = 1) {
     static_assert(kWritable, "a page cannot be bound for a km::In; declare a km::Out");
     // A page past a view's end is another view's. The write itself is then what gets reported.
-    if (page < tensor.pages) {
-        bound_for(cb, tensor.base, tensor.page_size, tensor.stored_page(page), offset);
+    for (uint32_t place = 0; place < count && page + place < tensor.pages; place++) {
+        target::bind(cb, place, tensor.base, tensor.page_size, tensor.stored_page(page + place),
+                     offset);
     }
 }
 

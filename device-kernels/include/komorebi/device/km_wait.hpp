@@ -142,7 +142,8 @@ public:
     /// Waits until `ready()`, for `limit` units of 1,024 cycles (0 is for ever). Once the stop flag
     /// is set it goes on for `grace` units. Returns a `kGave` code and records nothing.
     template <class Ready>
-    KM_RUNTIME uint32_t poll(Ready ready, uint64_t limit, uint32_t grace = 0) const {
+    KM_RUNTIME uint32_t poll(Ready ready, uint64_t limit, uint32_t grace = 0,
+                             target::Watch watch = {}) const {
         uint64_t until = limit == 0 ? kNever : target::now() + limit * 1024;
         uint32_t code = kGaveLimit;
         while (!ready()) {
@@ -156,7 +157,7 @@ public:
             if (code == kGaveStop) {
                 target::sleep(until);
             } else {
-                target::park(until);
+                target::park(until, watch);
             }
         }
         return kGaveNone;
@@ -164,13 +165,14 @@ public:
 
     /// Waits until `ready()`, for `times` wait limits (0 is for ever). False: it gave up.
     template <class Ready>
-    KM_RUNTIME bool await(Ready ready, const Wait& wait, uint32_t times = 1) const {
+    KM_RUNTIME bool await(Ready ready, const Wait& wait, uint32_t times = 1,
+                          target::Watch watch = {}) const {
         target::charge(cost::kWait);
         if (ready()) {
             return true;
         }
         record_wait(wait);
-        const uint32_t code = poll(ready, uint64_t{wait_limit_} * times);
+        const uint32_t code = poll(ready, uint64_t{wait_limit_} * times, 0, watch);
         return code == kGaveNone || give_up(code, wait);
     }
 
@@ -198,6 +200,14 @@ protected:
         return get_arg_val<uint32_t>(offset / 4);
     }
 
+    /// For a wait that depends only on these bytes of the control block, and on the stop flag.
+    KM_INLINE target::Watch watch(const volatile void* first, uint32_t bytes) const {
+        return {first, bytes, &block_->stop.value};
+    }
+
+    /// The same for one that tests a single buffer.
+    KM_INLINE target::Watch watch_buffer() const { return watch(nullptr, 0); }
+
     /// Says that this kernel has entered its loop.
     KM_INLINE void check_in() const { target::publish(&status_->started, 1); }
 
@@ -205,7 +215,8 @@ protected:
     /// KM_RING_SLOTS: the core has stopped.
     KM_RUNTIME uint32_t await_offer(uint32_t number, volatile uint32_t& took,
                                     uint32_t where) const {
-        if (!await([&]() KM_LAMBDA { return block_->offered == number && !stop(); }, {where}, 0)) {
+        const auto offered = [&]() KM_LAMBDA { return block_->offered == number && !stop(); };
+        if (!await(offered, {where}, 0, watch(&block_->offered, sizeof(uint32_t)))) {
             return KM_RING_SLOTS;
         }
         const uint32_t slot = block_->offered_slot;
@@ -231,7 +242,8 @@ protected:
     KM_RUNTIME bool await_pages(uint32_t cb, uint32_t pages, uint32_t to_end, const Wait& wait,
                                 uint32_t times) const {
         return fits(cb, pages, to_end, wait.where) &&
-               await([&]() KM_LAMBDA { return target::pages_filled(cb, pages); }, wait, times);
+               await([&]() KM_LAMBDA { return target::pages_filled(cb, pages); }, wait, times,
+                     watch_buffer());
     }
 
     KM_INLINE bool fits(uint32_t cb, uint32_t pages, uint32_t to_end, uint32_t where) const {

@@ -87,7 +87,8 @@ private:
         const auto others_done = [&]() KM_LAMBDA {
             return !newer(number, control.reader_done) && !newer(number, control.compute_done);
         };
-        if (!await(others_done, {kWhereOtherKernels}, 0)) {
+        if (!await(others_done, {kWhereOtherKernels}, 0,
+                   watch(&control.reader_done, 2 * sizeof(uint32_t)))) {
             return;
         }
         if (stop()) {

@@ -22,8 +22,15 @@ void kernel_main() {
             out.store(96, max(a, b));
             out.store(112, b.shuffle<15, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14>());
         };
-        km::each(handler >= kHandlerTurns ? word : 1, turn,
-                 km::front<float>(0, handler == kHandlerOtherPage), km::back<float>(16));
+        const auto paged = [=](uint32_t, km::Spans<const float> in, km::Spans<float> out)
+                               KM_LAMBDA { out[0].store(0, in.part(1, 32, 16)[word].load(0)); };
+        if (handler == kHandlerPageAt) {
+            km::each(1, paged, km::front_pages<float>(0, word < 2 ? 1 : word),
+                     km::back_pages<float>(16, 1));
+        } else {
+            km::each(handler >= kHandlerTurns ? word : 1, turn,
+                     km::front<float>(0, handler == kHandlerOtherPage), km::back<float>(16));
+        }
         cb_push_back(16, 1);
         cb_pop_front(0, 1);
     });

@@ -10,7 +10,8 @@ template <typename Element, typename Shown = Element>
 KM_RUNTIME void print_pages(uint32_t address, uint32_t elements, uint32_t pages, uint32_t first) {
     for (uint32_t page = first; page < first + pages; page++) {
         const auto* values =
-            reinterpret_cast<const Element*>(km_context.l1 + address) + page * elements;
+            reinterpret_cast<const Element*>(km::emulator::context().l1 + address) +
+            page * elements;
         KM_CALL(access, bits(values), elements * sizeof(Element), 0);
         DPRINT("{}:", page);
         for (uint32_t index = 0; index < elements; index++) {

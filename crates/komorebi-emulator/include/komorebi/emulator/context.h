@@ -1,4 +1,5 @@
-// A kernel's link to the worker. Each core has its own copy of the kernel, and so of this.
+// A kernel's link to the worker. It lies at the top of the kernel's stack and not among its
+// globals, so cores can share one copy of a kernel that has no statics.
 #pragma once
 
 #include <stddef.h>
@@ -18,24 +19,30 @@ struct km_context_t {
     int64_t fuel;    // cycles that may pass before the worker must be called
     uint64_t wrote;  // the kernel has stored to memory of its own
     char* l1;
-    void* link;
-    void (*main)();
     uint64_t floor;    // the worker must be called when a frame lies below this
     uint64_t command;  // the sequence of the command that the kernel works on
     uint32_t page[3];  // see accessed_page()
 };
 
-extern "C" km_context_t km_context;
+/// The link makes this the image's entry, which is how the worker finds `kernel_main`.
+extern "C" void (*const km_entry)();
 
 #include "komorebi/emulator/services.h"
 
 /// Calls a service of the worker.
-#define KM_CALL(name, ...) kmw_##name(&km_context, ##__VA_ARGS__)
+#define KM_CALL(name, ...) kmw_##name(__VA_ARGS__)
 
 namespace km::emulator {
 
 KM_INLINE uint64_t bits(const volatile void* pointer) {
     return reinterpret_cast<uint64_t>(pointer);
+}
+
+/// Each stack has a mapping of 1 MiB, and ends as many pages below its end as the mapping's number,
+/// modulo 128. The context is its last 64 bytes.
+KM_INLINE km_context_t& context() {
+    const uint64_t frame = bits(__builtin_frame_address(0));
+    return *reinterpret_cast<km_context_t*>(((frame | 0xFFFFF) ^ (frame >> 8 & 0x7F000)) - 63);
 }
 
 /// Stores to the context without the compiler's hook, which would count it as the kernel's store.

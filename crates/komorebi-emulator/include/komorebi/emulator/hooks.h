@@ -23,12 +23,12 @@ enum : uint32_t { kStore = 1, kVolatile = 2 };
 /// True for a pointer from km::l1(), and for an address that was cast to a pointer.
 KM_INLINE bool in_l1(const volatile void* pointer) {
     const uint64_t high = bits(pointer) >> 32;
-    return high == 0 || high == bits(km_context.l1) >> 32;
+    return high == 0 || high == bits(context().l1) >> 32;
 }
 
 KM_INLINE void access(const volatile void* pointer, uint64_t bytes, uint32_t kind) {
     if (!in_l1(pointer)) {
-        km_context.wrote |= kind & kStore;
+        context().wrote |= kind & kStore;
     } else if (kind == kVolatile) {
         KM_CALL(poll, bits(pointer), static_cast<uint32_t>(bytes));
     } else if (bytes > 0) {
@@ -36,16 +36,20 @@ KM_INLINE void access(const volatile void* pointer, uint64_t bytes, uint32_t kin
     }
 }
 
+KM_INLINE void begin_block(uint32_t more) {
+    const bool deep = bits(__builtin_frame_address(0)) < context().floor;
+    if (__builtin_expect((context().fuel -= kBlockCycles + more) < 0 || deep, 0)) {
+        KM_CALL(refuel);
+    }
+}
+
 }  // namespace km::emulator
 
 #define KM_HOOK extern "C" KM_UNHOOKED __attribute__((used, noinline))
 
-KM_HOOK void __sanitizer_cov_trace_pc() {
-    const bool deep = km::emulator::bits(__builtin_frame_address(0)) < km_context.floor;
-    if (__builtin_expect((km_context.fuel -= km::emulator::kBlockCycles) < 0 || deep, 0)) {
-        KM_CALL(refuel);
-    }
-}
+KM_HOOK void __sanitizer_cov_trace_pc() { km::emulator::begin_block(0); }
+/// `HostToolchain::charge` calls this instead for a block that costs `more`.
+KM_HOOK void km_begin_block(uint32_t more) { km::emulator::begin_block(more); }
 
 #define KM_ACCESS_HOOK(name, bytes, kind) \
     KM_HOOK void __tsan_##name##bytes(void* pointer) { km::emulator::access(pointer, bytes, kind); }
@@ -82,19 +86,19 @@ extern "C" int __real_memcmp(const void*, const void*, size_t);
 KM_HOOK void* __wrap_memmove(void* to, const void* from, size_t bytes) {
     km::emulator::access(from, bytes, 0);
     km::emulator::access(to, bytes, km::emulator::kStore);
-    km_context.fuel -= bytes / 2;  // a load and a store for each word
+    km::emulator::context().fuel -= bytes / 2;  // a load and a store for each word
     return __real_memmove(to, from, bytes);
 }
 extern "C" void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
 KM_HOOK void* __wrap_memset(void* to, int byte, size_t bytes) {
     km::emulator::access(to, bytes, km::emulator::kStore);
-    km_context.fuel -= bytes / 4;
+    km::emulator::context().fuel -= bytes / 4;
     return __real_memset(to, byte, bytes);
 }
 KM_HOOK int __wrap_memcmp(const void* a, const void* b, size_t bytes) {
     km::emulator::access(a, bytes, 0);
     km::emulator::access(b, bytes, 0);
-    km_context.fuel -= bytes / 2;
+    km::emulator::context().fuel -= bytes / 2;
     return __real_memcmp(a, b, bytes);
 }
 

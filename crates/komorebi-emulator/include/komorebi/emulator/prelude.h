@@ -7,10 +7,15 @@
 
 void kernel_main();
 
-// The link makes this the image's entry, which is how the worker finds it.
-km_context_t km_context = {0, 0, nullptr, nullptr, kernel_main, 0, 0, {}};
+void (*const km_entry)() = kernel_main;
 
-void* __dso_handle = nullptr;
+// Statics are never destroyed, so any address will do. A variable would be a static itself.
+asm(".hidden __dso_handle; .set __dso_handle, km_entry");
+
+#ifndef __OPTIMIZE__
+/// For gdb. Being a static, it also gives each core a copy of its own to set breakpoints in.
+km_context_t* km_context = &km::emulator::context();
+#endif
 
 #ifdef COMPILE_FOR_TRISC
 #include "api/compute/common.h"

@@ -62,11 +62,12 @@ KM_INLINE void publish(volatile uint32_t* word, uint32_t value) {
 }
 
 /// With many cores this is quicker than a cast.
-KM_INLINE char* l1_bytes(uint32_t address) { return km_context.l1 + address; }
+KM_INLINE char* l1_bytes(uint32_t address) { return emulator::context().l1 + address; }
 KM_INLINE uint32_t l1_address(const volatile void* pointer) {
     // A local or a global has no address in L1.
     const uint64_t high = emulator::bits(pointer) >> 32;
-    (high == 0 || high == emulator::bits(km_context.l1) >> 32) ? (void)0 : assertion_failed(0);
+    (high == 0 || high == emulator::bits(emulator::context().l1) >> 32) ? (void)0
+                                                                        : assertion_failed(0);
     return static_cast<uint32_t>(emulator::bits(pointer));
 }
 template <typename T>

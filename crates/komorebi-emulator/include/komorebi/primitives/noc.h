@@ -28,9 +28,9 @@ KM_INLINE uint64_t dram_address(uint32_t bank, uint32_t address) {
 
 /// The worker checks that the next transfer stays within this tensor.
 KM_INLINE void accessed_page(uint32_t tensor, uint32_t aligned_page_bytes, uint32_t page) {
-    emulator::store_unhooked(km_context.page[0], tensor);
-    emulator::store_unhooked(km_context.page[1], aligned_page_bytes);
-    emulator::store_unhooked(km_context.page[2], page);
+    emulator::store_unhooked(emulator::context().page[0], tensor);
+    emulator::store_unhooked(emulator::context().page[1], aligned_page_bytes);
+    emulator::store_unhooked(emulator::context().page[2], page);
 }
 
 KM_INLINE void noc_read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t noc) {

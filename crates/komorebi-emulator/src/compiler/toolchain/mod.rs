@@ -17,7 +17,7 @@ pub struct HostToolchain {
     pub flags: &'static str,
     /// Compiler flags that let `km::Vector` use an instruction set.
     pub vector_flags: fn(Isa) -> &'static str,
-    /// They make a shared object whose entry point is the address of `km_context`.
+    /// They make a shared object whose entry point is the address of `km_entry`.
     pub link_flags: &'static str,
     /// The most bytes of `-D` flags that go on a command line.
     pub max_define_bytes: usize,
@@ -54,7 +54,7 @@ pub const HOST: HostToolchain = HostToolchain {
         }
         _ => "",
     },
-    link_flags: "-shared -nostdlib -Wl,-e,km_context,-z,defs,-Bsymbolic,--build-id=none \
+    link_flags: "-shared -nostdlib -Wl,-e,km_entry,-z,defs,-Bsymbolic,--build-id=none \
         -Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp -lm -lc -lgcc",
     // g++ passes its whole command line on in one variable, which Linux limits to 128 KiB.
     max_define_bytes: 32 << 10,

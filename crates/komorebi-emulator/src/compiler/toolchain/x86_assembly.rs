@@ -1,7 +1,7 @@
 //! Charges a kernel's plain C++ by its instructions.
 //!
 //! The compiler calls a hook at the start of each basic block. This reads the assembly, adds up what
-//! a card's processor would take for each block, and subtracts that from the fuel before the hook.
+//! a card's processor would take for each block, and passes that to the hook.
 //! x86 code stands in for RISC-V code, so what only x86 or the hooks need is free: moves between
 //! registers, saving them, and addresses of the stack. So are the lines of the emulator's own headers,
 //! whose calls the worker charges.
@@ -56,7 +56,7 @@ fn cycles(name: &str, operands: &str) -> u64 {
         return if address { 0 } else { INTEGER };
     }
     let overhead = is(&["j", "push", "pop", "ret", "leave", "nop", "clt", "cqt", "pxor", "movdq"]);
-    if overhead || name.ends_with("ps") || operands.contains("km_context") {
+    if overhead || name.ends_with("ps") {
         return 0;
     }
     let (memory, to_memory) = (operands.contains('('), operands.ends_with(')'));
@@ -101,10 +101,10 @@ pub fn charge(assembly: &str, headers: &[&str]) -> String {
     let mut charged = String::with_capacity(assembly.len());
     for (index, line) in assembly.lines().enumerate() {
         if let Some((_, cycles)) = blocks.next_if(|block| block.0 == index) {
-            // The fuel is the context's first field, and the call that follows spoils the flags.
-            let _ = writeln!(charged, "\tsubq\t${cycles}, km_context(%rip)");
+            let _ = writeln!(charged, "\tmovl\t${cycles}, %edi\n\tcall\tkm_begin_block");
+        } else {
+            charged.extend([line, "\n"]);
         }
-        charged.extend([line, "\n"]);
     }
     charged
 }
@@ -117,7 +117,7 @@ mod tests {
     fn charges(blocks: &[&str]) -> Vec<u64> {
         let blocks: String = blocks.iter().map(|block| format!("call {HOOK}\n{block}\n")).collect();
         let text = format!(".file 1 \"a.cpp\"\n.file 2 \"/own/b.h\"\n.loc 1 1\n{blocks}");
-        let number = |line: &str| line.strip_prefix("\tsubq\t$")?.split(',').next()?.parse().ok();
+        let number = |line: &str| line.strip_prefix("\tmovl\t$")?.split(',').next()?.parse().ok();
         let charged = charge(&text, &["/own/"]);
         charged.lines().filter_map(number).map(|all: u64| all + HOOK_CYCLES - BRANCH).collect()
     }

@@ -10,6 +10,7 @@ use crate::machine::{
 
 impl Call<'_, '_> {
     /// The facts are numbered as in `komorebi/primitives/kernel.h`.
+    #[inline(always)]
     pub fn buffer_fact(&mut self, cb: u32, fact: u32) -> Step<u32> {
         let kernel = self.kernel;
         let buffer = self.buffer(cb)?;
@@ -39,6 +40,7 @@ impl Call<'_, '_> {
         Ok(answer)
     }
 
+    #[inline(always)]
     fn test(&mut self, cb: u32, need: Need) -> Step<bool> {
         let met = self.buffer(cb)?.met(need);
         let polls = self.polls;
@@ -49,14 +51,17 @@ impl Call<'_, '_> {
         met.map_or(Ok(false), |_| self.grant(need, true).map(|()| true))
     }
 
+    #[inline(always)]
     pub fn pages_filled(&mut self, cb: u32, pages: u32) -> Step<bool> {
         self.test(cb, Need::Pages { cb, pages })
     }
 
+    #[inline(always)]
     pub fn pages_free(&mut self, cb: u32, pages: u32) -> Step<bool> {
         self.test(cb, Need::Room { cb, pages })
     }
 
+    #[inline(always)]
     fn await_need(&mut self, cb: u32, need: Need) -> Step {
         let Some(time) = self.buffer(cb)?.met(need) else {
             return self.pause(Status::Buffer(need));
@@ -66,10 +71,12 @@ impl Call<'_, '_> {
         self.grant(need, false)
     }
 
+    #[inline(always)]
     pub fn wait_front(&mut self, cb: u32, pages: u32) -> Step {
         self.await_need(cb, Need::Pages { cb, pages })
     }
 
+    #[inline(always)]
     pub fn reserve_back(&mut self, cb: u32, pages: u32) -> Step {
         if self.kernel == COMPUTE {
             self.buffer(cb)?;
@@ -79,6 +86,7 @@ impl Call<'_, '_> {
         self.await_need(cb, Need::Room { cb, pages })
     }
 
+    #[inline(always)]
     pub fn pop_front(&mut self, cb: u32, pages: u32) -> Step {
         let &mut Buffer { front, filled, .. } = self.buffer(cb)?;
         self.check_wrap(Verb::Pops, cb, front, pages)?;
@@ -93,13 +101,14 @@ impl Call<'_, '_> {
         self.run_packer()
     }
 
+    #[inline(always)]
     pub fn push_back(&mut self, cb: u32, pages: u32) -> Step {
         let back = self.buffer(cb)?.back;
         self.check_wrap(Verb::Pushes, cb, back, pages)?;
         self.check_push(cb, pages)?;
         let buffer = self.core.buffer(cb);
         buffer.back = if back + pages == buffer.spec.pages { 0 } else { back + pages };
-        (buffer.packed, buffer.bound) = (0, false);
+        (buffer.packed, buffer.bound) = (0, 0);
         if self.kernel == COMPUTE {
             return self.queue_task(PackerTask::Push { cb, pages });
         }
@@ -108,6 +117,7 @@ impl Call<'_, '_> {
     }
 
     /// Makes pages visible to the consumer.
+    #[inline(always)]
     pub(super) fn push(&mut self, cb: u32, pages: u32, time: u64) -> Step {
         let free = self.core.buffer(cb).free();
         if pages > free {

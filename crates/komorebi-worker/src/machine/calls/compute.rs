@@ -3,16 +3,16 @@
 //! The arithmetic itself is in [`crate::math`]. The unpacker runs on the compute kernel's own clock,
 //! and at most one operation ahead of the math processor's.
 
-use std::ops::Range;
+use std::{mem, ops::Range};
 
 use komorebi_faults::{BufferFault, ComputeFault, Verb};
 use komorebi_tile::{FACE, Format, TILE};
 
-use super::operands::Operand;
+use super::operands::{Operand, Side};
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{COMPUTE, Operation, REGISTERS, SOURCE_A, SOURCE_B, Scratch},
+        state::{Buffer, COMPUTE, Core, Operation, REGISTERS, SOURCE_A, SOURCE_B, Scratch},
         timing,
     },
     math::{Binary, Broadcast, Mode, Page, Pool, ReduceDim, Reduction, Tile, Unit, face_rows},
@@ -70,32 +70,38 @@ impl Call<'_, '_> {
         Ok((self.span_address(verb, cb, from, tile, bytes)?, stride as u32))
     }
 
-    /// Times an operation, and runs it on its operands' pages and on math's registers, of which it
-    /// writes `written` from `first`.
-    fn operate<const N: usize>(
-        &mut self,
-        operands: &[Operand],
-        (first, written): (u32, u32),
-        (unpack, math): (u64, u64),
-        operation: impl FnOnce(&mut Unit, Mode, &[Page<'_>], &mut [Tile]),
-    ) -> Step {
-        self.check_registers(first, written.into())?;
+    #[inline]
+    fn time_operation(&mut self, unpack: u64, math: u64) {
         let core = &mut *self.core;
         let unpacker = &mut core.processors[self.kernel].clock;
         let start = core.compute.math_clock.max(*unpacker + unpack.min(timing::UNPACK_TILE));
         *unpacker = start.max(*unpacker + unpack);
         core.compute.math_clock = (start + math).max(*unpacker);
         (core.compute.slack, core.compute.setup.drained) = (math, false);
+    }
 
-        let mut pages = [Page { bytes: &[], format: Format::Bf16, rows: 0 }; N];
-        for (page, operand) in pages.iter_mut().zip(operands) {
-            let bytes = core.l1.view(operand.source, operand.bytes, &self.world.dram);
-            *page = Page { bytes, format: operand.format, rows: operand.rows };
-        }
+    /// Times an operation, and runs it on its operands' pages and on math's registers, of which it
+    /// writes `written` from `first`. With `whole`, it uses and leaves nothing of their old values.
+    #[inline(always)]
+    fn operate<const N: usize>(
+        &mut self,
+        operands: &[Operand; N],
+        (first, written, whole): (u32, u32, bool),
+        (unpack, math): (u64, u64),
+        operation: impl FnOnce(&mut Unit, Mode, &[Page<'_>], &mut [Tile]),
+    ) -> Step {
+        self.check_registers(first, written.into())?;
+        self.time_operation(unpack, math);
+        let core = &mut *self.core;
+        let pages = operands.each_ref().map(|&Operand { source, format, rows, bytes }| Page {
+            bytes: core.l1.view(source, bytes, &self.world.dram),
+            format,
+            rows,
+        });
         let mode = core.compute.mode;
-        let registers =
-            &mut core.compute.write(first, written)[first as usize..][..written as usize];
-        operation(self.unit, mode, &pages[..operands.len()], registers);
+        let registers = &mut core.compute.write(first, written, whole, self.unit)[first as usize..]
+            [..written as usize];
+        operation(self.unit, mode, &pages, registers);
         Ok(())
     }
 
@@ -103,6 +109,7 @@ impl Call<'_, '_> {
     pub fn copy_tile(&mut self, operation: u32, tile: u64, register: u32) -> Step {
         let (operation, cb) = (Operation(operation), tile as u32);
         let operand = self.operand(tile)?;
+        self.prefetch_after(tile);
         let broadcast = operation.broadcast();
         let place =
             if broadcast == Broadcast::None { SOURCE_A } else { self.either_source(cb, SOURCE_B) };
@@ -111,7 +118,8 @@ impl Call<'_, '_> {
         let unpack = if direct { timing::UNPACK_DIRECT } else { timing::UNPACK_TILE };
         let turn = if operation == Operation::COPY { self.core.compute.setup.option } else { 0 };
         let cycles = (unpack, timing::ELEMENTWISE);
-        self.operate::<1>(&[operand], (register, 1), cycles, |unit, mode, pages, out| {
+        let written = (register, 1, operand.rows == TILE as u32);
+        self.operate::<1>(&[operand], written, cycles, |unit, mode, pages, out| {
             if operation == Operation::TRANSPOSE {
                 return unit.transpose(mode, pages[0], direct, &mut out[0]);
             }
@@ -145,7 +153,7 @@ impl Call<'_, '_> {
             page[to..][..row.len()].copy_from_slice(row);
         }
         let cycles = (timing::UNPACK_TILE, timing::ELEMENTWISE);
-        self.operate::<0>(&[], (0, 1), cycles, |unit, mode, _, out| {
+        self.operate::<0>(&[], (0, 1, false), cycles, |unit, mode, _, out| {
             unit.copy(mode, Page { bytes: &page, format, rows }, direct, &mut out[0]);
         })
     }
@@ -171,20 +179,22 @@ impl Call<'_, '_> {
             return Err(self.fail(ComputeFault::IntegerOperands { formats }));
         }
         self.expect(operation, &[(a as u32, SOURCE_A), (b as u32, SOURCE_B)])?;
+        self.prefetch_after(a);
         let (binary, broadcast) = (operation.binary(), operation.broadcast());
         // A Blackhole's products always add to their register.
-        let accumulate = self.core.compute.setup.option != 0 || binary == Binary::Mul;
+        let adds = self.core.compute.setup.option != 0 || binary == Binary::Mul;
+        self.check_registers(register, 1)?;
+        let accumulate = adds && self.core.compute.is_written(register);
+        let written = (register, 1, !accumulate && operands[0].rows == TILE as u32);
         let cycles = self.binary_cycles(binary);
-        self.operate::<2>(&operands, (register, 1), cycles, |unit, mode, pages, out| {
-            let (mut second, moved) = (pages[1], &mut None);
-            if row != 0 && broadcast == Broadcast::Row {
-                let mut tile = Tile::ZERO;
-                unit.copy(mode, second, false, &mut tile);
-                let start = row as usize % TILE * TILE;
-                tile.0.copy_within(start..start + TILE, 0);
-                second = as_page(unit, mode, &tile, second.format, moved.insert([0; _]));
+        self.operate::<2>(&operands, written, cycles, |unit, mode, pages, out| {
+            let mut apply = |unit: &mut Unit, second: Page| {
+                unit.binary(mode, binary, pages[0], second, broadcast, accumulate, &mut out[0]);
+            };
+            match broadcast {
+                Broadcast::Row if row != 0 => with_row_first(unit, mode, pages[1], row, &mut apply),
+                _ => apply(unit, pages[1]),
             }
-            unit.binary(mode, binary, pages[0], second, broadcast, accumulate, &mut out[0]);
         })
     }
 
@@ -195,7 +205,7 @@ impl Call<'_, '_> {
         let place = self.either_source(cb, if first { SOURCE_B } else { SOURCE_A });
         self.expect(operation, &[(cb, place)])?;
         let cycles = self.binary_cycles(binary);
-        self.operate::<1>(&[operand], (register, 1), cycles, |unit, mode, pages, out| {
+        self.operate::<1>(&[operand], (register, 1, false), cycles, |unit, mode, pages, out| {
             let scratch = &mut [0; _];
             let own = as_page(unit, mode, &out[0], operand.format, scratch);
             let (a, b) = if first { (own, pages[0]) } else { (pages[0], own) };
@@ -210,17 +220,18 @@ impl Call<'_, '_> {
             let formats = operands.map(|operand| operand.format);
             return Err(self.fail(ComputeFault::IntegerOperands { formats }));
         }
+        self.prefetch_after(tile);
         let (pool, dim) = operation.reduction();
         let place = if (pool, dim) == (Pool::Sum, ReduceDim::Row) { SOURCE_B } else { SOURCE_A };
         self.expect(operation, &[(tile as u32, place), (scaler as u32, 1 - place)])?;
         self.check_registers(register, 1)?;
         let compute = &self.core.compute;
-        let fresh = compute.halves[compute.half].written >> register & 1 == 0;
+        let fresh = !compute.is_written(register);
         // A card keeps the maxima of rows along each face's first row, so kernels reload them so.
         let transposed =
             (pool, dim) == (Pool::Max, ReduceDim::Row) && compute.transposed >> register & 1 != 0;
         let cycles = self.binary_cycles(if pool == Pool::Sum { Binary::Mul } else { Binary::Add });
-        self.operate::<2>(&operands, (register, 1), cycles, |unit, mode, pages, out| {
+        self.operate::<2>(&operands, (register, 1, false), cycles, |unit, mode, pages, out| {
             if transposed {
                 out[0].turn(false, true);
             }
@@ -254,32 +265,72 @@ impl Call<'_, '_> {
         if columns * rows == 0 {
             return Ok(());
         }
-        let mut operands = [Operand::NONE; REGISTERS + 1];
-        let operands = &mut operands[..(rows + columns) as usize];
-        self.block_operands([left, right], rows as usize, pitch as u32, operands)?;
-        let formats = [operands[0].format, operands[rows as usize].format];
+        let (rows, columns) = (rows as u32, columns as u32);
+        let side = |tile: u64, count, pitch| Side {
+            cb: tile as u32,
+            first: (tile >> 32) as u32,
+            count,
+            pitch,
+        };
+        let sides = [side(left, rows, pitch as u32), side(right, columns, 1)];
+        let mut shapes = [(Format::Bf16, 0, 0); 2];
+        for (shape, side) in shapes.iter_mut().zip(sides) {
+            let spec = self.check_side(side)?;
+            *shape = (spec.format, spec.tile_rows, spec.format.short_tile_bytes(spec.tile_rows));
+        }
+        let formats = shapes.map(|(format, ..)| format);
         if formats[0].is_float() != formats[1].is_float() {
             return Err(self.fail(ComputeFault::IntegerOperands { formats }));
         }
         self.expect(Operation::MATMUL, &[(left as u32, SOURCE_B), (right as u32, SOURCE_A)])?;
 
-        let compute = &self.core.compute;
-        let bytes: u32 = operands.iter().map(|operand| operand.bytes).sum();
-        let unpack = timing::UNPACK_PRODUCT.max(u64::from(bytes) / timing::UNPACK_BYTES_PER_CYCLE);
+        let (mode, [(_, height, left_bytes), (_, _, right_bytes)]) =
+            (self.core.compute.mode, shapes);
+        let bytes = u64::from(rows * left_bytes + columns * right_bytes);
+        let unpack = timing::UNPACK_PRODUCT.max(bytes / timing::UNPACK_BYTES_PER_CYCLE);
         // The matrix unit takes eight rows of the left operand at a time.
-        let passes = u64::from(compute.mode.fidelity.phases() * operands[0].rows.div_ceil(8));
-        let math = rows * columns * passes * timing::MATMUL_PHASE / 4 + timing::MATMUL_CALL;
-        let (transpose, written) = (compute.setup.option != 0, (register, (rows * columns) as u32));
-        self.operate::<{ REGISTERS + 1 }>(
-            operands,
-            written,
-            (unpack, math),
-            |unit, mode, pages, out| {
-                let (left, right) = pages.split_at(rows as usize);
-                unit.matmul(mode, left, right, transpose, out);
-            },
-        )
+        let passes = u64::from(rows * columns * mode.fidelity.phases() * height.div_ceil(8));
+        self.time_operation(unpack, passes * timing::MATMUL_PHASE / 4 + timing::MATMUL_CALL);
+
+        let Core { l1, buffers, buffer_slots, compute, .. } = &mut *self.core;
+        let mut pages = [Page { bytes: &[], format: Format::Bf16, rows: 0 }; REGISTERS + 1];
+        let before = mem::replace(&mut compute.last_tiles, sides.map(|side| side.first));
+        for (index, start) in [(0, 0), (1, rows as usize)] {
+            let (Side { cb, first, count, pitch }, (format, rows, bytes)) =
+                (sides[index], shapes[index]);
+            let Buffer { spec, front, .. } = &buffers[usize::from(buffer_slots[cb as usize])];
+            let tile = l1.tiles(spec, bytes, &self.world.dram);
+            // The next call's tiles are known if the kernel keeps its stride.
+            let stride = first.wrapping_sub(before[index]).min(spec.pages);
+            for step in 0..count {
+                let (page, place) = (front + first + step * pitch, start + step as usize);
+                pages[place] = Page { bytes: tile(page), format, rows };
+                let is_next = page + stride < spec.pages && bytes <= spec.page_bytes;
+                self.unit.expect(place, is_next.then(|| tile(page + stride)));
+            }
+        }
+        let (left, right) = pages[..(rows + columns) as usize].split_at(rows as usize);
+        let transpose = compute.setup.option != 0;
+        let registers = compute.write(register, rows * columns, false, self.unit);
+        self.unit.matmul(mode, left, right, transpose, &mut registers[register as usize..]);
+        Ok(())
     }
+}
+
+/// Calls `apply` with a copy of a page whose first row is its row `row`. This has a large frame.
+#[inline(never)]
+fn with_row_first(
+    unit: &mut Unit,
+    mode: Mode,
+    page: Page,
+    row: u32,
+    apply: &mut dyn FnMut(&mut Unit, Page),
+) {
+    let (mut tile, start, scratch) = (Tile::ZERO, row as usize % TILE * TILE, &mut [0; _]);
+    unit.copy(mode, page, false, &mut tile);
+    tile.0.copy_within(start..start + TILE, 0);
+    let moved = as_page(unit, mode, &tile, page.format, scratch);
+    apply(unit, moved);
 }
 
 /// A register's values, as an operand beside one of format `beside`.

@@ -2,6 +2,8 @@
 //!
 //! A call checks its transfer and leaves it in the core's outbox. A barrier pauses until the round
 //! ends and the fabric has said when the transfers complete. A read's bytes land at its barrier.
+//! In a launch with no modelled time, a read from DRAM, or a write of a page that is already there,
+//! is timed at once, by its size alone.
 
 use std::{mem, ops::Range};
 
@@ -21,6 +23,9 @@ use crate::{
 
 /// The source of a word that the call itself gives.
 const NOWHERE: Range<u32> = u32::MAX..u32::MAX;
+
+/// Compute's work on less would not repay a visit of its own to the core.
+const BULK_BYTES: u64 = 32 << 10;
 
 enum Endpoint {
     Dram(BankAddress),
@@ -49,33 +54,48 @@ impl Call<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn endpoint(&mut self, address: u64, bytes: u32) -> Step<Endpoint> {
         let (offset, x, y) = split(address);
+        if !(17..=18).contains(&x) || !(12..24).contains(&y) {
+            return self.core_endpoint((offset, x, y), bytes);
+        }
+        let (dram, bank) = (&self.world.dram, (x - 17) * (BANKS / 2) + (y - 12) / 3);
+        let place = dram.place(bank, offset, bytes);
+        self.check_accessor(place.unwrap_or(BankAddress::new(bank, offset as u32)), bytes)?;
+        place.map(Endpoint::Dram).ok_or_else(|| self.fail(dram.misplaced(bank, offset)))
+    }
+
+    fn core_endpoint(&mut self, (offset, x, y): (u64, u32, u32), bytes: u32) -> Step<Endpoint> {
         if let Some(core) = self.world.settings.core_at(x, y).or_else(|| self.world.x280_at(x, y)) {
             let address = self.check_l1(offset, bytes)?;
             self.check_place(core, address, bytes)?;
             return Ok(Endpoint::Core { core, address });
         }
-        if !(17..=18).contains(&x) || !(12..24).contains(&y) {
-            return Err(self.fail(NocFault::NoCore { x, y }));
-        }
-        let bank = (x - 17) * (BANKS / 2) + (y - 12) / 3;
-        self.check_accessor(BankAddress { bank, address: offset as u32 }, bytes)?;
-        self.world
-            .dram
-            .place(bank, offset, bytes)
-            .map(Endpoint::Dram)
-            .map_err(|fault| self.fail(fault))
+        Err(self.fail(NocFault::NoCore { x, y }))
     }
 
     /// `own` is what the transfer uses of this core's L1.
+    #[inline(always)]
     fn send(&mut self, noc: u32, own: Range<u32>, barriers: &[usize], kind: TransferKind) -> Step {
         let noc = noc as usize & 1;
         let bytes = if own == NOWHERE { 4 } else { own.len() as u32 };
         let stall = self.core.rng.as_mut().map_or(0, |rng| rng.delay() / 8);
         let issue = if barriers[0] == READS { timing::READ_ISSUE } else { timing::WRITE_ISSUE };
         self.spend(issue + stall);
-        barriers.iter().for_each(|&barrier| self.me().traffic.untimed[noc][barrier] = true);
+        let moves_nothing = matches!(
+            kind,
+            TransferKind::ReadDram(_) | TransferKind::WriteDram { from: Data::There, .. }
+        );
+        let (at_once, me) = (moves_nothing && self.world.untimed, self.me());
+        for &barrier in barriers {
+            if at_once {
+                let done = &mut me.traffic.done[noc][barrier];
+                *done = me.clock.max(*done) + u64::from(bytes) / timing::BANK_BYTES_PER_CYCLE;
+            } else {
+                me.traffic.untimed[noc][barrier] = true;
+            }
+        }
         let peer = match kind {
             TransferKind::ReadDram(_) | TransferKind::WriteDram { .. } => Peer::Dram,
             TransferKind::ReadCore { .. } | TransferKind::ToCore { .. } => Peer::Core,
@@ -86,10 +106,15 @@ impl Call<'_, '_> {
         if peer != Peer::Dram && barriers[0] != READS {
             self.signal();
         }
-        self.core.outbox.push(Transfer { access, noc, bytes, kind });
+        self.core.outbox.transfers.push(Transfer { access, noc: noc as u8, bytes, kind });
         // An answer may come from now on, so the core must not run on alone.
         self.core.horizon = self.core.horizon.min(access.time + self.core.window);
         Ok(())
+    }
+
+    fn for_core(&mut self, core: u32, address: u32, payload: Payload) -> TransferKind {
+        let atomic = matches!(payload, Payload::Increment(_));
+        TransferKind::ToCore { core, address, payload: self.core.outbox.carry(payload), atomic }
     }
 
     pub fn noc_read(&mut self, from: u64, to: u32, bytes: u32, noc: u32) -> Step {
@@ -108,7 +133,7 @@ impl Call<'_, '_> {
             }
             Endpoint::Core { core, address } => {
                 self.check_alignment(address, to, 16)?;
-                let read = self.me().traffic.reads[noc as usize & 1].len();
+                let read = self.me().traffic.reads[noc as usize & 1].len() as u32;
                 (TransferKind::ReadCore { core, address, read }, Origin::Core(None))
             }
         };
@@ -128,7 +153,8 @@ impl Call<'_, '_> {
             Endpoint::Dram(to) if there => TransferKind::WriteDram { from: Data::There, to },
             Endpoint::Dram(to) => TransferKind::WriteDram { from: Data::At(from), to },
             Endpoint::Core { core, address } => {
-                TransferKind::ToCore { core, address, payload: Payload::of(source) }
+                let payload = Payload::of(source);
+                self.for_core(core, address, payload)
             }
         };
         self.send(noc, from..from + bytes, &[WRITES_SENT, WRITES], kind)
@@ -143,7 +169,7 @@ impl Call<'_, '_> {
                 TransferKind::WriteDram { from: Data::Word(value.to_le_bytes()), to }
             }
             Endpoint::Core { core, address } => {
-                TransferKind::ToCore { core, address, payload: Payload::of(&value.to_le_bytes()) }
+                self.for_core(core, address, Payload::of(&value.to_le_bytes()))
             }
         };
         self.send(noc, NOWHERE, &[WRITES_SENT, WRITES], kind)
@@ -155,8 +181,8 @@ impl Call<'_, '_> {
         let Endpoint::Core { core, address } = self.endpoint(to, 4)? else {
             return Err(self.fail(NocFault::IncrementsDram));
         };
-        let payload = Payload::Increment(amount);
-        self.send(noc, NOWHERE, &[ATOMICS], TransferKind::ToCore { core, address, payload })
+        let kind = self.for_core(core, address, Payload::Increment(amount));
+        self.send(noc, NOWHERE, &[ATOMICS], kind)
     }
 
     /// `how` is the NoC, plus 2 if the sender receives too.
@@ -176,20 +202,19 @@ impl Call<'_, '_> {
         let address = self.check_l1(offset, bytes)?;
         self.check_alignment(from, address, 16)?;
 
-        let to = match noc {
-            0 => Rectangle { x: start_x..=end_x, y: start_y..=end_y },
-            _ => Rectangle { x: end_x..=start_x, y: end_y..=start_y },
-        };
+        let corners = [(start_x, start_y), (end_x, end_y)];
+        let to = Rectangle(
+            [noc, 1 - noc].map(|end| corners[end as usize]).map(|(x, y)| (x as u8, y as u8)),
+        );
         let me = self.core.index;
         let reached = to.cores(&self.world.settings).filter(|&core| loopback || core != me).count();
         if reached == 0 || reached != receivers as usize {
-            let corners = [(start_x, start_y), (end_x, end_y)];
-            let (given, reached, reversed) =
-                (receivers, reached as u32, to.x.is_empty() || to.y.is_empty());
+            let (given, reached, reversed) = (receivers, reached as u32, to.size().contains(&0));
             self.report(NocFault::Miscount { given, reached, corners, noc, reversed })?;
         }
         self.check_receivers(to.cores(&self.world.settings), address, bytes)?;
-        let payload = Payload::of(self.core.l1.read(from, bytes, &self.world.dram));
+        let payload = Payload::shared(self.core.l1.read(from, bytes, &self.world.dram));
+        let payload = self.core.outbox.carry(payload);
         let kind = TransferKind::Multicast { to, loopback, address, payload };
         self.send(noc, from..from + bytes, &[WRITES_SENT, WRITES], kind)
     }
@@ -210,6 +235,10 @@ impl Call<'_, '_> {
 
     fn land_reads(&mut self, noc: usize) {
         let mut reads = mem::take(&mut self.me().traffic.reads[noc]);
+        if !reads.is_empty() && !self.world.untimed {
+            self.core.reads_in_bulk =
+                reads.iter().map(|read| u64::from(read.bytes)).sum::<u64>() >= BULK_BYTES;
+        }
         let (l1, dram) = (&mut self.core.l1, &self.world.dram);
         for Read { to, bytes, from } in reads.drain(..) {
             match from {

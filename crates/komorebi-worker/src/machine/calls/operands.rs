@@ -3,10 +3,17 @@
 use komorebi_faults::Verb;
 use komorebi_tile::Format;
 
-use crate::machine::{
-    call::{Call, Step},
-    state::Source,
+use crate::{
+    machine::{
+        call::{Call, Step},
+        state::Source,
+    },
+    native::arch,
+    protocol,
 };
+
+/// A tile of f32.
+const MAX_PREFETCH: u32 = 4096;
 
 /// A tile in a buffer, found but not yet borrowed.
 #[derive(Clone, Copy)]
@@ -17,12 +24,18 @@ pub struct Operand {
     pub bytes: u32,
 }
 
-impl Operand {
-    pub const NONE: Self = Self { source: Source::Own(0), format: Format::Bf16, rows: 0, bytes: 0 };
+/// The tiles on one side of a `matmul_block`: `count` of them from `first`, `pitch` apart.
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub cb: u32,
+    pub first: u32,
+    pub count: u32,
+    pub pitch: u32,
 }
 
 impl Call<'_, '_> {
     /// `tile` is a buffer's index, and in the high half a tile counted from its front.
+    #[inline]
     pub(super) fn operand(&mut self, tile: u64) -> Step<Operand> {
         let (cb, tile) = (tile as u32, (tile >> 32) as u32);
         let buffer = self.buffer(cb)?;
@@ -34,60 +47,35 @@ impl Call<'_, '_> {
         Ok(Operand { source, format, rows, bytes })
     }
 
-    /// Finds the operands of a `matmul_block`: `rows` left tiles that are `pitch` apart, and then
-    /// right tiles that follow each other.
-    ///
-    /// It also tells the unit where those of the next call should be, if the kernel keeps its stride.
-    pub(super) fn block_operands(
+    /// Checks the tiles of a side, and makes sure that `L1::tiles` finds them. Gives their buffer.
+    #[inline]
+    pub(super) fn check_side(
         &mut self,
-        firsts: [u64; 2],
-        rows: usize,
-        pitch: u32,
-        found: &mut [Operand],
-    ) -> Step {
-        let tiles = firsts.map(|first| (first >> 32) as u32);
-        let before = std::mem::replace(&mut self.core.compute.last_tiles, tiles);
-        for (side, places, pitch) in [(0, 0..rows, pitch), (1, rows..found.len(), 1)] {
-            let (first, stride) = (firsts[side], tiles[side].wrapping_sub(before[side]));
-            if self.whole_pages(first, [pitch, stride], places.start, &mut found[places.clone()]) {
-                continue;
-            }
-            for (step, place) in (0..).zip(places) {
-                found[place] = self.operand(first.wrapping_add((step * u64::from(pitch)) << 32))?;
-                self.unit.expect(place, None);
-            }
+        Side { cb, first, count, pitch }: Side,
+    ) -> Step<&protocol::Buffer> {
+        let last = u64::from(first) + u64::from(pitch) * u64::from(count - 1);
+        // Usually they are whole pages, about which no check has anything to say.
+        let is_plain = self.core.buffer_needing_no_check(cb, last).is_some_and(|buffer| {
+            let protocol::Buffer { format, tile_rows, page_bytes, pages, .. } = buffer.spec;
+            u64::from(buffer.front) + last < pages.into()
+                && format != Format::F64
+                && format.short_tile_bytes(tile_rows) == page_bytes
+        });
+        for step in 0..if is_plain { 0 } else { count } {
+            let tile = first.wrapping_add(step.wrapping_mul(pitch));
+            self.operand(u64::from(tile) << 32 | u64::from(cb))?;
         }
-        Ok(())
+        Ok(&self.core.buffer(cb).spec)
     }
 
-    /// The quick way for tiles that are whole pages, and about which no check has anything to say.
+    /// Asks the host's caches for the page after a tile, which a kernel is likely to take next.
     #[inline]
-    fn whole_pages(
-        &mut self,
-        first: u64,
-        [pitch, stride]: [u32; 2],
-        place: usize,
-        found: &mut [Operand],
-    ) -> bool {
-        let (cb, tile) = (first as u32, first >> 32);
-        let last = tile + u64::from(pitch) * (found.len() as u64 - 1);
-        let Some(buffer) = self.core.buffer_needing_no_check(cb, last) else { return false };
-        let (spec, front) = (&buffer.spec, u64::from(buffer.front));
-        let (format, rows, bytes) = (spec.format, spec.tile_rows, spec.page_bytes);
-        let (l1, dram) = (&self.core.l1, &self.world.dram);
-        let Some(page) = l1.pages(spec.address, bytes) else { return false };
-        let pages = u64::from(spec.pages);
-        if front + last >= pages || format == Format::F64 || format.short_tile_bytes(rows) != bytes
-        {
-            return false;
+    pub(super) fn prefetch_after(&self, tile: u64) {
+        let Some(buffer) = self.core.find_buffer(tile as u32) else { return };
+        let (next, spec) = ((tile >> 32) as u32 + 1, &buffer.spec);
+        if next < buffer.filled.min(spec.pages - buffer.front) && spec.page_bytes <= MAX_PREFETCH {
+            let page = self.core.l1.tiles(spec, spec.page_bytes, &self.world.dram);
+            arch::prefetch(page(buffer.front + next));
         }
-        for (step, found) in found.iter_mut().enumerate() {
-            let index = front + tile + step as u64 * u64::from(pitch);
-            *found = Operand { source: page(index as u32), format, rows, bytes };
-            let next = Some(index + u64::from(stride)).filter(|&next| next < pages);
-            self.unit
-                .expect(place + step, next.map(|next| l1.view(page(next as u32), bytes, dram)));
-        }
-        true
     }
 }

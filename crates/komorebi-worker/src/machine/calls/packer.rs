@@ -5,18 +5,20 @@
 //! pop. The fiber itself stops only when it needs registers that the packer still holds.
 
 use komorebi_faults::{ComputeFault, PackLayout, RegisterCall, Verb};
-use komorebi_tile::{FACE, TILE};
+use komorebi_tile::{FACE, Format, TILE};
 
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{COMPUTE, Need, PackerTask, Packing, Scratch, Status},
+        state::{COMPUTE, Dram, L1, Need, PackerTask, Packing, Scratch, Status},
         timing,
     },
     math::{Tile, face_rows, packer_accumulates},
+    protocol,
 };
 
 impl Call<'_, '_> {
+    #[inline(always)]
     pub(super) fn queue_task(&mut self, task: PackerTask) -> Step {
         if self.core.packer.queue.is_empty() && self.carry_out(task)? {
             return Ok(());
@@ -26,7 +28,13 @@ impl Call<'_, '_> {
     }
 
     /// Runs the queue as far as it goes. Any of the core's kernels may have unblocked it.
+    #[inline]
     pub(super) fn run_packer(&mut self) -> Step {
+        if self.core.packer.queue.is_empty() { Ok(()) } else { self.run_queue() }
+    }
+
+    #[inline(never)]
+    fn run_queue(&mut self) -> Step {
         while let Some(&(task, frames)) = self.core.packer.queue.front() {
             let caller = std::mem::replace(&mut self.kernel, COMPUTE);
             let done = self.carry_out(task);
@@ -46,6 +54,7 @@ impl Call<'_, '_> {
     }
 
     /// Returns false if the packer has to wait.
+    #[inline(always)]
     fn carry_out(&mut self, task: PackerTask) -> Step<bool> {
         let core = &mut *self.core;
         let half = core.packer.half;
@@ -70,13 +79,7 @@ impl Call<'_, '_> {
         match task {
             PackerTask::Push { cb, pages } => self.push(cb, pages, now + timing::PACK_LATENCY)?,
             PackerTask::Release => {
-                let written = std::mem::take(&mut core.compute.halves[half].written);
-                let registers = core.compute.registers(half).iter_mut().enumerate();
-                for (_, tile) in registers.filter(|(index, _)| written >> index & 1 != 0) {
-                    *tile = Tile::ZERO;
-                }
-                core.compute.halves[half].committed = None;
-                core.compute.halves[half].released = now;
+                core.compute.halves[half].release(now, self.unit);
                 core.packer.half = core.compute.next_half(half);
             }
             _ => {}
@@ -85,37 +88,42 @@ impl Call<'_, '_> {
     }
 
     /// Writes one of the packer's registers to L1, and gives the number of bytes.
+    #[inline(never)]
     fn pack(&mut self, register: u32, cb: u32, to: (u32, Option<u32>), packing: Packing) -> u32 {
-        let (core, dram, (address, stride)) = (&mut *self.core, &self.world.dram, to);
-        let spec = &core.buffer(cb).spec;
-        let (format, rows) = (spec.format, spec.tile_rows);
+        let (core, dram) = (&mut *self.core, &self.world.dram);
+        let protocol::Buffer { format, tile_rows: rows, .. } = core.buffer(cb).spec;
         let (bytes, mode) = (format.short_tile_bytes(rows), core.compute.mode);
-        let mut tile = &core.compute.registers(core.packer.half)[register as usize];
-        let changed = &mut None;
-        if packing.relu.is_some() || packing.edge.is_some() {
-            let copy: &mut Tile = changed.insert(tile.clone());
-            packing.relu.into_iter().for_each(|(low, high)| copy.rectify(low, high));
-            packing.edge.into_iter().for_each(|dim| copy.keep_edge(dim));
-            tile = copy;
-        }
-        let Some(stride) = stride else {
-            if packing.accumulate {
-                core.l1.read(address, bytes, dram);
+        let half = &mut core.compute.halves[core.packer.half];
+        let tile = &half.tiles(1 << register, 0, self.unit)[register as usize];
+        let (l1, unit) = (&mut core.l1, &mut *self.unit);
+        let mut store = |tile: &Tile| {
+            let (address, stride) = to;
+            if let Some(stride) = stride {
+                return pack_strided(
+                    l1,
+                    dram,
+                    (format, rows),
+                    (address, stride),
+                    packing.accumulate,
+                    |page| {
+                        unit.pack(mode, tile, format, rows, packing.accumulate, page);
+                    },
+                );
+            } else if packing.accumulate {
+                l1.read(address, bytes, dram);
             }
-            let out = core.l1.overwrite(address, bytes, dram);
-            self.unit.pack(mode, tile, format, rows, packing.accumulate, out);
-            return bytes;
+            unit.pack(
+                mode,
+                tile,
+                format,
+                rows,
+                packing.accumulate,
+                l1.overwrite(address, bytes, dram),
+            );
         };
-        let element = format.short_tile_bytes(1) / TILE as u32;
-        let (mut page, length): (Scratch, _) = ([0; _], FACE as u32 * element);
-        for (at, row) in face_rows(rows, element, stride).filter(|_| packing.accumulate) {
-            let old = core.l1.read(address + row as u32, length, dram);
-            page[at..][..old.len()].copy_from_slice(old);
-        }
-        self.unit.pack(mode, tile, format, rows, packing.accumulate, &mut page);
-        for (at, row) in face_rows(rows, element, stride) {
-            let out = core.l1.overwrite(address + row as u32, length, dram);
-            out.copy_from_slice(&page[at..][..length as usize]);
+        match packing {
+            Packing { relu: None, edge: None, .. } => store(tile),
+            _ => with_masks(tile, packing, &mut store),
         }
         bytes
     }
@@ -203,5 +211,40 @@ impl Call<'_, '_> {
             return Err(self.fail(ComputeFault::CannotAccumulate { cb, format }));
         }
         self.queue_task(PackerTask::Pack { register, cb, address, stride, packing })
+    }
+}
+
+// These two have large frames, which would take every pack's stack out of the host's caches.
+
+/// Calls `store` with a copy of a tile that has the packer's ReLU and edge mask.
+#[inline(never)]
+fn with_masks(tile: &Tile, packing: Packing, store: &mut dyn FnMut(&Tile)) {
+    let mut copy = tile.clone();
+    packing.relu.into_iter().for_each(|(low, high)| copy.rectify(low, high));
+    packing.edge.into_iter().for_each(|dim| copy.keep_edge(dim));
+    store(&copy);
+}
+
+/// Lets `pack` make a page, which starts with the old values if it `accumulates`, and spreads that
+/// over rows that are `stride` bytes apart.
+#[inline(never)]
+fn pack_strided(
+    l1: &mut L1,
+    dram: &Dram,
+    (format, rows): (Format, u32),
+    (address, stride): (u32, u32),
+    accumulates: bool,
+    pack: impl FnOnce(&mut Scratch),
+) {
+    let element = format.short_tile_bytes(1) / TILE as u32;
+    let (mut page, length): (Scratch, _) = ([0; _], FACE as u32 * element);
+    for (at, row) in face_rows(rows, element, stride).filter(|_| accumulates) {
+        let old = l1.read(address + row as u32, length, dram);
+        page[at..][..old.len()].copy_from_slice(old);
+    }
+    pack(&mut page);
+    for (at, row) in face_rows(rows, element, stride) {
+        let out = l1.overwrite(address + row as u32, length, dram);
+        out.copy_from_slice(&page[at..][..length as usize]);
     }
 }

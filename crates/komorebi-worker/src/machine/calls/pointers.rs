@@ -59,13 +59,15 @@ impl Call<'_, '_> {
             self.spend(timing::L1_LOAD - timing::scalar::LOAD);
             self.me().spin.polls = self.polls;
         } else {
-            self.check_sent(range, used)?;
+            self.check_sent(range.clone(), used)?;
             if kind & VOLATILE != 0 {
                 self.signal();
             }
             // A plain store may be far ahead of the other kernels, so it does not move their clocks.
             let time = if kind & VOLATILE == 0 { 0 } else { self.clock() };
-            self.core.stored = self.core.stored.max(Some(time));
+            let (last, all) = self.core.stored.take().unwrap_or((time, range.clone()));
+            self.core.stored =
+                Some((last.max(time), all.start.min(range.start)..all.end.max(range.end)));
         }
         self.core.l1.read(address, bytes as u32, &self.world.dram);
         if pointer >> 32 == 0 {
@@ -75,12 +77,14 @@ impl Call<'_, '_> {
     }
 
     /// A volatile load, or with no bytes a buffer test that failed. The kernel's saved registers
-    /// and its stack start at `low`. If they repeat and the kernel has stored nothing (`wrote`), its
-    /// loop can never end by itself, so it waits for a change instead of burning time.
-    pub fn poll(&mut self, pointer: u64, bytes: u32, wrote: bool, low: usize) -> Step {
+    /// and its stack start at `low`. If they repeat and the kernel has stored nothing, its loop can
+    /// never end by itself, so it waits for a change instead of burning time. `wrote` keeps what the
+    /// first attempt at this call has learnt of its stores.
+    pub fn poll(&mut self, pointer: u64, bytes: u32, wrote: &mut bool, low: usize) -> Step {
         let spinning = Status::Spinning { address: (bytes > 0).then_some(pointer as u32) };
+        *wrote |= self.caller.take_wrote();
         self.in_order()?;
-        self.polls = if wrote { 0 } else { self.polls + 1 };
+        self.polls = if *wrote { 0 } else { self.polls + 1 };
         if self.me().woken {
             self.polls = 0;
             self.rest(spinning)?;
@@ -111,7 +115,7 @@ impl Call<'_, '_> {
         self.spend(timing::L1_STORE);
         self.signal();
         self.core.l1.overwrite(address, 4, &self.world.dram).copy_from_slice(&value.to_le_bytes());
-        self.core.l1_changed(self.clock(), Some(self.kernel));
+        self.core.l1_changed(self.clock(), address..address + 4, Some(self.kernel));
         Ok(())
     }
 

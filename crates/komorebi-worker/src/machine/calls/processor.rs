@@ -7,7 +7,7 @@ use komorebi_faults::{Kernel, ProcessorFault};
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{COMPUTE, Core, Status},
+        state::{COMPUTE, Core, Status, Watch},
     },
     protocol::{Print, layout::L1_BYTES},
 };
@@ -42,12 +42,12 @@ impl Call<'_, '_> {
         Ok(self.clock())
     }
 
-    pub fn park(&mut self, until: u64) -> Step {
-        self.rest(Status::Parked { until, timer: false })
+    pub fn park(&mut self, until: u64, first: u32, bytes: u32, flag: u32) -> Step {
+        self.rest(Status::Parked { until, timer: false, watch: Watch { first, bytes, flag } })
     }
 
     pub fn sleep(&mut self, until: u64) -> Step {
-        self.rest(Status::Parked { until, timer: true })
+        self.rest(Status::Parked { until, timer: true, watch: Watch::ALL })
     }
 
     /// Pauses until something changes, unless something has since the last time.
@@ -69,9 +69,9 @@ impl Call<'_, '_> {
     /// Keeps this place for the host's report, since the kernel will have left it by then.
     pub fn giving_up(&mut self) -> Step {
         if self.me().gave_up.is_none() {
-            let parked = Status::Parked { until: 0, timer: false };
+            let parked = Status::Parked { until: 0, timer: false, watch: Watch::ALL };
             let state = self.core.describe(self.kernel, parked, Vec::new());
-            self.me().gave_up = Some(state);
+            self.me().gave_up = Some(state.into());
             // The scheduler adds the backtrace.
             return self.pause(Status::Ready { ordered: false });
         }
@@ -113,12 +113,12 @@ impl Call<'_, '_> {
     }
 
     pub fn command_issued(&mut self, sequence: u32) -> Step {
-        self.core.signals.commands.push((sequence, true));
+        self.core.outbox.commands.push((sequence, true));
         Ok(())
     }
 
     pub fn command_ended(&mut self, sequence: u32) -> Step {
-        self.core.signals.commands.push((sequence, false));
+        self.core.outbox.commands.push((sequence, false));
         Ok(())
     }
 

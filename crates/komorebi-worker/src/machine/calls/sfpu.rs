@@ -13,6 +13,12 @@ use crate::{
 const FACE_VECTORS: u64 = 8;
 
 impl Call<'_, '_> {
+    fn read_registers(&mut self, first: u32, count: u32) -> Step {
+        self.check_read(first, count)?;
+        self.core.compute.read(first, count, self.unit);
+        Ok(())
+    }
+
     /// `how` is the function, and in its high half a bit for each face. An operand is a register's
     /// index, or with bit 32 a constant.
     pub fn vector(&mut self, how: u32, out: u32, a: u64, b: u64, c: u64, d: u64) -> Step {
@@ -23,14 +29,15 @@ impl Call<'_, '_> {
         for (input, operand) in inputs.iter_mut().zip([a, b, c, d]) {
             *input = Input::Constant(operand as u32);
             if operand >> 32 == 0 {
-                self.check_read(operand as u32, 1)?;
+                self.read_registers(operand as u32, 1)?;
                 *input = Input::Register(operand as usize);
             }
         }
         let (compute, faces) = (&mut self.core.compute, how >> 16);
         let vectors = u64::from(faces.count_ones()) * FACE_VECTORS;
         compute.vector_runs(timing::VECTOR_CALL + vectors * function.instructions);
-        let (mode, out, registers) = (compute.mode, (out as usize, faces), compute.write(out, 1));
+        let (mode, out, registers) =
+            (compute.mode, (out as usize, faces), compute.write(out, 1, false, self.unit));
         self.unit.vector(mode, function, inputs, out, registers);
         Ok(())
     }
@@ -38,12 +45,12 @@ impl Call<'_, '_> {
     pub fn vector_binary(&mut self, operation: u32, a: u32, b: u32, out: u32) -> Step {
         self.expect_vector(None)?;
         self.check_registers(a.max(b).max(out), 1)?;
-        self.check_read(a, 1)?;
-        self.check_read(b, 1)?;
+        self.read_registers(a, 1)?;
+        self.read_registers(b, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY);
         let (mode, operation) = (compute.mode, Operation(operation).binary());
-        let registers = compute.write(out, 1);
+        let registers = compute.write(out, 1, false, self.unit);
         self.unit.vector_binary(mode, operation, a as usize, b as usize, out as usize, registers);
         Ok(())
     }
@@ -53,7 +60,8 @@ impl Call<'_, '_> {
         self.check_registers(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_FILL);
-        self.unit.fill(compute.mode, value, &mut compute.write(register, 1)[register as usize]);
+        let (mode, registers) = (compute.mode, compute.write(register, 1, true, self.unit));
+        self.unit.fill(mode, value, &mut registers[register as usize]);
         Ok(())
     }
 
@@ -68,23 +76,28 @@ impl Call<'_, '_> {
     ) -> Step {
         self.expect_vector(None)?;
         let tiles = tiles.max(1);
-        self.check_read(first, tiles)?;
+        self.read_registers(first, tiles)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY * u64::from(tiles));
         let fold = [Fold::Sum, Fold::Mean, Fold::Max, Fold::Min][pool as usize % 4];
         let (mode, rows) = (compute.mode, dimension(dim) == ReduceDim::Row);
-        let tiles = &mut compute.write(first, 1)[first as usize..][..tiles as usize];
+        let tiles =
+            &mut compute.write(first, 1, false, self.unit)[first as usize..][..tiles as usize];
         Unit::vector_reduce(mode, fold, rows, int, tiles);
         Ok(())
     }
 
     pub fn running_sums(&mut self, register: u32, restart: bool) -> Step {
         self.expect_vector(None)?;
-        self.check_read(register, 1)?;
+        self.read_registers(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY);
         let (mode, mut sums) = (compute.mode, if restart { [0.0; _] } else { compute.sums });
-        Unit::running_sums(mode, &mut sums, &mut compute.write(register, 1)[register as usize]);
+        Unit::running_sums(
+            mode,
+            &mut sums,
+            &mut compute.write(register, 1, false, self.unit)[register as usize],
+        );
         compute.sums = sums;
         Ok(())
     }
@@ -95,11 +108,11 @@ impl Call<'_, '_> {
         if store {
             self.check_registers(register, 1)?
         } else {
-            self.check_read(register, 1)?
+            self.read_registers(register, 1)?
         }
         let compute = &mut self.core.compute;
         compute.vector_runs(1);
-        let tile = &mut compute.write(register, 1)[register as usize];
+        let tile = &mut compute.write(register, 1, false, self.unit)[register as usize];
         Ok(tile.0.as_mut_ptr().expose_provenance() as u64)
     }
 
@@ -108,7 +121,7 @@ impl Call<'_, '_> {
         self.expect_acquired()?;
         self.check_registers(register, 1)?;
         let compute = &mut self.core.compute;
-        let values = &compute.registers(compute.half)[register as usize].0;
+        let values = &compute.read(register, 1, self.unit)[register as usize].0;
         Ok(values[element as usize % values.len()].to_bits())
     }
 }

@@ -132,11 +132,10 @@ impl Call<'_, '_> {
         let [base, stride, page] = self.caller.take_accessor_page();
         let start = u64::from(base) + u64::from(page / BANKS) * u64::from(stride);
         let offset = u64::from(place.address).wrapping_sub(start);
-        let tensor = self.world.dram.tensor(base).filter(|tensor| tensor.address == base);
-        let (Some(tensor), true) = (tensor, page % BANKS == place.bank && offset < stride.into())
-        else {
+        if page % BANKS != place.bank || offset >= stride.into() {
             return Ok(());
-        };
+        }
+        let Some(tensor) = self.world.dram.tensor_from(base, place) else { return Ok(()) };
         // Part of a page in the first row of the banks is in the right place whatever the stride.
         if u64::from(stride) != tensor.stride
             && (page >= BANKS || bytes.div_ceil(64) == stride / 64)

@@ -14,7 +14,7 @@ use crate::machine::{
 
 impl Call<'_, '_> {
     /// The kernel has started a transfer, for which a barrier of this kind waits.
-    #[inline]
+    #[inline(always)]
     pub fn started(
         &mut self,
         barrier: usize,
@@ -36,7 +36,7 @@ impl Call<'_, '_> {
     }
 
     /// The kernel has passed a barrier.
-    #[inline]
+    #[inline(always)]
     pub fn passed(&mut self, barrier: usize, noc: usize) {
         let now = self.clock();
         let PendingTransfers { reads, writes, atomics, written } = &mut self.me().pending;
@@ -60,10 +60,10 @@ impl Call<'_, '_> {
     }
 
     /// This call uses bytes of L1, or hands them on.
-    #[inline]
+    #[inline(always)]
     pub fn check_landed(&mut self, bytes: Range<u32>, used: L1Use) -> Step {
-        let mut processors = self.core.processors.iter();
-        match processors.find_map(|processor| processor.pending.reads.using(&bytes)) {
+        let [reader, _, writer] = &self.core.processors;
+        match reader.pending.reads.using(&bytes).or_else(|| writer.pending.reads.using(&bytes)) {
             Some(read) => {
                 let fault = NocFault::NoReadBarrier { used, noc: read.unusual_noc() };
                 self.report_with(fault, Some(read.site))
@@ -73,7 +73,7 @@ impl Call<'_, '_> {
     }
 
     /// This call changes bytes of L1, or frees them.
-    #[inline]
+    #[inline(always)]
     pub fn check_sent(&mut self, bytes: Range<u32>, used: L1Use) -> Step {
         match self.core.processors[self.kernel].pending.writes.using(&bytes) {
             Some(write) if !self.answered(write) => {

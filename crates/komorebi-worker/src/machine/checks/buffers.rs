@@ -24,26 +24,35 @@ impl Core {
 
 impl Call<'_, '_> {
     /// A wait, a reserve or a test has told the kernel that pages are its own.
-    #[inline]
+    #[inline(always)]
     pub fn grant(&mut self, need: Need, tested: bool) -> Step {
         let (Need::Pages { cb, pages } | Need::Room { cb, pages }) = need;
-        let (kernel, usage) = (self.kernel, &self.core.buffer(cb).usage);
-        let asked = match need {
-            Need::Room { .. } => usage.reserved.asked,
-            Need::Pages { .. } => usage.waited[kernel].asked,
-        };
-        // A test is nearly always followed by the call itself, whose line will do.
-        let site = asked.filter(|_| tested).unwrap_or_else(|| self.site());
+        let (kernel, site) = (self.kernel, (!tested).then(|| self.site()));
         let usage = &mut self.core.buffer(cb).usage;
         let window = match need {
             Need::Room { .. } => &mut usage.reserved,
             Need::Pages { .. } => &mut usage.waited[kernel],
         };
-        *window = Window { pages: window.pages.max(pages), asked: Some(site) };
-        if matches!(need, Need::Pages { .. }) && usage.producer_kernel() != Some(kernel) {
+        window.pages = window.pages.max(pages);
+        // A test is nearly always followed by the call itself, whose line will do.
+        if site.is_some() {
+            window.asked = site;
+        } else if window.asked.is_none() {
+            return self.grant_first(need);
+        }
+        if usage.deferred_fault.is_some()
+            && matches!(need, Need::Pages { .. })
+            && usage.producer_kernel() != Some(kernel)
+        {
             return usage.deferred_fault.take().map_or(Ok(()), |finding| self.end_launch(*finding));
         }
         Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grant_first(&mut self, need: Need) -> Step {
+        self.grant(need, false)
     }
 
     /// Compute unpacks the page that is `tile` from a buffer's front.
@@ -71,6 +80,7 @@ impl Call<'_, '_> {
         self.report_with(BufferFault::PackUnreserved { cb, tile, held }, asked)
     }
 
+    #[inline(always)]
     pub fn check_wrap(&mut self, verb: Verb, cb: u32, from: u32, pages: u32) -> Step {
         let capacity = self.core.buffer(cb).spec.pages;
         if pages <= capacity - from {
@@ -79,63 +89,67 @@ impl Call<'_, '_> {
         Err(self.fail(BufferFault::StepWraps { verb, cb, from, pages, capacity }))
     }
 
-    /// Makes this kernel the buffer's producer, or with `pops` its consumer.
-    fn check_role(&mut self, cb: u32, pops: bool, pages: u32) -> Step {
-        let usage = &mut self.core.buffer(cb).usage;
+    /// Makes this kernel the buffer's producer, or with `pops` its consumer, which it is not yet.
+    #[cold]
+    fn check_role(&mut self, cb: u32, pops: bool) -> Step {
+        let (kernel, site, usage) = (self.kernel, self.site(), &mut self.core.buffer(cb).usage);
         let end = if pops { &mut usage.consumer } else { &mut usage.producer };
-        end.total += u64::from(pages);
-        match end.first {
-            _ if pages == 0 => Ok(()),
-            Some(first) if usize::from(first.kernel) == self.kernel => Ok(()),
-            Some(site) => {
-                let verb = if pops { Verb::Pops } else { Verb::Pushes };
-                let (kernel, first) = (self.kernel, site.kernel.into());
-                self.report_with(BufferFault::SecondKernel { verb, cb, kernel, first }, Some(site))
-            }
-            None => {
-                let site = Some(self.site());
-                let usage = &mut self.core.buffer(cb).usage;
-                *(if pops { &mut usage.consumer.first } else { &mut usage.producer.first }) = site;
-                Ok(())
-            }
+        let site = *end.first.get_or_insert(site);
+        if end.is_at(kernel) {
+            return Ok(());
         }
+        let (verb, first) = (if pops { Verb::Pops } else { Verb::Pushes }, site.kernel.into());
+        self.report_with(BufferFault::SecondKernel { verb, cb, kernel, first }, Some(site))
     }
 
     /// Whether this kernel is a mover that is at one end of a buffer, and so knows how full it is.
     fn is_mover_at(&self, end: End) -> bool {
-        self.kernel != COMPUTE && end.first.is_some_and(|at| usize::from(at.kernel) == self.kernel)
+        self.kernel != COMPUTE && end.is_at(self.kernel)
     }
 
     /// The pages do not wrap.
+    #[inline(always)]
     pub fn check_push(&mut self, cb: u32, pages: u32) -> Step {
-        let buffer = self.core.buffer(cb);
-        let (room, Usage { reserved, consumer, .. }) = (buffer.room(), &buffer.usage);
-        let (reserved, consumer) = (*reserved, *consumer);
+        let (kernel, buffer) = (self.kernel, self.core.buffer(cb));
         let pushed = buffer.address(buffer.back)..buffer.address(buffer.back + pages);
-        self.check_role(cb, false, pages)?;
-        if pages > room && !self.is_mover_at(consumer) {
-            self.report_with(
-                BufferFault::PushUnreserved { cb, pages, held: room },
-                reserved.asked,
-            )?;
+        let (room, usage) = (buffer.room(), &mut buffer.usage);
+        usage.producer.total += u64::from(pages);
+        usage.reserved.pages = usage.reserved.pages.saturating_sub(pages);
+        if !usage.producer.is_at(kernel) && pages > 0 {
+            self.check_role(cb, false)?;
         }
-        self.core.buffer(cb).usage.reserved.pages = reserved.pages.saturating_sub(pages);
+        if pages > room {
+            let Usage { reserved, consumer, .. } = self.core.buffer(cb).usage;
+            if !self.is_mover_at(consumer) {
+                self.report_with(
+                    BufferFault::PushUnreserved { cb, pages, held: room },
+                    reserved.asked,
+                )?;
+            }
+        }
         self.check_landed(pushed, L1Use::Pages { verb: Verb::Pushes, cb, pages })
     }
 
     /// The pages do not wrap.
+    #[inline(always)]
     pub fn check_pop(&mut self, cb: u32, pages: u32) -> Step {
-        let buffer = self.core.buffer(cb);
-        let known = buffer.usage.waited.iter().fold(0, |most, window| most.max(window.pages));
+        let (kernel, buffer) = (self.kernel, self.core.buffer(cb));
         let popped = buffer.address(buffer.front)..buffer.address(buffer.front + pages);
-        let producer = buffer.usage.producer;
-        self.check_role(cb, true, pages)?;
-        if pages > known && !self.is_mover_at(producer) {
-            let Window { pages: held, asked } = self.core.buffer(cb).usage.waited[self.kernel];
-            self.report_with(BufferFault::PopUnwaited { cb, pages, waited: known, held }, asked)?;
+        let usage = &mut buffer.usage;
+        let (held, mut known) = (usage.waited[kernel].pages, 0);
+        for window in &mut usage.waited {
+            (known, window.pages) = (window.pages.max(known), window.pages.saturating_sub(pages));
         }
-        for window in &mut self.core.buffer(cb).usage.waited {
-            window.pages = window.pages.saturating_sub(pages);
+        usage.consumer.total += u64::from(pages);
+        if !usage.consumer.is_at(kernel) && pages > 0 {
+            self.check_role(cb, true)?;
+        }
+        if pages > known {
+            let Usage { waited, producer, .. } = self.core.buffer(cb).usage;
+            if !self.is_mover_at(producer) {
+                let fault = BufferFault::PopUnwaited { cb, pages, waited: known, held };
+                self.report_with(fault, waited[kernel].asked)?;
+            }
         }
         self.check_sent(popped, L1Use::Pages { verb: Verb::Pops, cb, pages })
     }
@@ -178,17 +192,18 @@ impl Call<'_, '_> {
     /// they pass every check of where a transfer may go.
     #[inline]
     pub fn holds_pages(&self, address: u32, bytes: u32, waited: bool) -> bool {
-        self.core.buffers.iter().any(|buffer| {
-            let (usage, page_bytes) = (&buffer.usage, buffer.spec.page_bytes);
-            let (first, pages) = match waited {
-                true => (buffer.front, usage.waited[self.kernel].pages),
-                false => (buffer.back, usage.reserved.pages),
-            };
-            let room = u64::from(pages.min(buffer.spec.pages - first) * page_bytes);
-            u64::from(address.wrapping_sub(buffer.address(first))) + u64::from(bytes) <= room
-                && bytes > 0
-                && usage.located[self.kernel]
-        })
+        let holds = |buffer: &&Buffer| address.wrapping_sub(buffer.spec.address) < buffer.bytes();
+        let Some(buffer @ Buffer { spec, usage, .. }) = self.core.buffers.iter().find(holds) else {
+            return false;
+        };
+        let (first, pages) = match waited {
+            true => (buffer.front, usage.waited[self.kernel].pages),
+            false => (buffer.back, usage.reserved.pages),
+        };
+        let room = u64::from(pages.min(spec.pages - first) * spec.page_bytes);
+        u64::from(address.wrapping_sub(buffer.address(first))) + u64::from(bytes) <= room
+            && bytes > 0
+            && usage.located[self.kernel]
     }
 
     /// A NoC read will fill these bytes.

@@ -29,9 +29,7 @@ impl Call<'_, '_> {
     /// vector unit has been seen to find their old values.
     pub fn check_read(&mut self, first: u32, count: u32) -> Step {
         self.check_registers(first, count.into())?;
-        let compute = &self.core.compute;
-        let written = compute.halves[compute.half].written;
-        let unwritten = (first..first + count).find(|index| written >> index & 1 == 0);
+        let unwritten = (first..first + count).find(|&index| !self.core.compute.is_written(index));
         unwritten
             .map_or(Ok(()), |register| self.report(ComputeFault::RegisterUnwritten { register }))
     }

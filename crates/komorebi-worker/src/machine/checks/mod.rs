@@ -10,4 +10,4 @@ mod compute;
 mod private_ram;
 mod races;
 
-pub use races::Races;
+pub use races::{Commands, Shadows};

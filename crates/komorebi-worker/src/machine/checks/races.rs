@@ -4,6 +4,9 @@
 //! command had ended before the other's began. They also do if the first core has since given any
 //! signal and the second has received any, since that *may* have ordered them. So every report is a
 //! race, and some races have none.
+//!
+//! Each bank has [`Shadows`] of its own, so banks are checked side by side. They see no core's state,
+//! so a pair that only a signal could have ordered is a [`Suspect`], which is judged after the round.
 
 use std::{collections::VecDeque, ops::Range, sync::Mutex};
 
@@ -21,7 +24,7 @@ use crate::{
 
 const WRITER: usize = 2;
 /// Pages whose records are allocated together.
-const CHUNK: usize = 256;
+const CHUNK: usize = 64;
 /// Commands that have ended beside one that has not are forgotten beyond this many.
 const MAX_COMMANDS: usize = 256;
 
@@ -50,14 +53,32 @@ struct Span {
     ended: u64,
 }
 
+/// The commands in flight, and those that have overlapped them, oldest first.
 #[derive(Debug, Default)]
-pub struct Races {
-    /// By address.
-    shadows: VecDeque<Shadow>,
-    /// The commands in flight, and those that have overlapped them, oldest first.
+pub struct Commands {
     spans: VecDeque<Span>,
     issued: u64,
-    pub fault: Option<Finding>,
+}
+
+/// The records of one bank.
+#[derive(Debug, Default)]
+pub struct Shadows {
+    /// By address.
+    tensors: VecDeque<Shadow>,
+    pub suspects: Vec<Suspect>,
+}
+
+/// A read and a write of the same bytes, which their commands do not order.
+#[derive(Clone, Copy, Debug)]
+pub struct Suspect {
+    first: Access,
+    pub then: Access,
+    /// `then` is the write.
+    writes: bool,
+    /// The command of `first` was issued after that of `then`.
+    overtook: bool,
+    tensor: u32,
+    page: usize,
 }
 
 impl Call<'_, '_> {
@@ -87,8 +108,8 @@ impl Call<'_, '_> {
     }
 }
 
-impl Races {
-    pub fn command(&mut self, sequence: u32, issued: bool) {
+impl Commands {
+    pub fn note(&mut self, sequence: u32, issued: bool) {
         if issued {
             self.issued += 1;
             return self.spans.push_back(Span { sequence, issued: self.issued, ended: NEVER });
@@ -105,22 +126,35 @@ impl Races {
         });
     }
 
+    /// `None` if one access's command had ended before the other's began. Otherwise whether that of
+    /// `first` was issued later.
+    fn overlap(&self, first: Access, then: Access) -> Option<bool> {
+        if first.command == then.command {
+            return Some(false);
+        }
+        let span = |access: Access| self.spans.iter().find(|span| span.sequence == access.command);
+        let (a, b) = (span(first)?, span(then)?);
+        (a.ended >= b.issued).then_some(a.issued > b.issued)
+    }
+}
+
+impl Shadows {
     /// The tensor at an address is gone.
     pub fn forget(&mut self, address: u32) {
-        if let Ok(place) = self.shadows.binary_search_by_key(&address, |it| it.tensor.address) {
-            self.shadows.remove(place);
+        if let Ok(place) = self.tensors.binary_search_by_key(&address, |it| it.tensor.address) {
+            self.tensors.remove(place);
         }
     }
 
     /// The place among the shadows of the tensor that holds an address.
     #[inline]
     fn shadow(&mut self, address: u32, dram: &Dram) -> Option<usize> {
-        let place = self.shadows.partition_point(|shadow| shadow.addresses.end <= address);
-        if self.shadows.get(place).is_none_or(|shadow| address < shadow.addresses.start) {
+        let place = self.tensors.partition_point(|shadow| shadow.addresses.end <= address);
+        if self.tensors.get(place).is_none_or(|shadow| address < shadow.addresses.start) {
             let tensor = dram.tensor(address)?;
             let bytes = u64::from(tensor.pages.div_ceil(BANKS)) * tensor.stride;
             let addresses = tensor.address..tensor.address + bytes as u32;
-            self.shadows.insert(place, Shadow { tensor, addresses, records: Default::default() });
+            self.tensors.insert(place, Shadow { tensor, addresses, records: Default::default() });
         }
         Some(place)
     }
@@ -131,71 +165,70 @@ impl Races {
         &mut self,
         access: Access,
         (place, bytes, writes): (BankAddress, u32, bool),
-        cores: &mut [Mutex<Core>],
+        commands: &Commands,
         dram: &Dram,
     ) {
         let Some(shadow) = self.shadow(place.address, dram) else { return };
-        let Tensor { address, stride, pages, .. } = self.shadows[shadow].tensor;
+        let Tensor { address, stride, pages, .. } = self.tensors[shadow].tensor;
         let (offset, stride) = (place.address - address, u32::try_from(stride).unwrap_or(u32::MAX));
         let (mut row, mut start, mut left) = (offset / stride, offset % stride, bytes);
         while left > 0 {
-            let page = (row * BANKS + place.bank) as usize;
+            let (chunk, within) = (row as usize / CHUNK, row as usize % CHUNK);
             let record = Record { access, start, end: stride.min(start + left) };
-            let records = &mut self.shadows[shadow].records;
+            let records = &mut self.tensors[shadow].records;
             let own = &mut records[usize::from(writes)];
             if own.is_empty() {
-                own.resize((pages as usize).div_ceil(CHUNK), None);
+                own.resize((pages.div_ceil(BANKS) as usize).div_ceil(CHUNK), None);
             }
-            let own = &mut own[page / CHUNK];
-            own.get_or_insert_with(|| Box::new([Record::default(); CHUNK]))[page % CHUNK] = record;
-            let other = records[usize::from(!writes)].get(page / CHUNK).and_then(Option::as_ref);
-            if let Some(other) = other.map(|chunk| chunk[page % CHUNK])
-                && other.start.max(start) < other.end.min(record.end)
-                && self.fault.is_none()
-                && !self.ordered(other.access, !writes, access, cores)
+            own[chunk].get_or_insert_with(|| Box::new([Record::default(); CHUNK]))[within] = record;
+            let other = records[usize::from(!writes)].get(chunk).and_then(Option::as_ref);
+            if let Some(Record { access: first, start: from, end }) = other.map(|it| it[within])
+                && from.max(start) < end.min(record.end)
+                && !in_one_cores_order(first, access)
+                && let Some(overtook) = commands.overlap(first, access)
             {
-                self.fault = Some(race(other.access, access, writes, (address, page), cores));
+                let (then, page) = (access, (row * BANKS + place.bank) as usize);
+                self.suspects.push(Suspect {
+                    first,
+                    then,
+                    writes,
+                    overtook,
+                    tensor: address,
+                    page,
+                });
             }
             (row, start, left) = (row + 1, 0, left - (record.end - start));
         }
     }
+}
 
-    #[inline(never)]
-    fn ordered(&self, first: Access, wrote: bool, then: Access, cores: &mut [Mutex<Core>]) -> bool {
-        let span = |access: Access| self.spans.iter().find(|span| span.sequence == access.command);
-        let mut overtook = false;
-        if first.command != then.command {
-            match (span(first), span(then)) {
-                (Some(a), Some(b)) if a.ended >= b.issued => overtook = a.issued > b.issued,
-                _ => return true,
-            }
-        }
+/// Within a core, buffers order one command's work, and a kernel's own accesses follow each other.
+fn in_one_cores_order(first: Access, then: Access) -> bool {
+    first.site.core == then.site.core
+        && (first.command == then.command || first.site.kernel == then.site.kernel)
+}
+
+impl Suspect {
+    /// Whether no signal can have ordered the two.
+    pub fn is_race(&self, cores: &mut [Mutex<Core>]) -> bool {
+        let (Self { first, then, overtook, .. }, wrote) = (*self, !self.writes);
         let (kernel, signals) =
             (usize::from(first.site.kernel), &Core::at(cores, first.site.core).signals);
         let told = first.time < if wrote { signals.written[kernel] } else { signals.last };
         if first.site.core != then.site.core {
-            return told && Core::at(cores, then.site.core).last_received > first.time;
+            return !told || Core::at(cores, then.site.core).last_received <= first.time;
         }
-        // Within a core, buffers order one command's work. But the reader starts on the next
-        // command while the writer is still busy with this one.
-        let ahead = kernel == WRITER && wrote && !told && signals.writer == first.command;
-        first.command == then.command
-            || first.site.kernel == then.site.kernel
-            || !(overtook || ahead)
+        // The reader starts on the next command while the writer is still busy with this one.
+        overtook || (kernel == WRITER && wrote && !told && signals.writer == first.command)
     }
-}
 
-#[cold]
-fn race(
-    first: Access,
-    then: Access,
-    writes: bool,
-    (tensor, page): (u32, usize),
-    cores: &mut [Mutex<Core>],
-) -> Finding {
-    let other = Core::at(cores, first.site.core).actor(first.site.kernel.into());
-    let same_command = first.command == then.command;
-    let fault = NocFault::DramRace { writes, page, tensor, other, same_command };
-    let CallSite { core, kernel, frames } = then.site;
-    Core::at(cores, core).finding(kernel.into(), &frames, fault.into(), Some(first.site))
+    #[cold]
+    pub fn finding(self, cores: &mut [Mutex<Core>]) -> Finding {
+        let Self { first, then, writes, tensor, page, .. } = self;
+        let other = Core::at(cores, first.site.core).actor(first.site.kernel.into());
+        let same_command = first.command == then.command;
+        let fault = NocFault::DramRace { writes, page, tensor, other, same_command };
+        let CallSite { core, kernel, frames } = then.site;
+        Core::at(cores, core).finding(kernel.into(), &frames, fault.into(), Some(first.site))
+    }
 }

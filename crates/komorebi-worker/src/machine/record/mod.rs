@@ -52,8 +52,7 @@ impl Core {
 
     /// Its recorder, and what that may see of it during a kernel's call.
     fn recorder_with_view(&mut self, kernel: usize) -> (Option<&mut Recorder>, CoreView<'_>) {
-        let view =
-            CoreView { tested: self.processors[kernel].tested, last_sent: self.outbox.last() };
+        let view = CoreView { tested: self.processors[kernel].tested, outbox: &self.outbox };
         (self.recorder.as_mut(), view)
     }
 
@@ -77,9 +76,9 @@ impl Core {
 
     /// The fabric has timed the transfer that a kernel issued at `issued`.
     #[inline]
-    pub(super) fn record_transfer(&mut self, kernel: usize, issued: u64, done: &[u64]) {
+    pub(super) fn record_transfer(&mut self, kernel: usize, issued: u64, end: u64) {
         if let Some(CoreRecorder { kernels, spans, .. }) = self.recorded() {
-            spans.extend(kernels[kernel].landed(issued, done));
+            spans.extend(kernels[kernel].landed(issued, end));
         }
     }
 }

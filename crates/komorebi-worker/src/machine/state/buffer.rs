@@ -18,7 +18,9 @@ pub enum Need {
     Room { cb: u32, pages: u32 },
 }
 
+/// What every call uses comes first, in one cache line.
 #[derive(Debug)]
+#[repr(C, align(64))]
 pub struct Buffer {
     pub spec: protocol::Buffer,
     /// Pages pushed and not popped.
@@ -29,17 +31,29 @@ pub struct Buffer {
     pub back: u32,
     /// Tiles that compute has packed since its last push.
     pub packed: u32,
-    /// The page at the back is bound for DRAM, and may be stored straight there.
-    pub bound: bool,
+    /// So many pages from the back are bound for DRAM, and may be stored straight there.
+    pub bound: u32,
     /// For a filled page, when it was pushed; for a free one, when it was popped.
-    times: Vec<u64>,
+    times: Box<[u64]>,
     pub usage: Usage,
+    /// For `km::each`: where the pages from the front really are, and those from the back.
+    pub pointers: [Vec<u64>; 2],
 }
 
 impl Buffer {
     pub fn new(spec: protocol::Buffer) -> Self {
-        let (times, usage) = (vec![0; spec.pages as usize], Usage::default());
-        Self { spec, filled: 0, front: 0, back: 0, packed: 0, bound: false, times, usage }
+        let (times, usage) = (vec![0; spec.pages as usize].into(), Usage::default());
+        Self {
+            spec,
+            filled: 0,
+            front: 0,
+            back: 0,
+            packed: 0,
+            bound: 0,
+            pointers: Default::default(),
+            times,
+            usage,
+        }
     }
 
     pub fn free(&self) -> u32 {
@@ -57,6 +71,7 @@ impl Buffer {
     }
 
     /// When a need was met, if it is.
+    #[inline(always)]
     pub fn met(&self, need: Need) -> Option<u64> {
         match need {
             Need::Pages { pages: 0, .. } | Need::Room { pages: 0, .. } => Some(0),
@@ -68,15 +83,24 @@ impl Buffer {
         }
     }
 
+    #[inline(always)]
+    fn stamp(&mut self, first: usize, pages: u32, time: u64) {
+        match pages {
+            1 => self.times[first] = time,
+            _ => self.times[first..][..pages as usize].fill(time),
+        }
+    }
+
     /// There must be room, without wrapping.
+    #[inline]
     pub fn push(&mut self, pages: u32, time: u64) {
-        let first = self.after_front(self.filled);
-        self.times[first..][..pages as usize].fill(time);
+        self.stamp(self.after_front(self.filled), pages, time);
         self.filled += pages;
     }
 
+    #[inline]
     pub fn pop(&mut self, pages: u32, time: u64) {
-        self.times[self.front as usize..][..pages as usize].fill(time);
+        self.stamp(self.front as usize, pages, time);
         self.front = self.after_front(pages) as u32;
         self.filled -= pages;
     }
@@ -138,6 +162,13 @@ pub struct Usage {
     pub sampled: u32,
     /// A read into pages that had been pushed. It is a fault only if somebody waits for them.
     pub deferred_fault: Option<Box<Finding>>,
+}
+
+impl End {
+    #[inline]
+    pub fn is_at(&self, kernel: usize) -> bool {
+        self.first.as_ref().is_some_and(|site| usize::from(site.kernel) == kernel)
+    }
 }
 
 impl Usage {

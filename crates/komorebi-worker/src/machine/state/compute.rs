@@ -2,24 +2,14 @@
 
 use komorebi_tile::TILE;
 
-use super::setup::Setup;
-use crate::math::{Mode, Tile};
-
-/// Registers of 16 bits; with 32 there are half as many.
-pub const REGISTERS: usize = 16;
+use super::{
+    registers::{Half, REGISTERS, bits},
+    setup::Setup,
+};
+use crate::math::{Mode, Tile, Unit};
 
 /// Room for a tile in any format that a Tensix computes with.
 pub type Scratch = [u8; 4 * TILE * TILE];
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Half {
-    /// When math handed it to the packer, if it has.
-    pub committed: Option<u64>,
-    /// When the packer last gave it back.
-    pub released: u64,
-    /// A bit for each register that may not be zero.
-    pub written: u32,
-}
 
 #[derive(Default)]
 pub struct Compute {
@@ -31,8 +21,6 @@ pub struct Compute {
     /// The half that math works on. With full sync there is only one, which has all registers.
     pub half: usize,
     pub full_sync: bool,
-    /// Made on first use.
-    tiles: Vec<Tile>,
     pub setup: Setup,
     /// Math is between an acquire and its commit.
     pub acquired: bool,
@@ -47,10 +35,7 @@ pub struct Compute {
 impl Compute {
     /// Forgets everything, for another program that starts at `time`.
     pub fn restart(&mut self, time: u64) {
-        // Registers that are all zero need not be made again.
-        let clean = self.halves.iter().all(|half| half.written == 0);
-        let tiles = if clean { std::mem::take(&mut self.tiles) } else { Vec::new() };
-        *self = Self { tiles, math_clock: time, ..Self::default() };
+        *self = Self { math_clock: time, ..Self::default() };
     }
 
     /// Registers between an acquire and its release.
@@ -67,18 +52,25 @@ impl Compute {
         if self.full_sync { 0 } else { 1 - half }
     }
 
-    pub fn registers(&mut self, half: usize) -> &mut [Tile] {
-        let capacity = self.capacity();
-        if self.tiles.len() < (half + 1) * capacity {
-            self.tiles.resize((half + 1) * capacity, Tile::ZERO);
-        }
-        &mut self.tiles[half * capacity..][..capacity]
+    /// Whether math has written a register since it was cleared.
+    #[inline]
+    pub fn is_written(&self, register: u32) -> bool {
+        self.halves[self.half].written >> register & 1 != 0
     }
 
-    /// Math's registers, of which these are about to be written.
-    pub fn write(&mut self, first: u32, count: u32) -> &mut [Tile] {
-        self.transposed &= !(((1 << count) - 1) << first);
-        self.halves[self.half].written |= ((1 << count) - 1) << first;
-        self.registers(self.half)
+    /// Math's registers, of which these are about to be read.
+    #[inline]
+    pub fn read(&mut self, first: u32, count: u32, unit: &mut Unit) -> &mut [Tile] {
+        self.halves[self.half].tiles(bits(first, count), 0, unit)
+    }
+
+    /// Math's registers, of which these are about to be written. With `whole`, nothing of their old
+    /// values is used or left.
+    #[inline]
+    pub fn write(&mut self, first: u32, count: u32, whole: bool, unit: &mut Unit) -> &mut [Tile] {
+        let (half, chosen) = (&mut self.halves[self.half], bits(first, count));
+        self.transposed &= !chosen;
+        half.written |= chosen;
+        half.tiles(if whole { 0 } else { chosen }, chosen, unit)
     }
 }

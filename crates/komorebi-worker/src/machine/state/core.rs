@@ -1,6 +1,10 @@
 //! One core: its L1, its buffers and its three processors.
 
-use std::{collections::VecDeque, ops::Range, sync::Mutex};
+use std::{
+    collections::VecDeque,
+    ops::Range,
+    sync::{Mutex, MutexGuard},
+};
 
 use komorebi_faults::{Actor, Code, Fault, Message};
 use komorebi_tile::Format;
@@ -8,19 +12,16 @@ use komorebi_tile::Format;
 use super::{
     buffer::{Buffer, INDICES},
     compute::Compute,
-    dram::Dram,
+    dram::{BankAddress, Dram},
     l1::L1,
     packer::Packer,
     processor::{COMPUTE, Processor},
     recorder::Recorder,
     shuffle::DelayRng,
-    transfer::{CallSite, Payload, Transfer},
+    transfer::{CallSite, Outbox, Payload},
 };
 use crate::{
-    native::{
-        Fiber,
-        os::{GuardedMemory, Mapping},
-    },
+    native::{Fiber, os::GuardedMemory},
     protocol::{Finding, Mark, Print},
 };
 
@@ -29,6 +30,8 @@ const ARGUMENTS: u32 = 0x19000;
 const ARGUMENT_BYTES: u32 = 0x800;
 const SEMAPHORES: u32 = 0x1B000;
 
+/// Aligned so that two threads' cores share no cache line.
+#[repr(align(128))]
 pub struct Core {
     pub index: u32,
     pub noc: (u32, u32),
@@ -48,15 +51,19 @@ pub struct Core {
     pub packer: Packer,
     /// Writes on their way here, with their times and addresses, earliest first.
     pub inbox: VecDeque<(u64, u32, Payload)>,
-    pub outbox: Vec<Transfer>,
+    pub outbox: Outbox,
     /// In this slice, nothing that others can see happens at or after this time.
     pub horizon: u64,
     /// How far past a transfer the horizon may lie.
     pub window: u64,
     /// Work that nobody else can see may run on to this time.
     pub run_ahead_limit: u64,
-    /// The running kernel has stored to L1 by pointer, last at this time.
-    pub stored: Option<u64>,
+    /// Its last barrier for reads had many, which compute will take long over.
+    pub reads_in_bulk: bool,
+    /// Compute could run, and has been deferred since the round with this horizon.
+    pub deferred: Option<u64>,
+    /// The running kernel has stored to L1 by pointer, last at this time and only in these bytes.
+    pub stored: Option<(u64, Range<u32>)>,
     /// When L1 last changed.
     pub changed: u64,
     /// When something from outside last reached it.
@@ -66,7 +73,7 @@ pub struct Core {
     pub rng: Option<DelayRng>,
     pub x280: Option<Box<X280>>,
     pub recorder: Option<Recorder>,
-    pub fault: Option<Finding>,
+    pub fault: Option<Box<Finding>>,
     /// Each kind of warning that it has given, with its program.
     pub warned: Vec<(usize, Code)>,
     pub warnings: Vec<Finding>,
@@ -82,8 +89,6 @@ pub struct Signals {
     pub written: [u64; 3],
     /// The last command in which the writer used the NoC.
     pub writer: u32,
-    /// On the dispatcher's core: commands that it has issued (true) or ended in this round.
-    pub commands: Vec<(u32, bool)>,
 }
 
 /// What only an X280 core has.
@@ -101,11 +106,12 @@ pub struct X280 {
 
 impl Core {
     /// A core with no kernels.
-    pub fn new(index: u32, noc: (u32, u32), l1: Mapping) -> Self {
+    pub fn new(index: u32, noc: (u32, u32), mut l1: L1) -> Self {
+        l1.forget_buffers();
         Self {
             index,
             noc,
-            l1: L1::new(l1),
+            l1,
             program: 0,
             next_program: None,
             processors: Default::default(),
@@ -117,10 +123,12 @@ impl Core {
             compute: Compute::default(),
             packer: Packer::default(),
             inbox: VecDeque::new(),
-            outbox: Vec::new(),
+            outbox: Outbox::default(),
             horizon: 0,
             window: 0,
             run_ahead_limit: 0,
+            reads_in_bulk: false,
+            deferred: None,
             stored: None,
             changed: 0,
             last_received: 0,
@@ -140,13 +148,26 @@ impl Core {
         core.get_mut().expect("the worker aborts on a panic")
     }
 
+    /// A core during a round.
+    pub fn lock(cores: &[Mutex<Self>], index: u32) -> MutexGuard<'_, Self> {
+        cores[index as usize].lock().expect("the worker aborts on a panic")
+    }
+
     pub fn at(cores: &mut [Mutex<Self>], index: u32) -> &mut Self {
         Self::of(&mut cores[index as usize])
     }
 
-    /// Makes every core copy what it aliases at these addresses of DRAM.
-    pub fn unalias_all(cores: &mut [Mutex<Self>], addresses: &Range<u64>, dram: &Dram) {
-        cores.iter_mut().for_each(|core| Self::of(core).l1.unalias(addresses, dram));
+    /// The tensor at a place is about to change, so every core copies what it aliases there.
+    #[inline]
+    pub fn unalias_all(
+        cores: &mut [Mutex<Self>],
+        place: BankAddress,
+        by_kernel: bool,
+        dram: &mut Dram,
+    ) {
+        if let Some(addresses) = dram.unalias(place, by_kernel) {
+            cores.iter_mut().for_each(|core| Self::of(core).l1.unalias(&addresses, dram));
+        }
     }
 
     pub fn arguments(kernel: usize) -> u32 {
@@ -158,6 +179,7 @@ impl Core {
     }
 
     /// A buffer that is known to exist.
+    #[inline(always)]
     pub fn buffer(&mut self, cb: u32) -> &mut Buffer {
         &mut self.buffers[self.buffer_slots[cb as usize] as usize]
     }
@@ -167,8 +189,10 @@ impl Core {
         self.buffers.get(usize::from(*self.buffer_slots.get(cb as usize)?))
     }
 
+    #[inline(never)]
     pub fn buffer_changed(&mut self, cb: u32) {
-        self.processors.iter_mut().for_each(|processor| processor.buffer_changed(cb));
+        let buffer = &self.buffers[self.buffer_slots[cb as usize] as usize];
+        self.processors.iter_mut().for_each(|processor| processor.buffer_changed(buffer));
     }
 
     /// A card accepts indices that have no buffer, and shipped kernels give some.
@@ -200,11 +224,11 @@ impl Core {
             && self.processors.iter().all(|processor| processor.next() >= now)
     }
 
-    pub fn l1_changed(&mut self, time: u64, by: Option<usize>) {
+    pub fn l1_changed(&mut self, time: u64, bytes: Range<u32>, by: Option<usize>) {
         self.changed = self.changed.max(time);
         let others =
             self.processors.iter_mut().enumerate().filter(|&(kernel, _)| Some(kernel) != by);
-        others.for_each(|(_, processor)| processor.l1_changed(time));
+        others.for_each(|(_, processor)| processor.l1_changed(time, &bytes));
     }
 
     pub fn actor(&self, kernel: usize) -> Actor {

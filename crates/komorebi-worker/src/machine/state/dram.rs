@@ -17,8 +17,8 @@ use crate::{
     },
 };
 
-/// A tensor that kernels wrote this few rounds ago is probably still being written, and every
-/// write would force its aliases to be copied.
+/// A tensor that kernels wrote this few rounds ago is probably still being written, unless a command
+/// has ended since. Every write would force its aliases to be copied.
 const QUIET_ROUNDS: u64 = 32;
 /// About what a tensor can keep of a host's last cache, beside the op's other operands.
 const CACHE_BYTES: u64 = 12 << 20;
@@ -34,6 +34,8 @@ fn page_kind(buffer: &protocol::Buffer) -> PageKind {
 #[derive(Debug)]
 struct Entry {
     tensor: Tensor,
+    /// Where it ends in bank 0.
+    end: u64,
     /// Some page of L1 may alias a page of it; see [`super::l1`].
     aliased: AtomicBool,
     /// The first round in which it may be aliased again.
@@ -47,9 +49,15 @@ struct Entry {
 pub struct BankAddress {
     pub bank: u32,
     pub address: u32,
+    /// A hint: where the tensor was among the entries.
+    entry: u32,
 }
 
 impl BankAddress {
+    pub fn new(bank: u32, address: u32) -> Self {
+        Self { bank, address, entry: 0 }
+    }
+
     /// The position in [`Dram::bytes`].
     pub fn offset(self) -> usize {
         (u64::from(self.bank) * BANK_BYTES + u64::from(self.address)) as usize
@@ -65,7 +73,7 @@ pub struct Dram {
     entries: Vec<Entry>,
     /// Where a page of poison is for each kind of buffer in the launch.
     poison: Vec<(PageKind, usize)>,
-    pub round: u64,
+    round: u64,
 }
 
 impl Tensor {
@@ -85,8 +93,9 @@ impl Dram {
     ///
     /// Neighbouring tiles lie in different pages of the host, so with small pages nearly every tile
     /// misses the TLB. Changing them costs a copy, which a single pass would not repay.
+    #[inline]
     pub fn count_use(&mut self, place: BankAddress, bytes: u32) {
-        let Some(index) = self.index(place.address) else { return };
+        let Some(index) = self.index_at(place) else { return };
         let Entry { tensor, used, .. } = &mut self.entries[index];
         let size = u64::from(tensor.pages) * tensor.stride;
         let before = std::mem::replace(used, *used + u64::from(bytes));
@@ -96,6 +105,15 @@ impl Dram {
                 self.bytes.use_huge_pages((base + start) as usize..(base + end) as usize);
             }
         }
+    }
+
+    pub fn end_round(&mut self) {
+        self.round += 1;
+    }
+
+    /// What a command wrote is now likely to be read.
+    pub fn end_command(&mut self) {
+        self.round += QUIET_ROUNDS;
     }
 
     /// Forgets all tensors.
@@ -128,13 +146,13 @@ impl Dram {
         let Range { start, end } = tensor.extent(0);
         let [first, last] = [start, end.max(start + 1)]
             .map(|at| self.entries.partition_point(|entry| u64::from(entry.tensor.address) < at));
-        let entry = Entry { tensor, aliased: false.into(), aliasable_from: 0, used: 0 };
+        let entry = Entry { tensor, end, aliased: false.into(), aliasable_from: 0, used: 0 };
         self.entries.splice(first..last, [entry]);
     }
 
     pub fn remove(&mut self, address: u32) {
         if let Some(index) = self.index(address) {
-            self.entries[index].tensor.pages = 0;
+            (self.entries[index].tensor.pages, self.entries[index].end) = (0, 0);
         }
     }
 
@@ -144,40 +162,64 @@ impl Dram {
         after.checked_sub(1).filter(|&index| self.entries[index].tensor.pages > 0)
     }
 
+    #[inline]
+    fn index_at(&self, BankAddress { address, entry, .. }: BankAddress) -> Option<usize> {
+        match self.entries.get(entry as usize) {
+            Some(it) if it.tensor.address <= address && u64::from(address) < it.end => {
+                Some(entry as usize)
+            }
+            _ => self.index(address),
+        }
+    }
+
+    /// The tensor that starts at `base`, which is usually the one at `place`.
+    #[inline]
+    pub fn tensor_from(&self, base: u32, place: BankAddress) -> Option<Tensor> {
+        let index = self.index_at(BankAddress { address: base, ..place })?;
+        Some(self.entries[index].tensor).filter(|tensor| tensor.address == base)
+    }
+
     /// The only tensor that can hold an address.
     pub fn tensor(&self, address: u32) -> Option<Tensor> {
         self.index(address).map(|index| self.entries[index].tensor)
     }
 
-    /// Checks that a transfer stays inside one tensor.
-    pub fn place(&self, bank: u32, address: u64, bytes: u32) -> Result<BankAddress, NocFault> {
+    /// The place of a transfer, if it stays inside one tensor.
+    #[inline]
+    pub fn place(&self, bank: u32, address: u64, bytes: u32) -> Option<BankAddress> {
+        let entry = self.index(address.try_into().ok()?)?;
+        (address + u64::from(bytes) <= self.entries[entry].tensor.extent(bank).end)
+            .then_some(BankAddress { bank, address: address as u32, entry: entry as u32 })
+    }
+
+    /// Why a transfer has no place.
+    #[cold]
+    pub fn misplaced(&self, bank: u32, address: u64) -> NocFault {
         if let Some(tensor) = u32::try_from(address).ok().and_then(|it| self.tensor(it)) {
-            if address + u64::from(bytes) <= tensor.extent(bank).end {
-                return Ok(BankAddress { bank, address: address as u32 });
-            }
             let row = (address - u64::from(tensor.address)) / tensor.stride.max(1);
             let page = row * u64::from(BANKS) + u64::from(bank);
             if page < 2 * u64::from(tensor.pages + BANKS) {
-                return Err(NocFault::PastTensor { page, pages: tensor.pages });
+                return NocFault::PastTensor { page, pages: tensor.pages };
             }
         }
-        Err(NocFault::NoTensor { bank, address })
+        NocFault::NoTensor { bank, address }
     }
 
     /// Whether the tensor at a place is too large to stay in the host's caches.
     pub fn outgrows_caches(&self, place: BankAddress) -> bool {
-        let tensor = self.tensor(place.address);
+        let tensor = self.index_at(place).map(|index| &self.entries[index].tensor);
         tensor.is_some_and(|tensor| u64::from(tensor.pages) * tensor.stride >= CACHE_BYTES)
     }
 
-    /// Whether some page of L1 may alias the tensor at a place.
-    pub fn is_aliased(&self, place: BankAddress) -> bool {
-        self.index(place.address).is_none_or(|index| self.entries[index].aliased.load(Relaxed))
+    /// Whether kernels are writing the tensor at a place. Then no page of L1 that was read from it
+    /// aliases it, and none will in this round.
+    pub fn is_being_written(&self, place: BankAddress) -> bool {
+        self.index_at(place).is_some_and(|index| self.entries[index].aliasable_from > self.round)
     }
 
     /// Whether L1 may alias bytes at a place rather than copy them. If so, notes that it does.
     pub fn try_alias(&self, place: BankAddress) -> bool {
-        let entry = self.index(place.address).map(|index| &self.entries[index]);
+        let entry = self.index_at(place).map(|index| &self.entries[index]);
         entry.filter(|entry| entry.aliasable_from <= self.round).is_some_and(|entry| {
             if !entry.aliased.load(Relaxed) {
                 entry.aliased.store(true, Relaxed);
@@ -186,10 +228,11 @@ impl Dram {
         })
     }
 
-    /// The tensor at an address is about to change. Returns the addresses of which every core must
+    /// The tensor at a place is about to change. Returns the addresses of which every core must
     /// first take its own copy, if any is aliased.
-    pub fn unalias(&mut self, address: u32, by_kernel: bool) -> Option<Range<u64>> {
-        let index = self.index(address)?;
+    #[inline]
+    pub fn unalias(&mut self, place: BankAddress, by_kernel: bool) -> Option<Range<u64>> {
+        let index = self.index_at(place)?;
         let entry = &mut self.entries[index];
         entry.aliasable_from = if by_kernel { self.round + QUIET_ROUNDS } else { 0 };
         std::mem::take(entry.aliased.get_mut()).then(|| entry.tensor.extent(0))

@@ -10,7 +10,7 @@ use komorebi_faults::Kernel;
 use super::{
     buffer::Need,
     processor::COMPUTE,
-    transfer::{Payload, READS, Transfer, TransferKind},
+    transfer::{Outbox, READS, Transfer, TransferKind},
 };
 use crate::{
     native::Caller,
@@ -78,7 +78,7 @@ pub struct CallStart {
 pub struct CoreView<'a> {
     /// The kernel's buffer test that last failed.
     pub tested: Option<Need>,
-    pub last_sent: Option<&'a Transfer>,
+    pub outbox: &'a Outbox,
 }
 
 /// A call that returns sooner than this has not waited.
@@ -217,7 +217,8 @@ impl KernelRecorder {
         let plain = |cycles| Cost { cycles, ..Cost::default() };
         match kind {
             CallKind::Send | CallKind::Increment => {
-                let sent = core.last_sent.filter(|it| it.access.site.kernel == self.kernel);
+                let sent =
+                    core.outbox.transfers.last().filter(|it| it.access.site.kernel == self.kernel);
                 let cause = sent.map_or(Cause::Work, |transfer| self.send(transfer));
                 self.charge(cause, stack, plain(cycles));
             }
@@ -236,17 +237,17 @@ impl KernelRecorder {
         last
     }
 
-    fn send(&mut self, &Transfer { access, noc, bytes, ref kind, .. }: &Transfer) -> Cause {
-        let (route, dram, write) = match *kind {
+    fn send(&mut self, &Transfer { access, noc, bytes, kind }: &Transfer) -> Cause {
+        let (route, dram, write) = match kind {
             TransferKind::ReadDram(from) => (Route::ReadDram { bank: from.bank }, true, false),
             TransferKind::WriteDram { to, .. } => (Route::WriteDram { bank: to.bank }, true, true),
             TransferKind::ReadCore { core, .. } => (Route::ReadCore { core }, false, false),
-            TransferKind::ToCore { core, payload: Payload::Increment(_), .. } => {
+            TransferKind::ToCore { core, atomic: true, .. } => {
                 (Route::Increment { core }, false, true)
             }
             TransferKind::ToCore { core, .. } => (Route::WriteCore { core }, false, true),
-            TransferKind::Multicast { ref to, .. } => {
-                let (columns, rows) = (to.x.clone().count() as u32, to.y.clone().count() as u32);
+            TransferKind::Multicast { to, .. } => {
+                let [columns, rows] = to.size();
                 (Route::Multicast { columns, rows }, false, true)
             }
         };
@@ -255,16 +256,15 @@ impl KernelRecorder {
         sent.lead += if dram { i64::from(bytes) } else { -i64::from(bytes) };
         self.dram_bytes += if dram { bytes.into() } else { 0 };
         if self.traced {
-            let event = SpanKind::Transfer { route, bytes, noc: noc as u8 };
+            let event = SpanKind::Transfer { route, bytes, noc };
             self.flights.push_back(self.span(access.time, access.time, event));
         }
         traffic(dram, write)
     }
 
     /// A kernel's transfers are timed in the order of their issue; the runtime's are not recorded.
-    pub fn landed(&mut self, issued: u64, done: &[u64]) -> Option<Span> {
+    pub fn landed(&mut self, issued: u64, end: u64) -> Option<Span> {
         self.flights.front().filter(|transfer| transfer.start == issued)?;
-        let end = done.iter().copied().fold(issued, u64::max);
         self.flights.pop_front().map(|transfer| Span { end, ..transfer })
     }
 

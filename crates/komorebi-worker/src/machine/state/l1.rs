@@ -4,25 +4,65 @@
 //! page of a circular buffer can *alias* its DRAM source: the unpacker reads the source, and the
 //! bytes are copied only if something else looks at the page or the source is about to change. All
 //! access goes through this type, so nothing can tell the difference. A fresh page aliases a page
-//! of poison in the same way, so poison takes no memory where kernels never look.
+//! of poison in the same way, so poison takes no memory where kernels never look. And the receivers of a
+//! multicast alias one copy of what was sent.
 
-use std::ops::Range;
+use std::{fs::File, io, mem, ops::Range, sync::Arc};
 
 use super::dram::{BankAddress, Dram};
 use crate::{
-    native::os::Mapping,
-    protocol::layout::{BANK_ADDRESSES, BANK_BYTES},
+    native::os::{Mapping, PAGE, Region},
+    protocol::{
+        self,
+        layout::{self, BANK_ADDRESSES, BANK_BYTES, L1_BYTES},
+    },
 };
 
+/// Kernels have the L1 of core `n` at this plus `n << 32`, so a pointer's low half is the card's
+/// address.
+const KERNELS_VIEWS: usize = 0x1000 << 32;
+/// There all cores' pages share a few sets of the TLB, so the worker has each L1 a second time.
+const OWN_VIEWS: usize = 0x2800 << 32;
 /// Smaller pages are cheaper to copy than to track.
 const MIN_PAGE_BYTES: u32 = 512;
+
+/// Where a page's bytes are.
+#[derive(Clone, Debug, Default)]
+enum Alias {
+    #[default]
+    None,
+    Dram(usize),
+    /// From this offset in a multicast's payload.
+    Shared(Arc<[u8]>, u32),
+}
+
+impl Alias {
+    #[inline]
+    fn bytes<'a>(&'a self, length: u32, dram: &'a Dram) -> Option<&'a [u8]> {
+        match *self {
+            Self::None => None,
+            Self::Dram(offset) => Some(&dram.bytes[offset..offset + length as usize]),
+            Self::Shared(ref payload, offset) => Some(&payload[span(offset, length)]),
+        }
+    }
+}
 
 #[derive(Debug)]
 struct Pages {
     addresses: Range<u32>,
     page_bytes: u32,
-    /// For each page, the offset in DRAM that it aliases, or 0.
-    sources: Vec<usize>,
+    aliases: Vec<Alias>,
+}
+
+impl Pages {
+    #[inline]
+    fn source(&self, buffer: usize, page: u32) -> Source {
+        match self.aliases[page as usize] {
+            Alias::None => Source::Own(self.addresses.start + page * self.page_bytes),
+            Alias::Dram(offset) => Source::Dram(offset),
+            Alias::Shared(..) => Source::Shared { buffer: buffer as u32, page },
+        }
+    }
 }
 
 /// Where some bytes of L1 really are.
@@ -30,14 +70,14 @@ struct Pages {
 pub enum Source {
     Own(u32),
     Dram(usize),
+    Shared { buffer: u32, page: u32 },
 }
 
 #[derive(Debug)]
 pub struct L1 {
     bytes: Mapping,
+    for_kernels: Region,
     buffers: Vec<Pages>,
-    /// Pages that alias DRAM.
-    aliased_pages: usize,
 }
 
 fn span(address: u32, bytes: u32) -> Range<usize> {
@@ -45,16 +85,22 @@ fn span(address: u32, bytes: u32) -> Range<usize> {
 }
 
 impl L1 {
-    pub fn new(bytes: Mapping) -> Self {
-        Self { bytes, buffers: Vec::new(), aliased_pages: 0 }
+    /// Maps a core's L1, which is in the shared file.
+    pub fn map(file: &File, core: u32) -> io::Result<Self> {
+        let (offset, bytes, core) = (layout::l1(core), L1_BYTES as usize, core as usize);
+        Ok(Self {
+            bytes: Mapping::new(file, offset, bytes, OWN_VIEWS + core * (bytes + PAGE))?,
+            for_kernels: Region::shared(file, offset, bytes, KERNELS_VIEWS + (core << 32))?,
+            buffers: Vec::new(),
+        })
     }
 
-    /// The address of its first byte in this process, a multiple of 2^32.
+    /// The address at which kernels have its first byte, a multiple of 2^32.
     pub fn base(&self) -> usize {
-        self.bytes.as_ptr().expose_provenance()
+        self.for_kernels.start().expose_provenance()
     }
 
-    /// Lets the pages of a buffer alias DRAM, at first each for `source`. False if they are too
+    /// Lets the pages of a buffer be aliases, at first each of `source` in DRAM. False if they are too
     /// small.
     pub fn add_buffer(
         &mut self,
@@ -66,19 +112,18 @@ impl L1 {
         if page_bytes < MIN_PAGE_BYTES {
             return false;
         }
-        let sources = vec![source.unwrap_or(0); pages as usize];
-        self.aliased_pages += source.map_or(0, |_| sources.len());
+        let aliases = vec![source.map_or(Alias::None, Alias::Dram); pages as usize];
         let addresses = address..address + page_bytes * pages;
-        self.buffers.push(Pages { addresses, page_bytes, sources });
+        self.buffers.push(Pages { addresses, page_bytes, aliases });
         true
     }
 
-    /// The buffers are gone. Pages that aliased DRAM are left with older bytes.
+    /// The buffers are gone. Pages that were aliases are left with older bytes.
     pub fn forget_buffers(&mut self) {
         self.buffers.clear();
-        self.aliased_pages = 0;
     }
 
+    #[inline]
     pub fn read(&mut self, address: u32, bytes: u32, dram: &Dram) -> &[u8] {
         self.settle(address, bytes, false, dram);
         &self.bytes[span(address, bytes)]
@@ -89,35 +134,49 @@ impl L1 {
         &self.bytes
     }
 
+    #[inline]
     pub fn word(&mut self, address: u32, dram: &Dram) -> u32 {
         u32::from_le_bytes(*self.read(address, 4, dram).first_chunk().expect("four bytes"))
     }
 
     /// Bytes that the caller will replace, all of them.
+    #[inline]
     pub fn overwrite(&mut self, address: u32, bytes: u32, dram: &Dram) -> &mut [u8] {
         self.settle(address, bytes, true, dram);
         &mut self.bytes[span(address, bytes)]
     }
 
     /// Finds bytes without copying them, if they are just one page; see [`view`](Self::view).
+    #[inline]
     pub fn locate(&mut self, address: u32, bytes: u32, dram: &Dram) -> Source {
         match self.whole_pages(address, bytes) {
-            Some(&mut [0]) => {}
-            Some(&mut [source]) => return Source::Dram(source),
-            _ => self.settle(address, bytes, false, dram),
+            Some((buffer, pages)) if pages.len() == 1 => {
+                self.buffers[buffer].source(buffer, pages.start as u32)
+            }
+            _ => {
+                self.settle(address, bytes, false, dram);
+                Source::Own(address)
+            }
         }
-        Source::Own(address)
     }
 
-    /// Where each page of the buffer at an address is, if its pages can alias DRAM.
+    /// The tiles of `bytes` bytes that start the pages of a buffer, by page. Unless they are whole
+    /// pages, they must have been [located](Self::locate).
     #[inline]
-    pub fn pages(&self, address: u32, page_bytes: u32) -> Option<impl Fn(u32) -> Source> {
-        let buffer = self.buffers.iter().find(|buffer| buffer.addresses.contains(&address))?;
-        let same = (buffer.addresses.start, buffer.page_bytes) == (address, page_bytes);
-        same.then_some(move |page: u32| match buffer.sources[page as usize] {
-            0 => Source::Own(address + page * page_bytes),
-            source => Source::Dram(source),
-        })
+    pub fn tiles<'a>(
+        &'a self,
+        buffer: &protocol::Buffer,
+        bytes: u32,
+        dram: &'a Dram,
+    ) -> impl Fn(u32) -> &'a [u8] + use<'a> {
+        let (address, page_bytes) = (buffer.address, buffer.page_bytes);
+        let own =
+            self.buffers.iter().find(|it| it.addresses.start == address && page_bytes == bytes);
+        let aliases = own.map_or(&[][..], |buffer| &buffer.aliases);
+        move |page| {
+            let alias = aliases.get(page as usize).and_then(|alias| alias.bytes(bytes, dram));
+            alias.unwrap_or_else(|| &self.bytes[span(address + page * page_bytes, bytes)])
+        }
     }
 
     #[inline]
@@ -125,37 +184,54 @@ impl L1 {
         match source {
             Source::Own(address) => &self.bytes[span(address, bytes)],
             Source::Dram(offset) => &dram.bytes[offset..offset + bytes as usize],
+            Source::Shared { buffer, page } => {
+                let alias = &self.buffers[buffer as usize].aliases[page as usize];
+                alias.bytes(bytes, dram).expect("the page has just been located")
+            }
         }
     }
 
     /// Completes a read from DRAM.
+    #[inline]
     pub fn land(&mut self, address: u32, bytes: u32, from: BankAddress, dram: &Dram) {
-        let mut source = from.offset();
-        if let Some(pages) = self.whole_pages(address, bytes).filter(|_| dram.try_alias(from)) {
-            let page_bytes = bytes as usize / pages.len();
-            let mut added = 0;
-            for page in pages {
-                added += usize::from(*page == 0);
-                *page = source;
-                source += page_bytes;
+        let source = from.offset();
+        match self.whole_pages(address, bytes) {
+            Some(pages) if dram.try_alias(from) => {
+                self.alias(pages, |offset| Alias::Dram(source + offset as usize));
             }
-            self.aliased_pages += added;
-        } else {
-            let source = &dram.bytes[source..source + bytes as usize];
-            self.overwrite(address, bytes, dram).copy_from_slice(source);
+            _ => {
+                let source = &dram.bytes[source..source + bytes as usize];
+                self.overwrite(address, bytes, dram).copy_from_slice(source);
+            }
         }
+    }
+
+    /// Completes a multicast. False if it is not whole pages, and must be copied.
+    pub fn share(&mut self, address: u32, payload: &Arc<[u8]>) -> bool {
+        let pages = self.whole_pages(address, payload.len() as u32);
+        pages
+            .map(|it| self.alias(it, |offset| Alias::Shared(Arc::clone(payload), offset)))
+            .is_some()
     }
 
     /// Lets one page alias the DRAM that it will be written to. False if it is too small.
     pub fn bind(&mut self, address: u32, bytes: u32, to: usize) -> bool {
-        let Some([source]) = self.whole_pages(address, bytes) else { return false };
-        self.aliased_pages += usize::from(std::mem::replace(source, to) == 0);
-        true
+        let page = self.whole_pages(address, bytes).filter(|(_, pages)| pages.len() == 1);
+        page.map(|page| self.alias(page, |_| Alias::Dram(to))).is_some()
+    }
+
+    /// Gives each of some pages the alias for its offset from the first.
+    #[inline]
+    fn alias(&mut self, (buffer, pages): (usize, Range<usize>), to: impl Fn(u32) -> Alias) {
+        let Pages { aliases, page_bytes, .. } = &mut self.buffers[buffer];
+        (0..).zip(&mut aliases[pages]).for_each(|(page, alias)| *alias = to(page * *page_bytes));
     }
 
     /// Whether some bytes are just one page, which aliases this offset in DRAM.
-    pub fn aliases(&mut self, address: u32, bytes: u32, offset: usize) -> bool {
-        self.whole_pages(address, bytes).is_some_and(|sources| sources == [offset])
+    pub fn aliases(&self, address: u32, bytes: u32, offset: usize) -> bool {
+        self.whole_pages(address, bytes).is_some_and(|(buffer, pages)| {
+            matches!(self.buffers[buffer].aliases[pages], [Alias::Dram(it)] if it == offset)
+        })
     }
 
     /// Copies every page that aliases DRAM at these addresses, in any bank.
@@ -164,42 +240,41 @@ impl L1 {
     }
 
     /// Copies every page that aliases poison in the buffer that starts at an address.
+    #[cold]
     pub fn copy_poison(&mut self, buffer: u32, dram: &Dram) {
         self.unalias_in(|start| start == buffer, &(0..BANK_ADDRESSES.start), dram);
     }
 
     /// `chosen` picks buffers by their first addresses.
     fn unalias_in(&mut self, chosen: impl Fn(u32) -> bool, addresses: &Range<u64>, dram: &Dram) {
-        if self.aliased_pages == 0 {
-            return;
-        }
         for buffer in self.buffers.iter_mut().filter(|buffer| chosen(buffer.addresses.start)) {
-            for (page, source) in buffer.sources.iter_mut().enumerate() {
-                if *source != 0 && addresses.contains(&(*source as u64 % BANK_BYTES)) {
-                    let address = buffer.addresses.start + page as u32 * buffer.page_bytes;
-                    let from = &dram.bytes[*source..][..buffer.page_bytes as usize];
+            for (page, alias) in (0..).zip(&mut buffer.aliases) {
+                if let Alias::Dram(offset) = *alias
+                    && addresses.contains(&(offset as u64 % BANK_BYTES))
+                {
+                    let address = buffer.addresses.start + page * buffer.page_bytes;
+                    let from = &dram.bytes[offset..][..buffer.page_bytes as usize];
                     self.bytes[span(address, buffer.page_bytes)].copy_from_slice(from);
-                    *source = 0;
-                    self.aliased_pages -= 1;
+                    *alias = Alias::None;
                 }
             }
         }
     }
 
-    /// The sources of a range that is exactly some pages of one buffer.
-    fn whole_pages(&mut self, address: u32, bytes: u32) -> Option<&mut [usize]> {
-        let buffer = self.buffers.iter_mut().find(|buffer| buffer.addresses.contains(&address))?;
-        let (offset, size) = (address - buffer.addresses.start, buffer.page_bytes);
-        let pages = if bytes == size { 1 } else { bytes / size };
-        let whole = pages > 0 && pages * size == bytes && offset % size == 0;
-        buffer.sources.get_mut(span(offset / size, pages)).filter(|_| whole)
+    /// The place of a buffer and some of its pages, if a range is exactly those.
+    #[inline]
+    fn whole_pages(&self, address: u32, bytes: u32) -> Option<(usize, Range<usize>)> {
+        let place = self.buffers.iter().position(|buffer| buffer.addresses.contains(&address))?;
+        let Pages { addresses, page_bytes: size, .. } = &self.buffers[place];
+        let offset = address - addresses.start;
+        let pages = if bytes == *size { 1 } else { bytes / size };
+        let whole = pages > 0 && pages * size == bytes && offset.is_multiple_of(*size);
+        (whole && bytes <= addresses.end - address).then(|| (place, span(offset / size, pages)))
     }
 
     /// Makes a range hold its own bytes. A page that is `replaced` whole needs no copy.
+    #[inline]
     fn settle(&mut self, address: u32, bytes: u32, replaced: bool, dram: &Dram) {
-        if self.aliased_pages == 0 {
-            return;
-        }
         let end = address + bytes;
         for buffer in &mut self.buffers {
             let Range { start, end: limit } = buffer.addresses;
@@ -207,15 +282,18 @@ impl L1 {
                 continue;
             }
             let size = buffer.page_bytes;
-            for page in (address.max(start) - start) / size..(end.min(limit) - start).div_ceil(size)
+            let mut page = (address.max(start) - start) / size;
+            while let at = start + page * size
+                && at < end.min(limit)
             {
-                let source = std::mem::take(&mut buffer.sources[page as usize]);
-                let at = start + page * size;
-                self.aliased_pages -= usize::from(source != 0);
-                if source != 0 && !(replaced && address <= at && at + size <= end) {
-                    let from = &dram.bytes[source..][..size as usize];
-                    self.bytes[span(at, size)].copy_from_slice(from);
+                let alias = &mut buffer.aliases[page as usize];
+                if !matches!(alias, Alias::None) {
+                    let (alias, whole) = (mem::take(alias), address <= at && at + size <= end);
+                    if let Some(from) = alias.bytes(size, dram).filter(|_| !(replaced && whole)) {
+                        self.bytes[span(at, size)].copy_from_slice(from);
+                    }
                 }
+                page += 1;
             }
         }
     }

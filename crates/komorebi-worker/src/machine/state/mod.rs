@@ -11,6 +11,7 @@ mod packer;
 mod pending;
 mod processor;
 mod recorder;
+mod registers;
 mod setup;
 mod shuffle;
 mod transfer;
@@ -18,15 +19,16 @@ mod world;
 
 pub use self::core::{Core, X280};
 pub use buffer::{Buffer, End, Need, Usage, Window};
-pub use compute::{REGISTERS, Scratch};
+pub use compute::Scratch;
 pub use dram::{BankAddress, Dram};
 pub use kernel_recorder::{CallKind, CallStart, CoreView, KernelRecorder};
-pub use l1::Source;
+pub use l1::{L1, Source};
 pub use l1_map::L1Map;
 pub use packer::{Packer, PackerTask};
 pub use pending::{Peer, Pending, PendingTransfers};
-pub use processor::{COMPUTE, PrivateRam, Processor, Status, ram_bytes};
+pub use processor::{COMPUTE, PrivateRam, Processor, Status, Watch, ram_bytes};
 pub use recorder::{CoreRecorder, Entry, Recorder};
+pub use registers::REGISTERS;
 pub use setup::{Operation, PACKER, Packing, SOURCE_A, SOURCE_B, Setup, dimension};
 pub use shuffle::{DelayRng, Delays, Lane};
 pub use transfer::{

@@ -73,7 +73,7 @@ impl PendingList {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn end(&mut self, ended: impl Fn(&Pending) -> bool) {
         self.all.retain(|transfer| !ended(transfer));
         if self.all.is_empty() {
@@ -83,17 +83,25 @@ impl PendingList {
 
     #[inline]
     pub fn end_all_on(&mut self, noc: usize) {
-        if self.nocs == 1 << noc {
-            self.all.clear();
+        if self.nocs & !(1 << noc) != 0 {
+            return self.end(|transfer| transfer.noc == noc);
         }
-        self.end(|transfer| transfer.noc == noc);
+        self.all.clear();
+        (self.hull, self.nocs) = (0..0, 0);
     }
 
     /// The last that uses any of these bytes.
-    #[inline]
+    #[inline(always)]
     pub fn using(&self, bytes: &Range<u32>) -> Option<&Pending> {
-        let suspects = if overlap(&self.hull, bytes) { &self.all[..] } else { &[] };
-        suspects.iter().rfind(|transfer| overlap(&transfer.bytes, bytes))
+        if self.nocs == 0 || !overlap(&self.hull, bytes) {
+            return None;
+        }
+        self.search(bytes.clone())
+    }
+
+    #[inline(never)]
+    fn search(&self, bytes: Range<u32>) -> Option<&Pending> {
+        self.all.iter().rfind(|transfer| overlap(&transfer.bytes, &bytes))
     }
 }
 

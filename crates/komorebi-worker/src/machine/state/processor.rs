@@ -1,6 +1,12 @@
 //! One of a core's three kernels: its clock, and what it waits for.
 
-use super::{buffer::Need, pending::PendingTransfers, transfer::Traffic};
+use std::ops::Range;
+
+use super::{
+    buffer::{Buffer, Need},
+    pending::PendingTransfers,
+    transfer::Traffic,
+};
 use crate::{machine::timing::NEVER, native::LinkedImage, protocol::State};
 
 /// The index of compute among a core's kernels: reader, compute and writer.
@@ -17,6 +23,7 @@ pub enum Status {
     Parked {
         until: u64,
         timer: bool,
+        watch: Watch,
     },
     /// In a loop that changes nothing, polling an L1 address or else a buffer.
     Spinning {
@@ -40,6 +47,25 @@ pub enum Status {
     Returned,
 }
 
+/// What a parked kernel's condition depends on: `km::target::Watch`. With no bytes, that is the
+/// buffer that it has just tested. Either way it also looks at one flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Watch {
+    pub first: u32,
+    pub bytes: u32,
+    pub flag: u32,
+}
+
+impl Watch {
+    pub const ALL: Self = Self { first: 0, bytes: u32::MAX, flag: 0 };
+
+    fn sees(self, changed: &Range<u32>) -> bool {
+        let meets =
+            |first: u32, bytes| first < changed.end && changed.start < first.saturating_add(bytes);
+        meets(self.first, self.bytes) || meets(self.flag, 4)
+    }
+}
+
 /// Progress towards proving that a kernel's loop changes nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spin {
@@ -49,24 +75,26 @@ pub struct Spin {
     pub state: u64,
 }
 
+/// What every call uses comes first.
 #[derive(Debug, Default)]
+#[repr(C, align(64))]
 pub struct Processor {
     pub status: Status,
     /// For compute, the unpacker's.
     pub clock: u64,
+    pub spin: Spin,
     /// What it may be polling has changed since it last parked.
     pub notified: bool,
     /// It was parked or spinning, and its call has yet to notice that it is not.
     pub woken: bool,
     /// The buffer test that last failed, if it has not parked since.
     pub tested: Option<Need>,
-    pub spin: Spin,
     pub argument_count: u32,
-    pub traffic: Traffic,
     pub pending: PendingTransfers,
+    pub traffic: Traffic,
     pub private: PrivateRam,
     /// Where it first gave up.
-    pub gave_up: Option<State>,
+    pub gave_up: Option<Box<State>>,
     /// What it has printed since the last line ended.
     pub line: Vec<u8>,
 }
@@ -79,9 +107,12 @@ impl Processor {
         self.clock = self.clock.max(time);
     }
 
-    /// Its core's L1 changed at `time`.
-    pub fn l1_changed(&mut self, time: u64) {
+    /// These bytes of its core's L1 changed at `time`.
+    pub fn l1_changed(&mut self, time: u64, changed: &Range<u32>) {
         match self.status {
+            Status::Parked { watch, .. } if !watch.sees(changed) => {}
+            Status::Semaphore { address, .. }
+                if changed.end <= address || address + 4 <= changed.start => {}
             Status::Parked { .. } | Status::Spinning { .. } | Status::Semaphore { .. } => {
                 self.wake(time);
             }
@@ -90,15 +121,20 @@ impl Processor {
     }
 
     /// Pages of a buffer were pushed or popped. They carry their own times.
-    pub fn buffer_changed(&mut self, changed: u32) {
-        match self.status {
-            Status::Buffer(Need::Pages { cb, .. } | Need::Room { cb, .. }) if cb == changed => {
-                self.wake(0);
+    #[inline]
+    pub fn buffer_changed(&mut self, changed: &Buffer) {
+        let is_met = |need @ (Need::Pages { cb, .. } | Need::Room { cb, .. }): Need| {
+            cb == changed.spec.index && changed.met(need).is_some()
+        };
+        match (self.status, self.tested) {
+            (Status::Buffer(need), _)
+            | (Status::Parked { watch: Watch { bytes: 0, .. }, .. }, Some(need)) => {
+                if is_met(need) {
+                    self.wake(0);
+                }
             }
-            Status::Parked { .. } | Status::Spinning { .. } if self.tested.is_some() => {
-                self.wake(0)
-            }
-            _ => self.notified |= self.tested.is_some(),
+            (Status::Parked { .. } | Status::Spinning { .. }, Some(_)) => self.wake(0),
+            (_, tested) => self.notified |= tested.is_some(),
         }
     }
 
@@ -106,7 +142,7 @@ impl Processor {
     pub fn next(&self) -> u64 {
         match self.status {
             Status::Ready { .. } => self.clock,
-            Status::Parked { until, timer: true } => until,
+            Status::Parked { until, timer: true, .. } => until,
             _ => NEVER,
         }
     }

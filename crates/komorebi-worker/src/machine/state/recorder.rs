@@ -54,11 +54,11 @@ impl DispatcherRecorder {
             CallKind::Ended => self.entries.push(Entry { sequence, time, rested, issued: None }),
             CallKind::Issued => {
                 // It has just sent the command, a `km_command_t`.
-                let words = match core.last_sent.map(|transfer| &transfer.kind) {
+                let words = match core.outbox.transfers.last().map(|transfer| transfer.kind) {
                     Some(
                         TransferKind::ToCore { payload, .. }
                         | TransferKind::Multicast { payload, .. },
-                    ) => payload.bytes().as_chunks().0,
+                    ) => core.outbox.payloads[payload as usize].bytes().as_chunks().0,
                     _ => &[],
                 };
                 let word = |index: usize| words.get(index).copied().map_or(0, u32::from_le_bytes);

@@ -1,6 +1,6 @@
 //! Transfers over the NoC, from a kernel's call until their bytes arrive.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::sync::Arc;
 
 use super::dram::BankAddress;
 use crate::{
@@ -36,6 +36,8 @@ pub struct Access {
 pub enum Payload {
     Short([u8; 64], u8),
     Long(Arc<[u8]>),
+    /// Of a multicast. Its receivers' pages can alias it.
+    Shared(Arc<[u8]>),
     Increment(u32),
 }
 
@@ -49,31 +51,44 @@ impl Payload {
         Self::Short(short, bytes.len() as u8)
     }
 
+    pub fn shared(bytes: &[u8]) -> Self {
+        match Self::of(bytes) {
+            Self::Long(bytes) => Self::Shared(bytes),
+            short => short,
+        }
+    }
+
     /// An increment has none.
     pub fn bytes(&self) -> &[u8] {
         match self {
             Self::Short(bytes, length) => &bytes[..usize::from(*length)],
-            Self::Long(bytes) => bytes,
+            Self::Long(bytes) | Self::Shared(bytes) => bytes,
             Self::Increment(_) => &[],
         }
     }
 }
 
-/// NoC coordinates of some cores.
-#[derive(Clone, Debug)]
-pub struct Rectangle {
-    pub x: RangeInclusive<u32>,
-    pub y: RangeInclusive<u32>,
-}
+/// NoC coordinates of some cores: the lowest x and y, and the highest.
+#[derive(Clone, Copy, Debug)]
+pub struct Rectangle(pub [(u8, u8); 2]);
 
 impl Rectangle {
-    pub fn cores(&self, settings: &Settings) -> impl Iterator<Item = u32> {
-        self.y.clone().flat_map(move |y| self.x.clone().filter_map(move |x| settings.core_at(x, y)))
+    /// Its columns and rows. There are none if the corners are the wrong way round.
+    pub fn size(self) -> [u32; 2] {
+        let [(left, top), (right, bottom)] = self.0;
+        [(left..=right).len() as u32, (top..=bottom).len() as u32]
+    }
+
+    pub fn cores(self, settings: &Settings) -> impl Iterator<Item = u32> {
+        let [(left, top), (right, bottom)] = self.0;
+        let row =
+            move |y: u8| (left..=right).filter_map(move |x| settings.core_at(x.into(), y.into()));
+        (top..=bottom).flat_map(row)
     }
 }
 
 /// What a write to DRAM carries.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub enum Data {
     /// Bytes of the sender's L1, which are read when the round ends.
     At(u32),
@@ -82,38 +97,53 @@ pub enum Data {
     There,
 }
 
-#[derive(Debug)]
+/// A `payload` is an index into the sender's [`Outbox::payloads`], and `read` into its kernel's reads.
+#[derive(Clone, Copy, Debug)]
 pub enum TransferKind {
     ReadDram(BankAddress),
-    /// `read` is the index in the processor's reads.
-    ReadCore {
-        core: u32,
-        address: u32,
-        read: usize,
-    },
-    WriteDram {
-        from: Data,
-        to: BankAddress,
-    },
-    ToCore {
-        core: u32,
-        address: u32,
-        payload: Payload,
-    },
-    Multicast {
-        to: Rectangle,
-        loopback: bool,
-        address: u32,
-        payload: Payload,
-    },
+    WriteDram { from: Data, to: BankAddress },
+    ReadCore { core: u32, address: u32, read: u32 },
+    ToCore { core: u32, address: u32, payload: u32, atomic: bool },
+    Multicast { to: Rectangle, loopback: bool, address: u32, payload: u32 },
 }
 
-#[derive(Debug)]
+impl TransferKind {
+    /// Its place in DRAM, and whether it writes there.
+    #[inline]
+    pub fn in_dram(self) -> Option<(BankAddress, bool)> {
+        match self {
+            Self::ReadDram(place) => Some((place, false)),
+            Self::WriteDram { to, .. } => Some((to, true)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 pub struct Transfer {
     pub access: Access,
-    pub noc: usize,
+    pub noc: u8,
     pub bytes: u32,
     pub kind: TransferKind,
+}
+
+/// What a core leaves for the fabric in a round.
+#[derive(Debug, Default)]
+pub struct Outbox {
+    pub transfers: Vec<Transfer>,
+    pub payloads: Vec<Payload>,
+    /// A tensor that compute waits to store to, once no page of L1 aliases it.
+    pub claim: Option<u32>,
+    /// On the dispatcher's core: commands that it has issued (true) or ended.
+    pub commands: Vec<(u32, bool)>,
+}
+
+impl Outbox {
+    /// Gives its index.
+    pub fn carry(&mut self, payload: Payload) -> u32 {
+        self.payloads.push(payload);
+        self.payloads.len() as u32 - 1
+    }
 }
 
 #[derive(Debug)]

@@ -18,6 +18,8 @@ pub struct World {
     pub window: L1Window,
     /// The launch has X280 cores.
     pub threads: bool,
+    /// Every program with code of its own uses vectors, so nobody will see a time.
+    pub untimed: bool,
     /// Every check is switched off.
     pub unchecked: bool,
 }

@@ -10,13 +10,15 @@ use super::super::{
     kernels::Ahead,
     values::{Page, Row, Tile},
 };
-use super::memory::{load_floats, prefetch, store_floats};
-use super::operand::{Bf16Page, Blocks, F32Page, Right, cross};
+use super::memory::{load, load_floats, prefetch, store_floats};
+use super::operand::{
+    Bf16Page, Blocks, F32Page, Right, bf16_rows, clean, cross, face_row, widen_crossed,
+};
 
 /// `bits::matrix_store` for a 16-bit register.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn round_to_bf16(value: __m256) -> __m256 {
+pub fn round_to_bf16(value: __m256) -> __m256 {
     let up = _mm256_add_epi32(_mm256_castps_si256(value), _mm256_set1_epi32(0x8000));
     let rounded = _mm256_castsi256_ps(_mm256_and_si256(up, _mm256_set1_epi32(BF16 as i32)));
     let nan = _mm256_set1_ps(f32::from_bits(NAN));
@@ -85,58 +87,9 @@ fn few_rows<R: Right>(left: &[Row], right: &R, wide: bool, dst: &mut [Row]) {
     }
 }
 
-/// One row, times an even number of whole pages of bf16. It runs down both halves of them at once,
-/// since memory serves two streams faster than one. `after` is what follows each half.
-#[target_feature(enable = "avx2,fma")]
-pub fn one_row(
-    left: &Row,
-    right: &[Page],
-    mask: u32,
-    wide: bool,
-    after: [usize; 2],
-    dst: &mut [Tile],
-) -> bool {
-    let whole = |page: &Page| (page.format, page.rows) == (Format::Bf16, TILE as u32);
-    if !right.len().is_multiple_of(2) || !right.iter().all(whole) {
-        return false;
-    }
-    let half = right.len() / 2;
-    for first in 0..half {
-        let page = |side: usize| {
-            let index = side * half + first;
-            let next = right.get(index + 1).filter(|_| first + 1 < half);
-            let next = next.map_or(after[side], |next| next.bytes.as_ptr().addr());
-            Bf16Page::read(right[index], mask, next).expect("the page is whole")
-        };
-        let pages = [page(0), page(1)];
-        let mut sums = [[_mm256_setzero_ps(); 2]; 4];
-        for (part, sums) in sums.iter_mut().enumerate() {
-            let from = &dst[part / 2 * half + first].0[part % 2 * FACE..];
-            *sums = cross::<Bf16Page>([load_floats(from), load_floats(&from[8..])]);
-        }
-        for face in 0..2 {
-            for k in 0..FACE {
-                let k = face * FACE + k;
-                let a = _mm256_set1_ps(left[k]);
-                for (part, [x, y]) in sums.iter_mut().enumerate() {
-                    // SAFETY: this function has the same features.
-                    let [low, high] = unsafe { pages[part / 2].face_row(k, part % 2) };
-                    [*x, *y] = [_mm256_fmadd_ps(a, low, *x), _mm256_fmadd_ps(a, high, *y)];
-                }
-            }
-        }
-        for (part, sums) in sums.into_iter().enumerate() {
-            let to = &mut dst[part / 2 * half + first].0[part % 2 * FACE..];
-            let [low, high] = cross::<Bf16Page>(sums);
-            store_floats(to, if wide { low } else { round_to_bf16(low) });
-            store_floats(&mut to[8..], if wide { high } else { round_to_bf16(high) });
-        }
-    }
-    true
-}
-
 /// The kernel for unpacked operands: 2 rows of 32 columns. `fetched` counts the bytes of `ahead`
-/// that have been asked for, `step` more in each of its 4 passes.
+/// that have been asked for, `step` more in each of its 4 passes. It also asks for the next two rows'
+/// sums, since a block of registers is as large as the nearest cache.
 ///
 /// Eight sums are just enough to fill two pipes of latency 4, and on Zen 3 they reach the peak,
 /// where kernels with twelve stop at 0.9 of it. The loop is in assembly because its unrolling and
@@ -173,6 +126,7 @@ fn two_rows(
             "prefetcht0 [{page0} + {fetched}]",
             "prefetcht0 [{page1} + {fetched}]",
             "prefetcht0 [{page2} + {fetched}]",
+            "prefetcht0 [{next}]",
             ".irp k, 0, 1, 2, 3, 4, 5, 6, 7",
             "vbroadcastss {a0}, dword ptr [{left} + 4 * \\k]",
             "vbroadcastss {a1}, dword ptr [{left} + 4 * \\k + 128]",
@@ -182,6 +136,7 @@ fn two_rows(
             quarter!(96, 3, 7),
             ".endr",
             "add {fetched}, {step}",
+            "add {next}, 64",
             "add {left}, 32",
             "add {right}, 1024",
             "dec {passes:e}",
@@ -199,6 +154,7 @@ fn two_rows(
             b = out(ymm_reg) _,
             left = inout(reg) left.as_ptr() => _,
             right = inout(reg) right.0.as_ptr() => _,
+            next = inout(reg) dst.as_ptr_range().end => _,
             passes = inout(reg) 4 => _,
             page0 = in(reg) ahead.pages[0],
             page1 = in(reg) ahead.pages[1],
@@ -228,6 +184,53 @@ pub fn product(left: &[Row], right: &Tile, wide: bool, ahead: Ahead, dst: &mut T
     }
 }
 
+/// [`product`] for a page of bf16 that counts whole. Its first two rows unpack the page into
+/// `unpacked` as they go, which takes units that the multiply-adds leave idle.
+#[target_feature(enable = "avx2,fma")]
+pub fn unpacking_product(
+    left: &[Row],
+    (right, unpacked): (Page, &mut Tile),
+    wide: bool,
+    mut ahead: Ahead,
+    dst: &mut Tile,
+) -> bool {
+    let (Some(page), [first, others @ ..]) = (bf16_rows(right), left.as_chunks::<2>().0) else {
+        return false;
+    };
+    let (top, below) = dst.0.split_at_mut(2 * TILE);
+    let mut sums = [_mm256_setzero_ps(); 8];
+    for (sum, from) in sums.iter_mut().zip(top.chunks(8)) {
+        *sum = load_floats(from);
+    }
+    for face in 0..2 {
+        for k in 0..FACE {
+            let k = face * FACE + k;
+            let a = [_mm256_set1_ps(first[0][k]), _mm256_set1_ps(first[1][k])];
+            for half in 0..2 {
+                let values = clean(load(&page[face_row(k, half)]), BF16);
+                let values = widen_crossed(_mm256_permute4x64_epi64::<0b11_01_10_00>(values));
+                for (quarter, b) in (2 * half..).zip(values) {
+                    store_floats(&mut unpacked.rows_mut()[k][8 * quarter..], b);
+                    sums[quarter] = _mm256_fmadd_ps(a[0], b, sums[quarter]);
+                    sums[4 + quarter] = _mm256_fmadd_ps(a[1], b, sums[4 + quarter]);
+                }
+            }
+        }
+    }
+    for (to, sum) in top.chunks_mut(8).zip(sums) {
+        store_floats(to, if wide { sum } else { round_to_bf16(sum) });
+    }
+    let (step, mut fetched) = (ahead.bytes.div_ceil(4 * others.len().max(1)), 0);
+    if step > 64 {
+        // Too few passes are left for three pages, so all fetch the one that is needed next.
+        ahead.pages = [0, 1, 2].map(|third| ahead.pages[0] + third * step / 3);
+    }
+    for (left, dst) in others.iter().zip(below.as_chunks_mut().0.as_chunks_mut().0) {
+        two_rows(left, unpacked, wide, (&ahead, &mut fetched, step), dst);
+    }
+    true
+}
+
 #[target_feature(enable = "avx2,fma")]
 pub fn stream(
     left: &[Row],
@@ -237,8 +240,8 @@ pub fn stream(
     next: usize,
     dst: &mut Tile,
 ) -> bool {
-    // Beyond 4 rows a page is read once for each 4, which is too slow for block float.
-    if left.len() > 4 && right.format.element_bytes().is_none() {
+    // Beyond 4 rows a page is read once for each 4, which pays only where that needs no widening.
+    if left.len() > 4 && right.format != Format::F32 {
         return false;
     }
     let dst = dst.rows_mut();

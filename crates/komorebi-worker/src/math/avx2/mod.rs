@@ -5,9 +5,11 @@
 //! Each element sums in the order of k, as the plain loops do, so the bits are the same.
 #![allow(unsafe_code)]
 
+mod bf16;
 mod kernel;
 mod lanes;
 mod memory;
+mod one_row;
 mod operand;
 mod unpack;
 
@@ -27,9 +29,13 @@ pub fn kernels() -> Kernels {
             kernel::stream(left, right, mask, wide, next, dst)
         },
         max_stream_rows: 8,
-        one_row: |left, right, mask, wide, after, dst| {
-            kernel::one_row(left, right, mask, wide, after, dst)
+        unpacking_product: |left, right, wide, ahead, dst| {
+            kernel::unpacking_product(left, right, wide, ahead, dst)
         },
+        one_row: |left, pair, mask, wide, dst| one_row::one_row(left, pair, mask, wide, dst),
+        binary: |how, pages, dst| bf16::binary(how, pages, dst),
+        pool_rows: |how, page, results| bf16::pool_rows(how, page, results),
+        pack_bf16: |tile, out| bf16::pack(tile, out),
         ..PORTABLE
     }
 }

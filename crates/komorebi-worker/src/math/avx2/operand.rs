@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use komorebi_tile::{FACE, Format, TILE, position};
 
-use super::super::bits::{EXPONENT, HIGH_B};
+use super::super::bits::{BF16, EXPONENT, HIGH_B};
 use super::super::values::{Page, Tile};
 use super::memory::{load, load_floats, prefetch};
 
@@ -59,6 +59,24 @@ impl<'a, const N: usize> Plain<'a, N> {
     }
 }
 
+/// The rows of a whole page of bf16, face after face.
+pub type FaceRows = [[u8; 2 * FACE]; 2 * TILE];
+
+#[inline]
+pub fn bf16_rows<'a>(page: Page<'a>) -> Option<&'a FaceRows> {
+    let whole = (page.format, page.rows) == (Format::Bf16, TILE as u32);
+    page.bytes.as_chunks().0.first_chunk().filter(|_| whole)
+}
+
+/// The place among [`FaceRows`] of row `k` in the left (0) or right (1) half.
+#[inline(always)]
+pub const fn face_row(k: usize, half: usize) -> usize {
+    k / FACE * TILE + half * FACE + k % FACE
+}
+
+/// The columns of the two vectors that [`widen_crossed`] gives.
+pub const CROSSED: [[usize; 2]; 2] = [[0, 8], [4, 12]];
+
 /// Applies `mask` to 16 bf16 and makes the denormals zero.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
@@ -75,6 +93,30 @@ pub fn widen_crossed(values: __m256i) -> [__m256; 2] {
     [
         _mm256_castsi256_ps(_mm256_unpacklo_epi16(zero, values)),
         _mm256_castsi256_ps(_mm256_unpackhi_epi16(zero, values)),
+    ]
+}
+
+/// The even ones of 16 bf16, and the odd ones.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub fn widen_alternate(values: __m256i) -> [__m256; 2] {
+    [
+        _mm256_castsi256_ps(_mm256_slli_epi32::<16>(values)),
+        _mm256_castsi256_ps(_mm256_and_si256(values, _mm256_set1_epi32(BF16 as i32))),
+    ]
+}
+
+/// Transposes the low halves of four vectors, and their high halves.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub fn transposed([a, b, c, d]: [__m256; 4]) -> [__m256; 4] {
+    let (low, more_low) = (_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
+    let (high, more_high) = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
+    [
+        _mm256_shuffle_ps::<0x44>(low, more_low),
+        _mm256_shuffle_ps::<0xEE>(low, more_low),
+        _mm256_shuffle_ps::<0x44>(high, more_high),
+        _mm256_shuffle_ps::<0xEE>(high, more_high),
     ]
 }
 

@@ -2,7 +2,7 @@
 
 use komorebi_tile::TILE_HEIGHTS;
 
-use super::super::{Binary, Broadcast, FUNCTIONS, Input};
+use super::super::{Binary, Broadcast, FUNCTIONS, Input, Pool, ReduceDim, Reduction};
 use super::*;
 
 const OPS: [Binary; 3] = [Binary::Add, Binary::Sub, Binary::Mul];
@@ -52,13 +52,13 @@ fn matmul_gives_the_same_bits_on_every_instruction_set() {
 }
 
 #[test]
-fn one_row_times_many_pages_of_bf16_gives_the_same_bits_on_every_instruction_set() {
+fn one_row_times_many_pages_gives_the_same_bits_on_every_instruction_set() {
     let mut random = Random(2);
-    for case in 0..40 {
+    for case in 0..120 {
         let (mode, left) = (random.mode(false), awkward_page(&mut random, 1));
+        let format = [Format::Bf16, Format::Bfp8, Format::Bfp4][case % 3];
         let pages = std::iter::repeat_with(|| awkward_page(&mut random, 32));
-        let right: Vec<_> =
-            pages.filter(|page| page.format == Format::Bf16).take(1 + case % 8).collect();
+        let right: Vec<_> = pages.filter(|page| page.format == format).take(1 + case % 8).collect();
         let right: Vec<_> = right.iter().map(Stored::page).collect();
         let old = vec![Stored::new(Format::Bf16, 32, &random.tile()).values(); 8];
         assert_same_on_every_set((case, mode), |unit| {
@@ -79,9 +79,10 @@ fn block_float_of_every_exponent_gives_the_same_bits_on_every_instruction_set() 
             right.bytes[..64].fill(exponent);
             let mode = random.mode(false);
             assert_same_on_every_set((format, exponent), |unit| {
-                let mut dst = [Tile::ZERO; 2];
-                unit.matmul(mode, &[left.page()], &[right.page()], false, &mut dst);
-                unit.copy(mode, right.page(), false, &mut dst[1]);
+                // Two of the three pages are taken as a pair.
+                let mut dst = [Tile::ZERO; 4];
+                unit.matmul(mode, &[left.page()], &[right.page(); 3], false, &mut dst);
+                unit.copy(mode, right.page(), false, &mut dst[3]);
                 dst
             });
         }
@@ -106,6 +107,36 @@ fn elementwise_work_gives_the_same_bits_on_every_instruction_set() {
             out.resize(4 * TILE * TILE, 0);
             let bytes = out.chunks(TILE * TILE).map(|part| tile(|r, c| part[r * TILE + c].into()));
             Vec::from_iter(bytes.chain([dst[1].clone()]))
+        });
+    }
+}
+
+#[test]
+fn whole_pages_of_bf16_give_the_same_bits_on_every_instruction_set() {
+    let mut random = Random(12);
+    for case in 0..300 {
+        let (mode, op, broadcast) = (random.mode(false), OPS[case % 3], BROADCASTS[case % 4]);
+        let reduction = Reduction {
+            pool: random.pick(&[Pool::Sum, Pool::Max]),
+            dim: ReduceDim::Row,
+            fresh: case % 5 > 1,
+        };
+        let old = random.tile();
+        let pages = std::iter::repeat_with(|| awkward_page(&mut random, 32));
+        let pages = Vec::from_iter(pages.filter(|page| page.format == Format::Bf16).take(2));
+        let (a, b) = (pages[0].page(), pages[1].page());
+        assert_same_on_every_set((case, mode, op, broadcast, reduction), |unit| {
+            let mut dst = vec![Stored::new(Format::Bf16, 32, &old).values(); 3];
+            unit.binary(mode, op, a, b, broadcast, false, &mut dst[0]);
+            unit.reduce(mode, reduction, a, b, &mut dst[1]);
+            unit.matmul(mode, &[a], &[b], false, &mut dst[2..]);
+            for register in [0, 2] {
+                let mut out = vec![0; 2 * TILE * TILE];
+                unit.pack(mode, &dst[register], Format::Bf16, 32, false, &mut out);
+                let words = out.as_chunks().0;
+                dst.push(tile(|r, c| u16::from_le_bytes(words[r * TILE + c]).into()));
+            }
+            dst
         });
     }
 }

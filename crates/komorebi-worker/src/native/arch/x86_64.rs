@@ -2,7 +2,7 @@
 
 use std::arch::{
     asm, naked_asm,
-    x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128},
+    x86_64::{_MM_HINT_T1, _mm_loadu_si128, _mm_prefetch, _mm_sfence, _mm_stream_si128},
 };
 
 /// An instruction that jumps to itself, which is what `while (true) {}` compiles to.
@@ -18,6 +18,16 @@ pub fn frame_pointer() -> usize {
     // SAFETY: it only reads a register.
     unsafe { asm!("mov {}, rbp", out(reg) frame, options(nomem, nostack, preserves_flags)) };
     frame
+}
+
+/// The caller's frame pointer and the return address.
+///
+/// # Safety
+/// 16 bytes from `frame` must be readable.
+#[inline(always)]
+pub unsafe fn frame_record(frame: usize) -> [usize; 2] {
+    // SAFETY: as the caller promises.
+    unsafe { std::ptr::with_exposed_provenance::<[usize; 2]>(frame).read_unaligned() }
 }
 
 /// The frame pointer of a stack that [`switch`] has saved.
@@ -64,14 +74,14 @@ pub unsafe extern "C" fn trap() {
     naked_asm!("ud2")
 }
 
-/// The body of a naked function of three arguments. It pushes the callee-saved registers, and
-/// calls `$inner` with the stack pointer as a fourth argument.
+/// The body of a naked function of two arguments. It pushes the callee-saved registers, and
+/// calls `$inner` with the stack pointer as a third argument.
 macro_rules! call_with_saved_registers {
     ($inner:path) => {
         std::arch::naked_asm!(
             "push rbp", "mov rbp, rsp",
             "push rbx", "push r12", "push r13", "push r14", "push r15", "push 0",
-            "mov rcx, rsp",
+            "mov rdx, rsp",
             "call {inner}",
             "leave", "ret",
             inner = sym $inner,
@@ -102,6 +112,15 @@ impl Interrupted {
     /// Makes the signal's handler return to a stack that [`switch`] has saved.
     pub fn switch_to(&mut self, stack: usize) {
         (self.stack_pointer, self.instruction) = (stack, (restore as *const ()).addr());
+    }
+}
+
+/// Asks the caches for some bytes.
+#[inline]
+pub fn prefetch(bytes: &[u8]) {
+    for line in bytes.chunks(64) {
+        // SAFETY: a prefetch changes nothing, and every x86-64 processor has SSE.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
     }
 }
 

@@ -46,7 +46,12 @@ impl Region {
 
     /// Zeroed memory of this process alone.
     pub fn private(bytes: usize) -> io::Result<Self> {
-        Self::map(0, bytes, sys::MAP_PRIVATE | sys::MAP_ANONYMOUS, None)
+        Self::private_at(0, bytes)
+    }
+
+    /// The same at address `at`, unless that is 0.
+    pub fn private_at(at: usize, bytes: usize) -> io::Result<Self> {
+        Self::map(at, bytes, sys::MAP_PRIVATE | sys::MAP_ANONYMOUS, None)
     }
 
     /// Like `private`, but no address has its low 32 bits below `lowest`, unless `bytes` is more
@@ -99,6 +104,10 @@ impl Region {
 
     pub fn make_inaccessible(&self, pages: Range<usize>) -> io::Result<()> {
         self.protect(pages, sys::PROT_NONE)
+    }
+
+    pub fn make_read_only(&self) -> io::Result<()> {
+        self.protect(0..self.bytes, sys::PROT_READ)
     }
 
     pub fn make_executable(&self, pages: Range<usize>) -> io::Result<()> {

@@ -10,6 +10,7 @@ use crate::native::{
     CrashCause,
     arch::{self, Interrupted},
     context::FiberState,
+    stack::GUARD_BYTES,
 };
 
 const TICK_MICROSECONDS: i64 = 10_000;
@@ -26,6 +27,12 @@ thread_local! {
 pub(in crate::native) fn set_running_fiber(fiber: *mut FiberState) {
     RUNNING.set(fiber);
     TICKS.set(0);
+}
+
+/// The fiber that this thread runs.
+#[inline(always)]
+pub(in crate::native) fn running_fiber() -> *mut FiberState {
+    RUNNING.get()
 }
 
 /// Prepares this thread to run kernels, for the rest of its life.
@@ -82,7 +89,7 @@ unsafe extern "C" fn on_crash(signal: c_int, info: *const sys::SignalInfo, at: *
         }
         return set_handler(signal, sys::SIG_DFL);
     };
-    let guard = fiber.stack.start - FiberState::GUARD_BYTES..fiber.stack.start;
+    let guard = fiber.stack.start - GUARD_BYTES..fiber.stack.start;
     let cause = match signal {
         sys::SIGSEGV if guard.contains(&info.address) => CrashCause::StackOverflow,
         sys::SIGSEGV | sys::SIGBUS => CrashCause::BadAddress(info.address),

@@ -38,6 +38,9 @@ pub const SA_RESTART: c_int = 0x1000_0000;
 pub const SA_SIGINFO: c_int = 4;
 pub const SA_ONSTACK: c_int = 0x0800_0000;
 
+/// A bit for each processor.
+pub type CpuSet = [u64; 16];
+
 #[repr(C)]
 pub struct PollFd {
     pub fd: c_int,
@@ -93,6 +96,9 @@ unsafe extern "C" {
     pub fn setitimer(which: c_int, new: *const [i64; 4], old: *mut [i64; 4]) -> c_int;
     pub fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    pub safe fn sched_getcpu() -> c_int;
+    pub fn sched_getaffinity(thread: c_int, bytes: usize, set: *mut CpuSet) -> c_int;
+    pub fn pthread_setaffinity_np(thread: u64, bytes: usize, set: *const CpuSet) -> c_int;
     pub safe fn kill(process: c_int, signal: c_int) -> c_int;
     pub safe fn _exit(status: c_int) -> !;
 }

@@ -19,7 +19,7 @@ enum Fault : uint32_t { kNoRegion, kOutsideRegion, kUnaligned };
 
 /// A function for another core to call.
 struct Job {
-    uint64_t function;  // counted from `km_context`, since each cluster has its own copy
+    uint64_t function;  // counted from `km_entry`, since each cluster has its own copy
     uint64_t arg;
     uint32_t takes_cluster;  // its first argument is the cluster
     uint32_t port;           // the number of the kmx_port_run() that it is part of, or 0
@@ -50,7 +50,7 @@ inline uint32_t local_address;
 inline uint64_t deadline;
 inline uint32_t error;
 
-inline Local& me() { return *reinterpret_cast<Local*>(km_context.l1 + local_address); }
+inline Local& me() { return *reinterpret_cast<Local*>(emulator::context().l1 + local_address); }
 
 /// Applies the writes that have reached local memory by this core's time.
 inline void catch_up() {
@@ -96,7 +96,7 @@ inline uint64_t noc_address(uint32_t noc, uint32_t address) {
 
 /// The address of a field of this core's memory, which is the same on every X280 core.
 inline uint32_t address_of(const void* field) {
-    return static_cast<const char*>(field) - km_context.l1;
+    return static_cast<const char*>(field) - emulator::context().l1;
 }
 
 /// Sets `field` on another X280 core.

@@ -11,12 +11,12 @@ inline uint32_t spawned;
 
 template <class Function>
 Job job(Function* function, uint64_t arg, bool takes_cluster, uint32_t port = 0) {
-    const uint64_t offset = reinterpret_cast<uint64_t>(function) - emulator::bits(&km_context);
+    const uint64_t offset = reinterpret_cast<uint64_t>(function) - emulator::bits(&km_entry);
     return {offset, arg, takes_cluster, port, me().host.cluster, 0};
 }
 
 inline void call(const Job job) {
-    const uint64_t function = emulator::bits(&km_context) + job.function;
+    const uint64_t function = emulator::bits(&km_entry) + job.function;
     const int cluster = me().host.cluster, core = me().host.core;
     me().in_job = true, me().port = job.port;
     if (job.takes_cluster) {

@@ -49,6 +49,7 @@ inline bool is_region(int id) { return id >= 0 && id < KM_THREAD_REGIONS && regi
 inline const Region& region(int id) {
     if (!is_region(id)) {
         KM_CALL(x280_fault, kNoRegion, static_cast<uint32_t>(id));
+        __builtin_trap();
     }
     return regions[id];
 }

@@ -2,8 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::timing;
-use crate::protocol::layout::BANKS;
+use crate::{machine::timing, protocol::layout::BANKS};
 
 /// Each NoC is a torus of this size.
 const SIZE: [u32; 2] = [17, 12];
@@ -62,8 +61,10 @@ pub fn latency(noc: usize, from: Node, to: Node) -> u64 {
     2 * timing::NOC_END + u64::from(x + y) * timing::NOC_HOP
 }
 
-pub fn round_trip(noc: usize, from: Node, to: Node) -> u64 {
-    latency(noc, from, to) + latency(noc, to, from)
+/// There and back is a whole lap of each axis that it uses, on either NoC.
+pub fn round_trip(from: Node, to: Node) -> u64 {
+    let hops = [0, 1].map(|axis| if from[axis] == to[axis] { 0 } else { SIZE[axis] });
+    4 * timing::NOC_END + u64::from(hops[0] + hops[1]) * timing::NOC_HOP
 }
 
 /// Something that serves one request at a time.
@@ -153,24 +154,26 @@ impl Packets {
     }
 }
 
-/// For each NoC, way and node, the queue for that way out of its router.
+/// The links of one NoC.
 #[derive(Debug)]
-pub struct Links(Vec<[[Queue; NODES]; 4]>);
-
-impl Default for Links {
-    fn default() -> Self {
-        Self(vec![[[Queue::default(); NODES]; 4]; 2])
-    }
+pub struct Links {
+    noc: usize,
+    /// For each way and node, the queue for that way out of its router.
+    ways: Box<[[Queue; NODES]; 4]>,
 }
 
 impl Links {
+    pub fn new(noc: usize) -> Self {
+        Self { noc, ways: Box::new([[Queue::default(); NODES]; 4]) }
+    }
+
     /// Books a route, along x first on NoC 0 and along y first on NoC 1. Returns the cycles until
     /// the last flit is on its way.
     ///
     /// Routers have little room, so a packet that gives way to one from another direction blocks the
     /// links behind it meanwhile. That is why the route is booked from its end.
-    pub fn book(&mut self, noc: usize, [from, to]: [Node; 2], time: u64, packets: Packets) -> u64 {
-        let (ways, hops) = (&mut self.0[noc], distance(noc, from, to));
+    pub fn book(&mut self, [from, to]: [Node; 2], time: u64, packets: Packets) -> u64 {
+        let (noc, ways, hops) = (self.noc, &mut *self.ways, distance(self.noc, from, to));
         let (mut cycles, mut longest) = (packets.cycles, 0);
         let mut pass = |link: &mut Queue, came_by: usize| {
             let (served, met) = link.join(time, cycles, came_by);
@@ -198,11 +201,10 @@ mod tests {
     use crate::protocol::layout;
 
     #[test]
-    fn a_round_trip_is_a_whole_lap_of_each_axis_that_it_uses() {
-        for noc in 0..2 {
-            let lap = |to| round_trip(noc, [1, 2], to) - 4 * timing::NOC_END;
-            assert_eq!(lap([2, 2]), 17 * timing::NOC_HOP);
-            assert_eq!(lap([5, 7]), (17 + 12) * timing::NOC_HOP);
+    fn a_round_trip_is_the_way_there_and_the_way_back() {
+        for (noc, to) in (0..2).flat_map(|noc| [[1, 2], [2, 2], [1, 0], [5, 7]].map(|to| (noc, to)))
+        {
+            assert_eq!(round_trip([1, 2], to), latency(noc, [1, 2], to) + latency(noc, to, [1, 2]));
         }
     }
 
@@ -218,9 +220,9 @@ mod tests {
     #[test]
     fn routes_share_a_link_only_if_their_noc_takes_both_over_it() {
         let second = |noc, first, second| {
-            let mut links = Links::default();
-            links.book(noc, first, 0, Packets::multicast(3900));
-            links.book(noc, second, 0, Packets::multicast(3900)) / Packets::multicast(3900).cycles
+            let mut links = Links::new(noc);
+            links.book(first, 0, Packets::multicast(3900));
+            links.book(second, 0, Packets::multicast(3900)) / Packets::multicast(3900).cycles
         };
         let (in_row_2, in_column_3) = ([[2, 2], [4, 2]], [[3, 6], [3, 3]]);
         assert_eq!(second(0, [[1, 2], [3, 5]], in_row_2), 2);

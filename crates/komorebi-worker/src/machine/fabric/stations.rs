@@ -1,0 +1,149 @@
+//! The parts of the fabric that work side by side: each NoC's links, and each DRAM bank.
+//!
+//! A station takes its requests in the order (time, core, sequence), so nothing depends on which
+//! thread ran which core. It touches only its own state.
+
+use komorebi_faults::Code;
+
+use super::links::{Links, Node, Packets, Queue, bank_node, core_node};
+use crate::{
+    machine::{
+        checks::{Commands, Shadows},
+        state::{Data, Rectangle, Transfer, TransferKind, World},
+    },
+    native::StreamingWriter,
+};
+
+/// A shorter write has too few whole lines to gain from streaming stores.
+const MIN_STREAMING_BYTES: u32 = 256;
+
+/// A transfer's turn at a station.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub time: u64,
+    /// Its place among the round's transfers.
+    pub index: u32,
+    /// The answer: how long after `time` the station is done with it.
+    pub cycles: u32,
+}
+
+impl Request {
+    /// By time, and then in the order in which they were collected.
+    pub fn sort(all: &mut [Self]) {
+        all.sort_by_key(|request| request.time);
+    }
+}
+
+/// What every station may read.
+#[derive(Debug, Default)]
+pub struct Round {
+    /// By core, and then in the order of their issue.
+    pub transfers: Vec<Transfer>,
+    /// Where each core is.
+    pub nodes: Vec<Node>,
+    pub commands: Commands,
+}
+
+/// The corner of a multicast that its packets reach last.
+pub fn far_corner(to: Rectangle, noc: usize, world: &World) -> Node {
+    let (x, y) = to.0[1 - noc];
+    core_node((x.into(), y.into()), world.settings.columns)
+}
+
+/// Aligned so that two threads' stations share no cache line.
+#[derive(Debug)]
+#[repr(align(128))]
+pub struct Noc {
+    pub requests: Vec<Request>,
+    links: Links,
+}
+
+impl Noc {
+    pub fn new(noc: usize) -> Self {
+        Self { requests: Vec::new(), links: Links::new(noc) }
+    }
+
+    pub fn serve(&mut self, round: &Round, world: &World) {
+        Request::sort(&mut self.requests);
+        for Request { time, index, cycles } in &mut self.requests {
+            let &Transfer { ref access, noc, bytes, kind } = &round.transfers[*index as usize];
+            let (noc, node) = (usize::from(noc), |core: u32| round.nodes[core as usize]);
+            let (here, response, write) =
+                (node(access.site.core), Packets::response, Packets::write);
+            let (route, packets) = match kind {
+                TransferKind::ReadDram(from) => {
+                    ([bank_node(from.bank, noc), here], response(bytes))
+                }
+                TransferKind::ReadCore { core, .. } => ([node(core), here], response(bytes)),
+                TransferKind::WriteDram { to, .. } => {
+                    ([here, bank_node(to.bank, noc)], write(bytes))
+                }
+                TransferKind::ToCore { core, .. } => ([here, node(core)], write(bytes)),
+                TransferKind::Multicast { to, .. } => {
+                    ([here, far_corner(to, noc, world)], Packets::multicast(bytes))
+                }
+            };
+            *cycles = self.links.book(route, *time, packets) as u32;
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Write {
+    core: u32,
+    from: Data,
+    to: u32,
+    bytes: u32,
+    streaming: bool,
+}
+
+#[derive(Debug, Default)]
+#[repr(align(128))]
+pub struct Bank {
+    pub requests: Vec<Request>,
+    pub shadows: Shadows,
+    queue: Queue,
+    /// Those whose bytes have yet to be moved.
+    writes: Vec<Write>,
+}
+
+impl Bank {
+    /// Times its requests, and looks for races among them.
+    pub fn serve(&mut self, round: &Round, world: &World) {
+        Request::sort(&mut self.requests);
+        let checks_races = world.settings.allowed & Code::DramRace.bit() == 0;
+        for Request { time, index, cycles } in &mut self.requests {
+            let &Transfer { access, bytes, kind, .. } = &round.transfers[*index as usize];
+            let (place, writes) = kind.in_dram().expect("only these come to a bank");
+            if !world.untimed {
+                *cycles = self.queue.book_bank(*time, bytes, writes) as u32;
+            }
+            if checks_races {
+                self.shadows.access(access, (place, bytes, writes), &round.commands, &world.dram);
+            }
+            if let TransferKind::WriteDram { from: from @ (Data::At(_) | Data::Word(_)), .. } = kind
+            {
+                let streaming = bytes >= MIN_STREAMING_BYTES && world.dram.outgrows_caches(place);
+                let (core, to) = (access.site.core, place.address);
+                self.writes.push(Write { core, from, to, bytes, streaming });
+            }
+        }
+    }
+
+    pub fn has_writes(&self) -> bool {
+        !self.writes.is_empty()
+    }
+
+    /// Moves the bytes of the round's writes, from the L1 of each core.
+    pub fn write(&mut self, memory: &mut [u8], l1s: &[&[u8]]) {
+        let mut writer = StreamingWriter::new(memory);
+        for Write { core, from, to, bytes, streaming } in self.writes.drain(..) {
+            let source = match &from {
+                Data::At(address) => &l1s[core as usize][*address as usize..][..bytes as usize],
+                Data::Word(word) => word,
+                Data::There => continue,
+            };
+            writer.write(to as usize, source, streaming);
+        }
+    }
+}
