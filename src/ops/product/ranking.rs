@@ -17,12 +17,11 @@ type List = Vec<Candidate<Blocking>>;
 const REORDER: PerProcessor<fn(&Problem, &Resources, &mut List)> =
     PerProcessor { tensix: |_, _, _| (), host: quickest_to_emulate_first, gpu: widest_first };
 
-/// Threads that together read a host's memory as fast as it goes.
-const STREAMS: usize = 8;
 /// With more, the rows of A that the cores keep no longer fit a host's last cache together.
 const MAX_CORES: usize = 32;
-/// Tiles along k in a step of a `-long` candidate.
-const LONG_STEP: usize = 32;
+/// The threads of a small and of a large host, and how much the time on each counts. The choice
+/// does not look at the real host, since a default must give the same bits everywhere.
+const HOSTS: [(f64, f64); 2] = [(2.0, 0.85), (16.0, 0.15)];
 
 /// Puts the best guess first.
 pub fn sort(problem: &Problem, resources: &Resources, list: &mut List) {
@@ -38,38 +37,52 @@ fn widest_first(_: &Problem, _: &Resources, list: &mut List) {
     list.sort_by_key(|blocking| (blocking.launch.lattice.is_some(), Reverse(blocking.cores)));
 }
 
-fn quickest_to_emulate_first(problem: &Problem, resources: &Resources, list: &mut List) {
-    // A page that is read aliases its source, while a multicast one is copied to each core; and
-    // a larger block unpacks less for each product.
-    let waste = |blocking: &Blocking| {
-        (blocking.lattice.is_some(), blocking.block[0] * blocking.block[1] < 8)
-    };
-    if problem.tiles()[0] > 2 {
-        list.sort_by_key(|blocking| {
-            (waste(&blocking.launch), !problem.holds(&blocking.launch), blocking.cores > MAX_CORES)
-        });
-    } else if problem.height() <= 2 {
-        // Each core reads all of A, and with so few rows a read costs as much as its products.
-        list.sort_by_key(|Candidate { launch, cores, .. }| {
-            (waste(launch), cores.abs_diff(STREAMS), launch.movers != Movers::Reader)
-        });
-        if let Some(long) = list.first().and_then(|best| lengthened(problem, resources, best)) {
-            list.insert(0, long);
-        }
-    }
+#[allow(clippy::ptr_arg, reason = "it has the type of the table's other entries")]
+fn quickest_to_emulate_first(problem: &Problem, _: &Resources, list: &mut List) {
+    list.sort_by_cached_key(|Candidate { launch, cores, .. }| {
+        // A writer that reads saves the emulator nothing, and needs a program of its own.
+        let plain = launch.movers == Movers::Reader;
+        (!plain, *cores > MAX_CORES, host_microseconds(problem, launch, *cores) as u64)
+    });
 }
 
-/// The same blocking with longer steps, and so fewer of them. Filling them costs the emulator no
-/// copy.
-fn lengthened(
-    problem: &Problem,
-    resources: &Resources,
-    blocking: &Candidate<Blocking>,
-) -> Option<Candidate<Blocking>> {
-    let k = problem.tiles()[1].div_ceil(blocking.launch.split).max(1);
-    let long = Blocking { step: k.div_ceil(k.div_ceil(LONG_STEP)), ..blocking.launch };
-    (k > 2 * LONG_STEP && problem.fits(&long, resources))
-        .then(|| Candidate::new(format!("{}-long", blocking.name), blocking.cores, long))
+/// A rough time that the emulator takes. It only puts the candidates in order.
+fn host_microseconds(problem: &Problem, blocking: &Blocking, cores: usize) -> f64 {
+    const PRODUCT: f64 = 0.1;
+    const PRODUCT_ROW: f64 = 0.06;
+    // Measured: for each tile along k in a step.
+    const SLOWER_BY_STEP: f64 = 0.005;
+    const UNPACK: f64 = 0.15;
+    const CALL: f64 = 0.3;
+    const TRANSFER: f64 = 0.3;
+    const STEP: f64 = 2.5;
+    const PACK_ROW: f64 = 0.03;
+    const CORE: f64 = 10.0;
+    const HANDOVER: f64 = 20.0;
+
+    let [rows, columns] = problem.panel(blocking).map(|tiles| tiles as f64);
+    let [high, wide] = blocking.block.map(|tiles| tiles as f64);
+    let (height, steps) = (f64::from(problem.height()), problem.steps(blocking) as f64);
+    let k = problem.tiles()[1].div_ceil(blocking.split) as f64;
+    let sharers = blocking.lattice.map_or(cores / blocking.split, |[rows, columns]| rows * columns);
+    let rounds = problem.panel_count(blocking).div_ceil(sharers.max(1)) as f64;
+
+    // A product of one row unpacks B as it goes.
+    let unpacks = high * height / 32.0 + if height > 1.0 { wide } else { 0.0 };
+    let row = PRODUCT_ROW * (1.0 + blocking.step as f64 * SLOWER_BY_STEP);
+    let block = high * wide * (PRODUCT + height * row) + unpacks * UNPACK + CALL;
+    let math = (rows / high).ceil() * (columns / wide).ceil() * k * block;
+    let uses = if blocking.keeps_left { rounds.min(blocking.panels[1] as f64) } else { 1.0 };
+    let reads = k * (rows / uses + if problem.strip.is_some() { 1.0 } else { columns });
+    let spills = if problem.holds(blocking) { 0.0 } else { steps };
+    let sums = if problem.is_direct(blocking) { 0.0 } else { 2.0 };
+    let packs = rows * columns * (1.0 + 2.0 * spills + sums) * (CALL + height * PACK_ROW);
+    let largest = math + reads * TRANSFER + steps * STEP + packs;
+
+    let [m, _, n] = problem.tiles().map(|tiles| tiles as f64);
+    let all = largest * (problem.count() * blocking.split) as f64 * m * n / (rows * columns);
+    let hosts = HOSTS.map(|(threads, weight)| weight * (all / threads).max(rounds * largest));
+    hosts.iter().sum::<f64>() + CORE * cores as f64 + if cores > 1 { HANDOVER } else { 0.0 }
 }
 
 /// A rough time on a Blackhole. It only puts the candidates in order.

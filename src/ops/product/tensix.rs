@@ -9,7 +9,11 @@ use super::{
 };
 use crate::{
     Buffer, Command, Format, ProgramBuilder,
-    ops::{formats::element_bits, resources::Resources, skeleton},
+    ops::{
+        formats::element_bits,
+        resources::{PerProcessor, Resources},
+        skeleton,
+    },
 };
 
 mod kernel {
@@ -22,6 +26,10 @@ pub const MAX_RANKS: usize = 16;
 const LEFT_ITEMS_AHEAD: usize = 10;
 /// A common program keeps at least this much of A, which is a long k of a few tokens.
 const KEPT_BYTES: usize = 32 << 10;
+
+/// Up to so many rows, a step costs the emulator as much as its products, and filling a longer one
+/// costs no copy. So it has `-long` candidates.
+pub const LONG_STEP_ROWS: PerProcessor<u32> = PerProcessor { tensix: 0, host: 2, gpu: 0 };
 
 impl Problem {
     fn addend(&self) -> Format {
@@ -80,7 +88,7 @@ impl Problem {
     }
 
     /// The same, rounded up to sizes that many shapes have in common.
-    fn common(&self, needs: Items) -> Items {
+    fn common(&self, resources: &Resources, needs: Items) -> Items {
         let up = |size: usize, least| if size > least { size.next_power_of_two() } else { least };
         let (one_row, both_read) = (self.tiles()[0] <= 1, needs.writer_items > 0);
         let (left, block) =
@@ -89,9 +97,11 @@ impl Problem {
         let kept_items = KEPT_BYTES / (left * self.bytes(self.left));
         // Slots for short tiles are small.
         let ranks = if self.height() <= 8 { MAX_RANKS } else { 1 };
+        let long = !both_read && self.height() <= resources.tuning(LONG_STEP_ROWS);
+        let step = if long { 16 } else { 8 };
         Items {
             left,
-            right: up(needs.right, if one_row { 64 } else { 16 }),
+            right: up(needs.right, if one_row { step * block } else { 16 }),
             block,
             panel: up(needs.panel, block),
             left_items: up(needs.left_items, left_items.max(kept_items)),
@@ -106,7 +116,7 @@ impl Problem {
     pub fn tensix_capacity(&self, resources: &Resources, blocking: &Blocking) -> Items {
         let needs = self.needs(blocking);
         let choices = [
-            (self.common(needs), resources.l1_bytes / 4 * 3),
+            (self.common(resources, needs), resources.l1_bytes / 4 * 3),
             (self.completed(needs), resources.l1_bytes),
         ];
         let fitting = choices.into_iter().find(|(items, room)| self.bytes_of(items) <= *room);

@@ -4,16 +4,24 @@ use super::{
     capacity::Capacity,
     problem::{Blocking, Movers, Problem},
     ranking,
-    tensix::MAX_RANKS,
+    tensix::{LONG_STEP_ROWS, MAX_RANKS},
 };
-use crate::ops::{Candidate, resources::Resources};
+use crate::ops::{
+    Candidate,
+    resources::{PerProcessor, Resources},
+};
 
 /// Tiles along k in one step. Longer steps mean fewer barriers, and fewer spills of the sums.
 const LONGEST_STEP: usize = 16;
 /// The core counts that are tried, beside the whole grid.
 const FEWER_CORES: [usize; 2] = [32, 8];
-/// Up to this many tile products, one core is tried too.
-const SMALL: usize = 1024;
+/// Smaller counts are tried too, each up to so many tile products. Every core that the emulator
+/// starts costs as much as fifty products of one row.
+const FEWEST_CORES: PerProcessor<&[(usize, usize)]> = PerProcessor {
+    tensix: &[(1, 1024)],
+    host: &[(4, 16_384), (2, 16_384), (1, 1024)],
+    gpu: &[(1, 1024)],
+};
 
 /// All candidates, the best guess first. With `cores` given they all have that many, idle or not.
 pub fn all(
@@ -22,7 +30,8 @@ pub fn all(
     cores: Option<usize>,
 ) -> Vec<Candidate<Blocking>> {
     let products = problem.tiles().into_iter().fold(problem.count(), usize::saturating_mul);
-    let fewer = FEWER_CORES.into_iter().chain((products <= SMALL).then_some(1));
+    let fewest = resources.tuning(FEWEST_CORES).iter().filter(|&&(_, most)| products <= most);
+    let fewer = FEWER_CORES.into_iter().chain(fewest.map(|&(count, _)| count));
     let counts = match cores {
         Some(cores) => vec![cores],
         None => fewer.filter(|&count| count < resources.cores).chain([resources.cores]).collect(),
@@ -93,8 +102,22 @@ fn blockings(problem: &Problem, resources: &Resources) -> Vec<(String, Blocking)
     for block @ [rows, columns] in [[2, 2], [4, 2]] {
         offer(format!("multicast-{rows}x{columns}"), lattice(problem, resources, block));
     }
+    if m <= 2 && problem.height() <= resources.tuning(LONG_STEP_ROWS) {
+        let long = blockings.iter().filter_map(|(name, blocking)| {
+            Some((format!("{name}-long"), lengthened(problem, resources, blocking)?))
+        });
+        blockings.extend(long.collect::<Vec<_>>());
+    }
     blockings.retain(|(_, blocking)| resources.packer_accumulates || problem.holds(blocking));
     blockings
+}
+
+/// The same blocking with longer steps. Only a long k gets steps that need a program of their own.
+fn lengthened(problem: &Problem, resources: &Resources, blocking: &Blocking) -> Option<Blocking> {
+    let k = problem.tiles()[1].div_ceil(blocking.split).max(1);
+    let longest = if k > 4 * LONGEST_STEP { 2 * LONGEST_STEP } else { LONGEST_STEP };
+    let long = Blocking { step: k.div_ceil(k.div_ceil(longest)), ..*blocking };
+    (long.movers == Movers::Reader && problem.fits(&long, resources)).then_some(long)
 }
 
 /// The plainest blocking with these panels, and blocks that are no larger than `block`.

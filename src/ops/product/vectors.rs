@@ -147,8 +147,12 @@ pub fn candidates(
     resources: &Resources,
     cores: Option<usize>,
 ) -> Vec<Candidate<Blocking>> {
-    let [m, _, n] = problem.tiles();
+    /// Fewer products of tiles are not worth another core.
+    const LEAST_PRODUCTS: PerProcessor<usize> = PerProcessor { tensix: 1, host: 16, gpu: 1 };
+    let [m, k, n] = problem.tiles();
+    let products = (problem.count() * m * n).saturating_mul(k.max(1));
     let pieces = problem.count() * m * n.div_ceil(problem.strip.unwrap_or(1));
+    let pieces = pieces.min(products / resources.tuning(LEAST_PRODUCTS));
     let counts = cores.map_or_else(|| resources.vector_core_counts(pieces), |cores| vec![cores]);
     let on =
         |cores| Some(Candidate::new("vectors", cores, blocking(problem, &resources.on(cores))?));

@@ -123,7 +123,10 @@ impl<'a> Tuner<'a> {
     pub fn recall<P: Plan>(&self, plan: &P) -> Result<Option<P>> {
         let candidates = plan.candidates();
         let record = RecordFile::of(plan, &candidates, self.aim, self.folder.as_deref())?;
-        record.read(&candidates).map(|(winner, _)| plan.with(winner)).transpose()
+        match record.read(&candidates) {
+            Some((winner, _)) => plan.with(winner).map(Some),
+            None => Ok(record.read_earlier(&candidates).and_then(|winner| plan.with(&winner).ok())),
+        }
     }
 
     /// Finds the plan's best candidate, from a record or by trying them all.

@@ -10,7 +10,7 @@ use std::{
 };
 
 use komorebi_device::Draft;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::outcomes::{Aim, Outcome};
 use crate::{
@@ -55,6 +55,10 @@ fn hash(value: &impl Serialize) -> Result<String> {
     Ok(blake3::hash(&text).to_hex()[..32].to_owned())
 }
 
+fn parse<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    Ok(serde_json::from_reader(BufReader::new(fs::File::open(path)?.take(MAX_BYTES)))?)
+}
+
 impl RecordFile {
     pub fn of<P: Plan>(
         plan: &P,
@@ -78,16 +82,38 @@ impl RecordFile {
         Ok(Self { path: folder.join(hash(&key)? + ".json"), folder, key })
     }
 
+    /// The winner and the outcomes of this very list of candidates.
     pub fn read<'a, C>(&self, candidates: &'a [C]) -> Option<(&'a C, Vec<Outcome>)>
     where
-        C: PartialEq + for<'de> Deserialize<'de>,
+        C: PartialEq + DeserializeOwned,
     {
-        let file = BufReader::new(fs::File::open(&self.path).ok()?.take(MAX_BYTES));
-        let content: Content<C> = serde_json::from_reader(file)
+        let content: Content<C> = parse(self.path.exists().then_some(&self.path)?)
             .inspect_err(|error| tracing::warn!("{} is ignored: {error}", self.path.display()))
             .ok()?;
         let winner = candidates.iter().find(|&candidate| *candidate == content.winner)?;
         (content.key == self.key).then_some((winner, content.outcomes))
+    }
+
+    /// The winner of the same plan from before a release changed its candidates, if one of those is
+    /// still of its kind. The plan may yet refuse it.
+    pub fn read_earlier<L: DeserializeOwned>(
+        &self,
+        candidates: &[Candidate<L>],
+    ) -> Option<Candidate<L>> {
+        let files = fs::read_dir(&self.folder).ok()?.flatten();
+        let records = files.filter_map(|file| parse::<Content<Candidate<L>>>(&file.path()).ok());
+        let kind = |it: &Candidate<L>| (it.name.split('-').next().map(str::to_owned), it.cores);
+        let has_counts = candidates.iter().any(|it| it.cores != candidates[0].cores);
+        let earlier = records.filter(|Content { key, winner, outcomes }| {
+            // A plan that was given `cores` asked another question.
+            let tried_counts = outcomes.iter().any(|tried| tried.cores != outcomes[0].cores);
+            RecordKey { candidates: self.key.candidates.clone(), ..key.clone() } == self.key
+                && *key != self.key
+                && tried_counts == has_counts
+                && candidates.iter().any(|candidate| kind(candidate) == kind(winner))
+        });
+        let widest = earlier.max_by_key(|it| (it.outcomes.len(), it.key.candidates.clone()));
+        widest.map(|record| record.winner)
     }
 
     /// Writes it whole or not at all.

@@ -139,6 +139,18 @@ fn a_record_answers_only_its_own_question_and_only_while_it_is_sound() {
 }
 
 #[test]
+fn a_winner_is_recalled_after_candidates_were_added_but_not_from_one_count_of_cores() {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    let longer = Twos::new(&session, &[("right", 2), ("right", 4), ("right", 1)]);
+    let recalled = || tuner(&folder).recall(&longer).unwrap().map(|plan| plan.chosen.cores);
+    tuner(&folder).tune(&Twos::new(&session, &[("right", 1)])).unwrap();
+    assert_eq!(recalled(), None);
+    tuner(&folder).tune(&Twos::new(&session, &[("right", 1), ("right", 4)])).unwrap();
+    assert_eq!(recalled(), Some(4));
+    assert!(!tuner(&folder).tune(&longer).unwrap().remembered);
+}
+
+#[test]
 fn every_candidate_of_each_op_passes_its_own_trial() {
     fn check(plan: impl Plan) {
         let folder = tempfile::tempdir().unwrap();

@@ -3,7 +3,7 @@
 use komorebi::{
     Buffer, Command, Event, Format, Kernel, Load, Program,
     ndarray::{Array2, Array3, Axis, Ix2},
-    ops::Matmul,
+    ops::{Gemv, Matmul, Plan, Weights},
 };
 use test_support::{PATIENCE, Random, emulator, repository};
 
@@ -50,5 +50,29 @@ fn a_hundred_runs_on_one_and_two_threads_are_identical() {
     let first = outcome(1);
     for run in 1..100 {
         assert!(outcome(1 + run % 2) == first, "run {run} differs");
+    }
+}
+
+/// These cores read so much at once that their compute kernels run beside the fabric's stations.
+#[test]
+fn each_way_to_stream_weights_is_identical_on_any_number_of_threads() {
+    let outcomes = |threads| {
+        let (session, mut random) = (emulator().threads(threads).open().unwrap(), Random(6));
+        let [w, x] =
+            [1024, 1].map(|rows| Array2::from_shape_simple_fn((rows, 1024), || random.real()));
+        let weights = Weights::pack(&session, &w, Format::Bf16).unwrap();
+        let plan = Gemv::builder(&weights, 1).cores(8).plan(&session).unwrap();
+        let (x, y) = (plan.input(&x).unwrap(), plan.output().unwrap());
+        let outcome = |name| {
+            let plan = plan.choose(name).unwrap();
+            let run = session.load(plan.program()).unwrap();
+            let event = test_support::call(&run, plan.command(&x, &y).unwrap()).unwrap();
+            (event.elapsed().cycles(), y.read::<f32, Ix2>().unwrap())
+        };
+        ["registers-1x8-long", "split-1x8-both", "multicast-2x2"].map(outcome)
+    };
+    let first = outcomes(1);
+    for threads in [2, 3, 5] {
+        assert!(outcomes(threads) == first, "it differs on {threads} threads");
     }
 }

@@ -8,8 +8,8 @@ use komorebi::{
     engines::{Graph, Stream},
     ndarray::{Array1, Array2},
     ops::{
-        Aim, Blocking, Candidate, ContractionLaunch, Elementwise, Matmul, Movers, OperatorMetadata,
-        OperatorMethod, Plan, Tuner, Weights,
+        Aim, Blocking, Candidate, ContractionLaunch, Elementwise, Matmul, Movers, Operator,
+        OperatorMetadata, OperatorMethod, Plan, Tuner, Verdict, Weights,
     },
 };
 use serde::de::DeserializeOwned;
@@ -118,6 +118,28 @@ fn a_stored_record_names_its_winner_and_a_newer_one_counts_as_absent() {
     let mut newer: Value = serde_json::from_slice(&recorded.sample).unwrap();
     newer["version"] = 2.into();
     assert!(recorded.recall(newer.to_string().as_bytes()).is_none());
+}
+
+#[test]
+fn an_operators_record_is_recalled_although_its_items_have_another_width_today() {
+    let (session, folder) = (session(), tempfile::tempdir().unwrap());
+    let a = Array2::from_elem((3, 2), 2.0);
+    let plan = Operator::builder(&a, 5000).plan(&session).unwrap();
+    let mut winner = plan.candidate().clone();
+    winner.launch.item_bytes = 3 * 64;
+    let outcomes = plan.candidates().into_iter().map(|it| {
+        serde_json::json!({ "name": it.name, "cores": it.cores, "verdict": Verdict::Timed(1.0) })
+    });
+    let mut record: Value = serde_json::from_slice(&sample("matmul-f32-record-1.json")).unwrap();
+    record["plan"] = plan.key().into();
+    record["winner"] = serde_json::to_value(&winner).unwrap();
+    record["outcomes"] = outcomes.collect();
+    fs::write(folder.path().join("earlier.json"), record.to_string()).unwrap();
+
+    let plan = Recorded::tuner(&folder).recall(&plan).unwrap().unwrap();
+    assert_eq!(plan.candidate(), &winner);
+    let c = plan.run(&plan.upload(&Array2::from_elem((2, 5000), 1.5)).unwrap()).unwrap();
+    assert_eq!(plan.download::<f64>(&c).unwrap(), Array2::from_elem((3, 5000), 6.0));
 }
 
 #[test]
