@@ -137,8 +137,8 @@ pub fn write(out: &mut dyn Write, array: &Array) -> io::Result<()> {
 }
 
 /// Writes a tensor a piece at a time: floats as f32, unless they are f64, and integers in their own
-/// type.
-pub fn write_tensor(out: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
+/// type. `shape` has as many elements as the tensor.
+pub fn write_tensor(out: &mut dyn Write, tensor: &Tensor, shape: &[usize]) -> io::Result<()> {
     let kind = match tensor.format() {
         Format::F64 => Kind::F64,
         Format::I32 => Kind::I32,
@@ -147,7 +147,7 @@ pub fn write_tensor(out: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
         Format::U8 => Kind::U8,
         _ => Kind::F32,
     };
-    write_header(out, kind, tensor.shape())?;
+    write_header(out, kind, shape)?;
     pieces::read(tensor).try_for_each(|piece| match piece.map_err(io::Error::other)? {
         Piece::Bf16(values) => values.chunks(1 << 16).try_for_each(|chunk| {
             let wide: Vec<_> = chunk.iter().copied().map(f32::from).collect();

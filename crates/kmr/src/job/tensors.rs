@@ -89,7 +89,7 @@ impl<'a> Tensors<'a> {
         for (name, spec) in &self.job.spec.tensors {
             let Some(path) = &spec.get_ref().save else { continue };
             let (path, tensor) = (self.job.locate(path.get_ref()), &self.by_name[name.as_str()]);
-            let saved = Draft::save(&path, |file| npy::write_tensor(file, tensor));
+            let saved = Draft::save(&path, |file| npy::write_tensor(file, tensor, tensor.shape()));
             if saved.is_ok() {
                 outcome.notes.push(format!("wrote {}, {:?}", path.display(), tensor.shape()));
             }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub fn apply(given: &cli::Apply, outcome: &mut Outcome) -> Result<()> {
-    let (a, b) = (Operand::read(&given.a)?, Operand::read(&given.b)?);
+    let [a, b] = Operand::read_both([&given.a, &given.b])?;
     let ([m, k, n], shape) = match (a.shape(), b.shape()) {
         (&[m, k], &[same]) if k == same => ([m, k, 1], vec![m]),
         (&[m, k], &[same, n]) if k == same => ([m, k, n], vec![m, n]),

@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn contract(given: &cli::Contract, outcome: &mut Outcome) -> Result<()> {
-    let (d, u) = (Operand::read(&given.d)?, Operand::read(&given.u)?);
+    let [d, u] = Operand::read_both([&given.d, &given.u])?;
     let elements = match (d.shape(), u.shape()) {
         (&[lx, same], &[elements, ref sides @ ..]) if lx == same && sides == [lx; 3] => elements,
         _ => return Err(d.mismatch(&u, "D must be [LX, LX], and U [elements, LX, LX, LX]")),

@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub fn gemv(given: &cli::Gemv, outcome: &mut Outcome) -> Result<()> {
-    let (w, x) = (Operand::read(&given.w)?, Operand::read(&given.x)?);
+    let [w, x] = Operand::read_both([&given.w, &given.x])?;
     let (tokens, shape) = match (w.shape(), x.shape()) {
         (&[n, k], &[same]) if k == same => (1, vec![n]),
         (&[n, k], &[tokens, same]) if k == same => (tokens, vec![tokens, n]),
@@ -57,5 +57,5 @@ pub fn gemv(given: &cli::Gemv, outcome: &mut Outcome) -> Result<()> {
     let x = x.named(floats!(&x.array, x => plans[0].input::<_, Ix2>(x)))?;
     let (new_y, command) = (|| Ok(plans[0].output()?), |plan: &Gemv, y: &_| plan.command(&x, y));
     let y = runner.run_all(&plans, arithmetic.format, false, new_y, command)?;
-    runner.save(output.read(&y)?, &shape)
+    output.save(runner, &y, false, &shape)
 }

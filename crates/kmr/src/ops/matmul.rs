@@ -71,7 +71,7 @@ pub(super) struct Product<'a> {
 }
 
 pub fn matmul(given: &cli::Matmul, outcome: &mut Outcome) -> Result<()> {
-    let (a, b) = (Operand::read(&given.a)?, Operand::read(&given.b)?);
+    let [a, b] = Operand::read_both([&given.a, &given.b])?;
     let k_is_last = [!given.transpose_a, given.transpose_b];
     let (Some((a_batch, rows, k)), Some((b_batch, columns, inner))) =
         (axes(a.shape(), k_is_last[0]), axes(b.shape(), k_is_last[1]))
@@ -154,6 +154,5 @@ pub(super) fn multiply(product: Product<'_>, mut runner: Runner<'_>) -> Result<(
     };
     let command = |plan: &Matmul, c: &_| plan.command(&operands[left], &operands[right], c);
     let c = runner.run_all(&plans, arithmetic.format, old.is_some(), new_c, command)?;
-    let c = output.read(&c)?;
-    runner.save(if c_place.transposed { c.transposed() } else { c }, &shape)
+    output.save(runner, &c, c_place.transposed, &shape)
 }

@@ -7,7 +7,7 @@ mod matmul;
 mod product;
 mod runner;
 
-use std::path::Path;
+use std::{path::Path, thread};
 
 use komorebi::{Error, Format, Layout, Session, Tensor};
 
@@ -23,6 +23,15 @@ use crate::{
     files::{self, Array, Loaded, each},
 };
 
+/// Runs two jobs at once, or one after the other if the system refuses a thread.
+fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, &second);
+        let first = first();
+        (first, helper.map_or_else(|_| second(), |it| it.join().expect("the job does not panic")))
+    })
+}
+
 /// An array, and the file by which its user knows it.
 #[derive(Debug)]
 struct Operand<'a, A = Loaded> {
@@ -33,6 +42,11 @@ struct Operand<'a, A = Loaded> {
 impl<'a> Operand<'a> {
     fn read(path: &'a Path) -> Result<Self> {
         Ok(Self { path, array: files::read(path)? })
+    }
+
+    fn read_both([first, second]: [&'a Path; 2]) -> Result<[Self; 2]> {
+        let (first, second) = both(|| Self::read(first), || Self::read(second));
+        Ok([first?, second?])
     }
 
     fn shape(&self) -> &[usize] {

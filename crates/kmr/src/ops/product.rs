@@ -2,7 +2,7 @@
 
 use komorebi::{Fidelity, Format, Tensor, ops::Aim};
 
-use super::Dense;
+use super::{Dense, runner::Runner};
 use crate::{
     Failure, Result,
     cli::{Op, Product, ProductFormat},
@@ -99,8 +99,17 @@ pub struct Output {
 }
 
 impl Output {
-    /// Reads the result, and refuses one that should have a NaN and has none.
-    pub fn read(&self, tensor: &Tensor) -> Result<Array> {
+    /// Saves the result or its transpose, and refuses one that should have a NaN and has none.
+    pub fn save(
+        &self,
+        runner: Runner<'_>,
+        tensor: &Tensor,
+        transposed: bool,
+        shape: &[usize],
+    ) -> Result<()> {
+        if !transposed && self.nan_from.is_none() {
+            return runner.save_tensor(tensor, shape);
+        }
         let result = match tensor.format() {
             Format::F64 => Array::F64(tensor.read()?),
             _ => Array::F32(tensor.read()?),
@@ -112,7 +121,7 @@ impl Output {
                      replace it, or use --format f32 with no --fidelity"
                 )))
             }
-            _ => Ok(result),
+            _ => runner.save(if transposed { result.transposed() } else { result }, shape),
         }
     }
 }

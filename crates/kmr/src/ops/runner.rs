@@ -1,6 +1,11 @@
 //! What is the same for every op: choosing a candidate, timing it, and saving the result.
 
-use std::{iter, path::Path, time::Instant};
+use std::{
+    io::{self, Write},
+    iter,
+    path::Path,
+    time::Instant,
+};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use komorebi::{
@@ -160,9 +165,22 @@ impl<'a> Runner<'a> {
     }
 
     pub fn save(self, result: Array, shape: &[usize]) -> Result<()> {
+        let result = result.reshape(shape)?;
+        self.write(shape, |file| npy::write(file, &result))
+    }
+
+    /// Saves a tensor a piece at a time, so that the host never holds all of it.
+    pub fn save_tensor(self, result: &Tensor, shape: &[usize]) -> Result<()> {
+        self.write(shape, |file| npy::write_tensor(file, result, shape))
+    }
+
+    fn write(
+        self,
+        shape: &[usize],
+        content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
         if let Some(path) = self.output {
-            let result = result.reshape(shape)?;
-            Draft::save(path, |file| npy::write(file, &result)).map_err(cannot_write(path))?;
+            Draft::save(path, |file| content(file)).map_err(cannot_write(path))?;
             self.outcome.notes.push(format!("wrote {}, {shape:?}", path.display()));
         }
         Ok(())
