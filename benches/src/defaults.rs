@@ -8,13 +8,19 @@ use komorebi::{
     ops::{Contraction, Elementwise, Gemv, Matmul, Operator, Plan, Tuner, Verdict, Weights},
 };
 
-use crate::{Outcome, measure::switch};
+use crate::{
+    Outcome,
+    measure::{switch, wanted},
+};
 
 /// A default that seems slower than this is tuned again, since each time is only an upper bound.
 const CLOSE: f64 = 1.15;
 const MAX_TUNINGS: usize = 4;
 
 fn row(work: &str, plan: &impl Plan) -> Outcome {
+    if !wanted(work) {
+        return Ok(());
+    }
     let candidates = plan.candidates();
     let mut tuner = Tuner::new().fresh().records(env::current_exe()?.with_file_name("tunings"));
     let mut times = vec![f64::INFINITY; candidates.len()];

@@ -6,7 +6,7 @@ use komorebi::{Element, Format, Session, ndarray::ArrayView2, ops::Matmul};
 use crate::{
     Outcome,
     loaded::{Loaded, chosen},
-    measure::{numbers, race},
+    measure::{numbers, race, wanted},
     peers::{Aligned, Gemm, OpenBlas},
 };
 
@@ -16,6 +16,9 @@ fn row<T: Element + From<f32> + PartialEq + Default>(
     lengths @ [m, k, n]: [usize; 3],
     peer: Gemm<T>,
 ) -> Outcome {
+    if !wanted(&format!("{m} x {k} x {n}")) {
+        return Ok(());
+    }
     let matrix =
         |count, seed| Aligned::new(&Vec::from_iter(numbers(count, seed).into_iter().map(T::from)));
     let (a, b, mut theirs) = (matrix(m * k, 1), matrix(k * n, 2), matrix(m * n, 3));

@@ -10,7 +10,7 @@ use komorebi::{
 use crate::{
     Outcome,
     loaded::{Loaded, agree, chosen},
-    measure::{geometric_mean, numbers, race},
+    measure::{geometric_mean, numbers, race, wanted},
     peers::{Aligned, OpenBlas, Peer},
 };
 
@@ -51,15 +51,23 @@ pub fn large() -> Outcome {
     let peer = Peer::compile(source, &[("K", SIZE), ("N", SIZE)], None, [input.len(), SIZE])?;
     let (weights, mut y) = (pack(Format::Bf16)?, Aligned::zeros(SIZE));
     for format in [Format::Bf16, Format::Bfp8, Format::Bfp4] {
+        let work = format!("1 x {SIZE} x {SIZE}, {format}");
+        if !wanted(&work) {
+            continue;
+        }
         let narrow = (format != Format::Bf16).then(|| pack(format)).transpose()?;
         let ours = layer(&session, narrow.as_ref().unwrap_or(&weights), &x, 1)?;
         let times = race(4, 10, [&mut || ours.call(), &mut || peer.call(&input, &mut y)]);
         if narrow.is_none() {
             agree(&ours, &y)?;
         }
-        row(&format!("1 x {SIZE} x {SIZE}, {format}"), &ours, "bf16 loop", times);
+        row(&work, &ours, "bf16 loop", times);
     }
     for (tokens, calls) in [(8, 4), (32, 3)] {
+        let work = format!("{tokens} x {SIZE} x {SIZE}");
+        if !wanted(&work) {
+            continue;
+        }
         let x = Aligned::new(&numbers(tokens * SIZE, 2));
         let ours = layer(&session, &weights, &x, tokens)?;
         let [mut y, mut transposed] = [(); 2].map(|()| Aligned::zeros(tokens * SIZE));
@@ -67,7 +75,7 @@ pub fn large() -> Outcome {
         let mut by_w = || blas.sgemm.call([SIZE, SIZE, tokens], &w, &x, true, &mut transposed);
         let [time, by_x, by_w] = race(4, calls, [&mut || ours.call(), &mut by_x, &mut by_w]);
         agree(&ours, &y)?;
-        row(&format!("{tokens} x {SIZE} x {SIZE}"), &ours, "OpenBLAS", [time, by_x.min(by_w)]);
+        row(&work, &ours, "OpenBLAS", [time, by_x.min(by_w)]);
     }
     Ok(())
 }
@@ -78,12 +86,16 @@ pub fn small() -> Outcome {
     let mut shapes = Vec::from_iter(SMALL.into_iter().flat_map(|[k, n]| [[k, n], [n, k]]));
     shapes.dedup();
     for [k, n] in shapes {
+        let work = format!("1 x {k} x {n}");
+        if !wanted(&work) {
+            continue;
+        }
         let (w, x, mut y) = (Aligned::new(&numbers(n * k, 1)), numbers(k, 2), vec![0.0; n]);
         let weights = Weights::pack(&session, ArrayView2::from_shape((n, k), &w)?, Format::Bf16)?;
         let ours = layer(&session, &weights, &x, 1)?;
         let times = race(2, 60, [&mut || ours.call(), &mut || blas.sgemv(&w, &x, &mut y)]);
         agree(&ours, &y)?;
-        ratios.push(row(&format!("1 x {k} x {n}"), &ours, "OpenBLAS", times));
+        ratios.push(row(&work, &ours, "OpenBLAS", times));
     }
     println!("\nGeometric mean: {:.2}", geometric_mean(&ratios));
     Ok(())

@@ -7,7 +7,7 @@ use komorebi::{
 
 use crate::{
     Outcome,
-    measure::{TIMEOUT, numbers, race},
+    measure::{TIMEOUT, numbers, race, wanted},
     peers::Numpy,
 };
 
@@ -35,6 +35,9 @@ pub fn add(session: &Session, [a, b, c]: [&Tensor; 3]) -> Outcome<Program> {
 
 /// Races `ours`, which must leave `expected` in `result`.
 fn row(name: &str, ours: &mut dyn FnMut(), result: &Tensor, expected: &Array2<f32>) -> Outcome {
+    if !wanted(name) {
+        return Ok(());
+    }
     let mut numpy = Numpy::start(name, expected.dim().into())?;
     let [time, theirs] = race(4, 3, [ours, &mut || numpy.call()]).map(|seconds| seconds * 1e3);
     let found: Array2<f32> = result.read()?;

@@ -45,8 +45,11 @@ const SECTIONS: &[Section] = &[
 ];
 
 fn main() -> ExitCode {
-    let wanted: Vec<String> =
-        env::args().skip(1).take_while(|word| !word.starts_with("--")).collect();
+    let words = Vec::from_iter(env::args());
+    let takes_value = |word: &str| word.starts_with("--") && !["--all", "--tune"].contains(&word);
+    let plain =
+        words.windows(2).filter(|pair| !takes_value(&pair[0]) && !pair[1].starts_with("--"));
+    let wanted = Vec::from_iter(plain.map(|pair| &pair[1]));
     let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("there is no section `{unknown}`; the sections are {}", names.join(", "));
@@ -55,7 +58,7 @@ fn main() -> ExitCode {
     let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
     println!("{} threads, {profile} profile", measure::threads());
     for (name, run) in
-        SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
+        SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| *w == name))
     {
         println!("\n## {name}\n");
         if let Err(error) = require_quiet().and_then(|()| run()).and_then(|()| require_quiet()) {

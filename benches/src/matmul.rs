@@ -6,7 +6,7 @@ use komorebi::{Format, Result, Session, ndarray::ArrayView2, ops::Matmul};
 use crate::{
     Outcome,
     loaded::{Loaded, agree, chosen},
-    measure::{numbers, race},
+    measure::{numbers, race, wanted},
     peers::{Aligned, OpenBlas},
 };
 
@@ -31,6 +31,9 @@ pub fn run() -> Outcome {
     for lengths @ [m, k, n] in
         [[512; 3], [1024; 3], [2048; 3], [1500, 3000, 1100], [900, 1777, 2500]]
     {
+        if !wanted(&format!("{m} x {k} x {n}")) {
+            continue;
+        }
         let (a, b) = (Aligned::new(&numbers(m * k, 1)), Aligned::new(&numbers(k * n, 2)));
         let ours = product(&session, lengths, [&a, &b], chosen)?;
         let mut theirs = Aligned::zeros(m * n);

@@ -30,6 +30,11 @@ pub fn switch(name: &str) -> bool {
     env::args().any(|word| word == name)
 }
 
+/// Whether to run a row: `--only TEXT` picks those whose first cell has that text.
+pub fn wanted(row: &str) -> bool {
+    flag("--only").is_none_or(|text| row.contains(&text))
+}
+
 /// Refuses to go on while other processes use the processors. Peers suffer more from that than the
 /// emulator does, so its ratios would flatter it.
 pub fn require_quiet() -> Outcome {

@@ -12,7 +12,7 @@ use komorebi::{
 use crate::{
     Outcome,
     loaded::{Loaded, chosen},
-    measure::{flag, geometric_mean, numbers, race},
+    measure::{flag, geometric_mean, numbers, race, wanted},
     peers::{Aligned, Peer, gimmik},
 };
 
@@ -124,7 +124,7 @@ pub fn run() -> Outcome {
     println!("| operator | shape | entries | ms | libxsmm ms | GiMMiK ms | ratio |");
     println!("|---|---|---|---|---|---|---|");
     let mut ratios = [Vec::new(), Vec::new()];
-    for (name, a) in matrices {
+    for (name, a) in matrices.into_iter().filter(|(name, _)| wanted(name)) {
         let ((m, k), entries) = (a.dim(), a.iter().filter(|&&value| value != 0.0).count());
         let [panels, rows] = [times(&a, true)?, times(&a, false)?];
         let pair = |[a, b]: [f64; 2]| format!("{a:.2} / {b:.2}");

@@ -16,14 +16,13 @@ use crate::{
     loaded::chosen,
     measure::numbers,
     operators::{agree, matrices},
-    peers::gimmik,
 };
 
 const N: usize = 1_000_000;
 
 /// GiMMiK makes none for a matrix that it would leave to cuBLAS.
 fn gimmik<T>(peers: &Peers, a: &Array2<f64>) -> Outcome<Vec<Kernel>> {
-    let text = gimmik::<T>("cuda", a, N)?;
+    let text = crate::peers::gimmik::<T>("cuda", a, N)?;
     let compile = |kernel: &str| {
         let (head, source) = kernel.split_once('\n').ok_or("GiMMiK's kernel is cut off")?;
         let threads = head.split_whitespace().map(str::parse).collect::<Result<Vec<u32>, _>>()?;
