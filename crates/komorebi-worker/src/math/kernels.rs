@@ -6,8 +6,7 @@
 use komorebi_tile::{FACE, Isa, TILE};
 
 use super::bits::matrix_store;
-use super::reduce::Pool;
-use super::values::{Binary, Broadcast, Page, Row, Tile};
+use super::values::{Binary, Broadcast, Page, Pool, Row, Tile};
 
 /// Pages that a product asks the caches for while it computes. They are only hints.
 #[derive(Clone, Copy)]

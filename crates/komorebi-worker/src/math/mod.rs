@@ -38,7 +38,7 @@ mod vector;
 
 pub use arrange::face_rows;
 pub use pack::packer_accumulates;
-pub use reduce::{Pool, ReduceDim, Reduction};
+pub use reduce::{ReduceDim, Reduction};
 pub use unit::{MAX_BLOCK_TILES, Unit};
-pub use values::{Binary, Broadcast, Mode, Page, Tile};
+pub use values::{Binary, Broadcast, Mode, Page, Pool, Tile};
 pub use vector::{FUNCTIONS, Fold, Input};

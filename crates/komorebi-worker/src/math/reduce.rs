@@ -9,18 +9,12 @@ use super::bits::{
     BF16, EXPONENT, HIGH_A, HIGH_B, SIGN, TF32, flush, low_part, masked, matrix_store, multiplied,
 };
 use super::{
-    Mode, Page, Tile, Unit, exact, kernels::RowPooling, unit::Sources, unpack, values::Face,
+    Mode, Page, Tile, Unit, exact,
+    kernels::RowPooling,
+    unit::Sources,
+    unpack,
+    values::{Face, Pool},
 };
-
-/// How elements are combined, as tt-metal's `PoolType`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pool {
-    /// The sum of elements times their scalers. An average is this with a scaler of 1 / n.
-    Sum,
-    /// The largest element, in the order of the bit patterns, so that a positive NaN wins. Only
-    /// the exponent of a scaler counts, and a scaler of zero leaves its element out.
-    Max,
-}
 
 /// What is combined, as tt-metal's `ReduceDim`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -53,6 +53,16 @@ pub struct Page<'a> {
     pub rows: u32,
 }
 
+/// How elements are combined, as tt-metal's `PoolType`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pool {
+    /// The sum of elements times their scalers. An average is this with a scaler of 1 / n.
+    Sum,
+    /// The largest element, in the order of the bit patterns, so that a positive NaN wins. Only
+    /// the exponent of a scaler counts, and a scaler of zero leaves its element out.
+    Max,
+}
+
 /// An elementwise operation on two tiles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binary {

@@ -17,10 +17,8 @@ use super::{
 const SPAN: usize = 1 << 20;
 /// What a kernel may use. It is far more than on a card, since native frames are larger.
 const KERNEL_BYTES: usize = 256 << 10;
-/// Below that, room for the worker's own frames.
+/// Below that, room for the worker's own frames. The rest of the mapping is inaccessible.
 pub const RESERVE_BYTES: usize = 64 << 10;
-/// And below that, inaccessible bytes.
-pub const GUARD_BYTES: usize = 128 << 10;
 /// The first stack. A pointer to a local that is cast to 32 bits never looks like an L1 address.
 const FIRST: usize = (0x3000 << 32) + (1 << 30);
 

@@ -7,8 +7,7 @@ use komorebi_tile::{FACE, TILE};
 use super::super::{
     bits::{BF16, TF32, canonical},
     kernels::{Elementwise, RowPooling},
-    reduce::Pool,
-    values::{Binary, Broadcast, Page, Row, Tile},
+    values::{Binary, Broadcast, Page, Pool, Row, Tile},
 };
 use super::kernel::round_to_bf16;
 use super::memory::{

@@ -10,9 +10,10 @@ use crate::native::{
     CrashCause,
     arch::{self, Interrupted},
     context::FiberState,
-    stack::GUARD_BYTES,
 };
 
+/// A fault this far below a stack is its overflow. Each stack has at least so many inaccessible bytes.
+const GUARD_BYTES: usize = 128 << 10;
 const TICK_MICROSECONDS: i64 = 10_000;
 /// A fiber that runs for this many ticks with no switch is stuck.
 const MAX_TICKS: u32 = 1000;
