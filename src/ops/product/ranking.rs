@@ -46,6 +46,33 @@ fn quickest_to_emulate_first(problem: &Problem, _: &Resources, list: &mut List) 
     });
 }
 
+/// What a blocking gives the busiest core to do. Lengths are in tiles.
+struct Share {
+    /// The rows and columns of a panel.
+    panel: [f64; 2],
+    k: f64,
+    steps: f64,
+    /// The panels that it takes in turn.
+    rounds: f64,
+    /// The panels that one read of A serves.
+    uses: f64,
+}
+
+impl Share {
+    fn of(problem: &Problem, blocking: &Blocking, cores: usize) -> Self {
+        let sharers =
+            blocking.lattice.map_or(cores / blocking.split, |[rows, columns]| rows * columns);
+        let rounds = problem.panel_count(blocking).div_ceil(sharers) as f64;
+        Self {
+            panel: problem.panel(blocking).map(|tiles| tiles as f64),
+            k: problem.tiles()[1].div_ceil(blocking.split) as f64,
+            steps: problem.steps(blocking) as f64,
+            rounds,
+            uses: if blocking.keeps_left { rounds.min(blocking.panels[1] as f64) } else { 1.0 },
+        }
+    }
+}
+
 /// A rough time that the emulator takes. It only puts the candidates in order.
 fn host_microseconds(problem: &Problem, blocking: &Blocking, cores: usize) -> f64 {
     const PRODUCT: f64 = 0.1;
@@ -60,19 +87,16 @@ fn host_microseconds(problem: &Problem, blocking: &Blocking, cores: usize) -> f6
     const CORE: f64 = 10.0;
     const HANDOVER: f64 = 20.0;
 
-    let [rows, columns] = problem.panel(blocking).map(|tiles| tiles as f64);
+    let Share { panel: [rows, columns], k, steps, rounds, uses } =
+        Share::of(problem, blocking, cores);
     let [high, wide] = blocking.block.map(|tiles| tiles as f64);
-    let (height, steps) = (f64::from(problem.height()), problem.steps(blocking) as f64);
-    let k = problem.tiles()[1].div_ceil(blocking.split) as f64;
-    let sharers = blocking.lattice.map_or(cores / blocking.split, |[rows, columns]| rows * columns);
-    let rounds = problem.panel_count(blocking).div_ceil(sharers.max(1)) as f64;
+    let height = f64::from(problem.height());
 
     // A product of one row unpacks B as it goes.
     let unpacks = high * height / 32.0 + if height > 1.0 { wide } else { 0.0 };
     let row = PRODUCT_ROW * (1.0 + blocking.step as f64 * SLOWER_BY_STEP);
     let block = high * wide * (PRODUCT + height * row) + unpacks * UNPACK + CALL;
     let math = (rows / high).ceil() * (columns / wide).ceil() * k * block;
-    let uses = if blocking.keeps_left { rounds.min(blocking.panels[1] as f64) } else { 1.0 };
     let reads = k * (rows / uses + if problem.strip.is_some() { 1.0 } else { columns });
     let spills = if problem.holds(blocking) { 0.0 } else { steps };
     let sums = if problem.is_direct(blocking) { 0.0 } else { 2.0 };
@@ -93,11 +117,9 @@ fn card_cycles(problem: &Problem, blocking: &Blocking, cores: usize) -> f64 {
     const MULTICAST_BYTES_PER_CYCLE: f64 = 32.0;
     const VECTOR_PASS: f64 = 300.0;
 
-    let [rows, columns] = problem.panel(blocking).map(|tiles| tiles as f64);
+    let Share { panel: [rows, columns], k, steps, rounds, uses } =
+        Share::of(problem, blocking, cores);
     let [m, all_k, n] = problem.tiles().map(|tiles| tiles as f64);
-    let (k, steps) = ((all_k / blocking.split as f64).ceil(), problem.steps(blocking) as f64);
-    let sharers = blocking.lattice.map_or(cores / blocking.split, |[rows, columns]| rows * columns);
-    let rounds = problem.panel_count(blocking).div_ceil(sharers) as f64;
     let left = problem.bytes(problem.left) as f64;
     let right = f64::from(problem.right.tile_bytes());
     let output = problem.bytes(problem.output) as f64;
@@ -116,7 +138,6 @@ fn card_cycles(problem: &Problem, blocking: &Blocking, cores: usize) -> f64 {
     let reading = |tiles: f64, bytes: f64, together: f64| {
         tiles * ((bytes / CORE_BYTES_PER_CYCLE).max(TRANSFER / together) + bytes * cast)
     };
-    let uses = if blocking.keeps_left { rounds.min(blocking.panels[1] as f64) } else { 1.0 };
     let a = reading(rows * k / uses, left, 1.0);
     let together =
         problem.strip.filter(|_| blocking.movers != Movers::BothByTile).map_or(1.0, |_| columns);
