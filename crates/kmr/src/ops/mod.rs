@@ -23,15 +23,6 @@ use crate::{
     files::{self, Array, Loaded, each},
 };
 
-/// Runs two jobs at once, or one after the other if the system refuses a thread.
-fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
-    thread::scope(|scope| {
-        let helper = thread::Builder::new().spawn_scoped(scope, &second);
-        let first = first();
-        (first, helper.map_or_else(|_| second(), |it| it.join().expect("the job does not panic")))
-    })
-}
-
 /// An array, and the file by which its user knows it.
 #[derive(Debug)]
 struct Operand<'a, A = Loaded> {
@@ -44,9 +35,17 @@ impl<'a> Operand<'a> {
         Ok(Self { path, array: files::read(path)? })
     }
 
+    /// Reads two files at once, or one after the other if the system refuses a thread.
     fn read_both([first, second]: [&'a Path; 2]) -> Result<[Self; 2]> {
-        let (first, second) = both(|| Self::read(first), || Self::read(second));
-        Ok([first?, second?])
+        thread::scope(|scope| {
+            let helper = thread::Builder::new().spawn_scoped(scope, || Self::read(second));
+            let first = Self::read(first)?;
+            let second = match helper {
+                Ok(helper) => helper.join().expect("reading does not panic"),
+                Err(_) => Self::read(second),
+            };
+            Ok([first, second?])
+        })
     }
 
     fn shape(&self) -> &[usize] {
