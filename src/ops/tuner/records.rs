@@ -1,7 +1,7 @@
 //! The tuner's records: one JSON file for each thing that was tuned.
 //!
 //! A record is only a shortcut. One that is damaged, of another version or for another key
-//! counts as absent, and the winner that it names must be among the plan's own candidates.
+//! counts as absent, and the plan must accept the winner that it names.
 
 use std::{
     fs,
