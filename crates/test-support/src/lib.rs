@@ -4,6 +4,8 @@
 pub mod bump;
 #[cfg(feature = "sdk")]
 pub mod cases;
+#[cfg(feature = "models")]
+pub mod models;
 pub mod mutate;
 mod random;
 #[cfg(feature = "sdk")]

@@ -1,0 +1,137 @@
+//! A model's folder, as Hugging Face's transformers saves it.
+
+mod shards;
+mod tensor;
+
+use std::{
+    collections::HashMap,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use komorebi::ndarray::Array2;
+
+use self::{shards::Shards, tensor::Stored};
+use crate::{
+    Config, Error, Result, Weight, WeightSource,
+    files::{self, Settings, excerpt},
+};
+
+/// A folder with a `config.json`, and weights in one safetensors file or in shards.
+///
+/// ```no_run
+/// use komorebi_llm::{Checkpoint, Weight, WeightSource};
+///
+/// let checkpoint = Checkpoint::open("SmolLM2-135M-Instruct")?;
+/// let first_tokens = checkpoint.rows(Weight::Embedding, 0..4)?;
+/// assert_eq!(first_tokens.dim(), (4, checkpoint.config().hidden));
+/// # Ok::<(), komorebi_llm::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Checkpoint {
+    folder: PathBuf,
+    config: Config,
+    weights: HashMap<Weight, Stored>,
+    end_ids: Vec<u32>,
+}
+
+impl Checkpoint {
+    /// Reads the settings and the files' headers, and checks that every weight is there in full,
+    /// with the right shape and type. It reads no weight.
+    ///
+    /// A model that stores both an embedding and an `lm_head.weight` uses both, and is not
+    /// [`tied`](Config::tied), whatever its `config.json` says. That is right whether or not the
+    /// two are equal.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        let folder = folder.as_ref();
+        check_folder(folder)?;
+        let settings = Settings::read(&folder.join("config.json"))?;
+        let mut config = Config::from_settings(&settings)?;
+        let mut shards = Shards::open(folder)?;
+
+        let [embedding, head] = [Weight::Embedding, Weight::Head].map(|weight| weight.to_string());
+        if config.tied
+            && let Some(stored) = shards.tensors.remove(&head)
+        {
+            config.tied = !shards.tensors.contains_key(&embedding);
+            shards.tensors.insert(if config.tied { embedding } else { head }, stored);
+        }
+        let mut weights = HashMap::new();
+        for weight in config.weights() {
+            let stored = shards.take(weight)?;
+            stored.check(weight, config.shape(weight))?;
+            weights.insert(weight, stored);
+        }
+        if let Some(name) = shards.tensors.keys().find(|name| changes_the_model(name)) {
+            return Err(Error::unsupported(
+                format!("the tensor `{}`", excerpt(name)),
+                "the model of config.json has no such weight, so check that the files belong together",
+            ));
+        }
+
+        let generation = Settings::read_if_present(&folder.join("generation_config.json"))?;
+        let mut end_ids = Vec::new();
+        for settings in [settings, generation] {
+            // Some files say "none" with -1.
+            let id =
+                |id: &serde_json::Value| files::whole(id).map(Some).or((id == -1).then_some(None));
+            end_ids.extend(
+                settings.list("eos_token_id", "an id or a list of ids", id)?.iter().flatten(),
+            );
+        }
+        Ok(Self { folder: folder.into(), config, weights, end_ids })
+    }
+
+    /// The folder that was opened.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The tokens that end a text: those of `config.json` and of `generation_config.json`.
+    pub fn end_ids(&self) -> Vec<u32> {
+        let mut ids = self.end_ids.clone();
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+}
+
+impl WeightSource for Checkpoint {
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn rows(&self, weight: Weight, rows: Range<usize>) -> Result<Array2<f32>> {
+        let tied = weight == Weight::Head && self.config.tied;
+        let [height, width] = self.config.shape(weight);
+        match self.weights.get(if tied { &Weight::Embedding } else { &weight }) {
+            Some(stored) if rows.start <= rows.end && rows.end <= height => {
+                stored.read(rows, width)
+            }
+            Some(_) => Err(Error::Setting {
+                name: "the rows",
+                value: format!("{rows:?}"),
+                problem: format!("`{weight}` has {height}"),
+            }),
+            None => Err(Error::file(&self.folder, format!("the model has no `{weight}`"))),
+        }
+    }
+}
+
+fn check_folder(folder: &Path) -> Result<()> {
+    let problem = match folder.metadata() {
+        Ok(metadata) if !metadata.is_dir() => {
+            "it is a file; name the folder that holds config.json and the safetensors files".into()
+        }
+        Ok(_) if files::present(&folder.join("config.json")) => return Ok(()),
+        Ok(_) => "it has no config.json; name the folder of a Hugging Face model".into(),
+        Err(error) => format!("{error}; `hf download NAME --local-dir FOLDER` downloads a model"),
+    };
+    Err(Error::file(folder, problem))
+}
+
+/// Whether a tensor that no weight accounts for is part of the network. Older checkpoints hold
+/// rotary tables, which follow from the config, and training can leave other heads beside the model.
+fn changes_the_model(name: &str) -> bool {
+    (name.starts_with("model.") || name.starts_with("lm_head.")) && !name.contains(".rotary_emb.")
+}

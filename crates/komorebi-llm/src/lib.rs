@@ -1,0 +1,15 @@
+//! Language models of the Llama, Qwen2 and Qwen3 families on [`komorebi`], from a Hugging Face
+//! folder to text.
+//!
+//! A [`Checkpoint`] is such a folder. It has a [`Config`] and is a [`WeightSource`].
+
+#![forbid(unsafe_code)]
+
+mod checkpoint;
+mod error;
+mod files;
+mod model;
+
+pub use checkpoint::Checkpoint;
+pub use error::{Error, Result};
+pub use model::{Config, LayerWeight, Rotary, Weight, WeightSource};
