@@ -22,6 +22,10 @@ pub enum Isa {
     #[cfg(target_arch = "x86_64")]
     #[non_exhaustive]
     Avx2,
+    /// AVX-512 with BF16 and VBMI, as in Zen 4 and Sapphire Rapids.
+    #[cfg(target_arch = "x86_64")]
+    #[non_exhaustive]
+    Avx512,
 }
 
 thread_local! {
@@ -38,6 +42,7 @@ impl Isa {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
             sets.push(Self::Avx2);
+            sets.extend(x86_64::has_avx512().then_some(Self::Avx512));
         }
         sets
     }
@@ -65,6 +70,9 @@ impl Isa {
             // SAFETY: `self` shows that the host has these instructions.
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => unsafe { x86_64::with_avx2(work) },
+            // SAFETY: the same.
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => unsafe { x86_64::with_avx512(work) },
         }
     }
 }

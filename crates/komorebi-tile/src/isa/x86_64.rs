@@ -9,6 +9,19 @@ pub fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+pub fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512bf16")
+        && is_x86_feature_detected!("avx512vbmi")
+}
+
+#[target_feature(enable = "avx512dq,avx512vl,avx512bf16,avx512vbmi")]
+pub fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
 /// Asks for `bytes` bytes at `start` to be cached. They need not exist.
 #[inline(always)]
 pub fn prefetch(start: *const u8, bytes: usize) {

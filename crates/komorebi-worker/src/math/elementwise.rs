@@ -7,7 +7,9 @@ use super::bits::{
     vector_store,
 };
 use super::{
-    Binary, Broadcast, Mode, Page, Tile, Unit, exact, kernels::Elementwise, unit::Sources, unpack,
+    Binary, Broadcast, Mode, Page, Tile, Unit, exact,
+    kernels::{Elementwise, Sources},
+    unpack,
 };
 
 impl Unit {

@@ -12,6 +12,9 @@ pub fn kernels(isa: Isa) -> Kernels {
         // SAFETY: `isa` shows that the host has these instructions.
         #[cfg(target_arch = "x86_64")]
         Isa::Avx2 { .. } => Kernels { isa, ..unsafe { super::avx2::kernels() } },
+        // SAFETY: the same.
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx512 { .. } => Kernels { isa, ..unsafe { super::avx512::kernels() } },
     }
 }
 
@@ -21,7 +24,7 @@ pub fn on_lanes(isa: Isa, work: impl OnLanes) {
         Isa::Portable => work.run(0),
         // SAFETY: `isa` shows that the host has these instructions.
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx2 { .. } => unsafe { super::avx2::on_lanes(work) },
+        Isa::Avx2 { .. } | Isa::Avx512 { .. } => unsafe { super::avx2::on_lanes(work) },
     }
 }
 

@@ -8,6 +8,28 @@ use komorebi_tile::{FACE, Isa, TILE};
 use super::bits::matrix_store;
 use super::values::{Binary, Broadcast, Page, Pool, Row, Tile};
 
+/// The most registers that one block of products can write.
+pub const MAX_BLOCK_TILES: usize = 16;
+
+/// Unpacked operands. Nothing in them outlives a call.
+pub struct Sources {
+    pub first: Tile,
+    pub second: [Tile; MAX_BLOCK_TILES],
+}
+
+/// The products of each left page with each right page, in fast mode.
+pub struct Block<'a> {
+    pub left: &'a [Page<'a>],
+    pub right: &'a [Page<'a>],
+    /// For each page, left ones first, the address of another to fetch.
+    pub next: &'a [usize],
+    /// Whether each right page is transposed.
+    pub transpose: bool,
+    /// The bits that count of the left pages, and of the right.
+    pub masks: [u32; 2],
+    pub wide: bool,
+}
+
 /// Pages that a product asks the caches for while it computes. They are only hints.
 #[derive(Clone, Copy)]
 pub struct Ahead {
@@ -58,6 +80,8 @@ pub struct Kernels {
     pub unpacking_product: fn(&[Row], (Page, &mut Tile), bool, Ahead, &mut Tile) -> bool,
     /// `stream` for one row and two pages, into the first rows of their registers.
     pub one_row: fn(&Row, &Pair, u32, bool, [&mut Row; 2]) -> bool,
+    /// Adds products to their registers, row after row. Gives a bit for each that it has done.
+    pub block: fn(&Block, &mut Sources, &mut [Tile]) -> u32,
     /// Replaces a register.
     pub binary: fn(Elementwise, [Page; 2], &mut Tile) -> bool,
     /// Pools each row of a page into an earlier result.
@@ -75,6 +99,7 @@ pub const PORTABLE: Kernels = Kernels {
     max_stream_rows: 0,
     unpacking_product: |_, _, _, _, _| false,
     one_row: |_, _, _, _, _| false,
+    block: |_, _, _| 0,
     binary: |_, _, _| false,
     pool_rows: |_, _, _| false,
     pack_bf16: |_, _| false,

@@ -5,15 +5,16 @@
 use komorebi_tile::{Fidelity, Format};
 
 use super::bits::{BF16, HIGH_A, HIGH_B, low_part, multiplied};
-use super::kernels::{Ahead, Kernels, Pair};
-use super::{MAX_BLOCK_TILES, Mode, Page, Tile, Unit, exact, unit::Sources, unpack, values::Row};
+use super::kernels::{Ahead, Block, Kernels, Pair, Sources};
+use super::{MAX_BLOCK_TILES, Mode, Page, Tile, Unit, exact, unpack, values::Row};
 
 impl Unit {
     /// A hint for [`matmul`](Self::matmul): the page that will take the place of one of its operands
     /// in the call after. Left operands count first.
     #[inline]
     pub fn expect(&mut self, operand: usize, page: Option<&[u8]>) {
-        self.expected[operand] = page.map_or(0, |page| page.as_ptr().addr());
+        let cached = self.sources.first.0.as_ptr().addr();
+        self.expected[operand] = page.map_or(cached, |page| page.as_ptr().addr());
     }
 
     /// One k step of `matmul_block`: `dst[r * right.len() + c] += left[r] x right[c]`.
@@ -35,19 +36,42 @@ impl Unit {
             tiles <= dst.len().min(MAX_BLOCK_TILES),
             "a block of {tiles} tiles does not fit in DST"
         );
+        let (right_mask, left_mask) = multiplied(mode.fidelity);
+        // A bit for each register that is done.
+        let mut done = 0;
+        if !(mode.exact || mode.fidelity == Fidelity::HiFi3) {
+            let (masks, wide) = ([left_mask, right_mask], mode.fp32_registers);
+            let block = Block { left, right, next: &self.expected, transpose, masks, wide };
+            done = (self.kernels.block)(&block, &mut self.sources, dst);
+        }
+        if done != (1 << tiles) - 1 {
+            self.tile_by_tile(mode, [left, right], transpose, done, dst);
+        }
+    }
+
+    /// The products of a block whose registers have no bit in `done`.
+    #[inline(never)]
+    fn tile_by_tile(
+        &mut self,
+        mode: Mode,
+        [left, right]: [&[Page]; 2],
+        transpose: bool,
+        done: u32,
+        dst: &mut [Tile],
+    ) {
         let (kernels, Sources { first, second }) = (&self.kernels, &mut *self.sources);
         let (next_left, next_right) = self.expected.split_at(left.len().min(MAX_BLOCK_TILES));
         let (right_mask, left_mask) = multiplied(mode.fidelity);
         let mut unpacked = [false; MAX_BLOCK_TILES];
         let nothing = first.0.as_ptr().addr();
-        let expected = |address: usize| if address == 0 { nothing } else { address };
 
         for (r, left_page) in left.iter().enumerate() {
             unpack::rows(kernels, mode, *left_page, left_mask, first);
             let rows = &first.rows()[..left_page.rows as usize];
             // A bit for each column that is done.
-            let mut done = 0_u32;
+            let mut done = done >> (r * right.len()) & ((1 << right.len()) - 1);
             if let [row] = rows
+                && done == 0
                 && !(mode.exact || transpose || mode.fidelity == Fidelity::HiFi3)
             {
                 // Each half of the block is one stream of pages.
@@ -56,7 +80,7 @@ impl Unit {
                 for (c, (low, high)) in low.iter_mut().zip(high).enumerate() {
                     let next = [0, half].map(|first| match c + 1 < half {
                         true => start(&right[first + c + 1]),
-                        false => expected(next_right[first]),
+                        false => next_right[first],
                     });
                     let pair = &Pair { pages: [&right[c], &right[half + c]], next };
                     let dst = [&mut low.rows_mut()[0], &mut high.rows_mut()[0]];
@@ -79,7 +103,7 @@ impl Unit {
                     && !(mode.exact || transpose || lacks_low_product)
                 {
                     let mask = right_mask & unpack::source_bits(mode, right_page.format);
-                    let next = right.get(c + 1).map_or_else(|| expected(next_right[0]), start);
+                    let next = right.get(c + 1).map_or(next_right[0], start);
                     if (kernels.stream)(rows, right_page, mask, mode.fp32_registers, next, dst) {
                         continue;
                     }
@@ -88,9 +112,9 @@ impl Unit {
                 let next =
                     if r == 0 && c + 1 < right.len() { right.get(c + 1) } else { left.get(r + 1) };
                 let pages = [
-                    next.map_or(expected(next_right[0]), start),
-                    if c == 0 { expected(next_left[r]) } else { nothing },
-                    if r > 0 && r + 1 == left.len() { expected(next_right[c]) } else { nothing },
+                    next.map_or(next_right[0], start),
+                    if c == 0 { next_left[r] } else { nothing },
+                    if r > 0 && r + 1 == left.len() { next_right[c] } else { nothing },
                 ];
                 let ahead =
                     Ahead { pages, bytes: left_page.bytes.len().max(right_page.bytes.len()) };

@@ -19,6 +19,8 @@
 mod arrange;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod bits;
 mod elementwise;
 mod exact;
@@ -37,8 +39,9 @@ mod values;
 mod vector;
 
 pub use arrange::face_rows;
+pub use kernels::MAX_BLOCK_TILES;
 pub use pack::packer_accumulates;
 pub use reduce::{ReduceDim, Reduction};
-pub use unit::{MAX_BLOCK_TILES, Unit};
+pub use unit::Unit;
 pub use values::{Binary, Broadcast, Mode, Page, Pool, Tile};
 pub use vector::{FUNCTIONS, Fold, Input};

@@ -10,8 +10,7 @@ use super::bits::{
 };
 use super::{
     Mode, Page, Tile, Unit, exact,
-    kernels::RowPooling,
-    unit::Sources,
+    kernels::{RowPooling, Sources},
     unpack,
     values::{Face, Pool},
 };

@@ -2,18 +2,10 @@
 
 use komorebi_tile::Isa;
 
-use super::{Tile, isa, kernels::Kernels};
-
-/// The most registers that one [`Unit::matmul`] can write.
-pub const MAX_BLOCK_TILES: usize = 16;
+use super::kernels::{Kernels, MAX_BLOCK_TILES, Sources};
+use super::{Tile, isa};
 
 const MAX_SPARE_REGISTERS: usize = 4;
-
-/// Unpacked operands. Nothing in them outlives a call.
-pub(super) struct Sources {
-    pub first: Tile,
-    pub second: [Tile; MAX_BLOCK_TILES],
-}
 
 /// The kernels and scratch memory that the operations use. A thread needs one.
 ///
@@ -22,7 +14,7 @@ pub(super) struct Sources {
 pub struct Unit {
     pub(super) kernels: Kernels,
     pub(super) sources: Box<Sources>,
-    /// For each operand of a product, left ones first, the address of a page to fetch, or 0.
+    /// For each operand of a product, left ones first, the address of a page to fetch.
     pub(super) expected: [usize; MAX_BLOCK_TILES + 1],
     /// Memory for DST registers that no core is using, the most recently used last.
     spare: Vec<Vec<Tile>>,

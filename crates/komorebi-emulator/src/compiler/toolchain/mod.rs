@@ -49,7 +49,7 @@ pub const HOST: HostToolchain = HostToolchain {
     predefined_macro: "__x86_64__",
     flags: "-fcf-protection=none",
     vector_flags: |isa| match isa {
-        Isa::Avx2 { .. } => {
+        Isa::Avx2 { .. } | Isa::Avx512 { .. } => {
             "-mavx2 -mfma -mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store"
         }
         _ => "",

@@ -90,6 +90,60 @@ fn block_float_of_every_exponent_gives_the_same_bits_on_every_instruction_set() 
 }
 
 #[test]
+fn blocks_of_ordinary_pages_give_the_same_bits_on_every_instruction_set() {
+    let mut random = Random(13);
+    for case in 0..200 {
+        let (mode, transpose) = (random.mode(false), case % 3 == 0);
+        let height = if case % 2 == 0 { 32 } else { random.pick(&TILE_HEIGHTS) };
+        let (rows, columns) = random.pick(&[(1, 1), (1, 3), (2, 2)]);
+        let mut pages = |count, formats: &[Format], height| {
+            let format = random.pick(formats);
+            let mut page = || {
+                let (values, blank) = (random.tile(), random.bits() as usize % TILE);
+                let value = |r: usize, c| values.rows()[r][c] * 2f32.powi((r * c % 7) as i32);
+                Stored::new(
+                    format,
+                    height,
+                    &tile(|r, c| if r == blank { 0.0 } else { value(r, c) }),
+                )
+            };
+            Vec::from_iter((0..count).map(|_| page()))
+        };
+        let left = pages(rows, &[Format::Bf16, FLOATS[case / 2 % 4]], height);
+        let right = pages(columns, &FLOATS, 32);
+        let [left, right] = [&left, &right].map(|all| Vec::from_iter(all.iter().map(Stored::page)));
+        assert_same_on_every_set((case, mode), |unit| {
+            let mut dst = [Tile::ZERO; 4];
+            (0..2).for_each(|_| unit.matmul(mode, &left, &right, transpose, &mut dst));
+            dst
+        });
+    }
+}
+
+#[test]
+fn sums_that_are_denormal_or_minus_zero_give_the_same_bits_on_every_instruction_set() {
+    let (mode, ulp) = (fast(Fidelity::HiFi4, true), 2f32.powi(-7));
+    let check = |case: f32, left: [f32; 2], right: [f32; 2], old: f32| {
+        let left = Stored::new(Format::Bf16, 2, &tile(|_, k| *left.get(k).unwrap_or(&-0.0)));
+        let right = Stored::new(Format::Bf16, 32, &tile(|k, _| *right.get(k).unwrap_or(&0.0)));
+        assert_same_on_every_set((case, old), |unit| {
+            let mut dst = [Tile::ZERO, tile(|r, c| if (r, c) == (1, 20) { old } else { 0.0 })];
+            unit.matmul(mode, &[left.page()], &[right.page(); 2], false, &mut dst);
+            dst
+        });
+    };
+    for scale in (-70..-50).map(|power| 2f32.powi(power)) {
+        // The two products cancel, but for their last bit.
+        let [left, right] = [[1.0 + ulp, -1.0], [1.0 + ulp, 1.0 + 2.0 * ulp]];
+        check(scale, left.map(|it| it * scale), right.map(|it| it * scale), 0.0);
+        check(scale, [-scale, 0.0], [scale, 0.0], (scale * scale).next_up());
+    }
+    for old in [-0.0, 1e-40] {
+        check(0.0, [-0.0; 2], [1.0; 2], old);
+    }
+}
+
+#[test]
 fn elementwise_work_gives_the_same_bits_on_every_instruction_set() {
     let mut random = Random(2);
     for case in 0..100 {
