@@ -164,6 +164,7 @@ abi! {
     const CAUSE_NO_FORM = 7, "km::kCauseNoForm";
     const CAUSE_NO_ARGUMENTS = 8, "km::kCauseNoArguments";
     const CAUSE_OFF_GROUP = 9, "km::kCauseOffGroup";
+    const CAUSE_INDEX = 10, "km::kCauseIndex";
 
     const CAUSE_OWN = 20, "km::kCauseOwn";
     const CAUSE_OVERLAP = 21, "km::kCauseOverlap";

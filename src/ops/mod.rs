@@ -1,10 +1,12 @@
 //! Ready-made programs, written on the public API. Their kernels are in `device-kernels/ops`.
 //!
 //! An op is a plan for some shapes and formats. Its `run` is the one-line way; its `program` and
-//! `command` let it share a run with other ops and with your own handlers.
+//! `command` let it share a run with other ops and with your own handlers. The ops of a
+//! language model's decoder, such as [`Attention`], have only those two, and nothing to tune.
 
 mod checks;
 mod contraction;
+mod decoding;
 mod elementwise;
 mod formats;
 mod operator;
@@ -17,6 +19,9 @@ mod skeleton;
 mod tuner;
 
 pub use contraction::{Contraction, ContractionBuilder, ContractionLaunch};
+pub use decoding::{
+    ArgMax, Attention, Embedding, FusedGemv, Fusion, Heads, KvCache, RmsNorm, Rotary, Table,
+};
 pub use elementwise::{Elementwise, ElementwiseBuilder};
 pub use operator::{
     Operator, OperatorBuilder, OperatorLaunch, OperatorMetadata, OperatorMethod, View,

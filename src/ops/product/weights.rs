@@ -1,9 +1,11 @@
 //! A layer's weights, in the order in which they are read.
 
-use komorebi_tile::TILE;
-use ndarray::{AsArray, Ix1, Ix2};
+use std::ops::Range;
 
-use crate::{Element, Error, Format, Panels, Result, Session, Tensor};
+use komorebi_tile::TILE;
+use ndarray::{Array2, AsArray, Ix1, Ix2};
+
+use crate::{Element, Error, Format, Layout, Panels, Result, Session, Tensor, pack};
 
 /// DST holds the sums of this many tiles, which in bf16 also fill the NoC's largest packet.
 const WIDEST_STRIP: usize = 8;
@@ -24,6 +26,13 @@ pub(super) fn strip(n: usize) -> usize {
 
 pub(super) fn panels(n: usize) -> Panels {
     Panels::of_columns(strip(n), 1).expect("a strip has 1 to 8 tiles")
+}
+
+fn check_format(format: Format) -> Result<()> {
+    if FORMATS.contains(&format) {
+        return Ok(());
+    }
+    Err(Error::shape(format!("weights are bf16, f32, f64, bfp8 or bfp4, not {format}")))
 }
 
 /// The W of a [`Gemv`](super::Gemv), and its bias if it has one, on the device.
@@ -48,7 +57,7 @@ pub struct Weights {
     pub(super) format: Format,
     pub(super) packed: Tensor,
     /// `[32, n]`, with all rows the same.
-    pub(super) bias: Option<Tensor>,
+    pub(in crate::ops) bias: Option<Tensor>,
 }
 
 impl Weights {
@@ -58,14 +67,51 @@ impl Weights {
         w: impl AsArray<'a, T, Ix2>,
         format: Format,
     ) -> Result<Self> {
-        if !FORMATS.contains(&format) {
-            return Err(Error::shape(format!(
-                "weights are bf16, f32, f64, bfp8 or bfp4, not {format}"
-            )));
-        }
+        check_format(format)?;
         let w = w.into();
         let packed = session.packed(w.t(), format, panels(w.nrows()))?;
         Ok(Self { session: session.clone(), shape: w.dim().into(), format, packed, bias: None })
+    }
+
+    /// Like [`pack`](Self::pack), for a W of shape `[n, k]` that is never whole in the host's memory.
+    /// `rows` is asked for each range of up to 256 rows, in order.
+    ///
+    /// ```
+    /// use komorebi::{Error, Format, Session, ndarray::Array2, ops::Weights};
+    ///
+    /// let ones = |rows: std::ops::Range<usize>| Ok::<_, Error>(Array2::<f32>::ones((rows.len(), 70)));
+    /// let weights = Weights::pack_rows(&Session::open()?, [1000, 70], Format::Bf16, ones)?;
+    /// assert_eq!(weights.shape(), [1000, 70]);
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    pub fn pack_rows<T: Element, E: From<Error>>(
+        session: &Session,
+        shape @ [n, k]: [usize; 2],
+        format: Format,
+        mut rows: impl FnMut(Range<usize>) -> Result<Array2<T>, E>,
+    ) -> Result<Self, E> {
+        check_format(format)?;
+        let (strip_rows, strip_pages) = (strip(n) * TILE, k.div_ceil(TILE));
+        let pages = n.div_ceil(strip_rows).saturating_mul(strip_pages);
+        let stored = [pages, strip(n) * format.tile_bytes() as usize];
+        let packed = Tensor::allocate(&session.chip, &stored, Format::U8, Layout::Row)?;
+        for first in (0..n).step_by(strip_rows) {
+            let range = first..n.min(first + strip_rows);
+            let part = rows(range.clone())?;
+            if part.dim() != (range.len(), k) {
+                let given = part.shape();
+                let problem = format!("rows {range:?} of W of shape {shape:?} cannot be {given:?}");
+                return Err(Error::shape(problem).into());
+            }
+            let bytes = pack(part.t(), format, panels(n)).map_err(|mut error| {
+                if let Error::Unrepresentable { index, .. } = &mut error {
+                    *index = vec![first + index[1], index[0]];
+                }
+                error
+            })?;
+            packed.write_pages(first / strip_rows * strip_pages, &bytes)?;
+        }
+        Ok(Self { session: session.clone(), shape, format, packed, bias: None })
     }
 
     /// The same weights, with a number that is added to each of the `n` outputs. It is kept in f32,
@@ -86,6 +132,11 @@ impl Weights {
     /// The `[n, k]` of W.
     pub fn shape(&self) -> [usize; 2] {
         self.shape
+    }
+
+    /// The tiles in a page of [`packed`](Self::packed).
+    pub(crate) fn strip(&self) -> usize {
+        strip(self.shape[0])
     }
 
     /// All that a plan for them depends on, in words.

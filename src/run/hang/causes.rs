@@ -20,6 +20,11 @@ impl Status {
                  declare that struct in a `handlers.h` that includes `km_args.hpp`. A thread cannot \
                  give typed arguments".into(),
             ),
+            abi::CAUSE_INDEX => (
+                format!("is given the index {a}, and there are only {b}"),
+                "a token's id must be below the rows of its table, and a position below the length \
+                 of its cache".into(),
+            ),
             abi::CAUSE_OFF_GROUP => (
                 format!("sends to core {a}, which is not among its command's {:?}", abi::cores(b)),
                 "that core may be running another program; where programs share cores, send only \

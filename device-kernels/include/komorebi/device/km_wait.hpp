@@ -70,6 +70,7 @@ enum : uint32_t {
     kCauseNoForm = 7,       // form
     kCauseNoArguments = 8,  // handler
     kCauseOffGroup = 9,     // core, the command's group
+    kCauseIndex = 10,       // an argument, the length that it must be below
 
     kCauseOwn = 20,              // the kernel called gave_up(): slot
     kCauseOverlap = 21,          // sequence, the other command's
