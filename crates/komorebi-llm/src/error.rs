@@ -50,6 +50,12 @@ pub enum Error {
     #[error("there is no token {id}: the model has {vocabulary} tokens, numbered from 0")]
     UnknownToken { id: u32, vocabulary: usize },
 
+    /// The model's arithmetic has overflowed, or has met a weight that is NaN.
+    #[error(
+        "the model's logits are not finite; its weights may be damaged, so download them again"
+    )]
+    NotFinite,
+
     /// There is no token to continue from.
     #[error("the prompt is empty; give at least one token")]
     EmptyPrompt,

@@ -6,10 +6,12 @@
 #![forbid(unsafe_code)]
 
 mod checkpoint;
+mod decoder;
 mod error;
 mod files;
 mod model;
 
 pub use checkpoint::Checkpoint;
+pub use decoder::{AttentionStep, Decoder, DecoderBuilder, Index};
 pub use error::{Error, Result};
 pub use model::{Config, LayerWeight, Rotary, Weight, WeightSource};
