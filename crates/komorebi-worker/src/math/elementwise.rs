@@ -30,7 +30,9 @@ impl Unit {
         let masks = if op == Binary::Mul { multiplied(mode.fidelity) } else { (!0, !0) };
         let (wide, three_phases) =
             (mode.fp32_registers, op == Binary::Mul && mode.fidelity == Fidelity::HiFi3);
-        let how = Elementwise { op, broadcast, masks: masks.into(), wide };
+        let kept = [(masks.0, a), (masks.1, b)]
+            .map(|(mask, it)| mask & unpack::source_bits(mode, it.format));
+        let how = Elementwise { op, broadcast, masks: kept, wide };
         if !(accumulate || mode.exact || three_phases) && (self.kernels.binary)(how, [a, b], dst) {
             return;
         } else if !accumulate {

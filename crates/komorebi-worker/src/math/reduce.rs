@@ -67,10 +67,14 @@ impl Unit {
             let (weight_mask, mask) =
                 if pool == Pool::Sum { multiplied(mode.fidelity) } else { (!0, !0) };
             let weights = from_fn(|face| from_fn(|k| masked(scalers[face][k], weight_mask)));
+            let mask = mask & unpack::source_bits(mode, page.format);
             let how = RowPooling { pool, weights, mask, wide: mode.fp32_registers };
             let mut results = from_fn(|row| earlier(dst.rows()[row][0]));
             if (kernels.pool_rows)(&how, page, &mut results) {
-                return dst.rows_mut().iter_mut().zip(results).for_each(|(row, it)| row[0] = it);
+                return dst.rows_mut()[..height]
+                    .iter_mut()
+                    .zip(results)
+                    .for_each(|(row, it)| row[0] = it);
             }
         }
         unpack::whole(kernels, mode, page, !0, data);

@@ -1,4 +1,4 @@
-//! Loads, stores and constant vectors.
+//! Loads, stores, constant vectors and transposes.
 
 use std::arch::x86_64::*;
 
@@ -44,3 +44,21 @@ macro_rules! lanes {
     };
 }
 pub(super) use lanes;
+
+/// The `N` columns of a matrix with 16 rows. `vector` gives its `N` vectors, row after row.
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub fn transposed<const N: usize>(vector: impl Fn(usize) -> __m512i) -> [__m512i; N] {
+    let orders = [lanes!(u32, |lane| 2 * lane), lanes!(u32, |lane| 2 * lane + 1)];
+    let mut all = [_mm512_setzero_si512(); N];
+    all.iter_mut().enumerate().for_each(|(index, it)| *it = vector(index));
+    // Each step moves the lowest bit of an element's place to the top.
+    for _ in 0..N.ilog2() {
+        let old = all;
+        for (index, it) in all.iter_mut().enumerate() {
+            let first = 2 * index % N;
+            *it = _mm512_permutex2var_epi32(old[first], orders[2 * index / N], old[first + 1]);
+        }
+    }
+    all
+}

@@ -1,9 +1,13 @@
 //! The kernels written for AVX-512 with BF16 and VBMI. The other entries are those of AVX2.
 #![allow(unsafe_code)]
 
+mod decoder;
+mod faces;
 mod memory;
+mod one_row;
 mod pairs;
 mod products;
+mod sums;
 
 use super::{avx2, kernels::Kernels};
 
@@ -13,6 +17,9 @@ pub fn kernels() -> Kernels {
     Kernels {
         product: |left, right, wide, ahead, dst| products::product(left, right, wide, ahead, dst),
         block: |block, scratch, dst| products::block(block, scratch, dst),
+        binary: |how, pages, dst| faces::binary(how, pages, dst),
+        pool_rows: |how, page, results| faces::pool_rows(how, page, results),
+        pack_bf16: |tile, out| faces::pack(tile, out),
         ..avx2::kernels()
     }
 }

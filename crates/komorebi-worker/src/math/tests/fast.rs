@@ -94,7 +94,7 @@ fn blocks_of_ordinary_pages_give_the_same_bits_on_every_instruction_set() {
     let mut random = Random(13);
     for case in 0..200 {
         let (mode, transpose) = (random.mode(false), case % 3 == 0);
-        let height = if case % 2 == 0 { 32 } else { random.pick(&TILE_HEIGHTS) };
+        let height = [32, 1, 32, random.pick(&TILE_HEIGHTS)][case % 4];
         let (rows, columns) = random.pick(&[(1, 1), (1, 3), (2, 2)]);
         let mut pages = |count, formats: &[Format], height| {
             let format = random.pick(formats);
@@ -124,11 +124,16 @@ fn blocks_of_ordinary_pages_give_the_same_bits_on_every_instruction_set() {
 fn sums_that_are_denormal_or_minus_zero_give_the_same_bits_on_every_instruction_set() {
     let (mode, ulp) = (fast(Fidelity::HiFi4, true), 2f32.powi(-7));
     let check = |case: f32, left: [f32; 2], right: [f32; 2], old: f32| {
-        let left = Stored::new(Format::Bf16, 2, &tile(|_, k| *left.get(k).unwrap_or(&-0.0)));
+        let left = [1, 2].map(|rows| {
+            Stored::new(Format::Bf16, rows, &tile(|_, k| *left.get(k).unwrap_or(&-0.0)))
+        });
         let right = Stored::new(Format::Bf16, 32, &tile(|k, _| *right.get(k).unwrap_or(&0.0)));
         assert_same_on_every_set((case, old), |unit| {
-            let mut dst = [Tile::ZERO, tile(|r, c| if (r, c) == (1, 20) { old } else { 0.0 })];
-            unit.matmul(mode, &[left.page()], &[right.page(); 2], false, &mut dst);
+            let last = |row| tile(|r, c| if (r, c) == (row, 20) { old } else { 0.0 });
+            let mut dst = [Tile::ZERO, last(0), Tile::ZERO, last(1)];
+            for (left, dst) in left.iter().zip(dst.chunks_mut(2)) {
+                unit.matmul(mode, &[left.page()], &[right.page(); 2], false, dst);
+            }
             dst
         });
     };
@@ -190,6 +195,26 @@ fn whole_pages_of_bf16_give_the_same_bits_on_every_instruction_set() {
                 let words = out.as_chunks().0;
                 dst.push(tile(|r, c| u16::from_le_bytes(words[r * TILE + c]).into()));
             }
+            dst
+        });
+    }
+}
+
+#[test]
+fn sums_products_and_row_reductions_of_any_pages_give_the_same_bits_on_every_instruction_set() {
+    let mut random = Random(14);
+    for case in 0..400 {
+        let (mode, op, broadcast) = (random.mode(false), OPS[case % 3], BROADCASTS[case % 4]);
+        let [a, b] = [(); 2].map(|()| random.pick(&TILE_HEIGHTS));
+        let (a, b) = (awkward_page(&mut random, a), awkward_page(&mut random, b));
+        let scaler = if case % 5 == 0 { &b } else { &Stored::filled(Format::Bf16, 1.0) };
+        let (pool, fresh) = (random.pick(&[Pool::Sum, Pool::Max]), case % 7 > 3);
+        let reduction = Reduction { pool, dim: ReduceDim::Row, fresh };
+        let old = Stored::new(Format::Bf16, 32, &random.tile()).values();
+        assert_same_on_every_set((case, mode, op, broadcast, reduction), |unit| {
+            let mut dst = vec![old.clone(); 2];
+            unit.binary(mode, op, a.page(), b.page(), broadcast, false, &mut dst[0]);
+            unit.reduce(mode, reduction, a.page(), scaler.page(), &mut dst[1]);
             dst
         });
     }
