@@ -65,7 +65,7 @@ pub fn excerpt(text: impl Display) -> String {
 
 /// A JSON object. Its getters take `null` for a missing key, and refuse a value of another type.
 pub struct Settings {
-    path: PathBuf,
+    pub path: PathBuf,
     pub values: Map<String, Value>,
 }
 

@@ -13,7 +13,7 @@ use komorebi::ndarray::Array2;
 
 use self::{shards::Shards, tensor::Stored};
 use crate::{
-    Config, Error, Result, Weight, WeightSource,
+    Config, Error, Result, Tokenizer, Weight, WeightSource,
     files::{self, Settings, excerpt},
 };
 
@@ -87,9 +87,11 @@ impl Checkpoint {
         &self.folder
     }
 
-    /// The tokens that end a text: those of `config.json` and of `generation_config.json`.
-    pub fn end_ids(&self) -> Vec<u32> {
+    /// The tokens that end a text: those of `config.json` and of `generation_config.json`, and the
+    /// tokenizer's own, which they may lack.
+    pub fn end_ids(&self, tokenizer: Option<&Tokenizer>) -> Vec<u32> {
         let mut ids = self.end_ids.clone();
+        ids.extend(tokenizer.and_then(Tokenizer::end_id));
         ids.sort_unstable();
         ids.dedup();
         ids

@@ -2,6 +2,8 @@
 
 mod checkpoints;
 mod configs;
+mod sampling;
+mod text;
 
 /// Asserts that a call failed with a message that holds all these words.
 #[track_caller]
