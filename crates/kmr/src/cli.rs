@@ -1,15 +1,26 @@
 //! The subcommands and their flags. The doc comments here are the text of `--help`.
 
-use std::{env, ffi::OsString, fmt, num::NonZeroU32, path::PathBuf, str::FromStr};
+use std::{
+    env,
+    ffi::OsString,
+    fmt,
+    num::{NonZeroU32, NonZeroUsize},
+    path::PathBuf,
+    str::FromStr,
+};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use komorebi::{
     Arithmetic, Fidelity, Format, Session, SessionBuilder, Target, compare::Compare, ops::Aim,
 };
+use komorebi_llm::Checkpoint;
 
 use crate::{Failure, Outcome, Result, console, files, number::out_of_range, outputs::Files};
 
 const EMULATOR: &str = "On the emulator";
+const SAMPLING: &str = "Sampling";
+const SAMPLING_SEED: &str =
+    "Repeat the draws of an earlier run (default: a new seed, which is printed)";
 const EXIT_STATUS: &str = "Arrays are read from .npy, .npz, safetensors and Matrix Market files; \
                            FILE:NAME picks one of several.\n\n\
                            Exit status: 0 done; 1 a kernel failed to compile, faulted or missed an \
@@ -38,6 +49,8 @@ pub enum Action {
     Apply(Apply),
     /// Contract spectral elements along one axis: V = D U, in true f32 or f64
     Contract(Contract),
+    /// Continue a text with a Llama, Qwen2 or Qwen3 model from a Hugging Face folder
+    Generate(Generate),
     /// Check and compile a job or a folder of kernels, run nothing, and name what the target lacks
     Check(Check),
     /// Say which targets work here, and what the others are missing
@@ -61,6 +74,13 @@ impl Action {
                 files.input("the job file", &check.path)?;
                 return traced_by_variable()
                     .map_or(Ok(()), |it| files.output("KOMOREBI_TRACE", &it));
+            }
+            Self::Generate(it) => {
+                for file in Checkpoint::files(&it.folder) {
+                    files.input("the model's file", &file)?;
+                }
+                it.logits.iter().try_for_each(|logits| files.array_output("--logits", logits))?;
+                return it.shared.check(files);
             }
             Self::Doctor(_) | Self::Explain(_) | Self::New(_) => return Ok(()),
             Self::Matmul(it) => ([&it.a, &it.b], &it.scaling.c, Some(&it.output), &it.op.shared),
@@ -172,6 +192,54 @@ pub struct Contract {
     pub op: Op,
 }
 
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("input").required(true))]
+#[command(mut_arg("repeat", |repeat| repeat.hide(true)))]
+#[command(mut_arg("seed", |seed| seed.help_heading(SAMPLING).help(SAMPLING_SEED)))]
+pub struct Generate {
+    /// The model's folder, with config.json and safetensors files
+    pub folder: PathBuf,
+    /// The text to continue
+    #[arg(long, value_name = "TEXT", group = "input", allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// The prompt as token ids, such as 1,2,3; this needs no tokenizer
+    #[arg(long, value_name = "IDS", group = "input", allow_hyphen_values = true)]
+    #[arg(value_delimiter = ',', value_parser = token)]
+    pub tokens: Option<Vec<u32>>,
+    /// Give the prompt to the model's chat template, as the user's message
+    #[arg(long, conflicts_with = "tokens")]
+    pub chat: bool,
+    /// The most new tokens; 0 only reads the prompt
+    #[arg(long, value_name = "N", default_value = "128", allow_negative_numbers = true)]
+    pub max_tokens: usize,
+    /// Go on past the model's end tokens
+    #[arg(long)]
+    pub ignore_eos: bool,
+    /// The positions of the KV cache (default: the prompt and --max-tokens, within the model's limit)
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub context: Option<NonZeroUsize>,
+    /// The format of the weights on the device: bf16, bfp8 or bfp4
+    #[arg(long, default_value = "bf16")]
+    pub format: Format,
+    /// Lay the model out for the least `wall` time here, or for the least `device` time, as on a card
+    #[arg(long, default_value = "wall", value_parser = aim)]
+    pub aim: Aim,
+    /// Write the logits after each token of the prompt, as rows of f32
+    #[arg(long, value_name = "FILE.npy")]
+    pub logits: Option<PathBuf>,
+    /// Break the device's time for a token down by step
+    #[arg(long)]
+    pub profile: bool,
+    /// Draw each token from the logits divided by this (default: 0, which is greedy; 1 with --top-p)
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = SAMPLING)]
+    pub temperature: Option<f64>,
+    /// Draw only from the likeliest tokens whose probabilities add up to this
+    #[arg(long, value_name = "P", allow_negative_numbers = true, help_heading = SAMPLING)]
+    pub top_p: Option<f64>,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
 /// C = alpha A B + beta C0.
 #[derive(Debug, Args)]
 pub struct Scaling {
@@ -281,7 +349,7 @@ pub struct New {
 }
 
 /// What every subcommand that runs kernels takes.
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct Shared {
     /// What runs the kernels (default: KOMOREBI_TARGET, or emulator)
     #[arg(long)]
@@ -301,7 +369,7 @@ pub struct Shared {
     arithmetic: Option<Arithmetic>,
     /// Stall kernels and delay transfers so that races show; a seed replays exactly
     #[arg(long, value_name = "N", help_heading = EMULATOR)]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
     /// Fill the padding of tensors with large numbers, as fresh buffers are
     #[arg(long, help_heading = EMULATOR)]
     poison: bool,
@@ -325,6 +393,11 @@ impl Shared {
         // Both may name one file, which gets the same trace either way.
         let named = traced_by_variable().filter(|named| Some(named) != self.trace.as_ref());
         named.map_or(Ok(()), |named| files.output("KOMOREBI_TRACE", &named))
+    }
+
+    /// For a subcommand whose `--seed` is not the emulator's.
+    pub fn without_seed(&self) -> Self {
+        Self { seed: None, ..self.clone() }
     }
 
     /// Opens the session, and checks the counts against it.
@@ -379,6 +452,10 @@ fn finite(text: &str) -> Result<f64, String> {
         Ok((value, None)) if value.is_finite() => Ok(value),
         _ => Err("give a finite number".into()),
     }
+}
+
+fn token(text: &str) -> Result<u32, &'static str> {
+    text.trim().parse().map_err(|_| "give whole numbers from 0 with commas between, such as 1,2,3")
 }
 
 fn aim(text: &str) -> Result<Aim, &'static str> {

@@ -35,6 +35,10 @@ impl Console {
     /// Prints a subcommand's result. As text, that includes the runs before a failure.
     pub fn finish(&self, outcome: &Outcome, result: Result<()>) -> ExitCode {
         let text = match &result {
+            _ if !self.json && outcome.beside_text => {
+                outcome.text().lines().for_each(note);
+                String::new()
+            }
             _ if !self.json => outcome.text(),
             Ok(()) => format!("{}\n", json!(outcome)),
             Err(Failure { code, message, .. }) => {
@@ -74,12 +78,22 @@ impl Console {
             Some(mut saved) => saved.write_all(text.as_bytes()),
             None => io::stdout().write_all(text.as_bytes()),
         };
-        match written {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Failure::file(format!("cannot write to standard output: {error}")))
-            }
-            _ => Ok(()),
+        has_reader(written).map(drop)
+    }
+}
+
+/// Prints part of a line at once, and says whether standard output still has a reader.
+pub fn stream(text: &str) -> Result<bool> {
+    let mut output = io::stdout();
+    has_reader(output.write_all(text.as_bytes()).and_then(|()| output.flush()))
+}
+
+fn has_reader(written: io::Result<()>) -> Result<bool> {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::file(format!("cannot write to standard output: {error}")))
         }
+        _ => Ok(written.is_ok()),
     }
 }
 

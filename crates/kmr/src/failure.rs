@@ -90,6 +90,20 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<komorebi_llm::Error> for Failure {
+    fn from(error: komorebi_llm::Error) -> Self {
+        use komorebi_llm::Error::*;
+        let code = match error {
+            Sdk(error) => return error.into(),
+            File { .. } | NotFinite => "file",
+            Unsupported { .. } | TooLarge { .. } => "model",
+            PromptTooLong { .. } | UnknownToken { .. } | EmptyPrompt => "prompt",
+            _ => "usage",
+        };
+        Self::new(Blame::Input, code, error)
+    }
+}
+
 /// "did you mean `x`?" for a near miss, or else the first of the names that there are.
 pub fn suggest<'a>(typed: &str, kind: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const MAX_LISTED: usize = 20;

@@ -12,6 +12,8 @@ mod doctor;
 mod explain;
 mod failure;
 mod files;
+mod generate;
+mod generated;
 mod job;
 mod new;
 mod number;
@@ -47,7 +49,7 @@ fn main() -> ExitCode {
     // This comes before the console, which may point standard output elsewhere.
     let checked = cli.action.check(&mut outcome.files);
     let console = Console::open(cli.json);
-    let result = checked.and_then(|()| act(&cli.action, &mut outcome));
+    let result = checked.and_then(|()| act(&cli, &mut outcome));
     let result = result.map_err(|failure| failure.renamed(&TIMEOUTS));
     let warnings = outcome.session.take().map_or(Vec::new(), |session| session.warnings());
     let result = outcome.write_trace_and_plot(result);
@@ -58,13 +60,14 @@ fn main() -> ExitCode {
     status
 }
 
-fn act(action: &Action, outcome: &mut Outcome) -> Result<()> {
-    match action {
+fn act(cli: &Cli, outcome: &mut Outcome) -> Result<()> {
+    match &cli.action {
         Action::Run(run) => job::run(run, outcome).map_err(job::with_keys),
         Action::Matmul(matmul) => ops::matmul(matmul, outcome),
         Action::Gemv(gemv) => ops::gemv(gemv, outcome),
         Action::Apply(apply) => ops::apply(apply, outcome),
         Action::Contract(contract) => ops::contract(contract, outcome),
+        Action::Generate(flags) => generate::generate(flags, cli.json, outcome),
         Action::Check(check) => check::check(check, outcome),
         Action::Explain(given) => {
             (outcome.notes, outcome.codes) = explain::explain(given.code.as_deref())?;

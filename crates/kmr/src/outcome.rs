@@ -14,6 +14,7 @@ use crate::{
     Result,
     code_sizes::CodeSizes,
     failure::Blame,
+    generated::Generated,
     outputs::{Files, cannot_write},
     target_status::TargetStatus,
 };
@@ -23,6 +24,11 @@ pub struct Outcome {
     /// The target, and each command or launch on each number of cores.
     #[serde(flatten)]
     pub comparison: Comparison,
+    #[serde(flatten)]
+    pub generated: Option<Generated>,
+    /// Standard output holds a model's text, so what is meant for a person goes to standard error.
+    #[serde(skip)]
+    pub beside_text: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
     /// The programs that `kmr check` compiled.
@@ -106,13 +112,19 @@ impl Outcome {
 
     pub fn text(&self) -> String {
         let targets = self.targets.iter().map(TargetStatus::text);
-        let table = (!self.comparison.runs.is_empty()).then(|| self.comparison.to_string());
+        let runs = &self.comparison.runs;
+        // A text's rates say all that its table would for one count.
+        let shown = runs.iter().any(|run| {
+            self.generated.is_none() || run.speedup.is_some() || run.cores != runs[0].cores
+        });
+        let table = shown.then(|| self.comparison.to_string());
         let lines = table
             .into_iter()
             .chain(self.note.iter().map(|note| format!("note: {note}")))
             .chain(self.profile.clone())
             .chain(targets)
-            .chain(self.notes.iter().cloned());
+            .chain(self.notes.iter().cloned())
+            .chain(self.generated.iter().flat_map(Generated::lines));
         self.source.iter().cloned().chain(lines.map(|line| line + "\n")).collect()
     }
 }

@@ -119,7 +119,7 @@ pub fn read(reader: &mut dyn Read, size: u64) -> Parsed<Array> {
 }
 
 /// Starts a file. The elements must follow in row-major order and the host's byte order.
-fn write_header(out: &mut dyn Write, kind: Kind, shape: &[usize]) -> io::Result<()> {
+pub fn write_header(out: &mut dyn Write, kind: Kind, shape: &[usize]) -> io::Result<()> {
     let (name, _) = TYPES.iter().find(|(_, known)| *known == kind).expect("all are listed");
     let element = format!("{}{name}", Endianness::of_machine().to_str());
     let element = DType::Plain(element.parse().expect("numpy knows each of the types"));

@@ -4,6 +4,7 @@ mod arguments;
 mod check;
 mod explain;
 mod formats;
+mod generate;
 mod jobs;
 mod matmul;
 mod new;

@@ -82,6 +82,27 @@ impl Checkpoint {
         Ok(Self { folder: folder.into(), config, weights, end_ids })
     }
 
+    /// The files of a folder that a checkpoint or its tokenizer may read, so that a program can keep
+    /// its outputs off them.
+    pub fn files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+        let stems = [
+            "config",
+            "generation_config",
+            "tokenizer",
+            "tokenizer_config",
+            "special_tokens_map",
+            "chat_template",
+        ];
+        let entries = folder.as_ref().read_dir().into_iter().flatten().flatten();
+        let read =
+            entries.filter(|entry| match entry.file_name().to_string_lossy().rsplit_once('.') {
+                Some((stem, "json" | "jinja")) => stems.contains(&stem) || stem.ends_with(".index"),
+                Some((_, ending)) => ending == "safetensors",
+                None => false,
+            });
+        read.map(|entry| entry.path()).collect()
+    }
+
     /// The folder that was opened.
     pub fn folder(&self) -> &Path {
         &self.folder

@@ -1,0 +1,144 @@
+//! Loads the model on some cores, feeds it the prompt, and makes the text.
+
+use std::{
+    io::Write,
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use komorebi::{
+    Capability, Session,
+    compare::{Measurement, Probe},
+};
+use komorebi_device::Draft;
+use komorebi_llm::{Decoder, TextStream};
+
+use super::request::Request;
+use crate::{
+    Result,
+    cli::Generate,
+    console,
+    files::{Kind, npy},
+    generated::{Generated, Step},
+    outputs::cannot_write,
+};
+
+#[derive(Debug)]
+pub struct Run<'a> {
+    pub flags: &'a Generate,
+    pub request: &'a Request,
+    pub cores: usize,
+    /// Of several counts of cores, only the last prints its text and writes its logits.
+    pub last: bool,
+    pub json: bool,
+}
+
+impl Run<'_> {
+    /// Also gives a row for the prompt, and one for a token if any was fed.
+    pub fn perform(
+        &self,
+        session: &Session,
+        probe: &Probe<'_>,
+    ) -> Result<(Vec<Measurement>, Generated)> {
+        let Request { prompt, seed, .. } = self.request;
+        let modelled = session.supports(Capability::ModelledTime);
+        let row = |name: &str, wall: Duration, device: Duration, count: usize| {
+            let mean = |time: Duration| time.as_secs_f64() * 1e6 / count as f64;
+            let mut row = Measurement::default();
+            (row.name, row.cores, row.repeats) = (name.into(), self.cores, 1);
+            (row.wall_us, row.device_us, row.modelled) = (mean(wall), Some(mean(device)), modelled);
+            (row.format, row.limit) = (Some(self.flags.format.to_string()), probe.limit());
+            row
+        };
+        let mut decoder = self.load(session)?;
+        let start = Instant::now();
+        let likeliest = self.feed_prompt(&mut decoder)?;
+        let of_prompt = row("prompt", start.elapsed(), decoder.device_time(), 1);
+
+        let (prompt_tokens, cores, seed) = (prompt.len(), self.cores, *seed);
+        let mut generated =
+            Generated { prompt_tokens, cores, modelled, seed, ..Generated::default() };
+        let before = decoder.device_time();
+        let wall = self.make_text(&mut decoder, likeliest, &mut generated)?;
+        let steps = decoder.position() - prompt_tokens;
+        let of_token =
+            (steps > 0).then(|| row("token", wall, decoder.device_time() - before, steps));
+        generated.prompt_tokens_per_second = prompt_tokens as f64 * 1e6 / of_prompt.wall_us;
+        generated.tokens_per_second = of_token.as_ref().map(|row| 1e6 / row.wall_us);
+        generated.device_us_per_token = of_token.as_ref().and_then(|row| row.device_us);
+
+        if self.last && (self.flags.profile || self.flags.shared.trace.is_some()) {
+            let steps = decoder.profile_token(likeliest)?.into_iter();
+            let steps =
+                steps.map(|(name, time)| Step { name, device_us: time.as_secs_f64() * 1e6 });
+            generated.steps = steps.collect();
+        }
+        Ok(([of_prompt].into_iter().chain(of_token).collect(), generated))
+    }
+
+    fn load(&self, session: &Session) -> Result<Decoder> {
+        // The bar is drawn on standard error, and only if that is a terminal.
+        let style = ProgressStyle::with_template("loading [{bar:30}] {bytes}/{total_bytes}");
+        let style = style.expect("the template is right").progress_chars("=> ");
+        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        let builder = Decoder::builder(&self.request.checkpoint).on_progress(|done, total| {
+            bar.set_length(total);
+            bar.set_position(done);
+        });
+        let builder = builder.format(self.flags.format).aim(self.flags.aim);
+        Ok(builder.context(self.request.context).cores(self.cores).load(session)?)
+    }
+
+    fn feed_prompt(&self, decoder: &mut Decoder) -> Result<u32> {
+        let prompt = &self.request.prompt;
+        let Some(path) = self.flags.logits.as_ref().filter(|_| self.last) else {
+            return Ok(decoder.feed(prompt)?);
+        };
+        let mut file = Draft::new(path).map_err(cannot_write(path))?;
+        let mut written = npy::write_header(&mut file, Kind::F32, &self.request.logits_shape());
+        let likeliest = decoder.feed_with_logits(prompt, |row| {
+            if written.is_ok() {
+                written = file.write_all(bytemuck::cast_slice(row));
+            }
+        })?;
+        written.and_then(|()| file.commit()).map_err(cannot_write(path))?;
+        Ok(likeliest)
+    }
+
+    /// Fills in the tokens and the text, and gives the time spent on all tokens but the first, which
+    /// comes with the prompt. It stops early if nothing reads what it prints.
+    fn make_text(
+        &self,
+        decoder: &mut Decoder,
+        likeliest: u32,
+        made: &mut Generated,
+    ) -> Result<Duration> {
+        let Request { tokenizer, prompt, generation, end_ids, .. } = self.request;
+        let before = if self.flags.chat { &[] } else { &prompt[..] };
+        let mut stream = tokenizer.as_ref().map(|tokenizer| TextStream::new(tokenizer, before));
+        let print =
+            |text: &str| if self.last && !self.json { console::stream(text) } else { Ok(true) };
+        let (mut text, mut wall, mut start) = (String::new(), Duration::ZERO, None::<Instant>);
+        for token in generation.resume(decoder, likeliest) {
+            let token = token?;
+            wall += start.map_or(Duration::ZERO, |start| start.elapsed());
+            let piece = match &mut stream {
+                Some(_) if end_ids.contains(&token) => String::new(),
+                Some(stream) => stream.push(token)?,
+                None => format!("{}{token}", if text.is_empty() { "" } else { "," }),
+            };
+            made.tokens.push(token);
+            text += &piece;
+            if !print(&piece)? {
+                break;
+            }
+            start = Some(Instant::now());
+        }
+        let rest = stream.map(TextStream::finish).transpose()?;
+        if !made.tokens.is_empty() {
+            print(&format!("{}\n", rest.as_deref().unwrap_or("")))?;
+        }
+        made.text = rest.map(|rest| text + &rest);
+        Ok(wall)
+    }
+}
