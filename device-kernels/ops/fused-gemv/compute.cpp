@@ -3,7 +3,7 @@
 #include "common/norm.hpp"
 #include "walk.hpp"
 
-using ops::kRegisters, ops::kSpare;
+using ops::kSpare;
 
 KM_INLINE bool find_scale(const km::Compute& compute, const FusedGemvArgs& p, const Walk& walk) {
     ops::start_squares(kX);
@@ -48,8 +48,9 @@ KM_INLINE bool sum_over_k(const km::Compute& compute, const FusedGemvArgs& p, Wa
 }
 
 /// Adds an item of a buffer to the first `count` registers, and pops it.
-OPS_STEP bool add_item(const km::Compute& compute, uint32_t cb, uint32_t count) {
-    if (!compute.wait_front(cb, kRegisters)) {
+OPS_STEP bool add_item(const km::Compute& compute, const FusedGemvArgs& p, uint32_t cb,
+                       uint32_t count) {
+    if (!compute.wait_front(cb, p.block_pages)) {
         return false;
     }
     for (uint32_t tile = 0; tile < count; tile++) {
@@ -57,7 +58,7 @@ OPS_STEP bool add_item(const km::Compute& compute, uint32_t cb, uint32_t count) 
         add_binary_tile_init();
         add_binary_tile(tile, kSpare, tile);
     }
-    cb_pop_front(cb, kRegisters);
+    cb_pop_front(cb, p.block_pages);
     return true;
 }
 
@@ -65,7 +66,7 @@ KM_INLINE bool finish(const km::Compute& compute, const FusedGemvArgs& p, const 
     if (p.norms) {
         ops::apply_scale(block.registers);
     }
-    if (p.adds_bias && !add_item(compute, kBias, block.registers)) {
+    if (p.adds_bias && !add_item(compute, p, kAddend, block.registers)) {
         return false;
     }
     for (uint32_t tile = 0; p.gates && tile < block.columns; tile++) {
@@ -73,10 +74,17 @@ KM_INLINE bool finish(const km::Compute& compute, const FusedGemvArgs& p, const 
         silu_tile(block.columns + tile);
         ops::multiply(tile, 1, block.columns + tile);
     }
-    if (p.adds_residual && !add_item(compute, kResidual, block.columns)) {
+    if (p.adds_residual && !add_item(compute, p, residual_buffer(p), block.columns)) {
         return false;
     }
-    ops::send(compute, block.columns, p.wide ? kWideY : kY, kRegisters);
+    ops::hand_over();
+    if (p.writes_y) {
+        ops::send(compute, block.columns, kY, p.block_pages);
+    }
+    if (p.writes_wide_y) {
+        ops::send(compute, block.columns, kWideY, p.block_pages);
+    }
+    tile_regs_release();
     return true;
 }
 

@@ -51,9 +51,8 @@ public:
         const bool plain = !(p_.norms || p_.gates || p_.adds_bias || p_.adds_residual);
         const uint32_t end = columns_.start + columns_.len, each = p_.gates ? 2 : 1;
         for (uint32_t column = columns_.start, columns = 0; column < end; column += columns) {
-            const uint32_t most =
-                plain ? p_.strip - column % p_.strip : (ops::kRegisters - 2) / each;
-            columns = ops::smaller(most, end - column);
+            const uint32_t most = plain ? p_.strip - column % p_.strip : ops::kRegisters - 2;
+            columns = ops::smaller(ops::smaller(most, p_.block_pages) / each, end - column);
             if (!visit(Block{column, columns, columns * each})) {
                 return false;
             }

@@ -3,8 +3,6 @@
 #include "common/padding.hpp"
 #include "walk.hpp"
 
-using ops::kRegisters;
-
 __attribute__((noinline)) static bool fetch_piece(const km::Writer& writer, const FusedGemvArgs& p,
                                                   km::Partition piece) {
     if (!writer.reserve(kX, p.piece_pages)) {
@@ -35,7 +33,7 @@ static void read_bias(const FusedGemvArgs& p, const km::In& bias, const Block& b
                       uint32_t page) {
     const uint32_t stored = bias.page_size, bytes = stored / 32 * p.height;
     const uint32_t offset = stored > bytes ? stored / 4 - bytes / 2 : 0;
-    const uint32_t to = get_write_ptr(kBias) + page * bytes;
+    const uint32_t to = get_write_ptr(kAddend) + page * bytes;
     for (uint32_t column = 0; column < block.columns; column++) {
         noc_async_read(bias.get_noc_addr(block.column + column, offset), to + column * bytes,
                        bytes);
@@ -44,7 +42,7 @@ static void read_bias(const FusedGemvArgs& p, const km::In& bias, const Block& b
 
 static bool fetch_addends(const km::Writer& writer, const FusedGemvArgs& p, const Block& block) {
     if (p.adds_bias) {
-        if (!writer.reserve(kBias, kRegisters)) {
+        if (!writer.reserve(kAddend, p.block_pages)) {
             return false;
         }
         read_bias(p, p.bias, block, 0);
@@ -52,28 +50,35 @@ static bool fetch_addends(const km::Writer& writer, const FusedGemvArgs& p, cons
             read_bias(p, p.gate_bias, block, block.columns);
         }
         noc_async_read_barrier();
-        cb_push_back(kBias, kRegisters);
+        cb_push_back(kAddend, p.block_pages);
     }
     if (p.adds_residual) {
-        if (!writer.reserve(kResidual, kRegisters)) {
+        const uint32_t cb = residual_buffer(p);
+        if (!writer.reserve(cb, p.block_pages)) {
             return false;
         }
-        ops::read_pages(p.residual, block.column, block.columns, get_write_ptr(kResidual));
+        ops::read_pages(p.residual, block.column, block.columns, get_write_ptr(cb));
         noc_async_read_barrier();
-        cb_push_back(kResidual, kRegisters);
+        cb_push_back(cb, p.block_pages);
     }
     return true;
 }
 
-static bool write_block(const km::Writer& writer, const FusedGemvArgs& p, const Block& block) {
-    const uint32_t cb = p.wide ? kWideY : kY;
-    if (!writer.wait_front(cb, kRegisters)) {
+__attribute__((noinline)) static bool write_item(const km::Writer& writer, const FusedGemvArgs& p,
+                                                 const Block& block, uint32_t cb,
+                                                 const km::Out& y) {
+    if (!writer.wait_front(cb, p.block_pages)) {
         return false;
     }
-    ops::write_pages(get_read_ptr(cb), p.y, block.column, block.columns);
+    ops::write_pages(get_read_ptr(cb), y, block.column, block.columns);
     noc_async_writes_flushed();
-    cb_pop_front(cb, kRegisters);
+    cb_pop_front(cb, p.block_pages);
     return true;
+}
+
+static bool write_block(const km::Writer& writer, const FusedGemvArgs& p, const Block& block) {
+    return (!p.writes_y || write_item(writer, p, block, kY, p.y)) &&
+           (!p.writes_wide_y || write_item(writer, p, block, kWideY, p.wide_y));
 }
 
 static bool serve(const km::Writer& writer, const FusedGemvArgs& p, Walk& walk) {

@@ -62,8 +62,15 @@ pub struct FusedGemv {
     format: Format,
     height: Height,
     aim: Aim,
-    piece_pages: usize,
-    step_pages: usize,
+    items: Items,
+}
+
+/// The pages of an item of its buffers.
+#[derive(Clone, Copy, Debug)]
+struct Items {
+    piece: usize,
+    step: usize,
+    block: usize,
 }
 
 /// One use of a [`FusedGemv`], which says what is fused into it.
@@ -76,6 +83,7 @@ pub struct Fusion<'a> {
     epsilon: Option<f32>,
     gate: Option<&'a Weights>,
     residual: Option<&'a Tensor>,
+    unrounded: Option<&'a Tensor>,
 }
 
 impl FusedGemv {
@@ -93,22 +101,26 @@ impl FusedGemv {
             )));
         }
         let (height, whole) = (Height::of(tokens)?, Height(TILE as u32));
-        let buffers = |&[piece, step]: &[usize; 2]| {
+        let buffers = |&Items { piece, step, block }: &Items| {
             Buffers::with_norm(height)
                 .bf16(kernel::X, 2 * piece, height)
                 .tiles(kernel::WEIGHTS, 2 * step, format, whole)
                 .tiles(kernel::WRITER_WEIGHTS, step, format, whole)
-                .exact(kernel::BIAS, REGISTERS, height)
-                .bf16(kernel::RESIDUAL, REGISTERS, height)
-                .bf16(kernel::Y, REGISTERS, height)
-                .tiles(kernel::WIDE_Y, REGISTERS, Format::F32, height)
+                .exact(kernel::ADDEND, block, height)
+                .bf16(kernel::NARROW_RESIDUAL, block, height)
+                .bf16(kernel::Y, block, height)
+                .tiles(kernel::WIDE_Y, block, Format::F32, height)
         };
-        let sizes = [var("STEP_PAGES", 128), 64, 32, 16, 8];
-        let sizes = sizes.map(|step| [if tokens == 1 { 256 } else { (step / 2).max(8) }, step]);
+        let sizes =
+            [[64, var("STEP_PAGES", 128), REGISTERS], [32, 32, REGISTERS], [8, 16, 4], [8, 8, 2]];
+        let sizes = sizes.map(|[piece, step, block]| match tokens {
+            1 => Items { piece: 256, step, block: REGISTERS },
+            _ => Items { piece, step, block },
+        });
         let resources = Resources::of(session).on(cores.len());
-        let (program, [piece_pages, step_pages]) =
+        let (program, items) =
             program::first_that_fits(session, ("fused-gemv", cores), sizes, buffers)?;
-        Ok(Self { program, resources, format, height, aim: Aim::Wall, piece_pages, step_pages })
+        Ok(Self { program, resources, format, height, aim: Aim::Wall, items })
     }
 
     /// Whose time its commands save. That matters only on the emulator, where the default,
@@ -125,15 +137,23 @@ impl FusedGemv {
     /// Starts a command for X W<sup>T</sup>, plus the weights' bias if they have one. X is
     /// `[tokens, k]` of bf16.
     pub fn apply<'a>(&'a self, weights: &'a Weights, x: &'a Tensor) -> Fusion<'a> {
-        Fusion { gemv: self, weights, x, epsilon: None, gate: None, residual: None }
+        Fusion {
+            gemv: self,
+            weights,
+            x,
+            epsilon: None,
+            gate: None,
+            residual: None,
+            unrounded: None,
+        }
     }
 
     fn reading(&self) -> Reading {
         let tensix = Reading {
             tiles_per_core: var("D_TPC", 16),
             most_cores: var("D_MOST", 64),
-            step_tiles: var("D_STEP", 32),
-            writer_period: var("D_PER", 4) as u32,
+            step_tiles: var("D_STEP", 16),
+            writer_period: var("D_PER", 3) as u32,
         };
         let host = Reading {
             tiles_per_core: var("H_TPC", 256),
@@ -159,14 +179,20 @@ impl<'a> Fusion<'a> {
         Self { gate: Some(gate), ..self }
     }
 
-    /// Adds a tensor of bf16 last of all. It may be Y itself.
+    /// Adds a tensor of bf16 or f32 last of all. It may be an output too.
     pub fn residual(self, residual: &'a Tensor) -> Self {
         Self { residual: Some(residual), ..self }
     }
 
+    /// Also writes the result to a tensor of f32, beside a Y of bf16. A residual stream needs both: it
+    /// loses too much if each layer rounds it, and the next gemv takes bf16.
+    pub fn unrounded(self, tensor: &'a Tensor) -> Self {
+        Self { unrounded: Some(tensor), ..self }
+    }
+
     /// The command that writes Y, which is `[tokens, n]` of bf16 or f32.
     pub fn command(self, y: &Tensor) -> Result<Command> {
-        let Self { gemv, weights, x, epsilon, gate, residual } = self;
+        let Self { gemv, weights, x, epsilon, gate, residual, unrounded } = self;
         self.check(y)?;
         let ([n, k], reading) = (weights.shape(), gemv.reading());
         let work = tiles(n) as usize * tiles(k) as usize * (1 + usize::from(gate.is_some()));
@@ -180,6 +206,7 @@ impl<'a> Fusion<'a> {
             gate_bias: gate.and_then(|gate| gate.bias.as_ref()).unwrap_or(x),
             residual: residual.unwrap_or(x),
             y,
+            wide_y: unrounded.unwrap_or(y),
             inverse_k: 1.0 / k as f32,
             epsilon: program::check_epsilon(epsilon.unwrap_or(0.0))?,
             k: tiles(k),
@@ -187,15 +214,18 @@ impl<'a> Fusion<'a> {
             last_k: in_last_tile(k),
             height: gemv.height.0,
             strip: weights.strip() as u32,
-            piece_pages: gemv.piece_pages as u32,
-            step_pages: gemv.step_pages as u32,
-            step_tiles: reading.step_tiles.min(gemv.step_pages) as u32,
+            piece_pages: gemv.items.piece as u32,
+            block_pages: gemv.items.block as u32,
+            step_pages: gemv.items.step as u32,
+            step_tiles: reading.step_tiles.min(gemv.items.step) as u32,
             writer_period: reading.writer_period,
             norms: epsilon.is_some(),
             gates: gate.is_some(),
             adds_bias: weights.bias.is_some(),
             adds_residual: residual.is_some(),
-            wide: y.format() == Format::F32,
+            wide_residual: residual.is_some_and(|residual| residual.format() == Format::F32),
+            writes_y: y.format() == Format::Bf16,
+            writes_wide_y: y.format() == Format::F32 || unrounded.is_some(),
         };
         Ok(program::command(&gemv.program, arguments).cores(0..cores))
     }
@@ -211,12 +241,21 @@ impl<'a> Fusion<'a> {
             return Err(Error::shape(format!("the gate must be {kind} too, and is {gate}")));
         }
         let shape = [height.check("X", x, k, Format::Bf16)?, n];
-        let output = if y.format() == Format::F32 { Format::F32 } else { Format::Bf16 };
-        check_operand("Y", y, &shape, output, height.layout())?;
-        check_apart(y, &[x], "Y would be overwritten while it is read as X")?;
-        self.residual.map_or(Ok(()), |residual| {
-            check_operand("the residual", residual, &shape, Format::Bf16, height.layout())?;
-            check_in_place_or_apart(("the residual", residual), ("Y", y))
-        })
+        let either = |tensor: &Tensor| {
+            if tensor.format() == Format::F32 { Format::F32 } else { Format::Bf16 }
+        };
+        let outputs = match self.unrounded {
+            Some(wide) => vec![("Y", y, Format::Bf16), ("the unrounded Y", wide, Format::F32)],
+            None => vec![("Y", y, either(y))],
+        };
+        for (name, output, format) in outputs {
+            check_operand(name, output, &shape, format, height.layout())?;
+            check_apart(output, &[x], "Y would be overwritten while it is read as X")?;
+            if let Some(residual) = self.residual {
+                check_operand("the residual", residual, &shape, either(residual), height.layout())?;
+                check_in_place_or_apart(("the residual", residual), (name, output))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -74,7 +74,8 @@ struct Pass {
     tokens: usize,
     gemv: FusedGemv,
     rotary: Rotary,
-    /// The residual stream.
+    /// The residual stream in f32, and rounded for the gemvs.
+    stream: Tensor,
     x: Tensor,
     qkv: Tensor,
     queries: Tensor,
@@ -119,6 +120,7 @@ impl Ops {
                     placement.rotary.clone(),
                     turn,
                 )?,
+                stream: session.zeros_in([tokens, config.hidden], Format::F32, layout)?,
                 x: rows(config.hidden)?,
                 qkv: rows((heads.queries() + 2 * heads.kv()) * heads.width())?,
                 queries: session.zeros(heads.query_shape(tokens), Format::Bf16)?,
@@ -218,20 +220,24 @@ impl Model {
     }
 
     fn through_layers(&self, embed: Command, pass: usize, position: &Index) -> Result<Vec<Step>> {
-        let Pass { gemv, x, qkv, queries, attended, gated, tokens, .. } = &self.ops.passes[pass];
+        let Pass { gemv, stream, x, qkv, queries, attended, gated, tokens, .. } =
+            &self.ops.passes[pass];
         let mut steps = vec![Step { name: "embedding", layer: None, command: embed }];
         for (layer, Layer { weights, cache, rotary }) in self.layers.iter().enumerate() {
             let (heads, tokens, position) = (self.ops.heads, *tokens, position.clone());
             let attention =
                 AttentionStep { layer, tokens, heads, queries, cache, position, y: attended };
             let gate_and_up = gemv.apply(&weights.up, x).gate(&weights.gate);
+            let add = |weights, input, residual| {
+                gemv.apply(weights, input).residual(residual).unrounded(stream).command(x)
+            };
             let commands = [
                 ("qkv", gemv.apply(&weights.qkv, x).rms_norm(self.epsilon).command(qkv)?),
                 ("rotary", rotary[pass].command(qkv, attention.position.clone(), queries, cache)?),
                 ("attention", self.attend(attention)?),
-                ("output", gemv.apply(&weights.output, attended).residual(x).command(x)?),
+                ("output", add(&weights.output, attended, if layer == 0 { x } else { stream })?),
                 ("gate and up", gate_and_up.rms_norm(self.epsilon).command(gated)?),
-                ("down", gemv.apply(&weights.down, gated).residual(x).command(x)?),
+                ("down", add(&weights.down, gated, stream)?),
             ];
             steps.extend(commands.map(|(name, command)| Step {
                 name,
