@@ -79,15 +79,6 @@ KM_INLINE void keep(uint32_t first, uint32_t count, uint32_t cb, uint32_t pages 
     cb_push_back(cb, pages);
 }
 
-/// Packs the first `count` registers as an item for the writer. Only the pack processor learns that
-/// a reserve failed, so a failure skips only the packing.
-KM_INLINE void send(const km::Compute& compute, uint32_t count, uint32_t cb, uint32_t pages) {
-    if (compute.reserve_back(cb, pages)) {
-        pack(0, count, cb);
-        cb_push_back(cb, pages);
-    }
-}
-
 /// Fills each row of register `to` with the sum of that row of a tile.
 KM_INLINE void spread_row_sums(uint32_t cb, uint32_t to) {
     start_matmuls(cb, kOnes, 1);

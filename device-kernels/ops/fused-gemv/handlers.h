@@ -21,26 +21,23 @@ struct FusedGemvArgs {
     uint32_t height;  // the rows of a tile of X and of Y
     uint32_t strip;   // the tiles in a page of the weights
 
-    uint32_t block_pages;    // of an item of kAddend and the later buffers, at most 8
-    uint32_t piece_pages;    // of an item of kX, a multiple of 8
+    uint32_t piece_pages;    // of an item of kX
     uint32_t step_pages;     // of an item of kWeights and of kWriterWeights
-    uint32_t step_tiles;     // the most that are used of those
-    uint32_t writer_period;  // the writer reads one in so many steps, or none if this is 0
+    uint32_t block_pages;    // of an item of the other buffers, at most 8
+    uint32_t step_tiles;     // the most that a step has
+    uint32_t writer_period;  // the writer reads one in so many steps
 
     bool norms, gates, adds_bias, adds_residual;
     bool wide_residual;  // it is f32
     bool writes_y, writes_wide_y;
 };
 
-constexpr uint32_t kX = 0;        // an item is a piece of the row of X
-constexpr uint32_t kWeights = 1;  // an item is a step: for each k, a block's tiles of W, and G
+constexpr uint32_t kX = 0;              // an item is a piece of the row of X
+constexpr uint32_t kWeights = 1;        // a step: a block's tiles of W or of G, for some k
 constexpr uint32_t kWriterWeights = 2;  // the same, when the writer reads it
-constexpr uint32_t kAddend = 3;         // a block of the bias, or of a residual in f32
-constexpr uint32_t kNarrowResidual = 4;
+constexpr uint32_t kBias = 3;           // a block of the bias, and then one of the gate's
+constexpr uint32_t kResidual = 4;
+constexpr uint32_t kWideResidual = 5;
 constexpr uint32_t kY = 16;
 constexpr uint32_t kWideY = 17;
-
-/// The buffer that the residual goes through.
-KM_INLINE constexpr uint32_t residual_buffer(const FusedGemvArgs& p) {
-    return p.wide_residual ? kAddend : kNarrowResidual;
-}
+constexpr uint32_t kSums = 24;  // a block of X W' in f32, and then one of X G'

@@ -1,5 +1,5 @@
 // Reads weights and nothing else, so that DRAM is busy from the start of a command.
-#include "walk.hpp"
+#include "fetch.hpp"
 
 void kernel_main() {
     km::Reader reader;
@@ -11,9 +11,13 @@ void kernel_main() {
         const auto p = reader.arguments<FusedGemvArgs>(command);
         Walk walk(p, command, reader.me());
         walk.for_blocks([&](const Block& block) {
-            return walk.for_steps(block, [&](const Step& step) {
-                return step.cb != kWeights || fetch_step(reader, p, block, step);
-            });
+            bool ok = true;
+            for (uint32_t product = 0; ok && product < walk.products(); product++) {
+                ok = walk.for_steps(block, [&](const Step& step) {
+                    return step.cb != kWeights || fetch_step(reader, p, product, block, step);
+                });
+            }
+            return ok;
         });
     });
 }

@@ -22,7 +22,10 @@ KM_INLINE bool normalise_row(const km::Compute& compute, const RmsNormArgs& p) {
         const uint32_t tiles = ops::smaller(kPiece, p.across - first);
         ops::normalise(kX, kGains, 0, tiles);
         ops::hand_over();
-        ops::send(compute, tiles, kY, kPiece);
+        if (compute.reserve_back(kY, kPiece)) {
+            ops::pack(0, tiles, kY);
+            cb_push_back(kY, kPiece);
+        }
         tile_regs_release();
         cb_pop_front(kX, kPiece);
         cb_pop_front(kGains, kPiece);

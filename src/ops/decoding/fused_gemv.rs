@@ -106,13 +106,21 @@ impl FusedGemv {
                 .bf16(kernel::X, 2 * piece, height)
                 .tiles(kernel::WEIGHTS, 2 * step, format, whole)
                 .tiles(kernel::WRITER_WEIGHTS, step, format, whole)
-                .exact(kernel::ADDEND, block, height)
-                .bf16(kernel::NARROW_RESIDUAL, block, height)
+                .exact(kernel::BIAS, 2 * block, height)
+                .bf16(kernel::RESIDUAL, block, height)
+                .exact(kernel::WIDE_RESIDUAL, block, height)
+                .exact(kernel::SUMS, 2 * block, height)
                 .bf16(kernel::Y, block, height)
                 .tiles(kernel::WIDE_Y, block, Format::F32, height)
         };
-        let sizes =
-            [[64, var("STEP_PAGES", 128), REGISTERS], [32, 32, REGISTERS], [8, 16, 4], [8, 8, 2]];
+        let sizes = [
+            [48, var("STEP_PAGES", 192), REGISTERS],
+            [48, 144, REGISTERS],
+            [48, 72, REGISTERS],
+            [16, 24, 4],
+            [8, 8, 4],
+            [8, 8, 1],
+        ];
         let sizes = sizes.map(|[piece, step, block]| match tokens {
             1 => Items { piece: 256, step, block: REGISTERS },
             _ => Items { piece, step, block },
@@ -158,8 +166,8 @@ impl FusedGemv {
         let host = Reading {
             tiles_per_core: var("H_TPC", 256),
             most_cores: var("H_MOST", 32),
-            step_tiles: var("H_STEP", 128),
-            writer_period: var("H_PER", 0) as u32,
+            step_tiles: var("H_STEP", 192),
+            writer_period: var("H_PER", 3) as u32,
         };
         let gpu = Reading { tiles_per_core: 8, most_cores: usize::MAX, ..tensix };
         let host = if self.aim == Aim::Device { tensix } else { host };
@@ -197,7 +205,12 @@ impl<'a> Fusion<'a> {
         let ([n, k], reading) = (weights.shape(), gemv.reading());
         let work = tiles(n) as usize * tiles(k) as usize * (1 + usize::from(gate.is_some()));
         let most = reading.most_cores.min(gemv.resources.cores).min(tiles(n) as usize);
-        let cores = (work / reading.tiles_per_core).max(1).next_power_of_two().max(2).min(most);
+        let wanted = (work / reading.tiles_per_core).max(2).min(most);
+        // Cores that have whole strips make fewer and longer reads.
+        let strips = (tiles(n) as usize).div_ceil(weights.strip());
+        let even = (wanted.div_ceil(2).max(2)..=wanted)
+            .rfind(|&cores| strips.is_multiple_of(cores) || cores.is_multiple_of(strips));
+        let cores = even.unwrap_or(wanted);
         let arguments = kernel::FusedGemv {
             x,
             weights: weights.packed(),
