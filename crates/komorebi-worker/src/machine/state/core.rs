@@ -165,8 +165,12 @@ impl Core {
         by_kernel: bool,
         dram: &mut Dram,
     ) {
-        if let Some(addresses) = dram.unalias(place, by_kernel) {
-            cores.iter_mut().for_each(|core| Self::of(core).l1.unalias(&addresses, dram));
+        if let Some((addresses, bits)) = dram.unalias(place, by_kernel) {
+            for (_, core) in
+                (0..).zip(cores).filter(|&(index, _)| bits & super::dram::core_bit(index) != 0)
+            {
+                Self::of(core).l1.unalias(&addresses, dram);
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     ops::Range,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use komorebi_faults::NocFault;
@@ -31,13 +31,18 @@ fn page_kind(buffer: &protocol::Buffer) -> PageKind {
     (buffer.format, buffer.tile_rows, buffer.page_bytes)
 }
 
+/// Cores that are 64 apart share one.
+pub fn core_bit(core: u32) -> u64 {
+    1 << (core % u64::BITS)
+}
+
 #[derive(Debug)]
 struct Entry {
     tensor: Tensor,
     /// Where it ends in bank 0.
     end: u64,
-    /// Some page of L1 may alias a page of it; see [`super::l1`].
-    aliased: AtomicBool,
+    /// The [bit](core_bit) of each core whose L1 may alias a page of it; see [`super::l1`].
+    aliased: AtomicU64,
     /// The first round in which it may be aliased again.
     aliasable_from: u64,
     /// The bytes that kernels have read or written.
@@ -146,7 +151,7 @@ impl Dram {
         let Range { start, end } = tensor.extent(0);
         let [first, last] = [start, end.max(start + 1)]
             .map(|at| self.entries.partition_point(|entry| u64::from(entry.tensor.address) < at));
-        let entry = Entry { tensor, end, aliased: false.into(), aliasable_from: 0, used: 0 };
+        let entry = Entry { tensor, end, aliased: 0.into(), aliasable_from: 0, used: 0 };
         self.entries.splice(first..last, [entry]);
     }
 
@@ -217,24 +222,25 @@ impl Dram {
         self.index_at(place).is_some_and(|index| self.entries[index].aliasable_from > self.round)
     }
 
-    /// Whether L1 may alias bytes at a place rather than copy them. If so, notes that it does.
-    pub fn try_alias(&self, place: BankAddress) -> bool {
+    /// Whether a core may alias bytes at a place rather than copy them. If so, notes that it does.
+    pub fn try_alias(&self, place: BankAddress, core: u32) -> bool {
         let entry = self.index_at(place).map(|index| &self.entries[index]);
         entry.filter(|entry| entry.aliasable_from <= self.round).is_some_and(|entry| {
-            if !entry.aliased.load(Relaxed) {
-                entry.aliased.store(true, Relaxed);
+            if entry.aliased.load(Relaxed) & core_bit(core) == 0 {
+                entry.aliased.fetch_or(core_bit(core), Relaxed);
             }
             true
         })
     }
 
-    /// The tensor at a place is about to change. Returns the addresses of which every core must
-    /// first take its own copy, if any is aliased.
+    /// The tensor at a place is about to change. If it is aliased, returns its addresses, and the
+    /// bits of the cores that must first take their own copies.
     #[inline]
-    pub fn unalias(&mut self, place: BankAddress, by_kernel: bool) -> Option<Range<u64>> {
+    pub fn unalias(&mut self, place: BankAddress, by_kernel: bool) -> Option<(Range<u64>, u64)> {
         let index = self.index_at(place)?;
         let entry = &mut self.entries[index];
         entry.aliasable_from = if by_kernel { self.round + QUIET_ROUNDS } else { 0 };
-        std::mem::take(entry.aliased.get_mut()).then(|| entry.tensor.extent(0))
+        let cores = std::mem::take(entry.aliased.get_mut());
+        (cores != 0).then(|| (entry.tensor.extent(0), cores))
     }
 }

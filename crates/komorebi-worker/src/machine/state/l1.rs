@@ -75,6 +75,7 @@ pub enum Source {
 
 #[derive(Debug)]
 pub struct L1 {
+    core: u32,
     bytes: Mapping,
     for_kernels: Region,
     buffers: Vec<Pages>,
@@ -89,6 +90,7 @@ impl L1 {
     pub fn map(file: &File, core: u32) -> io::Result<Self> {
         let (offset, bytes, core) = (layout::l1(core), L1_BYTES as usize, core as usize);
         Ok(Self {
+            core: core as u32,
             bytes: Mapping::new(file, offset, bytes, OWN_VIEWS + core * (bytes + PAGE))?,
             for_kernels: Region::shared(file, offset, bytes, KERNELS_VIEWS + (core << 32))?,
             buffers: Vec::new(),
@@ -196,7 +198,7 @@ impl L1 {
     pub fn land(&mut self, address: u32, bytes: u32, from: BankAddress, dram: &Dram) {
         let source = from.offset();
         match self.whole_pages(address, bytes) {
-            Some(pages) if dram.try_alias(from) => {
+            Some(pages) if dram.try_alias(from, self.core) => {
                 self.alias(pages, |offset| Alias::Dram(source + offset as usize));
             }
             _ => {
