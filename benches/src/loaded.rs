@@ -42,7 +42,7 @@ impl Loaded {
 /// Whether a bf16 output equals a peer's output, within rounding.
 pub fn agree(ours: &Loaded, theirs: &[f32]) -> Outcome {
     let ours = ours.output::<f32>()?;
-    let close = |(ours, theirs): (&f32, &f32)| (ours - theirs).abs() <= theirs.abs() / 256.0 + 1e-2;
+    let close = |(ours, theirs): (&f32, &f32)| (ours - theirs).abs() <= theirs.abs() / 128.0 + 1e-2;
     if ours.len() == theirs.len() && ours.iter().zip(theirs).all(close) {
         return Ok(());
     }

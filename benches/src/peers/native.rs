@@ -115,6 +115,7 @@ impl<T> Peer<T> {
                 gcc.arg(library)
                     .args(["-Xlinker", "-rpath", "-Xlinker"].map(OsStr::new))
                     .arg(folder);
+                gcc.arg("-I").arg(folder.with_file_name("include"));
             }
             if !gcc.status()?.success() {
                 return Err(format!("gcc cannot compile {}", path("c").display()).into());
