@@ -93,6 +93,21 @@ fn a_page_keeps_its_values_when_its_source_is_overwritten_during_the_loop() {
 }
 
 #[test]
+fn a_loop_that_reads_a_page_by_its_address_sees_what_was_read_into_it() {
+    let session = emulator().open().unwrap();
+    let to = session.zeros_in([128], Format::F32, Layout::Row).unwrap();
+    let run = session.load(&program().vectors(true).build().unwrap()).unwrap();
+    // The first page is filled before compute asks for an address, and the others afterwards.
+    for value in [1.0, 2.0, 3.0_f32] {
+        let from = Array1::from_elem(128, value);
+        let from = session.tensor_in(&from, Format::F32, Layout::Row).unwrap();
+        call(&run, Command::new("by_address").args((&from, &to, 7_u32))).unwrap();
+        let found: Array1<f32> = to.read().unwrap();
+        assert_eq!(found[0], value);
+    }
+}
+
+#[test]
 fn a_program_that_does_not_ask_for_vectors_is_told_to() {
     let error = emulator().open().unwrap().compile(&program().build().unwrap()).unwrap_err();
     assert!(error.to_string().contains("needs a program with `vectors(true)`"), "{error}");

@@ -1,3 +1,4 @@
+#include "api/compute/cb_api.h"
 #include "handlers.h"
 #include "komorebi/device/km_vector.hpp"
 
@@ -24,7 +25,12 @@ void kernel_main() {
         };
         const auto paged = [=](uint32_t, km::Spans<const float> in, km::Spans<float> out)
                                KM_LAMBDA { out[0].store(0, in.part(1, 32, 16)[word].load(0)); };
-        if (handler == kHandlerPageAt) {
+        if (handler == kHandlerByAddress) {
+            const auto* page = reinterpret_cast<volatile float*>(km::l1(get_tile_address(0, 0)));
+            const auto copy = [=](uint32_t, km::Span<float> out)
+                                  KM_LAMBDA { out.store(0, V(page[word])); };
+            km::each(1, copy, km::back<float>(16));
+        } else if (handler == kHandlerPageAt) {
             km::each(1, paged, km::front_pages<float>(0, word < 2 ? 1 : word),
                      km::back_pages<float>(16, 1));
         } else {

@@ -28,9 +28,9 @@ impl Call<'_, '_> {
             7 => spec.format.code().into(),
             _ => spec.format.short_tile_bytes(spec.tile_rows),
         };
-        // The body of `km::each` has no hooks, and may use the address.
-        if newly_located && kernel == COMPUTE {
-            self.core.l1.copy_poison(start, &self.world.dram);
+        // The body of `km::each` has no hooks, and may use the address, now or for a later page.
+        if newly_located && kernel == COMPUTE && self.world.programs[self.core.program].vectors {
+            self.core.l1.stop_aliasing(start, &self.world.dram);
         }
         // Compute may use the page by pointer, so the packer must have made room first.
         if fact == 1 && self.kernel == COMPUTE {

@@ -14,7 +14,7 @@ use crate::{
     native::os::{Mapping, PAGE, Region},
     protocol::{
         self,
-        layout::{self, BANK_ADDRESSES, BANK_BYTES, L1_BYTES},
+        layout::{self, BANK_BYTES, L1_BYTES},
     },
 };
 
@@ -238,18 +238,7 @@ impl L1 {
 
     /// Copies every page that aliases DRAM at these addresses, in any bank.
     pub fn unalias(&mut self, addresses: &Range<u64>, dram: &Dram) {
-        self.unalias_in(|_| true, addresses, dram);
-    }
-
-    /// Copies every page that aliases poison in the buffer that starts at an address.
-    #[cold]
-    pub fn copy_poison(&mut self, buffer: u32, dram: &Dram) {
-        self.unalias_in(|start| start == buffer, &(0..BANK_ADDRESSES.start), dram);
-    }
-
-    /// `chosen` picks buffers by their first addresses.
-    fn unalias_in(&mut self, chosen: impl Fn(u32) -> bool, addresses: &Range<u64>, dram: &Dram) {
-        for buffer in self.buffers.iter_mut().filter(|buffer| chosen(buffer.addresses.start)) {
+        for buffer in &mut self.buffers {
             for (page, alias) in (0..).zip(&mut buffer.aliases) {
                 if let Alias::Dram(offset) = *alias
                     && addresses.contains(&(offset as u64 % BANK_BYTES))
@@ -260,6 +249,15 @@ impl L1 {
                     *alias = Alias::None;
                 }
             }
+        }
+    }
+
+    /// Makes the buffer that starts at an address hold its own bytes from now on.
+    #[cold]
+    pub fn stop_aliasing(&mut self, start: u32, dram: &Dram) {
+        if let Some(place) = self.buffers.iter().position(|it| it.addresses.start == start) {
+            self.settle(start, self.buffers[place].addresses.end - start, false, dram);
+            self.buffers.remove(place);
         }
     }
 
