@@ -74,13 +74,16 @@ static void multiply_rows(const MatmulArgs& p, const Panel& panel, uint32_t firs
         for (uint32_t line = 0; line < kFaceRows; line++) {
             c.prefetch(line * kFace);
         }
-        // Six rows are as many sums as the 16 registers of AVX2 hold beside the operands.
-        constexpr uint32_t rows = kFaceRows == kFace ? 5 : smaller(kFaceRows, 4);
-        for (uint32_t top = 0; top + rows <= kFaceRows && top < 2 * rows; top += rows) {
-            micro_kernel<rows>(a(top), b, depth, c_from(top));
-        }
-        if constexpr (kFaceRows == kFace) {
-            micro_kernel<6>(a(10), b, depth, c_from(10));
+        if constexpr (kFaceRows <= V::kMaxSums) {
+            micro_kernel<kFaceRows>(a(0), b, depth, c);
+        } else {
+            constexpr uint32_t rows = kFaceRows == kFace ? 5 : 4;
+            for (uint32_t top = 0; top < 2 * rows; top += rows) {
+                micro_kernel<rows>(a(top), b, depth, c_from(top));
+            }
+            if constexpr (kFaceRows == kFace) {
+                micro_kernel<6>(a(10), b, depth, c_from(10));
+            }
         }
     };
     km::each(face_rows * parts(panel.columns.elements, V::kLanes), body, km::front<Real>(kLeft),

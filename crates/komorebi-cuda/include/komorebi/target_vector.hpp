@@ -29,6 +29,8 @@ class Vector {
 
 public:
     static constexpr uint32_t kLanes = Lanes;
+    /// How many sums a loop should keep in registers. More would leave room for fewer threads.
+    static constexpr uint32_t kMaxSums = 6;
 
     KM_INLINE Vector() : own_(0) {}
     KM_INLINE explicit Vector(T value) : own_(value) {}

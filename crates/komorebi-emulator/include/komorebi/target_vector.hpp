@@ -15,14 +15,23 @@ class Vector {
     static_assert(__is_same(T, float) || __is_same(T, double), "a vector holds float or double");
     static_assert(Lanes * sizeof(T) == 32 || Lanes * sizeof(T) == 64, "a vector is 32 or 64 bytes");
 
+    static constexpr uint32_t kBytes = Lanes * sizeof(T);
+#ifdef __AVX512F__
+    static constexpr uint32_t kPartBytes = kBytes, kFreeRegisters = 28;
+#else
+    static constexpr uint32_t kPartBytes = 32, kFreeRegisters = 12;
+#endif
+
 public:
     static constexpr uint32_t kLanes = Lanes;
+    /// How many sums a loop can keep in registers beside its operands.
+    static constexpr uint32_t kMaxSums = kFreeRegisters * kPartBytes / kBytes;
 
     /// Zeros.
     KM_INLINE Vector() : low_{}, high_{} {}
 
     /// One value in every lane.
-    KM_INLINE explicit Vector(T value) : low_(value - Half{}), high_(low_) {}
+    KM_INLINE explicit Vector(T value) : low_(value - Part{}), high_(low_) {}
 
     KM_INLINE Vector operator-() const { return {-low_, -high_}; }
     KM_INLINE Vector operator+(const Vector& b) const { return {low_ + b.low_, high_ + b.high_}; }
@@ -49,7 +58,9 @@ public:
         static_assert(sizeof...(From) == Lanes && ((From < Lanes) && ...),
                       "name one lane for each");
         constexpr uint32_t f[16] = {From...};
-        if constexpr (sizeof(T) == 8) {
+        if constexpr (!kSplit) {
+            return {pick<From...>(), high_};
+        } else if constexpr (sizeof(T) == 8) {
             return {pick<f[0], f[1], f[2], f[3]>(), pick<f[4], f[5], f[6], f[7]>()};
         } else {
             return {pick<f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7]>(),
@@ -61,19 +72,24 @@ private:
     template <class>
     friend class Span;
 
-    typedef T Half __attribute__((vector_size(32), aligned(4)));
-    static constexpr bool kWide = Lanes * sizeof(T) == 64;
+    typedef T Part __attribute__((vector_size(kPartBytes), aligned(4)));
+    static constexpr bool kSplit = kPartBytes < kBytes;
 
-    KM_INLINE Vector(const Half& low, const Half& high) : low_(low), high_(high) {}
+    KM_INLINE Vector(const Part& low, const Part& high) : low_(low), high_(high) {}
 
     template <uint32_t... From>
-    KM_INLINE Half pick() const {
+    KM_INLINE Part pick() const {
         return __builtin_shuffle(low_, high_, decltype(low_ < high_){From...});
     }
 
-    KM_INLINE static Half fused(const Half& a, const Half& b, const Half& c) {
+    KM_INLINE static Part fused(const Part& a, const Part& b, const Part& c) {
 #ifdef __FMA__
-        if constexpr (sizeof(T) == 8) {
+        constexpr int kCurrentRounding = 4;
+        if constexpr (kPartBytes == 64 && sizeof(T) == 8) {
+            return __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, kCurrentRounding);
+        } else if constexpr (kPartBytes == 64) {
+            return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, kCurrentRounding);
+        } else if constexpr (sizeof(T) == 8) {
             return __builtin_ia32_vfmaddpd256(a, b, c);
         } else {
             return __builtin_ia32_vfmaddps256(a, b, c);
@@ -84,36 +100,40 @@ private:
     }
 
     KM_INLINE static Vector at(const T* from) {
-        const Half* halves = reinterpret_cast<const Half*>(from);
-        return {halves[0], halves[kWide]};
+        const Part* parts = reinterpret_cast<const Part*>(from);
+        return {parts[0], parts[kSplit]};
     }
 
-    template <uint32_t Stride>
-    KM_INLINE static Half half_at_stride(const T* from) {
-        if constexpr (sizeof(T) == 8) {
-            return Half{from[0], from[Stride], from[2 * Stride], from[3 * Stride]};
+    template <uint32_t Stride, uint32_t... Lane>
+    KM_INLINE static Part part_at_stride(const T* from) {
+        if constexpr (sizeof...(Lane) * sizeof(T) == kPartBytes) {
+            return Part{from[Lane * Stride]...};
         } else {
-            return Half{from[0],          from[Stride],     from[2 * Stride], from[3 * Stride],
-                        from[4 * Stride], from[5 * Stride], from[6 * Stride], from[7 * Stride]};
+            return part_at_stride<Stride, Lane..., sizeof...(Lane)>(from);
         }
     }
 
     template <uint32_t Stride>
     KM_INLINE static Vector at_stride(const T* from) {
-        return {half_at_stride<Stride>(from),
-                half_at_stride<Stride>(from + kWide * Lanes / 2 * Stride)};
+        return {part_at_stride<Stride>(from),
+                part_at_stride<Stride>(from + kSplit * Lanes / 2 * Stride)};
     }
 
     KM_INLINE void put(T* to) const {
-        reinterpret_cast<Half*>(to)[0] = low_;
-        if constexpr (kWide) {
-            reinterpret_cast<Half*>(to)[1] = high_;
+        reinterpret_cast<Part*>(to)[0] = low_;
+        if constexpr (kSplit) {
+            reinterpret_cast<Part*>(to)[1] = high_;
         }
     }
 
     /// Stores a whole cache line without reading it first. each() has the fence.
     KM_INLINE void put_past_caches(T* to) const {
-#ifdef __AVX__
+#ifdef __AVX512F__
+        typedef long long Bits __attribute__((vector_size(64)));
+        if constexpr (kBytes == 64) {
+            __builtin_ia32_movntdq512(reinterpret_cast<Bits*>(to), reinterpret_cast<Bits>(low_));
+        }
+#elif defined(__AVX__)
         typedef long long Bits __attribute__((vector_size(32)));
         __builtin_ia32_movntdq256(reinterpret_cast<Bits*>(to), reinterpret_cast<Bits>(low_));
         __builtin_ia32_movntdq256(reinterpret_cast<Bits*>(to) + 1, reinterpret_cast<Bits>(high_));
@@ -122,8 +142,8 @@ private:
 #endif
     }
 
-    // A narrow vector never stores its `high_`, so the compiler drops all work on it.
-    Half low_, high_;
+    // A vector that is not split never stores its `high_`, so the compiler drops all work on it.
+    Part low_, high_;
 };
 
 namespace target {

@@ -49,7 +49,8 @@ pub const HOST: HostToolchain = HostToolchain {
     predefined_macro: "__x86_64__",
     flags: "-fcf-protection=none",
     vector_flags: |isa| match isa {
-        Isa::Avx2 { .. } | Isa::Avx512 { .. } => {
+        Isa::Avx512 { .. } => "-mavx512vl -mavx512dq -mfma",
+        Isa::Avx2 { .. } => {
             "-mavx2 -mfma -mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store"
         }
         _ => "",
