@@ -298,15 +298,20 @@ impl Call<'_, '_> {
         for (index, start) in [(0, 0), (1, rows as usize)] {
             let (Side { cb, first, count, pitch }, (format, rows, bytes)) =
                 (sides[index], shapes[index]);
-            let Buffer { spec, front, .. } = &buffers[usize::from(buffer_slots[cb as usize])];
+            let Buffer { spec, front, filled, .. } =
+                &buffers[usize::from(buffer_slots[cb as usize])];
             let tile = l1.tiles(spec, bytes, &self.world.dram);
-            // The next call's tiles are known if the kernel keeps its stride.
-            let stride = first.wrapping_sub(before[index]).min(spec.pages);
+            // The next call's tiles are known if the kernel keeps its stride. When it starts again,
+            // the likeliest are those that follow along k.
+            let stride = first.checked_sub(before[index]).filter(|&stride| stride > 0);
+            let stride = stride.unwrap_or([1, columns][index]).min(spec.pages);
             for step in 0..count {
                 let (page, place) = (front + first + step * pitch, start + step as usize);
                 pages[place] = Page { bytes: tile(page), format, rows };
-                let is_next = page + stride < spec.pages && bytes <= spec.page_bytes;
-                self.unit.expect(place, is_next.then(|| tile(page + stride)));
+                let next = page + stride;
+                let is_next = next - front < *filled && bytes <= spec.page_bytes;
+                let wrapped = if next < spec.pages { next } else { next - spec.pages };
+                self.unit.expect(place, is_next.then(|| tile(wrapped)));
             }
         }
         let (left, right) = pages[..(rows + columns) as usize].split_at(rows as usize);

@@ -71,8 +71,12 @@ fn singles<const ROWS: usize>(
 pub fn block(block: &Block, Sources { first, second }: &mut Sources, dst: &mut [Tile]) -> u32 {
     let &Block { left, right, next, transpose, masks: [left_mask, right_mask], wide } = block;
     let (next_left, next_right) = next.split_at(left.len());
+    // The products of tall tiles take long enough to fetch pages as they go, and a burst would stall.
+    let (tall, cached) =
+        (left.iter().all(|page| page.rows as usize == TILE), first.0.as_ptr().addr());
+    let fetch_if = |wanted, next| if wanted { next } else { cached };
     for ((page, &next), out) in left.iter().zip(next_left).zip(second.iter_mut()) {
-        if !along_rows(page, left_mask, next, out) {
+        if !along_rows(page, left_mask, fetch_if(!tall, next), out) {
             return 0;
         }
     }
@@ -94,13 +98,17 @@ pub fn block(block: &Block, Sources { first, second }: &mut Sources, dst: &mut [
             continue;
         }
         let usable = match transpose {
-            true => of_transpose(page, right_mask, next, first),
-            false => down_columns(page, right_mask, next, first),
+            true => of_transpose(page, right_mask, fetch_if(!tall, next), first),
+            false => down_columns(page, right_mask, fetch_if(!tall, next), first),
         };
         for (r, (page, left)) in left.iter().zip(second.iter()).enumerate().filter(|_| usable) {
             let (index, height) = (r * right.len() + c, page.rows as usize);
             if are_ordinary(&dst[index].rows()[..height]) {
-                by_rows!(height, pairs(left, height, first, wide, &mut dst[index]));
+                let next = [
+                    fetch_if(tall && c == r % right.len(), next_left[r]),
+                    fetch_if(tall && r == 0, next),
+                ];
+                by_rows!(height, pairs(left, height, first, next, wide, &mut dst[index]));
                 done |= 1 << index;
             }
         }
@@ -115,6 +123,7 @@ fn pairs<const ROWS: usize>(
     left: &Tile,
     height: usize,
     right: &Tile,
+    next: [usize; 2],
     wide: bool,
     dst: &mut Tile,
 ) {
@@ -124,6 +133,10 @@ fn pairs<const ROWS: usize>(
         for face in 0..2 {
             let left = &left[top + face * face_rows..][..ROWS];
             for step in 0..8 {
+                if ROWS == 8 && step % 2 == 0 {
+                    next.iter()
+                        .for_each(|page| prefetch(page + 64 * (first + 4 * face + step / 2), 1));
+                }
                 let line = |half: usize| load(&right[face * FACE + half * 8 + step]);
                 let b = [line(0), line(1)];
                 for (sums, left) in sums.iter_mut().zip(left) {
