@@ -6,6 +6,7 @@ mod composition;
 mod contraction;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod decoder;
 mod defaults;
 mod gemm;
 mod gemv;
@@ -34,6 +35,7 @@ const SECTIONS: &[Section] = &[
     ("small-gemv", gemv::small),
     ("kernels", kernels::run),
     ("process", process::run),
+    ("decoder", decoder::run),
     ("defaults", defaults::run),
     ("scaling", scaling::run),
     ("commands", commands::run),
