@@ -21,12 +21,12 @@ Array: TypeAlias = NDArray[np.float32]
 LEAST_TOKENS = 100
 TOLERANCE = 0.05
 QUESTION = (
-    "Next spring my sister and I will travel through Europe by train. We have 12 days, a small "
-    "budget and two heavy bags, and we want to see one capital city in each country that we "
-    "cross. We have already planned Madrid and Lisbon, but not the rest of the journey, which "
-    "goes north from there. What is the capital of France?"
+    "Madrid is the capital of Spain, and Lisbon is the capital of Portugal. Paris is the capital "
+    "of France, and Rome has been the capital of Italy since 1871. Berlin is the capital of "
+    "Germany. Each of these cities is also the largest in its country, and each has a busy "
+    "railway station.\n\nQuestion: What is the capital of France?"
 )
-ANSWER = "Paris"
+ANSWER = "France is Paris"
 # What SmolLM2's chat template makes of the question. So one run checks the tokens too.
 PROMPT = (
     "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
@@ -108,7 +108,7 @@ def main(kmr: str, folder: Path) -> None:
 
     print(f"the answer: {answer}")
     if ANSWER not in answer:
-        sys.exit(f"error: the answer lacks {ANSWER}")
+        sys.exit(f"error: the answer lacks `{ANSWER}`")
 
 
 if __name__ == "__main__":
