@@ -140,7 +140,9 @@ fn a_model_that_is_too_large_or_damaged_leaves_no_logits() {
 /// Starts a text that would take hours, and waits for its first byte.
 fn endless(folder: &Folder) -> (Child, impl Read) {
     let (mut reader, writer) = pipe().unwrap();
-    let mut command = folder.command("generate model --tokens 1 --max-tokens 100000");
+    // Tests that a shell runs in the background ignore Ctrl-C, and so would their children.
+    let listening = r#"set -- env --default-signal=INT "$@""#;
+    let mut command = folder.limited(listening, "generate model --tokens 1 --max-tokens 100000");
     let child = command.stdout(writer).stderr(Stdio::piped()).process_group(0).spawn().unwrap();
     drop(command);
     reader.read_exact(&mut [0]).unwrap();
