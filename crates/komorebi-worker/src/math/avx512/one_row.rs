@@ -66,7 +66,9 @@ fn multiply<const N: usize>(
     for step in 0..FACE / N {
         let (down, within) = (step * N / 8, step * N % 8);
         for (side, sums) in sums.iter_mut().enumerate() {
-            prefetch(pair.next[side] + 128 * step, 2);
+            // Memory serves one stream in order fastest.
+            let line = 4 * step + 2 * side;
+            prefetch(pair.next[line * N / TILE] + 64 * (line % (TILE / N)), 2);
             for (half, sum) in sums.iter_mut().enumerate() {
                 let first = down * FACE + half * 8 + within;
                 for (at, line) in (first..).zip(decoder.lines(&pages[side][header + first / N])) {

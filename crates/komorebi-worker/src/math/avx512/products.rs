@@ -14,6 +14,9 @@ use super::one_row::one_row;
 use super::pairs::{along_rows, down_columns, of_transpose};
 use super::sums::{Sums, add_pairs, are_ordinary, load_sums, store_sums};
 
+/// How many bytes ahead a stream of right operands is fetched. Further is slower.
+const FETCH_DISTANCE: usize = 4096;
+
 /// Holds the first `ROWS` rows of `dst` in vector registers while `add` adds to them.
 #[inline]
 #[target_feature(enable = "avx512bf16,avx512vbmi")]
@@ -81,15 +84,19 @@ pub fn block(block: &Block, Sources { first, second }: &mut Sources, dst: &mut [
         }
     }
     let mut done = 0;
+    let bytes = right.first().map_or(1, |page| page.bytes.len());
+    let distance = (FETCH_DISTANCE.div_ceil(bytes)).min(right.len());
+    let soon = |c: usize| match right.get(c + distance) {
+        Some(page) => page.bytes.as_ptr().addr(),
+        None => next_right[c + distance - right.len()],
+    };
     if !transpose && matches!(left, [page] if page.rows == 1) {
-        let registers = dst.as_chunks_mut().0.iter_mut().zip(next_right.as_chunks().0);
-        for (two, ([a, b], ([x, y], &next))) in
-            right.as_chunks().0.iter().zip(registers).enumerate()
-        {
-            let (pair, dst) =
-                (Pair { pages: [a, b], next }, [&mut x.rows_mut()[0], &mut y.rows_mut()[0]]);
+        let twos = right.as_chunks().0.iter().zip(dst.as_chunks_mut().0);
+        for (c, ([a, b], [x, y])) in (0..).step_by(2).zip(twos) {
+            let pair = Pair { pages: [a, b], next: [soon(c), soon(c + 1)] };
+            let dst = [&mut x.rows_mut()[0], &mut y.rows_mut()[0]];
             if one_row(&second[0].rows()[0], &pair, right_mask, wide, dst) {
-                done |= 3 << (2 * two);
+                done |= 3 << c;
             }
         }
     }
@@ -98,8 +105,8 @@ pub fn block(block: &Block, Sources { first, second }: &mut Sources, dst: &mut [
             continue;
         }
         let usable = match transpose {
-            true => of_transpose(page, right_mask, fetch_if(!tall, next), first),
-            false => down_columns(page, right_mask, fetch_if(!tall, next), first),
+            true => of_transpose(page, right_mask, fetch_if(!tall, soon(c)), first),
+            false => down_columns(page, right_mask, fetch_if(!tall, soon(c)), first),
         };
         for (r, (page, left)) in left.iter().zip(second.iter()).enumerate().filter(|_| usable) {
             let (index, height) = (r * right.len() + c, page.rows as usize);
