@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::sparse::Sparse;
 
-/// A sum of 64 bytes takes two of AVX2's 16 registers, and the operands need the rest.
+/// A sum of 64 bytes takes two of AVX2's 16 registers, and the operands need the rest. Groups
+/// decide which sums are shared, so they must be the same on every host.
 const GROUP_ROWS: usize = 6;
 
 /// What a term multiplies: a row of B, or the sum or difference of two.

@@ -16,7 +16,7 @@ mod unpack;
 use super::kernels::{Kernels, PORTABLE};
 
 pub use lanes::on_lanes;
-pub use memory::prefetch;
+pub use memory::{prefetch, prefetch_once};
 
 /// The portable table, with the entries that AVX2 does better. They are closures because those
 /// inherit this function's features, and so are safe to call.

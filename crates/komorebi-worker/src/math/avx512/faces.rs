@@ -5,6 +5,7 @@ use std::arch::x86_64::*;
 use komorebi_tile::{FACE, Format, TILE};
 
 use super::super::{
+    avx2::prefetch_once,
     bits::{BF16, EXPONENT, TF32},
     kernels::{Elementwise, RowPooling},
     values::{Binary, Broadcast, Page, Pool, Row, Tile},
@@ -122,6 +123,10 @@ fn combine<const A: usize, const B: usize>(
     dst: &mut Tile,
     op: impl Fn(__m512, __m512) -> __m512,
 ) {
+    prefetch_once(a.bytes);
+    if broadcast == Broadcast::None {
+        prefetch_once(b.bytes);
+    }
     let whole = |(left, right)| [b.half(left), b.half(right)];
     let first = |(left, _)| [_mm512_broadcastss_ps(_mm512_castps512_ps128(b.half(left))); 2];
     let put = |(to, (left, right)), b: [__m512; 2]| {

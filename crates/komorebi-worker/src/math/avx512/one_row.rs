@@ -63,7 +63,7 @@ fn multiply<const N: usize>(
         std::hint::black_box(&mut factors);
     }
     let mut sums = [load_sums(dst[0]), load_sums(dst[1])];
-    for step in 0..FACE / N {
+    for (step, &unscaled) in left[..FACE / N].iter().enumerate() {
         let (down, within) = (step * N / 8, step * N % 8);
         for (side, sums) in sums.iter_mut().enumerate() {
             // Memory serves one stream in order fastest.
@@ -72,7 +72,7 @@ fn multiply<const N: usize>(
             for (half, sum) in sums.iter_mut().enumerate() {
                 let first = down * FACE + half * 8 + within;
                 for (at, line) in (first..).zip(decoder.lines(&pages[side][header + first / N])) {
-                    let pair = if N == BF16 { left[step] } else { factors[side][at % TILE] };
+                    let pair = if N == BF16 { unscaled } else { factors[side][at % TILE] };
                     *sum = add_pairs(*sum, pair, line);
                 }
             }
