@@ -55,18 +55,21 @@ pub fn store(to: &mut [u8; 32], value: __m256i) {
     unsafe { _mm256_storeu_si256(to.as_mut_ptr().cast(), value) }
 }
 
-#[inline]
-#[target_feature(enable = "avx2,fma")]
+#[inline(always)]
 pub fn prefetch(address: usize, lines: usize) {
     for line in 0..lines {
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address.wrapping_add(64 * line)));
+        let line = std::ptr::without_provenance(address.wrapping_add(64 * line));
+        // SAFETY: a prefetch never faults, and every x86-64 has SSE.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line) };
     }
 }
 
 /// Asks for all of an operand, more lines at a time than its loads would. It is unlikely to be used
 /// again, so it should not push cores' state out of the caches.
-#[inline]
-#[target_feature(enable = "avx2,fma")]
+#[inline(always)]
 pub fn prefetch_once(bytes: &[u8]) {
-    bytes.chunks(64).for_each(|line| _mm_prefetch::<_MM_HINT_NTA>(line.as_ptr().cast()));
+    for line in bytes.chunks(64) {
+        // SAFETY: a prefetch never faults, and every x86-64 has SSE.
+        unsafe { _mm_prefetch::<_MM_HINT_NTA>(line.as_ptr().cast()) };
+    }
 }
