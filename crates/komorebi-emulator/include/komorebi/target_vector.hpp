@@ -31,7 +31,7 @@ public:
     KM_INLINE Vector() : low_{}, high_{} {}
 
     /// One value in every lane.
-    KM_INLINE explicit Vector(T value) : low_(value - Part{}), high_(low_) {}
+    KM_INLINE explicit Vector(T value) : low_(value - Part{}), high_(value - Rest{}) {}
 
     KM_INLINE Vector operator-() const { return {-low_, -high_}; }
     KM_INLINE Vector operator+(const Vector& b) const { return {low_ + b.low_, high_ + b.high_}; }
@@ -41,7 +41,11 @@ public:
 
     /// a * b + c, rounded once where the host has FMA.
     KM_INLINE friend Vector fma(const Vector& a, const Vector& b, const Vector& c) {
-        return {fused(a.low_, b.low_, c.low_), fused(a.high_, b.high_, c.high_)};
+        if constexpr (kSplit) {
+            return {fused(a.low_, b.low_, c.low_), fused(a.high_, b.high_, c.high_)};
+        } else {
+            return {fused(a.low_, b.low_, c.low_), Rest{}};
+        }
     }
 
     /// The smaller and the larger in each lane. If either is NaN, that of `b`.
@@ -59,7 +63,7 @@ public:
                       "name one lane for each");
         constexpr uint32_t f[16] = {From...};
         if constexpr (!kSplit) {
-            return {pick<From...>(), high_};
+            return {__builtin_shuffle(low_, decltype(low_ < low_){From...}), Rest{}};
         } else if constexpr (sizeof(T) == 8) {
             return {pick<f[0], f[1], f[2], f[3]>(), pick<f[4], f[5], f[6], f[7]>()};
         } else {
@@ -74,8 +78,9 @@ private:
 
     typedef T Part __attribute__((vector_size(kPartBytes), aligned(4)));
     static constexpr bool kSplit = kPartBytes < kBytes;
+    typedef T Rest __attribute__((vector_size(kSplit ? kPartBytes : sizeof(T)), aligned(4)));
 
-    KM_INLINE Vector(const Part& low, const Part& high) : low_(low), high_(high) {}
+    KM_INLINE Vector(const Part& low, const Rest& high) : low_(low), high_(high) {}
 
     template <uint32_t... From>
     KM_INLINE Part pick() const {
@@ -101,7 +106,7 @@ private:
 
     KM_INLINE static Vector at(const T* from) {
         const Part* parts = reinterpret_cast<const Part*>(from);
-        return {parts[0], parts[kSplit]};
+        return {parts[0], *reinterpret_cast<const Rest*>(parts + kSplit)};
     }
 
     template <uint32_t Stride, uint32_t... Lane>
@@ -115,8 +120,12 @@ private:
 
     template <uint32_t Stride>
     KM_INLINE static Vector at_stride(const T* from) {
-        return {part_at_stride<Stride>(from),
-                part_at_stride<Stride>(from + kSplit * Lanes / 2 * Stride)};
+        if constexpr (kSplit) {
+            return {part_at_stride<Stride>(from),
+                    part_at_stride<Stride>(from + Lanes / 2 * Stride)};
+        } else {
+            return {part_at_stride<Stride>(from), Rest{}};
+        }
     }
 
     KM_INLINE void put(T* to) const {
@@ -135,15 +144,20 @@ private:
         }
 #elif defined(__AVX__)
         typedef long long Bits __attribute__((vector_size(32)));
-        __builtin_ia32_movntdq256(reinterpret_cast<Bits*>(to), reinterpret_cast<Bits>(low_));
-        __builtin_ia32_movntdq256(reinterpret_cast<Bits*>(to) + 1, reinterpret_cast<Bits>(high_));
+        if constexpr (kSplit) {
+            Bits* const parts = reinterpret_cast<Bits*>(to);
+            __builtin_ia32_movntdq256(parts, reinterpret_cast<Bits>(low_));
+            __builtin_ia32_movntdq256(parts + 1, reinterpret_cast<Bits>(high_));
+        }
 #else
         put(to);
 #endif
     }
 
-    // A vector that is not split never stores its `high_`, so the compiler drops all work on it.
-    Part low_, high_;
+    // A vector that is not split never stores its `high_`. That is one unused lane and no copy of
+    // `low_`, since the compiler does not always drop the work on it.
+    Part low_;
+    Rest high_;
 };
 
 namespace target {
