@@ -6,7 +6,7 @@
 #include "komorebi/device/km_reduce.hpp"
 
 /// A core with fewer key tiles would save less time than merging its state takes.
-constexpr uint32_t kLeastKeyTiles = 3;
+constexpr uint32_t kLeastKeyTiles = 4;
 
 struct Share {
     uint32_t blocks_per_kv_head;

@@ -12,26 +12,21 @@ static uint64_t tile_of(const EmbeddingArgs& p, uint32_t id, uint32_t part) {
     return p.table.get_noc_addr(tile / p.strip * p.across + part, tile % p.strip * kTileBytes);
 }
 
+KM_INLINE volatile tt_l1_ptr uint16_t* elements_at(uint32_t address) {
+    return reinterpret_cast<volatile tt_l1_ptr uint16_t*>(km::l1(address));
+}
+
 /// Copies the row, or for packed weights the column, `line` of a tile to a row of another.
 static void copy_line(const EmbeddingArgs& p, uint32_t from, uint32_t line, uint32_t to,
                       uint32_t row) {
-    const uint32_t height = p.y.page_size / (2 * ops::kHalfRowBytes);
+    const uint32_t height = p.y.page_size / (2 * ops::kHalfRowBytes), step = p.strip == 0 ? 1 : 16;
     for (uint32_t half = 0; half < 2; half++) {
-        volatile tt_l1_ptr uint32_t* pairs = km::l1(to + half_row(height, row, half));
-        if (p.strip == 0) {
-            const volatile tt_l1_ptr uint32_t* source = km::l1(from + half_row(32, line, half));
-            for (uint32_t pair = 0; pair < 8; pair++) {
-                pairs[pair] = source[pair];
-            }
-            continue;
-        }
-        // Each row of a face is 8 words, one of which has the column's element.
-        const volatile tt_l1_ptr uint32_t* source =
-            km::l1(from + half_row(32, 16 * half, line / 16)) + line % 16 / 2;
-        const uint32_t shift = line % 2 * 16;
-        for (uint32_t pair = 0; pair < 8; pair++) {
-            pairs[pair] =
-                (source[16 * pair] >> shift & 0xFFFF) | source[16 * pair + 8] >> shift << 16;
+        const auto* source =
+            p.strip == 0 ? elements_at(from + half_row(32, line, half))
+                         : elements_at(from + half_row(32, 16 * half, line / 16)) + line % 16;
+        auto* target = elements_at(to + half_row(height, row, half));
+        for (uint32_t element = 0; element < 16; element++) {
+            target[element] = source[element * step];
         }
     }
 }

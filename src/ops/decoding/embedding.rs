@@ -39,6 +39,7 @@ pub struct Embedding {
 
 /// The table of an [`Embedding`], in bf16. A `&Tensor` or a `&Weights` converts to it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Table<'a> {
     /// `[ids, columns]` in `Layout::Tile`.
     Tensor(&'a Tensor),

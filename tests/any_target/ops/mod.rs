@@ -1,6 +1,7 @@
 //! The ops and their tuner, against references on the host.
 
 mod contraction;
+mod decoding;
 mod elementwise;
 mod exact;
 mod gemv;

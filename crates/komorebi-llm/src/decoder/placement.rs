@@ -33,15 +33,15 @@ impl Placement {
                 var("P_GEMV", 32),
                 var("P_ATT", heads.queries().min(24)),
                 var("P_ROT", 2),
-                var("P_ARG", 2),
                 2,
                 1,
+                var("P_ARG", 2),
             ]
         } else {
-            [var("P_GEMV", 64), var("P_ATT", 24), var("P_ROT", 12), 16, 3, 1]
+            [var("P_GEMV", 64), var("P_ATT", 24), var("P_ROT", 24), 7, 1, 64]
         };
         let mut taken = 0;
-        let [gemv, attention, rotary, arg_max, embedding, norm] = wanted.map(|count| {
+        let [gemv, attention, rotary, embedding, norm, arg_max] = wanted.map(|count| {
             let count = count.min(cores);
             taken = if taken + count <= cores { taken + count } else { count };
             taken - count..taken
