@@ -307,6 +307,7 @@ impl ActiveLaunch {
             let core = |index| which[if backwards { which.len() - 1 - index } else { index }];
             pool.run_with_affinity(
                 which.len(),
+                false,
                 |index| core(index) as usize / per_home,
                 &|index, unit| {
                     Core::lock(cores, core(index)).run(slice, world, unit);
@@ -354,7 +355,8 @@ impl ActiveLaunch {
             Job::Station(station) => station,
             Job::Compute(core) => core as usize,
         };
-        pool.run_with_affinity(jobs.len(), home, &|index, unit| match jobs[index] {
+        let long = jobs.iter().any(|job| matches!(job, Job::Compute(_)));
+        pool.run_with_affinity(jobs.len(), long, home, &|index, unit| match jobs[index] {
             Job::Station(station) => fabric.serve(station, world),
             Job::Compute(core) => Core::lock(cores, core).run_deferred(world, unit),
         });

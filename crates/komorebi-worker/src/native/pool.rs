@@ -122,11 +122,18 @@ impl ThreadPool {
 
     /// Calls `job` once for each index below `count`, in any order, and returns when all are done.
     pub fn run(&mut self, count: usize, job: &Job<'_>) {
-        self.run_with_affinity(count, |index| index, job);
+        self.run_with_affinity(count, false, |index| index, job);
     }
 
     /// Like `run`, but jobs with the same `key` go to the same thread in every call, if it is free.
-    pub fn run_with_affinity(&mut self, count: usize, key: impl Fn(usize) -> usize, job: &Job<'_>) {
+    /// Jobs that are known to be `long` are shared at once.
+    pub fn run_with_affinity(
+        &mut self,
+        count: usize,
+        long: bool,
+        key: impl Fn(usize) -> usize,
+        job: &Job<'_>,
+    ) {
         if count < 2 || self.extra.is_empty() {
             return (0..count).for_each(|index| job(index, &mut self.unit));
         }
@@ -135,7 +142,7 @@ impl ThreadPool {
         let mut homes = Vec::from_iter(shared.homes.iter().map(Home::jobs));
         (0..count).for_each(|index| homes[key(index) % shared.homes.len()].push_back(index));
         drop(homes);
-        shared.few.store(count < MANY_JOBS, SeqCst);
+        shared.few.store(count < MANY_JOBS && !long, SeqCst);
         let offer = |job| *shared.job.lock().expect("the worker aborts on a panic") = job;
         // SAFETY: a thread counts itself as inside before it looks at the job, and this function
         // withdraws the job and then waits until none is. The worker aborts rather than unwinds.

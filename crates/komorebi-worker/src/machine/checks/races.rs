@@ -65,6 +65,8 @@ pub struct Commands {
 pub struct Shadows {
     /// By address.
     tensors: VecDeque<Shadow>,
+    /// For each of the DRAM's entries, where its shadow was last found.
+    hints: Vec<u32>,
     pub suspects: Vec<Suspect>,
 }
 
@@ -148,7 +150,15 @@ impl Shadows {
 
     /// The place among the shadows of the tensor that holds an address.
     #[inline]
-    fn shadow(&mut self, address: u32, dram: &Dram) -> Option<usize> {
+    fn shadow(&mut self, at: BankAddress, dram: &Dram) -> Option<usize> {
+        let (address, entry) = (at.address, at.entry as usize);
+        if self.hints.len() <= entry {
+            self.hints.resize(entry + 1, 0);
+        }
+        let hint = self.hints[entry] as usize;
+        if self.tensors.get(hint).is_some_and(|shadow| shadow.addresses.contains(&address)) {
+            return Some(hint);
+        }
         let place = self.tensors.partition_point(|shadow| shadow.addresses.end <= address);
         if self.tensors.get(place).is_none_or(|shadow| address < shadow.addresses.start) {
             let tensor = dram.tensor(address)?;
@@ -156,6 +166,7 @@ impl Shadows {
             let addresses = tensor.address..tensor.address + bytes as u32;
             self.tensors.insert(place, Shadow { tensor, addresses, records: Default::default() });
         }
+        self.hints[entry] = place as u32;
         Some(place)
     }
 
@@ -168,7 +179,7 @@ impl Shadows {
         commands: &Commands,
         dram: &Dram,
     ) {
-        let Some(shadow) = self.shadow(place.address, dram) else { return };
+        let Some(shadow) = self.shadow(place, dram) else { return };
         let Tensor { address, stride, pages, .. } = self.tensors[shadow].tensor;
         let (offset, stride) = (place.address - address, u32::try_from(stride).unwrap_or(u32::MAX));
         let (mut row, mut start, mut left) = (offset / stride, offset % stride, bytes);

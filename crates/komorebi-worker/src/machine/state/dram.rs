@@ -9,7 +9,7 @@ use komorebi_faults::NocFault;
 use komorebi_tile::Format;
 
 use crate::{
-    native::os::Mapping,
+    native::os::{HUGE_PAGE, Mapping},
     protocol::{
         self, Tensor,
         layout::{BANK_ADDRESSES, BANK_BYTES, BANKS},
@@ -22,7 +22,10 @@ use crate::{
 const QUIET_ROUNDS: u64 = 32;
 /// About what a tensor can keep of a host's last cache, beside the op's other operands.
 const CACHE_BYTES: u64 = 12 << 20;
-const MIN_HUGE_PAGE_TENSOR: u64 = 4 << 20;
+/// A tensor gets huge pages if it and those that would share them have so many bytes.
+const MIN_HUGE_PAGE_TENSORS: u64 = 4 << 20;
+/// A smaller one never looks at its neighbours, of which it could have thousands.
+const MIN_HUGE_PAGE_TENSOR: u64 = 128 << 10;
 
 /// A page's format, the height of its tiles, and its bytes.
 type PageKind = (Format, u32, u32);
@@ -55,7 +58,7 @@ pub struct BankAddress {
     pub bank: u32,
     pub address: u32,
     /// A hint: where the tensor was among the entries.
-    entry: u32,
+    pub entry: u32,
 }
 
 impl BankAddress {
@@ -94,7 +97,7 @@ impl Dram {
         Self { bytes, entries: Vec::new(), poison: Vec::new(), round: 0 }
     }
 
-    /// Counts a transfer, and gives a large tensor huge pages once kernels begin a second pass over it.
+    /// Counts a transfer, and gives a tensor huge pages once kernels begin a second pass over it.
     ///
     /// Neighbouring tiles lie in different pages of the host, so with small pages nearly every tile
     /// misses the TLB. Changing them costs a copy, which a single pass would not repay.
@@ -105,7 +108,22 @@ impl Dram {
         let size = u64::from(tensor.pages) * tensor.stride;
         let before = std::mem::replace(used, *used + u64::from(bytes));
         if size >= MIN_HUGE_PAGE_TENSOR && (before..*used).contains(&size) {
-            let Range { start, end } = tensor.extent(0);
+            let addresses = tensor.extent(0);
+            self.use_huge_pages(addresses);
+        }
+    }
+
+    #[cold]
+    fn use_huge_pages(&self, Range { start, end }: Range<u64>) {
+        let page = HUGE_PAGE as u64;
+        let (start, end) = (start / page * page, end.next_multiple_of(page));
+        let [first, last] = [start, end]
+            .map(|at| self.entries.partition_point(|entry| u64::from(entry.tensor.address) < at));
+        let within = |entry: &Entry| {
+            entry.end.min(end).saturating_sub(start.max(entry.tensor.address.into()))
+        };
+        let in_a_bank: u64 = self.entries[first.saturating_sub(1)..last].iter().map(within).sum();
+        if in_a_bank * u64::from(BANKS) >= MIN_HUGE_PAGE_TENSORS {
             for base in (0..u64::from(BANKS)).map(|bank| bank * BANK_BYTES) {
                 self.bytes.use_huge_pages((base + start) as usize..(base + end) as usize);
             }

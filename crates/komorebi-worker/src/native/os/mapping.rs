@@ -14,6 +14,7 @@ use super::sys;
 
 /// The size of a page of the host.
 pub const PAGE: usize = 4096;
+pub const HUGE_PAGE: usize = 2 << 20;
 /// Linux lets no process map below this.
 pub const LOWEST_ADDRESS: u32 = 0x10000;
 
@@ -167,7 +168,6 @@ impl Mapping {
 
     /// Asks for huge pages under a range. Where Linux has none to give, nothing changes.
     pub(crate) fn use_huge_pages(&self, part: Range<usize>) {
-        const HUGE_PAGE: usize = 2 << 20;
         let start = part.start / HUGE_PAGE * HUGE_PAGE;
         let pages = &self[start..part.end.next_multiple_of(HUGE_PAGE).min(self.len())];
         // SAFETY: the range is this mapping's, and the advice keeps every byte as it is.
