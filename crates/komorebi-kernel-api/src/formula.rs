@@ -70,14 +70,14 @@ pub fn rust_source(table: &Table) -> String {
         let bindings = String::from_iter(operands.iter().enumerate().map(bind));
         let write = if kind == "integer" { "as_float" } else { "" };
         loops += &format!(
-            "{number} => for at in 0..TILE * TILE {{ {bindings}out.0[at] = {write}({expression}); }},\n"
+            "{number} => for at in 0..elements.min(TILE * TILE) {{ {bindings}out.0[at] = {write}({expression}); }},\n"
         );
     }
     format!(
         "/// Every function, in the order of their numbers.\n\
          pub const FUNCTIONS: &[Function] = &[\n{functions}];\n\
          #[inline(always)]\n#[allow(unused_parens, clippy::all)]\n\
-         fn evaluate(number: usize, inputs: &[Tile; 4], out: &mut Tile) {{\n\
+         fn evaluate(number: usize, inputs: &[Tile; 4], elements: usize, out: &mut Tile) {{\n\
          use super::functions::*;\nmatch number {{\n{loops}_ => {{}}\n}}\n}}\n"
     )
 }

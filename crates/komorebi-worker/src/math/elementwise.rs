@@ -41,8 +41,12 @@ impl Unit {
         let (kernels, Sources { first, second: [second, ..] }) =
             (&self.kernels, &mut *self.sources);
         unpack::rows(kernels, mode, a, masks.0, first);
-        unpack::whole(kernels, mode, b, masks.1, second);
-        second.repeat(broadcast);
+        if broadcast == Broadcast::None && b.rows >= a.rows {
+            unpack::rows(kernels, mode, b, masks.1, second);
+        } else {
+            unpack::whole(kernels, mode, b, masks.1, second);
+            second.repeat(broadcast);
+        }
 
         let (isa, dst) = (kernels.isa, &mut dst.0[..a.rows as usize * TILE]);
         let operands = Operands { isa, a: &first.0, b: &second.0, dst };
@@ -70,7 +74,8 @@ impl Unit {
         }
     }
 
-    /// `add_binary_tile`, `sub_binary_tile` and `mul_binary_tile`: `dst[out] = dst[a] op dst[b]`.
+    /// `add_binary_tile`, `sub_binary_tile` and `mul_binary_tile`: with the indices `[a, b, out]`,
+    /// `dst[out] = dst[a] op dst[b]` in the first `rows` rows.
     ///
     /// The indices may coincide. In a 16-bit register sums are truncated, products round to
     /// nearest even, and a product with zero is zero.
@@ -78,17 +83,16 @@ impl Unit {
         &mut self,
         mode: Mode,
         op: Binary,
-        a: usize,
-        b: usize,
-        out: usize,
+        indices: [usize; 3],
+        rows: usize,
         dst: &mut [Tile],
     ) {
-        let (isa, wide, indices) = (self.kernels.isa, mode.fp32_registers, [a, b, out]);
+        let (isa, wide) = (self.kernels.isa, mode.fp32_registers);
         match op {
-            Binary::Add => apply(isa, wide, indices, dst, |a, b| a + b),
-            Binary::Sub => apply(isa, wide, indices, dst, |a, b| a - b),
-            Binary::Mul if wide => apply(isa, wide, indices, dst, |a, b| a * b),
-            Binary::Mul => apply(isa, wide, indices, dst, |a, b| {
+            Binary::Add => apply(isa, wide, indices, rows, dst, |a, b| a + b),
+            Binary::Sub => apply(isa, wide, indices, rows, dst, |a, b| a - b),
+            Binary::Mul if wide => apply(isa, wide, indices, rows, dst, |a, b| a * b),
+            Binary::Mul => apply(isa, wide, indices, rows, dst, |a, b| {
                 if a == 0.0 || b == 0.0 { 0.0 } else { round_even(flush_signed(canonical(a * b))) }
             }),
         }
@@ -127,13 +131,14 @@ fn apply(
     isa: Isa,
     wide: bool,
     [a, b, out]: [usize; 3],
+    rows: usize,
     dst: &mut [Tile],
     op: impl Fn(f32, f32) -> f32,
 ) {
     isa.run(
         #[inline(always)]
         move || {
-            for row in 0..TILE {
+            for row in 0..rows.min(TILE) {
                 let mut values = dst[a].rows()[row];
                 for (value, &other) in values.iter_mut().zip(&dst[b].rows()[row]) {
                     let result = op(flush_signed(*value), flush_signed(other));

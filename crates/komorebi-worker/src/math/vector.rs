@@ -54,13 +54,13 @@ pub enum Fold {
 }
 
 impl Unit {
-    /// `dst[out] = function(inputs)`, in the faces whose bits are set in `faces`.
+    /// `dst[out] = function(inputs)`, in the first `rows` rows of the faces whose bits are set in `faces`.
     pub fn vector(
         &mut self,
         mode: Mode,
         function: Function,
         inputs: [Input; 4],
-        (out, faces): (usize, u32),
+        (out, faces, rows): (usize, u32, usize),
         dst: &mut [Tile],
     ) {
         let Function { number, kind, operands, .. } = function;
@@ -70,20 +70,23 @@ impl Unit {
             #[inline(always)]
             move || {
                 let floats = matches!(kind, Kind::Truncated | Kind::Rounded);
+                let elements = rows.min(TILE) * TILE;
                 for (tile, input) in loaded.iter_mut().zip(&inputs[..operands]) {
+                    let tile = &mut tile.0[..elements];
                     match *input {
                         Input::Register(index) if floats => {
-                            let values = tile.0.iter_mut().zip(&dst[index].0);
+                            let values = tile.iter_mut().zip(&dst[index].0);
                             values.for_each(|(to, &from)| *to = flush_signed(from));
                         }
-                        Input::Register(index) => tile.0 = dst[index].0,
+                        Input::Register(index) => tile.copy_from_slice(&dst[index].0[..elements]),
                         Input::Constant(bits) => {
                             let value = f32::from_bits(bits);
-                            tile.0.fill(if floats { flush_signed(value) } else { value });
+                            tile.fill(if floats { flush_signed(value) } else { value });
                         }
                     }
                 }
-                evaluate(number, loaded, result);
+                evaluate(number, loaded, elements, result);
+                let result = &result.0[..elements];
                 let (to, whole) = (&mut dst[out], |value| flush_signed(canonical(value)));
                 match kind {
                     Kind::Integer => store(result, faces, to, |value| value),
@@ -136,9 +139,9 @@ impl Unit {
 
 /// Stores the faces of `result` whose bits are set in `faces`.
 #[inline(always)]
-fn store(result: &Tile, faces: u32, to: &mut Tile, narrow: impl Fn(f32) -> f32) {
+fn store(result: &[f32], faces: u32, to: &mut Tile, narrow: impl Fn(f32) -> f32) {
     let rows = to.0.as_chunks_mut::<FACE>().0.iter_mut();
-    for (at, (to, &(mut row))) in rows.zip(result.0.as_chunks::<FACE>().0).enumerate() {
+    for (at, (to, &(mut row))) in rows.zip(result.as_chunks::<FACE>().0).enumerate() {
         row_by_row();
         if faces >> (at / TILE * 2 + at % 2) & 1 != 0 {
             row.iter_mut().for_each(|value| *value = narrow(*value));

@@ -12,7 +12,7 @@ use super::operands::{Operand, Side};
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{Buffer, COMPUTE, Core, Operation, REGISTERS, SOURCE_A, SOURCE_B, Scratch},
+        state::{Buffer, COMPUTE, Change, Core, Operation, REGISTERS, SOURCE_A, SOURCE_B, Scratch},
         timing,
     },
     math::{Binary, Broadcast, Mode, Page, Pool, ReduceDim, Reduction, Tile, Unit, face_rows},
@@ -81,12 +81,12 @@ impl Call<'_, '_> {
     }
 
     /// Times an operation, and runs it on its operands' pages and on math's registers, of which it
-    /// writes `written` from `first`. With `whole`, it uses and leaves nothing of their old values.
+    /// writes `written` from `first`.
     #[inline(always)]
     fn operate<const N: usize>(
         &mut self,
         operands: &[Operand; N],
-        (first, written, whole): (u32, u32, bool),
+        (first, written, change): (u32, u32, Change),
         (unpack, math): (u64, u64),
         operation: impl FnOnce(&mut Unit, Mode, &[Page<'_>], &mut [Tile]),
     ) -> Step {
@@ -99,8 +99,8 @@ impl Call<'_, '_> {
             rows,
         });
         let mode = core.compute.mode;
-        let registers = &mut core.compute.write(first, written, whole, self.unit)[first as usize..]
-            [..written as usize];
+        let registers = &mut core.compute.write(first, written, change, self.unit)
+            [first as usize..][..written as usize];
         operation(self.unit, mode, &pages, registers);
         Ok(())
     }
@@ -118,7 +118,13 @@ impl Call<'_, '_> {
         let unpack = if direct { timing::UNPACK_DIRECT } else { timing::UNPACK_TILE };
         let turn = if operation == Operation::COPY { self.core.compute.setup.option } else { 0 };
         let cycles = (unpack, timing::ELEMENTWISE);
-        let written = (register, 1, operand.rows == TILE as u32);
+        let in_place = operation == Operation::COPY && turn == 0;
+        let change = if in_place || operand.rows == TILE as u32 {
+            Change::overwrites(operand.rows)
+        } else {
+            Change::ANY
+        };
+        let written = (register, 1, change);
         self.operate::<1>(&[operand], written, cycles, |unit, mode, pages, out| {
             if operation == Operation::TRANSPOSE {
                 return unit.transpose(mode, pages[0], direct, &mut out[0]);
@@ -153,7 +159,7 @@ impl Call<'_, '_> {
             page[to..][..row.len()].copy_from_slice(row);
         }
         let cycles = (timing::UNPACK_TILE, timing::ELEMENTWISE);
-        self.operate::<0>(&[], (0, 1, false), cycles, |unit, mode, _, out| {
+        self.operate::<0>(&[], (0, 1, Change::ANY), cycles, |unit, mode, _, out| {
             unit.copy(mode, Page { bytes: &page, format, rows }, direct, &mut out[0]);
         })
     }
@@ -185,7 +191,12 @@ impl Call<'_, '_> {
         let adds = self.core.compute.setup.option != 0 || binary == Binary::Mul;
         self.check_registers(register, 1)?;
         let accumulate = adds && self.core.compute.is_written(register);
-        let written = (register, 1, !accumulate && operands[0].rows == TILE as u32);
+        let rows = operands[0].rows;
+        let written = (
+            register,
+            1,
+            if accumulate { Change::Updates(rows as usize) } else { Change::overwrites(rows) },
+        );
         let cycles = self.binary_cycles(binary);
         self.operate::<2>(&operands, written, cycles, |unit, mode, pages, out| {
             let mut apply = |unit: &mut Unit, second: Page| {
@@ -205,12 +216,17 @@ impl Call<'_, '_> {
         let place = self.either_source(cb, if first { SOURCE_B } else { SOURCE_A });
         self.expect(operation, &[(cb, place)])?;
         let cycles = self.binary_cycles(binary);
-        self.operate::<1>(&[operand], (register, 1, false), cycles, |unit, mode, pages, out| {
-            let scratch = &mut [0; _];
-            let own = as_page(unit, mode, &out[0], operand.format, scratch);
-            let (a, b) = if first { (own, pages[0]) } else { (pages[0], own) };
-            unit.binary(mode, binary, a, b, Broadcast::None, false, &mut out[0]);
-        })
+        self.operate::<1>(
+            &[operand],
+            (register, 1, Change::ANY),
+            cycles,
+            |unit, mode, pages, out| {
+                let scratch = &mut [0; _];
+                let own = as_page(unit, mode, &out[0], operand.format, scratch);
+                let (a, b) = if first { (own, pages[0]) } else { (pages[0], own) };
+                unit.binary(mode, binary, a, b, Broadcast::None, false, &mut out[0]);
+            },
+        )
     }
 
     pub fn reduce_tile(&mut self, operation: u32, tile: u64, scaler: u64, register: u32) -> Step {
@@ -231,12 +247,17 @@ impl Call<'_, '_> {
         let transposed =
             (pool, dim) == (Pool::Max, ReduceDim::Row) && compute.transposed >> register & 1 != 0;
         let cycles = self.binary_cycles(if pool == Pool::Sum { Binary::Mul } else { Binary::Add });
-        self.operate::<2>(&operands, (register, 1, false), cycles, |unit, mode, pages, out| {
-            if transposed {
-                out[0].turn(false, true);
-            }
-            unit.reduce(mode, Reduction { pool, dim, fresh }, pages[0], pages[1], &mut out[0]);
-        })
+        self.operate::<2>(
+            &operands,
+            (register, 1, Change::ANY),
+            cycles,
+            |unit, mode, pages, out| {
+                if transposed {
+                    out[0].turn(false, true);
+                }
+                unit.reduce(mode, Reduction { pool, dim, fresh }, pages[0], pages[1], &mut out[0]);
+            },
+        )
     }
 
     /// For a print: the bits that a register would get of an element of a tile, none cut off. The
@@ -316,7 +337,8 @@ impl Call<'_, '_> {
         }
         let (left, right) = pages[..(rows + columns) as usize].split_at(rows as usize);
         let transpose = compute.setup.option != 0;
-        let registers = compute.write(register, rows * columns, false, self.unit);
+        let registers =
+            compute.write(register, rows * columns, Change::Updates(height as usize), self.unit);
         self.unit.matmul(mode, left, right, transpose, &mut registers[register as usize..]);
         Ok(())
     }

@@ -94,7 +94,8 @@ impl Call<'_, '_> {
         let protocol::Buffer { format, tile_rows: rows, .. } = core.buffer(cb).spec;
         let (bytes, mode) = (format.short_tile_bytes(rows), core.compute.mode);
         let half = &mut core.compute.halves[core.packer.half];
-        let tile = &half.tiles(1 << register, 0, self.unit)[register as usize];
+        let tile =
+            &half.tiles(register..register + 1, rows as usize, false, self.unit)[register as usize];
         let (l1, unit) = (&mut core.l1, &mut *self.unit);
         let mut store = |tile: &Tile| {
             let (address, stride) = to;

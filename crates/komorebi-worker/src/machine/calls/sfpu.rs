@@ -1,9 +1,11 @@
 //! The vector unit's calls, which work on the registers alone.
 
+use komorebi_tile::TILE;
+
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{Operation, dimension},
+        state::{Change, Operation, dimension},
         timing,
     },
     math::{FUNCTIONS, Fold, Input, ReduceDim, Unit},
@@ -11,12 +13,27 @@ use crate::{
 
 /// Vectors in a face.
 const FACE_VECTORS: u64 = 8;
+const ALL_FACES: u32 = 0xF;
 
 impl Call<'_, '_> {
     fn read_registers(&mut self, first: u32, count: u32) -> Step {
         self.check_read(first, count)?;
-        self.core.compute.read(first, count, self.unit);
+        self.core.compute.read(first, count, TILE, self.unit);
         Ok(())
+    }
+
+    /// Makes the operands of an element-wise function readable, and gives the rows to work on: at
+    /// least `least`, and all that differ.
+    fn read_operands(
+        &mut self,
+        registers: impl Iterator<Item = u32> + Clone,
+        least: usize,
+    ) -> Step<usize> {
+        registers.clone().try_for_each(|register| self.check_read(register, 1))?;
+        let compute = &mut self.core.compute;
+        let rows = registers.clone().map(|it| compute.distinct_rows(it)).fold(least, usize::max);
+        registers.for_each(|register| _ = compute.read(register, 1, rows, self.unit));
+        Ok(rows)
     }
 
     /// `how` is the function, and in its high half a bit for each face. An operand is a register's
@@ -25,33 +42,38 @@ impl Call<'_, '_> {
         let function = FUNCTIONS[(how & 0xFFFF) as usize % FUNCTIONS.len()];
         self.expect_vector(function.constants)?;
         self.check_registers(out, 1)?;
-        let mut inputs = [Input::Constant(0); 4];
-        for (input, operand) in inputs.iter_mut().zip([a, b, c, d]) {
-            *input = Input::Constant(operand as u32);
-            if operand >> 32 == 0 {
-                self.read_registers(operand as u32, 1)?;
-                *input = Input::Register(operand as usize);
-            }
-        }
-        let (compute, faces) = (&mut self.core.compute, how >> 16);
+        let (operands, faces) = ([a, b, c, d], how >> 16);
+        let is_register = |operand: &u64| operand >> 32 == 0;
+        let inputs = operands.map(|operand| match is_register(&operand) {
+            true => Input::Register(operand as usize),
+            false => Input::Constant(operand as u32),
+        });
+        let registers = operands.into_iter().filter(is_register).map(|operand| operand as u32);
+        let rows = self.read_operands(registers, if faces == ALL_FACES { 1 } else { TILE })?;
+        let compute = &mut self.core.compute;
         let vectors = u64::from(faces.count_ones()) * FACE_VECTORS;
         compute.vector_runs(timing::VECTOR_CALL + vectors * function.instructions);
-        let (mode, out, registers) =
-            (compute.mode, (out as usize, faces), compute.write(out, 1, false, self.unit));
-        self.unit.vector(mode, function, inputs, out, registers);
+        let change = if faces == ALL_FACES { Change::Replaces(rows) } else { Change::ANY };
+        let (mode, registers) = (compute.mode, compute.write(out, 1, change, self.unit));
+        self.unit.vector(mode, function, inputs, (out as usize, faces, rows), registers);
         Ok(())
     }
 
     pub fn vector_binary(&mut self, operation: u32, a: u32, b: u32, out: u32) -> Step {
         self.expect_vector(None)?;
         self.check_registers(a.max(b).max(out), 1)?;
-        self.read_registers(a, 1)?;
-        self.read_registers(b, 1)?;
+        let rows = self.read_operands([a, b].into_iter(), 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY);
         let (mode, operation) = (compute.mode, Operation(operation).binary());
-        let registers = compute.write(out, 1, false, self.unit);
-        self.unit.vector_binary(mode, operation, a as usize, b as usize, out as usize, registers);
+        let registers = compute.write(out, 1, Change::Replaces(rows), self.unit);
+        self.unit.vector_binary(
+            mode,
+            operation,
+            [a, b, out].map(|it| it as usize),
+            rows,
+            registers,
+        );
         Ok(())
     }
 
@@ -60,7 +82,8 @@ impl Call<'_, '_> {
         self.check_registers(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_FILL);
-        let (mode, registers) = (compute.mode, compute.write(register, 1, true, self.unit));
+        let (mode, registers) =
+            (compute.mode, compute.write(register, 1, Change::Replaces(TILE), self.unit));
         self.unit.fill(mode, value, &mut registers[register as usize]);
         Ok(())
     }
@@ -81,8 +104,8 @@ impl Call<'_, '_> {
         compute.vector_runs(timing::VECTOR_BINARY * u64::from(tiles));
         let fold = [Fold::Sum, Fold::Mean, Fold::Max, Fold::Min][pool as usize % 4];
         let (mode, rows) = (compute.mode, dimension(dim) == ReduceDim::Row);
-        let tiles =
-            &mut compute.write(first, 1, false, self.unit)[first as usize..][..tiles as usize];
+        let tiles = &mut compute.write(first, 1, Change::ANY, self.unit)[first as usize..]
+            [..tiles as usize];
         Unit::vector_reduce(mode, fold, rows, int, tiles);
         Ok(())
     }
@@ -96,7 +119,7 @@ impl Call<'_, '_> {
         Unit::running_sums(
             mode,
             &mut sums,
-            &mut compute.write(register, 1, false, self.unit)[register as usize],
+            &mut compute.write(register, 1, Change::ANY, self.unit)[register as usize],
         );
         compute.sums = sums;
         Ok(())
@@ -112,7 +135,7 @@ impl Call<'_, '_> {
         }
         let compute = &mut self.core.compute;
         compute.vector_runs(1);
-        let tile = &mut compute.write(register, 1, false, self.unit)[register as usize];
+        let tile = &mut compute.write(register, 1, Change::ANY, self.unit)[register as usize];
         Ok(tile.0.as_mut_ptr().expose_provenance() as u64)
     }
 
@@ -121,7 +144,7 @@ impl Call<'_, '_> {
         self.expect_acquired()?;
         self.check_registers(register, 1)?;
         let compute = &mut self.core.compute;
-        let values = &compute.read(register, 1, self.unit)[register as usize].0;
+        let values = &compute.read(register, 1, TILE, self.unit)[register as usize].0;
         Ok(values[element as usize % values.len()].to_bits())
     }
 }

@@ -58,19 +58,52 @@ impl Compute {
         self.halves[self.half].written >> register & 1 != 0
     }
 
-    /// Math's registers, of which these are about to be read.
+    /// How many rows the vector unit must work on to cover all that differ in a register.
     #[inline]
-    pub fn read(&mut self, first: u32, count: u32, unit: &mut Unit) -> &mut [Tile] {
-        self.halves[self.half].tiles(bits(first, count), 0, unit)
+    pub fn distinct_rows(&self, register: u32) -> usize {
+        self.halves[self.half].stored_rows(register).max(1)
     }
 
-    /// Math's registers, of which these are about to be written. With `whole`, nothing of their old
-    /// values is used or left.
+    /// Math's registers, of which the first `rows` rows of these are about to be read.
     #[inline]
-    pub fn write(&mut self, first: u32, count: u32, whole: bool, unit: &mut Unit) -> &mut [Tile] {
+    pub fn read(&mut self, first: u32, count: u32, rows: usize, unit: &mut Unit) -> &mut [Tile] {
+        self.halves[self.half].tiles(first..first + count, rows, false, unit)
+    }
+
+    /// Math's registers, of which these are about to be written.
+    #[inline]
+    pub fn write(
+        &mut self,
+        first: u32,
+        count: u32,
+        change: Change,
+        unit: &mut Unit,
+    ) -> &mut [Tile] {
         let (half, chosen) = (&mut self.halves[self.half], bits(first, count));
         self.transposed &= !chosen;
         half.written |= chosen;
-        half.tiles(if whole { 0 } else { chosen }, chosen, unit)
+        let (rows, replaced) = match change {
+            Change::Updates(rows) => (TILE.min(rows + 1), false),
+            Change::Replaces(rows) => (rows, true),
+        };
+        half.tiles(first..first + count, rows, replaced, unit)
+    }
+}
+
+/// What an operation does to a register.
+#[derive(Clone, Copy)]
+pub enum Change {
+    /// It may use and change so many rows, and leaves the others as they are.
+    Updates(usize),
+    /// It writes so many rows, and the rest are to be like the last of them.
+    Replaces(usize),
+}
+
+impl Change {
+    pub const ANY: Self = Self::Updates(TILE);
+
+    /// It overwrites so many rows, and leaves the others as they are.
+    pub fn overwrites(rows: u32) -> Self {
+        if rows as usize == TILE { Self::Replaces(TILE) } else { Self::Updates(rows as usize) }
     }
 }

@@ -2,8 +2,13 @@
 //!
 //! A release clears the registers. Here it only marks them so, and hands their memory to the next
 //! core on this thread, in whose cache it still is. A register is zeroed when something reads it.
+//!
+//! Work on short tiles leaves all the rows below them alike, also through the vector unit. So a
+//! register stores only as many rows as it needs, and the last of those stands for all the rest.
 
-use std::mem;
+use std::{mem, ops::Range};
+
+use komorebi_tile::TILE;
 
 use crate::math::{Tile, Unit};
 
@@ -18,8 +23,8 @@ pub struct Half {
     pub released: u64,
     /// A bit for each register that may not be zero.
     pub written: u32,
-    /// A bit for each register whose tile holds its values.
-    held: u32,
+    /// For each register, how many rows of its tile hold its values. With none it is all zeros.
+    stored_rows: [u8; REGISTERS],
     tiles: Vec<Tile>,
 }
 
@@ -30,23 +35,41 @@ pub fn bits(first: u32, count: u32) -> u32 {
 }
 
 impl Half {
-    /// Its tiles. Those with a bit in `read` hold their registers' values, and the caller will
-    /// fill those with one in `replaced`.
+    pub fn stored_rows(&self, register: u32) -> usize {
+        self.stored_rows[register as usize].into()
+    }
+
+    /// Its tiles, in which at least the first `rows` rows of some registers hold their values. If
+    /// they are `replaced`, the caller will fill just those rows, and the last stands for the rest.
     #[inline]
-    pub fn tiles(&mut self, read: u32, replaced: u32, unit: &mut Unit) -> &mut [Tile] {
-        let missing = (read | replaced) & !self.held;
-        if missing != 0 {
-            if self.tiles.is_empty() {
-                self.tiles = unit.spare_registers();
+    pub fn tiles(
+        &mut self,
+        registers: Range<u32>,
+        rows: usize,
+        replaced: bool,
+        unit: &mut Unit,
+    ) -> &mut [Tile] {
+        let registers = registers.start as usize..registers.end as usize;
+        if self.tiles.is_empty() {
+            self.tiles = unit.spare_registers();
+        }
+        if self.tiles.len() < registers.end {
+            self.tiles.resize(registers.end, Tile::ZERO);
+        }
+        for (tile, stored) in
+            self.tiles[registers.clone()].iter_mut().zip(&mut self.stored_rows[registers])
+        {
+            match usize::from(*stored) {
+                _ if replaced => {}
+                0 => tile.0[..rows * TILE].fill(0.0),
+                held if held < rows => {
+                    let (all, _) = tile.0.as_chunks_mut::<TILE>();
+                    let last = all[held - 1];
+                    all[held..rows].fill(last);
+                }
+                _ => continue,
             }
-            let needed = missing.ilog2() as usize + 1;
-            if self.tiles.len() < needed {
-                self.tiles.resize(needed, Tile::ZERO);
-            }
-            for register in (0..needed).filter(|register| (missing & read) >> register & 1 != 0) {
-                self.tiles[register].0.fill(0.0);
-            }
-            self.held |= missing;
+            *stored = rows as u8;
         }
         &mut self.tiles
     }

@@ -48,7 +48,7 @@ fn singles_lose_a_small_difference_on_the_matrix_unit_but_not_on_the_vector_unit
     let (mut unit, mut dst) = (Unit::new(), [Tile::ZERO; 2]);
     unit.copy(mode, Stored::filled(Format::F32, 1.0).page(), true, &mut dst[0]);
     unit.copy(mode, Stored::filled(Format::F32, small).page(), true, &mut dst[1]);
-    unit.vector_binary(mode, Binary::Sub, 0, 1, 1, &mut dst);
+    unit.vector_binary(mode, Binary::Sub, [0, 1, 1], 32, &mut dst);
     assert_eq!(dst[1].0[0], 1.0 - small);
 }
 
@@ -159,7 +159,7 @@ fn the_vector_unit_truncates_sums_and_rounds_products_in_a_16_bit_register() {
         let (mode, mut unit, mut dst) = (fast(HiFi4, fp32_registers), Unit::new(), [Tile::ZERO; 3]);
         unit.fill(mode, a, &mut dst[0]);
         unit.fill(mode, b, &mut dst[1]);
-        unit.vector_binary(mode, op, 0, 1, 2, &mut dst);
+        unit.vector_binary(mode, op, [0, 1, 2], 32, &mut dst);
         dst[2].0[1023]
     };
     assert_eq!(vector(false, Binary::Add, 256.0, 1.75), 256.0);

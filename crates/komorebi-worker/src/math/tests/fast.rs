@@ -159,7 +159,7 @@ fn elementwise_work_gives_the_same_bits_on_every_instruction_set() {
             let mut dst = [Tile::ZERO; 2];
             unit.copy(mode, a.page(), case % 3 == 0, &mut dst[0]);
             unit.binary(mode, op, a.page(), b.page(), broadcast, true, &mut dst[1]);
-            unit.vector_binary(mode, op, 0, 1, 0, &mut dst);
+            unit.vector_binary(mode, op, [0, 1, 0], 32, &mut dst);
             let mut out = b.bytes.clone();
             unit.pack(mode, &dst[0], b.format, height, case % 5 == 0, &mut out);
             // The packed bytes must be equal even where they are a NaN's.
@@ -228,7 +228,7 @@ fn the_vector_units_functions_give_the_same_bits_on_every_instruction_set() {
         let operands = [(); 4].map(|()| awkward_page(&mut random, 32).values());
         assert_same_on_every_set((function, mode), |unit| {
             let mut dst = operands.clone();
-            unit.vector(mode, function, [0, 1, 2, 3].map(Input::Register), (0, 0xF), &mut dst);
+            unit.vector(mode, function, [0, 1, 2, 3].map(Input::Register), (0, 0xF, 32), &mut dst);
             dst
         });
     }
