@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use komorebi::{Format, Session, ops::Aim};
+use komorebi::{Format, Session};
 use komorebi_llm::{Checkpoint, Decoder, Tokenizer, WeightSource};
 use test_support::models::{RandomModel, qwen3_1_7b};
 
@@ -137,13 +137,10 @@ fn resident_bytes(process: &str) -> f64 {
 
 fn modelled_card() -> Outcome {
     let (model, session) = (RandomModel::from_json(&qwen3_1_7b(), 1), Session::open()?);
-    let mut decoder =
-        Decoder::builder(&model).aim(Aim::Device).context(2 * PROMPT).load(&session)?;
+    let mut decoder = Decoder::builder(&model).context(2 * PROMPT).load(&session)?;
     let token = decoder.feed(&model.prompt(PROMPT))?;
     let steps = decoder.profile_token(token)?;
-    let before = decoder.device_time();
-    decoder.feed(&[token])?;
-    let whole = decoder.device_time() - before;
+    let whole = decoder.time_token(token)?;
 
     println!(
         "| Qwen3-1.7B's sizes in bf16, {PROMPT} cached | modelled us | share |\n|---|---|---|"

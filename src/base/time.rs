@@ -36,7 +36,8 @@ impl Elapsed {
     }
 
     /// False on the emulator for a program with [`vectors`](crate::ProgramBuilder::vectors): no card
-    /// runs those, so there is nothing to model. Measure on the host instead.
+    /// runs those, so there is nothing to model. Also false there for an [untimed](crate::Load::untimed) run.
+    /// Measure on the host instead.
     pub fn is_known(self) -> bool {
         self != Self::UNKNOWN
     }

@@ -152,10 +152,10 @@ impl Chip {
         scaled.unwrap_or(Duration::MAX)
     }
 
-    /// Labels a time as modelled or measured. No model covers a program that uses `vectors`.
-    pub fn elapsed(&self, cycles: u64, vectors: bool) -> Elapsed {
+    /// Labels a time as modelled or measured. Of what is `unmodelled`, a model has no time.
+    pub fn elapsed(&self, cycles: u64, unmodelled: bool) -> Elapsed {
         let modelled = self.description().capabilities.contains(&Capability::ModelledTime);
-        if modelled && vectors { Elapsed::UNKNOWN } else { Elapsed { cycles, modelled } }
+        if modelled && unmodelled { Elapsed::UNKNOWN } else { Elapsed { cycles, modelled } }
     }
 
     fn pending_work(&self) -> Option<Arc<dyn PendingWork>> {

@@ -35,7 +35,7 @@ pub(crate) struct Data {
     pub dram_bytes: u64,
     pub dram_peak: u64,
     pub costs: BTreeMap<KernelOnCore, BTreeMap<(Cause, Option<usize>), Cost>>,
-    /// Some launch used vectors, and so is left out of the totals.
+    /// Some launch had no modelled time, and so is left out of the totals.
     pub unmodelled: bool,
 }
 
@@ -53,7 +53,7 @@ pub(crate) struct TracedLaunch {
     /// For a load, its run's id.
     pub run: Option<u64>,
     pub programs: Vec<TracedProgram>,
-    /// Its programs use vectors, which the model does not cover.
+    /// It is untimed, or uses vectors, which the model does not cover.
     pub unmodelled: bool,
     pub spans: Vec<Span>,
     /// The time at which events began to be dropped.
@@ -103,7 +103,7 @@ impl Tracer {
         Ok(Self { on_close, state: Mutex::new(State { data, ..State::default() }) })
     }
 
-    /// Call this just before a launch. `unmodelled` says that one of its programs uses vectors.
+    /// Call this just before a launch. `unmodelled` says that it has no modelled time.
     pub fn begin(
         &self,
         device: &dyn Inspector,

@@ -100,7 +100,7 @@ impl Interpreter<'_> {
         }
         self.wait(0)?;
         let active = &self.run.active;
-        let elapsed = active.chip.elapsed(self.now(), active.loaded.launch.uses_vectors());
+        let elapsed = active.chip.elapsed(self.now(), active.loaded.launch.is_unmodelled());
         let ending = Ending::new(&bytecode.what, graph, self.note, self.progress, elapsed);
         ending.check().map(|()| Outcome::new(&ending))
     }

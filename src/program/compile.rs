@@ -29,7 +29,7 @@ impl Launch {
             cores: cores.clone(),
         });
         if let Some(inspector) = self.chip.inspector() {
-            self.chip.tracer.begin(inspector, programs, self.uses_vectors());
+            self.chip.tracer.begin(inspector, programs, self.is_unmodelled());
         }
         self.explain_errors(|| {
             let extensions = self.chip.device.extensions();

@@ -33,6 +33,8 @@ pub(crate) struct Launch {
     pub args: Vec<Arg>,
     /// The L1 that is set aside for the code of programs that share cores.
     pub code_room: Range<u32>,
+    /// See [`Load::untimed`](crate::Load::untimed).
+    pub untimed: bool,
 }
 
 impl Launch {
@@ -48,8 +50,16 @@ impl Launch {
             let cores = Cores::within(program.id.cores.as_ref(), available, &what)?;
             placed.push((program.clone(), cores));
         }
-        let (specs, threads, args, code_room) = Default::default();
-        Ok(Self { chip: Arc::clone(chip), programs: placed, specs, threads, args, code_room })
+        let (specs, threads, args, code_room, untimed) = Default::default();
+        Ok(Self {
+            chip: Arc::clone(chip),
+            programs: placed,
+            specs,
+            threads,
+            args,
+            code_room,
+            untimed,
+        })
     }
 
     /// A launch of plain tt-metal kernels, without the runtime.
@@ -113,8 +123,9 @@ impl Launch {
         Ok(())
     }
 
-    pub fn uses_vectors(&self) -> bool {
-        self.programs.iter().any(|(program, _)| program.uses_vectors())
+    /// Whether the emulator has no time to give for it.
+    pub fn is_unmodelled(&self) -> bool {
+        self.untimed || self.programs.iter().any(|(program, _)| program.uses_vectors())
     }
 
     /// Adds the spec of a program. With `runtime_args` the program is for a load, and idle kernels

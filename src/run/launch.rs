@@ -43,7 +43,7 @@ pub(crate) fn launch(
     let start = Instant::now();
     match chip.wait(Until::Returned, &Timer::new(chip, timeout))? {
         Waited::Done => Ok(match chip.clock() {
-            Some(cycles) => chip.elapsed(cycles, launch.uses_vectors()),
+            Some(cycles) => chip.elapsed(cycles, launch.is_unmodelled()),
             None => Elapsed { cycles: time::cycles(start.elapsed()), modelled: false },
         }),
         Waited::Stalled => {

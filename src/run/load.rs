@@ -40,6 +40,7 @@ pub struct Load {
     deadline: Duration,
     wait_limit: Option<Duration>,
     depth: usize,
+    untimed: bool,
 }
 
 impl Load {
@@ -53,7 +54,14 @@ impl Load {
     /// With no program, commands reach one core, which does nothing.
     pub(crate) fn empty() -> Self {
         let (programs, threads, depth) = (Vec::new(), Vec::new(), abi::RING_SLOTS as usize);
-        Self { programs, threads, deadline: Self::DEADLINE, wait_limit: None, depth }
+        Self {
+            programs,
+            threads,
+            deadline: Self::DEADLINE,
+            wait_limit: None,
+            depth,
+            untimed: false,
+        }
     }
 
     /// Adds a program. It may share cores with others: when a command's cores are running another
@@ -85,6 +93,13 @@ impl Load {
     /// How many commands may be in flight at once, from 1 to the default of 16.
     pub fn depth(self, depth: usize) -> Self {
         Self { depth, ..self }
+    }
+
+    /// Gives up the emulator's modelled times for speed. It still makes every check, but times no
+    /// transfer, so cores need not keep in step. Each [`Elapsed`](crate::Elapsed) is then unknown.
+    /// Other targets ignore this.
+    pub fn untimed(self) -> Self {
+        Self { untimed: true, ..self }
     }
 }
 
@@ -150,6 +165,7 @@ impl Load {
         let idle = self.programs.is_empty().then(idle_program);
         let mut launch = Launch::new(chip, self.programs.iter().chain(&idle))?;
         launch.share_cores()?;
+        launch.untimed = self.untimed;
         let mut claim = Claim::new(chip)?;
         let description = chip.description();
         let signatures = launch.programs.iter().flat_map(|(program, _)| program.signatures());
@@ -194,6 +210,7 @@ impl Load {
             };
             launch.lower(number, Some(&start))?;
         }
+        launch.specs.iter_mut().for_each(|spec| spec.compute.untimed = self.untimed);
         claim.reserve_buffers(|free| launch.buffer_bytes(free))?;
 
         let deadline = time::cycles(self.deadline);

@@ -69,8 +69,8 @@ pub(crate) struct Queue {
     dispatcher: u32,
     mailbox: u32,
     depth: u32,
-    /// For each program, whether it uses vectors.
-    vectors: Vec<bool>,
+    /// For each program, whether the emulator has no time to give for it.
+    unmodelled: Vec<bool>,
     /// The number of the latest command.
     pub last: u64,
     /// The highest number of a command that has ended.
@@ -101,13 +101,17 @@ pub(crate) struct Queue {
 impl Queue {
     pub fn new(run: u64, &Loaded { ref launch, ref blocks, mailbox, depth, .. }: &Loaded) -> Self {
         let dispatcher = launch.chip.description().dispatcher();
-        let vectors = launch.programs.iter().map(|(program, _)| program.uses_vectors()).collect();
+        let unmodelled = launch
+            .programs
+            .iter()
+            .map(|(program, _)| launch.untimed || program.uses_vectors())
+            .collect();
         Self {
             run,
             dispatcher,
             mailbox,
             depth,
-            vectors,
+            unmodelled,
             free_blocks: blocks.clone(),
             ..Self::default()
         }
@@ -267,12 +271,12 @@ impl Queue {
                     let open = open.ok_or_else(damaged)?;
                     self.free_blocks.extend(open.block);
                     self.latest_ended = self.latest_ended.max(number);
-                    let vectors = match open.is_start() {
-                        true => self.vectors.contains(&true),
-                        false => self.vectors[open.hdr as usize >> 24],
+                    let unmodelled = match open.is_start() {
+                        true => self.unmodelled.contains(&true),
+                        false => self.unmodelled[open.hdr as usize >> 24],
                     };
                     let cycles = u64::from(event.cycles_high) << 32 | u64::from(event.cycles_low);
-                    let elapsed = chip.elapsed(cycles, vectors);
+                    let elapsed = chip.elapsed(cycles, unmodelled);
                     let ending = open.is_start().then(|| self.starts.end(number, elapsed));
                     let ending = ending.map(|ending| ending.ok_or_else(damaged)).transpose()?;
                     let event = Event {

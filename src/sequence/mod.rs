@@ -69,6 +69,7 @@ pub struct Sequence {
     temporaries: Vec<(Tensor, usize)>,
     programs: Vec<Program>,
     deadline: Option<Duration>,
+    untimed: bool,
     plans: plans::Plans,
     /// The first mistake that a method noticed.
     problem: Option<String>,
@@ -99,6 +100,7 @@ impl Session {
             temporaries: Vec::new(),
             programs: Vec::new(),
             deadline: None,
+            untimed: false,
             plans: plans::Plans::default(),
             problem: None,
         }
@@ -119,6 +121,13 @@ impl Sequence {
     /// 1 s, or the [patience](crate::ops::Plan::patience) of the slowest op.
     pub fn deadline(&mut self, deadline: Duration) -> &mut Self {
         self.deadline = Some(deadline);
+        self
+    }
+
+    /// Gives up the emulator's modelled times for speed, as [`Load::untimed`](crate::Load::untimed).
+    /// Sequences that load together are untimed if all of them are.
+    pub fn untimed(&mut self) -> &mut Self {
+        self.untimed = true;
         self
     }
 

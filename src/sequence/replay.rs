@@ -95,6 +95,7 @@ impl Sequence {
             sequences.iter().try_for_each(|sequence| sequence.check(first))?;
             let programs = sequences.iter().flat_map(|sequence| &sequence.programs);
             let load = programs.fold(Load::empty(), Load::and);
+            let load = if sequences.iter().all(|it| it.untimed) { load.untimed() } else { load };
             let deadline = sequences.iter().map(|sequence| sequence.step_deadline()).max();
             let run = Arc::new(first.session.load(load.deadline(deadline.unwrap_or_default()))?);
             for sequence in sequences {

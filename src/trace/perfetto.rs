@@ -153,7 +153,11 @@ impl<W: Write> Writer<W> {
     fn launch(&mut self, launch: &TracedLaunch, places: &[String]) -> io::Result<u64> {
         let length = launch.spans.iter().map(|span| span.end).max().unwrap_or(0);
         let names: Vec<_> = launch.programs.iter().map(|program| &*program.name).collect();
-        let note = if launch.unmodelled { " (uses vectors: times are not modelled)" } else { "" };
+        let note = if launch.unmodelled {
+            " (untimed, or uses vectors: times are not modelled)"
+        } else {
+            ""
+        };
         let name = json!(names.join(" + ") + note);
         self.slice(("launch", &name), (DISPATCHER, DISPATCHER), (0, length), &"{}")?;
 

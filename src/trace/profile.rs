@@ -213,7 +213,7 @@ pub(super) fn text(data: &Data) -> String {
     };
     if data.unmodelled {
         lines.push(
-            "  = note: programs that use vectors have no modelled time, and are left out".into(),
+            "  = note: untimed runs and programs that use vectors have no modelled time, and are left out".into(),
         );
     }
     if data.dropped > 0 {

@@ -221,7 +221,8 @@ pub struct Generate {
     /// The format of the weights on the device: bf16, bfp8 or bfp4
     #[arg(long, default_value = "bf16")]
     pub format: Format,
-    /// Lay the model out for the least `wall` time here, or for the least `device` time, as on a card
+    /// On the emulator: `wall` is the quickest, and models only one token's time on a card; `device`
+    /// runs and times every token as on a card
     #[arg(long, default_value = "wall", value_parser = aim)]
     pub aim: Aim,
     /// Write the logits after each token of the prompt, as rows of f32

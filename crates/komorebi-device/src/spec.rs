@@ -132,6 +132,8 @@ pub struct ComputeSpec {
     pub precise_bfp8: bool,
     /// It uses `km::Vector`. Only a target with that capability is given such a kernel.
     pub vectors: bool,
+    /// Its times are not wanted, so a target that models them need not.
+    pub untimed: bool,
 }
 
 /// A program on a range of cores.

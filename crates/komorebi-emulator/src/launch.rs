@@ -30,8 +30,9 @@ pub fn describe(
     dispatcher: u32,
 ) -> (protocol::Launch, Images) {
     let has_users_code = |it: &&ProgramSpec| it.kernels.iter().any(|kernel| !kernel.runtime);
-    let untimed = programs.iter().any(|it| it.compute.vectors)
-        && programs.iter().filter(has_users_code).all(|it| it.compute.vectors);
+    let is_untimed = |it: &ProgramSpec| it.compute.vectors || it.compute.untimed;
+    let untimed =
+        programs.iter().any(is_untimed) && programs.iter().filter(has_users_code).all(is_untimed);
     let (images, groups, tensors, blocks) = Default::default();
     let mut launch = protocol::Launch { images, groups, tensors, blocks, untimed, record: None };
     let mut images = Images::default();

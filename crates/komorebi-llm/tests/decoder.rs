@@ -79,7 +79,15 @@ fn a_profile_names_each_step_and_changes_no_later_token() {
         "embedding, qkv, rotary, attention, output, gate and up, down, final norm, head, arg-max";
     assert_eq!(names, expected);
     assert!(profile.iter().all(|(_, time)| !time.is_zero()));
+    let whole = decoder.time_token(9).unwrap();
     assert!(error_of(&mut decoder, &model, &[1, 3]) < 0.03);
+    assert_eq!(decoder.device_time(), None);
+
+    // That is the time of a decoder which runs as on a card, less some of its first starts.
+    let mut timed = Decoder::builder(&model).aim(Aim::Device).load(&session()).unwrap();
+    timed.feed(&[9]).unwrap();
+    let ratio = timed.device_time().unwrap().div_duration_f64(whole);
+    assert!((1.0..1.1).contains(&ratio), "{ratio}");
 }
 
 /// A model whose every weight is this number. With none, reading a weight fails the test.

@@ -116,6 +116,7 @@ impl RecordedKernel {
                 approximate: self.approximate,
                 precise_bfp8: self.precise_bfp8,
                 vectors: self.vectors,
+                untimed: false,
             },
             kernels: vec![KernelSpec {
                 include_dirs: self.include_dirs,

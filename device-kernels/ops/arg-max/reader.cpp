@@ -1,4 +1,6 @@
 // Scans this core's share of the row with integer instructions, and receives the others' best.
+#include <string.h>
+
 #include "common/tiles.hpp"
 #include "handlers.h"
 #include "komorebi/device/km_reduce.hpp"
@@ -17,11 +19,16 @@ static bool scan(const km::Reader& reader, const ArgMaxArgs& p, km::Partition pa
         ops::read_pages(p.x, page, count, get_write_ptr(kX));
         noc_async_read_barrier();
         km::target::fence();
-        const volatile tt_l1_ptr uint32_t* words = km::l1(get_write_ptr(kX));
-        const uint32_t elements = ops::smaller(32 * count, p.length - 32 * page);
-        for (uint32_t element = 0; element < elements; element++) {
-            if (const uint32_t order = order_of(words[element]); order > best) {
-                best = order, best_index = 32 * page + element;
+        const auto* all = const_cast<const uint32_t*>(km::l1(get_write_ptr(kX)));
+        const uint32_t end = ops::smaller(32 * (page + count), p.length);
+        for (uint32_t first = 32 * page; first < end; first += 32, all += 32) {
+            // The emulator checks each load from L1, and a copy only once.
+            uint32_t words[32];
+            memcpy(words, all, sizeof words);
+            for (uint32_t element = 0; element < ops::smaller(32, end - first); element++) {
+                if (const uint32_t order = order_of(words[element]); order > best) {
+                    best = order, best_index = first + element;
+                }
             }
         }
     }

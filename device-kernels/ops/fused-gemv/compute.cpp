@@ -28,7 +28,7 @@ KM_INLINE bool find_scale(const km::Compute& compute, const FusedGemvArgs& p, co
 
 KM_INLINE bool sum_over_k(const km::Compute& compute, const FusedGemvArgs& p, Walk& walk,
                           const Block& block) {
-    const uint32_t width = block.columns;
+    const uint32_t width = block.width;
     ops::start_matmuls(kX, kWeights, width);
     return walk.for_steps(block, [&](const Step& step) KM_LAMBDA {
         if ((step.takes_piece && !compute.wait_front(kX, p.piece_pages)) ||

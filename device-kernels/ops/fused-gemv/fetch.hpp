@@ -38,7 +38,7 @@ inline bool fetch_step(const km::Core& core, const FusedGemvArgs& p, uint32_t pr
     const uint32_t tile_bytes = p.weights.page_size / p.strip;
     read_slots(product == 0 ? p.weights : p.gate, block.column / p.strip * p.k + step.piece.start,
                step.piece.len, {step.slot, step.depth},
-               {block.column % p.strip * tile_bytes, block.columns * tile_bytes},
+               {block.column % p.strip * tile_bytes, block.width * tile_bytes},
                get_write_ptr(step.cb));
     noc_async_read_barrier();
     cb_push_back(step.cb, p.step_pages);

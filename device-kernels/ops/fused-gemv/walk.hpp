@@ -18,6 +18,7 @@ KM_INLINE constexpr km::Partition slots_of(uint32_t way, uint32_t tiles) {
 /// Columns of Y that are made together. They lie in one strip.
 struct Block {
     uint32_t column, columns;
+    uint32_t width;  // with the padding that makes the last strip whole, so that its reads can join
 };
 
 /// Some slots of one piece, for one block. After the piece's last slot comes its first.
@@ -32,7 +33,7 @@ struct Step {
 class Walk {
 public:
     KM_INLINE Walk(const FusedGemvArgs& p, const km_command_t& command, uint32_t me)
-        : p_(p), columns_(ops::share_of(p.n, command, me)), turn_(me) {}
+        : p_(p), columns_(columns_of(p, command, me)), turn_(me) {}
 
     KM_INLINE bool is_idle() const { return columns_.len == 0; }
 
@@ -58,7 +59,9 @@ public:
         for (uint32_t column = columns_.start, columns = 0; column < end; column += columns) {
             columns = ops::smaller(p_.strip - column % p_.strip, end - column);
             columns = ops::smaller(columns, p_.block_pages);
-            if (!visit(Block{column, columns})) {
+            const bool pads =
+                column % p_.strip == 0 && column + columns == p_.n && p_.strip <= p_.block_pages;
+            if (!visit(Block{column, columns, pads ? p_.strip : columns})) {
                 return false;
             }
         }
@@ -68,7 +71,7 @@ public:
     /// The steps of one product.
     template <class Visit>
     KM_INLINE bool for_steps(const Block& block, Visit visit) {
-        const uint32_t most = p_.step_tiles / block.columns, way = block.column / p_.strip % kWays;
+        const uint32_t most = p_.step_tiles / block.width, way = block.column / p_.strip % kWays;
         const bool streams = !keeps_x();
         return for_pieces([&](km::Partition piece) KM_LAMBDA {
             const uint32_t first = slots_of(way, piece.len).start;
@@ -85,6 +88,15 @@ public:
     }
 
 private:
+    /// Whole strips, if they can be shared out evenly enough.
+    KM_INLINE static km::Partition columns_of(const FusedGemvArgs& p, const km_command_t& command,
+                                              uint32_t me) {
+        const uint32_t strips = (p.n + p.strip - 1) / p.strip, cores = km::count(command);
+        const uint32_t unit = strips % cores == 0 || strips > 16 * cores ? p.strip : 1;
+        const auto [start, len] = ops::share_of((p.n + unit - 1) / unit, command, me);
+        return {start * unit, ops::smaller(len * unit, p.n - start * unit)};
+    }
+
     const FusedGemvArgs& p_;
     km::Partition columns_;
     uint32_t turn_;  // starts at the core's number, so that both NoCs are busy at any time

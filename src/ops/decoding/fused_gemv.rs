@@ -30,9 +30,17 @@ struct Reading {
     writer_period: u32,
 }
 
-fn var(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
+const CARD: Reading =
+    Reading { tiles_per_core: 16, most_cores: 64, step_tiles: 16, writer_period: 3 };
+/// A step has no limit of its own, and the writer does not help.
+const HOST: Reading = Reading {
+    tiles_per_core: 100,
+    most_cores: usize::MAX,
+    step_tiles: usize::MAX,
+    writer_period: u32::MAX,
+};
+/// Unmeasured.
+const GPU: Reading = Reading { tiles_per_core: 8, most_cores: usize::MAX, ..CARD };
 
 /// A gemv of up to 32 tokens that can also normalise its input, gate its output and add a residual:
 ///
@@ -114,7 +122,7 @@ impl FusedGemv {
                 .tiles(kernel::WIDE_Y, block, Format::F32, height)
         };
         let sizes = [
-            [48, var("STEP_PAGES", 192), REGISTERS],
+            [48, 192, REGISTERS],
             [48, 144, REGISTERS],
             [48, 72, REGISTERS],
             [16, 24, 4],
@@ -132,7 +140,7 @@ impl FusedGemv {
     }
 
     /// Whose time its commands save. That matters only on the emulator, where the default,
-    /// [`Aim::Wall`], gives small weights fewer cores than a card would use.
+    /// [`Aim::Wall`], takes few cores and long reads. [`Aim::Device`] reads as on a card.
     pub fn aim(self, aim: Aim) -> Self {
         Self { aim, ..self }
     }
@@ -157,21 +165,15 @@ impl FusedGemv {
     }
 
     fn reading(&self) -> Reading {
-        let tensix = Reading {
-            tiles_per_core: var("D_TPC", 16),
-            most_cores: var("D_MOST", 64),
-            step_tiles: var("D_STEP", 16),
-            writer_period: var("D_PER", 3) as u32,
+        // The bits do not depend on the cores, so their number can follow the host's.
+        let host = match self.aim {
+            Aim::Wall => Reading {
+                most_cores: 2 * std::thread::available_parallelism().map_or(1, usize::from),
+                ..HOST
+            },
+            _ => CARD,
         };
-        let host = Reading {
-            tiles_per_core: var("H_TPC", 256),
-            most_cores: var("H_MOST", 32),
-            step_tiles: var("H_STEP", 192),
-            writer_period: var("H_PER", 3) as u32,
-        };
-        let gpu = Reading { tiles_per_core: 8, most_cores: usize::MAX, ..tensix };
-        let host = if self.aim == Aim::Device { tensix } else { host };
-        self.resources.tuning(PerProcessor { tensix, host, gpu })
+        self.resources.tuning(PerProcessor { tensix: CARD, host, gpu: GPU })
     }
 }
 

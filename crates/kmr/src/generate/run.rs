@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use komorebi::{
     Capability, Session,
     compare::{Measurement, Probe},
+    ops::Aim,
 };
 use komorebi_device::Draft;
 use komorebi_llm::{Decoder, TextStream};
@@ -42,11 +43,11 @@ impl Run<'_> {
     ) -> Result<(Vec<Measurement>, Generated)> {
         let Request { prompt, seed, .. } = self.request;
         let modelled = session.supports(Capability::ModelledTime);
-        let row = |name: &str, wall: Duration, device: Duration, count: usize| {
+        let row = |name: &str, wall: Duration, device: Option<Duration>, count: usize| {
             let mean = |time: Duration| time.as_secs_f64() * 1e6 / count as f64;
             let mut row = Measurement::default();
             (row.name, row.cores, row.repeats) = (name.into(), self.cores, 1);
-            (row.wall_us, row.device_us, row.modelled) = (mean(wall), Some(mean(device)), modelled);
+            (row.wall_us, row.device_us, row.modelled) = (mean(wall), device.map(mean), modelled);
             (row.format, row.limit) = (Some(self.flags.format.to_string()), probe.limit());
             row
         };
@@ -61,13 +62,22 @@ impl Run<'_> {
         let before = decoder.device_time();
         let wall = self.make_text(&mut decoder, likeliest, &mut generated)?;
         let steps = decoder.position() - prompt_tokens;
-        let of_token =
-            (steps > 0).then(|| row("token", wall, decoder.device_time() - before, steps));
+        let device = match before.zip(decoder.device_time()) {
+            Some((before, after)) => after - before,
+            None if steps == 0 => Duration::ZERO,
+            // The middle token stands for all, since a token's time rises evenly with its position.
+            None => {
+                decoder.truncate(prompt_tokens + steps / 2);
+                decoder.time_token(generated.tokens[steps / 2])? * steps as u32
+            }
+        };
+        let of_token = (steps > 0).then(|| row("token", wall, Some(device), steps));
         generated.prompt_tokens_per_second = prompt_tokens as f64 * 1e6 / of_prompt.wall_us;
         generated.tokens_per_second = of_token.as_ref().map(|row| 1e6 / row.wall_us);
         generated.device_us_per_token = of_token.as_ref().and_then(|row| row.device_us);
 
         if self.last && (self.flags.profile || self.flags.shared.trace.is_some()) {
+            decoder.truncate((prompt_tokens + steps / 2).min(decoder.context() - 1));
             let steps = decoder.profile_token(likeliest)?.into_iter();
             let steps =
                 steps.map(|(name, time)| Step { name, device_us: time.as_secs_f64() * 1e6 });
@@ -85,7 +95,10 @@ impl Run<'_> {
             bar.set_length(total);
             bar.set_position(done);
         });
-        let builder = builder.format(self.flags.format).aim(self.flags.aim);
+        // A trace and a comparison are about modelled times.
+        let timed = self.flags.shared.trace.is_some() || self.flags.shared.counts().len() > 1;
+        let builder =
+            builder.format(self.flags.format).aim(if timed { Aim::Device } else { self.flags.aim });
         Ok(builder.context(self.request.context).cores(self.cores).load(session)?)
     }
 

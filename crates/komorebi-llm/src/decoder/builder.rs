@@ -1,14 +1,18 @@
 //! A decoder's settings, and the checks that come before any weight is read.
 
+use std::time::Duration;
+
 use komorebi::{
-    Command, Format, Session,
+    Command, Format, Session, Target,
     ops::{Aim, Heads},
 };
 
 use super::{
     Decoder,
-    placement::Placement,
-    steps::{AttentionStep, Model, Ops, OwnAttention},
+    attention::{AttentionStep, OwnAttention},
+    loaded::Loaded,
+    model::{Model, Setup},
+    steps::Ops,
     weights::{Loader, Progress},
 };
 use crate::{Config, Error, Result, WeightSource};
@@ -61,8 +65,9 @@ impl<'a> DecoderBuilder<'a> {
         Self { cores: Some(cores), ..self }
     }
 
-    /// Whose time it saves on the emulator. The default, [`Aim::Wall`], gives a small model fewer
-    /// cores than a card would use. [`Aim::Device`] lays it out as on a card.
+    /// How it runs on the emulator. The default, [`Aim::Wall`], is the quickest: on few cores, and
+    /// [untimed](komorebi::Load::untimed). [`Aim::Device`] runs every token as on a card, with modelled
+    /// times.
     pub fn aim(self, aim: Aim) -> Self {
         Self { aim, ..self }
     }
@@ -105,10 +110,20 @@ impl<'a> DecoderBuilder<'a> {
         if needed > available {
             return Err(Error::TooLarge { needed, available });
         }
-        let placement = Placement::new(session, heads, cores, self.aim);
-        let ops = Ops::new(session, config, (heads, context), self.format, placement)?;
-        let model = Model::load(session, loader, ops, self.attention)?;
-        Decoder::record(session, config.clone(), model, context)
+        let aim = if session.target() == Target::Emulator { self.aim } else { Aim::Device };
+        let setup = Setup {
+            session: session.clone(),
+            config: config.clone(),
+            heads,
+            context,
+            format: self.format,
+            cores,
+            attention: self.attention,
+        };
+        let ops = Ops::new(&setup, aim)?;
+        let model = Model::load(&setup, loader)?;
+        let loaded = Some(Loaded::new(&setup, &model, ops)?);
+        Ok(Decoder { setup, model, aim, loaded, position: 0, device_time: Duration::ZERO })
     }
 }
 

@@ -1,22 +1,30 @@
 //! A model on the device: tokens go in, and the next token comes out.
 
+mod attention;
 mod builder;
+mod loaded;
+mod model;
 mod placement;
 mod steps;
 mod weights;
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use komorebi::{
-    Replay, Replayed, Scalar, Sequence, Session,
+    Elapsed, Replay, Scalar,
     ndarray::{Array1, Array2},
+    ops::Aim,
 };
 
+pub use attention::{AttentionStep, Index};
 pub use builder::DecoderBuilder;
-pub use steps::{AttentionStep, Index};
 
 use crate::{Config, Error, Result};
-use steps::{BATCH, Model, Step};
+use loaded::Loaded;
+use model::{BATCH, Model, Setup};
+use steps::{Ops, Steps};
+
+type EachRow<'a> = &'a mut dyn FnMut(&[f32]);
 
 /// A model that is loaded on a session, with the KV cache of one text.
 ///
@@ -33,57 +41,24 @@ use steps::{BATCH, Model, Step};
 /// # Ok::<(), komorebi_llm::Error>(())
 /// ```
 pub struct Decoder {
-    config: Config,
+    setup: Setup,
     model: Model,
-    /// From a token's id and position to the next token.
-    token: (Replay, Scalar<u32>),
-    /// All layers, for the batch at a position.
-    batch: Replay,
-    /// From a row of that batch to the token after it.
-    after_row: (Replay, Scalar<u32>),
-    context: usize,
+    /// How tokens are fed. Timing one may load the model in another way meanwhile.
+    aim: Aim,
+    loaded: Option<Loaded>,
     position: usize,
     device_time: Duration,
 }
 
 impl Decoder {
-    fn record(session: &Session, config: Config, model: Model, context: usize) -> Result<Self> {
-        let add = |sequence: &mut Sequence, steps: Vec<Step>| {
-            for Step { name, layer, command } in steps {
-                let label = layer.map_or(name.into(), |layer| format!("{name} of layer {layer}"));
-                sequence.call(command).label(label);
-            }
-        };
-        let choose = |sequence: &mut Sequence, steps| {
-            let next = sequence.variable(0_u32);
-            add(sequence, steps);
-            sequence.result(next);
-            next
-        };
-        let [mut token, mut batch, mut after_row] =
-            ["token", "prompt", "end of prompt"].map(|name| session.record(name));
-
-        let (id, position) = (token.input().into(), token.input().into());
-        let next = choose(&mut token, model.token(id, position)?);
-        let position = batch.input().into();
-        add(&mut batch, model.batch(position)?);
-        let row = after_row.input().into();
-        let next_of_row = choose(&mut after_row, model.after_row(row)?);
-
-        let [token, batch, after_row] = Sequence::load_together([&token, &batch, &after_row])?;
-        let (token, after_row) = ((token, next), (after_row, next_of_row));
-        let (position, device_time) = Default::default();
-        Ok(Self { config, model, token, batch, after_row, context, position, device_time })
-    }
-
     /// The model's sizes and settings.
     pub fn config(&self) -> &Config {
-        &self.config
+        &self.setup.config
     }
 
     /// How many tokens it can be fed in all.
     pub fn context(&self) -> usize {
-        self.context
+        self.setup.context
     }
 
     /// How many it has been fed.
@@ -91,9 +66,10 @@ impl Decoder {
         self.position
     }
 
-    /// The time of all feeds so far on the device's clock. On the emulator it is modelled.
-    pub fn device_time(&self) -> Duration {
-        self.device_time
+    /// The time of all feeds so far on the device's clock. The emulator models that only with
+    /// [`Aim::Device`]; without it, see [`time_token`](Self::time_token).
+    pub fn device_time(&self) -> Option<Duration> {
+        (self.aim == Aim::Device).then_some(self.device_time)
     }
 
     /// Forgets the tokens from `position` on. With 0 it is ready for another text.
@@ -115,21 +91,30 @@ impl Decoder {
         self.append(tokens, Some(&mut each))
     }
 
-    /// The logits after the last token that was fed.
+    /// The logits after the last token that was fed or timed.
     pub fn logits(&self) -> Result<Vec<f32>> {
         let logits: Array2<f32> = self.model.logits.read()?;
         Ok(logits.into_raw_vec_and_offset().0)
     }
 
-    /// Runs a token's steps one at a time, and gives the device's time for each kind of step. Their
-    /// sum leaves out the gaps between a sequence's steps. The token is not appended, but
-    /// [`logits`](Self::logits) is overwritten. A full context gives up its last token for it.
+    /// The device's time for a token at the next position, which it does not append. The emulator
+    /// runs it as on a card, whatever the decoder's aim.
+    pub fn time_token(&mut self, token: u32) -> Result<Duration> {
+        self.check_room(&[token])?;
+        let position = self.position as u32;
+        Ok(duration(self.load(Aim::Device)?.token.0.run([token, position])?.elapsed()))
+    }
+
+    /// Like [`time_token`](Self::time_token), but runs the steps one at a time, and gives the time for
+    /// each kind of step. Their sum leaves out the gaps between a sequence's steps.
     pub fn profile_token(&mut self, token: u32) -> Result<Vec<(String, Duration)>> {
-        self.config.check_tokens(&[token])?;
-        self.truncate(self.context - 1);
+        self.check_room(&[token])?;
+        self.load(Aim::Device)?;
+        let Self { setup, model, loaded, position, .. } = &*self;
+        let Loaded { ops, batch, .. } = loaded.as_ref().expect("it has just been loaded");
         let mut times: Vec<(String, Duration)> = Vec::new();
-        for step in self.model.token(token.into(), (self.position as u32).into())? {
-            let time = duration(self.batch.loaded().call(step.command)?.elapsed());
+        for step in (Steps { setup, model, ops }).token(token.into(), (*position as u32).into())? {
+            let time = duration(batch.loaded().call(step.command)?.elapsed());
             match times.iter_mut().find(|(name, _)| name == step.name) {
                 Some((_, sum)) => *sum += time,
                 None => times.push((step.name.into(), time)),
@@ -138,30 +123,40 @@ impl Decoder {
         Ok(times)
     }
 
-    fn append(&mut self, tokens: &[u32], mut each: Option<EachRow<'_>>) -> Result<u32> {
-        self.config.check_tokens(tokens)?;
-        let end = self.position + tokens.len();
-        if end > self.context {
-            return Err(Error::PromptTooLong { tokens: end, context: self.context });
-        }
+    fn load(&mut self, aim: Aim) -> Result<&Loaded> {
+        // A session has one run, so the other must end first.
+        let loaded = match self.loaded.take().filter(|loaded| loaded.ops.placement.aim == aim) {
+            Some(loaded) => loaded,
+            None => Loaded::new(&self.setup, &self.model, Ops::new(&self.setup, aim)?)?,
+        };
+        Ok(self.loaded.insert(loaded))
+    }
+
+    fn check_room(&self, tokens: &[u32]) -> Result<()> {
+        self.config().check_tokens(tokens)?;
+        let (tokens, context) = (self.position + tokens.len(), self.context());
+        if tokens > context { Err(Error::PromptTooLong { tokens, context }) } else { Ok(()) }
+    }
+
+    fn append(&mut self, mut tokens: &[u32], mut each: Option<EachRow<'_>>) -> Result<u32> {
+        self.check_room(tokens)?;
+        let Loaded { token, batch, after_row, .. } = self.load(self.aim)?;
+        let (token, batch, after_row) = (token.clone(), batch.clone(), after_row.clone());
         let mut next = 0;
-        while self.position < end {
+        while !tokens.is_empty() {
             // A batch lies within one tile of the cache.
-            let (position, row) = (self.position, self.position % BATCH);
-            let part =
-                &tokens[tokens.len() - (end - position)..][..(end - position).min(BATCH - row)];
-            if let &[token] = part {
-                let ended = self.token.0.run([token, position as u32])?;
-                next = self.conclude(&ended, self.token.1, &mut each)?;
+            let (position, first_row) = (self.position as u32, self.position % BATCH);
+            let part;
+            (part, tokens) = tokens.split_at(tokens.len().min(BATCH - first_row));
+            if let &[id] = part {
+                next = self.choose(&token, vec![id, position], &mut each)?;
             } else {
-                let id = |place: usize| part.get(place.wrapping_sub(row)).copied().unwrap_or(0);
+                let id = |row: usize| part.get(row.wrapping_sub(first_row)).copied().unwrap_or(0);
                 self.model.ids.write(&Array1::from_shape_fn(BATCH, id))?;
-                self.device_time += duration(self.batch.run([position as u32])?.elapsed());
-                for offset in 0..part.len() {
-                    if each.is_some() || position + offset + 1 == end {
-                        let ended = self.after_row.0.run([(row + offset) as u32])?;
-                        next = self.conclude(&ended, self.after_row.1, &mut each)?;
-                    }
+                self.device_time += duration(batch.run([position])?.elapsed());
+                let wanted = if each.is_some() { part.len() } else { tokens.is_empty().into() };
+                for row in (first_row..).take(part.len()).skip(part.len() - wanted) {
+                    next = self.choose(&after_row, vec![row as u32], &mut each)?;
                 }
             }
             self.position += part.len();
@@ -169,16 +164,17 @@ impl Decoder {
         Ok(next)
     }
 
-    /// Takes the result of a sequence that ends with the arg-max.
-    fn conclude(
+    /// Runs a sequence that ends with the arg-max.
+    fn choose(
         &mut self,
-        ended: &Replayed,
-        next: Scalar<u32>,
+        (replay, next): &(Replay, Scalar<u32>),
+        inputs: Vec<u32>,
         each: &mut Option<EachRow<'_>>,
     ) -> Result<u32> {
+        let ended = replay.run(inputs)?;
         self.device_time += duration(ended.elapsed());
         // If any logit is NaN, that one is chosen.
-        let next = ended.value(next) as usize;
+        let next = ended.value(*next) as usize;
         let page = self.model.logits.read_pages(next / 32..next / 32 + 1)?;
         if !f32::from_le_bytes(page.as_chunks().0[next % 32]).is_finite() {
             return Err(Error::NotFinite);
@@ -190,17 +186,15 @@ impl Decoder {
     }
 }
 
-type EachRow<'a> = &'a mut dyn FnMut(&[f32]);
-
-/// A user's handler that has no modelled time counts as none.
-fn duration(elapsed: komorebi::Elapsed) -> Duration {
+/// A time that is unknown counts as none.
+fn duration(elapsed: Elapsed) -> Duration {
     Duration::try_from_secs_f64(elapsed.microseconds() / 1e6).unwrap_or_default()
 }
 
-impl std::fmt::Debug for Decoder {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Decoder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Decoder");
-        fields.field("context", &self.context).field("position", &self.position);
+        fields.field("context", &self.context()).field("position", &self.position);
         fields.finish_non_exhaustive()
     }
 }

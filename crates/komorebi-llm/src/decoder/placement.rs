@@ -6,15 +6,9 @@
 
 use std::ops::Range;
 
-use komorebi::{
-    Session, Target,
-    ops::{Aim, Heads},
-};
+use komorebi::ops::{Aim, Heads};
 
-fn var(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
-
+#[derive(Clone, Debug)]
 pub struct Placement {
     pub aim: Aim,
     pub gemv: Range<usize>,
@@ -26,19 +20,11 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn new(session: &Session, heads: Heads, cores: usize, aim: Aim) -> Self {
-        // Each core that takes part in a step costs the emulator time.
-        let wanted = if aim == Aim::Wall && session.target() == Target::Emulator {
-            [
-                var("P_GEMV", 32),
-                var("P_ATT", heads.queries().min(24)),
-                var("P_ROT", 2),
-                2,
-                1,
-                var("P_ARG", 2),
-            ]
-        } else {
-            [var("P_GEMV", 64), var("P_ATT", 24), var("P_ROT", 24), 7, 1, 64]
+    /// [`Aim::Wall`] is for the emulator, to which each core in a step costs time.
+    pub fn new(heads: Heads, cores: usize, aim: Aim) -> Self {
+        let wanted = match aim {
+            Aim::Wall => [32, heads.queries().min(24), 2, 2, 1, 2],
+            _ => [64, 24, 24, 7, 1, 64],
         };
         let mut taken = 0;
         let [gemv, attention, rotary, embedding, norm, arg_max] = wanted.map(|count| {
