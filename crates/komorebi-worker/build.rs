@@ -2,7 +2,7 @@
 //!
 //! Users do not inherit our profile, and an emulator at `opt-level = 0` is 300 times slower.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf, process::Command};
 
 fn main() {
     println!("cargo:rerun-if-changed=src");
@@ -11,6 +11,12 @@ fn main() {
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     let target = variable("TARGET");
     let out = PathBuf::from(variable("OUT_DIR"));
+    // CI builds this crate in several folders, and most need not compile the program again.
+    println!("cargo:rerun-if-env-changed=KOMOREBI_WORKER_IMAGE");
+    if let Some(image) = env::var_os("KOMOREBI_WORKER_IMAGE") {
+        fs::copy(image, out.join("worker")).expect("KOMOREBI_WORKER_IMAGE names a file");
+        return;
+    }
     let compile = |arguments: &[&str], source: PathBuf| {
         let mut rustc = Command::new(variable("RUSTC"));
         rustc.args(["--edition=2024", "--cap-lints=allow", "--target", &target]);

@@ -1,6 +1,6 @@
 //! A gemv with the steps that come before and after it in a decoder.
 
-use std::ops::Range;
+use std::{num::NonZero, ops::Range, thread};
 
 use komorebi_tile::TILE;
 
@@ -24,23 +24,41 @@ struct Reading {
     /// A core is added for so many tiles of weights.
     tiles_per_core: usize,
     most_cores: usize,
+    /// The cores should be a multiple of this.
+    core_multiple: usize,
     /// The tiles that are read before one barrier.
     step_tiles: usize,
     /// The writer reads one in so many steps.
     writer_period: u32,
 }
 
-const CARD: Reading =
-    Reading { tiles_per_core: 16, most_cores: 64, step_tiles: 16, writer_period: 3 };
+const CARD: Reading = Reading {
+    tiles_per_core: 16,
+    most_cores: 64,
+    core_multiple: 1,
+    step_tiles: 16,
+    writer_period: 3,
+};
 /// A step has no limit of its own, and the writer does not help.
 const HOST: Reading = Reading {
     tiles_per_core: 100,
     most_cores: usize::MAX,
+    core_multiple: 1,
     step_tiles: usize::MAX,
     writer_period: u32::MAX,
 };
 /// Unmeasured.
 const GPU: Reading = Reading { tiles_per_core: 8, most_cores: usize::MAX, ..CARD };
+
+impl Reading {
+    /// Up to `most` cores. Those that have whole strips, or even parts of one, make fewer reads.
+    fn cores(self, most: usize, strips: usize) -> usize {
+        let multiple = self.core_multiple.min(most);
+        let counts = (most.div_ceil(2)..=most).filter(|cores| cores.is_multiple_of(multiple));
+        let even = |&cores: &usize| strips.is_multiple_of(cores) || cores.is_multiple_of(strips);
+        counts.rev().find(even).unwrap_or(if multiple > 1 { multiple } else { most })
+    }
+}
 
 /// A gemv of up to 32 tokens that can also normalise its input, gate its output and add a residual:
 ///
@@ -166,11 +184,9 @@ impl FusedGemv {
 
     fn reading(&self) -> Reading {
         // The bits do not depend on the cores, so their number can follow the host's.
+        let threads = thread::available_parallelism().map_or(1, NonZero::get);
         let host = match self.aim {
-            Aim::Wall => Reading {
-                most_cores: 2 * std::thread::available_parallelism().map_or(1, usize::from),
-                ..HOST
-            },
+            Aim::Wall => Reading { most_cores: 2 * threads, core_multiple: threads, ..HOST },
             _ => CARD,
         };
         self.resources.tuning(PerProcessor { tensix: CARD, host, gpu: GPU })
@@ -207,12 +223,8 @@ impl<'a> Fusion<'a> {
         let ([n, k], reading) = (weights.shape(), gemv.reading());
         let work = tiles(n) as usize * tiles(k) as usize * (1 + usize::from(gate.is_some()));
         let most = reading.most_cores.min(gemv.resources.cores).min(tiles(n) as usize);
-        let wanted = (work / reading.tiles_per_core).max(2).min(most);
-        // Cores that have whole strips make fewer and longer reads.
         let strips = (tiles(n) as usize).div_ceil(weights.strip());
-        let even = (wanted.div_ceil(2).max(2)..=wanted)
-            .rfind(|&cores| strips.is_multiple_of(cores) || cores.is_multiple_of(strips));
-        let cores = even.unwrap_or(wanted);
+        let cores = reading.cores(most.min((work / reading.tiles_per_core).max(2)), strips);
         let arguments = kernel::FusedGemv {
             x,
             weights: weights.packed(),

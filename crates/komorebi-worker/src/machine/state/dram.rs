@@ -22,9 +22,9 @@ use crate::{
 const QUIET_ROUNDS: u64 = 32;
 /// About what a tensor can keep of a host's last cache, beside the op's other operands.
 const CACHE_BYTES: u64 = 12 << 20;
-/// A tensor gets huge pages if it and those that would share them have so many bytes.
-const MIN_HUGE_PAGE_TENSORS: u64 = 4 << 20;
-/// A smaller one never looks at its neighbours, of which it could have thousands.
+/// A tensor this large is worth huge pages that it leaves mostly empty.
+const LARGE_TENSOR: u64 = 4 << 20;
+/// A smaller one never asks for them, since it could have thousands of neighbours to look at.
 const MIN_HUGE_PAGE_TENSOR: u64 = 128 << 10;
 
 /// A page's format, the height of its tiles, and its bytes.
@@ -113,19 +113,23 @@ impl Dram {
         }
     }
 
+    /// A huge page takes memory for its gaps too. So a tensor gets those that are nearly full, and a
+    /// large one also those that hold a third of it.
     #[cold]
-    fn use_huge_pages(&self, Range { start, end }: Range<u64>) {
-        let page = HUGE_PAGE as u64;
-        let (start, end) = (start / page * page, end.next_multiple_of(page));
-        let [first, last] = [start, end]
-            .map(|at| self.entries.partition_point(|entry| u64::from(entry.tensor.address) < at));
-        let within = |entry: &Entry| {
-            entry.end.min(end).saturating_sub(start.max(entry.tensor.address.into()))
-        };
-        let in_a_bank: u64 = self.entries[first.saturating_sub(1)..last].iter().map(within).sum();
-        if in_a_bank * u64::from(BANKS) >= MIN_HUGE_PAGE_TENSORS {
-            for base in (0..u64::from(BANKS)).map(|bank| bank * BANK_BYTES) {
-                self.bytes.use_huge_pages((base + start) as usize..(base + end) as usize);
+    fn use_huge_pages(&self, own: Range<u64>) {
+        let (page, length) = (HUGE_PAGE as u64, own.end - own.start);
+        for start in (own.start / page * page..own.end).step_by(HUGE_PAGE) {
+            let end = start + page;
+            let within = |from: u64, to: u64| to.min(end).saturating_sub(from.max(start));
+            let [first, last] = [start, end]
+                .map(|at| self.entries.partition_point(|it| u64::from(it.tensor.address) < at));
+            let entries = self.entries[first.saturating_sub(1)..last].iter();
+            let filled: u64 = entries.map(|it| within(it.tensor.address.into(), it.end)).sum();
+            let is_large = length * u64::from(BANKS) >= LARGE_TENSOR;
+            if filled >= page / 16 * 15 || (is_large && 3 * within(own.start, own.end) >= length) {
+                for base in (0..u64::from(BANKS)).map(|bank| bank * BANK_BYTES) {
+                    self.bytes.use_huge_pages((base + start) as usize..(base + end) as usize);
+                }
             }
         }
     }
