@@ -396,6 +396,11 @@ impl Shared {
         named.map_or(Ok(()), |named| files.output("KOMOREBI_TRACE", &named))
     }
 
+    /// Whether the flag or the variable asks for a trace.
+    pub fn is_traced(&self) -> bool {
+        self.trace.is_some() || traced_by_variable().is_some()
+    }
+
     /// For a subcommand whose `--seed` is not the emulator's.
     pub fn without_seed(&self) -> Self {
         Self { seed: None, ..self.clone() }

@@ -89,10 +89,11 @@ impl Memory {
 }
 
 /// The addresses that an allocation takes in each bank. A gap follows its pages, so that a kernel
-/// that overruns them meets an error and not a neighbour.
+/// that overruns them meets an error and not a neighbour. It is small, since under huge pages it takes
+/// memory.
 fn room(allocation: &Allocation) -> u64 {
     let rows = u64::from(allocation.pages.div_ceil(BANKS));
-    (rows * allocation.stride() + allocation.stride().clamp(1, 16 * HOST_PAGE))
+    (rows * allocation.stride() + allocation.stride().clamp(1, HOST_PAGE))
         .next_multiple_of(HOST_PAGE)
 }
 

@@ -52,7 +52,8 @@ pub enum Error {
 
     /// The model's arithmetic has overflowed, or has met a weight that is NaN.
     #[error(
-        "the model's logits are not finite; its weights may be damaged, so download them again"
+        "the model's logits are not finite: its arithmetic has overflowed, or a weight is NaN; \
+         if the model runs elsewhere, check its files"
     )]
     NotFinite,
 

@@ -83,11 +83,11 @@ fn a_profile_names_each_step_and_changes_no_later_token() {
     assert!(error_of(&mut decoder, &model, &[1, 3]) < 0.03);
     assert_eq!(decoder.device_time(), None);
 
-    // That is the time of a decoder which runs as on a card, less some of its first starts.
+    // That is the time of a decoder which runs as on a card.
     let mut timed = Decoder::builder(&model).aim(Aim::Device).load(&session()).unwrap();
     timed.feed(&[9]).unwrap();
     let ratio = timed.device_time().unwrap().div_duration_f64(whole);
-    assert!((1.0..1.1).contains(&ratio), "{ratio}");
+    assert!((0.95..1.05).contains(&ratio), "{ratio}");
 }
 
 /// A model whose every weight is this number. With none, reading a weight fails the test.
@@ -125,6 +125,34 @@ fn what_cannot_run_is_refused_before_a_weight_is_read() {
         let message = builder.load(&session).unwrap_err().to_string();
         assert!(message.contains(words), "{message}");
     }
+}
+
+/// Every weight is as in the model, but for the embedding of token 0.
+struct DamagedFirstToken(RandomModel);
+
+impl WeightSource for DamagedFirstToken {
+    fn config(&self) -> &Config {
+        self.0.config()
+    }
+
+    fn rows(&self, weight: Weight, rows: Range<usize>) -> Result<Array2<f32>> {
+        let mut part = self.0.rows(weight, rows.clone())?;
+        if weight == Weight::Embedding && rows.start == 0 {
+            part.row_mut(0).fill(f32::NAN);
+        }
+        Ok(part)
+    }
+}
+
+#[test]
+fn a_token_that_is_not_in_the_text_has_no_effect_on_it() {
+    let model = DamagedFirstToken(RandomModel::from_json(&tiny(Family::Llama), 5));
+    let [damaged, whole] = [&model as &dyn WeightSource, &model.0].map(|model| {
+        let mut decoder = Decoder::builder(model).load(&session()).unwrap();
+        decoder.feed(&[5, 6, 7]).unwrap();
+        decoder.logits().unwrap()
+    });
+    assert_eq!(damaged, whole);
 }
 
 #[test]

@@ -57,7 +57,8 @@ KM_INLINE void score(const AttentionArgs& p, uint32_t tiles, bool masked) {
     ops::keep(0, tiles, kScores, p.chunk);
     tile_regs_release();
 
-    // The matrix unit keeps only the top bits of m, which does no harm: any m near it would serve.
+    // The matrix unit keeps only 11 bits of m. Any m within about 80 of the largest score would
+    // serve, so that does no harm below 2^17.
     cb_wait_front(kLargest, 1);
     tile_regs_acquire();
     reconfig_data_format(kLargest, kOnes);

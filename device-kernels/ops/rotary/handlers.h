@@ -18,7 +18,7 @@ struct RotaryArgs {
 
     uint32_t position;   // of the first token
     uint32_t positions;  // that both the cache and `angles` have
-    uint32_t tokens;     // the rows of `qkv`
+    uint32_t tokens;     // the rows of `qkv`, with those of a batch before its position
     uint32_t height;     // the rows of its tiles: 1 for one token, and otherwise 32
     uint32_t heads, kv_heads;
     uint32_t width;  // of a head, in tiles

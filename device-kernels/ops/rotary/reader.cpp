@@ -43,7 +43,8 @@ void kernel_main() {
         }
         const auto p = reader.arguments<RotaryArgs>(command);
         const auto [first, count] = ops::share_of(p.heads + p.kv_heads, command, reader.me());
-        bool ok = ops::check_index(reader, p.position, p.positions);
+        bool ok = ops::check_index(reader, p.position, p.positions) &&
+                  ops::check_index(reader, p.position % p.height, p.tokens);
         for (uint32_t head = first; ok && head < first + count; head++) {
             ok = fetch_head(reader, p, head, head == first);
         }

@@ -21,7 +21,7 @@ static Place place_of_query(const RotaryArgs& p, uint32_t head) {
 static Place place_in_cache(const RotaryArgs& p, uint32_t kv_head) {
     const uint32_t page = kv_head * (p.keys.pages / p.kv_heads) + p.position / 32 * p.width;
     const uint32_t first = p.position % p.height;
-    return {page, first, p.tokens - ops::smaller(first, p.tokens), p.position % 32};
+    return {page, first, p.tokens - first, p.position % 32};
 }
 
 template <class Tensor>

@@ -108,6 +108,7 @@ impl Attention {
     }
 
     /// The command for tokens from `position` on, whose keys and values are in the cache already.
+    /// The rest of their tile of the cache is masked, but must be finite.
     /// Y is `[tokens, queries * width]` of bf16: in `Layout::ShortTile(1)` for one token, and in
     /// `Layout::Tile` for a batch, whose rows are as for [`Rotary`](super::Rotary). A position past
     /// the cache ends the run with `Error::GaveUp`.

@@ -94,9 +94,10 @@ impl Rotary {
         &self.program
     }
 
-    /// The command for tokens from `position` on. `qkv` is `[tokens, (queries + 2 kv) * width]`, and
-    /// `queries` has the [query shape](Heads::query_shape). A position past the table or the cache
-    /// ends the run with `Error::GaveUp`.
+    /// The command for tokens from `position` on. `qkv` is `[rows, (queries + 2 kv) * width]`, where a
+    /// batch has `position % 32` rows before its tokens. `queries` has the
+    /// [query shape](Heads::query_shape) for those rows. A position past the table, the cache or the
+    /// batch's rows ends the run with `Error::GaveUp`.
     pub fn command(
         &self,
         qkv: &Tensor,

@@ -22,8 +22,8 @@ impl Status {
             ),
             abi::CAUSE_INDEX => (
                 format!("is given the index {a}, and there are only {b}"),
-                "a token's id must be below the rows of its table, and a position below the length \
-                 of its cache".into(),
+                "a token's id must be below the rows of its table, a position below the length of \
+                 its cache, and a batch's position % 32 below its rows".into(),
             ),
             abi::CAUSE_OFF_GROUP => (
                 format!("sends to core {a}, which is not among its command's {:?}", abi::cores(b)),

@@ -329,6 +329,12 @@ fn an_index_past_its_table_or_cache_ends_the_run_and_says_so() {
         let error = run(&session, program, command.unwrap()).unwrap_err().to_string();
         assert!(error.contains("is given the index 32, and there are only 32"), "{error}");
     }
+
+    // These two rows come before position 5, so the batch has no token.
+    let rotary = Rotary::new(&session, (heads, 64), 2, 0..1, |_, _| [1.0, 0.0]).unwrap();
+    let [qkv, q] = [&[2, 192][..], &[1, 2, 64]].map(|it| session.zeros(it, Format::Bf16).unwrap());
+    let error = run(&session, rotary.program(), rotary.command(&qkv, 5, &q, &cache).unwrap());
+    assert!(error.unwrap_err().to_string().contains("the index 5, and there are only 2"));
 }
 
 #[test]

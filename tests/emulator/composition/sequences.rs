@@ -34,6 +34,23 @@ fn a_long_sequence_runs_every_step_in_order_on_two_temporaries_worth_of_memory()
 }
 
 #[test]
+fn an_untimed_sequence_has_the_same_result_and_no_time() -> Result<()> {
+    let session = session();
+    for untimed in [false, true] {
+        let (mut twice, state) = (record(&session, "twice")?, bump::rows(&session, &[1, 5])?);
+        if untimed {
+            twice.untimed();
+        }
+        let twice = twice.call(add(&state, &state, 2)).call(add(&state, &state, 3)).load()?;
+        let times =
+            [twice.run(())?.elapsed(), twice.loaded().call(add(&state, &state, 4))?.elapsed()];
+        assert_eq!(times.map(|time| time.is_known()), [!untimed; 2]);
+        assert_eq!(bump::first_words(&state)?, [10, 14]);
+    }
+    Ok(())
+}
+
+#[test]
 fn loops_nest_take_their_counts_from_scalars_and_may_have_no_rounds() -> Result<()> {
     let session = session();
     let (mut step, state) = (record(&session, "triangle")?, bump::rows(&session, &[0])?);

@@ -76,7 +76,7 @@ impl Run<'_> {
         generated.tokens_per_second = of_token.as_ref().map(|row| 1e6 / row.wall_us);
         generated.device_us_per_token = of_token.as_ref().and_then(|row| row.device_us);
 
-        if self.last && (self.flags.profile || self.flags.shared.trace.is_some()) {
+        if self.last && (self.flags.profile || self.flags.shared.is_traced()) {
             decoder.truncate((prompt_tokens + steps / 2).min(decoder.context() - 1));
             let steps = decoder.profile_token(likeliest)?.into_iter();
             let steps =
@@ -96,7 +96,7 @@ impl Run<'_> {
             bar.set_position(done);
         });
         // A trace and a comparison are about modelled times.
-        let timed = self.flags.shared.trace.is_some() || self.flags.shared.counts().len() > 1;
+        let timed = self.flags.shared.is_traced() || self.flags.shared.counts().len() > 1;
         let builder =
             builder.format(self.flags.format).aim(if timed { Aim::Device } else { self.flags.aim });
         Ok(builder.context(self.request.context).cores(self.cores).load(session)?)

@@ -79,7 +79,8 @@ impl<'a> DecoderBuilder<'a> {
 
     /// Puts a handler of your own in the place of attention. `command` is called for each layer, once
     /// for a batch and once for a token. Its command names its [program](Command::program). Where it
-    /// gives `None`, the SDK's op runs. The example `own_attention` shows it.
+    /// gives `None`, the SDK's op runs. The example `own_attention` shows it. The emulator also
+    /// runs your handler for two tokens at position 0 while it loads.
     pub fn attention(
         self,
         command: impl Fn(&AttentionStep<'_>) -> komorebi::Result<Option<Command>> + 'static,

@@ -72,7 +72,8 @@ impl Decoder {
         (self.aim == Aim::Device).then_some(self.device_time)
     }
 
-    /// Forgets the tokens from `position` on. With 0 it is ready for another text.
+    /// Forgets the tokens from `position` on. With 0 it is ready for another text, unless
+    /// [`Error::NotFinite`] has left NaNs in its cache.
     pub fn truncate(&mut self, position: usize) {
         self.position = self.position.min(position);
     }
@@ -151,7 +152,9 @@ impl Decoder {
             if let &[id] = part {
                 next = self.choose(&token, vec![id, position], &mut each)?;
             } else {
-                let id = |row: usize| part.get(row.wrapping_sub(first_row)).copied().unwrap_or(0);
+                // The other rows reach the cache too, and must be as finite as these.
+                let id =
+                    |row: usize| part.get(row.wrapping_sub(first_row)).copied().unwrap_or(part[0]);
                 self.model.ids.write(&Array1::from_shape_fn(BATCH, id))?;
                 self.device_time += duration(batch.run([position])?.elapsed());
                 let wanted = if each.is_some() { part.len() } else { tokens.is_empty().into() };

@@ -126,7 +126,7 @@ impl Dram {
             let entries = self.entries[first.saturating_sub(1)..last].iter();
             let filled: u64 = entries.map(|it| within(it.tensor.address.into(), it.end)).sum();
             let is_large = length * u64::from(BANKS) >= LARGE_TENSOR;
-            if filled >= page / 16 * 15 || (is_large && 3 * within(own.start, own.end) >= length) {
+            if filled >= page / 8 * 7 || (is_large && 3 * within(own.start, own.end) >= length) {
                 for base in (0..u64::from(BANKS)).map(|bank| bank * BANK_BYTES) {
                     self.bytes.use_huge_pages((base + start) as usize..(base + end) as usize);
                 }
