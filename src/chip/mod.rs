@@ -4,6 +4,7 @@ mod claim;
 mod output;
 mod runtime;
 mod tensors;
+pub(crate) mod traced_names;
 pub(crate) mod tracer;
 mod wait;
 

@@ -4,20 +4,22 @@
 use std::{
     collections::{BTreeMap, HashMap},
     mem,
-    ops::Range,
     sync::{Arc, Mutex},
 };
 
 use komorebi_device::{
     Inspector, lock,
-    recording::{Cause, Cost, RecordOptions, Recording, Shares, Span, SpanKind},
+    recording::{Cause, Cost, RecordOptions, Recording, Shares, Span, SpanKind, WallCost},
 };
 
+use super::traced_names::{Row, TracedProgram, TracedSequence};
 use crate::{Error, Kernel, Result, Site};
 
 const DEFAULT_CAP: usize = 250_000;
 /// The most that fit in one message from the emulator's worker.
 const MAX_EVENTS: usize = 4_000_000;
+/// Rows of wall times beyond these are added to [`Row::Others`].
+const MAX_ROWS: usize = 100_000;
 
 /// Everything that a traced session has recorded.
 #[derive(Clone, Debug, Default)]
@@ -35,8 +37,8 @@ pub(crate) struct Data {
     pub dram_bytes: u64,
     pub dram_peak: u64,
     pub costs: BTreeMap<KernelOnCore, BTreeMap<(Cause, Option<usize>), Cost>>,
-    /// Some launch had no modelled time, and so is left out of the totals.
-    pub unmodelled: bool,
+    /// The totals of the launches with no modelled time, also beyond the cap.
+    pub wall_times: BTreeMap<Row, WallCost>,
 }
 
 /// One kernel of a program on one core.
@@ -60,14 +62,6 @@ pub(crate) struct TracedLaunch {
     pub cut: Option<u64>,
 }
 
-/// A program's names, without the tensors that it keeps alive.
-#[derive(Clone, Debug)]
-pub(crate) struct TracedProgram {
-    pub name: Arc<str>,
-    pub handlers: Vec<(String, u32)>,
-    pub cores: Range<u32>,
-}
-
 impl TracedLaunch {
     pub fn programs_on(&self, core: u32) -> impl Iterator<Item = &TracedProgram> {
         self.programs.iter().filter(move |program| program.cores.contains(&core))
@@ -88,6 +82,8 @@ struct State {
     data: Option<Arc<Data>>,
     /// The launch that is being recorded, and whether `data.launches` had room for it.
     current: Option<(TracedLaunch, bool)>,
+    /// The sequences that are loaded in it, if it records wall times.
+    sequences: Vec<TracedSequence>,
     comparisons: isize,
     shares: Shares,
 }
@@ -122,12 +118,11 @@ impl Tracer {
             kept = data.kept < data.cap;
             data.launches.extend(kept.then(|| launch.clone()));
             *(if kept { &mut data.kept } else { &mut data.dropped }) += 1;
-            data.unmodelled |= unmodelled;
             // The last tenth of the cap is kept for commands and handlers, since they are recorded
             // after the waits and transfers inside them.
             let max_spans = data.cap - data.kept;
             let max_details = max_spans.saturating_sub(data.cap / 10);
-            record = RecordOptions { traced: true, max_details, max_spans };
+            record = RecordOptions { traced: true, max_details, max_spans, wall_times: unmodelled };
         }
         state.current = Some((launch, kept));
         device.record(Some(record));
@@ -142,11 +137,21 @@ impl Tracer {
         }
     }
 
+    /// If the current launch records wall times, keeps a sequence's names and returns its number.
+    pub fn add_sequence(&self, names: impl FnOnce() -> TracedSequence) -> Option<u32> {
+        let State { data, current, sequences, .. } = &mut *lock(&self.state);
+        (data.is_some() && current.as_ref()?.0.unmodelled).then(|| {
+            sequences.push(names());
+            sequences.len() as u32 - 1
+        })
+    }
+
     /// Call this once the device has finished the launch.
     pub fn end(&self, device: Option<&dyn Inspector>) {
         let mut state = lock(&self.state);
         state.collect(device);
         state.current = None;
+        state.sequences.clear();
     }
 
     /// All that has been recorded so far, if the session is traced.
@@ -185,14 +190,24 @@ impl State {
             if !launch.unmodelled {
                 self.shares += recording.shares;
             }
-            if let Some(data) = &mut self.data {
-                Arc::make_mut(data).add(recording, sites, launch, *kept);
+            if let Some(data) = self.data.as_mut().map(Arc::make_mut) {
+                for &(activity, cost) in &recording.activities {
+                    data.add_wall_time(Row::of(activity, &launch.programs, &self.sequences), cost);
+                }
+                data.add(recording, sites, launch, *kept);
             }
         }
     }
 }
 
 impl Data {
+    fn add_wall_time(&mut self, row: Row, cost: WallCost) {
+        let fits = self.wall_times.len() < MAX_ROWS || self.wall_times.contains_key(&row);
+        let row =
+            if fits || matches!(row, Row::Switches | Row::Between) { row } else { Row::Others };
+        *self.wall_times.entry(row).or_default() += cost;
+    }
+
     fn add(
         &mut self,
         mut recording: Recording,

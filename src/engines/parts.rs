@@ -4,6 +4,7 @@ use super::{Graph, Register, Upload, upload};
 use crate::{
     Arg, Format, Layout, Result, Run, Tensor,
     base::abi,
+    chip::traced_names::TracedSequence,
     run::{Contents, Step},
     values::tensor::sorted,
 };
@@ -31,8 +32,14 @@ impl Part {
 }
 
 impl Run {
-    /// Checks the parts of the sequence `what`, of which there must be one, and uploads them.
-    pub(crate) fn upload_parts(&self, what: String, parts: Vec<Part>) -> Result<Upload> {
+    /// Checks the parts of a sequence, of which there must be one, and uploads them. `what` names it
+    /// in errors.
+    pub(crate) fn upload_parts(
+        &self,
+        name: &str,
+        what: String,
+        parts: Vec<Part>,
+    ) -> Result<Upload> {
         let _span = tracing::debug_span!("upload", parts = parts.len()).entered();
         let (mut images, mut tasks, mut steps) = (Vec::new(), Vec::new(), Vec::new());
         let mut first = None;
@@ -64,7 +71,12 @@ impl Run {
         let accesses =
             positional.filter(|tensor| tensor.pages() > 0).map(|tensor| tensor.access(true, true));
         let accesses = sorted(accesses.chain(contents.accesses.iter().copied()).collect()).into();
-        let contents = Contents { what, parts: pages.address(), steps, accesses, ..contents };
+        let traced = self.active.chip.tracer.add_sequence(|| {
+            let names = |step: &Option<Step>| step.clone().map(|step| (step.number, step.label));
+            TracedSequence { name: name.into(), steps: steps.iter().map(names).collect() }
+        });
+        let contents =
+            Contents { what, parts: pages.address(), steps, traced, accesses, ..contents };
         let mut tensors = upload::tensors(tasks);
         tensors.push(pages);
         self.store(contents, &images[0], tensors)

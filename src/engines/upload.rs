@@ -101,6 +101,7 @@ impl Run {
             self.active.admit(queue, std::slice::from_ref(&start))?;
             let handle = queue.push(start);
             queue.starts.begin(handle.number, Arc::clone(stored), inputs);
+            queue.record_start(&self.active.chip, handle.number, true);
             Ok(handle)
         })
     }

@@ -8,7 +8,7 @@ use komorebi_device::{
 };
 
 use super::{Launch, header::EPILOGUE};
-use crate::{Error, Result, chip::tracer::TracedProgram};
+use crate::{Error, Result, chip::traced_names::TracedProgram};
 
 impl Launch {
     /// Compiles the kernels and threads, and runs nothing.

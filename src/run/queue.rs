@@ -12,7 +12,7 @@ use std::{
 };
 
 use bytemuck::Pod;
-use komorebi_device::{Allocation, Until};
+use komorebi_device::{Allocation, Until, recording::SequenceStart};
 
 use super::{
     encode::Encoded,
@@ -149,6 +149,17 @@ impl Queue {
         self.backlog.push_back(abi::Request::new(abi::HANDLER_EXIT, 0, Default::default()));
     }
 
+    /// If a trace needs the steps of an open start, tells the device that it `begins` or is ending.
+    pub fn record_start(&self, chip: &Chip, number: u64, begins: bool) {
+        if let Some(sequence) = self.starts.contents(number).and_then(|contents| contents.traced)
+            && let Some(inspector) = chip.inspector()
+        {
+            let origins = self.mailbox + offset_of!(abi::Mailbox, origins) as u32;
+            let start = begins.then_some(SequenceStart { sequence, origins });
+            inspector.record_start(number as u32, start);
+        }
+    }
+
     /// Cancels a start that is open.
     pub fn cancel(&mut self, number: u64) {
         let position = self.open[&number].position.wrapping_sub(self.sent);
@@ -277,6 +288,7 @@ impl Queue {
                     };
                     let cycles = u64::from(event.cycles_high) << 32 | u64::from(event.cycles_low);
                     let elapsed = chip.elapsed(cycles, unmodelled);
+                    self.record_start(chip, number, false);
                     let ending = open.is_start().then(|| self.starts.end(number, elapsed));
                     let ending = ending.map(|ending| ending.ok_or_else(damaged)).transpose()?;
                     let event = Event {

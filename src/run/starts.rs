@@ -29,6 +29,8 @@ pub(crate) struct Contents {
     /// For a sequence, the address of its graphs, and the step that each of their nodes is.
     pub parts: u32,
     pub steps: Vec<Option<Step>>,
+    /// The tracer's number for a sequence whose wall times it records.
+    pub traced: Option<u32>,
 }
 
 /// A command of a sequence.

@@ -279,7 +279,7 @@ impl Sequence {
         if lowering.cut() == 0 {
             lowering.close();
         }
-        Ok((run.upload_parts(self.what(), lowering.parts)?, temporary_bytes))
+        Ok((run.upload_parts(&self.name, self.what(), lowering.parts)?, temporary_bytes))
     }
 }
 

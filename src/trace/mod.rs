@@ -1,6 +1,7 @@
 //! Where the time of a run goes: a timeline for Perfetto, each command's phases, and a profile.
 //!
 //! Only the emulator records traces. Their times are modelled, and tracing does not change them.
+//! For work with no modelled time, the profile gives the emulator's wall times.
 //!
 //! ```
 //! use komorebi::{Command, Limit, Program, Session, Target};
@@ -23,6 +24,7 @@ pub(crate) mod limit;
 mod perfetto;
 mod phases;
 mod profile;
+mod wall_times;
 
 use std::{
     fmt,
@@ -57,8 +59,9 @@ impl Trace {
         perfetto::write(&self.0, out)
     }
 
-    /// A short summary: what limits the work, at which line of which kernel, and what to try. It
-    /// covers the whole time, even if events were [dropped](Self::dropped).
+    /// A short summary: what limits the work, at which line of which kernel, and what to try. For
+    /// untimed loads and programs that use vectors, it is a table of each step's wall time on this host
+    /// and its bytes of DRAM. It covers the whole time, even if events were [dropped](Self::dropped).
     pub fn profile(&self) -> String {
         profile::text(&self.0)
     }

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use komorebi_device::recording::{Cause, Cost};
 
-use super::perfetto::awaited;
+use super::{perfetto::awaited, wall_times};
 use crate::{
     Kernel, Limit,
     base::{
@@ -209,12 +209,11 @@ fn analysis(data: &Data, limit: Limit) -> Vec<String> {
 pub(super) fn text(data: &Data) -> String {
     let mut lines = match Limit::of(data.shares) {
         Some(limit) => analysis(data, limit),
-        None => vec!["profile: no command or launch with a modelled time has run".into()],
+        None => Vec::new(),
     };
-    if data.unmodelled {
-        lines.push(
-            "  = note: untimed runs and programs that use vectors have no modelled time, and are left out".into(),
-        );
+    lines.extend(wall_times::lines(&data.wall_times));
+    if lines.is_empty() {
+        lines.push("profile: no command or launch has run".into());
     }
     if data.dropped > 0 {
         lines.push(format!(

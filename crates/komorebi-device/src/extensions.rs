@@ -6,7 +6,7 @@ use komorebi_tile::{Format, Geometry, Scalar, Strided};
 
 use crate::{
     Activity, Allocation, DeviceError, Kernel, Print, ProgramSpec, Site, ThreadSpec,
-    recording::{RecordOptions, Recording},
+    recording::{RecordOptions, Recording, SequenceStart},
 };
 
 /// A device's optional traits. Each is `None` on a target that lacks it.
@@ -69,6 +69,10 @@ pub trait Inspector {
 
     /// Sets what later launches record. With `None`, they record nothing.
     fn record(&self, options: Option<RecordOptions>);
+
+    /// Tells the recording that a request, which is not yet posted, runs a sequence. `None` says that
+    /// the request has ended.
+    fn record_start(&self, request: u32, start: Option<SequenceStart>);
 
     /// Takes what has been recorded since the last call. After `finish`, that is all of the rest.
     /// Each part comes with the source lines that its sites index.

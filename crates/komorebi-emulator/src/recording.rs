@@ -23,8 +23,17 @@ pub fn resolve(recording: Recording<Stack>, mut symbols: Symbols<'_>) -> (Record
             }))
         })
     };
-    let Recording { shares, commands, dram_bytes, dram_peak, lines, spans, dropped, cut } =
-        recording;
+    let Recording {
+        shares,
+        commands,
+        dram_bytes,
+        dram_peak,
+        lines,
+        activities,
+        spans,
+        dropped,
+        cut,
+    } = recording;
     let spans = Vec::from_iter(spans.into_iter().map(|Span { core, kernel, start, end, kind }| {
         let kind = match kind {
             SpanKind::Command { sequence, header, group, ended } => {
@@ -49,5 +58,16 @@ pub fn resolve(recording: Recording<Stack>, mut symbols: Symbols<'_>) -> (Record
             cost,
         },
     ));
-    (Recording { shares, commands, dram_bytes, dram_peak, lines, spans, dropped, cut }, sites)
+    let resolved = Recording {
+        shares,
+        commands,
+        dram_bytes,
+        dram_peak,
+        lines,
+        activities,
+        spans,
+        dropped,
+        cut,
+    };
+    (resolved, sites)
 }

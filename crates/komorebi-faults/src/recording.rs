@@ -16,6 +16,55 @@ pub struct RecordOptions {
     pub max_details: u64,
     /// And all others, once there are this many.
     pub max_spans: u64,
+    /// The launch has no modelled time, so record [`WallCost`]s in place of lines.
+    pub wall_times: bool,
+}
+
+/// A request that runs a recorded sequence. It tells the target how to find each command's step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SequenceStart {
+    /// The host's number for the sequence.
+    pub sequence: u32,
+    /// The address of the mailbox's `origins` in the dispatcher's L1.
+    pub origins: u32,
+}
+
+/// What the target spends wall time on. A `header` has only the bits of the program and the handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "each variant says what its fields are")]
+pub enum Activity {
+    /// The commands of one node of the sequence that a [`SequenceStart`] gave this number.
+    Step { sequence: u32, node: u32, header: u32 },
+    /// All other commands with this header.
+    Command { header: u32 },
+    /// Switches of program.
+    Switch,
+    /// The kernels of a plain launch.
+    Launch,
+    /// Whatever a load does while no command is in flight.
+    Between,
+}
+
+/// What an [`Activity`] took on the host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WallCost {
+    /// How often it began.
+    pub runs: u64,
+    /// Its part of the wall time. No time is in two activities.
+    pub nanoseconds: u64,
+    /// Bytes of DRAM.
+    pub read: u64,
+    /// Likewise.
+    pub written: u64,
+}
+
+impl AddAssign for WallCost {
+    fn add_assign(&mut self, other: Self) {
+        self.runs = self.runs.saturating_add(other.runs);
+        self.nanoseconds = self.nanoseconds.saturating_add(other.nanoseconds);
+        self.read = self.read.saturating_add(other.read);
+        self.written = self.written.saturating_add(other.written);
+    }
 }
 
 /// What a kernel spends time on.
@@ -146,6 +195,8 @@ pub struct Recording<S = Option<usize>> {
     pub dram_peak: u64,
     /// Every cycle that a kernel spent in a handler is in one.
     pub lines: Vec<LineCost<S>>,
+    /// Empty without [`RecordOptions::wall_times`].
+    pub activities: Vec<(Activity, WallCost)>,
     /// Roughly in the order of their ends.
     pub spans: Vec<Span<S>>,
     /// How many spans there was no room for.

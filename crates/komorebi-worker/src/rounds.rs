@@ -151,6 +151,9 @@ impl ActiveLaunch {
                 Core::at(&mut self.cores, core).post(self.host_clock, address, &bytes.0);
                 self.reschedule(core);
             }
+            Notice::Sequence { request, start } => {
+                self.log.iter_mut().for_each(|log| log.set_start(request, start));
+            }
         }
     }
 
@@ -180,6 +183,7 @@ impl ActiveLaunch {
         interrupt: &Interrupt,
     ) -> Reply {
         let start = Instant::now();
+        self.log.iter_mut().for_each(Log::resume);
         let mut rounds = 0_u64;
         let waited = loop {
             if self.fault.is_some() {
@@ -270,7 +274,9 @@ impl ActiveLaunch {
         self.fabric.collect(&mut self.cores, &self.running, world);
         self.run_stations(world, pool);
         let race = self.fabric.finish(&mut self.cores, world, pool);
-        self.log.iter_mut().for_each(|log| log.end_round(&mut self.cores, &self.running));
+        if let Some(log) = &mut self.log {
+            log.end_round(&mut self.cores, &self.running, &world.dram);
+        }
         world.dram.end_round();
         for place in 0..self.running.len() {
             let core = Core::at(&mut self.cores, self.running[place]);

@@ -1,5 +1,7 @@
 //! `km::Vector` in a user's own handlers.
 
+mod profile;
+
 use std::time::Duration;
 
 use komorebi::{

@@ -128,6 +128,15 @@ fn axis_0_of_a_contraction_is_the_last_of_the_array() {
 }
 
 #[test]
+fn a_traced_operator_prints_its_wall_times() {
+    let (folder, _) = operator();
+    let ran = folder.kmr("apply a.mtx b.npy -o c.npy --trace t.json --json").succeeds();
+    let json = ran.json();
+    let profile = json["profile"].as_str().unwrap();
+    assert!(profile.contains("of `operator`") && profile.contains("wall time"), "{profile}");
+}
+
+#[test]
 fn a_huge_sparse_operator_is_refused_for_its_size_in_l1_and_not_on_the_host() {
     let folder = Folder::new();
     let banner = "%%MatrixMarket matrix coordinate real general";

@@ -12,7 +12,7 @@ use komorebi_device::{
     Allocation, Converter, Description, Device, DeviceError, Extensions, Grid, Inspector,
     KernelState, Print, ProgramSpec, Report, Site, Space, ThreadSpec, Timeout, Until, Waited, X280,
     X280Core, lock,
-    recording::{RecordOptions, Recording},
+    recording::{RecordOptions, Recording, SequenceStart},
 };
 use komorebi_tile::{Format, Geometry, Scalar, Strided};
 use komorebi_worker::protocol::{
@@ -160,6 +160,10 @@ impl Inspector for Emulator {
 
     fn record(&self, record: Option<RecordOptions>) {
         self.connection().record = record;
+    }
+
+    fn record_start(&self, request: u32, start: Option<SequenceStart>) {
+        self.notify(&mut lock(&self.state), Notice::Sequence { request, start });
     }
 
     fn take_recordings(&self) -> Vec<(Recording, Vec<Site>)> {

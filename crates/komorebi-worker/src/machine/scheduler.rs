@@ -104,12 +104,14 @@ impl Core {
             } else if let Some(stall @ 1..) = self.rng.as_mut().map(DelayRng::delay) {
                 self.processors[kernel].clock += stall;
             } else {
+                self.record_turn_start(kernel);
                 self.resume(kernel, world, unit);
                 // A mover may be waiting for compute to catch up.
                 let Processor { status, clock, .. } = self.processors[kernel];
                 defers_compute &=
                     status != (Status::Ready { ordered: true }) || clock >= self.horizon;
                 self.switch_if_asked(world);
+                self.record_turn_end(kernel);
             }
         }
         world.window.leave(self.index);
@@ -127,8 +129,10 @@ impl Core {
     /// Gives compute its deferred turn. It sends nothing.
     pub fn run_deferred(&mut self, world: &World, unit: &mut Unit) {
         self.deferred = None;
+        self.record_turn_start(COMPUTE);
         self.resume(COMPUTE, world, unit);
         self.switch_if_asked(world);
+        self.record_turn_end(COMPUTE);
         world.window.leave(self.index);
     }
 

@@ -146,6 +146,8 @@ wire! {
         L1Taken { block: Range<u32> },
         L1Freed { address: u32 },
         Posted { core: u32, address: u32, bytes: Blob },
+        /// For the recording: a request runs a sequence or, with no `start`, has ended.
+        Sequence { request: u32, start: Option<recording::SequenceStart> },
     }
 
     /// A strided array in the staging area.

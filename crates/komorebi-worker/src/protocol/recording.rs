@@ -1,7 +1,7 @@
 //! What the worker records of where a launch's time goes. Times are cycles since the launch.
 
 use komorebi_faults::recording;
-pub use recording::{Cause, Cost, RecordOptions, Route, Shares};
+pub use recording::{Activity, Cause, Cost, RecordOptions, Route, SequenceStart, Shares, WallCost};
 
 use super::wire::{Wire, wire_parts};
 
@@ -27,16 +27,21 @@ impl<T: Wire + Copy + Default, const N: usize> Wire for [T; N] {
 }
 
 wire_parts! {
-    struct RecordOptions { traced, max_details, max_spans }
+    struct RecordOptions { traced, max_details, max_spans, wall_times }
+    struct SequenceStart { sequence, origins }
+    struct WallCost { runs, nanoseconds, read, written }
     struct Span { core, kernel, start, end, kind }
     struct Cost { cycles, waits, transfers }
     struct LineCost { core, resident, kernel, cause, site, cost }
     struct Shares { dram, noc, signal, work, dispatch }
-    struct Recording { shares, commands, dram_bytes, dram_peak, lines, spans, dropped, cut }
+    struct Recording {
+        shares, commands, dram_bytes, dram_peak, lines, activities, spans, dropped, cut
+    }
 }
 
 wire_parts! {
     enum Cause { Work, Pages { cb }, Room { cb }, Dram { write }, Noc { write }, Signal }
+    enum Activity { Step { sequence, node, header }, Command { header }, Switch, Launch, Between }
     enum Route {
         ReadDram { bank }, WriteDram { bank }, ReadCore { core }, WriteCore { core },
         Increment { core }, Multicast { columns, rows }

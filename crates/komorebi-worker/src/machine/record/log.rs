@@ -7,21 +7,20 @@ use std::{mem, sync::Mutex};
 
 use komorebi_faults::Kernel;
 
+use super::wall_times::{SWITCH, WallTimes};
 use crate::{
     machine::{
-        state::{Core, CoreRecorder, Entry, KernelRecorder, Recorder, Status},
+        state::{Core, CoreRecorder, Dram, Entry, KernelRecorder, Recorder, Status},
         timing::{self, NEVER},
     },
     protocol::{
         layout::BANKS,
-        recording::{RecordOptions, Recording, Shares, Span, SpanKind},
+        recording::{RecordOptions, Recording, SequenceStart, Shares, Span, SpanKind},
     },
 };
 
 /// The most that a command and its reports spend on their ways, outside the dispatcher.
 const MAX_TRAVEL: u64 = 2000;
-/// `KM_HANDLER_SWITCH`, which is no command of the user's.
-const SWITCH: u32 = 240;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Stretch {
@@ -39,6 +38,7 @@ pub struct Log {
     in_flight: Vec<Span>,
     kept: u64,
     recording: Recording,
+    wall_times: Option<WallTimes>,
 }
 
 /// What the cores did in a stretch.
@@ -83,7 +83,7 @@ impl Log {
             let core = Core::at(cores, index);
             let worker = || CoreRecorder {
                 active: plain,
-                kernels: [0, 1, 2].map(|kernel| KernelRecorder::new(index, kernel, record.traced)),
+                kernels: [0, 1, 2].map(|kernel| KernelRecorder::new(index, kernel, record)),
                 spans: Vec::new(),
                 inside: 0,
                 inside_until: 0,
@@ -94,7 +94,18 @@ impl Log {
             });
         }
         let (stretch, recording) = (plain.then(Stretch::default), Recording::default());
-        Self { record, dispatcher, stretch, in_flight: Vec::new(), kept: 0, recording }
+        let wall_times = record.wall_times.then(|| WallTimes::new(plain));
+        Self { record, dispatcher, stretch, in_flight: Vec::new(), kept: 0, recording, wall_times }
+    }
+
+    /// Rounds are about to run again.
+    pub fn resume(&mut self) {
+        self.wall_times.iter_mut().for_each(WallTimes::restart_clock);
+    }
+
+    /// A request runs a sequence or, with `None`, has ended.
+    pub fn set_start(&mut self, request: u32, start: Option<SequenceStart>) {
+        self.wall_times.iter_mut().for_each(|times| times.set_start(request, start));
     }
 
     fn keep(&mut self, span: Span) {
@@ -113,12 +124,14 @@ impl Log {
     }
 
     /// Gathers what the cores that ran have seen.
-    pub fn end_round(&mut self, cores: &mut [Mutex<Core>], running: &[u32]) {
+    pub fn end_round(&mut self, cores: &mut [Mutex<Core>], running: &[u32], dram: &Dram) {
+        let elapsed = self.wall_times.as_ref().map_or(0, WallTimes::elapsed);
         let mut entries = Vec::new();
         for &index in running {
             match Core::at(cores, index).recorder.as_mut() {
                 Some(Recorder::Worker(worker)) => {
-                    worker.spans.drain(..).for_each(|it| self.keep(it))
+                    worker.spans.drain(..).for_each(|it| self.keep(it));
+                    self.read_meters(worker);
                 }
                 Some(Recorder::Dispatcher(dispatcher)) => {
                     entries = mem::take(&mut dispatcher.entries)
@@ -126,7 +139,25 @@ impl Log {
                 None => {}
             }
         }
+        if let Some(times) = &mut self.wall_times {
+            times.share_round(elapsed);
+            let l1 = &mut Core::at(cores, self.dispatcher).l1;
+            for &Entry { sequence, issued, .. } in &entries {
+                match issued {
+                    Some((header, _)) => times.issue(sequence, header, |at| l1.word(at, dram)),
+                    None => times.end(sequence),
+                }
+            }
+        }
         entries.into_iter().for_each(|entry| self.enter(entry, cores));
+        self.resume();
+    }
+
+    fn read_meters(&mut self, worker: &mut CoreRecorder) {
+        let Some(times) = &mut self.wall_times else { return };
+        for meter in worker.kernels.iter_mut().filter_map(|kernel| kernel.meter.as_mut()) {
+            meter.costs.drain(..).for_each(|(sequence, cost)| times.charge(sequence, cost));
+        }
     }
 
     /// A core sees a command only in a later round than its issue, and is done with it in an earlier
@@ -226,7 +257,8 @@ impl Log {
         let kernels = workers(cores).flat_map(|worker| &mut worker.kernels);
         let lines = kernels.flat_map(KernelRecorder::take_lines).collect();
         let dram_peak = u64::from(BANKS) * timing::BANK_BYTES_PER_CYCLE;
-        Recording { lines, dram_peak, ..mem::take(&mut self.recording) }
+        let activities = self.wall_times.as_mut().map(WallTimes::take).unwrap_or_default();
+        Recording { lines, activities, dram_peak, ..mem::take(&mut self.recording) }
     }
 }
 

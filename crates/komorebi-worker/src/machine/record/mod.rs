@@ -5,6 +5,7 @@
 //! Between rounds the [`Log`] gathers what the cores have seen.
 
 mod log;
+mod wall_times;
 
 pub use log::Log;
 
@@ -61,6 +62,22 @@ impl Core {
         match self.recorder.as_mut()? {
             Recorder::Worker(worker) => Some(worker),
             Recorder::Dispatcher(_) => None,
+        }
+    }
+
+    /// A kernel is about to run.
+    #[inline]
+    pub(super) fn record_turn_start(&mut self, kernel: usize) {
+        if let Some(meter) = self.recorded().and_then(|it| it.kernels[kernel].meter.as_mut()) {
+            meter.start();
+        }
+    }
+
+    /// It has paused or returned, and any switch that followed is done.
+    #[inline]
+    pub(super) fn record_turn_end(&mut self, kernel: usize) {
+        if let Some(worker) = self.recorded() {
+            worker.kernels[kernel].lap();
         }
     }
 

@@ -9,6 +9,7 @@ use komorebi_faults::Kernel;
 
 use super::{
     buffer::Need,
+    meter::Meter,
     processor::COMPUTE,
     transfer::{Outbox, READS, Transfer, TransferKind},
 };
@@ -16,7 +17,7 @@ use crate::{
     native::Caller,
     protocol::{
         frame_parts,
-        recording::{Cause, Cost, LineCost, Route, Shares, Span, SpanKind, Stack},
+        recording::{Cause, Cost, LineCost, RecordOptions, Route, Shares, Span, SpanKind, Stack},
     },
 };
 
@@ -133,11 +134,21 @@ pub struct KernelRecorder {
     pub shares: Shares,
     pub dram_bytes: u64,
     lines: HashMap<(Cause, Stack), Cost>,
+    /// Only a launch with no modelled time has one, and that keeps no lines.
+    pub meter: Option<Meter>,
 }
 
 impl KernelRecorder {
-    pub fn new(core: u32, kernel: u8, traced: bool) -> Self {
-        Self { core, kernel, traced, ..Self::default() }
+    pub fn new(core: u32, kernel: u8, record: RecordOptions) -> Self {
+        let meter = record.wall_times.then(Meter::new);
+        Self { core, kernel, traced: record.traced, meter, ..Self::default() }
+    }
+
+    /// Charges the wall time since the meter's last reading to the last command that it took.
+    pub fn lap(&mut self) {
+        if let Some(meter) = &mut self.meter {
+            meter.lap(self.sequence.unwrap_or(0));
+        }
     }
 
     fn span(&self, start: u64, end: u64, kind: SpanKind) -> Span {
@@ -156,8 +167,9 @@ impl KernelRecorder {
         let last = self.close_call(core, returned, spans);
         let mut over = if last { self.close_body(returned, spans) } else { None };
         let (sequence, left) = caller.command();
-        if self.body.is_none() && self.sequence.replace(sequence) != Some(sequence) && active {
-            self.body = Some(returned);
+        if self.body.is_none() && self.sequence != Some(sequence) {
+            self.lap();
+            (self.sequence, self.body) = (Some(sequence), active.then_some(returned));
         }
         if self.body.is_some() {
             let stack = if self.traced { caller.stack() } else { Stack::default() };
@@ -255,6 +267,9 @@ impl KernelRecorder {
         sent.transfers += 1;
         sent.lead += if dram { i64::from(bytes) } else { -i64::from(bytes) };
         self.dram_bytes += if dram { bytes.into() } else { 0 };
+        if dram && let Some(meter) = &mut self.meter {
+            meter.transfer(self.sequence.unwrap_or(0), bytes.into(), write);
+        }
         if self.traced {
             let event = SpanKind::Transfer { route, bytes, noc };
             self.flights.push_back(self.span(access.time, access.time, event));
@@ -306,7 +321,7 @@ impl KernelRecorder {
             Cause::Signal => self.shares.signal += cost.cycles,
             Cause::Pages { .. } | Cause::Room { .. } => {}
         }
-        if self.traced && cost.cycles > 0 {
+        if self.traced && self.meter.is_none() && cost.cycles > 0 {
             let room = self.lines.len() < MAX_LINES || self.lines.contains_key(&(cause, stack));
             let stack = if room { stack } else { Stack::default() };
             *self.lines.entry((cause, stack)).or_default() += cost;

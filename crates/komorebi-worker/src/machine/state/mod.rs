@@ -7,6 +7,7 @@ mod dram;
 mod kernel_recorder;
 mod l1;
 mod l1_map;
+mod meter;
 mod packer;
 mod pending;
 mod processor;
