@@ -28,7 +28,7 @@
 //! A [`Session`] is one chip, and holds [`Tensor`]s. A [`Program`] describes kernels and
 //! [`Buffer`]s. Loading it gives a [`Run`], which takes [`Command`]s and answers with [`Event`]s.
 //! The [`ops`] are programs written on this same API, and a [`Sequence`] replays ops and handlers
-//! on the device. [`engines`] has streams and graphs,
+//! on the device. [`solver`] has conjugate gradients, [`engines`] has streams and graphs,
 //! [`compare`] and [`trace`] show where the time goes, and [`testing`] checks results.
 //!
 //! Everything that these pages show stays compatible from release to release; `docs/stability.md`
@@ -46,6 +46,7 @@ mod program;
 mod run;
 mod sequence;
 mod session;
+pub mod solver;
 mod target;
 pub mod testing;
 pub mod trace;

@@ -19,6 +19,7 @@ mod operators;
 mod peers;
 mod process;
 mod scaling;
+mod solver;
 
 use std::{env, process::ExitCode};
 
@@ -31,6 +32,7 @@ const SECTIONS: &[Section] = &[
     ("gemm", gemm::run),
     ("operators", operators::run),
     ("contraction", contraction::run),
+    ("solver", solver::run),
     ("gemv", gemv::large),
     ("small-gemv", gemv::small),
     ("kernels", kernels::run),

@@ -101,16 +101,25 @@ impl<O: Op + Clone> Planned<O> {
 
     /// An upper bound on the op's run time, on any target.
     pub fn timeout(&self) -> Duration {
-        let operations = self.op.operations(&self.resources) as u64;
-        Duration::from_secs(60) + Duration::from_micros(operations / 4)
+        timeout(self.op.operations(&self.resources))
     }
 
     /// Makes a command an exclusive one of this plan's program.
     pub fn command(&self, command: impl Into<Command>) -> Command {
-        let mut command = command.into().program(&self.program).exclusive();
-        command.patience = Some(self.timeout());
-        command
+        self::command(&self.program, command, self.timeout())
     }
+}
+
+/// An upper bound on the time of so many multiply-adds, on any target.
+pub fn timeout(operations: usize) -> Duration {
+    Duration::from_secs(60) + Duration::from_micros(operations as u64 / 4)
+}
+
+/// Makes a command an exclusive one of a program.
+pub fn command(program: &Program, command: impl Into<Command>, patience: Duration) -> Command {
+    let mut command = command.into().program(program).exclusive();
+    command.patience = Some(patience);
+    command
 }
 
 pub fn check_cores(resources: &Resources, cores: usize) -> Result<()> {

@@ -138,6 +138,11 @@ impl Sequence {
         Err(self.error(problem))
     }
 
+    /// An upper bound on the time that all its steps take, once each.
+    pub(crate) fn patience(&self) -> Duration {
+        self.step_deadline().saturating_mul(self.steps as u32)
+    }
+
     fn step_deadline(&self) -> Duration {
         let patience = self.items.iter().filter_map(|item| match item {
             Item::Call(call) => call.command.patience,

@@ -2,8 +2,12 @@
 
 use komorebi::{
     Format, Layout, Result,
-    ndarray::{Array2, Array4, array},
-    ops::{Contraction, Elementwise, Matmul, Operator, OperatorMethod, View},
+    ndarray::{Array2, Array4, Array5, array},
+    ops::{
+        Coefficient, Contraction, Elementwise, Fields, GatherScatter, Helmholtz, Matmul, Operator,
+        OperatorMethod, View,
+    },
+    solver::{ConjugateGradients, System},
 };
 use test_support::emulator;
 
@@ -74,7 +78,7 @@ fn a_tensor_of_the_right_size_that_was_packed_in_another_way_is_refused() {
     let contraction =
         |lx, elements| Contraction::builder(&Array2::<f64>::eye(lx), elements).plan(&session);
     let u = contraction(5, 16).unwrap().output().unwrap();
-    for (lx, elements) in [(7, 3), (5, 15), (6, 16)] {
+    for (lx, elements) in [(8, 4), (5, 15), (4, 32)] {
         let other = contraction(lx, elements).unwrap();
         assert_eq!(other.output().unwrap().shape(), u.shape());
         refused(other.run(&u, 0), &["holds a field of 16 elements with LX = 5"]);
@@ -98,11 +102,11 @@ fn views_that_overlap_in_part_are_refused_and_those_that_are_apart_are_not() {
     refused(glue.axpy(1.0, &middle, &top), &["X and Y overlap in part"]);
     assert!(glue.axpy(1.0, &top, &top.slice(0, ..).unwrap()).is_ok());
 
-    let [top, middle, bottom] = halves([4, 8192], Layout::Row);
-    let contraction = Contraction::builder(&Array2::<f32>::eye(8), 32).plan(&session).unwrap();
+    let [top, middle, bottom] = halves([4, 512], Layout::Row);
+    let contraction = Contraction::builder(&Array2::<f32>::eye(8), 2).plan(&session).unwrap();
     refused(contraction.command(&top, 0, &middle), &["U and V overlap in part"]);
     assert!(contraction.command(&top, 0, &bottom).is_ok());
-    let operator = Operator::builder(&array![[2.0_f32]], 8192).plan(&session).unwrap();
+    let operator = Operator::builder(&array![[2.0_f32]], 512).plan(&session).unwrap();
     let row = |tensor, row| View::of(tensor).rows(row..row + 1);
     refused(operator.command(row(&top, 1), row(&middle, 0)), &["overwritten while it is read"]);
     assert!(operator.command(row(&top, 1), row(&middle, 1)).is_ok());
@@ -145,7 +149,7 @@ fn a_contractions_bad_input_is_named() {
     let plan = |shape| Contraction::builder(&Array2::<f64>::ones(shape), 3).plan(&session);
     refused(plan((2, 3)), &["[2, 3]", "LX x LX"]);
     refused(plan((0, 0)), &["[0, 0]"]);
-    refused(plan((44, 44)), &["LX = 44", "L1"]);
+    refused(plan((46, 46)), &["LX = 46", "L1"]);
     refused(Contraction::builder(&array![[f64::NAN]], 1).plan(&session), &["entry [0, 0] of D"]);
     let plan = plan((2, 2)).unwrap();
     refused(plan.upload(&Array4::<f64>::zeros([3, 2, 2, 4])), &["[3, 2, 2, 4]", "[3, 2, 2, 2]"]);
@@ -153,7 +157,87 @@ fn a_contractions_bad_input_is_named() {
     refused(plan.command(&u, 3, &v), &["axis", "`3`"]);
     refused(plan.gradient_command(&u, [&v, &u, &v]), &["same output"]);
     let plain = session.zeros_in([3, 2, 2, 2], Format::F64, Layout::Row).unwrap();
-    refused(plan.command(&plain, 0, &v), &["[1, 8192]", "[3, 2, 2, 2]"]);
+    refused(plan.command(&plain, 0, &v), &["[1, 512]", "[3, 2, 2, 2]"]);
     let huge = Contraction::builder(&array![[1.0]], usize::MAX).plan(&session).unwrap();
     assert!(huge.output().is_err());
+}
+
+#[test]
+fn a_helmholtz_operators_bad_input_is_named() {
+    let session = emulator().open().unwrap();
+    let plan = |lx| Helmholtz::builder(&Array2::<f32>::eye(lx), 3).plan(&session);
+    refused(plan(17), &["LX = 17", "up to 16"]);
+    let (plan, other) = (plan(2).unwrap(), plan(3).unwrap());
+    let mut g = Array5::<f64>::zeros([6, 3, 2, 2, 2]);
+    refused(other.upload_factors(&g), &["[6, 3, 2, 2, 2]", "[6, 3, 3, 3, 3]"]);
+    let factors = plan.upload_factors(&g).unwrap();
+    refused(other.run(&other.output().unwrap(), &factors), &["factor of G", "LX = 2", "LX = 3"]);
+    let factors = factors.with_mass(other.output().unwrap());
+    refused(plan.run(&plan.output().unwrap(), &factors), &["the mass", "LX = 2", "LX = 3"]);
+    g[[4, 2, 1, 0, 1]] = 1e60;
+    refused(plan.upload_factors(&g), &["element [4, 2, 1, 0, 1]"]);
+}
+
+#[test]
+fn bad_input_to_arithmetic_on_fields_is_named() {
+    let session = emulator().open().unwrap();
+    refused(Fields::builder(1, 0).plan(&session), &["LX", "1 or more"]);
+    refused(Fields::builder(1, usize::MAX).plan(&session), &["must fit in L1"]);
+    refused(Fields::builder(1, 2).format(Format::Bf16).plan(&session), &["f32 or f64"]);
+    refused(Fields::builder(1, 2).cores(0).plan(&session), &["cores", "1 to 120"]);
+    let [fields, other] = [3, 4].map(|count| Fields::builder(count, 2).plan(&session).unwrap());
+    let (x, y, one) =
+        (fields.output().unwrap(), other.output().unwrap(), fields.scalar(1.0).unwrap());
+    refused(fields.dot(&x, &y, None, &one), &["Y holds", "4 elements", "3 elements"]);
+    refused(fields.norm(&x, None, &x), &["the result must be [1]", "[1, 512]"]);
+    refused(fields.scale(Coefficient::ratio(&one, &x), &x, &x), &["a scalar of a must be [1]"]);
+    refused(fields.combine(1.0, &x, f64::NAN, &x, &x), &["b", "NaN"]);
+    refused(
+        fields.write(&x, &Array4::<f64>::ones([4, 2, 2, 2])),
+        &["[4, 2, 2, 2]", "[3, 2, 2, 2]"],
+    );
+}
+
+#[test]
+fn a_bad_numbering_is_refused_with_its_index() {
+    let session = emulator().open().unwrap();
+    let mut numbering = Array4::<i64>::zeros([3, 2, 2, 2]);
+    for number in [-1, 10] {
+        numbering[[2, 1, 0, 1]] = number;
+        let parts = ["point [2, 1, 0, 1]", &format!("number {number}"), "10 nodes"];
+        refused(GatherScatter::builder(&numbering, 10).plan(&session), &parts);
+    }
+    let masked = GatherScatter::builder(&numbering, 11).mask(&Array4::from_elem([2; 4], true));
+    refused(masked.plan(&session), &["the mask", "[2, 2, 2, 2]", "[3, 2, 2, 2]"]);
+    let zeros =
+        |shape: [usize; 4]| GatherScatter::builder(&Array4::<u8>::zeros(shape), 1).plan(&session);
+    refused(zeros([3, 2, 2, 4]), &["[3, 2, 2, 4]", "[elements, LX, LX, LX]"]);
+    refused(zeros([200, 8, 8, 8]), &["all their copies must fit"]);
+}
+
+#[test]
+fn a_solvers_bad_input_is_named() {
+    let session = emulator().open().unwrap();
+    let numbering = Array4::from_shape_fn([3, 1, 1, 1], |(e, ..)| e);
+    let assembly = &GatherScatter::builder(&numbering, 3).plan(&session).unwrap();
+    let fields = &Fields::builder(3, 1).plan(&session).unwrap();
+    let [b, x] = &[(); 2].map(|()| fields.output().unwrap());
+    let scalar = &fields.scalar(0.0).unwrap();
+    let load = |b, diagonal: &Array4<f64>| {
+        ConjugateGradients::load(System { fields, assembly, b, x }, diagonal, |step, p, w| {
+            step.call(fields.scale(1.0, p, w)?);
+            Ok(())
+        })
+    };
+    let ones = Array4::ones([3, 1, 1, 1]);
+    refused(
+        load(b, &Array4::ones([2, 1, 1, 1])),
+        &["the diagonal", "[2, 1, 1, 1]", "[3, 1, 1, 1]"],
+    );
+    refused(
+        load(b, &numbering.mapv(|e| 1.0 - e as f64)),
+        &["is 0 at point [1, 0, 0, 0]", "positive"],
+    );
+    refused(load(scalar, &ones), &["B must be [1, 512]"]);
+    refused(load(b, &ones).unwrap().solve(f64::NAN, 1, |_, _| ()), &["the tolerance", "NaN"]);
 }

@@ -49,6 +49,8 @@ pub enum Action {
     Apply(Apply),
     /// Contract spectral elements along one axis: V = D U, in true f32 or f64
     Contract(Contract),
+    /// Apply the Helmholtz operator of spectral elements: W = D^T G D U, in true f32 or f64
+    Helmholtz(Helmholtz),
     /// Continue a text with a Llama, Qwen2 or Qwen3 model from a Hugging Face folder
     Generate(Generate),
     /// Check and compile a job or a folder of kernels, run nothing, and name what the target lacks
@@ -87,6 +89,10 @@ impl Action {
             Self::Gemv(it) => ([&it.w, &it.x], &it.bias, Some(&it.output), &it.op.shared),
             Self::Apply(it) => ([&it.a, &it.b], &it.scaling.c, it.output.as_ref(), &it.op.shared),
             Self::Contract(it) => ([&it.d, &it.u], &None, Some(&it.output), &it.op.shared),
+            Self::Helmholtz(it) => {
+                files.input("the input", files::file_of(&it.g))?;
+                ([&it.d, &it.u], &it.mass, Some(&it.output), &it.op.shared)
+            }
         };
         for input in inputs.into_iter().chain(optional) {
             files.input("the input", files::file_of(input))?;
@@ -186,6 +192,27 @@ pub struct Contract {
     #[arg(short, long, value_name = "V.npy")]
     pub output: PathBuf,
     /// f32 or f64 (default: U's type)
+    #[arg(long)]
+    pub format: Option<Format>,
+    #[command(flatten)]
+    pub op: Op,
+}
+
+#[derive(Debug, Args)]
+pub struct Helmholtz {
+    /// The derivative matrix: LX x LX
+    pub d: PathBuf,
+    /// The field: elements x LX x LX x LX, indexed e, k, j, i
+    pub u: PathBuf,
+    /// The factors: 6 x elements x LX x LX x LX, in the order 11, 22, 33, 12, 13, 23, where 1 is i
+    pub g: PathBuf,
+    /// A field like U; add its product with U to the result
+    #[arg(long, value_name = "FILE")]
+    pub mass: Option<PathBuf>,
+    /// Where to write the result
+    #[arg(short, long, value_name = "W.npy")]
+    pub output: PathBuf,
+    /// f32 or f64 (default: the wider of U's type and G's)
     #[arg(long)]
     pub format: Option<Format>,
     #[command(flatten)]

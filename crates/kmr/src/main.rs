@@ -67,6 +67,7 @@ fn act(cli: &Cli, outcome: &mut Outcome) -> Result<()> {
         Action::Gemv(gemv) => ops::gemv(gemv, outcome),
         Action::Apply(apply) => ops::apply(apply, outcome),
         Action::Contract(contract) => ops::contract(contract, outcome),
+        Action::Helmholtz(helmholtz) => ops::helmholtz(helmholtz, outcome),
         Action::Generate(flags) => generate::generate(flags, cli.json, outcome),
         Action::Check(check) => check::check(check, outcome),
         Action::Explain(given) => {

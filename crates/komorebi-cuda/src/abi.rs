@@ -72,6 +72,7 @@ pub struct Core {
     pub programs: u32,
     pub arrivals: u32,
     pub meetings: [u32; 6],
+    pub sums: [f64; 4],
     pub next: Start,
     pub queues: [[u32; 264]; 2],
     pub kernels: [u32; 3],
@@ -124,7 +125,7 @@ pub fn assertions() -> String {
         layout!(Patch: address words),
         layout!(Start: offset patches),
         layout!(Core: leave columns rows l1_end dram dram_bytes board inboxes parcels link held
-            started table programs arrivals meetings next queues kernels argument_counts
+            started table programs arrivals meetings sums next queues kernels argument_counts
             semaphore_count semaphores arguments buffers),
         layout!(Parcel: kind pending data),
         layout!(Link: sent leave heartbeat served returned orphaned fault requests),

@@ -1,7 +1,7 @@
 // What the kernels of a decoder's ops share: a few buffers, and moving tiles and rows of bf16.
 #pragma once
 
-#include "komorebi/device/km_args.hpp"
+#include "common/share.hpp"
 
 namespace ops {
 
@@ -15,13 +15,6 @@ constexpr uint32_t kScale = 28;    // f32: each row is filled with 1 / its root 
 
 constexpr uint32_t kTileBytes = 2048;
 constexpr uint32_t kHalfRowBytes = 32;
-
-KM_INLINE constexpr uint32_t smaller(uint32_t x, uint32_t y) { return x < y ? x : y; }
-
-/// This core's share of `count` things.
-KM_INLINE km::Partition share_of(uint32_t count, const km_command_t& command, uint32_t me) {
-    return km::partition(count, me - km::first(command), km::count(command));
-}
 
 /// Where the left (0) or right (1) half of a row is, in a tile of `height` rows.
 KM_INLINE constexpr uint32_t half_row(uint32_t height, uint32_t row, uint32_t half) {

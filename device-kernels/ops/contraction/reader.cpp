@@ -1,15 +1,6 @@
-// Reads the table, and then each item of U.
-#include "items.hpp"
-
-static bool fetch(const km::Reader& reader, uint64_t from, uint32_t bytes, uint32_t cb) {
-    if (!reader.reserve(cb, 1)) {
-        return false;
-    }
-    noc_async_read(from, get_write_ptr(cb), bytes);
-    noc_async_read_barrier();
-    cb_push_back(cb, 1);
-    return true;
-}
+// Reads the table, and then each item of U and of what the results are added to.
+#include "common/fields.hpp"
+#include "handlers.h"
 
 void kernel_main() {
     km::Reader reader;
@@ -18,11 +9,14 @@ void kernel_main() {
             return;
         }
         const auto c = reader.arguments<ContractArgs>(command);
-        const km::Partition share = share_of(c, command, reader.me());
-        bool ok = fetch(reader, c.table.get_noc_addr(0), c.table.page_size, kTable);
+        const km::Partition share = ops::share_of(c.items, command, reader.me());
+        bool ok = ops::fetch_page(reader, c.table, 0, kTable);
         for (uint32_t index = 0; ok && index < share.len; index++) {
-            const Place place = place_of(c, share.start + index);
-            ok = fetch(reader, c.u.get_noc_addr(place.page, place.offset), c.item_bytes, kInput);
+            const ops::Item item(c.u, share.start + index, c.item_bytes);
+            ok = ops::fetch(reader, c.u, item, kInput);
+            for (uint32_t axis = 0; ok && c.accumulates && axis < 3; axis++) {
+                ok = !c.wanted[axis] || ops::fetch(reader, c.before[axis], item, kBefore);
+            }
         }
     });
 }

@@ -1,5 +1,6 @@
 // Writes each item of each output.
-#include "items.hpp"
+#include "common/fields.hpp"
+#include "handlers.h"
 
 void kernel_main() {
     km::Writer writer;
@@ -8,20 +9,13 @@ void kernel_main() {
             return true;
         }
         const auto c = writer.arguments<ContractArgs>(command);
-        const km::Partition share = share_of(c, command, writer.me());
+        const km::Partition share = ops::share_of(c.items, command, writer.me());
         for (uint32_t index = 0; index < share.len; index++) {
-            const Place place = place_of(c, share.start + index);
+            const ops::Item item(c.u, share.start + index, c.item_bytes);
             for (uint32_t axis = 0; axis < 3; axis++) {
-                if (!c.wanted[axis]) {
-                    continue;
-                }
-                if (!writer.wait_front(kOutput, 1)) {
+                if (c.wanted[axis] && !ops::drain(writer, kOutput, c.v[axis], item)) {
                     return false;
                 }
-                noc_async_write(get_read_ptr(kOutput),
-                                c.v[axis].get_noc_addr(place.page, place.offset), c.item_bytes);
-                noc_async_writes_flushed();
-                cb_pop_front(kOutput, 1);
             }
         }
         return true;

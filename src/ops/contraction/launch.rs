@@ -1,57 +1,77 @@
-//! A contraction's candidates, and the program of each.
+//! The candidates of a contraction and of a Helmholtz operator, and the program of each.
 
-use super::{
-    gpu,
-    problem::{ContractionLaunch, Problem},
-};
+use super::problem::{ContractionLaunch, Kind, Problem};
 use crate::{
-    Buffer, Command, Kernel, Layout, ProgramBuilder, Result, Tensor,
+    Kernel, ProgramBuilder, Result,
     ops::{
         Candidate,
-        formats::cpp_type,
+        field::{Buffers, fit},
         output::Output,
         resources::Resources,
         skeleton::{self, Op},
     },
 };
 
-mod kernel {
+pub(super) mod kernel {
     crate::handlers!("device-kernels/ops/contraction/handlers.h");
+}
+
+pub(super) mod helmholtz_kernel {
+    crate::handlers!("device-kernels/ops/helmholtz/handlers.h");
 }
 
 /// The bytes that an item should have, the best guess first.
 const ITEM_BYTES: [usize; 2] = [64 << 10, 16 << 10];
+/// Up to this LX a block is as large as a cube of 8 x 8 x 8, which names its candidates.
+pub(super) const CUBE: usize = 8;
+/// The Helmholtz kernel keeps two elements on its stack.
+const MAX_HELMHOLTZ_LX: usize = 16;
 
 impl Problem {
-    /// The command that sets `v` for each axis that is `wanted`.
-    pub(super) fn command(
-        &self,
-        launch: ContractionLaunch,
-        [u, table]: [&Tensor; 2],
-        v: [&Tensor; 3],
-        wanted: [bool; 3],
-    ) -> Command {
-        let [item_bytes, items, lx] =
-            [self.item_bytes(launch), self.items(launch), self.blocks.lx].map(|size| size as u32);
-        match launch.gpu {
-            Some(_) => gpu::kernel::Contract { u, table, v, cubes: items, wanted }.into(),
-            None => kernel::Contract { u, table, v, item_bytes, items, lx, wanted }.into(),
+    fn buffers(&self, launch: ContractionLaunch) -> Buffers {
+        let (depth, item, table) = (launch.depth, self.item_bytes(launch), self.table_bytes());
+        match self.kind {
+            _ if launch.gpu.is_some() => self.gpu_buffers(depth),
+            Kind::Contraction { accumulates } => vec![
+                (kernel::INPUT, depth, item),
+                (kernel::TABLE, 1, table),
+                (kernel::BEFORE, if accumulates { depth } else { 0 }, item),
+                (kernel::OUTPUT, depth, item),
+            ],
+            Kind::Helmholtz => vec![
+                (helmholtz_kernel::INPUT, depth, item),
+                (helmholtz_kernel::TABLES, 1, table),
+                (helmholtz_kernel::FACTORS, depth.saturating_mul(6), item),
+                (helmholtz_kernel::MASS, depth, item),
+                (helmholtz_kernel::OUTPUT, depth, item),
+            ],
         }
     }
 
-    fn launches(&self, resources: &Resources) -> Vec<ContractionLaunch> {
-        let room = resources.l1_bytes.saturating_sub(self.table_points() * self.element_bytes());
-        let on_gpu = |architecture| self.gpu_launches(architecture, room);
-        let mut launches = resources.cuda_architecture.map_or_else(Vec::new, on_gpu);
+    pub(super) fn fits(&self, resources: &Resources, launch: ContractionLaunch) -> bool {
+        fit(&self.buffers(launch), resources)
+    }
+
+    /// The candidates that every target with vectors has.
+    fn portable_launches(&self, resources: &Resources) -> Vec<ContractionLaunch> {
+        let (most, mut launches) = (self.space.layout.most_in_row(), Vec::new());
         for bytes in ITEM_BYTES {
-            let blocks = (bytes / self.block_bytes()).clamp(1, self.blocks.in_page());
-            let mut launch = ContractionLaunch { blocks, depth: 0, gpu: None };
-            launch.depth = (room / 2 / self.item_bytes(launch)).min(2);
-            if launch.depth > 0 && !launches.contains(&launch) {
-                launches.push(launch);
-            }
+            let wanted = (bytes / self.space.block_bytes()).clamp(1, most).ilog2();
+            let sizes = (0..=wanted).rev().map(|power| (1 << power, 2)).chain([(1, 1)]);
+            let mut all =
+                sizes.map(|(blocks, depth)| ContractionLaunch { blocks, depth, gpu: None });
+            launches.extend(all.find(|&launch| self.fits(resources, launch)));
         }
+        launches.dedup_by_key(|launch| self.name(*launch));
         launches
+    }
+
+    fn name(&self, launch: ContractionLaunch) -> String {
+        match launch.gpu {
+            Some(gpu) => gpu.name().into(),
+            None if self.lx() <= CUBE => format!("cubes-{}", launch.blocks),
+            None => "general".into(),
+        }
     }
 }
 
@@ -59,18 +79,16 @@ impl Op for Problem {
     type Launch = ContractionLaunch;
 
     fn key(&self) -> String {
-        let Self { blocks, format, .. } = self;
-        format!("contraction of {} elements, LX = {}, {format}", blocks.elements, blocks.lx)
+        let (layout, format) = (self.space.layout, self.space.format);
+        format!("{:?} of {} elements, LX = {}, {format}", self.kind, layout.elements, layout.lx)
     }
 
     fn operations(&self, _: &Resources) -> usize {
-        let [pages, points] = self.blocks.stored();
-        pages.saturating_mul(points * 3 * self.blocks.lx)
+        self.space.layout.shape().into_iter().fold(8 * self.lx(), usize::saturating_mul)
     }
 
     fn output(&self) -> Output {
-        let (shape, packing) = (self.blocks.stored().into(), Some(self.blocks.packing()));
-        Output { shape, format: self.format, layout: Layout::Row, packing }
+        self.space.output()
     }
 
     fn candidates(
@@ -78,43 +96,60 @@ impl Op for Problem {
         resources: &Resources,
         cores: Option<usize>,
     ) -> Result<Vec<Candidate<ContractionLaunch>>> {
+        let (noun, lx, format) = (self.kind.noun(), self.lx(), self.space.format);
         if !resources.vectors {
-            return Err(resources.unsupported("a contraction, since it has no vectors"));
+            return Err(resources.unsupported(format!("{noun}, since it has no vectors")));
+        } else if self.kind == Kind::Helmholtz && lx > MAX_HELMHOLTZ_LX {
+            return Err(resources.unsupported(format!(
+                "{noun} with LX = {lx}: it takes up to {MAX_HELMHOLTZ_LX}, and `Contraction` more"
+            )));
         }
         let mut candidates = Vec::new();
-        for launch in self.launches(resources) {
-            let name = match launch.gpu {
-                Some(gpu) => gpu.name().into(),
-                None if self.blocks.are_cubes() => format!("cubes-{}", launch.blocks),
-                None => "general".into(),
-            };
-            let pieces = self.items(launch) / launch.gpu.map_or(1, |_| gpu::WARPS);
+        for launch in [self.gpu_launches(resources), self.portable_launches(resources)].concat() {
+            let pieces = self.items(launch) / launch.gpu.map_or(1, |_| self.teams());
             let counts =
                 cores.map_or_else(|| resources.vector_core_counts(pieces), |cores| vec![cores]);
-            candidates.extend(counts.into_iter().map(|cores| Candidate::new(&name, cores, launch)));
+            let named = |cores| Candidate::new(self.name(launch), cores, launch);
+            candidates.extend(counts.into_iter().map(named));
         }
         if candidates.is_empty() {
-            let (lx, format) = (self.blocks.lx, self.format);
-            let what =
-                format!("a contraction with LX = {lx} in {format}: two elements must fit in L1");
+            let what = format!("{noun} with LX = {lx} in {format}: its elements do not fit in L1");
             return Err(resources.unsupported(what));
         }
         Ok(candidates)
     }
 
+    /// Any sizes that fit will do, for a kernel that is on offer.
+    fn adopt(
+        &self,
+        resources: &Resources,
+        candidate: &Candidate<ContractionLaunch>,
+    ) -> Option<Candidate<ContractionLaunch>> {
+        let launch @ ContractionLaunch { blocks, depth, gpu } = candidate.launch;
+        let offered = self.candidates(resources, Some(candidate.cores)).ok()?;
+        let has_sizes = match gpu {
+            Some(_) => blocks == 1 && (2..=1024).contains(&depth),
+            None => {
+                blocks.is_power_of_two() && blocks <= self.space.layout.most_in_row() && depth > 0
+            }
+        };
+        let has_kernel = offered.iter().any(|own| own.launch.gpu == gpu);
+        (has_sizes && has_kernel && self.fits(resources, launch)).then(|| candidate.clone())
+    }
+
     fn program(&self, _: &Resources, &launch: &ContractionLaunch) -> ProgramBuilder {
-        if let Some(gpu) = launch.gpu {
-            return self.gpu_program(gpu, launch.depth);
-        }
-        let buffer =
-            |index, pages, bytes| Buffer::tiles(index, pages, self.format).page_bytes(bytes);
-        let fixed_lx = if self.blocks.are_cubes() { self.blocks.lx } else { 0 };
-        skeleton::program("contraction", "contraction", (self.format, self.blocks.lx, launch))
-            .vectors(true)
-            .buffer(buffer(kernel::INPUT, launch.depth, self.item_bytes(launch)))
-            .buffer(buffer(kernel::TABLE, 1, self.table_points() * self.element_bytes()))
-            .buffer(buffer(kernel::OUTPUT, launch.depth, self.item_bytes(launch)))
-            .kernel_define(Kernel::Compute, "REAL_TYPE", cpp_type(self.format))
-            .compile_args(Kernel::Compute, [fixed_lx])
+        let (space, name, buffers) = (self.space, self.kind.name(), self.buffers(launch));
+        let mut sizes = vec![self.lx(), space.layout.in_block(), space.layout.block_points()];
+        let folder = if let Some(gpu) = launch.gpu {
+            sizes.extend([launch.depth, gpu as usize]);
+            format!("cuda-{name}")
+        } else {
+            sizes.push((self.kind == Kind::Contraction { accumulates: true }).into());
+            name.into()
+        };
+        let program = skeleton::program(name, &folder, (space.format, &sizes, &buffers))
+            .vectors(launch.gpu.is_none())
+            .compile_args(Kernel::Compute, &*sizes);
+        space.with_buffers(program, &buffers)
     }
 }

@@ -1,12 +1,12 @@
-//! The tensor contractions of spectral elements. `device-kernels/ops/contraction/handlers.h`
-//! explains how the work is cut up.
+//! The tensor contractions of spectral elements, and the Helmholtz operator that is made of six.
 
-mod blocks;
 mod gpu;
+mod helmholtz;
 mod launch;
 mod plan;
 mod problem;
 mod reference;
 
+pub use helmholtz::{Factors, Helmholtz, HelmholtzBuilder};
 pub use plan::{Contraction, ContractionBuilder};
 pub use problem::ContractionLaunch;

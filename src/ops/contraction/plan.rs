@@ -1,18 +1,22 @@
 //! The public type of a contraction.
 
-use ndarray::{Array1, Array2, Array4, AsArray, Ix2, Ix4};
+use ndarray::{Array4, AsArray, Ix2, Ix4};
 
-use super::{blocks::Blocks, problem::Problem};
+use super::{
+    gpu,
+    launch::kernel,
+    problem::{Kind, Problem},
+};
 use crate::{
-    Command, Element, Error, Format, Layout, Result, Session, Tensor,
-    ops::{Plan, checks, formats, skeleton::Planned},
+    Command, Element, Error, Format, Result, Session, Tensor,
+    ops::{FieldLayout, Plan, checks, skeleton::Planned},
 };
 
 /// A plan for V = D U along an axis of each element, in true f32 or f64. D is LX x LX, and U is
 /// `[elements, LX, LX, LX]`, indexed `[e, k, j, i]`. Axis 0 is i:
 /// `V[e, k, j, i]` is the sum over l of `D[i, l] U[e, k, j, l]`.
 ///
-/// On the device, U and V are packed as [`upload`](Self::upload) does it. The op needs
+/// On the device, U and V have a [`FieldLayout`]. The op needs
 /// [`Capability::Vectors`](crate::Capability::Vectors).
 ///
 /// ```
@@ -34,16 +38,27 @@ pub struct Contraction {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ContractionBuilder {
-    d: Array2<f64>,
-    elements: usize,
-    format: Format,
+    problem: Problem,
+    transposes: bool,
     cores: Option<usize>,
 }
 
 impl ContractionBuilder {
     /// The format of U, V and the arithmetic: f32 or f64. The default is that of D's elements.
-    pub fn format(self, format: Format) -> Self {
-        Self { format, ..self }
+    pub fn format(mut self, format: Format) -> Self {
+        self.problem.space.format = format;
+        self
+    }
+
+    /// Whether to apply the transpose of D.
+    pub fn transpose(self, transposes: bool) -> Self {
+        Self { transposes, ..self }
+    }
+
+    /// Whether commands add to V, and do not replace it.
+    pub fn accumulate(mut self, accumulates: bool) -> Self {
+        self.problem.kind = Kind::Contraction { accumulates };
+        self
     }
 
     /// How many cores share the work. By default the candidates differ in that too.
@@ -54,25 +69,14 @@ impl ContractionBuilder {
     /// Makes the plan, with the best guess chosen.
     ///
     /// # Errors
-    /// [`Error::Unsupported`] if the target has no vectors, or two elements do not fit in its L1.
+    /// [`Error::Unsupported`] if the target has no vectors, or two elements do not fit in its L1,
+    /// or three if it accumulates.
     pub fn plan(&self, session: &Session) -> Result<Contraction> {
-        let Self { elements, format, cores, .. } = *self;
-        formats::check_f32_or_f64("a contraction", format)?;
-        let (mut d, lx) = (self.d.clone(), self.d.nrows());
-        if lx == 0 || !d.is_square() {
-            let shape = d.shape();
-            return Err(Error::shape(format!(
-                "D has shape {shape:?}; it must be LX x LX, from 1 x 1"
-            )));
+        let mut problem = self.problem.clone();
+        if self.transposes && problem.d.is_square() {
+            problem.d.swap_axes(0, 1);
         }
-        for (row, mut values) in d.rows_mut().into_iter().enumerate() {
-            let entries =
-                Vec::from_iter(values.indexed_iter().map(|(at, &value)| (row, at, value)));
-            values.assign(&Array1::from(formats::constants("D", &entries, 1.0, format)?));
-        }
-        let planned =
-            Planned::new(session, Problem { d, blocks: Blocks { elements, lx }, format }, cores)?;
-        let table = session.tensor_in(&planned.op.table(), format, Layout::Row)?;
+        let (planned, table) = problem.plan(session, self.cores)?;
         Ok(Contraction { planned, table })
     }
 }
@@ -83,31 +87,23 @@ impl Contraction {
         d: impl AsArray<'a, T, Ix2>,
         elements: usize,
     ) -> ContractionBuilder {
-        let format = if size_of::<T>() == 8 { Format::F64 } else { Format::F32 };
-        ContractionBuilder { d: d.into().mapv(Into::into), elements, format, cores: None }
+        let problem = Problem::new(Kind::Contraction { accumulates: false }, d.into(), elements);
+        ContractionBuilder { problem, transposes: false, cores: None }
     }
 
-    /// Packs a U, with any strides, and puts it on the device.
+    /// Where the points of a U or a V are in its tensor.
+    pub fn layout(&self) -> FieldLayout {
+        self.planned.op.space.layout
+    }
+
+    /// Puts a U, with any strides, on the device.
     pub fn upload<'a, T: Element>(&self, u: impl AsArray<'a, T, Ix4>) -> Result<Tensor> {
-        let (u, blocks @ Blocks { elements, lx }) = (u.into(), self.planned.op.blocks);
-        if u.shape() != [elements, lx, lx, lx] {
-            return Err(Error::shape(format!(
-                "U has shape {:?}, and with a D of shape {:?} this plan takes {:?}",
-                u.shape(),
-                [lx, lx],
-                [elements, lx, lx, lx]
-            )));
-        }
-        let tensor =
-            self.planned.session.tensor_in(&blocks.pack(u)?, self.planned.op.format, Layout::Row);
-        let tensor = tensor.map_err(|error| checks::locate_in(error, u.into_dyn()))?;
-        Ok(tensor.packed_as(blocks.packing()))
+        self.planned.op.space.upload(self.session(), "U", u.into())
     }
 
     /// Reads a U or a V back as `[elements, LX, LX, LX]`.
     pub fn download<T: Element>(&self, tensor: &Tensor) -> Result<Array4<T>> {
-        self.check("the operand", tensor)?;
-        Ok(self.planned.op.blocks.unpack(&tensor.read()?))
+        self.planned.op.space.download(tensor)
     }
 
     /// Makes a tensor of zeros for a V.
@@ -143,34 +139,32 @@ impl Contraction {
         Ok(outputs)
     }
 
-    fn check(&self, name: &str, tensor: &Tensor) -> Result<()> {
-        let (shape, format) = (self.planned.op.blocks.stored(), self.planned.op.format);
-        let own = self.planned.op.blocks.packing();
-        if let Some(other) = tensor.packing().filter(|&packing| packing != own) {
-            return Err(Error::shape(format!(
-                "{name} holds {other}, and this plan takes {own}; make it with this plan's \
-                 `upload` or `output`"
-            )));
-        }
-        if (tensor.shape(), tensor.format(), tensor.layout()) == (&shape, format, Layout::Row) {
-            return Ok(());
-        }
-        Err(Error::shape(format!(
-            "{name} must be {shape:?} in rows of {format}, as `upload` and `output` make it, and \
-             is {tensor:?}"
-        )))
-    }
-
     fn command_for(&self, u: &Tensor, outputs: [Option<&Tensor>; 3]) -> Result<Command> {
-        self.check("U", u)?;
+        let (op, launch, table) = (&self.planned.op, self.planned.candidate.launch, &self.table);
+        op.space.check("U", u)?;
         let written = Vec::from_iter(outputs.into_iter().flatten());
-        written.iter().try_for_each(|v| self.check("V", v))?;
         for (place, v) in written.iter().enumerate() {
+            op.space.check_all(&[("U", u)], ("V", v))?;
             checks::check_apart(v, &written[..place], "two results have the same output")?;
-            checks::check_in_place_or_apart(("U", u), ("V", v))?;
         }
         let (v, wanted) = (outputs.map(|v| v.unwrap_or(written[0])), outputs.map(|v| v.is_some()));
-        let launch = self.planned.candidate.launch;
-        Ok(self.planned.command(self.planned.op.command(launch, [u, &self.table], v, wanted)))
+        let accumulates = op.kind == Kind::Contraction { accumulates: true };
+        let before = if accumulates { v } else { [u; 3] };
+        let (item_bytes, items) = (op.item_bytes(launch) as u32, op.items(launch) as u32);
+        Ok(self.planned.command(match launch.gpu {
+            Some(_) => Command::from(gpu::kernel::Contract {
+                u,
+                table,
+                v,
+                before,
+                blocks: items,
+                wanted,
+                accumulates,
+            }),
+            None => {
+                kernel::Contract { u, table, v, before, item_bytes, items, wanted, accumulates }
+                    .into()
+            }
+        }))
     }
 }

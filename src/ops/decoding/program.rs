@@ -134,9 +134,7 @@ pub fn first_that_fits<T>(
 
 /// Makes a command an exclusive one of a program.
 pub fn command(program: &Program, command: impl Into<Command>) -> Command {
-    let mut command = command.into().program(program).exclusive();
-    command.patience = Some(PATIENCE);
-    command
+    skeleton::command(program, command, PATIENCE)
 }
 
 pub fn check_epsilon(epsilon: f32) -> Result<f32> {

@@ -8,7 +8,7 @@ use komorebi::{
 };
 use test_support::{PATIENCE, Random, any_target, call};
 
-use super::exact::{dot, numbers, roundoff};
+use super::exact::{dot, elements_past_a_row, numbers, roundoff, sizes, spoil_padding};
 
 fn check(d: &Array2<f64>, u: &Array4<f64>, axis: usize, v: &Array4<f64>, format: Format) {
     assert_eq!(v.dim(), u.dim());
@@ -29,11 +29,9 @@ fn check(d: &Array2<f64>, u: &Array4<f64>, axis: usize, v: &Array4<f64>, format:
 #[test]
 fn every_candidate_is_within_the_bound_for_each_axis_and_for_the_gradient() {
     let (session, mut random) = (any_target().open().unwrap(), Random(1));
-    let wide = [2, 3, 4, 5, 6, 7, 8, 9, 17].map(|lx| (lx, Format::F64));
-    for (lx, format) in wide.into_iter().chain([1, 3, 8, 11].map(|lx| (lx, Format::F32))) {
+    for (lx, format) in sizes().into_iter().chain([(17, Format::F64)]) {
         let d = numbers(&mut random, [lx, lx], Format::F64);
-        // A little more than a page.
-        let elements = if lx > 8 { 2 } else { 17 * (8 / lx).pow(3) + random.below(3) };
+        let elements = if lx > 12 { 2 } else { elements_past_a_row(&mut random, lx) };
         let u = numbers(&mut random, [elements, lx, lx, lx].set_f(lx % 2 == 0), format);
         let plan = Contraction::builder(&d, elements).format(format).cores(3);
         let plan = plan.plan(&session).unwrap();
@@ -71,11 +69,30 @@ fn a_nan_stays_in_its_own_element_and_one_in_the_padding_does_no_harm() {
         u.slice_mut(s![0, .., .., ..]).fill(f64::NAN);
         let plan = Contraction::builder(&d, 5).plan(&session).unwrap();
         let input = plan.upload(&u).unwrap();
-        let stored: Array2<f64> = input.read().unwrap();
-        input.write(&stored.mapv(|value| if value == 0.0 { f64::NAN } else { value })).unwrap();
+        spoil_padding(&input);
         let rest = |all: &Array4<f64>| all.slice(s![1.., .., .., ..]).to_owned();
         for (axis, v) in plan.gradient(&input).unwrap().iter().enumerate() {
             check(&d, &rest(&u), axis, &rest(&plan.download(v).unwrap()), Format::F64);
+        }
+    }
+}
+
+#[test]
+fn every_candidate_can_transpose_and_accumulate_even_in_place() {
+    let (session, mut random) = (any_target().open().unwrap(), Random(5));
+    // Sums of small whole numbers are exact.
+    let mut whole = |_| random.below(9) as f64 - 4.0;
+    let d = Array2::from_shape_fn([5, 5], |(i, _)| whole(i));
+    let u = Array4::from_shape_fn([9, 5, 5, 5], |(e, ..)| whole(e));
+    let plan = Contraction::builder(&d, 9).transpose(true).accumulate(true).cores(2);
+    let plan = plan.plan(&session).unwrap();
+    for candidate in plan.candidates() {
+        let plan = plan.with(&candidate).unwrap();
+        let all = [(); 3].map(|()| plan.upload(&u).unwrap());
+        plan.execute([plan.gradient_command(&all[1], all.each_ref()).unwrap()]).unwrap();
+        for (axis, v) in all.iter().enumerate() {
+            let added = plan.download::<f64>(v).unwrap() - &u;
+            check(&d.t().as_standard_layout().into_owned(), &u, axis, &added, Format::F64);
         }
     }
 }
@@ -91,9 +108,9 @@ fn no_elements_give_no_elements() {
 #[test]
 fn the_tuner_finds_all_candidates_right() {
     let (session, folder) = (any_target().open().unwrap(), tempfile::tempdir().unwrap());
-    for lx in [3, 9] {
+    for (lx, accumulates) in [(3, false), (5, true), (9, false)] {
         let d = numbers(&mut Random(3), [lx, lx], Format::F64);
-        let plan = Contraction::builder(&d, 20).plan(&session).unwrap();
+        let plan = Contraction::builder(&d, 20).accumulate(accumulates).plan(&session).unwrap();
         let tuning = Tuner::new().records(folder.path()).repeats(1).tune(&plan).unwrap();
         let (best, all) = (tuning.best, tuning.outcomes);
         assert!(all.iter().all(|one| matches!(one.verdict, Verdict::Timed(_))), "{all:?}");
@@ -106,7 +123,7 @@ fn a_gpus_own_candidates_are_within_the_bound_beside_nans_and_no_other_target_ha
     let (session, mut random) = (any_target().open().unwrap(), Random(4));
     let architecture = session.cuda_architecture();
     for (lx, format) in [(8, Format::F64), (5, Format::F64), (3, Format::F64), (2, Format::F32)] {
-        // A warp takes more cubes than its ring holds, or where they are packed only a few.
+        // A warp takes more blocks than its ring holds, or where they have many elements only a few.
         let (d, elements) = (numbers(&mut random, [lx, lx], Format::F64), 49 - lx);
         let mut u = numbers(&mut random, [elements, lx, lx, lx], format);
         u.slice_mut(s![0, .., .., ..]).fill(f64::NAN);
@@ -118,8 +135,7 @@ fn a_gpus_own_candidates_are_within_the_bound_beside_nans_and_no_other_target_ha
             assert_eq!(plan.choose(name).is_ok(), offered, "{name}");
             let Ok(plan) = plan.choose(name) else { continue };
             let input = plan.upload(&u).unwrap();
-            let stored: Array2<f64> = input.read().unwrap();
-            input.write(&stored.mapv(|x| if x == 0.0 { f64::NAN } else { x })).unwrap();
+            spoil_padding(&input);
             let outputs = [&input, &plan.output().unwrap(), &plan.output().unwrap()];
             plan.execute([plan.gradient_command(&input, outputs).unwrap()]).unwrap();
             for (axis, v) in outputs.into_iter().enumerate() {

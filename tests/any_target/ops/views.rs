@@ -87,7 +87,7 @@ fn a_contraction_takes_views_with_gaps() {
     let [u, v] =
         [(); 2].map(|()| Gapped::new(&session, &plain.read().unwrap(), Format::F32, Layout::Row));
     plan.execute([plan.command(&u.view, 1, &v.view).unwrap()]).unwrap();
-    assert_eq!(v.read().dim(), (2, 8192));
+    assert_eq!(v.read().dim(), (8, 512));
     assert_eq!(plan.download::<f32>(&v.view).unwrap(), expected);
 }
 

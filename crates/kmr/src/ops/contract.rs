@@ -8,12 +8,19 @@ use crate::{
     files::{Array, floats, ranked},
 };
 
+/// How many elements a field has, if it suits the matrix.
+pub(super) fn elements(d: &Operand<'_>, u: &Operand<'_>) -> Result<usize> {
+    match (d.shape(), u.shape()) {
+        (&[lx, same], &[elements, ref sides @ ..]) if lx == same && sides == [lx; 3] => {
+            Ok(elements)
+        }
+        _ => Err(d.mismatch(u, "D must be [LX, LX], and U [elements, LX, LX, LX]")),
+    }
+}
+
 pub fn contract(given: &cli::Contract, outcome: &mut Outcome) -> Result<()> {
     let [d, u] = Operand::read_both([&given.d, &given.u])?;
-    let elements = match (d.shape(), u.shape()) {
-        (&[lx, same], &[elements, ref sides @ ..]) if lx == same && sides == [lx; 3] => elements,
-        _ => return Err(d.mismatch(&u, "D must be [LX, LX], and U [elements, LX, LX, LX]")),
-    };
+    let elements = elements(&d, &u)?;
     let format = precision(given.format, [&u]);
 
     let mut runner = Runner::open("contract", &given.op, Some(&given.output), outcome)?;

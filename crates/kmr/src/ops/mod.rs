@@ -3,6 +3,7 @@
 mod apply;
 mod contract;
 mod gemv;
+mod helmholtz;
 mod matmul;
 mod product;
 mod runner;
@@ -14,6 +15,7 @@ use komorebi::{Error, Format, Layout, Session, Tensor};
 pub use apply::apply;
 pub use contract::contract;
 pub use gemv::gemv;
+pub use helmholtz::helmholtz;
 pub use matmul::matmul;
 
 use crate::{

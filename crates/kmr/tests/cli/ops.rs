@@ -137,6 +137,28 @@ fn a_traced_operator_prints_its_wall_times() {
 }
 
 #[test]
+fn helmholtz_takes_its_factors_in_order_and_names_shapes_that_disagree() {
+    let folder = Folder::new();
+    folder.save("d.npy", &[2, 2], &[-1.0, 1.0, -1.0, 1.0]);
+    // U has the slopes 1, 2 and 4, and G's factors are 1, 10, 100 and so on.
+    folder.save("u.npy", &[3, 2, 2, 2], &(0..24).map(f64::from).collect::<Vec<_>>());
+    let g = Vec::from_iter((0..144).map(|place| 10_f64.powi(place / 24)));
+    folder.save("g.npy", &[6, 3, 2, 2, 2], &g);
+    let fluxes = [1.0 + 2e3 + 4e4, 1e3 + 20.0 + 4e5, 1e4 + 2e5 + 400.0];
+    let term = |place: i32, axis: usize| fluxes[axis] * f64::from(4 * (place >> axis & 1) - 2);
+    for (flag, mass) in [("", 0), ("--mass u.npy", 1)] {
+        folder.kmr(&format!("helmholtz d.npy u.npy g.npy -o w.npy {flag}")).succeeds();
+        let want = |at| (0..3).map(|axis| term(at, axis)).sum::<f64>() + f64::from(mass * at * at);
+        assert_eq!(folder.load("w.npy"), (vec![3, 2, 2, 2], (0..24).map(want).collect()));
+    }
+    let both = ["[3, 2, 2, 2]", "[2, 2]"];
+    for files in ["u.npy d.npy g.npy", "d.npy u.npy d.npy", "d.npy u.npy g.npy --mass d.npy"] {
+        folder.kmr(&format!("helmholtz {files} -o w.npy")).fails(2, &both);
+    }
+    folder.kmr("helmholtz d.npy u.npy g.npy -o g.npy").fails(2, &["the input g.npy"]);
+}
+
+#[test]
 fn a_huge_sparse_operator_is_refused_for_its_size_in_l1_and_not_on_the_host() {
     let folder = Folder::new();
     let banner = "%%MatrixMarket matrix coordinate real general";

@@ -18,6 +18,21 @@ constexpr bool kSame<A, A> = true;
 /// The lanes of this thread's group of `size`.
 KM_INLINE uint32_t group_lanes(uint32_t size) { return ((1u << size) - 1) << lane() / size * size; }
 
+/// The sum over all groups of `size` threads of a value that each group agrees on. The core has met
+/// since its last such sum.
+template <class T>
+KM_INLINE T sum_over_groups(T value, uint32_t size) {
+    converge();
+    for (uint32_t apart = size; apart < 32; apart *= 2) {
+        value += __shfl_xor_sync(kAllLanes, value, apart);
+    }
+    if (lane() == 0) {
+        core().sums[warp()] = value;
+    }
+    meet();
+    return (T(core().sums[0]) + T(core().sums[1])) + (T(core().sums[2]) + T(core().sums[3]));
+}
+
 }  // namespace cuda
 
 /// `Lanes` floats or doubles, of 32 or 64 bytes in all.
@@ -49,6 +64,23 @@ public:
     }
     KM_INLINE friend Vector max(const Vector& a, const Vector& b) {
         return a.own_ > b.own_ ? a : b;
+    }
+
+    KM_INLINE friend Vector select(const Vector& condition, const Vector& a, const Vector& b) {
+        return condition.own_ != 0 ? a : b;
+    }
+
+    KM_INLINE Vector first(uint32_t count) const {
+        return cuda::lane() % Lanes < count ? *this : Vector();
+    }
+
+    KM_INLINE T sum() const {
+        T sum = own_;
+#pragma unroll
+        for (uint32_t apart = Lanes / 2; apart > 0; apart /= 2) {
+            sum += __shfl_xor_sync(cuda::group_lanes(Lanes), sum, apart);
+        }
+        return sum;
     }
 
     /// Lane i of the result is lane `From[i]` of this.
@@ -111,11 +143,29 @@ public:
         return Vector<Element, Lanes>(read(address + cuda::lane() % Lanes * Stride * sizeof(T)));
     }
 
+    template <uint32_t Lanes = 64 / sizeof(T), class Index>
+    KM_INLINE Vector<Element, Lanes> look_up(const Span<Index>& indices, uint32_t first) const {
+        return Vector<Element, Lanes>((*this)[indices.part(first, Lanes)[cuda::lane() % Lanes]]);
+    }
+
+    template <uint32_t Count, uint32_t Lanes = 64 / sizeof(T)>
+    KM_INLINE Vector<Element, Lanes> load_first(uint32_t first) const {
+        static_assert(Count >= 1 && Count <= Lanes, "give from 1 lane to all of them");
+        const uint32_t own = min(cuda::lane() % Lanes, Count - 1);
+        return Vector<Element, Lanes>(read(reach(first, Count) + own * sizeof(T))).first(Count);
+    }
+
     template <uint32_t Lanes>
     KM_INLINE void store(uint32_t first, const Vector<Element, Lanes>& vector) const {
+        store_first<Lanes>(first, vector);
+    }
+
+    template <uint32_t Count, uint32_t Lanes>
+    KM_INLINE void store_first(uint32_t first, const Vector<Element, Lanes>& vector) const {
         static_assert(kWritable, "only a page from km::back() can be written");
-        const uint32_t address = reach(first, Lanes);
-        if (cuda::lane() % group_ < Lanes) {
+        static_assert(Count >= 1 && Count <= Lanes, "give from 1 lane to all of them");
+        const uint32_t address = reach(first, Count);
+        if (cuda::lane() % group_ < Count) {
             cuda::at<T>(address)[cuda::lane() % Lanes] = vector.own_;
         }
         // The next store may put another thread's lane in the same place.
@@ -180,20 +230,30 @@ private:
     uint32_t count_, pitch_;
 };
 
-/// Calls `body(index, spans...)` for each index below `count`, many at once.
+/// Calls `body(index, spans...)` for each index below `count`, many at once. If the body returns a
+/// Vector, every thread gets the sum of all their lanes.
 template <class Body, class... P>
-KM_INLINE void each(uint32_t count, Body body, P... pages) {
+KM_INLINE auto each(uint32_t count, Body body, P... pages) {
+    using Reduction = detail::ReductionOf<Body, P...>;
+    typename Reduction::Sum sum;
     constexpr uint32_t group = (cuda::kSame<typename P::InLoop::Element, float> || ...) ? 16 : 8;
     // Other warps may have stored to these pages since they were reserved.
     cuda::meet();
     const auto take_turns = [&](typename P::InLoop... spans) KM_LAMBDA {
         for (uint32_t index = cuda::thread() / group; index < count;
              index += cuda::kComputeThreads / group) {
-            body(index, spans...);
+            if constexpr (Reduction::kSums) {
+                sum = sum + body(index, spans...);
+            } else {
+                body(index, spans...);
+            }
         }
     };
     take_turns(typename P::InLoop(pages, group)...);
     cuda::rejoin();
+    if constexpr (Reduction::kSums) {
+        return cuda::sum_over_groups(sum.sum(), group);
+    }
 }
 
 }  // namespace km

@@ -56,6 +56,20 @@ public:
         return {a.low_ > b.low_ ? a.low_ : b.low_, a.high_ > b.high_ ? a.high_ : b.high_};
     }
 
+    /// The lane of `a` where that of `condition` is not 0, and elsewhere that of `b`.
+    KM_INLINE friend Vector select(const Vector& condition, const Vector& a, const Vector& b) {
+        return {condition.low_ != 0 ? a.low_ : b.low_, condition.high_ != 0 ? a.high_ : b.high_};
+    }
+
+    /// The first `count` lanes, and zeros in the others.
+    KM_INLINE Vector first(uint32_t count) const {
+        const Vector lanes = build([](uint32_t lane) KM_LAMBDA { return T(lane); });
+        return select(min(lanes - Vector(T(count)), Vector()), *this, Vector());
+    }
+
+    /// The sum of the lanes. The upper half is added to the lower until one lane is left.
+    KM_INLINE T sum() const { return partial_sum<0, 1>(); }
+
     /// Lane i of the result is lane `From[i]` of this.
     template <uint32_t... From>
     KM_INLINE Vector shuffle() const {
@@ -79,8 +93,21 @@ private:
     typedef T Part __attribute__((vector_size(kPartBytes), aligned(4)));
     static constexpr bool kSplit = kPartBytes < kBytes;
     typedef T Rest __attribute__((vector_size(kSplit ? kPartBytes : sizeof(T)), aligned(4)));
+    static constexpr uint32_t kPartLanes = kPartBytes / sizeof(T);
 
     KM_INLINE Vector(const Part& low, const Rest& high) : low_(low), high_(high) {}
+
+    /// The sum of lanes `Lane`, `Lane + Step` and so on.
+    template <uint32_t Lane, uint32_t Step>
+    KM_INLINE T partial_sum() const {
+        if constexpr (Step < Lanes) {
+            return partial_sum<Lane, 2 * Step>() + partial_sum<Lane + Step, 2 * Step>();
+        } else if constexpr (Lane < kPartLanes) {
+            return low_[Lane];
+        } else {
+            return high_[Lane - kPartLanes];
+        }
+    }
 
     template <uint32_t... From>
     KM_INLINE Part pick() const {
@@ -109,22 +136,89 @@ private:
         return {parts[0], *reinterpret_cast<const Rest*>(parts + kSplit)};
     }
 
-    template <uint32_t Stride, uint32_t... Lane>
-    KM_INLINE static Part part_at_stride(const T* from) {
-        if constexpr (sizeof...(Lane) * sizeof(T) == kPartBytes) {
-            return Part{from[Lane * Stride]...};
+    template <uint32_t First, class Value, uint32_t... Lane>
+    KM_INLINE static Part build_part(const Value& value) {
+        if constexpr (sizeof...(Lane) == kPartLanes) {
+            return Part{value(First + Lane)...};
         } else {
-            return part_at_stride<Stride, Lane..., sizeof...(Lane)>(from);
+            return build_part<First, Value, Lane..., sizeof...(Lane)>(value);
         }
     }
 
-    template <uint32_t Stride>
-    KM_INLINE static Vector at_stride(const T* from) {
+    /// The vector that has `value(lane)` in each lane.
+    template <class Value>
+    KM_INLINE static Vector build(const Value& value) {
         if constexpr (kSplit) {
-            return {part_at_stride<Stride>(from),
-                    part_at_stride<Stride>(from + Lanes / 2 * Stride)};
+            return {build_part<0>(value), build_part<kPartLanes>(value)};
         } else {
-            return {part_at_stride<Stride>(from), Rest{}};
+            return {build_part<0>(value), Rest{}};
+        }
+    }
+
+    /// Reads only `Count` elements. The other lanes are 0.
+    template <uint32_t Count>
+    KM_INLINE static Part short_part_at(const T* from) {
+        if constexpr (Count == kPartLanes) {
+            return *reinterpret_cast<const Part*>(from);
+        }
+#ifdef __AVX512F__
+        constexpr uint32_t kMask = (1 << Count) - 1;
+        if constexpr (kPartBytes == 64 && sizeof(T) == 8) {
+            return __builtin_ia32_loadupd512_mask(from, Part{}, kMask);
+        } else if constexpr (kPartBytes == 64) {
+            return __builtin_ia32_loadups512_mask(from, Part{}, kMask);
+        } else if constexpr (sizeof(T) == 8) {
+            return __builtin_ia32_loadupd256_mask(from, Part{}, kMask);
+        } else {
+            return __builtin_ia32_loadups256_mask(from, Part{}, kMask);
+        }
+#else
+        return build_part<0>([from](uint32_t i) KM_LAMBDA { return i < Count ? from[i] : T(); });
+#endif
+    }
+
+    template <uint32_t Count>
+    KM_INLINE static Vector short_at(const T* from) {
+        if constexpr (Count > kPartLanes) {
+            return {short_part_at<kPartLanes>(from),
+                    short_part_at<Count - kPartLanes>(from + kPartLanes)};
+        } else {
+            return {short_part_at<Count>(from), Rest{}};
+        }
+    }
+
+    /// Writes only `Count` elements.
+    template <uint32_t Count>
+    KM_INLINE static void put_short_part(T* to, const Part& part) {
+        if constexpr (Count == kPartLanes) {
+            *reinterpret_cast<Part*>(to) = part;
+            return;
+        }
+#ifdef __AVX512F__
+        constexpr uint32_t kMask = (1 << Count) - 1;
+        if constexpr (kPartBytes == 64 && sizeof(T) == 8) {
+            __builtin_ia32_storeupd512_mask(to, part, kMask);
+        } else if constexpr (kPartBytes == 64) {
+            __builtin_ia32_storeups512_mask(to, part, kMask);
+        } else if constexpr (sizeof(T) == 8) {
+            __builtin_ia32_storeupd256_mask(to, part, kMask);
+        } else {
+            __builtin_ia32_storeups256_mask(to, part, kMask);
+        }
+#else
+        // AVX2's masked stores take tens of cycles on some processors.
+#pragma GCC unroll 8
+        for (uint32_t lane = 0; lane < Count; lane++) {
+            to[lane] = part[lane];
+        }
+#endif
+    }
+
+    template <uint32_t Count>
+    KM_INLINE void put_short(T* to) const {
+        put_short_part < Count<kPartLanes ? Count : kPartLanes>(to, low_);
+        if constexpr (Count > kPartLanes) {
+            put_short_part<Count - kPartLanes>(to + kPartLanes, high_);
         }
     }
 
@@ -205,7 +299,31 @@ public:
     template <uint32_t Stride, uint32_t Lanes = 64 / sizeof(T)>
     KM_INLINE Vector<Element, Lanes> gather(uint32_t first) const {
         const T* from = reach(first, (Lanes - 1) * Stride + 1);
-        return Vector<Element, Lanes>::template at_stride<Stride>(from);
+        return Vector<Element, Lanes>::build([from](uint32_t lane)
+                                                 KM_LAMBDA { return from[lane * Stride]; });
+    }
+
+    /// The vector of the elements whose indices are in `indices`, from `first` on.
+    template <uint32_t Lanes = 64 / sizeof(T), class Index>
+    KM_INLINE Vector<Element, Lanes> look_up(const Span<Index>& indices, uint32_t first) const {
+        const Span<Index> own = indices.part(first, Lanes);
+        return Vector<Element, Lanes>::build([&](uint32_t lane)
+                                                 KM_LAMBDA { return (*this)[own[lane]]; });
+    }
+
+    /// The vector of `Count` elements from `first`, with zeros in its other lanes.
+    template <uint32_t Count, uint32_t Lanes = 64 / sizeof(T)>
+    KM_INLINE Vector<Element, Lanes> load_first(uint32_t first) const {
+        static_assert(Count >= 1 && Count <= Lanes, "give from 1 lane to all of them");
+        return Vector<Element, Lanes>::template short_at<Count>(reach(first, Count));
+    }
+
+    /// Stores the first `Count` lanes.
+    template <uint32_t Count, uint32_t Lanes>
+    KM_INLINE void store_first(uint32_t first, const Vector<Element, Lanes>& vector) const {
+        static_assert(detail::Element<T>::kWritable, "only a page from km::back() can be written");
+        static_assert(Count >= 1 && Count <= Lanes, "give from 1 lane to all of them");
+        vector.template put_short<Count>(reach(first, Count));
     }
 
     template <uint32_t Lanes>
@@ -285,30 +403,47 @@ namespace emulator {
 constexpr int64_t kTurnCycles = 4;
 
 /// Takes turns from `index` until the fuel is gone. Returns the next index.
-template <class Body, class... S>
-KM_INLINE uint32_t take_turns(uint32_t index, uint32_t count, const Body& body, S... spans) {
-    do {
-        body(index, spans...);
-    } while ((context().fuel -= kTurnCycles, ++index < count) && context().fuel >= 0);
+///
+/// Its frame is gone when the kernel refuels, so a card's limit on the stack spares the body's locals.
+template <class Reduction, class Body, class... P>
+KM_UNHOOKED __attribute__((noinline)) uint32_t take_turns(uint32_t index, uint32_t count,
+                                                          typename Reduction::Sum& total,
+                                                          const Body body, P... pages) {
+    typename Reduction::Sum sum = total;
+    [&](const typename P::InLoop... spans) KM_LAMBDA {
+        do {
+            if constexpr (Reduction::kSums) {
+                sum = sum + body(index, spans...);
+            } else {
+                body(index, spans...);
+            }
+        } while ((context().fuel -= kTurnCycles, ++index < count) && context().fuel >= 0);
+    }(typename P::InLoop(pages)...);
+    total = sum;
     return index;
 }
 
 }  // namespace emulator
 
 /// Calls `body(index, spans...)` for each index below `count`, with a Span for each Page and Spans
-/// for Pages.
+/// for Pages. If the body returns a Vector, this returns the sum of all their lanes.
 ///
 /// The turns may run in any order or all at once, so none may depend on another. The body only
 /// computes: it makes no call of the kernel API, and it ends. It and all that it calls must be
 /// marked KM_LAMBDA or KM_INLINE to run at full speed.
 template <class Body, class... P>
-KM_UNHOOKED __attribute__((noinline)) void each(uint32_t count, Body body, P... pages) {
+KM_UNHOOKED __attribute__((noinline)) auto each(uint32_t count, Body body, P... pages) {
+    using Reduction = detail::ReductionOf<Body, P...>;
+    typename Reduction::Sum sum;
     for (uint32_t index = 0; index < count;) {
         KM_CALL(refuel);
         // Once the packer has made room, finding the pages cannot pause the kernel.
         target::meet();
-        index = emulator::take_turns(index, count, body, typename P::InLoop(pages)...);
+        index = emulator::take_turns<Reduction>(index, count, sum, body, pages...);
         __builtin_ia32_sfence();
+    }
+    if constexpr (Reduction::kSums) {
+        return sum.sum();
     }
 }
 

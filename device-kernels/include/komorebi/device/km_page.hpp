@@ -5,6 +5,8 @@
 
 namespace km {
 
+template <class T, uint32_t Lanes>
+class Vector;
 template <class T>
 class Span;
 template <class T>
@@ -59,6 +61,23 @@ struct Element<const T> {
     using Type = T;
     static constexpr bool kWritable = false;
 };
+
+/// What each() makes of a body that returns an R: the sum of vectors, and otherwise nothing.
+template <class R>
+struct Reduction {
+    struct Sum {};
+    static constexpr bool kSums = false;
+};
+
+template <class T, uint32_t Lanes>
+struct Reduction<Vector<T, Lanes>> {
+    using Sum = Vector<T, Lanes>;
+    static constexpr bool kSums = true;
+};
+
+template <class Body, class... P>
+using ReductionOf = Reduction<decltype((*static_cast<const Body*>(nullptr))(
+    0u, *static_cast<typename P::InLoop*>(nullptr)...))>;
 
 }  // namespace detail
 }  // namespace km

@@ -136,7 +136,8 @@ struct Core {
     uint32_t arrivals;  // see `switches.h`
     PerWarp meetings;
     uint32_t shared[2];
-    Start next;  // the program that the writer has asked for
+    double sums[4];  // each compute warp's part of a sum
+    Start next;      // the program that the writer has asked for
     Queue queues[2];
     // The rest belongs to the program that is running.
     uint32_t kernels[3], unused;  // by role: the number of its function, or 0
