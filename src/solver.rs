@@ -1,6 +1,6 @@
 //! Conjugate gradients on fields of spectral elements, as one loop that the device runs alone.
 
-use std::{fmt, time::Duration};
+use std::{array, fmt, time::Duration};
 
 use ndarray::{Array4, AsArray, Ix4, Zip};
 
@@ -57,7 +57,8 @@ pub struct ConjugateGradients {
     iterate: Replay,
     iterations: Loop,
     first_norm: Tensor,
-    relative: Tensor,
+    /// Of the latest residual, over the first.
+    norm: Tensor,
     /// An upper bound on the time of an iteration.
     patience: Duration,
 }
@@ -159,9 +160,9 @@ impl ConjugateGradients {
         let Weights { once, jacobi, jacobi_once } = &Weights::new(system, &diagonal)?;
         // The residual, the direction, and the operator applied to that.
         let (r, p, w) = (&diagonal, &fields.output()?, &fields.output()?);
-        let [first_norm, norm, relative, rz, next_rz, pw] = [(); 6].map(|()| fields.scalar(0.0));
-        let (first_norm, norm, relative) = (first_norm?, &norm?, relative?);
-        let (rz, next_rz, pw) = (&rz?, &next_rz?, &pw?);
+        let scalars = (0..8).map(|_| fields.scalar(1.0)).collect::<Result<Vec<_>>>()?;
+        let [one, first_norm, scale, norm, rz, next_rz, unscaled_rz, pw] =
+            array::from_fn(|index| &scalars[index]);
         let assemble = |step: &mut Sequence, field| -> Result<()> {
             let [pack, sum] = assembly.commands(field, field)?;
             step.call(pack).label("gather-scatter: pack").call(sum).label("gather-scatter: sum");
@@ -172,7 +173,10 @@ impl ConjugateGradients {
         operator(&mut start, x, w)?;
         start.call(fields.combine(1.0, b, -1.0, w, r)?).label("r = b - A x");
         assemble(&mut start, r)?;
-        start.call(fields.norm(r, Some(once), &first_norm)?).label("|r|");
+        start.call(fields.norm(r, Some(once), first_norm)?).label("|r|");
+        // With a residual of norm 1, no size of B makes a dot product overflow or underflow.
+        start.call(fields.assign(Coefficient::ratio(one, first_norm), scale)?).label("1 / |r|");
+        start.call(fields.scale(scale, r, r)?).label("r /= |r|");
         start.call(fields.dot(r, r, Some(jacobi_once), rz)?).label("r . z");
         start.call(fields.product(jacobi, r, p)?).label("p = z");
 
@@ -185,35 +189,32 @@ impl ConjugateGradients {
             step.call(fields.dot(p, w, None, pw)?).label("p . A p");
             assemble(step, w)?;
             let (alpha, beta) = (Coefficient::ratio(rz, pw), Coefficient::ratio(next_rz, rz));
-            step.call(fields.combine(alpha, p, 1.0, x, x)?).label("x += alpha p");
+            step.call(fields.assign(Coefficient::ratio(rz, scale), unscaled_rz)?).label("scalars");
+            let length = Coefficient::ratio(unscaled_rz, pw);
+            step.call(fields.combine(length, p, 1.0, x, x)?).label("x += alpha p");
             step.call(fields.combine(-alpha, w, 1.0, r, r)?).label("r -= alpha A p");
             step.call(fields.norm(r, Some(once), norm)?).label("|r|");
             step.call(fields.dot(r, r, Some(jacobi_once), next_rz)?).label("r . z");
             step.call(fields.product_plus(jacobi, r, beta, p, p)?).label("p = z + beta p");
-            step.call(fields.assign(next_rz, rz)?).label("keep r . z");
-            let test =
-                fields.assign_and_test(Coefficient::ratio(norm, &first_norm), &relative, tolerance);
-            step.call(test?).label("test").result(residual).report(residual);
+            step.call(fields.assign(next_rz, rz)?).label("scalars");
+            step.call(fields.assign_and_test(norm, norm, tolerance)?).label("scalars");
+            step.result(residual).report(residual);
             Ok(())
         })?;
         let patience = iterate.patience();
         // No time is modelled for vectors in any case.
         let [start, iterate] =
             Sequence::load_together([start.untimed(), iterate.untimed()].map(|it| &*it))?;
-        Ok(Self {
-            fields: fields.clone(),
-            start,
-            iterate,
-            iterations,
-            first_norm,
-            relative,
-            patience,
-        })
+        let (fields, first_norm, norm) = (fields.clone(), first_norm.clone(), norm.clone());
+        Ok(Self { fields, start, iterate, iterations, first_norm, norm, patience })
     }
 
     /// Iterates until the residual's norm is at most `tolerance` times the first, or `limit` times.
     /// After each iteration it calls `progress` with the iteration's number and that ratio, while the
     /// device goes on.
+    ///
+    /// A tolerance counts as at least the square of the format's roundoff, 4e-15 in f32 and 1e-32 in
+    /// f64. X has stopped changing long before, and the residual would go on to underflow.
     pub fn solve(
         &self,
         tolerance: f64,
@@ -227,6 +228,7 @@ impl ConjugateGradients {
                 "give a number of 0 or more, such as 1e-10",
             ));
         }
+        let tolerance = tolerance.max(self.fields.space.roundoff().powi(2));
         self.start.run(())?;
         let first = self.fields.value(&self.first_norm)?;
         let (mut iterations, mut residual) =
@@ -242,7 +244,7 @@ impl ConjugateGradients {
                 }
             }
             iterations = self.iterate.wait(start, patience)?.rounds(self.iterations);
-            residual = self.fields.value(&self.relative)?;
+            residual = self.fields.value(&self.norm)?;
             if !last_is_told {
                 progress(iterations, residual);
             }

@@ -80,7 +80,8 @@ impl Op for Problem {
 
     fn key(&self) -> String {
         let (layout, format) = (self.space.layout, self.space.format);
-        format!("{:?} of {} elements, LX = {}, {format}", self.kind, layout.elements, layout.lx)
+        let (name, adds) = (self.kind.name(), if self.accumulates() { ", added" } else { "" });
+        format!("{name} of {} elements, LX = {}, {format}{adds}", layout.elements, layout.lx)
     }
 
     fn operations(&self, _: &Resources) -> usize {
@@ -144,7 +145,7 @@ impl Op for Problem {
             sizes.extend([launch.depth, gpu as usize]);
             format!("cuda-{name}")
         } else {
-            sizes.push((self.kind == Kind::Contraction { accumulates: true }).into());
+            sizes.push(self.accumulates().into());
             name.into()
         };
         let program = skeleton::program(name, &folder, (space.format, &sizes, &buffers))

@@ -148,7 +148,7 @@ impl Contraction {
             checks::check_apart(v, &written[..place], "two results have the same output")?;
         }
         let (v, wanted) = (outputs.map(|v| v.unwrap_or(written[0])), outputs.map(|v| v.is_some()));
-        let accumulates = op.kind == Kind::Contraction { accumulates: true };
+        let accumulates = op.accumulates();
         let before = if accumulates { v } else { [u; 3] };
         let (item_bytes, items) = (op.item_bytes(launch) as u32, op.items(launch) as u32);
         Ok(self.planned.command(match launch.gpu {

@@ -97,6 +97,10 @@ impl Problem {
         Ok((planned, tables))
     }
 
+    pub fn accumulates(&self) -> bool {
+        self.kind == Kind::Contraction { accumulates: true }
+    }
+
     pub fn lx(&self) -> usize {
         self.space.layout.lx
     }

@@ -8,7 +8,7 @@ use ndarray::{Array4, ArrayD, ArrayView2, Axis};
 use super::{
     helmholtz::{Factors, Helmholtz, PAIRS},
     plan::Contraction,
-    problem::{ContractionLaunch, Kind, Problem},
+    problem::{ContractionLaunch, Problem},
 };
 use crate::{
     Result, Session, Tensor,
@@ -69,7 +69,7 @@ impl Plan for Contraction {
         let (output, op) = (self.output()?, &self.planned.op);
         let ([u, before], d) = (op.samples(), op.d.view());
         let (mut v, mut weight, mut initial) = (contract(d, &u, 1), gain(d), None);
-        if op.kind == (Kind::Contraction { accumulates: true }) {
+        if op.accumulates() {
             (v, weight, initial) = (v + &before, weight + 1.0, Some(op.packed(&before)?));
         }
         let (inputs, expected) = (vec![op.upload(self.session(), &u)?], op.packed(&v)?);

@@ -89,6 +89,10 @@ impl Space {
         })
     }
 
+    pub fn roundoff(self) -> f64 {
+        formats::roundoff(self.format)
+    }
+
     pub fn point_bytes(self) -> usize {
         formats::element_bytes(self.format)
     }

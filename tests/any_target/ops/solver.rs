@@ -14,6 +14,7 @@ struct Rod {
     fields: Fields,
     b: Tensor,
     x: Tensor,
+    factor: Tensor,
     solver: ConjugateGradients,
     load: Array4<f64>,
     exact: Array4<f64>,
@@ -48,7 +49,7 @@ impl Rod {
                 Ok(())
             },
         );
-        Self { solver: solver.unwrap(), fields, b, x, load, exact }
+        Self { solver: solver.unwrap(), fields, b, x, factor: factors.g[0].clone(), load, exact }
     }
 
     /// Solves from a guess of 0, and gives each residual that was reported.
@@ -98,12 +99,26 @@ fn a_solve_ends_at_its_tolerance_at_its_limit_or_on_a_nan_and_the_next_starts_af
         let mut spoilt = rod.load.clone();
         spoilt[[20, 1, 1, 1]] = f64::NAN;
         assert_eq!(rod.solve(&spoilt, tolerance, 9), (Ending::NotFinite, vec![]));
-        // The norm of this is finite, and its r . z is not.
-        let huge = &rod.load * if format == Format::F32 { 1e30 } else { 1e200 };
-        let (ending, residuals) = rod.solve(&huge, tolerance, 9);
-        assert!(ending == Ending::NotFinite && residuals.len() == 1 && residuals[0].is_nan());
         assert_eq!(rod.solve(&rod.load, tolerance, all.len() as u32), (Ending::Converged, all));
+        assert_eq!(rod.solve(&rod.load, 0.0, 100_000).0, Ending::Converged);
+        assert!(rod.error() < 10.0 * tolerance, "{}", rod.error());
     }
+}
+
+#[test]
+fn the_size_of_b_does_not_matter_and_an_operator_that_overflows_ends_the_loop() {
+    let mut rod = Rod::new(&any_target().open().unwrap(), 5, Format::F32);
+    let exact = rod.exact.clone();
+    for size in [1e-30, 1e30] {
+        rod.exact = &exact * size;
+        assert_eq!(rod.solve(&(&rod.load * size), 1e-5, 99).0, Ending::Converged);
+        assert!(rod.error() < 1e-4, "{size:e}: {}", rod.error());
+    }
+    // The first residual is finite, since X is 0. A later one is not.
+    rod.fields.write(&rod.factor, &Array4::from_elem(exact.dim(), 3e38)).unwrap();
+    let (ending, residuals) = rod.solve(&(&exact * &exact), 1e-5, 99);
+    assert_eq!(ending, Ending::NotFinite);
+    assert_eq!(residuals.iter().position(|it| !it.is_finite()), Some(residuals.len() - 1));
 }
 
 #[test]

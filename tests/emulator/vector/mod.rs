@@ -46,6 +46,21 @@ fn each_operation_gives_what_rust_gives() {
 }
 
 #[test]
+fn parts_of_vectors_and_sums_are_what_rust_gives_even_if_the_loop_is_paused() {
+    for turns in [0, 80_003] {
+        let total = (0..16 * turns).map(|index| f64::from(input(index % 128))).sum::<f64>() as f32;
+        let expected = Array1::from_shape_fn(128, |index| {
+            let (lane, sum) = (index % 16, (0..16).map(input).sum());
+            let (a, b, last) = (input(lane), input(16 + lane), input(119 + lane));
+            let first = |count, these, others| if lane < count { these } else { others };
+            let parts = [first(11, a, 0.0), first(3, a, b), first(9, last, 0.0), first(5, b, a)];
+            [&[total, sum], &parts[..], &[first(13, b, a), a]].concat()[index / 16]
+        });
+        assert_eq!(run("parts", turns as u32, PATIENCE).unwrap().1, expected);
+    }
+}
+
+#[test]
 fn its_commands_have_no_time() {
     let elapsed = run("arithmetic", 0, PATIENCE).unwrap().0.elapsed();
     assert!(!elapsed.is_known() && !elapsed.is_modelled() && elapsed.microseconds().is_nan());

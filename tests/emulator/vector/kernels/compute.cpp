@@ -30,6 +30,23 @@ void kernel_main() {
             const auto copy = [=](uint32_t, km::Span<float> out)
                                   KM_LAMBDA { out.store(0, V(page[word])); };
             km::each(1, copy, km::back<float>(16));
+        } else if (handler == kHandlerParts) {
+            const auto term = [](uint32_t turn, km::Span<const float> in)
+                                  KM_LAMBDA { return in.load(turn % 8 * 16); };
+            const float total = km::each(word, term, km::front<float>(0));
+            const auto parts = [=](uint32_t, km::Span<const float> in, km::Span<float> out)
+                                   KM_LAMBDA {
+                                       const V a = in.load(0), b = in.load(16);
+                                       out.store(0, V(total));
+                                       out.store(16, V(a.sum()));
+                                       out.store(32, a.first(11));
+                                       out.store(48, select(a.first(3), a, b));
+                                       out.store(64, in.load_first<9>(119));
+                                       out.store(80, a), out.store_first<5>(80, b);
+                                       out.store(96, a), out.store_first<13>(96, b);
+                                       out.store(112, a);
+                                   };
+            km::each(1, parts, km::front<float>(0), km::back<float>(16));
         } else if (handler == kHandlerPageAt) {
             km::each(1, paged, km::front_pages<float>(0, word < 2 ? 1 : word),
                      km::back_pages<float>(16, 1));
