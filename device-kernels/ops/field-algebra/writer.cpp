@@ -1,4 +1,8 @@
 // Writes the items of a combination, adds up a dot product, and does the arithmetic on scalars.
+#ifndef KM_CUDA
+#include <math.h>
+#endif
+
 #include "common/bits.hpp"
 #include "sums.hpp"
 
@@ -43,10 +47,10 @@ static bool sum_runs(const km::Writer& writer, const DotArgs& d, km::Partition r
 static double root_of(const double (&sums)[3]) {
     constexpr double kUp = kScale;
     if (sums[kLarge] != 0) {
-        return __builtin_sqrt(sums[kLarge] + sums[kMiddling] / kUp / kUp) * kUp;
+        return sqrt(sums[kLarge] + sums[kMiddling] / kUp / kUp) * kUp;
     }
-    return sums[kMiddling] != 0 ? __builtin_sqrt(sums[kMiddling] + sums[kSmall] / kUp / kUp)
-                                : __builtin_sqrt(sums[kSmall]) / kUp;
+    return sums[kMiddling] != 0 ? sqrt(sums[kMiddling] + sums[kSmall] / kUp / kUp)
+                                : sqrt(sums[kSmall]) / kUp;
 }
 
 /// The leader's part: adds up the runs of all cores, and writes the result.
