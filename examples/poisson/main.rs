@@ -10,7 +10,7 @@ mod plot;
 use std::{env, error::Error, process::ExitCode};
 
 use komorebi::{
-    Session,
+    Capability, Session,
     ndarray::{Array4, Zip},
     ops::{Fields, GatherScatter, Helmholtz},
     solver::{ConjugateGradients, Ending, Outcome, System},
@@ -62,10 +62,15 @@ fn run() -> Result<(), Box<dyn Error>> {
         Ok(&[lx @ 2..=16, across @ 1..=32]) => Mesh::new(lx, across),
         _ => return Err("give an LX from 2 to 16, and then 1 to 32 elements along an edge".into()),
     };
+    let session = Session::open()?;
+    if !session.supports(Capability::Vectors) {
+        println!("this example needs true f64, which a Tensix lacks; use the emulator or cuda");
+        return Ok(());
+    }
     println!("{} elements with LX = {}: {} nodes", mesh.elements(), mesh.lx, mesh.nodes());
 
     let mut residuals = vec![1.0];
-    let (outcome, error) = solve(&Session::open()?, &mesh, |iteration, residual| {
+    let (outcome, error) = solve(&session, &mesh, |iteration, residual| {
         residuals.push(residual);
         if iteration % 10 == 0 {
             println!("iteration {iteration:4}: residual {residual:.1e}");
