@@ -72,9 +72,10 @@ pub use target::Target;
 pub use trace::limit::Limit;
 pub use values::{
     args::{Arg, IntoArgs},
+    core_set::CoreSet,
     event::{Event, Handle},
     handler::Handler,
-    tensor::{Element, Layout, Tensor, pack},
+    tensor::{Element, Layout, Sharding, Shards, Tensor, pack},
     timings::{Statistics, Timings},
 };
 

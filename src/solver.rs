@@ -1,11 +1,11 @@
 //! Conjugate gradients on fields of spectral elements, as one loop that the device runs alone.
 
-use std::{array, fmt, time::Duration};
+use std::{array, fmt};
 
 use ndarray::{Array4, AsArray, Ix4, Zip};
 
 use crate::{
-    Error, Loop, Replay, Result, Sequence, Tensor,
+    Error, Loop, Result, Sequence, Tensor,
     ops::{Coefficient, Fields, GatherScatter},
 };
 
@@ -26,8 +26,9 @@ pub struct System<'a> {
     pub x: &'a Tensor,
 }
 
-/// A loaded solver for a symmetric positive definite system, with a Jacobi preconditioner. It can
-/// solve again after B or X has been [written](Fields::write).
+/// A recorded solver for a symmetric positive definite system, with a Jacobi preconditioner. It can
+/// solve again after B or X has changed. It is loaded only while it solves, so in between the session
+/// is free for other solvers and ops.
 ///
 /// ```
 /// use komorebi::{Session, ndarray::Array4, ops::{Fields, GatherScatter}};
@@ -42,7 +43,7 @@ pub struct System<'a> {
 /// let (a, b, x) = (fields.upload(&diagonal)?, fields.upload(&(&diagonal * 3.0))?, fields.output()?);
 ///
 /// let system = System { fields: &fields, assembly: &assembly, b: &b, x: &x };
-/// let solver = ConjugateGradients::load(system, &diagonal, |step, p, w| {
+/// let solver = ConjugateGradients::record(system, &diagonal, |step, p, w| {
 ///     step.call(fields.product(&a, p, w)?).label("A p");
 ///     Ok(())
 /// })?;
@@ -50,17 +51,14 @@ pub struct System<'a> {
 /// assert!(fields.download::<f64>(&x)?.iter().all(|x| (x - 3.0).abs() < 1e-12));
 /// # Ok::<(), komorebi::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct ConjugateGradients {
     fields: Fields,
-    start: Replay,
-    iterate: Replay,
+    start: Sequence,
+    iterate: Sequence,
     iterations: Loop,
-    first_norm: Tensor,
-    /// Of the latest residual, over the first.
-    norm: Tensor,
-    /// An upper bound on the time of an iteration.
-    patience: Duration,
+    /// The norms of B and of the first residual, and that of the latest over the first.
+    norms: [Tensor; 3],
 }
 
 /// Why a solve ended.
@@ -84,7 +82,7 @@ pub struct Outcome {
     pub ending: Ending,
     /// How many iterations it took.
     pub iterations: u32,
-    /// The norm of the last residual, over that of the first.
+    /// The norm of the last residual, over the larger of those of B and of the first residual.
     pub residual: f64,
 }
 
@@ -143,41 +141,55 @@ impl Weights {
 }
 
 impl ConjugateGradients {
-    /// Records the solver and loads it. `operator(step, p, w)` records the steps that set `w` to each
+    /// Records the solver. `operator(step, p, w)` records the steps that set `w` to each
     /// element's own part of A `p`, and `diagonal` is the diagonal of those parts, such as
     /// [`Helmholtz::diagonal`](crate::ops::Helmholtz::diagonal) gives.
     ///
     /// # Errors
     /// [`Error::Shape`] if the fields differ in size or format, or the diagonal is not positive.
-    pub fn load<'a>(
+    pub fn record<'a>(
         system: System<'_>,
         diagonal: impl AsArray<'a, f64, Ix4>,
         mut operator: impl FnMut(&mut Sequence, &Tensor, &Tensor) -> Result<()>,
     ) -> Result<Self> {
         let System { fields, assembly, b, x } = system;
         fields.space.check("B", b).and_then(|()| fields.space.check("X", x))?;
+        if fields.space != assembly.space {
+            return Err(Error::shape(format!(
+                "`fields` is for {}, and `assembly` for {}; give both the same sizes and format",
+                fields.space, assembly.space
+            )));
+        } else if b.overlaps(x) {
+            return Err(Error::shape(
+                "B and X are one tensor, so B would be lost; give each its own",
+            ));
+        }
         let diagonal = fields.space.upload(fields.session(), "the diagonal", diagonal.into())?;
         let Weights { once, jacobi, jacobi_once } = &Weights::new(system, &diagonal)?;
         // The residual, the direction, and the operator applied to that.
         let (r, p, w) = (&diagonal, &fields.output()?, &fields.output()?);
-        let scalars = (0..8).map(|_| fields.scalar(1.0)).collect::<Result<Vec<_>>>()?;
-        let [one, first_norm, scale, norm, rz, next_rz, unscaled_rz, pw] =
+        let scalars = (0..10).map(|_| fields.scalar(1.0)).collect::<Result<Vec<_>>>()?;
+        let [one, b_norm, first_norm, scale, scaled_norm, norm, rz, next_rz, unscaled_rz, pw] =
             array::from_fn(|index| &scalars[index]);
-        let assemble = |step: &mut Sequence, field| -> Result<()> {
-            let [pack, sum] = assembly.commands(field, field)?;
+        let assemble = |step: &mut Sequence, parts, sums| -> Result<()> {
+            let [pack, sum] = assembly.commands(parts, sums)?;
             step.call(pack).label("gather-scatter: pack").call(sum).label("gather-scatter: sum");
             Ok(())
         };
 
         let mut start = fields.session().record("first residual");
+        assemble(&mut start, b, r)?;
+        start.call(fields.norm(r, Some(once), b_norm)?).label("|b|");
         operator(&mut start, x, w)?;
         start.call(fields.combine(1.0, b, -1.0, w, r)?).label("r = b - A x");
-        assemble(&mut start, r)?;
+        assemble(&mut start, r, r)?;
         start.call(fields.norm(r, Some(once), first_norm)?).label("|r|");
-        // With a residual of norm 1, no size of B makes a dot product overflow or underflow.
-        start.call(fields.assign(Coefficient::ratio(one, first_norm), scale)?).label("1 / |r|");
-        start.call(fields.scale(scale, r, r)?).label("r /= |r|");
-        start.call(fields.dot(r, r, Some(jacobi_once), rz)?).label("r . z");
+        // From r . z = 1, no size of A or B makes a dot product overflow or underflow.
+        start.call(fields.norm(r, Some(jacobi_once), scale)?).label("r . z");
+        start.call(fields.assign(Coefficient::ratio(one, scale), scale)?).label("scalars");
+        start.call(fields.scale(scale, r, r)?).label("scale r");
+        start.call(fields.assign(1.0, rz)?).label("scalars");
+        start.call(fields.norm(r, Some(once), scaled_norm)?).label("|r|");
         start.call(fields.product(jacobi, r, p)?).label("p = z");
 
         let mut iterate = fields.session().record("conjugate gradients");
@@ -187,7 +199,7 @@ impl ConjugateGradients {
             operator(step, p, w)?;
             // All copies of p are equal, so the elements' own parts add up to p . A p.
             step.call(fields.dot(p, w, None, pw)?).label("p . A p");
-            assemble(step, w)?;
+            assemble(step, w, w)?;
             let (alpha, beta) = (Coefficient::ratio(rz, pw), Coefficient::ratio(next_rz, rz));
             step.call(fields.assign(Coefficient::ratio(rz, scale), unscaled_rz)?).label("scalars");
             let length = Coefficient::ratio(unscaled_rz, pw);
@@ -197,19 +209,21 @@ impl ConjugateGradients {
             step.call(fields.dot(r, r, Some(jacobi_once), next_rz)?).label("r . z");
             step.call(fields.product_plus(jacobi, r, beta, p, p)?).label("p = z + beta p");
             step.call(fields.assign(next_rz, rz)?).label("scalars");
-            step.call(fields.assign_and_test(norm, norm, tolerance)?).label("scalars");
+            let relative = Coefficient::ratio(norm, scaled_norm);
+            step.call(fields.assign_and_test(relative, norm, tolerance)?).label("scalars");
             step.result(residual).report(residual);
             Ok(())
         })?;
-        let patience = iterate.patience();
         // No time is modelled for vectors in any case.
-        let [start, iterate] =
-            Sequence::load_together([start.untimed(), iterate.untimed()].map(|it| &*it))?;
-        let (fields, first_norm, norm) = (fields.clone(), first_norm.clone(), norm.clone());
-        Ok(Self { fields, start, iterate, iterations, first_norm, norm, patience })
+        start.untimed();
+        iterate.untimed();
+        let norms = [b_norm, first_norm, norm].map(Tensor::clone);
+        Ok(Self { fields: fields.clone(), start, iterate, iterations, norms })
     }
 
-    /// Iterates until the residual's norm is at most `tolerance` times the first, or `limit` times.
+    /// Iterates until the residual's norm is at most `tolerance` times the larger of B's and the
+    /// first residual's, or `limit` times. So a good first guess saves iterations.
+    ///
     /// After each iteration it calls `progress` with the iteration's number and that ratio, while the
     /// device goes on.
     ///
@@ -229,23 +243,28 @@ impl ConjugateGradients {
             ));
         }
         let tolerance = tolerance.max(self.fields.space.roundoff().powi(2));
-        self.start.run(())?;
-        let first = self.fields.value(&self.first_norm)?;
-        let (mut iterations, mut residual) =
-            (0, if first.is_finite() && first > 0.0 { 1.0 } else { first });
-        if residual.is_finite() && residual > tolerance && limit > 0 {
-            let (start, patience) = (self.iterate.start((tolerance, limit))?, self.patience);
-            let mut last_is_told = false;
-            for (iteration, bits) in (1..).zip(self.iterate.loaded().progress(start, patience)) {
+        let [start, iterate] = Sequence::load_together([&self.start, &self.iterate])?;
+        start.run(())?;
+        let norm = |which: usize| self.fields.value(&self.norms[which]);
+        let (of_b, first) = (norm(0)?, norm(1)?);
+        let first = if first.is_finite() && first > 0.0 { first / first.max(of_b) } else { first };
+        let (mut iterations, mut residual) = (0, first);
+        if first.is_finite() && first > tolerance && limit > 0 {
+            let (started, patience) =
+                (iterate.start((tolerance / first, limit))?, self.iterate.patience());
+            let mut goes_on = false;
+            for (iteration, bits) in (1..).zip(iterate.loaded().progress(started, patience)) {
                 let bits = bits?;
-                last_is_told = bits != 0;
-                if last_is_told {
-                    progress(iteration, f32::from_bits(bits).into());
+                goes_on = bits != 0;
+                if goes_on {
+                    progress(iteration, first * f64::from(f32::from_bits(bits)));
                 }
             }
-            iterations = self.iterate.wait(start, patience)?.rounds(self.iterations);
-            residual = self.fields.value(&self.norm)?;
-            if !last_is_told {
+            iterations = iterate.wait(started, patience)?.rounds(self.iterations);
+            residual = first * norm(2)?;
+            if !goes_on {
+                // The device has found it converged, whatever this product's rounding says.
+                residual = if residual.is_finite() { residual.min(tolerance) } else { residual };
                 progress(iterations, residual);
             }
         }

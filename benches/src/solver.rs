@@ -106,7 +106,7 @@ impl Problem {
 
         let (b, x) = (fields.upload(&self.u)?, fields.output()?);
         let system = System { fields: &fields, assembly: &assembly, b: &b, x: &x };
-        let solver = ConjugateGradients::load(system, &diagonal, |step, p, w| {
+        let solver = ConjugateGradients::record(system, &diagonal, |step, p, w| {
             step.call(self.plan.command(p, &self.factors, w)?).label("A p");
             Ok(())
         })?;

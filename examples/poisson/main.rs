@@ -44,10 +44,11 @@ fn solve(
 
     // The whole iteration becomes one recorded loop, of which this closure is the operator's part.
     let system = System { fields: &fields, assembly: &assembly.plan(session)?, b: &b, x: &x };
-    let solver = ConjugateGradients::load(system, &helmholtz.diagonal(&factors)?, |step, p, w| {
-        step.call(helmholtz.command(p, &factors, w)?).label("A p");
-        Ok(())
-    })?;
+    let solver =
+        ConjugateGradients::record(system, &helmholtz.diagonal(&factors)?, |step, p, w| {
+            step.call(helmholtz.command(p, &factors, w)?).label("A p");
+            Ok(())
+        })?;
     let outcome = solver.solve(TOLERANCE, MAX_ITERATIONS, progress)?;
 
     let errors: Array4<f64> = (fields.download::<f64>(&x)? - solution).abs();

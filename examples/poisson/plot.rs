@@ -23,7 +23,7 @@ pub fn convergence(residuals: &[f64], path: &str) -> Result<(), Box<dyn Error>> 
     chart
         .configure_mesh()
         .x_desc("iteration")
-        .y_desc("residual, over the first")
+        .y_desc("relative residual")
         .y_label_formatter(&|residual| format!("{residual:.0e}"))
         .label_style((FONT, 16))
         .bold_line_style(BLACK.mix(0.1))

@@ -9,7 +9,7 @@ use super::{
     value::{Kind, Variable},
 };
 use crate::{
-    Error, Layout, Result, Tensor,
+    Error, Result, Tensor,
     base::{abi, text},
     chip::Chip,
     values::tensor::Access,
@@ -129,7 +129,7 @@ impl Block {
 
     /// Writes a `km::TensorArg`.
     fn put_tensor(&mut self, offset: u32, kind: Type, tensor: &Tensor) -> Result<(), String> {
-        if tensor.layout() == Layout::Sharded {
+        if tensor.is_in_l1() {
             return Err(format!(
                 "is a `{}`, which is in DRAM, and a sharded tensor is given; declare a `uint32_t`, \
                  and give it `Tensor::address`",

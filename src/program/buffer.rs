@@ -1,6 +1,6 @@
 //! Circular buffers, as a program declares them.
 
-use komorebi_device::BufferSpec;
+use komorebi_device::{BufferPlace, BufferSpec};
 use komorebi_tile::TILE_HEIGHTS;
 
 use crate::Format;
@@ -74,6 +74,7 @@ impl Buffer {
                 page_bytes,
                 pages: pages as u32,
                 unpack_to_registers,
+                place: BufferPlace::Own,
             }),
             _ => Err(format!(
                 "buffer {index} has pages of {bytes} bytes; give a multiple of 4 that fits in L1"

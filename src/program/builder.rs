@@ -47,7 +47,7 @@ impl ProgramBuilder {
 
     /// The cores of the grid that it runs on. The default is all of them.
     pub fn cores<N: TryInto<i64>>(self, cores: Range<N>) -> Self {
-        Self(Settings { cores: Some(Cores::new(cores)), ..self.0 })
+        Self(Settings { cores: Some(Cores::new(cores)), placement: None, ..self.0 })
     }
 
     /// Adds a circular buffer on each core.
@@ -133,10 +133,13 @@ impl ProgramBuilder {
         self
     }
 
-    /// Appends the two compile arguments that `TensorAccessorArgs<N>` reads. They hold only the size
-    /// of a page, so they serve every tensor with such pages.
+    /// Appends the compile arguments that `TensorAccessorArgs<N>` reads. For a tensor in DRAM they are
+    /// two, which hold only the size of a page and so serve every tensor with such pages. For one with
+    /// [shards](Tensor::shards) they are more, and serve every tensor that is sharded alike.
     pub fn accessor(mut self, kernel: Kernel, tensor: &Tensor) -> Self {
-        if tensor.layout() == Layout::Sharded {
+        if let Some(words) = tensor.sharded_accessor() {
+            return self.compile_args(kernel, words);
+        } else if tensor.layout() == Layout::Sharded {
             self.0.problem.get_or_insert(format!(
                 "the {kernel}'s accessor is for a sharded tensor, which needs none: pass the tensor \
                  as an argument, and use that L1 address"

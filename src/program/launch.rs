@@ -4,12 +4,8 @@ use std::{ops::Range, sync::Arc};
 
 use komorebi_device::{BufferSpec, KernelSpec, ProgramSpec, ThreadSpec};
 
-use super::{Program, macros, settings::ACCESSOR_IN_DRAM};
-use crate::{
-    Arg, Capability, Error, Kernel, Result,
-    chip::Chip,
-    values::{args, cores::Cores},
-};
+use super::{Program, macros, memory, settings::ACCESSOR_IN_DRAM};
+use crate::{Arg, Capability, Error, Kernel, Result, chip::Chip, values::args};
 
 /// In a loaded program, the runtime has the buffers from this index on.
 const FIRST_RESERVED_BUFFER: u32 = 29;
@@ -45,10 +41,7 @@ impl Launch {
     ) -> Result<Self> {
         let mut placed: Vec<(Program, Range<u32>)> = Vec::new();
         for program in programs {
-            let (available, what) =
-                (chip.description().grid.cores(), || format!("program `{}`", program.name()));
-            let cores = Cores::within(program.id.cores.as_ref(), available, &what)?;
-            placed.push((program.clone(), cores));
+            placed.extend(program.on_runs(chip.description().grid)?);
         }
         let (specs, threads, args, code_room, untimed) = Default::default();
         Ok(Self {
@@ -74,7 +67,7 @@ impl Launch {
                 )));
             }
         }
-        (0..programs.len()).try_for_each(|index| launch.lower(index, None))?;
+        (0..launch.programs.len()).try_for_each(|index| launch.lower(index, None))?;
         Ok(launch)
     }
 
@@ -141,6 +134,21 @@ impl Launch {
         if runtime_args.is_some() {
             check_loadable(program).map_err(|problem| program.error(problem))?;
         }
+        program
+            .check_placement(runtime_args.is_some())
+            .map_err(|problem| program.error(problem))?;
+        let all_cores = program.all_cores(cores);
+        for (index, tensor) in settings.tensors_under_buffers() {
+            if !tensor.belongs_to(chip) {
+                let what = format!("what buffer {index} of `{}` lies over", program.name());
+                return Err(Error::ForeignTensor { what });
+            }
+            memory::check_cores(index, tensor, &all_cores)
+                .map_err(|problem| program.error(problem))?;
+            self.args.push(tensor.into());
+        }
+        let rank = |core| all_cores.iter().position(|&own| own == core).expect("it is one of them");
+        let ranks = Vec::from_iter(cores.clone().map(rank));
         built.check_layouts().map_err(|problem| program.error(problem))?;
         let runtime = chip.runtime()?;
         let (files, mut include_dirs) =
@@ -160,7 +168,7 @@ impl Launch {
             let what = || format!("the {kernel} kernel of `{}`", program.name());
             let first_args = |core| runtime_args.map_or_else(Vec::new, |args| args(kernel, core));
             let mut args = Vec::new();
-            for core in 0..cores.len() {
+            for &core in &ranks {
                 let mut words = first_args(core as u32);
                 let mut list = own.args.as_ref().map_or_else(Vec::new, |args| args.0(core));
                 for (_, args) in broadcasts.iter().filter(|(mover, _)| *mover == kernel) {
@@ -181,7 +189,9 @@ impl Launch {
                 kernels.extend(runtime_args.map(|_| runtime.kernel(kernel, &idle, args)));
                 continue;
             };
-            let named = own.names.lower(&mut args, (first_args(0).len(), max_args), chip, &what)?;
+            let mut compile_args = own.compile_args.clone();
+            let limits = (first_args(0).len(), max_args);
+            let named = own.names.lower((&mut args, &mut compile_args), limits, chip, &what)?;
             self.args.extend(own.names.common());
             let mut defines = settings.defines.clone();
             defines.extend(own.defines.clone());
@@ -190,8 +200,9 @@ impl Launch {
                 epilogue: epilogue.clone(),
                 include_dirs: include_dirs.clone(),
                 defines: defines.into_iter().chain(named).collect(),
-                compile_args: args::words(&own.compile_args, max_compile_args, chip, &what)?,
+                compile_args: args::words(&compile_args, max_compile_args, chip, &what)?,
                 args,
+                noc: settings.noc_of(kernel),
                 optimization: own.optimization,
                 ..KernelSpec::new(kernel, source.clone(), runtime.compile_timeout)
             });

@@ -12,9 +12,11 @@ mod kernels;
 mod launch;
 mod layouts;
 mod macros;
+mod memory;
 mod movement;
 mod named;
 mod names;
+mod placement;
 mod settings;
 mod thread;
 
@@ -68,6 +70,8 @@ pub(crate) struct ProgramId {
 pub struct Program {
     built: Arc<Built>,
     pub(crate) id: ProgramId,
+    /// In a launch, if its cores are no range: all of them in their order. `id` has one run of them.
+    order: Option<Arc<[u32]>>,
 }
 
 impl fmt::Debug for Program {
@@ -81,14 +85,14 @@ impl Program {
         static BUILDS: AtomicU64 = AtomicU64::new(0);
         let cores = built.settings.cores.clone();
         let id = ProgramId { build: BUILDS.fetch_add(1, Relaxed), cores };
-        Self { built: Arc::new(built), id }
+        Self { built: Arc::new(built), id, order: None }
     }
 
     /// The same program on other cores of the grid. Commands for `self` reach it too.
     #[must_use]
     pub fn on<N: TryInto<i64>>(&self, cores: Range<N>) -> Self {
         let id = ProgramId { cores: Some(Cores::new(cores)), ..self.id.clone() };
-        Self { built: Arc::clone(&self.built), id }
+        Self { built: Arc::clone(&self.built), id, order: None }
     }
 
     /// Its name.

@@ -44,12 +44,12 @@ impl ProgramBuilder {
         self.semaphore(value).named(&Kernel::ALL, name.into(), Meaning::Semaphore(id))
     }
 
-    /// Gives a kernel a tensor in DRAM, as `TensorAccessor(tensor::name)`.
+    /// Gives a kernel a tensor, as `TensorAccessor(tensor::name)`.
     pub fn named_tensor(self, kernel: Kernel, name: impl Into<String>, tensor: &Tensor) -> Self {
         self.named(&[kernel], name.into(), Meaning::Tensor(tensor.clone()))
     }
 
-    /// Gives a kernel several tensors in DRAM, as the `std::tuple` `tensor::name`.
+    /// Gives a kernel several tensors, as the `std::tuple` `tensor::name`.
     pub fn named_tensors<'a>(
         self,
         kernel: Kernel,

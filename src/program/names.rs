@@ -9,6 +9,9 @@ use crate::{Arg, Layout, Result, Tensor, chip::Chip, values::args};
 
 /// A tensor's entry is its page size times this, plus the place of its address.
 const TENSOR_PLACES: u64 = 512;
+/// A sharded tensor's entry has this added, and the number of its first compile argument in place of
+/// a page size.
+const SHARDED: u64 = 1 << 48;
 
 #[derive(Clone, Debug)]
 pub(super) enum Meaning {
@@ -76,10 +79,12 @@ impl Names {
         self.common.iter().cloned().chain(tensors.map(Arg::from)).collect()
     }
 
-    /// Appends the common arguments to each core's list, and returns the macros that describe them and the names. A list may hold `limit` arguments, of which the runtime has the `first`.
+    /// Appends the common arguments to each core's list and sharded tensors' accessors to the compile
+    /// arguments, and returns the macros that describe them and the names. A list may hold `limit`
+    /// arguments, of which the runtime has the `first`.
     pub fn lower(
         &self,
-        lists: &mut [Vec<u32>],
+        (lists, compile_args): (&mut [Vec<u32>], &mut Vec<Arg>),
         (first, limit): (usize, usize),
         chip: &Arc<Chip>,
         what: &dyn Fn() -> String,
@@ -102,8 +107,15 @@ impl Names {
         let next = |counter: &mut usize| std::mem::replace(counter, *counter + 1) as u64;
         for (index, (name, meaning)) in self.names.iter().enumerate() {
             let entry = |tensor: &Tensor| {
-                (tensor.aligned_page_bytes() as u64 * TENSOR_PLACES + next(&mut address))
-                    .to_string()
+                let layout = match tensor.sharded_accessor() {
+                    Some(words) => {
+                        let first = compile_args.len() as u64;
+                        compile_args.extend(words.into_iter().map(Arg::from));
+                        SHARDED + first * TENSOR_PLACES
+                    }
+                    None => tensor.aligned_page_bytes() as u64 * TENSOR_PLACES,
+                };
+                (layout + next(&mut address)).to_string()
             };
             let tensors = meaning.tensors().iter().map(entry).collect::<Vec<_>>().join(",");
             let (kind, value) = match meaning {

@@ -9,9 +9,12 @@ use super::{
     header::Header,
     kernels::{HANDLERS, existing},
     layouts::changed_layout,
+    memory::Borrowed,
     names::Names,
 };
-use crate::{Arg, Kernel, Optimization, Result, base::abi::HANDLER_USER_MAX, values::cores::Cores};
+use crate::{
+    Arg, CoreSet, Kernel, Optimization, Result, base::abi::HANDLER_USER_MAX, values::cores::Cores,
+};
 
 const _: () = assert!(handlers::MAX_NUMBER == HANDLER_USER_MAX);
 
@@ -45,6 +48,9 @@ pub(super) struct Settings {
     /// Programs with the same key are the same but for their cores, so a load needs only one.
     pub key: Option<String>,
     pub cores: Option<Cores>,
+    /// In place of `cores`.
+    pub placement: Option<CoreSet>,
+    pub reader_noc: u8,
     pub per_kernel: [PerKernel; 3],
     pub compute: ComputeSpec,
     pub defines: BTreeMap<String, String>,
@@ -53,6 +59,8 @@ pub(super) struct Settings {
     pub dynamic: Option<Dynamic>,
     pub kernels: Kernels,
     pub buffers: Vec<Buffer>,
+    /// The buffers that have no memory of their own, by index.
+    pub borrowed: Vec<(u32, Borrowed)>,
     pub include_dirs: Vec<PathBuf>,
     pub handlers: BTreeMap<String, u32>,
     pub handlers_file: Option<PathBuf>,
@@ -77,8 +85,7 @@ impl Settings {
         self.problem.clone().map_or(Ok(()), Err)?;
         self.per_kernel.iter().try_for_each(|own| own.names.check())?;
         self.kernels = self.kernels.resolve()?;
-        let buffers =
-            self.buffers.iter().map(|buffer| buffer.spec()).collect::<Result<Vec<_>, _>>()?;
+        let buffers = self.buffer_specs()?;
         for (place, buffer) in buffers.iter().enumerate() {
             let index = buffer.index;
             if buffers[..place].iter().any(|earlier| earlier.index == index) {

@@ -23,7 +23,7 @@ use crate::{
     base::abi,
     command::value::{Kind, Variable},
     run::Step,
-    values::tensor::MemoryId,
+    values::tensor::{Home, MemoryId},
 };
 use items::{Call, Item, Source, Until};
 
@@ -290,7 +290,8 @@ impl Sequence {
         layout: Layout,
     ) -> Result<Tensor> {
         let id = MemoryId::Temporary { sequence: self.id, index: self.temporaries.len() };
-        let tensor = Tensor::new(&self.session.chip, shape.as_ref(), format, layout, Some(id))?;
+        let tensor =
+            Tensor::new(&self.session.chip, shape.as_ref(), format, layout, Home::Temporary(id))?;
         self.temporaries.push((tensor.clone(), self.items.len()));
         Ok(tensor)
     }

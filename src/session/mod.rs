@@ -14,8 +14,8 @@ pub use settings::Arithmetic;
 
 use crate::{
     Capability, Checked, Command, Elapsed, Element, Error, Format, Grid, Layout, Load, Panels,
-    Program, Report, Result, Run, Target, Tensor, base::abi, chip::Chip, program::Launch,
-    run::launch, trace::Trace,
+    Program, Report, Result, Run, Sharding, Target, Tensor, base::abi, chip::Chip, program::Launch,
+    run::launch, trace::Trace, values::tensor::Home,
 };
 
 /// One open chip, with its memory and at most one run at a time.
@@ -157,6 +157,51 @@ impl Session {
         self.allocate(shape.as_ref(), format, layout)?.cleared()
     }
 
+    /// Like [`tensor_in`](Self::tensor_in), with the tensor in equal shards in the L1 of some cores.
+    ///
+    /// A kernel reaches any shard through the tensor's [accessor](crate::ProgramBuilder::accessor),
+    /// and its own through a [buffer that lies over it](crate::ProgramBuilder::buffer_over). A shard's
+    /// room is set aside on every core.
+    ///
+    /// ```
+    /// use komorebi::{Format, Layout, Program, Session, Sharding, ndarray::Array2};
+    ///
+    /// let (session, ones) = (Session::open()?, Array2::<f32>::ones((128, 64)));
+    /// let a = session.sharded(&ones, Format::Bf16, Layout::Tile, &Sharding::block(0..4))?;
+    /// let shards = a.shards().unwrap();
+    /// assert_eq!((shards.shape(), shards.pages(), shards.cores()), ([64, 32], 2, &[0, 1, 2, 3][..]));
+    /// let program = Program::builder("add").cores(0..4).buffer_over(0, &a);
+    /// # Ok::<(), komorebi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Shape`] if the shards do not tile the tensor, and [`Error::OutOfL1`] if one does not
+    /// fit.
+    pub fn sharded<'a, T: Element, D: Dimension>(
+        &self,
+        array: impl AsArray<'a, T, D>,
+        format: Format,
+        layout: Layout,
+        sharding: &Sharding,
+    ) -> Result<Tensor> {
+        let array = array.into().into_dyn();
+        self.evict();
+        Tensor::new(&self.chip, array.shape(), format, layout, Home::Shards(sharding))?
+            .filled(array)
+    }
+
+    /// Like [`sharded`](Self::sharded), for a tensor of zeros.
+    pub fn sharded_zeros(
+        &self,
+        shape: impl AsRef<[usize]>,
+        format: Format,
+        layout: Layout,
+        sharding: &Sharding,
+    ) -> Result<Tensor> {
+        self.evict();
+        Tensor::new(&self.chip, shape.as_ref(), format, layout, Home::Shards(sharding))?.cleared()
+    }
+
     fn allocate(&self, shape: &[usize], format: Format, layout: Layout) -> Result<Tensor> {
         if layout == Layout::Sharded {
             self.evict();
@@ -290,7 +335,8 @@ impl Session {
     }
 
     /// Like [`launch`](Self::launch), for several programs at once, each on cores of its own. With
-    /// the same buffers and semaphores in the same order, they have them at the same addresses.
+    /// [the same buffers and semaphores](crate::ProgramBuilder::buffers_of) in the same order, they have
+    /// them at the same addresses.
     pub fn launch_together<'a>(
         &self,
         programs: impl IntoIterator<Item = &'a Program>,

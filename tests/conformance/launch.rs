@@ -23,16 +23,10 @@ pub fn kernels(name: &str) -> PathBuf {
 /// A kernel for one core.
 pub fn kernel(kernel: Kernel, source: PathBuf, args: Vec<u32>) -> KernelSpec {
     KernelSpec {
-        kernel,
-        source,
         include_dirs: vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("device-kernels/include")],
-        defines: Vec::new(),
         compile_args: vec![2, 2048],
         args: vec![args],
-        epilogue: None,
-        compile_timeout: std::time::Duration::MAX,
-        optimization: None,
-        runtime: false,
+        ..KernelSpec::new(kernel, source, std::time::Duration::MAX)
     }
 }
 
@@ -89,7 +83,15 @@ impl Work {
 
 pub fn buffer(index: u32, format: Format, pages: u32, unpack_to_registers: bool) -> BufferSpec {
     let page_bytes = format.tile_bytes();
-    BufferSpec { index, format, tile_rows: 32, page_bytes, pages, unpack_to_registers }
+    BufferSpec {
+        index,
+        format,
+        tile_rows: 32,
+        page_bytes,
+        pages,
+        unpack_to_registers,
+        place: Default::default(),
+    }
 }
 
 fn tiled(format: Format, tiles: usize, rows: usize) -> Geometry {

@@ -18,6 +18,7 @@ mod objects;
 mod operator;
 mod refusals;
 mod sequences;
+mod shards;
 mod switches;
 mod target;
 mod tensors;

@@ -224,7 +224,7 @@ fn a_solvers_bad_input_is_named() {
     let [b, x] = &[(); 2].map(|()| fields.output().unwrap());
     let scalar = &fields.scalar(0.0).unwrap();
     let load = |b, diagonal: &Array4<f64>| {
-        ConjugateGradients::load(System { fields, assembly, b, x }, diagonal, |step, p, w| {
+        ConjugateGradients::record(System { fields, assembly, b, x }, diagonal, |step, p, w| {
             step.call(fields.scale(1.0, p, w)?);
             Ok(())
         })
@@ -238,6 +238,13 @@ fn a_solvers_bad_input_is_named() {
         load(b, &numbering.mapv(|e| 1.0 - e as f64)),
         &["is 0 at point [1, 0, 0, 0]", "positive"],
     );
+    refused(load(x, &ones), &["B and X are one tensor"]);
+    let narrow = &GatherScatter::builder(&numbering, 3).format(Format::F32).plan(&session).unwrap();
+    let mixed =
+        ConjugateGradients::record(System { fields, assembly: narrow, b, x }, &ones, |_, _, _| {
+            Ok(())
+        });
+    refused(mixed, &["`fields` is for [3, 1, 1, 1] of f64", "`assembly` for [3, 1, 1, 1] of f32"]);
     refused(load(scalar, &ones), &["B must be [1, 512]"]);
     refused(load(b, &ones).unwrap().solve(f64::NAN, 1, |_, _| ()), &["the tolerance", "NaN"]);
 }

@@ -212,7 +212,7 @@ pub struct Helmholtz {
     /// Where to write the result
     #[arg(short, long, value_name = "W.npy")]
     pub output: PathBuf,
-    /// f32 or f64 (default: the wider of U's type and G's)
+    /// f32 or f64 (default: the widest type of U, G and the mass)
     #[arg(long)]
     pub format: Option<Format>,
     #[command(flatten)]

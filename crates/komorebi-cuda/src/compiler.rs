@@ -257,8 +257,10 @@ impl Compiler {
         ];
         let compute = &program.compute;
         defines.extend(match spec.kernel {
-            Kernel::Reader => vec!["COMPILE_FOR_BRISC 1".into(), "NOC_INDEX 0".into()],
-            Kernel::Writer => vec!["COMPILE_FOR_NCRISC 1".into(), "NOC_INDEX 1".into()],
+            Kernel::Reader => vec!["COMPILE_FOR_BRISC 1".into(), format!("NOC_INDEX {}", spec.noc)],
+            Kernel::Writer => {
+                vec!["COMPILE_FOR_NCRISC 1".into(), format!("NOC_INDEX {}", spec.noc)]
+            }
             Kernel::Compute => vec![
                 "COMPILE_FOR_TRISC 0".into(),
                 format!("DST_ACCUM_MODE {}", compute.fp32_accumulate),

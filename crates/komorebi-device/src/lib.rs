@@ -45,7 +45,8 @@ pub use komorebi_faults::{
 pub use memory::{Allocation, DramAllocator, Space};
 pub use report::{Label, Report, Site};
 pub use spec::{
-    BufferSpec, ComputeSpec, KernelSpec, Optimization, ProgramSpec, ThreadSpec, compile_each,
+    BufferPlace, BufferSpec, ComputeSpec, KernelSpec, Optimization, ProgramSpec, ThreadSpec,
+    compile_each,
 };
 pub use stopwatch::Stopwatch;
 pub use wait::{Timeout, pause};

@@ -52,6 +52,8 @@ pub struct KernelSpec {
     pub compile_args: Vec<u32>,
     /// The values of `get_arg_val`: one list for each core of its program.
     pub args: Vec<Vec<u32>>,
+    /// A reader's or a writer's `noc_index`. The two of a program differ.
+    pub noc: u8,
     /// `None` leaves the target's default.
     pub optimization: Option<Optimization>,
     /// It is one of the runtime's own kernels, which report their modelled time themselves.
@@ -76,6 +78,7 @@ impl KernelSpec {
             defines: Vec::new(),
             compile_args: Vec::new(),
             args: Vec::new(),
+            noc: (kernel == Kernel::Writer).into(),
             optimization: None,
             runtime: false,
         }
@@ -103,6 +106,21 @@ pub struct BufferSpec {
     pub pages: u32,
     /// `copy_tile` copies its f32 values to the DST registers without truncating them to tf32.
     pub unpack_to_registers: bool,
+    /// Whose memory it uses.
+    pub place: BufferPlace,
+}
+
+/// Where a circular buffer lies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each variant says what its field is")]
+pub enum BufferPlace {
+    /// In memory of its own, behind the program's earlier buffers.
+    #[default]
+    Own,
+    /// In that of the buffer with this index, which has its own and is at least as large.
+    Buffer { index: u32 },
+    /// Over the sharded tensor at this address, whose values it starts with.
+    Tensor { address: u32 },
 }
 
 impl BufferSpec {
@@ -111,9 +129,18 @@ impl BufferSpec {
     /// Every [`index`](Self::index) is below this, as on a Blackhole.
     pub const INDICES: u32 = 64;
 
-    /// The L1 that the buffer takes, with its padding.
+    /// The size of all its pages.
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.page_bytes) * u64::from(self.pages)
+    }
+
+    /// The L1 that the buffer takes for itself, with its padding.
     pub fn footprint(&self) -> u64 {
-        (u64::from(self.page_bytes) * u64::from(self.pages)).next_multiple_of(Self::ALIGN.into())
+        if self.place == BufferPlace::Own {
+            self.bytes().next_multiple_of(Self::ALIGN.into())
+        } else {
+            0
+        }
     }
 }
 
@@ -170,11 +197,25 @@ impl ProgramSpec {
         all.iter().filter(overlaps).count() > 1
     }
 
-    /// Each buffer with its address. They lie in their order from the start of free L1.
+    /// Each buffer with its address. Those with memory of their own lie in their order from the start
+    /// of free L1.
     pub fn buffers_from(&self, l1_start: u32) -> impl Iterator<Item = (u32, &BufferSpec)> {
-        self.buffers.iter().scan(l1_start, |next, buffer| {
-            Some((std::mem::replace(next, *next + buffer.footprint() as u32), buffer))
+        let own_address = move |index| {
+            let before = self.buffers.iter().take_while(|buffer| buffer.index != index);
+            l1_start + before.map(BufferSpec::footprint).sum::<u64>() as u32
+        };
+        self.buffers.iter().map(move |buffer| match buffer.place {
+            BufferPlace::Own => (own_address(buffer.index), buffer),
+            BufferPlace::Buffer { index } => (own_address(index), buffer),
+            BufferPlace::Tensor { address } => (address, buffer),
         })
+    }
+
+    /// Whether a buffer is one of several in the same memory of their own.
+    pub fn shares_memory(&self, buffer: &BufferSpec) -> bool {
+        let its_memory = BufferPlace::Buffer { index: buffer.index };
+        matches!(buffer.place, BufferPlace::Buffer { .. })
+            || self.buffers.iter().any(|other| other.place == its_memory)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use komorebi_device::{Kernel, ProgramSpec, ThreadSpec};
+use komorebi_device::{BufferPlace, Kernel, ProgramSpec, ThreadSpec};
 use komorebi_worker::protocol::{
     self,
     layout::{CLUSTER_CORES, L1_FREE},
@@ -53,6 +53,8 @@ pub fn describe(
             page_bytes: spec.page_bytes,
             pages: spec.pages,
             unpack_to_registers: spec.unpack_to_registers,
+            over_tensor: matches!(spec.place, BufferPlace::Tensor { .. }),
+            shared: program.shares_memory(spec),
         });
         launch.groups.push(protocol::Group {
             first: program.cores.start,

@@ -8,6 +8,9 @@ use komorebi_device::{KernelSpec, ProgramSpec};
 
 /// A tensor's entry in `KM_NAMES` is its page size times this, plus the place of its address.
 const TENSOR_PLACES: u64 = 512;
+/// A sharded tensor's entry has this added, and the number of its first compile argument in place of
+/// a page size.
+const SHARDED: u64 = 1 << 48;
 /// The first of a tensor accessor's two compile arguments, for a tensor interleaved over DRAM.
 const INTERLEAVED_IN_DRAM: u32 = 2;
 
@@ -71,8 +74,11 @@ impl Arguments {
 
     fn tensor(&mut self, entry: &str) -> Option<String> {
         let entry: u64 = entry.parse().ok()?;
-        let (layout, address) = (self.compile.len(), 4 * (entry % TENSOR_PLACES));
-        self.compile.extend([INTERLEAVED_IN_DRAM, (entry / TENSOR_PLACES) as u32]);
+        let (mut layout, address) = (entry % SHARDED / TENSOR_PLACES, 4 * (entry % TENSOR_PLACES));
+        if entry < SHARDED {
+            self.compile.extend([INTERLEAVED_IN_DRAM, layout as u32]);
+            layout = self.compile.len() as u64 - 2;
+        }
         Some(format!(
             "::tensor_accessor::TensorBindingToken<{layout}, {address}>(::binding_details::LLKMetadata())"
         ))

@@ -8,8 +8,8 @@ use std::{
 };
 
 use komorebi_device::{
-    BufferSpec, Cache, DeviceError, Kernel, KernelSpec, Key, Optimization, ProgramSpec, Report,
-    compiler_warnings, lock,
+    BufferPlace, BufferSpec, Cache, DeviceError, Kernel, KernelSpec, Key, Optimization,
+    ProgramSpec, Report, compiler_warnings, lock,
 };
 use komorebi_tile::Format;
 use tt_metal_sys::{self as sys, Installation};
@@ -130,8 +130,8 @@ impl Builder {
             let cores = placement.cores(program.cores.clone())?;
             let refused =
                 |Failure(message)| diagnostics::refusal(&format!("`{}`", program.name), &message);
-            for buffer in &program.buffers {
-                chip.add_buffer(&cores, &buffer_settings(buffer)).map_err(refused)?;
+            for (address, buffer) in program.buffers_from(l1_start) {
+                chip.add_buffer(&cores, &buffer_settings(buffer, address)).map_err(refused)?;
             }
             for &value in &program.semaphores {
                 chip.add_semaphore(&cores, value).map_err(refused)?;
@@ -153,7 +153,7 @@ impl Builder {
                 }
                 files[0].0 = format!("{name}.cpp");
                 let entry = self.folder.cache.unpack("snapshot", &files)?.join(&files[0].0);
-                let settings = kernel_settings(program, spec.kernel, optimization);
+                let settings = kernel_settings(program, spec, optimization);
                 let kernel =
                     chip.add_kernel(&cores, &entry, &arguments, settings).map_err(refused)?;
                 for (&core, list) in cores.iter().zip(&spec.args) {
@@ -178,8 +178,13 @@ fn build_name(
     optimization: Option<Optimization>,
     files: &snapshot::Files,
 ) -> String {
-    let formats = program.buffers.iter().map(|buffer| BufferSpec { pages: 0, ..*buffer });
-    let settings = (&spec.compile_args, optimization, program.compute, formats.collect::<Vec<_>>());
+    let formats = program.buffers.iter().map(|buffer| BufferSpec {
+        pages: 0,
+        place: BufferPlace::Own,
+        ..*buffer
+    });
+    let settings =
+        (&spec.compile_args, spec.noc, optimization, program.compute, formats.collect::<Vec<_>>());
     let key = Key::new().with(format!("{settings:?}"));
     let mut key = files.iter().fold(key, |key, (_, text)| key.with(text));
     loop {
@@ -191,21 +196,23 @@ fn build_name(
     }
 }
 
-fn buffer_settings(buffer: &BufferSpec) -> sys::ttm_buffer {
+fn buffer_settings(buffer: &BufferSpec, address: u32) -> sys::ttm_buffer {
     // A Tensix has no f64, and can only move such pages.
     let format = if buffer.format == Format::F64 { Format::U32 } else { buffer.format };
     let &BufferSpec { index, tile_rows, page_bytes, pages, .. } = buffer;
-    sys::ttm_buffer { index, format: format.code().into(), tile_rows, page_bytes, pages }
+    let address = if buffer.place == BufferPlace::Own { 0 } else { address };
+    sys::ttm_buffer { index, format: format.code().into(), tile_rows, page_bytes, pages, address }
 }
 
 fn kernel_settings(
     program: &ProgramSpec,
-    kernel: Kernel,
+    spec: &KernelSpec,
     optimization: Option<Optimization>,
 ) -> sys::ttm_kernel {
     let direct = program.buffers.iter().filter(|buffer| buffer.unpack_to_registers);
     sys::ttm_kernel {
-        processor: processor(kernel),
+        processor: processor(spec.kernel),
+        noc: spec.noc.into(),
         optimization: match optimization {
             Some(Optimization::O0) => sys::TTM_O0,
             Some(Optimization::O1) => sys::TTM_O1,

@@ -100,7 +100,15 @@ impl RecordedKernel {
         let buffer = |buffer: &Buffer| {
             let &Buffer { index, tile_rows, page_bytes, unpack_to_registers, .. } = buffer;
             let &format = Format::ALL.iter().find(|format| format.name() == buffer.format)?;
-            Some(BufferSpec { index, format, tile_rows, page_bytes, pages: 1, unpack_to_registers })
+            Some(BufferSpec {
+                index,
+                format,
+                tile_rows,
+                page_bytes,
+                pages: 1,
+                unpack_to_registers,
+                place: Default::default(),
+            })
         };
         let level = |name| OPTIMIZATIONS.into_iter().find(|level| format!("{level:?}") == name);
         let kernel = Kernel::ALL.into_iter().find(|kernel| kernel.name() == self.kernel)?;

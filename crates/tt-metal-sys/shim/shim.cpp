@@ -131,7 +131,7 @@ metal::DataMovementConfig mover_config(const ttm_kernel& kernel) {
     const bool first = kernel.processor == TTM_MOVER_0;
     using Processor = metal::DataMovementProcessor;
     config.processor = first ? Processor::RISCV_0 : Processor::RISCV_1;
-    config.noc = first ? metal::NOC::NOC_0 : metal::NOC::NOC_1;
+    config.noc = kernel.noc == 0 ? metal::NOC::NOC_0 : metal::NOC::NOC_1;
     return with_common(config, kernel);
 }
 
@@ -316,6 +316,12 @@ ttm_status ttm_program_add_buffer(ttm_program* program, const ttm_core* cores, s
         config.set_page_size(index, buffer->page_bytes);
         if (buffer->tile_rows != 32)
             config.set_tile_dims(index, metal::Tile({buffer->tile_rows, 32}));
+        // The setters take only a buffer of tt-metal's allocator, and this constructor an address.
+        if (const uint32_t bytes = config.total_size(); buffer->address != 0)
+            config = metal::CircularBufferConfig(
+                bytes, buffer->address, config.data_formats(), config.page_sizes(), config.tiles(),
+                config.unpack_face_geometry(), config.buffer_indices(),
+                config.local_buffer_indices(), config.remote_buffer_indices(), false, bytes, bytes);
         metal::CreateCircularBuffer(program->inner, core_set(cores, count), config);
     });
 }

@@ -85,6 +85,8 @@ typedef struct ttm_kernel {
     /// process never compiles the same path with the same settings twice.
     const char* path;
     ttm_processor processor;
+    /// A mover's NoC: 0 or 1.
+    uint32_t noc;
     ttm_optimization optimization;
     const uint32_t* compile_args;
     size_t compile_arg_count;
@@ -112,6 +114,8 @@ typedef struct ttm_buffer {
     uint32_t tile_rows;
     uint32_t page_bytes;
     uint32_t pages;
+    /// Where in L1 it lies, or 0 for memory of its own.
+    uint32_t address;
 } ttm_buffer;
 
 /// The message from which a core's firmware starts a program, and what it says of the image.
@@ -188,7 +192,7 @@ void ttm_program_destroy(ttm_program* program);
 ttm_status ttm_program_add_kernel(ttm_program* program, const ttm_core* cores, size_t count,
                                   const ttm_kernel* kernel, uint32_t* number);
 
-/// Puts a circular buffer on `count` cores, behind those added before.
+/// Puts a circular buffer on `count` cores. Memory of its own is behind those added before.
 ttm_status ttm_program_add_buffer(ttm_program* program, const ttm_core* cores, size_t count,
                                   const ttm_buffer* buffer);
 

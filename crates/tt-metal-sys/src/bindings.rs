@@ -88,6 +88,8 @@ pub struct ttm_kernel {
     #[doc = " The absolute path of the source. tt-metal passes it to a shell unquoted, and within one\n process never compiles the same path with the same settings twice."]
     pub path: *const ::std::os::raw::c_char,
     pub processor: ttm_processor,
+    #[doc = " A mover's NoC: 0 or 1."]
+    pub noc: u32,
     pub optimization: ttm_optimization,
     pub compile_args: *const u32,
     pub compile_arg_count: usize,
@@ -125,6 +127,8 @@ pub struct ttm_buffer {
     pub tile_rows: u32,
     pub page_bytes: u32,
     pub pages: u32,
+    #[doc = " Where in L1 it lies, or 0 for memory of its own."]
+    pub address: u32,
 }
 #[doc = " The message from which a core's firmware starts a program, and what it says of the image."]
 #[repr(C)]
@@ -457,7 +461,7 @@ impl Shim {
     ) -> ttm_status {
         unsafe { (self.ttm_program_add_kernel)(program, cores, count, kernel, number) }
     }
-    #[doc = " Puts a circular buffer on `count` cores, behind those added before."]
+    #[doc = " Puts a circular buffer on `count` cores. Memory of its own is behind those added before."]
     pub unsafe fn ttm_program_add_buffer(
         &self,
         program: *mut ttm_program,

@@ -6,6 +6,8 @@
 #pragma once
 
 #include "api/scratchpad.h"
+#include "api/tensor/local_tensor_accessor.h"
+#include "api/tensor/tensor_accessor_args.h"
 
 namespace experimental {
 
@@ -64,9 +66,9 @@ KM_INLINE uint32_t get_common_vararg(uint32_t index) { return get_common_arg_val
     namespace sem {                 \
     constexpr uint32_t name = id;   \
     }
-#define KM_NAME_tensor(name, packed)                                \
-    namespace tensor {                                              \
-    constexpr km::NamedTensor<(packed) / 512, (packed) % 512> name; \
+#define KM_NAME_tensor(name, packed)        \
+    namespace tensor {                      \
+    constexpr km::NamedTensor<packed> name; \
     }
 #define KM_NAME_tensors(name, list)                            \
     namespace tensor {                                         \
@@ -76,17 +78,26 @@ KM_INLINE uint32_t get_common_vararg(uint32_t index) { return get_common_arg_val
 
 namespace km {
 
-/// A tensor in DRAM whose address is a common argument.
-template <uint32_t page_bytes, uint32_t word>
-struct NamedTensor {
+/// The layout of a named tensor: pages of `size` bytes in DRAM, or the compile arguments from
+/// `size`.
+template <uint32_t size, bool sharded>
+struct NamedLayout {
     static constexpr bool is_sharded = false, is_dram = true;
-    static constexpr uint32_t AlignedPageSize = page_bytes;
-    static KM_INLINE uint32_t address() { return get_common_arg_val<uint32_t>(word); }
+    static constexpr uint32_t AlignedPageSize = size;
+};
+
+template <uint32_t size>
+struct NamedLayout<size, true> : TensorAccessorArgs<size> {};
+
+/// A tensor whose address is a common argument. `src/program/names.rs` packs its entry.
+template <uint64_t packed>
+struct NamedTensor : NamedLayout<uint32_t(packed / 512), bool(packed >> 48)> {
+    static KM_INLINE uint32_t address() { return get_common_arg_val<uint32_t>(packed % 512); }
 };
 
 template <uint64_t... packed>
 constexpr auto named_tensors() {
-    return std::tuple<NamedTensor<packed / 512, packed % 512>...>();
+    return std::tuple<NamedTensor<packed>...>();
 }
 
 }  // namespace km

@@ -82,7 +82,11 @@ KM_INLINE Real sum_of_item(const DotArgs& d, uint32_t item, Real scale) {
         const auto factors = [&](uint32_t point, V& a, V& b) KM_LAMBDA {
             const uint32_t at = block * block_points + point;
             a = V(scale) * next(x, at), b = V(scale) * next(y, at);
-            a = has_m ? next(m, at) * a : a;
+            if (has_m) {
+                // A point whose weight is 0 may be anything, and may overflow when it is scaled.
+                const V weight = next(m, at);
+                a = select(weight, weight * a, V()), b = select(weight, b, V());
+            }
         };
         V sum, a, b;
         uint32_t point = start;

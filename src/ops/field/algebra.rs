@@ -210,10 +210,11 @@ impl Fields {
         self.combination([1.0.into(), 0.0.into()], (x, Some(m), None), z, true)
     }
 
-    /// Sets a scalar to the sum of X Y over all points, each times its weight if there are any.
+    /// Sets a scalar to the sum of X Y over all points, each times its weight if there are any. A
+    /// point whose weight is 0 does not count, even if it is NaN.
     ///
     /// The order of the sum is fixed, so it has the same bits on every run and on any number of
-    /// cores.
+    /// cores. They may differ for a plan that was made with less L1 free.
     pub fn dot(
         &self,
         x: &Tensor,

@@ -40,7 +40,7 @@ const LEAST_ITEMS: usize = 4;
 #[derive(Clone, Debug)]
 pub struct GatherScatter {
     session: Session,
-    space: Space,
+    pub(crate) space: Space,
     program: Program,
     item_bytes: usize,
     routes: Tensor,
@@ -101,12 +101,18 @@ impl GatherScatterBuilder {
         }
         let mask = self.mask.as_ref().and_then(|mask| mask.as_slice());
         let nodes = Nodes::new(numbers, |point| mask.is_some_and(|mask| mask[point]));
-        let room = resources.l1_bytes / space.block_bytes();
+        let room = resources.for_itself().l1_bytes / space.block_bytes();
         for blocks in space.item_sizes().filter(|blocks| LEAST_ITEMS * blocks <= room) {
             let Some(exchange) = Exchange::new(&nodes, space, blocks) else { continue };
             let item_bytes = blocks * space.block_bytes();
             let choices = [2, 1].map(|depth| buffers(&exchange, space, item_bytes, depth));
-            let Some(buffers) = choices.iter().find(|it| fit(it, &resources)) else { continue };
+            // It leaves L1 for other programs, unless it cannot be smaller.
+            let rooms = [resources, resources.for_itself()];
+            let mut rooms = rooms.iter().take(if blocks == 1 { 2 } else { 1 });
+            let Some(buffers) = rooms.find_map(|room| choices.iter().find(|it| fit(it, room)))
+            else {
+                continue;
+            };
             let items = exchange.routes.nrows();
             let program = skeleton::program("gather-scatter", "gather-scatter", (format, buffers));
             let cores = Space::cores(&resources, self.cores, items)?;

@@ -1,6 +1,6 @@
 //! The fields of one size and format: making their tensors, and checking those that an op is given.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use ndarray::{Array4, ArrayView4};
 
@@ -23,6 +23,12 @@ pub fn fit(buffers: &Buffers, resources: &Resources) -> bool {
 pub struct Space {
     pub layout: FieldLayout,
     pub format: Format,
+}
+
+impl fmt::Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} of {}", self.layout.host_shape(), self.format)
+    }
 }
 
 impl Space {

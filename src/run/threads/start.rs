@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 use komorebi_device::{ThreadSpec, X280, X280Core};
 
 use crate::{
-    Arg, Error, Kernel, Layout, Result, Thread,
+    Arg, Error, Kernel, Result, Thread,
     base::{abi, time},
     chip::Chip,
     program::{check_define, numbers},
@@ -73,7 +73,7 @@ impl Thread {
             for (&cluster, tensor) in self.clusters.iter().zip(tensors.iter().cycle()) {
                 if !tensor.belongs_to(chip) {
                     return Err(Error::ForeignTensor { what: format!("region {id} of a thread") });
-                } else if tensor.pages() != 1 || tensor.layout() == Layout::Sharded {
+                } else if tensor.pages() != 1 || tensor.is_in_l1() {
                     return Err(self.refuse(format!(
                         "region {id} is not one page of DRAM; give a tensor of one axis in `Layout::Row`"
                     )));

@@ -6,6 +6,7 @@ mod packing;
 mod pages;
 mod panels;
 mod poison;
+mod shards;
 mod transfer;
 mod view;
 
@@ -22,6 +23,7 @@ pub use element::Element;
 pub(crate) use packing::Packing;
 pub(crate) use pages::{Pages, ranges_meet};
 pub use panels::pack;
+pub use shards::{Sharding, Shards};
 pub(crate) use transfer::host_zeros;
 pub use transfer::index_of;
 
@@ -48,7 +50,8 @@ pub enum Layout {
     ShortTile(u32),
     /// Each row of the last axis is a page in DRAM.
     Row,
-    /// The shape is `[cores, words]`, and row `i` is in the L1 of core `i`, all at one address.
+    /// The shape is `[cores, words]`, and row `i` is in the L1 of core `i`, all at one address. For
+    /// other shapes and for tiles in L1, see [`Sharding`].
     Sharded,
 }
 
@@ -84,6 +87,17 @@ struct Memory {
     /// An empty tensor and a temporary have no memory, and address 0.
     allocation: Allocation,
     id: MemoryId,
+    shards: Option<Shards>,
+}
+
+/// The memory that a new tensor gets.
+#[derive(Clone, Copy)]
+pub(crate) enum Home<'a> {
+    /// What its layout says.
+    Allocated,
+    Shards(&'a Sharding),
+    /// None, since it is a temporary with this id.
+    Temporary(MemoryId),
 }
 
 impl Drop for Memory {
@@ -109,16 +123,15 @@ impl Tensor {
         format: Format,
         layout: Layout,
     ) -> Result<Self> {
-        Self::new(chip, shape, format, layout, None)
+        Self::new(chip, shape, format, layout, Home::Allocated)
     }
 
-    /// With the id of a `temporary`, it gets no memory.
     pub(crate) fn new(
         chip: &Arc<Chip>,
         shape: &[usize],
         format: Format,
         layout: Layout,
-        temporary: Option<MemoryId>,
+        home: Home<'_>,
     ) -> Result<Self> {
         let _span = tracing::debug_span!("allocate", ?shape, %format).entered();
         let refuse = |why: String| {
@@ -147,13 +160,26 @@ impl Tensor {
         };
         let cores = description.grid.cores();
         let mut allocation = Allocation { space: Space::Dram, address: 0, pages, page_bytes };
-        if layout == Layout::Sharded && (shape.len() != 2 || pages > cores) {
+        let mut shards = None;
+        if let Home::Shards(sharding) = home {
+            if layout == Layout::Sharded {
+                return Err(refuse(
+                    "a shard holds tiles or rows; give one of those layouts".into(),
+                ));
+            }
+            let shards = shards.insert(sharding.of(&geometry, description.grid).map_err(refuse)?);
+            let ([rows, columns], pieces) = (shards.shape(), shards.pieces as u32);
+            let what = format!("a shard of {rows} x {columns} elements of {format}");
+            let address = chip.allocate_l1(shards.bytes() as u64, &what)?;
+            let (pages, page_bytes) = (pages * pieces, page_bytes / pieces);
+            allocation = Allocation { space: Space::L1, address, pages, page_bytes };
+        } else if layout == Layout::Sharded && (shape.len() != 2 || pages > cores) {
             return Err(refuse(format!(
                 "a sharded tensor is [cores, words], with at most {cores} cores"
             )));
         } else if bytes == 0 {
             allocation.pages = 0;
-        } else if temporary.is_some() {
+        } else if let Home::Temporary(_) = home {
             if layout == Layout::Sharded {
                 return Err(refuse("a temporary is in DRAM, and cannot be sharded".into()));
             } else if bytes > description.dram_bytes {
@@ -166,10 +192,12 @@ impl Tensor {
             allocation = chip.to_sdk_result(chip.device.allocate(pages, page_bytes))?;
         }
         if allocation.address != 0 {
-            chip.add_tensor(allocation, format);
+            // The chip reads a tensor of integers by its allocation alone, to look for addresses.
+            chip.add_tensor(allocation, if shards.is_some() { Format::U8 } else { format });
         }
-        let id = temporary.unwrap_or(MemoryId::Address(allocation.address));
-        let memory = Arc::new(Memory { chip: Arc::clone(chip), allocation, id });
+        let id =
+            if let Home::Temporary(id) = home { id } else { MemoryId::Address(allocation.address) };
+        let memory = Arc::new(Memory { chip: Arc::clone(chip), allocation, id, shards });
         let (shape, pages) = (shape.to_vec(), Pages::neighbours(0, allocation.pages));
         let packing = OnceLock::new();
         Ok(Self(Arc::new(View { memory, shape, layout, geometry, pages, packing })))
@@ -262,6 +290,25 @@ impl Tensor {
         self.0.layout
     }
 
+    /// Where its shards are, if it was made with a [`Sharding`].
+    pub fn shards(&self) -> Option<&Shards> {
+        self.0.memory.shards.as_ref()
+    }
+
+    pub(crate) fn is_in_l1(&self) -> bool {
+        self.layout() == Layout::Sharded || self.shards().is_some()
+    }
+
+    /// The compile arguments of its `TensorAccessorArgs`, if it has shards.
+    pub(crate) fn sharded_accessor(&self) -> Option<Vec<u32>> {
+        self.shards().map(|shards| shards.accessor(self.chip().description()))
+    }
+
+    /// The pages of each page of its geometry. Sharding by width or block cuts a row into several.
+    fn pieces(&self) -> usize {
+        self.shards().map_or(1, |shards| shards.pieces)
+    }
+
     /// The address that kernels use. Passing the tensor itself as an argument gives this value, and
     /// also checks that it is of the right session.
     ///
@@ -278,11 +325,12 @@ impl Tensor {
 
     /// The bytes of one page.
     pub fn page_bytes(&self) -> usize {
-        self.0.geometry.page_bytes()
+        self.0.geometry.page_bytes() / self.pieces()
     }
 
-    /// The bytes that a kernel's page read or write moves: a page, rounded up to a multiple of 64.
+    /// The bytes that a kernel's page read or write moves: a page, rounded up to a multiple of 64, or
+    /// with [`shards`](Self::shards) of 16.
     pub fn aligned_page_bytes(&self) -> usize {
-        self.0.memory.allocation.stride() as usize
+        self.shards().map_or(self.0.memory.allocation.stride() as usize, Shards::stride)
     }
 }

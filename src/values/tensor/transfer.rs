@@ -21,11 +21,12 @@ struct Part {
 impl Tensor {
     /// Fills a tensor that has just been allocated with zeros.
     pub(crate) fn cleared(self) -> Result<Self> {
-        if self.pages() > 0 {
+        if self.shards().is_some() {
+            self.store_pages(0, &host_zeros(self.pages() * self.page_bytes())?)?;
+        } else if self.pages() > 0 {
             self.chip().to_sdk_result(self.chip().device.clear(self.allocation()?))?;
-            self.poison_padding(0, &self.0.geometry)?;
         }
-        Ok(self)
+        self.poison_padding(0, &self.0.geometry).map(|()| self)
     }
 
     /// The same with an array of its shape.
@@ -81,7 +82,7 @@ impl Tensor {
         self.chip().wait_for_submitted()?;
         if part.indices == rows {
             self.store(&part, array)?;
-            return self.rewritten(part.first_page, part.geometry.pages());
+            return self.rewritten(part.first_page, part.geometry.pages() * self.pieces());
         }
         // Tiles at the edges keep their other rows. An f64 holds every value of every format, and
         // going through a tensor rounds the new ones just as a direct write would.
@@ -136,6 +137,12 @@ impl Tensor {
 
     pub(super) fn fetch_pages(&self, first: u32, out: &mut [u8]) -> Result<()> {
         let (chip, from) = (self.chip(), self.allocation()?);
+        if let Some(shards) = self.shards() {
+            let mut transfers = shards.transfers(first as usize, out.len());
+            return chip.to_sdk_result(transfers.try_for_each(|(core, offset, at)| {
+                chip.device.read_l1(core, from.address + offset, &mut out[at])
+            }));
+        }
         let mut runs = self.runs(first, out.len());
         chip.to_sdk_result(
             runs.try_for_each(|(page, at)| chip.device.read_pages(from, page, &mut out[at])),
@@ -144,6 +151,12 @@ impl Tensor {
 
     pub(super) fn store_pages(&self, first: u32, bytes: &[u8]) -> Result<()> {
         let (chip, to) = (self.chip(), self.allocation()?);
+        if let Some(shards) = self.shards() {
+            let mut transfers = shards.transfers(first as usize, bytes.len());
+            return chip.to_sdk_result(transfers.try_for_each(|(core, offset, at)| {
+                chip.device.write_l1(core, to.address + offset, &bytes[at])
+            }));
+        }
         let mut runs = self.runs(first, bytes.len());
         chip.to_sdk_result(
             runs.try_for_each(|(page, at)| chip.device.write_pages(to, page, &bytes[at])),
@@ -192,7 +205,13 @@ impl Tensor {
             (geometry.expect("it is smaller than the whole"), shape)
         };
         let (geometry, shape) = of_length(indices.len());
-        Ok(Part { first_page: of_length(indices.start).0.pages() as u32, indices, shape, geometry })
+        let first_page = (of_length(indices.start).0.pages() * self.pieces()) as u32;
+        Ok(Part { first_page, indices, shape, geometry })
+    }
+
+    /// A device converts only pages that are neighbours in an allocation.
+    fn device_converts(&self) -> bool {
+        self.0.pages.run == 0 && self.shards().is_none()
     }
 
     fn store<T: Element>(&self, part: &Part, array: ArrayViewD<'_, T>) -> Result<()> {
@@ -201,13 +220,12 @@ impl Tensor {
             return Ok(());
         }
         let Part { first_page, ref geometry, .. } = *part;
-        let written = if self.0.pages.run == 0 {
+        let written = if self.device_converts() {
             let (to, first) = (self.allocation()?, self.0.pages.stored(first_page));
             with_strided(array, |source| {
                 self.chip().device.write_array(to, first, geometry, source)
             })?
         } else {
-            // A device converts only pages that are neighbours.
             let mut bytes = host_zeros(geometry.pages() * geometry.page_bytes())?;
             let mut pages = bytes.chunks_mut(geometry.page_bytes()).enumerate();
             let encoded = with_strided(array, |source| {
@@ -228,7 +246,7 @@ impl Tensor {
         let mut values = host_zeros::<T>(geometry.elements())?;
         if !values.is_empty() {
             let out = bytemuck::cast_slice_mut(&mut values);
-            let read = if self.0.pages.run == 0 {
+            let read = if self.device_converts() {
                 let (from, first) = (self.allocation()?, self.0.pages.stored(first_page));
                 self.chip().device.read_array(from, first, geometry, T::SCALAR, out)
             } else {

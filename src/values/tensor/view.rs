@@ -7,7 +7,7 @@ use std::{
 
 use komorebi_tile::{Geometry, Paging, TILE};
 
-use super::{Layout, Packing, Pages, Tensor, View};
+use super::{Packing, Pages, Tensor, View};
 use crate::{Error, Result};
 
 impl Tensor {
@@ -170,7 +170,7 @@ impl Tensor {
             Some(packing) if packing != Packing::Rows => {
                 Err(format!("it holds {packing}, in an order that only its op knows"))
             }
-            _ if self.layout() == Layout::Sharded => {
+            _ if self.is_in_l1() => {
                 Err("it is sharded, and only a tensor in DRAM has views".into())
             }
             _ => Ok(()),

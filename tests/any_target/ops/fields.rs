@@ -136,11 +136,15 @@ fn a_norm_is_right_where_squares_overflow_or_underflow_and_keeps_a_nan() {
 }
 
 #[test]
-fn a_mask_clears_even_a_nan() {
+fn a_mask_or_a_weight_of_0_clears_even_a_nan() {
     let fields = Fields::builder(4, 1).plan(&session()).unwrap();
     let field = |values: [f64; 4]| Array4::from_shape_vec([4, 1, 1, 1], values.into()).unwrap();
     let [m, x] = [[0.0, 1.0, -2.0, 0.0], [f64::NAN, 3.0, 4.0, 5.0]]
         .map(|it| fields.upload(&field(it)).unwrap());
+    let huge = fields.upload(&field([1e200, 3.0, 0.0, f64::NAN])).unwrap();
+    let tiny = fields.upload(&field([0.0, 1e-290, 0.0, 0.0])).unwrap();
+    let norm = reduce(&fields, |result| fields.norm(&huge, Some(&tiny), result));
+    assert!((norm / 3e-145 - 1.0).abs() < 1e-15, "{norm:e}");
     fields.execute([fields.mask(&m, &x, &x).unwrap()]).unwrap();
     assert_eq!(fields.download::<f64>(&x).unwrap(), field([0.0, 3.0, 4.0, 0.0]));
 }

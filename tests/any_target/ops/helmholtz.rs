@@ -114,7 +114,7 @@ fn a_gpus_own_candidates_are_within_the_bound_and_no_other_target_has_them() {
     let (session, mut random) = (any_target().open().unwrap(), Random(2));
     let architecture = session.cuda_architecture();
     // A core takes more blocks than its ring holds.
-    for (lx, elements, format) in [(8, 4, Format::F64), (5, 11, Format::F64), (9, 3, Format::F32)] {
+    for (lx, elements, format) in [(8, 4, Format::F64), (3, 41, Format::F64), (9, 3, Format::F32)] {
         let case = Case::new(&mut random, elements, lx, format);
         let names = case.check(&session, |name| name == "mma" || name == "fma");
         let tensor_cores = format == Format::F64 && matches!(architecture, Some(80 | 90));

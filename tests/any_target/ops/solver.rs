@@ -22,10 +22,16 @@ struct Rod {
 
 impl Rod {
     fn new(session: &Session, elements: usize, format: Format) -> Self {
+        Self::scaled(session, elements, format, 1.0)
+    }
+
+    /// With A and B so many times as large.
+    fn scaled(session: &Session, elements: usize, format: Format, size: f64) -> Self {
         let d = array![[-1.5, 2.0, -0.5], [-0.5, 0.0, 0.5], [0.5, -2.0, 1.5]];
         let (shape, weights) = ([elements, 3, 3, 3], [1.0 / 3.0, 4.0 / 3.0, 1.0 / 3.0]);
-        let mass =
-            Array4::from_shape_fn(shape, |(_, k, j, i)| weights[k] * weights[j] * weights[i]);
+        let mass = Array4::from_shape_fn(shape, |(_, k, j, i)| {
+            size * weights[k] * weights[j] * weights[i]
+        });
         let mut g = Array5::zeros([6, elements, 3, 3, 3]);
         g.slice_mut(s![..3, .., .., .., ..]).assign(&mass);
         let numbering = Array4::from_shape_fn(shape, |(e, k, j, i)| (2 * e + i) * 9 + 3 * k + j);
@@ -41,7 +47,7 @@ impl Rod {
         let load = mass * 2.0;
         let (b, x) = (fields.upload(&load).unwrap(), fields.output().unwrap());
         let system = System { fields: &fields, assembly: &assembly, b: &b, x: &x };
-        let solver = ConjugateGradients::load(
+        let solver = ConjugateGradients::record(
             system,
             &helmholtz.diagonal(&factors).unwrap(),
             |step, p, w| {
@@ -106,8 +112,14 @@ fn a_solve_ends_at_its_tolerance_at_its_limit_or_on_a_nan_and_the_next_starts_af
 }
 
 #[test]
-fn the_size_of_b_does_not_matter_and_an_operator_that_overflows_ends_the_loop() {
-    let mut rod = Rod::new(&any_target().open().unwrap(), 5, Format::F32);
+fn the_sizes_of_a_and_b_do_not_matter_and_an_operator_that_overflows_ends_the_loop() {
+    let session = any_target().open().unwrap();
+    for size in [1e-20, 1e20] {
+        let rod = Rod::scaled(&session, 5, Format::F32, size);
+        assert_eq!(rod.solve(&rod.load, 0.0, 999).0, Ending::Converged);
+        assert!(rod.error() < 1e-4, "{size:e}: {}", rod.error());
+    }
+    let mut rod = Rod::new(&session, 5, Format::F32);
     let exact = rod.exact.clone();
     for size in [1e-30, 1e30] {
         rod.exact = &exact * size;
@@ -119,6 +131,20 @@ fn the_size_of_b_does_not_matter_and_an_operator_that_overflows_ends_the_loop() 
     let (ending, residuals) = rod.solve(&(&exact * &exact), 1e-5, 99);
     assert_eq!(ending, Ending::NotFinite);
     assert_eq!(residuals.iter().position(|it| !it.is_finite()), Some(residuals.len() - 1));
+}
+
+#[test]
+fn solvers_take_turns_on_a_session_and_one_that_starts_from_its_solution_has_nothing_to_do() {
+    let session = any_target().open().unwrap();
+    let rods = [3, 4].map(|elements| Rod::new(&session, elements, Format::F64));
+    for rod in &rods {
+        assert_eq!(rod.solve(&rod.load, 1e-12, 99).0, Ending::Converged);
+    }
+    for rod in &rods {
+        let outcome = rod.solver.solve(1e-10, 99, |_, _| ()).unwrap();
+        assert_eq!((outcome.ending, outcome.iterations), (Ending::Converged, 0));
+        assert!(rod.error() < 1e-11, "{}", rod.error());
+    }
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn what_is_lacking_is_a_compile_error_that_names_it() {
     for (body, name) in [
         ("ckernel::mailbox_write(1, 2);", "mailbox_write"),
         ("get_local_cb_interface(0).fifo_rd_ptr = 0;", "lacks_stores_to_fifo_rd_ptr"),
-        ("TensorAccessor(TensorAccessorArgs<0>(), 0);", "lacks TensorAccessor for sharded tensors"),
+        ("TensorAccessorArgs<0>::get_rank();", "too few compile arguments"),
         (r#"get_named_compile_time_arg_val("n");"#, "no_compile_argument_of_this_name"),
     ] {
         let source = format!("#include \"ckernel.h\"\nvoid kernel_main() {{ {body} }}");

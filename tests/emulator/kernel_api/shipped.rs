@@ -303,13 +303,14 @@ fn matmul_tile_by_tile() {
 
 /// 2 x 6 tiles times 6 x 6, in three steps along k. The first of three cores multicasts the left
 /// operand, and each has two columns of the right. The packer adds the partial sums.
-#[test]
-#[ignore = "needs the ttnn wheel"]
-fn multicast_matmul() {
-    let session = small().open().unwrap();
-    let (x, y) = (numbers(64, 192), numbers(192, 192));
-    let [left, right] = [&x, &y].map(|matrix| session.tensor(matrix, Bf16).unwrap());
-    let result = session.zeros([64, 192], Bf16).unwrap();
+/// ttnn's blocked matmul of 2 x 6 tiles by 6 x 6, but for its reader's arguments. Core n makes the
+/// result's columns of tiles 2 n and 2 n + 1.
+fn matmul(
+    reader: &str,
+    right: Tensor,
+    result: Tensor,
+    cores: std::ops::Range<usize>,
+) -> ProgramBuilder {
     let names = [
         ("cb_in0", 0),
         ("cb_in1", 1),
@@ -320,35 +321,45 @@ fn multicast_matmul() {
         ("num_active", 0),
     ];
     let compute = format!("{MATMUL}/compute/bmm_large_block_zm_fused_bias_activation");
-    let mover = |name| format!("{MATMUL}/dataflow/reader_bmm_tile_layout_{name}");
-    let part = |reader, cores: std::ops::Range<usize>| {
-        let (right, result, first) = (right.clone(), result.clone(), cores.start);
-        let program = program([&mover(reader), &compute, &mover("in1_sender_writer_padding")]);
-        (Kernel::ALL.into_iter().fold(program, |program, kernel| program.with(kernel, &names)))
-            .cores(cores)
-            .buffer(tiles(0, 8))
-            .buffer(tiles(1, 8))
-            .buffer(tiles(4, 4))
-            .buffer(Buffer::tiles(5, 4, Format::F32).unpack_to_registers())
-            .buffer(tiles(6, 1))
-            .semaphore(0)
-            .semaphore(0)
-            .fp32_accumulate(true)
-            .define("FP32_DEST_ACC_EN", 1)
-            .define("PACKER_L1_ACC", 1)
-            .compile_args(Compute, [2, 1, 4, 4, 1, 4, 2, 3, 1, 1, 2, 2, 4, 1, 4, 0, 0, 0])
-            .kernel_define(Writer, "SKIP_MCAST", 1)
-            // The right operand's strides and blocks; no multicast, one batch; the result's.
-            .compile_args(Writer, [1, 6, 12, 2, 2, 2, 4, 3, 1, 1])
-            .compile_args(Writer, [0, 0, 0, 0, 36, 1, 1, 0, 0])
-            .compile_args(Writer, [1, 6, 2, 12, 2, 12, 2, 2, 4, 12, 0, 0, 0, 0])
-            .compile_args(Writer, [2, 2048, 2, 2048, 2, 2048])
-            .core_args(Writer, move |core| {
-                let column = 2 * (first + core);
-                let mut args = (&right, column, 0, 0, 0, 0, 0, &result, column).into_args();
-                args.extend([2, 1, 2, 0, 1, 1, 2, 0, 0, 0, 0, 1].into_args());
-                args
-            })
+    let writer = format!("{MATMUL}/dataflow/reader_bmm_tile_layout_in1_sender_writer_padding");
+    let (program, first) = (program([reader, &compute, &writer]), cores.start);
+    (Kernel::ALL.into_iter().fold(program, |program, kernel| program.with(kernel, &names)))
+        .cores(cores)
+        .buffer(tiles(0, 8))
+        .buffer(tiles(1, 8))
+        .buffer(tiles(4, 4))
+        .buffer(Buffer::tiles(5, 4, Format::F32).unpack_to_registers())
+        .buffer(tiles(6, 1))
+        .semaphore(0)
+        .semaphore(0)
+        .fp32_accumulate(true)
+        .define("FP32_DEST_ACC_EN", 1)
+        .define("PACKER_L1_ACC", 1)
+        .compile_args(Compute, [2, 1, 4, 4, 1, 4, 2, 3, 1, 1, 2, 2, 4, 1, 4, 0, 0, 0])
+        .kernel_define(Writer, "SKIP_MCAST", 1)
+        // The right operand's strides and blocks; no multicast, one batch; the result's.
+        .compile_args(Writer, [1, 6, 12, 2, 2, 2, 4, 3, 1, 1])
+        .compile_args(Writer, [0, 0, 0, 0, 36, 1, 1, 0, 0])
+        .compile_args(Writer, [1, 6, 2, 12, 2, 12, 2, 2, 4, 12, 0, 0, 0, 0])
+        .compile_args(Writer, [2, 2048, 2, 2048, 2, 2048])
+        .core_args(Writer, move |core| {
+            let column = 2 * (first + core);
+            let mut args = (&right, column, 0, 0, 0, 0, 0, &result, column).into_args();
+            args.extend([2, 1, 2, 0, 1, 1, 2, 0, 0, 0, 0, 1].into_args());
+            args
+        })
+}
+
+#[test]
+#[ignore = "needs the ttnn wheel"]
+fn multicast_matmul() {
+    let session = small().open().unwrap();
+    let (x, y) = (numbers(64, 192), numbers(192, 192));
+    let [left, right] = [&x, &y].map(|matrix| session.tensor(matrix, Bf16).unwrap());
+    let result = session.zeros([64, 192], Bf16).unwrap();
+    let part = |name, cores| {
+        let reader = format!("{MATMUL}/dataflow/reader_bmm_tile_layout_{name}");
+        matmul(&reader, right.clone(), result.clone(), cores)
     };
     let sender = part("in0_sender_padding", 0..1)
         // The left operand's strides and blocks; the semaphores and receivers; one batch.
@@ -363,4 +374,26 @@ fn multicast_matmul() {
     let launched = session.launch_together(programs.each_ref(), PATIENCE);
     launched.unwrap_or_else(|error| panic!("{error}"));
     assert_close(&result.read().unwrap(), &x.dot(&y));
+}
+
+#[test]
+#[ignore = "needs the ttnn wheel"]
+fn matmul_whose_left_operand_and_result_are_sharded_by_width() {
+    let session = small().open().unwrap();
+    let (x, y) = (numbers(64, 192), numbers(192, 192));
+    let by_width = komorebi::Sharding::width(0..3);
+    let left = session.sharded(&x, Bf16, Layout::Tile, &by_width).unwrap();
+    let result = session.sharded_zeros([64, 192], Bf16, Layout::Tile, &by_width).unwrap();
+    let right = session.tensor(&y, Bf16).unwrap();
+    let mover = |name| format!("{MATMUL}/dataflow/reader_bmm_tile_layout_{name}");
+    let reader = mover("in0_sender_receiver_padding_block_sharded");
+    let program = matmul(&reader, right, result.clone(), 0..3)
+        .named_compile_arg(Reader, "cb_in0_sharded", 2)
+        .buffer_over(2, &left)
+        .buffer_over(4, &result)
+        .kernel_define(Writer, "OUT_SHARDED", 1)
+        // The blocks; the semaphores, and a row of three cores; the shard and its one block.
+        .compile_args(Reader, [1, 1, 4, 8192, 0, 0, 3, 1, 1, 0, 1, 3, 3, 3, 1, 0, 2, 2, 2, 2, 1, 0])
+        .core_args(Reader, |core| [core, 1, 2, 3, 2, 1, 2, 3, 2]);
+    assert_close(&launch(&session, program, &result), &x.dot(&y));
 }

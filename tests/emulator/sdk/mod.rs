@@ -10,6 +10,7 @@ mod faults;
 mod host;
 mod launches;
 mod maths;
+mod shards;
 mod tensors;
 
 use komorebi::{Buffer, Format, Kernel, Program, ProgramBuilder, include_kernels};

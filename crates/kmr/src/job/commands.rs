@@ -11,9 +11,10 @@ use toml::Spanned;
 use super::{
     arguments::{Arguments, Typed},
     file::Job,
-    programs::{Compile, Context, group},
+    programs::{Compile, Context},
     schema::CommandSpec,
     threads,
+    values::group,
 };
 use crate::{
     Failure, Result,
@@ -45,8 +46,10 @@ impl<'a> Commands<'a> {
     /// `count` replaces every command's own.
     pub fn new(context: &'a Context<'a>, count: Option<Count>) -> Result<Self> {
         let specs = context.job.spec.programs.iter();
-        let programs =
-            specs.map(|spec| context.program(spec, context.range(spec)?, [].into_iter()));
+        let programs = specs.map(|spec| {
+            let cores = context.range(spec)?;
+            context.program(spec, (cores.clone().into(), cores.len()), [].into_iter())
+        });
         let programs = programs.collect::<Result<_>>()?;
         let threads = context.job.spec.threads.iter().map(|spec| threads::thread(context, spec));
         let threads = threads.collect::<Result<_>>()?;

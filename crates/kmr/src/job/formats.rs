@@ -11,7 +11,7 @@ use toml::Spanned;
 
 use super::{
     programs::Context,
-    schema::ProgramSpec,
+    schema::{BufferSpec, ProgramSpec},
     values::{Entry, TensorNames, Word},
 };
 use crate::{Result, failure::shown};
@@ -69,6 +69,10 @@ impl<'a> Context<'a> {
         })
     }
 
+    fn format_of(&self, buffer: &BufferSpec) -> Format {
+        buffer.format(self.tensors, self.format)
+    }
+
     fn has_compute_kernel(&self, program: &ProgramSpec) -> bool {
         let Some(kernels) = program.kernels.as_ref().map(Spanned::get_ref) else { return false };
         let in_folder = |folder: &Path| self.job.locate(&folder.join("compute.cpp")).exists();
@@ -86,7 +90,10 @@ impl<'a> Context<'a> {
             let could_take_it = program.buffers.iter().any(|buffer| {
                 buffer.page_bytes.is_some() || unsigned(self.format_of(buffer)) == unsigned(format)
             });
-            let Some(buffer) = program.buffers.first() else { continue };
+            let Some(buffer) = program.buffers.first().filter(|_| program.buffers_of.is_none())
+            else {
+                continue;
+            };
             if could_take_it || spec.get_ref().format.is_some() || !self.has_compute_kernel(program)
             {
                 continue;
@@ -110,7 +117,7 @@ impl<'a> Context<'a> {
     pub fn default_format_note(&self) -> Option<String> {
         self.tiled().find_map(|Tiled { name, format, program }| {
             let mut buffers = program.buffers.iter();
-            let buffer = buffers.find(|it| it.format.is_none() && it.page_bytes.is_none())?;
+            let buffer = buffers.find(|it| it.format.is_none() && it.page_bytes.is_none() && it.over.is_none())?;
             let (name, index, other) = (shown(name), buffer.index, self.format_of(buffer));
             (other != format).then(|| {
                 format!(

@@ -9,8 +9,9 @@ use komorebi::{
 use toml::Spanned;
 
 use super::{
-    programs::{Compile, Context, group, listed_cores},
+    programs::{Compile, Context, listed_cores},
     schema::LaunchSpec,
+    values::group,
 };
 use crate::{Result, cli::Count, outcome::Samples};
 
@@ -101,6 +102,17 @@ fn program(
             return Err(job.wrong(given, "there are several programs; name one with `program`"));
         }
     };
+    if let Some(on) = &spec.on {
+        if spec.first != 0 || spec.cores.or(count).is_some() {
+            return Err(job.wrong(
+                on,
+                "`on` names the launch's cores, so it takes no `first`, `cores` or --cores",
+            ));
+        }
+        let (set, grid) = (on.get_ref().0.clone(), context.session.grid());
+        let cores = set.numbers(grid).map_err(job.at(on))?.len();
+        return Ok((context.program(owner, (set, cores), spec.args.iter())?, cores));
+    }
     let listed = spec.args.iter().find_map(|(_, args)| listed_cores(args));
     let listed = listed.and_then(|cores| NonZeroU32::new(cores as u32)).map(Count::Exactly);
     let all = context.range(owner)?;
@@ -110,5 +122,5 @@ fn program(
         return Err(job.wrong(given, message));
     }
     let cores = all.start + own.start..all.start + own.end;
-    Ok((context.program(owner, cores, spec.args.iter())?, own.len()))
+    Ok((context.program(owner, (cores.into(), own.len()), spec.args.iter())?, own.len()))
 }

@@ -1,12 +1,14 @@
 //! `kmr run`: a job file is the written form of programs, their tensors, and what to run.
 
 mod arguments;
+mod buffers;
 mod commands;
 mod defines;
 mod expected;
 mod file;
 mod formats;
 mod launches;
+mod placement;
 mod prepare;
 mod programs;
 mod schema;

@@ -3,21 +3,21 @@
 use std::{collections::BTreeMap, fmt::Display, ops::Range, path::PathBuf};
 
 use komorebi::{
-    Arg, Broadcast, Buffer, Dynamic, Fidelity, Format, Kernel, Kernels, Program, ProgramBuilder,
+    Arg, Broadcast, CoreSet, Dynamic, Fidelity, Format, Kernel, Kernels, Program, ProgramBuilder,
     Session,
 };
 use toml::Spanned;
 
 use super::{
+    buffers,
     defines::Defines,
     file::Job,
-    schema::{Along, BroadcastSpec, BufferSpec, DynamicSpec, Mover, ProgramSpec},
+    schema::{Along, BroadcastSpec, DynamicSpec, Mover, ProgramSpec},
     tensors::Tensors,
-    values::{Entry, KernelsSpec, Source, TensorNames, Word},
+    values::{Entry, KernelsSpec, Source, TensorNames, Word, group},
 };
 use crate::{
     Failure, Result,
-    cli::Count,
     failure::{Blame, shown, suggest},
 };
 
@@ -39,12 +39,6 @@ pub type Compile<'a> = Box<dyn FnOnce() -> Result<Vec<PathBuf>> + 'a>;
 
 /// A kernel's arguments as written: one list for all cores, or a list for each.
 pub type ArgsSpec = Spanned<Vec<Spanned<Entry>>>;
-
-/// `count` cores from `first`, or with no count the rest of those `available`. It may not fit.
-pub fn group(count: Option<Count>, first: u32, available: usize) -> Range<usize> {
-    let first = first as usize;
-    first..first + count.unwrap_or(Count::Max).of(available.saturating_sub(first).max(1))
-}
 
 /// How many cores the arguments are for, if they say.
 pub fn listed_cores(args: &ArgsSpec) -> Option<usize> {
@@ -102,11 +96,11 @@ impl Context<'_> {
         })
     }
 
-    /// The program on these cores. `args` replace its own for the kernels that they name.
+    /// The program on a set of so many cores. `args` replace its own for the kernels that they name.
     pub fn program<'s>(
         &self,
         given: &'s Spanned<ProgramSpec>,
-        cores: Range<usize>,
+        (set, cores): (CoreSet, usize),
         args: impl Iterator<Item = (Kernel, &'s ArgsSpec)>,
     ) -> Result<Program> {
         let (job, spec) = (self.job, given.get_ref());
@@ -118,7 +112,8 @@ impl Context<'_> {
         let sources = self.kernels(kernels.get_ref());
         let mut builder = Program::builder(job.name_of(spec))
             .kernels(sources)
-            .cores(cores.clone())
+            .place(set)
+            .reader_noc(spec.reader_noc)
             .fidelity(self.fidelity.or(spec.fidelity.map(|named| named.0)).unwrap_or_default())
             .fp32_accumulate(spec.fp32_accumulate)
             .full_sync(spec.full_sync)
@@ -127,17 +122,9 @@ impl Context<'_> {
             .vectors(spec.vectors);
         builder = spec.dynamic.iter().map(dynamic).fold(builder, ProgramBuilder::dynamic);
         for spec in &spec.broadcasts {
-            builder = builder.broadcast(broadcast(spec, cores.len()));
+            builder = builder.broadcast(broadcast(spec, cores));
         }
-        for buffer in &spec.buffers {
-            builder = match &buffer.name {
-                Some(name) => builder.named_buffer(name, self.buffer(buffer)),
-                None => builder.buffer(self.buffer(buffer)),
-            };
-        }
-        for value in &spec.semaphores {
-            builder = builder.semaphore(self.bits(value)?);
-        }
+        builder = self.memory(builder, given)?;
         builder = self.defines.add_to(builder, &job.name_of(spec), spec);
         for folder in &spec.include_dirs {
             builder = builder.include_dir(job.locate(folder));
@@ -158,7 +145,7 @@ impl Context<'_> {
         }
         let args: BTreeMap<_, _> = spec.args.iter().chain(args).collect();
         for (kernel, args) in args {
-            let lists = self.core_args(args, cores.len())?;
+            let lists = self.core_args(args, cores)?;
             builder = builder.core_args(kernel, move |core| lists[core % lists.len()].clone());
         }
         self.names(builder, spec)?.build().map_err(job.at(given))
@@ -214,15 +201,32 @@ impl Context<'_> {
         spec.headers.iter().fold(kernels, |all, (name, text)| all.header(name, text))
     }
 
-    pub fn format_of(&self, buffer: &BufferSpec) -> Format {
-        buffer.format.map(|named| named.0).or(self.format).unwrap_or(Format::Bf16)
-    }
-
-    fn buffer(&self, spec: &BufferSpec) -> Buffer {
-        let buffer = Buffer::tiles(spec.index, spec.pages, self.format_of(spec));
-        let buffer = spec.page_bytes.into_iter().fold(buffer, Buffer::page_bytes);
-        let buffer = spec.tile_rows.into_iter().fold(buffer, Buffer::tile_rows);
-        if spec.unpack_to_registers { buffer.unpack_to_registers() } else { buffer }
+    /// Adds a program's buffers and semaphores, after those of its `buffers_of`.
+    fn memory(
+        &self,
+        mut builder: ProgramBuilder,
+        given: &Spanned<ProgramSpec>,
+    ) -> Result<ProgramBuilder> {
+        let mut owners = vec![given];
+        if let Some(name) = &given.get_ref().buffers_of {
+            owners.insert(0, &self.job.spec.programs[self.find(name)?]);
+            if owners[0].get_ref().buffers_of.is_some() {
+                return Err(self.job.wrong(
+                    name,
+                    "that program has `buffers_of` too; name the one that lists the buffers",
+                ));
+            }
+        }
+        for owner in owners {
+            for buffer in &owner.get_ref().buffers {
+                builder = buffers::add(builder, buffer, self.tensors, self.format, self.job)
+                    .map_err(self.job.at(owner))?;
+            }
+            for value in &owner.get_ref().semaphores {
+                builder = builder.semaphore(self.bits(value)?);
+            }
+        }
+        Ok(builder)
     }
 
     fn compile_arg(
@@ -263,6 +267,13 @@ impl Context<'_> {
             Word::Tensor(name) | Word::Address(name) => {
                 self.tensors.get(name).map(Arg::from).map_err(self.job.at(place))
             }
+            &Word::Noc { core, y } => match self.session.noc_coordinates(core) {
+                Some(place) => Ok(if y { place.1 } else { place.0 }.into()),
+                None => {
+                    let last = self.session.cores() - 1;
+                    Err(self.job.wrong(place, format!("there is no core {core}; give 0 to {last}")))
+                }
+            },
             Word::Pages(_) => Err(self.job.wrong(place, "an accessor belongs in `compile_args`")),
         }
     }

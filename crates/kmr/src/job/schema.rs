@@ -10,9 +10,10 @@ use toml::Spanned;
 
 use super::{
     arguments::Arguments,
+    placement::{Placed, ShardSpec},
     values::{
-        Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Seconds, TensorNames,
-        Word,
+        Define, Entry, HandlerSpec, KernelsSpec, LayoutName, Level, Named, Rectangle, Seconds,
+        TensorNames, Word,
     },
 };
 use crate::cli::Count;
@@ -39,6 +40,8 @@ pub struct ProgramSpec {
     pub first: u32,
     pub cores: Option<Count>,
     pub buffers: Vec<BufferSpec>,
+    pub buffers_of: Option<Spanned<String>>,
+    pub reader_noc: u8,
     pub semaphores: Vec<Spanned<Word>>,
     pub fidelity: Option<Named<Fidelity>>,
     pub fp32_accumulate: bool,
@@ -90,7 +93,9 @@ impl<T> PerKernel<T> {
 pub struct BufferSpec {
     pub name: Option<String>,
     pub index: u32,
-    pub pages: usize,
+    pub pages: Option<usize>,
+    pub over: Option<Spanned<String>>,
+    pub shares: Option<u32>,
     pub format: Option<Named<Format>>,
     pub page_bytes: Option<usize>,
     pub tile_rows: Option<u32>,
@@ -124,14 +129,6 @@ pub enum Mover {
     Writer,
 }
 
-/// Each side is a half-open range.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with `columns` and `rows`")]
-pub struct Rectangle {
-    pub columns: [usize; 2],
-    pub rows: [usize; 2],
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `handler`")]
 pub struct DynamicSpec {
@@ -161,6 +158,7 @@ pub struct TensorSpec {
     pub format: Option<Named<Format>>,
     pub layout: Option<LayoutName>,
     pub tile_rows: Option<u32>,
+    pub shard: Option<Spanned<ShardSpec>>,
     pub view: Option<Spanned<String>>,
     pub slice: Option<Spanned<SliceSpec>>,
     pub expect: Option<Spanned<ExpectSpec>>,
@@ -213,6 +211,7 @@ pub struct LaunchSpec {
     pub program: Option<Spanned<String>>,
     pub first: u32,
     pub cores: Option<Count>,
+    pub on: Option<Spanned<Placed>>,
     pub args: PerKernel<Spanned<Vec<Spanned<Entry>>>>,
     pub together: bool,
 }

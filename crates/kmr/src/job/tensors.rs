@@ -124,6 +124,14 @@ fn make(
         (LayoutName::Sharded, None) => Layout::Sharded,
     };
     let format = spec.format.map(|format| format.0).or(format);
+    let zeros = |shape: &[usize], format| match &spec.shard {
+        None => Ok(session.zeros_in(shape, format, layout)?),
+        Some(shard) => {
+            let sharding =
+                shard.get_ref().sharding(session.cores()).map_err(|why| job.wrong(shard, why))?;
+            session.sharded_zeros(shape, format, layout, &sharding).map_err(job.at(shard))
+        }
+    };
     if let Some(file) = &spec.file {
         let loaded = files::read(&job.locate(file.get_ref())).map_err(job.at(file))?;
         let shape = spec.shape.as_deref().unwrap_or(loaded.shape()).to_vec();
@@ -135,10 +143,12 @@ fn make(
         }
         let format = format.unwrap_or(loaded.kind().format());
         let tensor = match loaded {
-            Loaded::Dense(array) => array.reshape(&shape)?.upload(session, format, layout),
-            sparse => {
-                let tensor = session.zeros_in(&shape, format, layout)?;
-                pieces::write(&tensor, sparse.values()).map(|()| tensor).map_err(Failure::from)
+            Loaded::Dense(array) if spec.shard.is_none() => {
+                array.reshape(&shape)?.upload(session, format, layout)
+            }
+            other => {
+                let tensor = zeros(&shape, format)?;
+                pieces::write(&tensor, other.values()).map(|()| tensor).map_err(Failure::from)
             }
         };
         return tensor.map_err(job.at(file));
@@ -149,7 +159,7 @@ fn make(
     };
     let format = format.unwrap_or(Format::Bf16);
     // The device goes first, as it refuses an absurd shape with the numbers.
-    let tensor = session.zeros_in(shape, format, layout)?;
+    let tensor = zeros(shape, format)?;
     if let Some(fill) = &spec.fill {
         let value = rounded_fill(*fill.get_ref(), format).map_err(job.at(fill))?;
         pieces::write(&tensor, iter::repeat(value))?;

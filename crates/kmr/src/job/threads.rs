@@ -5,11 +5,7 @@ use std::time::Instant;
 use komorebi::{Run, Thread, compare::Measurement};
 use toml::Spanned;
 
-use super::{
-    programs::{Context, group},
-    schema::ThreadSpec,
-    values::TensorNames,
-};
+use super::{programs::Context, schema::ThreadSpec, values::TensorNames, values::group};
 use crate::{Failure, Result, failure::Blame, outcome::Samples};
 
 const CLUSTER_CORES: usize = 4;

@@ -1,6 +1,8 @@
 //! The values of a job file that can be written in several ways.
 
-use std::{collections::BTreeMap, fmt::Display, path::PathBuf, str::FromStr, time::Duration};
+use std::{
+    collections::BTreeMap, fmt::Display, ops::Range, path::PathBuf, str::FromStr, time::Duration,
+};
 
 use komorebi::{Handler, Kernel, Optimization, Pattern};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -68,6 +70,11 @@ pub enum Word {
     Address(String),
     /// The accessor for pages of this many bytes.
     Pages(usize),
+    /// The NoC x, or with `y` the y, of a core of the grid.
+    Noc {
+        core: usize,
+        y: bool,
+    },
 }
 
 impl TryFrom<Value> for Word {
@@ -88,12 +95,15 @@ impl TryFrom<Value> for Word {
                     [("page_bytes", &Value::Integer(bytes @ 1..))] => {
                         Ok(Self::Pages(bytes as usize))
                     }
+                    [(axis @ ("noc_x" | "noc_y"), &Value::Integer(core @ 0..))] => {
+                        Ok(Self::Noc { core: core as usize, y: axis == "noc_y" })
+                    }
                     [("pattern", Value::String(letters))] => (letters.parse::<Pattern>())
                         .map(|pattern| Self::Bits(pattern.word()))
                         .map_err(|error| error.to_string()),
                     _ => Err(
                         "a table here has one key: `address` with a tensor's name, `page_bytes` \
-                          with a number above 0, or `pattern` with letters"
+                          with a number above 0, `noc_x` or `noc_y` with a core's number, or `pattern` with letters"
                             .into(),
                     ),
                 }
@@ -141,6 +151,20 @@ impl TryFrom<Value> for Count {
             other => wrong(&other, "a number of cores or \"max\", and the first core as `first`"),
         }
     }
+}
+
+/// `count` cores from `first`, or with no count the rest of those `available`. It may not fit.
+pub fn group(count: Option<Count>, first: u32, available: usize) -> Range<usize> {
+    let first = first as usize;
+    first..first + count.unwrap_or(Count::Max).of(available.saturating_sub(first).max(1))
+}
+
+/// Each side is a half-open range.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `columns` and `rows`")]
+pub struct Rectangle {
+    pub columns: [usize; 2],
+    pub rows: [usize; 2],
 }
 
 #[derive(Clone, Debug, Deserialize)]

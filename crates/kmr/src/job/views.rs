@@ -30,6 +30,7 @@ pub fn make(
         ("random", spec.random.is_some()),
         ("format", spec.format.is_some()),
         ("layout", spec.layout.is_some()),
+        ("shard", spec.shard.is_some()),
         ("tile_rows", spec.tile_rows.is_some()),
     ];
     if let Some((key, _)) = own_keys.iter().find(|(_, is_given)| *is_given) {

@@ -11,5 +11,6 @@ mod new;
 mod numbers;
 mod ops;
 mod outputs;
+mod shards;
 mod support;
 mod usage;

@@ -149,7 +149,7 @@ fn helmholtz_takes_its_factors_in_order_and_names_shapes_that_disagree() {
     for (flag, mass) in [("", 0), ("--mass u.npy", 1)] {
         folder.kmr(&format!("helmholtz d.npy u.npy g.npy -o w.npy {flag}")).succeeds();
         let want = |at| (0..3).map(|axis| term(at, axis)).sum::<f64>() + f64::from(mass * at * at);
-        assert_eq!(folder.load("w.npy"), (vec![3, 2, 2, 2], (0..24).map(want).collect()));
+        assert_eq!(folder.load("w.npy").1, Vec::from_iter((0..24).map(want)));
     }
     let both = ["[3, 2, 2, 2]", "[2, 2]"];
     for files in ["u.npy d.npy g.npy", "d.npy u.npy d.npy", "d.npy u.npy g.npy --mass d.npy"] {

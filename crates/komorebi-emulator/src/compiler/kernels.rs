@@ -75,8 +75,8 @@ impl Compiler {
         let mut defines = vec!["ARCH_BLACKHOLE".to_owned(), "KERNEL_BUILD".to_owned()];
         defines.push(format!("KERNEL_COMPILE_TIME_ARGS={}", words.join(",")));
         defines.extend(match spec.kernel {
-            Kernel::Reader => vec!["COMPILE_FOR_BRISC".into(), "NOC_INDEX=0".into()],
-            Kernel::Writer => vec!["COMPILE_FOR_NCRISC".into(), "NOC_INDEX=1".into()],
+            Kernel::Reader => vec!["COMPILE_FOR_BRISC".into(), format!("NOC_INDEX={}", spec.noc)],
+            Kernel::Writer => vec!["COMPILE_FOR_NCRISC".into(), format!("NOC_INDEX={}", spec.noc)],
             Kernel::Compute => {
                 let processors =
                     ["COMPILE_FOR_TRISC=0", "TRISC_UNPACK", "TRISC_MATH", "TRISC_PACK"];

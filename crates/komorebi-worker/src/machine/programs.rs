@@ -79,9 +79,10 @@ impl Core {
         let direct = settings.gdb || self.unhooked_access;
         for spec in &group.buffers {
             let source = dram.poison(spec);
-            let tracked =
-                !direct && self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages, source);
-            if settings.poison && !(tracked && source.is_some()) {
+            // The host, or another buffer, would not see a page that is only an alias.
+            let tracked = !(direct || spec.over_tensor || spec.shared)
+                && self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages, source);
+            if settings.poison && !spec.over_tensor && !(tracked && source.is_some()) {
                 let page_bytes = spec.page_bytes as usize;
                 let bytes = self.l1.overwrite(spec.address, spec.page_bytes * spec.pages, dram);
                 let (first, others) = bytes.split_at_mut(page_bytes);

@@ -87,6 +87,10 @@ wire! {
         pub page_bytes: u32,
         pub pages: u32,
         pub unpack_to_registers: bool,
+        /// Its pages are a sharded tensor's, which kernels may use at any time.
+        pub over_tensor: bool,
+        /// Another buffer has the same memory.
+        pub shared: bool,
     }
 
     pub struct Kernel {

@@ -1,16 +1,14 @@
-// Finding the pages of a tensor that is interleaved over the DRAM banks.
+// Finding the pages of a tensor, which is interleaved over the DRAM banks or sharded over L1.
 #pragma once
 
-#include "api/tensor/tensor_accessor_args.h"
-#include "komorebi/primitives/noc.h"
+#include "api/tensor/sharded_accessor.h"
 
-/// A tensor: `TensorAccessor(TensorAccessorArgs<N>(), address)`.
+namespace tensor_accessor {
+
+/// What TensorAccessor is for a tensor in DRAM.
 template <typename Args>
-class TensorAccessor {
-    static_assert(!Args::is_sharded,
-                  "this target lacks TensorAccessor for sharded tensors; if the tensor is not "
-                  "sharded, check the number in TensorAccessorArgs<N>");
-    static_assert(Args::is_dram || Args::is_sharded,
+class Interleaved {
+    static_assert(Args::is_dram,
                   "these compile arguments are not the accessor of a tensor in DRAM: check the "
                   "number in TensorAccessorArgs<N> against the order of the program's arguments");
 
@@ -21,11 +19,7 @@ public:
         static constexpr bool is_interleaved = true, is_dram = true;
     };
 
-    /// From a name in `tensor::`.
-    KM_INLINE explicit TensorAccessor(const Args& named) : TensorAccessor(named, Args::address()) {}
-
-    KM_INLINE constexpr TensorAccessor(const Args&, uint32_t address,
-                                       uint32_t page_bytes = Args::AlignedPageSize)
+    KM_INLINE constexpr Interleaved(uint32_t address, uint32_t page_bytes)
         : bank_base_address(address), page_size(page_bytes) {}
 
     KM_INLINE uint64_t get_noc_addr(uint32_t page, uint32_t offset = 0, uint8_t = noc_index) const {
@@ -41,8 +35,38 @@ public:
 
     KM_INLINE constexpr uint32_t get_bank_base_address() const { return bank_base_address; }
 
+    KM_INLINE auto pages(uint32_t first, uint32_t end, uint8_t noc = noc_index) const {
+        return pages_of(*this, first, end, noc);
+    }
+
     const uint32_t bank_base_address;
     const uint32_t page_size;
+};
+
+template <typename Args, bool = Args::is_sharded>
+struct KindOf {
+    using Type = Interleaved<Args>;
+};
+
+template <typename Args>
+struct KindOf<Args, true> {
+    using Type = Sharded<Args>;
+};
+
+}  // namespace tensor_accessor
+
+/// A tensor: `TensorAccessor(TensorAccessorArgs<N>(), address)`.
+template <typename Args>
+class TensorAccessor : public tensor_accessor::KindOf<Args>::Type {
+    using Kind = typename tensor_accessor::KindOf<Args>::Type;
+
+public:
+    /// From a name in `tensor::`.
+    KM_INLINE explicit TensorAccessor(const Args& named) : TensorAccessor(named, Args::address()) {}
+
+    KM_INLINE constexpr TensorAccessor(const Args&, uint32_t address,
+                                       uint32_t page_bytes = Args::AlignedPageSize)
+        : Kind(address, page_bytes) {}
 };
 
 template <typename Accessor>

@@ -92,7 +92,12 @@ impl Call<'_, '_> {
         self.check_wrap(Verb::Pops, cb, front, pages)?;
         self.check_pop(cb, pages)?;
         if pages > filled {
-            return Err(self.fail(BufferFault::PopWithoutPages { cb, pages, filled }));
+            let buffer = self.core.buffer(cb);
+            if !buffer.spec.over_tensor {
+                return Err(self.fail(BufferFault::PopWithoutPages { cb, pages, filled }));
+            }
+            // A tensor's pages are there without a push.
+            buffer.push(pages - filled, 0);
         }
         self.me().clock += timing::BUFFER_CALL;
         let time = self.clock();

@@ -2,7 +2,8 @@
 //!
 //! A kernel that has never reserved may fill a buffer once, since the buffer starts empty. That
 //! covers a buffer that is only scratch. Loads and stores by pointer are not checked, and
-//! nor are writes from another core, which may land before the receiver reserves.
+//! nor are writes from another core, which may land before the receiver reserves. Nor are the pages
+//! of a buffer over a tensor, which hold values from the start.
 
 use komorebi_faults::{BufferFault, Code, L1Use, Verb};
 
@@ -61,8 +62,9 @@ impl Call<'_, '_> {
         if self.core.buffer(cb).usage.sampled < SAMPLES {
             self.check_narrowing(cb, tile);
         }
-        let window = &self.core.buffer(cb).usage.waited[COMPUTE];
-        if tile < window.pages {
+        let Buffer { spec, usage, .. } = self.core.buffer(cb);
+        let window = &usage.waited[COMPUTE];
+        if tile < window.pages || spec.over_tensor {
             return Ok(());
         }
         let Window { pages: held, asked } = *window;
@@ -73,7 +75,7 @@ impl Call<'_, '_> {
     #[inline]
     pub fn check_pack(&mut self, cb: u32, tile: u32) -> Step {
         let buffer = self.core.buffer(cb);
-        if tile < buffer.room() {
+        if tile < buffer.room() || buffer.spec.over_tensor {
             return Ok(());
         }
         let (held, asked) = (buffer.room(), buffer.usage.reserved.asked);
@@ -118,7 +120,7 @@ impl Call<'_, '_> {
         if !usage.producer.is_at(kernel) && pages > 0 {
             self.check_role(cb, false)?;
         }
-        if pages > room {
+        if pages > room && !self.core.buffer(cb).spec.over_tensor {
             let Usage { reserved, consumer, .. } = self.core.buffer(cb).usage;
             if !self.is_mover_at(consumer) {
                 self.report_with(
@@ -144,7 +146,7 @@ impl Call<'_, '_> {
         if !usage.consumer.is_at(kernel) && pages > 0 {
             self.check_role(cb, true)?;
         }
-        if pages > known {
+        if pages > known && !self.core.buffer(cb).spec.over_tensor {
             let Usage { waited, producer, .. } = self.core.buffer(cb).usage;
             if !self.is_mover_at(producer) {
                 let fault = BufferFault::PopUnwaited { cb, pages, waited: known, held };
@@ -155,14 +157,15 @@ impl Call<'_, '_> {
     }
 
     /// The place among the core's buffers of the one that holds an address, and the offset in it.
-    /// With the check off, none does.
+    /// With the check off, none does. Nor does one whose memory is not only its own.
     fn holder(&self, address: u32) -> Option<(usize, u32)> {
         if !self.checks(Code::BufferWindow) {
             return None;
         }
         self.core.buffers.iter().enumerate().find_map(|(place, buffer)| {
             let offset = address.wrapping_sub(buffer.spec.address);
-            (offset < buffer.bytes()).then_some((place, offset))
+            let is_its_own = !(buffer.spec.over_tensor || buffer.spec.shared);
+            (offset < buffer.bytes() && is_its_own).then_some((place, offset))
         })
     }
 
@@ -178,7 +181,7 @@ impl Call<'_, '_> {
         let waited = usage.waited[self.kernel].pages > 0;
         let Window { pages: held, asked } =
             if waited { usage.waited[self.kernel] } else { usage.reserved };
-        if held == 0 || !usage.located[self.kernel] {
+        if held == 0 || !usage.located[self.kernel] || spec.addresses().end != buffer.spec.address {
             return Ok(());
         }
         let (cb, capacity, page_bytes) = (spec.index, spec.pages, spec.page_bytes);
