@@ -13,3 +13,11 @@ step() {
     echo "== ${0##*/}, ${SECONDS} s in: $*"
     time timeout --foreground --kill-after=10 2400 "$@"
 }
+
+# The simulator is written in Python, and runs about 1.5 times as fast on a build with profile-guided
+# optimisation, as conda-forge's is and pyenv's is not.
+install_metal_simulator() {
+    local python=$PWD/target/python-3.14
+    [[ -x $python/bin/python3 ]] || step micromamba create -y -q -p "$python" -c conda-forge python=3.14
+    PATH=$python/bin:$PATH step scripts/with-metal-simulator true
+}

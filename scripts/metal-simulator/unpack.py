@@ -19,10 +19,12 @@ FROM_TENSTORRENT = {
     "ttnn.libs/": "lib/",
     "ttnn/tt_metal/": ROOT + "tt_metal/",
     "ttnn/runtime/": ROOT + "runtime/",
+    "ttnn/ttnn/": ROOT + "ttnn/",
 }
 FROM_THIRD_PARTY = {
     "tt_metal/api/": "include/",
     "runtime/sfpi/": ROOT + "runtime/sfpi/",
+    "tt_metal/programming_examples/": ROOT + "tt_metal/programming_examples/",
 }
 # The third party's library has a source tree embedded, as a tar.zst that starts at this byte. The
 # library itself is never loaded.

@@ -32,7 +32,7 @@ TESTS = ROOT / "tests/kernel_api_cases"
 BROKEN = TESTS / "mistakes.cpp"
 GOALS = {"dataflow": 70, "compute": 35}
 
-STANDARD = re.compile(r"[a-z_]+|(std(int|def|bool|lib)|string|math|limits|assert|float)\.h")
+STANDARD = re.compile(r"[a-z_]+|(std(int|def|bool|lib)|string|math|limits|assert|float|sys/types)\.h")
 SEVERAL_CHIPS = re.compile(r"fabric|socket|ethernet|erisc|(^|/)eth_")
 # Where the wheel declares what kernels can call.
 DECLARATIONS = (
@@ -151,8 +151,6 @@ class Wheel:
             lacks |= set(re.findall(r"\.(fifo_\w+|tiles_acked|tiles_received)", text)) - self.ours
             if re.search(r"\.fifo_\w+\s*[-+]?=[^=]", text):
                 lacks.add("a store to a buffer's state")
-            if "POSTED" in names:
-                lacks.add("posted writes, of which only the plain form exists")
         return lacks
 
     def kernels(self, only: str) -> tuple[list[Kernel], int]:

@@ -123,6 +123,7 @@ def definition(head: str, body: str, source: Source) -> None:
         source.define(scope[1], head + body)
         if re.search(r"\benum\s+(?!class)", bare):
             source.constants.update(re.findall(r"(?:^|,)\s*(\w+)", body))
+            source.enumerators.update(re.findall(r"(?:^|,)\s*(\w+)", body))
         elif "enum" in bare:
             source.enumerators.update(re.findall(r"(?:^|,)\s*(\w+)", body))
         else:

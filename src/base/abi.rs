@@ -188,6 +188,7 @@ abi! {
     const CAUSE_LEFT_EARLY = 39, "km::kCauseLeftEarly";
     const CAUSE_QUEUE_FULL = 40, "km::kCauseQueueFull";
     const CAUSE_OUTSIDE_RUN = 41, "km::kCauseOutsideRun";
+    const CAUSE_NO_QUOTA = 42, "km::kCauseNoQuota";
 
     struct Command as "km_command_t" {
         sequence: u32, hdr: u32, group: u32, a0: u32,

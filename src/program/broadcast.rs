@@ -38,6 +38,7 @@ pub struct Broadcast {
     buffer: u32,
     block_pages: usize,
     pub(super) mover: Kernel,
+    pub(super) args_first: bool,
     cores: Option<Cores>,
     rectangle: Option<[Range<usize>; 2]>,
 }
@@ -46,8 +47,8 @@ impl Broadcast {
     /// Along each row, into buffer number `buffer`. A row that spans several
     /// [panels](crate::Session::panels) has a sender in each.
     pub const fn rows(buffer: u32) -> Self {
-        let (cores, rectangle) = (None, None);
-        Self { along_rows: true, buffer, block_pages: 1, mover: Kernel::Reader, cores, rectangle }
+        let (mover, args_first, cores, rectangle) = (Kernel::Reader, false, None, None);
+        Self { along_rows: true, buffer, block_pages: 1, mover, args_first, cores, rectangle }
     }
 
     /// Along each column, into buffer number `buffer`.
@@ -64,6 +65,11 @@ impl Broadcast {
     /// left or top core. With the writer, whose NoC flows the other way, it is the right or bottom.
     pub fn mover(self, kernel: Kernel) -> Self {
         Self { mover: kernel, ..self }
+    }
+
+    /// Puts its 11 arguments before the mover's own, and not after them.
+    pub fn args_first(self) -> Self {
+        Self { args_first: true, ..self }
     }
 
     /// The cores of the commands that use it, counted from the program's first. The default is from

@@ -57,7 +57,7 @@ impl ProgramBuilder {
     }
 
     /// Adds a broadcast, of which there can be two. The kernel that runs it gets 11 more arguments,
-    /// after its [own](Self::args) and those of an earlier broadcast.
+    /// after its [own](Self::args) and those of an earlier broadcast, or [before](Broadcast::args_first).
     pub fn broadcast(mut self, broadcast: Broadcast) -> Self {
         self.0.broadcasts.push(broadcast);
         self

@@ -158,7 +158,7 @@ impl Launch {
         let epilogue = chip.to_sdk_result(epilogue.transpose())?.flatten();
         let broadcasts = (0..).zip(&settings.broadcasts).map(|(id, broadcast)| {
             let args = broadcast.args(id, &built.buffers, description, cores);
-            Ok((broadcast.mover, args.map_err(|problem| program.error(problem))?))
+            Ok((broadcast, args.map_err(|problem| program.error(problem))?))
         });
         let broadcasts = broadcasts.collect::<Result<Vec<_>>>()?;
 
@@ -171,9 +171,13 @@ impl Launch {
             for &core in &ranks {
                 let mut words = first_args(core as u32);
                 let mut list = own.args.as_ref().map_or_else(Vec::new, |args| args.0(core));
-                for (_, args) in broadcasts.iter().filter(|(mover, _)| *mover == kernel) {
-                    list.extend(args[core].map(Arg::from));
-                }
+                let words_of = |first| {
+                    let all = broadcasts.iter();
+                    all.filter(move |(it, _)| (it.mover, it.args_first) == (kernel, first))
+                        .flat_map(|(_, args)| args[core].map(Arg::from))
+                };
+                list.splice(..0, words_of(true));
+                list.extend(words_of(false));
                 words.extend(args::words(&list, max_args - words.len(), chip, &what)?);
                 self.args.extend(list);
                 args.push(words);

@@ -202,6 +202,8 @@ struct vBranches {
 
 }  // namespace sfpi
 
+#include "komorebi/emulator/sfpi_library.h"
+
 // clang-format off
 #define v_if(...) { sfpi::vBranches km_branches; km_branches.only(__VA_ARGS__);
 #define v_elseif(...) km_branches.otherwise(); km_branches.only(__VA_ARGS__);

@@ -3,7 +3,7 @@
 // With many cores it is quicker on the emulator than an address that is cast to a pointer.
 #pragma once
 
-#include "komorebi/objects/base.h"
+#include "api/lock.h"
 
 #ifndef COMPILE_FOR_TRISC
 #include "api/dataflow/endpoints.h"
@@ -21,6 +21,7 @@ public:
 
     KM_INLINE uint32_t get_address() const { return address_; }
     KM_INLINE T* get_unsafe_ptr() const { return reinterpret_cast<T*>(uintptr_t{address_}); }
+    [[nodiscard]] KM_INLINE auto scoped_lock(size_t) const { return km::objects::idle_lock(); }
 
     KM_INLINE T* operator->() const { return reinterpret_cast<T*>(km::target::l1_bytes(address_)); }
     KM_INLINE T& operator*() const { return *operator->(); }

@@ -28,6 +28,11 @@ public:
     KM_INLINE CoreLocalMem<T> begin() const { return start_; }
     KM_INLINE CoreLocalMem<T> end() const { return start_ + size(); }
 
+    [[nodiscard]] KM_INLINE auto scoped_lock(uint32_t first, uint32_t count) const {
+        ASSERT(uint64_t{first} + count <= size());
+        return km::objects::idle_lock();
+    }
+
     KM_INLINE uint32_t km_source() const { return get_base_address(); }
     KM_INLINE uint32_t km_target() const { return get_base_address(); }
 

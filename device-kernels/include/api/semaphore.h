@@ -3,10 +3,21 @@
 
 #include "api/dataflow/noc.h"
 
+/// A Blackhole's movers have only the first kind.
+enum class SemScope : uint8_t { LOCAL_NONATOMIC, DM_LOCAL_CACHED, EXTERNAL, COMPUTE_ATOMIC };
+
+struct SemaphoreBindingToken {
+    uint32_t id;
+    SemScope scope;
+};
+
 template <ProgrammableCoreType = ProgrammableCoreType::TENSIX>
 class Semaphore {
 public:
     KM_INLINE explicit Semaphore(uint32_t id) : address_(get_semaphore(id)) {}
+    KM_INLINE explicit Semaphore(SemaphoreBindingToken token) : Semaphore(token.id) {
+        ASSERT(token.scope == SemScope::LOCAL_NONATOMIC);
+    }
 
     KM_INLINE uint32_t value() const { return invalidate_l1_cache(), *word(); }
     KM_INLINE void set(uint32_t value) { noc_semaphore_set(word(), value); }

@@ -145,6 +145,10 @@ impl Status {
                 "sends a message from a counter core, or after the run has ended".into(),
                 "send only where `counter()` is false, and before `next` gives an empty packet".into(),
             ),
+            abi::CAUSE_NO_QUOTA => (
+                "sends a new message with none of its quota left".into(),
+                "raise `max_live`, or call `send`, which returns false when there is no quota".into(),
+            ),
             abi::CAUSE_WRAPS => (
                 format!("asks for {} of buffer {a}, which ends after {c}", count(b, "page")),
                 format!(

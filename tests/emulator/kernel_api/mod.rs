@@ -1,7 +1,11 @@
 //! The parts of the kernel API that only the emulator has or checks.
 
+mod examples;
 mod mistakes;
 mod movers;
+mod older;
+mod original;
+mod sfpi;
 mod shipped;
 
 use komorebi::{Grid, SessionBuilder};

@@ -73,6 +73,14 @@ fn every_way_to_move_words_moves_them() {
                 ("CASE(helpers())", _) => {
                     words(&[96, 96, 1, 1.5_f32.to_bits(), 0x3F82, 0x3F81, 1, 0, 64, 5, 12])
                 }
+                ("CASE(constants())", _) => {
+                    words(&[11, [11, 2, 64][core as usize], 5, 128, 64, 1, 25, 1, 1, 1, 1])
+                }
+                ("CASE(comparisons())", _) => words(&[1, 1, 1, 0, 0, 0, 0, 1, 0]),
+                ("CASE(marks())", _) => words(&[1, 2]),
+                ("CASE(delay())", _) => words(&[50]),
+                ("CASE(strides())", _) => words(&[128, 64, 512, 2048, 1088, 576, 1024]),
+                ("CASE(clear_row())", _) => words(&row(core)[..4]),
                 (_, "Each core gives its row to the next.") => row((core + 2) % 3),
                 (_, "The first core gives row 3 to all.") => row(3),
                 (_, "Each core ends with 5 in a semaphore.") => words(&[5]),
@@ -122,6 +130,8 @@ fn what_is_lacking_is_a_compile_error_that_names_it() {
         ("ckernel::mailbox_write(1, 2);", "mailbox_write"),
         ("get_local_cb_interface(0).fifo_rd_ptr = 0;", "lacks_stores_to_fifo_rd_ptr"),
         ("TensorAccessorArgs<0>::get_rank();", "too few compile arguments"),
+        ("InterleavedAddrGen<false>{0, 64}.get_noc_addr(0);", "interleaved over L1"),
+        ("noc_inline_dw_write<InlineWriteDst::REG>(0, 0);", "stream registers"),
         (r#"get_named_compile_time_arg_val("n");"#, "no_compile_argument_of_this_name"),
     ] {
         let source = format!("#include \"ckernel.h\"\nvoid kernel_main() {{ {body} }}");

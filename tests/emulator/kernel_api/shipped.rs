@@ -1,5 +1,5 @@
-//! Programs made of the ttnn wheel's kernels, unchanged. `.ci/ttnn` fetches the wheel, names its
-//! folder in `KOMOREBI_TTNN` and runs these.
+//! Programs made of the ttnn wheel's kernels, unchanged. `.ci/ttnn` installs them, names their
+//! tree in `KOMOREBI_TTNN` and runs these.
 
 use std::{env, path::PathBuf};
 

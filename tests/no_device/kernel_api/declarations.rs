@@ -34,6 +34,7 @@ impl Declaration {
     /// `signature` is in C++'s own order, with `template <...>` first.
     pub fn new(scope: &str, signature: &str) -> Self {
         let signature = signature.replace("__attribute__ ( ( always_inline ) )", "");
+        let signature = signature.replace("[ [ nodiscard ] ]", "");
         let all = tokens(&signature);
         let is_type = |word: &str| ["bool", "int", "float", "unsigned"].contains(&word);
         let is_name = |at: usize| {

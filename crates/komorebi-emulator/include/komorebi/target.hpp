@@ -11,6 +11,13 @@ namespace km::target {
 
 KM_INLINE uint64_t now() { return KM_CALL(now); }
 
+KM_INLINE void note_clock_read() { emulator::store_unhooked(emulator::context().clock_read, 1u); }
+KM_INLINE bool take_clock_read() {
+    const bool read = emulator::context().clock_read;
+    emulator::store_unhooked(emulator::context().clock_read, 0u);
+    return read;
+}
+
 struct Watch {
     uint32_t first = 0, bytes = ~0u, flag = 0;
 

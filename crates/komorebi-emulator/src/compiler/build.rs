@@ -13,10 +13,12 @@ use komorebi_device::{
 };
 
 use super::{
-    API, Compiler, UNCHARGED,
+    API, Compiler, PRELUDE, UNCHARGED,
     command::Budget,
+    implied,
     inputs::{self, Known},
     messages,
+    older::{self, Older},
     toolchain::HOST,
 };
 
@@ -28,6 +30,8 @@ pub const NEEDS_FACTS: &[u8] = b"needs facts";
 const NEEDS_PREPROCESSING: &[u8] = b"needs preprocessing";
 
 const UNROLL: &str = "#pragma GCC unroll";
+/// The end of the path of a header that [`Older`] supplies.
+const OLDER: &str = "komorebi-generated/older";
 
 /// One source with its arguments, on its way to a product.
 pub struct Build<'a> {
@@ -82,10 +86,7 @@ impl<'a> Build<'a> {
         let mut all = self.arguments.to_vec();
         all.extend(["-MD", "-MT", "kernel", "-MF"].map(Into::into));
         all.push(rule.clone().into());
-        let mut output = self.make(&all, &image)?;
-        if !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(UNROLL) {
-            output = self.make_rolled(all, &image)?;
-        }
+        let output = self.make_leniently(all, &image)?;
         let log = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
         if !output.status.success() && may_need_facts && log.contains(FACTS) {
             // The facts do no harm to a kernel that has stopped needing them.
@@ -110,6 +111,43 @@ impl<'a> Build<'a> {
             Known::Nothing => (read(&image)?, None),
         };
         Ok(Product { bytes, log, inputs })
+    }
+
+    /// Compiles again for as long as a failure calls for something that is [`implied`] or [`older`].
+    fn make_leniently(
+        &self,
+        mut arguments: Vec<OsString>,
+        image: &Path,
+    ) -> Result<Output, DeviceError> {
+        let (headers, mut found) = (&self.compiler.headers, Vec::new());
+        let prelude = arguments.iter().position(|word| *word == headers.join(PRELUDE));
+        loop {
+            let mut output = self.make(&arguments, image)?;
+            if !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(UNROLL)
+            {
+                output = self.make_rolled(arguments.clone(), image)?;
+            }
+            if output.status.success() {
+                output.stderr.splice(..0, older::warning(&found).unwrap_or_default().into_bytes());
+                return Ok(output);
+            }
+            let log = String::from_utf8_lossy(&output.stderr);
+            let mut more = Vec::new();
+            if let Some(older) = Older::find(&log) {
+                let folder = self.compiler.cache.unpack(OLDER, &[older.header()])?;
+                more.push(match older.comes_first() {
+                    true => ("-include", folder.join(older.header().0)),
+                    false => ("-I", folder),
+                });
+                found.push(older);
+            }
+            more.extend(implied::wanted(&log).map(|header| ("-include", headers.join(header))));
+            more.retain(|(_, path)| !arguments.iter().any(|word| word == path));
+            // An X280 thread has no prelude, and none of these.
+            let Some(at) = prelude.filter(|_| !more.is_empty()) else { return Ok(output) };
+            let words = more.into_iter().flat_map(|(flag, path)| [flag.into(), path.into()]);
+            arguments.splice(at + 1..at + 1, words);
+        }
     }
 
     /// Runs the compiler. A kernel that has hooks and a modelled time goes by way of its assembly.

@@ -8,7 +8,7 @@ use komorebi_device::{
 use komorebi_tile::Isa;
 
 use super::{
-    Compiled, Compiler,
+    Compiled, Compiler, PRELUDE,
     build::{Build, NEEDS_FACTS},
     image, library,
     toolchain::HOST,
@@ -95,7 +95,7 @@ impl Compiler {
         for folder in spec.include_dirs.iter().chain([&self.headers]) {
             all.extend(["-I".into(), folder.into()]);
         }
-        all.extend(["-include".into(), self.headers.join("komorebi/emulator/prelude.h").into()]);
+        all.extend(["-include".into(), self.headers.join(PRELUDE).into()]);
         if spec.epilogue.is_some() {
             all.extend(["-include".into(), spec.source.clone().into()]);
         }

@@ -3,10 +3,12 @@
 mod build;
 mod command;
 mod image;
+mod implied;
 mod inputs;
 mod kernels;
 mod library;
 mod messages;
+mod older;
 mod threads;
 mod toolchain;
 
@@ -24,6 +26,8 @@ static API: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/api.rs"));
 
 /// The end of the path of the unpacked headers.
 const INCLUDE: &str = "komorebi-emulator/include";
+/// The header that comes before each Tensix kernel.
+const PRELUDE: &str = "komorebi/emulator/prelude.h";
 /// Parts of the paths of the headers that have tt-metal's free functions. The worker charges for
 /// their calls, so their own lines take no modelled time.
 const UNCHARGED: [&str; 4] = [

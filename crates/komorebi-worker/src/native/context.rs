@@ -23,6 +23,8 @@ pub(super) struct Context {
     pub command: u64,
     /// The tensor, page size and page for which an accessor last computed an address.
     pub page: [u32; 3],
+    /// For the kernel alone: it has called `km::wall` since a `poll` last looked.
+    pub _clock_read: u32,
 }
 
 /// Where a kernel is in the runtime's command loop.

@@ -2,6 +2,7 @@
 // write pointer, unless `use` picks one.
 #pragma once
 
+#include "api/lock.h"
 #include "komorebi/objects/queue.h"
 
 class CircularBuffer : public km::objects::Queue {
@@ -10,6 +11,7 @@ public:
 
     KM_INLINE explicit CircularBuffer(uint32_t id) : Queue(id) {}
     KM_INLINE uint32_t get_cb_id() const { return id_; }
+    [[nodiscard]] KM_INLINE auto scoped_lock() { return km::objects::idle_lock(); }
 
 #ifdef COMPILE_FOR_TRISC
     KM_INLINE uint32_t read_tile_value(uint32_t tile, uint32_t index) {

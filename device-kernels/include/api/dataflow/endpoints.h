@@ -15,7 +15,12 @@ struct UnicastEndpoint {
 struct PrecomposedUnicastEndpoint {};
 
 /// `{.noc_x_start, .noc_y_start, .noc_x_end, .noc_y_end, .addr}`.
-struct MulticastEndpoint {};
+struct MulticastEndpoint {
+    KM_INLINE uint64_t get_noc_multicast_addr(uint32_t x0, uint32_t y0, uint32_t x1, uint32_t y1,
+                                              uint32_t address, uint8_t noc) const {
+        return ::get_noc_multicast_addr(x0, y0, x1, y1, address, noc);
+    }
+};
 
 enum class AllocatorBankType { L1, DRAM };
 

@@ -10,7 +10,7 @@
 template <typename Endpoint>
 struct noc_traits_t;
 
-/// Only a plain write may be `POSTED`. Channels and ids change nothing.
+/// Channels and ids change nothing.
 enum class NocOptions : uint32_t {
     DEFAULT = 0,
     TXN_ID = 1,
@@ -66,8 +66,8 @@ public:
                                const From<Src>& from, const To<Dest>& to,
                                const NocOptVals& = {}) const {
         const uint32_t address = source<kLocal>(src, from);
-        noc_async_write<kAnySize, true, has_flag(options, NocOptions::POSTED)>(
-            address, target<kRemote>(dst, to), bytes, id_);
+        noc_async_write<kAnySize, true, is_posted(options)>(address, target<kRemote>(dst, to),
+                                                            bytes, id_);
     }
 
     template <NocOptions options = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true,
@@ -76,7 +76,8 @@ public:
                                          uint32_t receivers, const From<Src>& from,
                                          const typename noc_traits_t<Dest>::dst_args_mcast_type& to,
                                          bool linked = false) const {
-        refuse_posted_and_ids<options>();
+        refuse_ids<options>();
+        static_assert(!is_posted(options), "tt-metal has no posted form of this call");
         const uint64_t all = noc_traits_t<Dest>::template dst_addr_mcast<kRemote>(dst, *this, to);
         if constexpr (has_flag(options, NocOptions::MCAST_INCL_SRC)) {
             noc_async_write_multicast_loopback_src(source<kLocal>(src, from), all, bytes, receivers,
@@ -91,8 +92,9 @@ public:
     template <NocOptions options = NocOptions::DEFAULT, typename Dest>
     KM_INLINE void inline_dw_write(const Dest& dst, uint32_t value, const To<Dest>& to,
                                    uint8_t bytes = 0xF, const NocOptVals& = {}) const {
-        refuse_posted_and_ids<options>();
-        noc_inline_dw_write(target<kRemote>(dst, to), value, bytes, id_);
+        refuse_ids<options>();
+        noc_inline_dw_write<InlineWriteDst::L1, is_posted(options)>(target<kRemote>(dst, to), value,
+                                                                    bytes, id_);
     }
 
     /// Keeps the source's core for async_read_with_state(), and the size if `most` fits a packet.
@@ -124,11 +126,12 @@ public:
     template <NocOptions options = NocOptions::DEFAULT, uint32_t most = kAnySize, typename Dest>
     KM_INLINE void set_async_write_state(const Dest& dst, uint32_t bytes, const To<Dest>& to,
                                          const NocOptVals& = {}) const {
-        refuse_posted_and_ids<options>();
+        refuse_ids<options>();
         const uint64_t address = target<kRemote>(dst, to);
-        kept_core_[id_ & 1] = address >> 32;
         if constexpr (most < kAnySize) {
             noc_async_write_one_packet_set_state(address, bytes, id_);
+        } else {
+            noc_async_write_set_state(address, id_);
         }
     }
 
@@ -137,12 +140,12 @@ public:
     KM_INLINE void async_write_with_state(const Src& src, const Dest& dst, uint32_t bytes,
                                           const From<Src>& from, const To<Dest>& to,
                                           const NocOptVals& = {}) const {
-        refuse_posted_and_ids<options>();
+        refuse_ids<options>();
         const uint32_t here = source<kLocal>(src, from), there = target<kRemote>(dst, to);
         if constexpr (most < kAnySize) {
-            noc_async_write_one_packet_with_state(here, there, id_);
+            noc_async_write_one_packet_with_state<is_posted(options)>(here, there, id_);
         } else {
-            noc_async_write(here, uint64_t{kept_core_[id_ & 1]} << 32 | there, bytes, id_);
+            noc_async_write_with_state<is_posted(options)>(here, there, bytes, id_);
         }
     }
 
@@ -157,7 +160,27 @@ public:
         }
     }
 
+    /// Starts to fill some of a tensor's page from `zeros`, which holds a packet of them at most.
+    template <typename Dest, typename Zeros>
+    KM_INLINE void async_write_zeros(const Dest& dst, uint32_t bytes, const To<Dest>& to,
+                                     const Zeros& zeros) const {
+        static_assert(Dest::is_dram, "these zeros are for a tensor in DRAM");
+        ASSERT(uint64_t{to.offset_bytes} + bytes <= dst.get_aligned_page_size());
+        const uint32_t from = source<kLocal>(zeros, {});
+        const uint64_t address = target<kRemote>(dst, to);
+        for (uint32_t done = 0; done < bytes; done += NOC_MAX_BURST_SIZE) {
+            const uint32_t left = bytes - done;
+            noc_async_write(from, address + done,
+                            left < NOC_MAX_BURST_SIZE ? left : NOC_MAX_BURST_SIZE, id_);
+        }
+    }
+
     KM_INLINE void write_zeros_l1_barrier() const { noc_async_read_barrier(id_); }
+    KM_INLINE void write_zeros_dram_barrier() const { noc_async_write_barrier(id_); }
+
+    KM_INLINE bool is_read_trid_flushed(uint32_t id) const {
+        return ncrisc_noc_read_with_transaction_id_flushed(id_, id);
+    }
 
     template <NocOptions = NocOptions::DEFAULT>
     KM_INLINE void async_read_barrier(const NocOptVals& = {}) const {
@@ -171,7 +194,7 @@ public:
 
     template <NocOptions options = NocOptions::DEFAULT>
     KM_INLINE void async_writes_flushed(const NocOptVals& = {}) const {
-        if constexpr (has_flag(options, NocOptions::POSTED)) {
+        if constexpr (is_posted(options)) {
             static_assert(!has_flag(options, NocOptions::TXN_ID),
                           "posted writes have no transaction id");
             noc_async_posted_writes_flushed(id_);
@@ -186,12 +209,13 @@ public:
 private:
     static constexpr AddressType kRemote = AddressType::NOC, kLocal = AddressType::LOCAL_L1;
 
+    static constexpr bool is_posted(NocOptions options) {
+        return has_flag(options, NocOptions::POSTED);
+    }
+
     template <NocOptions options>
-    static KM_INLINE void refuse_posted_and_ids() {
+    static KM_INLINE void refuse_ids() {
         static_assert(!has_flag(options, NocOptions::TXN_ID), "this call takes no transaction id");
-        static_assert(
-            !has_flag(options, NocOptions::POSTED),
-            "Komorebi has NocOptions::POSTED only for async_write and async_writes_flushed");
     }
 
     template <AddressType type, typename Src>
@@ -203,9 +227,6 @@ private:
     KM_INLINE uint64_t target(const Dest& dst, const To<Dest>& to) const {
         return noc_traits_t<Dest>::template dst_addr<type>(dst, *this, to);
     }
-
-    /// The free functions keep a state for writes of one packet only.
-    static inline uint32_t kept_core_[2];
 
     uint8_t id_ = noc_index;
 };

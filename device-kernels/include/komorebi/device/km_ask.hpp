@@ -13,6 +13,11 @@ struct Tensor : decltype(TensorAccessor(TensorAccessorArgs<kFirst>(), 0u)) {
     using Accessor = decltype(TensorAccessor(TensorAccessorArgs<kFirst>(), 0u));
 
     KM_INLINE explicit Tensor(uint32_t address) : Accessor(TensorAccessorArgs<kFirst>(), address) {}
+
+    /// Where the next tensor's compile arguments start.
+    KM_INLINE static constexpr uint32_t next_compile_time_args_offset() {
+        return TensorAccessorArgs<kFirst>::next_compile_time_args_offset();
+    }
 };
 
 /// Starts to read `pages` neighbouring pages to `address` in L1. They need the read barrier. On one

@@ -6,6 +6,16 @@
 
 namespace km {
 
+/// What Core::flushed() waits for: reads to land, writes to leave this core, or writes to land.
+enum : uint32_t { kFlushReads, kFlushSent, kFlushWrites };
+
+/// Whether `pages` pages from `pointer`, a read or a write pointer, end within buffer `cb`.
+KM_INLINE bool item_fits(uint32_t cb, uint32_t pointer, uint32_t pages) {
+    const uint32_t page_bytes = target::buffer_page_bytes(cb);
+    const uint32_t end = target::buffer_base(cb) + target::buffer_pages(cb) * page_bytes;
+    return pointer + uint64_t{pages} * page_bytes <= end;
+}
+
 /// A data-movement kernel. Reader and writer are only roles: both may read, write and send.
 class Core : public Waiter {
 public:
@@ -37,6 +47,22 @@ public:
             target::giving_up();
         }
         target::publish(&block().stop.value, 1);
+    }
+
+    /// A barrier with a wait limit. `what` is a `kFlush` constant, and `kernel` is as for
+    /// gave_up(). False: the kernel gave up, and the body must return.
+    KM_RUNTIME bool flushed(uint32_t what, uint32_t kernel) const {
+        const auto ready = [&]() KM_LAMBDA {
+            return what == kFlushReads  ? ncrisc_noc_reads_flushed(noc_index)
+                   : what == kFlushSent ? ncrisc_noc_nonposted_writes_sent(noc_index)
+                                        : ncrisc_noc_nonposted_writes_flushed(noc_index);
+        };
+        const uint32_t code = poll(ready, args_.wait_limit);
+        if (code != kGaveNone) {
+            gave_up(kernel, code, kWhereData, 0, 0);
+        }
+        target::fence();
+        return code == kGaveNone;
     }
 
     /// Records that a command uses ports or broadcasts. Two such commands must not overlap, so it

@@ -9,6 +9,9 @@
 
 namespace km {
 
+/// The index, for Compute::arg(), of the first of a dynamic program's own arguments.
+constexpr uint32_t kMessagesCArgs = mail::kArgQuota + 1;
+
 /// Some messages in L1, which are valid until Messages::done().
 struct Packet {
     union {
@@ -70,6 +73,15 @@ public:
         quota_--;
         forward(rank, message);
         return true;
+    }
+
+    /// The same, but with no quota left the kernel gives up, and next() has no more messages.
+    KM_RUNTIME bool send_or_give_up(uint32_t rank, const volatile uint32_t* message) {
+        if (quota_ == 0 && exists(rank)) {
+            UNPACK((compute_.give_up(kGaveBadItem, {kWhereOutbox},
+                                     counter() ? kCauseOutsideRun : kCauseNoQuota)));
+        }
+        return send(rank, message);
     }
 
     /// Sends a copy of a message that this core has received, changed or not. It needs no quota.

@@ -1,9 +1,9 @@
 // Both movers on one stream. `movement.cpp` is compiled for each of them, and each moves the blocks
-// that the stream's pattern gives it, over its own NoC. This includes km_worker.hpp.
+// that the stream's pattern gives it, over its own NoC. This includes km_ask.hpp.
 #pragma once
 
+#include "komorebi/device/km_ask.hpp"
 #include "komorebi/device/km_pattern.hpp"
-#include "komorebi/device/km_worker.hpp"
 
 namespace km {
 

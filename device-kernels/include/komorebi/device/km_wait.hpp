@@ -15,8 +15,14 @@ namespace km {
 KM_INLINE volatile tt_l1_ptr uint32_t* l1(uint32_t address) { return target::l1(address); }
 
 /// The core's cycle counter.
-KM_INLINE uint64_t wall64() { return target::now(); }
-KM_INLINE uint32_t wall() { return static_cast<uint32_t>(target::now()); }
+KM_INLINE uint64_t wall64() { return target::note_clock_read(), target::now(); }
+KM_INLINE uint32_t wall() { return static_cast<uint32_t>(wall64()); }
+
+/// Adds to a counter, which stops at its largest value.
+KM_INLINE void add_sat(volatile uint32_t* counter, uint32_t amount) {
+    const uint32_t sum = *counter + amount;
+    *counter = sum < amount ? ~0u : sum;
+}
 
 constexpr uint64_t kNever = ~uint64_t{0};
 
@@ -94,6 +100,7 @@ enum : uint32_t {
     kCauseLeftEarly = 39,
     kCauseQueueFull = 40,  // messages of a queue
     kCauseOutsideRun = 41,
+    kCauseNoQuota = 42,
     kCauseUnserved = 50,
 };
 
@@ -141,12 +148,15 @@ public:
     }
 
     /// Waits until `ready()`, for `limit` units of 1,024 cycles (0 is for ever). Once the stop flag
-    /// is set it goes on for `grace` units. Returns a `kGave` code and records nothing.
+    /// is set it goes on for `grace` units. Returns a `kGave` code and records nothing. `ready` may
+    /// depend on L1, on buffers and on wall().
     template <class Ready>
     KM_RUNTIME uint32_t poll(Ready ready, uint64_t limit, uint32_t grace = 0,
                              target::Watch watch = {}) const {
         uint64_t until = limit == 0 ? kNever : target::now() + limit * 1024;
         uint32_t code = kGaveLimit;
+        uint32_t slept = 0;
+        target::take_clock_read();
         while (!ready()) {
             if (code != kGaveStop && stop()) {
                 code = kGaveStop;
@@ -155,7 +165,13 @@ public:
             if (until != kNever && target::now() >= until) {
                 return code;
             }
-            if (code == kGaveStop) {
+            if (target::take_clock_read()) {
+                // Nothing tells when the clock will make it true. Longer waits take longer steps.
+                const uint32_t step = 32 + slept / 64;
+                const uint64_t next = target::now() + step;
+                slept += slept < 1 << 22 ? step : 0;
+                target::sleep(next < until ? next : until);
+            } else if (code == kGaveStop) {
                 target::sleep(until);
             } else {
                 target::park(until, watch);

@@ -86,6 +86,7 @@ KM_INLINE void noc_read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t) {
     }
 }
 template <bool posted>
+KM_INLINE void posting(uint8_t) {}
 KM_INLINE void noc_write(uint32_t from, uint64_t to, uint32_t bytes, uint8_t) {
     cuda::enqueue(cuda::kWrite, from, to, bytes);
 }

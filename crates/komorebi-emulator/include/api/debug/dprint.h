@@ -46,6 +46,9 @@ public:
         print_format(format, all, sizeof...(values));
     }
 
+    /// For `DPRINT_MATH(DPRINT << value)` and its kin.
+    KM_INLINE void operator()(const Printer&) {}
+
     template <typename Value>
     KM_RUNTIME Printer& operator<<(Value value) {
         print_value(Printed(value), style_);
@@ -92,3 +95,9 @@ inline km::emulator::Printer DPRINT;
 #else
 #define DPRINT_DATA1(...) ((void)0)
 #endif
+
+#define DEVICE_PRINT_UNPACK DPRINT_UNPACK
+#define DEVICE_PRINT_MATH DPRINT_MATH
+#define DEVICE_PRINT_PACK DPRINT_PACK
+#define DEVICE_PRINT_DATA0 DPRINT_DATA0
+#define DEVICE_PRINT_DATA1 DPRINT_DATA1

@@ -22,6 +22,7 @@ struct km_context_t {
     uint64_t floor;    // the worker must be called when a frame lies below this
     uint64_t command;  // the sequence of the command that the kernel works on
     uint32_t page[3];  // see accessed_page()
+    uint32_t clock_read;
 };
 
 /// The link makes this the image's entry, which is how the worker finds `kernel_main`.

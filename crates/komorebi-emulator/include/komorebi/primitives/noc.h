@@ -37,10 +37,12 @@ KM_INLINE void noc_read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t noc)
     KM_CALL(noc_read, from, to, bytes, noc);
 }
 template <bool posted>
-KM_INLINE void noc_write(uint32_t from, uint64_t to, uint32_t bytes, uint8_t noc) {
+KM_INLINE void posting([[maybe_unused]] uint8_t noc) {
     if constexpr (posted) {
         has_posted[noc & 1] = true;
     }
+}
+KM_INLINE void noc_write(uint32_t from, uint64_t to, uint32_t bytes, uint8_t noc) {
     KM_CALL(noc_write, from, to, bytes, noc);
 }
 KM_INLINE void noc_write_word(uint64_t to, uint32_t value, uint8_t noc) {

@@ -127,7 +127,8 @@ impl Call<'_, '_> {
 
     /// For SFPI: where a register's singles are, row by row, until the kernel's next call.
     pub fn register_address(&mut self, register: u32, store: bool) -> Step<u64> {
-        self.expect_vector(None)?;
+        // A kernel's own SFPI needs no init: tt-metal's examples have none.
+        self.expect_acquired()?;
         if store {
             self.check_registers(register, 1)?
         } else {
