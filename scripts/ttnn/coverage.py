@@ -30,7 +30,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TESTS = ROOT / "tests/kernel_api_cases"
 # Its tests look at reports, and not at values.
 BROKEN = TESTS / "mistakes.cpp"
-GOALS = {"dataflow": 70, "compute": 35}
+GOALS = {"dataflow": 90, "compute": 35}
 
 STANDARD = re.compile(r"[a-z_]+|(std(int|def|bool|lib)|string|math|limits|assert|float|sys/types)\.h")
 SEVERAL_CHIPS = re.compile(r"fabric|socket|ethernet|erisc|(^|/)eth_")

@@ -22,8 +22,13 @@ PROCESSOR = {
 FACTS = ",".join([str(2048 << 16 | 32 << 8 | 5)] * 64 + ["4"])
 # The host's macros that are not numbers.
 MACROS = {
-    "REDUCE_OP": "PoolType::SUM",
-    "REDUCE_DIM": "ReduceDim::REDUCE_ROW",
+    **{
+        f"FILL_TILE_WITH_FIRST_{part}{side}": f"fill_tile_with_first_{part.lower()}"
+        for part in ("ROW", "COLUMN", "ROW_RM", "COLUMN_RM")
+        for side in ("", "_B")
+    },
+    "REDUCE_OP": "ckernel::PoolType::SUM",
+    "REDUCE_DIM": "ckernel::ReduceDim::REDUCE_ROW",
     "BCAST_LLKOP": "EltwiseBinaryType::ELWADD",
     "BCAST_DIM": "BroadcastType::ROW",
     "BCAST_OP": "add_tiles_bcast",

@@ -259,6 +259,7 @@ struct Mover {
         CASE(noc_semaphore_inc(beside(flag), 5); noc_semaphore_wait_min(word(), 1); noc_async_atomic_barrier(); put({*word()}))
         CASE(ready.set(5); noc_semaphore_set_remote(get_semaphore(sem::ready), beside(flag)); done.wait(5); noc_async_write_barrier(); put({*word()}))
         CASE(if (me == 0) noc_semaphore_set(word(), 5), noc_semaphore_set_multicast(flag, all(flag), 2), noc_async_write_barrier(); done.wait(5); put({*word()}))
+        CASE(noc_semaphore_inc<true>(get_noc_addr(VIRTUAL_TENSIX_START_X + me, VIRTUAL_TENSIX_START_Y, flag), 5); done.wait(5); put({*word()}))
         CASE(noc_inline_dw_write<InlineWriteDst::L1>(beside(flag), 5); done.wait(5); noc_async_write_barrier(); put({*word()}))
         CASE(noc.inline_dw_write<kPosted>(UnicastEndpoint(), 5, {next, 2, flag}); noc_async_posted_writes_flushed(); done.wait(5); put({*word()}))
         CASE(noc_semaphore_inc(beside(flag), 5); while (!ncrisc_noc_nonposted_atomics_flushed(noc_index)) {} done.wait(5); put({*word()}))

@@ -156,7 +156,7 @@ services! {
     fn noc_write(from: u32, to: u64, bytes: u32, noc: u32);
     fn noc_write_word(to: u64, value: u32, noc: u32);
     fn noc_multicast(from: u32, to: u64, bytes: u32, receivers: u32, how: u32);
-    fn noc_increment(to: u64, amount: u32, noc: u32);
+    fn noc_increment(to: u64, amount: u32, how: u32);
     fn noc_barrier(kind: u32, noc: u32);
 
     // An X280 core.

@@ -4,6 +4,8 @@
 #include "komorebi/target.hpp"
 
 constexpr uint16_t NEG_INF_BFLOAT16 = 0xFF80, POS_INF_BFLOAT16 = 0x7F80, NAN_BFLOAT16 = 0x7FFF;
+constexpr uint16_t BFLOAT16_SIGN_MASK = 1 << 15, BFLOAT16_MAGNITUDE_MASK = (1 << 15) - 1;
+constexpr uint16_t BFLOAT16_EXPONENT_MASK = 0xFF << 7, BFLOAT16_MANTISSA_MASK = (1 << 7) - 1;
 
 KM_INLINE float bf16_to_fp32(uint16_t bits) {
     return __builtin_bit_cast(float, uint32_t{bits} << 16);

@@ -9,6 +9,12 @@
 #define DRAM_ALIGNMENT 64
 #define NOC_MAX_TRANSACTION_ID 15
 
+#ifndef KM_CUDA
+// The NoC coordinates of the first core.
+#define VIRTUAL_TENSIX_START_X 1
+#define VIRTUAL_TENSIX_START_Y 2
+#endif
+
 #define NOC_ADDR_LOCAL_BITS 36
 #define NOC_ADDR_NODE_ID_BITS 6
 #define NOC_ADDR_COORD_SHIFT NOC_ADDR_LOCAL_BITS

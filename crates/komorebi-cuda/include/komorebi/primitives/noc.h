@@ -98,6 +98,7 @@ KM_INLINE void noc_multicast(uint32_t from, uint64_t to, uint32_t bytes, uint32_
                              uint8_t) {
     cuda::enqueue(loopback ? cuda::kLoopback : cuda::kMulticast, from, to, bytes, receivers);
 }
+template <bool posted>
 KM_INLINE void noc_increment(uint64_t word, uint32_t amount, uint8_t) {
     cuda::enqueue(cuda::kIncrement, 0, word, 4, amount);
 }

@@ -53,8 +53,9 @@ KM_INLINE void noc_multicast(uint32_t from, uint64_t to, uint32_t bytes, uint32_
                              uint8_t noc) {
     KM_CALL(noc_multicast, from, to, bytes, receivers, noc | loopback << 1);
 }
+template <bool posted = false>
 KM_INLINE void noc_increment(uint64_t word, uint32_t amount, uint8_t noc) {
-    KM_CALL(noc_increment, word, amount, noc);
+    KM_CALL(noc_increment, word, amount, (noc & 1) | posted << 1);
 }
 
 KM_INLINE void await_reads(uint8_t noc) { KM_CALL(noc_barrier, kReads, noc); }

@@ -175,14 +175,21 @@ impl Call<'_, '_> {
         self.send(noc, NOWHERE, &[WRITES_SENT, WRITES], kind)
     }
 
-    pub fn noc_increment(&mut self, to: u64, amount: u32, noc: u32) -> Step {
+    /// `how` is the NoC, plus 2 if it is posted.
+    pub fn noc_increment(&mut self, to: u64, amount: u32, how: u32) -> Step {
         self.in_round()?;
         self.check_alignment(0, to as u32, 4)?;
         let Endpoint::Core { core, address } = self.endpoint(to, 4)? else {
             return Err(self.fail(NocFault::IncrementsDram));
         };
         let kind = self.for_core(core, address, Payload::Increment(amount));
-        self.send(noc, NOWHERE, &[ATOMICS], kind)
+        let awaited = (how & 2 != 0).then(|| self.me().pending.atomics.clone());
+        self.send(how & 1, NOWHERE, &[ATOMICS], kind)?;
+        // The kernel owes no barrier for a posted one.
+        if let Some(awaited) = awaited {
+            self.me().pending.atomics = awaited;
+        }
+        Ok(())
     }
 
     /// `how` is the NoC, plus 2 if the sender receives too.
