@@ -60,6 +60,9 @@ fn broadcast(spec: &BroadcastSpec, cores: usize) -> Broadcast {
         Along::Columns => Broadcast::columns(spec.buffer),
     };
     let mut broadcast = spec.block_pages.into_iter().fold(broadcast, Broadcast::block_pages);
+    if spec.args_first {
+        broadcast = broadcast.args_first();
+    }
     if let Some(Mover::Writer) = spec.mover {
         broadcast = broadcast.mover(Kernel::Writer);
     }

@@ -109,6 +109,8 @@ pub struct BroadcastSpec {
     pub along: Along,
     pub buffer: u32,
     pub block_pages: Option<usize>,
+    #[serde(default)]
+    pub args_first: bool,
     pub mover: Option<Mover>,
     pub first: Option<u32>,
     pub cores: Option<Count>,
