@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/tensor/sharded_accessor.h"
+#include "komorebi/api/interleaved.h"
 
 namespace tensor_accessor {
 
@@ -23,12 +24,8 @@ public:
         : bank_base_address(address), page_size(page_bytes) {}
 
     KM_INLINE uint64_t get_noc_addr(uint32_t page, uint32_t offset = 0, uint8_t = noc_index) const {
-        km::target::accessed_page(bank_base_address, get_aligned_page_size(), page);
-        // An address that does not fit stays wrong, and does not wrap into another tensor.
-        const uint64_t address =
-            uint64_t{page / NUM_DRAM_BANKS} * get_aligned_page_size() + bank_base_address + offset;
-        return km::target::dram_address(page % NUM_DRAM_BANKS,
-                                        address | -uint32_t{address >> 32 != 0});
+        return km::api::interleaved_page<true>(bank_base_address, get_aligned_page_size(), page,
+                                               offset);
     }
 
     KM_INLINE constexpr uint32_t get_aligned_page_size() const { return (page_size + 63) & ~63u; }

@@ -149,14 +149,16 @@ public:
 
     /// Waits until `ready()`, for `limit` units of 1,024 cycles (0 is for ever). Once the stop flag
     /// is set it goes on for `grace` units. Returns a `kGave` code and records nothing. `ready` may
-    /// depend on L1, on buffers and on wall().
-    template <class Ready>
+    /// depend on L1, on buffers and, with `kClock`, on wall().
+    template <bool kClock = true, class Ready>
     KM_RUNTIME uint32_t poll(Ready ready, uint64_t limit, uint32_t grace = 0,
                              target::Watch watch = {}) const {
         uint64_t until = limit == 0 ? kNever : target::now() + limit * 1024;
         uint32_t code = kGaveLimit;
         uint32_t slept = 0;
-        target::take_clock_read();
+        if constexpr (kClock) {
+            target::take_clock_read();
+        }
         while (!ready()) {
             if (code != kGaveStop && stop()) {
                 code = kGaveStop;
@@ -165,7 +167,7 @@ public:
             if (until != kNever && target::now() >= until) {
                 return code;
             }
-            if (target::take_clock_read()) {
+            if (kClock && target::take_clock_read()) {
                 // Nothing tells when the clock will make it true. Longer waits take longer steps.
                 const uint32_t step = 32 + slept / 64;
                 const uint64_t next = target::now() + step;
@@ -189,7 +191,7 @@ public:
             return true;
         }
         record_wait(wait);
-        const uint32_t code = poll(ready, uint64_t{wait_limit_} * times, 0, watch);
+        const uint32_t code = poll<false>(ready, uint64_t{wait_limit_} * times, 0, watch);
         return code == kGaveNone || give_up(code, wait);
     }
 

@@ -4,7 +4,7 @@ use komorebi::{
     Format::Bf16,
     IntoArgs,
     Kernel::{Compute, Reader, Writer},
-    ProgramBuilder, Session, Tensor,
+    Layout, ProgramBuilder, Session, Sharding, Tensor,
     ndarray::Array2,
 };
 
@@ -139,4 +139,24 @@ fn vecadd_multi_core() {
         .core_args(Writer, move |core| (&result, 3, 3 * core).into_args());
     launch(&session, [program]);
     assert_close(&sum.read().unwrap(), &(x + y), 0.0);
+}
+
+#[test]
+#[ignore = "needs tt-metal's examples"]
+fn vecadd_sharding() {
+    let session = session();
+    let [x, y] = [1, 2].map(|seed| numbers(128, 128, seed));
+    for sharding in [Sharding::height(0..4), Sharding::width(0..4), Sharding::block(0..4)] {
+        let [a, b] = [&x, &y].map(|it| session.sharded(it, Bf16, Layout::Tile, &sharding).unwrap());
+        let sum = session.sharded_zeros([128, 128], Bf16, Layout::Tile, &sharding).unwrap();
+        let program = example("vecadd_sharding", ["", "add_sharding", ""])
+            .cores(0..4)
+            .buffer_over(0, &a)
+            .buffer_over(1, &b)
+            .buffer_over(2, &sum)
+            .compile_args(Compute, [0, 1, 2])
+            .args(Compute, [4]);
+        launch(&session, [program]);
+        assert_close(&sum.read().unwrap(), &(&x + &y), 0.0);
+    }
 }

@@ -83,6 +83,7 @@ fn block(
     writer.extend([1, N, 2, 2 * N, 2, 2, 4, 1, 2, M * N, 1].into_args());
     let program = with_tiles(example("matmul/matmul_common", files), &[0, 1], 16);
     with_tiles(program, &[16, 24], 8)
+        .buffer_sharing(24, 16)
         .cores(4 * row + column..4 * row + column + 1)
         .compile_args(Compute, [2, 2, 8, 4, 1, 4, 2, K / 2, 2, 2, 4, 1])
         .args(Reader, [left, right, multicasts, [M * K, K * N, 1, 0].into_args()].concat())
@@ -111,7 +112,7 @@ fn matmul_multicore_reuse_mcast_leaves_a_write_unfinished_and_is_otherwise_right
             let down = [&at(column, 1)[..], &at(column, 1), &[1], &at(column, 0), &[2, 3]].concat();
             let program =
                 block(&reader, (column, row), &tensors, [along_row, down].concat().into_args());
-            (0..4).fold(program, |program, _| program.semaphore(0))
+            (0..4).fold(program.reader_noc(u8::from(column > 0)), |it, _| it.semaphore(0))
         };
         (0..8).map(|core| part((core % 4, core / 4))).collect()
     };

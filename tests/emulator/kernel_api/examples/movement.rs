@@ -126,6 +126,8 @@ fn pad_multi_core() {
         .buffer(Buffer::tiles(0, 32, U32).page_bytes(64))
         .buffer(Buffer::tiles(1, 32, U32).page_bytes(64))
         .buffer(Buffer::tiles(2, 512, U32).page_bytes(4))
+        .buffer_sharing(1, 0)
+        .buffer_sharing(2, 0)
         .compile_args(
             Reader,
             [64, 1, 16, 4, 64, 1, 32, 64, 0, 0, 1, 64, 1, PAD, 64, 0, 0, 1, 64, 0],
