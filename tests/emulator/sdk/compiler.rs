@@ -72,3 +72,18 @@ fn a_slow_compile_is_given_up_at_the_timeout() {
     let error = session.compile(&program(slow, "all<1, 11>").build().unwrap()).unwrap_err();
     assert!(error.to_string().contains("raise `SessionBuilder::timeout`"), "{error}");
 }
+
+#[test]
+fn an_alias_template_and_a_pragma_that_older_compilers_fail_on_still_compile() {
+    let before = "struct Spec { uint32_t id; };
+        template <uint32_t N> struct Holder { static constexpr uint32_t value = N; };
+        template <Spec S> using Alias = Holder<S.id + 1>;
+        template <uint32_t N> inline constexpr auto spec = Spec{N};
+        template <uint32_t N> uint32_t total() {
+            uint32_t sum = 0;
+            #pragma GCC unroll N
+            for (uint32_t turn = 0; turn < N; turn++) sum += Alias<spec<N>>::value;
+            return sum;
+        }";
+    assert_eq!(stored(&emulator().open().unwrap(), program(before, "total<3>()")).unwrap(), 12);
+}

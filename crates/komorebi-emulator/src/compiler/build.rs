@@ -20,6 +20,7 @@ use super::{
     messages,
     older::{self, Older},
     toolchain::HOST,
+    workarounds,
 };
 
 /// See `komorebi/primitives/kernel.h`.
@@ -29,7 +30,6 @@ pub const NEEDS_FACTS: &[u8] = b"needs facts";
 /// In place of a product: look again, with the preprocessed source in the key.
 const NEEDS_PREPROCESSING: &[u8] = b"needs preprocessing";
 
-const UNROLL: &str = "#pragma GCC unroll";
 /// The end of the path of a header that [`Older`] supplies.
 const OLDER: &str = "komorebi-generated/older";
 
@@ -123,9 +123,10 @@ impl<'a> Build<'a> {
         let prelude = arguments.iter().position(|word| *word == headers.join(PRELUDE));
         loop {
             let mut output = self.make(&arguments, image)?;
-            if !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(UNROLL)
+            if !output.status.success()
+                && workarounds::may_help(&String::from_utf8_lossy(&output.stderr))
             {
-                output = self.make_rolled(arguments.clone(), image)?;
+                output = self.make_rewritten(arguments.clone(), image)?;
             }
             if output.status.success() {
                 output.stderr.splice(..0, older::warning(&found).unwrap_or_default().into_bytes());
@@ -173,8 +174,8 @@ impl<'a> Build<'a> {
         Ok(Output { stderr: [compiled.stderr, linked.stderr].concat(), ..linked })
     }
 
-    /// Compiles without [`UNROLL`], whose count cannot be a template's parameter before GCC 14.
-    fn make_rolled(
+    /// Compiles with the [`workarounds`].
+    fn make_rewritten(
         &self,
         mut arguments: Vec<OsString>,
         image: &Path,
@@ -183,11 +184,11 @@ impl<'a> Build<'a> {
         if !expanded.status.success() {
             return Ok(expanded);
         }
-        let lines = expanded.stdout.split(|&byte| byte == b'\n');
-        let kept = lines.map(|line| if line.starts_with(UNROLL.as_bytes()) { &[] } else { line });
+        // One character for each byte keeps a literal that is not UTF-8.
+        let text: String = expanded.stdout.iter().map(|&byte| char::from(byte)).collect();
+        let rewritten: Vec<u8> = workarounds::rewrite(&text).chars().map(|c| c as u8).collect();
         let source = image.with_extension("ii");
-        fs::write(&source, kept.collect::<Vec<_>>().join(&b'\n'))
-            .map_err(DeviceError::io("write a preprocessed kernel"))?;
+        fs::write(&source, rewritten).map_err(DeviceError::io("write a preprocessed kernel"))?;
         replace_source(&mut arguments, "c++-cpp-output", &source);
         let made = self.make(&arguments, image)?;
         Ok(Output { stderr: [expanded.stderr, made.stderr].concat(), ..made })

@@ -11,6 +11,7 @@ mod messages;
 mod older;
 mod threads;
 mod toolchain;
+mod workarounds;
 
 use std::{borrow::Cow, env, ffi::OsString, path::PathBuf, thread, time::Duration};
 
