@@ -19,7 +19,7 @@ using enum PoolType;
 using enum ReduceDim;
 
 // Does something for each of the two tiles, and packs both registers over the result.
-#define EACH(...) each([](uint32_t t) KM_LAMBDA { __VA_ARGS__; })
+#define EACH(...) each([&](uint32_t t) KM_LAMBDA { __VA_ARGS__; })
 
 ALWI void each(auto body) {
     tile_regs_acquire();
@@ -57,6 +57,7 @@ ALWI void fold() {
 #include "api/dataflow/dataflow_buffer.h"
 #include "api/debug/dprint_pages.h"
 #include "api/debug/dprint_tensix.h"
+#include "steps.h"
 
 // As ttnn's helpers do it: keeps the first tile's maxima in a buffer, and goes on from them.
 static void resume_maxima() {
@@ -159,6 +160,28 @@ ALWI void apply(uint32_t line) {
     CASE(fast_untilize_init<2>(0, 16); fast_untilize_block<2>(0, 16))
     CASE(fast_untilize_init_skip_remap<2>(0, 16); fast_untilize_uninit<2>(16); pack_init(16); EACH(copy_tile(0, t, t)))
     CASE(peek())
+    CASE(turned_faces())
+    CASE(switched_in_halves())
+    CASE(switched_in_full())
+    CASE(wide_packs())
+    CASE(held_pointer())
+    CASE(own_pages())
+    CASE(strided_product())
+    CASE(rough_product())
+    CASE(minus_one_column())
+    CASE(block_maxima())
+    CASE(triggered_maxima())
+    CASE(EACH(integer_sums(t)))
+    CASE(EACH(repeated_operands(t)))
+    CASE(EACH(first_columns(t)))
+    CASE(averages())
+    CASE(gathered_rows())
+    CASE(late_exponential())
+    CASE(merged_softmaxes())
+    CASE(EACH(load(t), transpose_dest_init<true>(), transpose_dest<true>(t)))
+    CASE(EACH(load(t), transpose_dest_init<true, false>(), transpose_dest<true, false>(t)))
+    CASE(reduce_init<MAX, REDUCE_COL>(0, 2, 16); ONCE(reduce_block<MAX, REDUCE_COL>(0, 2, 0, 0, 0, 2)))
+    CASE(fast_tilize_init_with_dt(4, 2, 16); fast_tilize_block(4, 2, 16))
     CASE(EACH(print(t)))
 #endif
     }

@@ -56,6 +56,10 @@ constexpr uint32_t kP = bits(1.5);
 constexpr auto kF32 = DataFormat::Float32, kI32 = DataFormat::Int32, kU32 = DataFormat::UInt32,
                kU16 = DataFormat::UInt16;
 
+#ifndef KM_CUDA
+#include "operands.h"
+#endif
+
 template <DataFormat from, DataFormat to>
 ALWI void cast() {
     typecast_tile_init<uint32_t(from), uint32_t(to)>();
@@ -119,7 +123,7 @@ static void distance(uint32_t a, uint32_t b, uint32_t to) {
 #endif
 
 // clang-format off
-ALWI void apply(uint32_t line) {
+ALWI void apply(uint32_t line, [[maybe_unused]] auto commit) {
     switch (line) {
     CASE(exp_tile_init(); exp_tile(0))
     CASE(exp2_tile_init(); exp2_tile(0))
@@ -236,6 +240,106 @@ ALWI void apply(uint32_t line) {
     CASE(copy_dest_values_init(); copy_dest_values<kF32>(2, 0))
     CASE(fill_tile_init(); fill_tile(0, 1.5f))
     CASE(fill_tile_init(); fill_tile_bitcast(0, kP))
+#ifndef KM_CUDA
+    CASE(atan2_binary_tile_init(); atan2_binary_tile(0, 1, 0))
+    CASE(fmod_binary_tile_init(); fmod_binary_tile(0, 1, 0))
+    CASE(remainder_binary_tile_init(); remainder_binary_tile(0, 1, 0))
+    CASE(clamped_silu_glu_tile_init(); clamped_silu_glu_tile(twice(0), twice(1), 0))
+    CASE(situ_glu_tile_init(); situ_glu_tile(0, 1, 0))
+    CASE(isclose_binary_tile_init(); isclose_binary_tile(0, 1, 0, bits(0.25), bits(0.5)))
+    CASE(isclose_binary_tile_init(); isclose_binary_tile<true>(nan_if_negative(0), nan_if_negative(1), 0, 0, 0))
+    CASE(logaddexp_binary_tile_init(); logaddexp_binary_tile(0, 1, 0))
+    CASE(logaddexp2_binary_tile_init(); logaddexp2_binary_tile(0, 1, 0))
+    CASE(logsigmoid_tile_init(); logsigmoid_tile(0, 1, 0))
+    CASE(xlogy_binary_tile_init(); xlogy_binary_tile(0, 1, 0))
+    CASE(signbit_tile_init(); signbit_tile(0))
+    CASE(digamma_tile_init(); digamma_tile(0))
+    CASE(erfinv_tile_init(); erfinv_tile(0))
+    CASE(fmod_tile_init(kP, bits(1 / 1.5)); fmod_tile(0))
+    CASE(remainder_tile_init(bits(-1.5), bits(-1 / 1.5)); remainder_tile(0))
+    CASE(gelu_derivative_tile_init(); gelu_derivative_tile(0))
+    CASE(hardmish_tile_init(); hardmish_tile(0))
+    CASE(i0_tile_init(); i0_tile(0))
+    CASE(i1_tile_init(); i1_tile(0))
+    CASE(lgamma_stirling_tile_init(); lgamma_stirling_tile(0))
+    CASE(lgamma_stirling_float_tile_init(); lgamma_stirling_float_tile(0, 1, 0))
+    CASE(lgamma_adjusted_tile_init(); lgamma_adjusted_tile(1, 2, 0, 0))
+    CASE(polygamma_tile_init(); polygamma_tile(0, bits(1), bits(1)))
+    CASE(polygamma_tile_init(); polygamma_tile(0, bits(3), bits(6)))
+    CASE(softcap_tile_init(); softcap_tile(0, bits(2), bits(0.5)))
+    CASE(tanh_derivative_tile_init(); tanh_derivative_tile(0))
+    CASE(xielu_tile_init(); xielu_tile(0, kP, bits(2)))
+    CASE(rdiv_tile_init(); rdiv_tile<RoundingMode::Trunc>(0, bits(5)))
+    CASE(rdiv_tile_init(); rdiv_tile<RoundingMode::Floor>(0, bits(5)))
+    CASE(rpow_tile_init(); rpow_tile(0, bits(2), VectorMode::RC))
+    CASE(leaky_relu_tile_init(); leaky_relu_tile(0))
+    CASE(exp_tile_init<true, bits(0.25)>(); exp_tile<true, true>(0, VectorMode::RC, 0x4000))
+    CASE(exp_tile_init<false, bits(0.25)>(); exp_tile<false, false, InputClamping::None, 32>(0, VectorMode::None))
+    CASE(commit(); sigmoid_tile_init_pack(); sigmoid_tile_pack(0))
+    CASE(commit(); silu_tile_init_pack(); silu_tile_pack(0))
+    CASE(commit(); tanh_tile_init_pack(); tanh_tile_pack(0))
+    CASE(commit(); hardsigmoid_tile_init_pack(); hardsigmoid_tile_pack(0))
+    CASE(commit(); exp_packthread_tile_init<true, bits(0.5)>(); exp_packthread_tile<true>(0))
+    CASE(commit(); gelu_tile_init_pack(); gelu_tile_pack(0))
+    CASE(commit(); gelu_tanh_tile_init_pack(); gelu_tanh_tile_pack(0))
+    CASE(commit(); hardtanh_tile_init_pack(); hardtanh_tile_pack(0, bits(-1), kP))
+    CASE(commit(); relu_max_tile_init_pack(); relu_max_tile_pack(0, kP))
+    CASE(commit(); selu_tile_init_pack(); selu_tile_pack(0, kP, bits(2)))
+    CASE(commit(); softplus_tile_init_pack(); softplus_tile_pack(0, bits(1), bits(1), bits(20)))
+    CASE(fmod_int32_tile_init(); fmod_int32_tile(0, 1, 0))
+    CASE(remainder_int32_tile_init(); remainder_int32_tile(0, 1, 0))
+    CASE(remainder_uint32_tile_init(); remainder_uint32_tile(0, 1, 0))
+    CASE(remainder_tile_uint32_init(); remainder_tile_uint32(0, 77))
+    CASE(div_int32_floor_tile_init(); div_int32_floor_tile(0, 1, 0))
+    CASE(div_int32_trunc_tile_init(); div_int32_trunc_tile(0, 1, 0))
+    CASE(div_int32_tile_init(); div_int32_tile(0, odd(1), 0))
+    CASE(gcd_tile_init(); gcd_tile(0, 1, 0))
+    CASE(lcm_tile_init(); lcm_tile(0, 1, 0))
+    CASE(nextafter_binary_tile_init(); nextafter_binary_tile<true>(real(odd(0)), real(1), 0))
+    CASE(nextafter_bf16_binary_tile_init(); nextafter_bf16_binary_tile(real(odd(0)), real(1), 0))
+    CASE(eq_int_tile_init<kI32>(); eq_int_tile<kI32>(0, 1, 0))
+    CASE(ne_int_tile_init<kI32>(); ne_int_tile<kI32>(0, 1, 0))
+    CASE(lt_int_tile_init<kI32>(); lt_int_tile<kI32>(0, 1, 0))
+    CASE(gt_int_tile_init<kI32>(); gt_int_tile<kI32>(0, 1, 0))
+    CASE(le_int_tile_init<kI32>(); le_int_tile<kI32>(0, 1, 0))
+    CASE(ge_int_tile_init<kI32>(); ge_int_tile<kI32>(0, 1, 0))
+    CASE(lt_int_tile_init<kU32>(); lt_int_tile<kU32>(0, 1, 0))
+    CASE(binary_shift_tile_init(); binary_left_shift_tile<kI32>(0, 1, 0))
+    CASE(binary_shift_tile_init(); binary_right_shift_tile<kI32>(0, 1, 0))
+    CASE(binary_shift_tile_init(); binary_right_shift_tile<kU32>(0, 1, 0))
+    CASE(binary_shift_tile_init(); binary_logical_right_shift_tile<kI32>(0, 1, 0))
+    CASE(left_shift_tile_init(); left_shift_tile<kI32>(0, 13))
+    CASE(left_shift_tile_init(); left_shift_tile<kU16>(0, 13))
+    CASE(left_shift_tile_init(); left_shift_tile<kI32>(0, 32))
+    CASE(right_shift_tile_init(); right_shift_tile<kI32>(0, 40))
+    CASE(right_shift_tile_init(); right_shift_tile<kU32>(0, 2))
+    CASE(sfpu_sum_int_init(); sfpu_add_int(0, 2))
+    CASE(quant_tile_init(bits(3.25)); quant_tile(real(0), filled(1, 2), 0))
+    CASE(requant_tile_init(bits(3.75)); requant_tile(0, filled(1, 2), 0))
+    CASE(dequant_tile_init(kP); dequant_tile(0, filled(1, 2), 0))
+    CASE(binary_max_uint32_tile_init(); binary_max_uint32_tile(0, 1, 0))
+    CASE(unary_max_int32_tile_init(); unary_max_int32_tile(0, -2))
+    CASE(unary_max_uint32_tile_init(); unary_max_uint32_tile(0, 3))
+    CASE(binary_min_uint32_tile_init(); binary_min_uint32_tile(0, 1, 0))
+    CASE(unary_min_int32_tile_init(); unary_min_int32_tile(0, -2))
+    CASE(unary_min_uint32_tile_init(); unary_min_uint32_tile(0, 3))
+    CASE(signbit_tile_int32_init(); signbit_tile_int32(0))
+    CASE(clamp_tile_init(); clamp_tile_int32(0, -2, 77))
+    CASE(eqz_tile_init(); eqz_tile_uint16(0))
+    CASE(nez_tile_init(); nez_tile_uint16(0))
+    CASE(relu_min_tile_init(); relu_min_tile_uint16(0, 3))
+    CASE(relu_max_tile_init(); relu_max_tile_uint16(0, 3))
+    CASE(eqz_tile_init(); eqz_tile_uint32(0))
+    CASE(nez_tile_init(); nez_tile_uint32(0))
+    CASE(relu_min_tile_init(); relu_min_tile_uint32(0, 3))
+    CASE(relu_max_tile_init(); relu_max_tile_uint32(0, 3))
+    CASE(relu_min_tile_init(); relu_min_tile_int32(0, -2))
+    CASE(relu_max_tile_init(); relu_max_tile_int32(0, 77))
+    CASE(rsub_unary_int32_tile_init(); rsub_unary_int32_tile(0, 77))
+    CASE(rand_tile_init(7); rand_tile(0, bits(-1), bits(4)))
+    CASE(rand_tile_init(7, 1); rand_tile(0, bits(-1), bits(4) /*stream 1*/))
+    CASE(dropout_kernel_init(7); dropout_tile(0, 1 << 29, bits(2)))
+#endif
     CASE(add_int_tile_init(); add_int_tile<kI32>(0, 1, 0))
     CASE(sub_int_tile_init(); sub_int_tile<kI32>(0, 1, 0))
     CASE(rsub_int_tile_init(); rsub_int_tile<kI32>(0, 1, 0))
@@ -292,9 +396,11 @@ void kernel_main() {
         cb_reserve_back(16, 1);
         acquire_dst();
         copy_block(0, 0, 0, 3);
-        apply(get_arg_val<uint32_t>(index));
+        bool committed = false;
+        apply(get_arg_val<uint32_t>(index),
+              [&]() KM_LAMBDA { tile_regs_commit(), committed = true; });
         pack_tile(0, 16);
-        release_dst();
+        committed ? tile_regs_release() : release_dst();
         cb_push_back(16, 1);
     }
     cb_pop_front(0, 3);

@@ -78,6 +78,6 @@ pub fn rust_source(table: &Table) -> String {
          pub const FUNCTIONS: &[Function] = &[\n{functions}];\n\
          #[inline(always)]\n#[allow(unused_parens, clippy::all)]\n\
          fn evaluate(number: usize, inputs: &[Tile; 4], elements: usize, out: &mut Tile) {{\n\
-         use super::functions::*;\nmatch number {{\n{loops}_ => {{}}\n}}\n}}\n"
+         use super::{{functions::*, special::*}};\nmatch number {{\n{loops}_ => {{}}\n}}\n}}\n"
     )
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     formula,
-    table::{Entry, Section, Table, map_words, mentions},
+    table::{Entry, Section, Signature, Table, map_words, mentions},
 };
 
 /// The header in which a program's macros pick further headers.
@@ -57,14 +57,34 @@ fn function(table: &Table, row: &Entry) -> String {
         let constraint = constraint.map(|it| format!(" requires({it})")).unwrap_or_default();
         head = format!("template <{template}>{constraint}\n{head}");
     }
-    // These two types only tell a reader, and a formula, what a word holds.
+    // These types only tell a reader, and a formula, what a word holds.
     let plain = |word: &str, _: &str| match word {
         "Dst" | "F32Bits" => "uint32_t".into(),
+        "Bf16Bits" => "uint16_t".into(),
         _ => word.to_owned(),
     };
-    let text = format!("/// {}\n{} {{\n    {body}\n}}\n", row.meaning, map_words(&head, plain));
+    let text =
+        format!("/// {}\n{head} {{\n    {body}\n}}\n{}", row.meaning, refusal_of_floats(row));
+    let text = map_words(&text, plain);
     match row.get("private").map(|_| "km::api").or(row.get("namespace")) {
         Some(namespace) => format!("\nnamespace {namespace} {{\n{text}}}\n"),
         None => format!("\n{text}"),
     }
+}
+
+/// If a function takes the bits of a number, an overload that refuses a float. C++ would round that
+/// to an integer.
+fn refusal_of_floats(row: &Entry) -> String {
+    let Signature { name, template, parameters, .. } = row.signature();
+    let advice = match row.get("private") {
+        None if mentions(parameters, "F32Bits") => "an f32: write __builtin_bit_cast(uint32_t, x)",
+        None if mentions(parameters, "Bf16Bits") => "a bf16: write fp32_to_bf16(x)",
+        _ => return String::new(),
+    };
+    let template = template.map(|list| format!("{list}, ")).unwrap_or_default();
+    format!(
+        "template <{template}typename... Given> requires km::api::kHasFloat<Given...>\n\
+         KM_INLINE void {name}(Given...) {{\n    static_assert(!km::api::kHasFloat<Given...>,\n        \
+         \"{name} takes no float, but the bits of {advice}\");\n}}\n"
+    )
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-const PARTS: [&str; 5] = [
+const PARTS: [&str; 7] = [
     include_str!("../table/kernel.def"),
     include_str!("../table/dataflow.def"),
     include_str!("../table/compute.def"),
     include_str!("../table/sfpu.def"),
+    include_str!("../table/sfpu_more.def"),
+    include_str!("../table/low_level.def"),
     include_str!("../table/objects.def"),
 ];
 
@@ -205,7 +207,11 @@ impl Table {
         let constants: Vec<String> = self.constants().into_iter().map(Into::into).collect();
         for section in self.0.iter_mut().filter(|it| it.heading.get("sfpu").is_some()) {
             for row in std::mem::take(&mut section.rows) {
-                if let Some(name) = row.init().filter(|name| !names.iter().any(|it| it == name)) {
+                // The section's init is not a private step's.
+                let init = row
+                    .init()
+                    .filter(|_| row.get("private").is_none() || row.own.contains_key("init"));
+                if let Some(name) = init.filter(|name| !names.iter().any(|it| it == name)) {
                     names.push(name.into());
                     let loads = constants.iter().position(|it| row.get("constants") == Some(it));
                     let number = loads.map_or(0, |index| index + 1);

@@ -143,6 +143,7 @@ services! {
     fn pop_front(cb: u32, pages: u32);
     fn reserve_back(cb: u32, pages: u32);
     fn push_back(cb: u32, pages: u32);
+    fn move_pointer(cb: u32, back: bool, address: u32) -> bool;
 
     // Vectors.
     fn vector_page(cb: u32, page: u32, back: bool) -> u64;
@@ -173,11 +174,15 @@ services! {
     fn configure_packer(setting: u32, value: u32);
     fn reformat(place: u32, old: u32, new: u32);
     fn startup(source_a: u32, source_b: u32, output: u32);
+    fn matmul_stride(tiles: u32);
+    fn swap_fidelity(phases: u32) -> u32;
+    fn thread_semaphore(action: u32, index: u32, value: u32) -> u32;
     fn registers_acquire();
     fn registers_commit();
     fn registers_wait();
     fn registers_release();
     fn copy_tile(operation: u32, tile: u64, register: u32);
+    fn transpose_register(register: u32, whole: bool);
     fn tilize_tile(cb: u32, tile: u32);
     fn binary_tiles(operation: u32, a: u64, b: u64, register: u32, row: u32);
     fn reuse_tile(operation: u32, tile: u64, register: u32);
@@ -188,6 +193,17 @@ services! {
     fn vector_init(constants: u32);
     fn vector(how: u32, out: u32, a: u64, b: u64, c: u64, d: u64);
     fn vector_reduce(pool: u32, dim: u32, integers: bool, first: u32, tiles: u32);
+    fn vector_keep(place: u32, bits: u32);
+    fn vector_kept(place: u32) -> u32;
+    fn vector_seed(seed: u32);
+    fn vector_random(drops: bool, register: u32, first: u32, scale: u32);
+    fn vector_fold(register: u32, down: bool);
+    fn vector_broadcast(operation: u32, register: u32, other: u32);
+    fn vector_add_row(register: u32, row: u32, to: u32);
+    fn clear_averages();
+    fn moving_averages(register: u32, old_weight: u32, new_weight: u32);
+    fn vector_to_packer(surely: bool);
+    fn vector_to_math();
     fn running_sums(register: u32, restart: bool);
     fn register_address(register: u32, store: bool) -> u64;
     fn register_element(register: u32, element: u32) -> u32;

@@ -2,8 +2,8 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, SQRT_2};
 
-type Real = (&'static str, fn(f64, f64, f64) -> f64);
-type Whole = (&'static str, fn(i32, i32) -> i32);
+pub type Real = (&'static str, fn(f64, f64, f64) -> f64);
+pub type Whole = (&'static str, fn(i32, i32) -> i32);
 
 #[rustfmt::skip]
 pub const REAL: &[Real] = &[
@@ -183,12 +183,12 @@ fn elu(x: f64, alpha: f64) -> f64 {
     if x > 0.0 { x } else { alpha * x.exp_m1() }
 }
 
-fn gelu_tanh(x: f64) -> f64 {
+pub fn gelu_tanh(x: f64) -> f64 {
     0.5 * x * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
 }
 
 /// By the series whose terms are all positive.
-fn erf(x: f64) -> f64 {
+pub fn erf(x: f64) -> f64 {
     let x = x.clamp(-6.0, 6.0);
     let terms = (1..150).scan(x, |term, n| {
         *term *= 2.0 * x * x / f64::from(2 * n + 1);

@@ -48,6 +48,46 @@ fn untilized(r: usize, c: usize) -> f32 {
     a(at / 64, at % 64)
 }
 
+fn integer_sums(r: usize, c: usize) -> f32 {
+    match c {
+        ..32 if r < 4 => sum(8, |k| a(r + 4 * k, c)),
+        32.. if is_first(c) => [0, 1, 16, 17].map(|step| a(r, c + step)).iter().sum(),
+        _ => a(r, c),
+    }
+}
+
+/// Whether a column is one of those that share their vectors with a tile's first.
+fn is_first(column: usize) -> bool {
+    column % 32 < 16 && column.is_multiple_of(2)
+}
+
+fn sixteenths(value: f32) -> f32 {
+    (16.0 * value).round_ties_even()
+}
+
+fn first_columns(r: usize, c: usize) -> f32 {
+    sixteenths(match c {
+        ..16 if is_first(c) => 1.0 / (a(r, c) + 0.25),
+        ..16 => a(r, c) + 0.25,
+        32..48 if is_first(c) => (a(r, c) / 2.0).exp().ln_1p(),
+        32..48 => a(r, c) / 2.0,
+        _ => a(r, c),
+    })
+}
+
+fn merged_softmaxes(r: usize, column: usize) -> f32 {
+    let c = column % 32;
+    let ([first, second], [other_sum, own_sum]) =
+        ([a(r, c), a(r, c + 32)], [b(r, c), b(r, c + 32)]);
+    let factors = [first, second].map(|value| ((value - first.max(second)) / 4.0).exp());
+    sixteenths(match (column < 32, is_first(c)) {
+        (true, true) => factors[0] * own_sum + factors[1] * other_sum,
+        (true, false) => own_sum,
+        (false, true) => factors[0] + factors[1] + first.max(second),
+        (false, false) => first + second + other_sum,
+    })
+}
+
 type Case = (&'static str, fn(usize, usize) -> f32);
 
 #[rustfmt::skip]
@@ -115,6 +155,28 @@ const CASES: &[Case] = &[
     ("fast_untilize_uninit", a),
     ("peek", |_, c| a(1, left(c) + 1)),
     ("print", a),
+    ("turned_faces", |r, c| a(c % 32 / 16 * 16 + r % 16, left(c) + r / 16 * 16 + c % 16)),
+    ("switched_in_halves", |r, c| a(r, c) - b(r, c)),
+    ("switched_in_full", |r, c| a(r, c) + b(r, c) + a(r, c) * b(r, c)),
+    ("wide_packs", |r, c| a(r, c) + b(r, c).max(0.0)),
+    ("held_pointer", a),
+    ("own_pages", |r, c| 4.0 * a(r, c % 32)),
+    ("strided_product", |r, c| sum(32, |k| a(r, k) * b(k, c))),
+    ("rough_product", |_, c| if c < 32 { 32.0 } else { 32.25 }),
+    ("minus_one_column", |r, c| a(r, c) - b(r, 32)),
+    ("block_maxima", |r, c| only(c == 0, most(64, |k| a(r, k)))),
+    ("triggered_maxima", |r, c| only(c == 0, most(64, |k| a(r, k)))),
+    ("integer_sums", integer_sums),
+    ("repeated_operands", |r, c| { let b = if c < 32 { b(r, 0) } else { b(0, c) }; (a(r, c) + b) * b - b }),
+    ("first_columns", first_columns),
+    ("averages", |r, c| (0..=left(c) + r).fold(0.0, |last, k| 2.0 * a(k % 32, left(k) + c % 32) - last)),
+    ("gathered_rows", |r, c| a(r, c) + sum(31, |k| only(c >= 32 && k / 2 == r, a(k, c % 32)))),
+    ("late_exponential", |r, c| sixteenths(if c >= 32 { b(r, c) } else if is_first(c) { (a(r, c) / 4.0).exp() } else { a(r, c) })),
+    ("merged_softmaxes", merged_softmaxes),
+    ("transpose_dest<true>", transposed),
+    ("transpose_dest<true, false>", |r, c| a(r / 16 * 16 + c % 16, c / 16 * 16 + r % 16)),
+    ("reduce_block<", |r, c| only(r == 0, most(32, |k| a(k, c)))),
+    ("fast_tilize_init_with_dt", a),
 ];
 
 fn matrix(values: fn(usize, usize) -> f32) -> Array2<f32> {
@@ -134,7 +196,8 @@ fn program(session: &Session, cases: usize) -> (ProgramBuilder, Tensor) {
     let inputs: Vec<_> = (0..).zip(&inputs).map(|(index, input)| holding(index, input)).collect();
     let output = session.zeros([cases, 32, 64], Format::F32).unwrap();
     let program = around("matrix.cpp", &inputs, &output).fp32_accumulate(true);
-    (program.buffer(Buffer::tiles(5, 1, Format::F32)), output)
+    let program = program.buffer(Buffer::tiles(5, 1, Format::F32));
+    (program.buffer(Buffer::tiles(6, 3, Format::F32)), output)
 }
 
 #[test]

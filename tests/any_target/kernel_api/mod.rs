@@ -2,6 +2,7 @@
 
 mod functions;
 mod matrix;
+mod more_functions;
 mod original;
 mod table;
 mod vector;

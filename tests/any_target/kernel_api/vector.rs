@@ -1,7 +1,7 @@
 //! The vector unit's functions and SFPI, against references in f64.
 
 use komorebi::{
-    Element, Format, Session, Tensor,
+    Element, Format, Session, Target, Tensor,
     ndarray::{Array2, Array3, Zip, s},
 };
 use test_support::{
@@ -11,6 +11,7 @@ use test_support::{
 
 use super::{
     functions::{REAL, WHOLE},
+    more_functions::{MORE_REAL, MORE_WHOLE, RANDOM},
     session,
 };
 
@@ -56,7 +57,7 @@ fn check_reals(session: &Session, format: Format, values: &Array3<f32>, chosen: 
     let input = session.tensor(values, format).unwrap();
     let (values, wide): (Array3<f64>, _) = (input.read().unwrap(), format == Format::F32);
     let (mut wrong, tolerance) = (Vec::new(), if wide { SINGLE } else { HALF });
-    let cases = REAL.iter().filter(|(call, _)| chosen(call));
+    let cases = REAL.iter().chain(MORE_REAL).filter(|(call, _)| chosen(call));
     for (call, reference, got) in results::<f64, _>(session, &input, cases) {
         wrong.extend(got.indexed_iter().find_map(|((row, column), &got)| {
             let [x, y, z] = [0, 1, 2].map(|tile| values[[tile, row, column]]);
@@ -73,7 +74,8 @@ fn check_reals(session: &Session, format: Format, values: &Array3<f32>, chosen: 
 
 #[test]
 fn every_case_has_a_reference() {
-    let calls = REAL.iter().map(|case| case.0).chain(WHOLE.iter().map(|case| case.0));
+    let calls = REAL.iter().chain(MORE_REAL).map(|case| case.0).chain(RANDOM.map(|case| case.0));
+    let calls = calls.chain(WHOLE.iter().chain(MORE_WHOLE).map(|case| case.0));
     Cases::of("vector.cpp").assert_all(calls.map(|call| format!(" {call}")));
 }
 
@@ -119,8 +121,34 @@ fn integer_functions_and_casts_are_exact() {
         (random.real() * if row % 2 == 0 { 5.0 } else { 1e6 }) as i32
     });
     let input = session.tensor(&values, Format::I32).unwrap();
-    for (call, reference, got) in results::<i32, _>(&session, &input, WHOLE.iter()) {
+    for (call, reference, got) in
+        results::<i32, _>(&session, &input, WHOLE.iter().chain(MORE_WHOLE))
+    {
         let operands = Zip::from(values.slice(s![0, .., ..])).and(values.slice(s![1, .., ..]));
         assert!(got == operands.map_collect(|&a, &b| reference(a, b)), "{call}: {got}");
     }
+}
+
+#[test]
+fn random_numbers_have_their_distribution_and_follow_from_the_seed() {
+    let (session, x) = (session(), numbers());
+    if session.target() == Target::Cuda {
+        return;
+    }
+    let input = session.tensor(&x, Format::F32).unwrap();
+    let draw = || {
+        Vec::from_iter(
+            results::<f32, _>(&session, &input, RANDOM.iter()).into_iter().map(|it| it.2),
+        )
+    };
+    let all = draw();
+    let [first, second, dropped] = &all[..] else { unreachable!() };
+    assert!(all == draw() && first != second);
+    for from in [-1.0, 0.0, 1.0, 2.0] {
+        let count = first.iter().filter(|value| (from..from + 1.0).contains(*value)).count();
+        assert!((210..300).contains(&count), "{count} of 1024 from {from}");
+    }
+    assert!(first.iter().all(|value| (-1.0..=3.0).contains(value)));
+    let changed = Vec::from_iter(dropped.iter().zip(&x).filter(|&(&got, &x)| got != 2.0 * x));
+    assert!(changed.iter().all(|(got, _)| **got == 0.0) && (205..300).contains(&changed.len()));
 }

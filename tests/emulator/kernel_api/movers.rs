@@ -128,7 +128,6 @@ fn what_is_lacking_is_a_compile_error_that_names_it() {
     let session = small().open().unwrap();
     for (body, name) in [
         ("ckernel::mailbox_write(1, 2);", "mailbox_write"),
-        ("get_local_cb_interface(0).fifo_rd_ptr = 0;", "lacks_stores_to_fifo_rd_ptr"),
         ("TensorAccessorArgs<0>::get_rank();", "too few compile arguments"),
         ("InterleavedAddrGen<false>{0, 64}.get_noc_addr(0);", "interleaved over L1"),
         ("noc_inline_dw_write<InlineWriteDst::REG>(0, 0);", "stream registers"),

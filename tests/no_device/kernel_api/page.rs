@@ -17,7 +17,8 @@ const INTRODUCTION: &str = "# Kernel functions
 Every function of tt-metal's API that the emulator has, by header. [The kernel API](kernel-api.md)
 explains the rest: arguments, printing, SFPI and accuracy.
 
-- `Dst` and `F32Bits` are both `uint32_t`: the index of a DST register, and the bits of an f32.
+- `Dst` and `F32Bits` are both `uint32_t`: the index of a DST register, and the bits of an f32. `Bf16Bits`
+  is a `uint16_t`. On the emulator and `cuda`, a float in place of such bits does not compile.
 - Parameters that only tune a card, such as `approximate`, `fp32`, `max_bytes` and `vc`, are accepted and
   have no effect on the other targets.
 - **Init** is the call that must come first.
@@ -116,7 +117,17 @@ impl Page {
     fn text(&self) -> String {
         let init = self.cycles["OPERATION_INIT"].to_string();
         let (mut page, mut last) = (INTRODUCTION.replace("{OPERATION_INIT}", &init), String::new());
-        for Section { heading, rows } in &self.table.0 {
+        // A header's sections for the vector unit are in several parts of the table.
+        let mut sections = Vec::from_iter(&self.table.0);
+        let place = |of: &Section| {
+            let same = |it: &Section| {
+                it.heading.head == of.heading.head
+                    && it.heading.get("class") == of.heading.get("class")
+            };
+            self.table.0.iter().position(same)
+        };
+        sections.sort_by_cached_key(|section| place(section));
+        for Section { heading, rows } in sections {
             let shown = rows.iter().filter(|row| !row.implied && row.get("private").is_none());
             let rows: String = shown.map(|row| self.row(row)).collect();
             if rows.is_empty() {
@@ -129,6 +140,8 @@ impl Page {
                 (Some(class), None) => format!("`{class}`"),
                 (None, Some(header)) => format!("`{header}`"),
                 (None, None) if heading.get("kernels").is_none() => "Every kernel".into(),
+                _ if heading.head.ends_with("llk_setup.h") => "The steps of other inits".into(),
+                _ if heading.head.ends_with("threads.h") => "Between unpack, math and pack".into(),
                 (None, None) => "The steps of a reduction's init".into(),
             };
             if title != last {

@@ -144,6 +144,8 @@ fn program_facts(group: &ProgramSpec) -> String {
         None => 32 << 8 | 0xFF,
     };
     let fidelity = Some(group.compute.fidelity.phases()).filter(|&phases| phases > 1);
-    let facts = (0..64).map(fact).chain([fidelity.unwrap_or(0)]).map(|word| word.to_string());
-    facts.collect::<Vec<_>>().join(",")
+    let direct = group.buffers.iter().filter(|buffer| buffer.unpack_to_registers);
+    let direct = direct.fold(0_u64, |all, buffer| all | 1 << buffer.index);
+    let last = [fidelity.unwrap_or(0), direct as u32, (direct >> 32) as u32];
+    (0..64).map(fact).chain(last).map(|word| word.to_string()).collect::<Vec<_>>().join(",")
 }

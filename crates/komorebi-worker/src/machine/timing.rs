@@ -99,6 +99,11 @@ pub const VECTOR_CALL: u64 = 13;
 /// An add or multiply of two tiles there (card: 167), and a fill (one store a row).
 pub const VECTOR_BINARY: u64 = 165;
 pub const VECTOR_FILL: u64 = 64;
+/// Estimates, from their 16 and 8 instructions for each vector.
+pub const VECTOR_RANDOM: u64 = 525;
+pub const VECTOR_DROPOUT: u64 = 269;
+/// An estimate for moving one row between registers.
+pub const VECTOR_ROW: u64 = 16;
 /// Each of acquire and commit on math, and of wait and release on pack (card: 20.6 for a turn).
 pub const REGISTER_CALL: u64 = 9;
 /// An operation's init (an estimate), and the whole start-up (tt-metal: about 480).

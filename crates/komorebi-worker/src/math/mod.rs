@@ -16,6 +16,7 @@
 //! So fast mode shows a NaN that a card would hide. Every instruction set gives the same bits, but
 //! for a NaN's sign and payload. The floating-point environment is left at its default.
 
+mod across;
 mod arrange;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -31,6 +32,7 @@ mod lanes;
 mod matmul;
 mod pack;
 mod reduce;
+mod special;
 #[cfg(test)]
 mod tests;
 mod unit;
@@ -38,10 +40,11 @@ mod unpack;
 mod values;
 mod vector;
 
+pub use across::Generator;
 pub use arrange::face_rows;
 pub use kernels::MAX_BLOCK_TILES;
 pub use pack::packer_accumulates;
 pub use reduce::{ReduceDim, Reduction};
 pub use unit::Unit;
 pub use values::{Binary, Broadcast, Mode, Page, Pool, Tile};
-pub use vector::{FUNCTIONS, Fold, Input};
+pub use vector::{EVEN_COLUMNS, FUNCTIONS, Fold, Input};

@@ -1,12 +1,16 @@
 //! The vector unit's functions of up to four operands, each a register or a constant.
 //!
-//! Their formulas are in the table of the kernel API, and call the helpers of `functions`.
+//! Their formulas are in the table of the kernel API, and call the helpers of `functions` and
+//! `special`.
 
 use komorebi_tile::{FACE, TILE};
 
 use super::bits::{BF16, canonical, flush_signed, masked, round_even, vector_store};
 use super::isa::row_by_row;
 use super::{Mode, Tile, Unit};
+
+/// Beside the bits for faces: only the even columns, which are every other vector.
+pub const EVEN_COLUMNS: u32 = 1 << 4;
 
 /// What a function reads and writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +90,10 @@ impl Unit {
                     }
                 }
                 evaluate(number, loaded, elements, result);
+                if faces & EVEN_COLUMNS != 0 {
+                    let pairs = result.0.chunks_mut(2).zip(dst[out].0.chunks(2));
+                    pairs.for_each(|(new, old)| new[1] = old[1]);
+                }
                 let result = &result.0[..elements];
                 let (to, whole) = (&mut dst[out], |value| flush_signed(canonical(value)));
                 match kind {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/core_local_mem.h"
+#include "api/dataflow/dfb_access.h"
 #include "komorebi/objects/queue.h"
 
 class DataflowBuffer : public km::objects::Queue {

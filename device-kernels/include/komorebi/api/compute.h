@@ -22,7 +22,8 @@ enum Operation {
     kRepeat,
     kReduce,
     kTilize,
-    kNothing
+    kNothing,
+    kTransposeRegister
 };
 
 /// The units that hold a format.
@@ -32,9 +33,13 @@ enum Unit { kSourceA, kSourceB, kPacker };
 constexpr uint32_t kNoBuffer = ~0u;
 
 /// A mask makes the packer write zeros for all but the results of a reduction. Its value is a
-/// `ReduceDim` or kNoMask. kMaskOfInit is the same setting, made by reduce_init().
-enum PackerSetting { kLayout, kAccumulate, kRelu, kMaskOfInit, kMask };
+/// `ReduceDim` or kNoMask. kMaskOfInit is the same setting, made by reduce_init(). kWidth is the
+/// number of registers that each pack takes.
+enum PackerSetting { kLayout, kAccumulate, kRelu, kMaskOfInit, kMask, kWidth };
 enum PackerValue : uint32_t { kTiles, kTilized, kRows, kNoMask };
+
+/// What can be done with a semaphore between compute's three processors.
+enum SemaphoreAction { kSet, kPost, kTake, kAwait };
 
 KM_INLINE constexpr Operation operation(EltwiseBinaryType type) {
     return type == EltwiseBinaryType::ELWADD   ? kAdd

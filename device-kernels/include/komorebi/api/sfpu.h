@@ -13,6 +13,12 @@ struct Scalar {
     uint32_t bits;
 };
 
+/// The scalars that an init leaves in the vector unit.
+enum Kept { kExpScale, kDivisor, kZeroPoint, kOldWeight, kNewWeight };
+
+/// With a face_mask(), limits a formula to the even columns.
+constexpr uint32_t kEvenColumns = 1 << 4;
+
 KM_INLINE uint32_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
 
 /// A bit for each face of a tile that a mode covers.
@@ -30,6 +36,16 @@ KM_INLINE constexpr bool is_sfpu_integer(DataFormat format) {
 
 KM_INLINE constexpr bool is_integer(DataFormat format) {
     return is_sfpu_integer(format) || format == DataFormat::UInt8;
+}
+
+/// The bits of an integer format's values.
+KM_INLINE constexpr uint32_t value_mask(DataFormat format) {
+    return format == DataFormat::UInt16 ? 0xFFFF : ~0u;
+}
+
+/// The bit to flip so that a format's integers compare as signed ones.
+KM_INLINE constexpr uint32_t order_bit(DataFormat format) {
+    return format == DataFormat::Int32 ? 0 : 1u << 31;
 }
 
 KM_INLINE constexpr bool is_sfpu_float(DataFormat format) {

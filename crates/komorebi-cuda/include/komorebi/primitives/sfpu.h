@@ -80,6 +80,13 @@ namespace km::target {
 
 KM_INLINE void sfpu_init(uint32_t) {}
 
+template <uint32_t bits>
+KM_INLINE void keep_exp_scale() {
+    static_assert(bits == 0x3F800000,
+                  "cuda lacks exp_tile_init's scale; call mul_unary_tile first");
+}
+KM_INLINE uint32_t exp_scale() { return 0x3F800000; }
+
 KM_INLINE void sfpu_apply(auto formula, VectorMode faces, uint32_t out, auto... operands) {
     using namespace cuda;
     const bool covered = faces == VectorMode::RC || api::face_mask(faces) >> warp() & 1;

@@ -8,19 +8,24 @@ namespace km::emulator {
 /// Never defined: a name that reaches it fails to compile.
 uint32_t the_program_gives_no_compile_argument_of_this_name();
 
-/// Never defined. Shipped kernels store to a pointer in branches that constants rule out.
-void the_emulator_lacks_stores_to_fifo_rd_ptr_and_fifo_wr_ptr();
-
-/// A buffer's read or write pointer. Only the buffer's own calls can move it.
+/// A buffer's read or write pointer. A store moves it, and leaves the count of pages as it is. It
+/// may pass through values that are none of the buffer's pages, but to use it there is an error.
 struct Pointer {
     uint8_t cb, shift, which;
+    mutable bool astray;
+    mutable uint32_t stored;
     Pointer() = default;
     Pointer(const Pointer&) = delete;  // a copy would go on moving
-    KM_INLINE void operator=(uint32_t) const {
-        the_emulator_lacks_stores_to_fifo_rd_ptr_and_fifo_wr_ptr();
+    KM_RUNTIME void operator=(uint32_t value) const {
+        stored = value;
+        astray = !KM_CALL(move_pointer, cb, which == kWritePointer, value << shift);
     }
-    KM_INLINE void operator=(const Pointer&) const { *this = 0; }
-    KM_INLINE operator uint32_t() const { return buffer_field(cb, BufferField(which)) >> shift; }
+    KM_INLINE void operator=(const Pointer& other) const { *this = uint32_t(other); }
+    KM_INLINE void operator+=(uint32_t step) const { *this = *this + step; }
+    KM_INLINE void operator-=(uint32_t step) const { *this = *this - step; }
+    KM_RUNTIME operator uint32_t() const {
+        return astray ? stored : buffer_field(cb, BufferField(which)) >> shift;
+    }
 };
 
 }  // namespace km::emulator
@@ -30,7 +35,7 @@ struct LocalCBInterface {
     km::emulator::Pointer fifo_rd_ptr, fifo_wr_ptr;
 };
 
-/// A buffer's state, to be read only.
+/// A buffer's state, of which only the pointers can be changed.
 template <typename = void>
 KM_RUNTIME const LocalCBInterface& get_local_cb_interface(uint32_t cb) {
     using namespace km::emulator;

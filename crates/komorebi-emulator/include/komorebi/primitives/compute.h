@@ -2,6 +2,7 @@
 #pragma once
 
 #include "komorebi/api/compute.h"
+#include "komorebi/emulator/unpacker_facts.h"
 
 // A card builds a compute kernel three times, and each of these keeps its code for one processor.
 // The emulator runs all three as one.
@@ -36,6 +37,13 @@ KM_INLINE void set_packer(api::PackerSetting setting, uint32_t value) {
     KM_CALL(configure_packer, setting, value);
 }
 
+KM_INLINE void set_column_stride(uint32_t tiles) { KM_CALL(matmul_stride, tiles); }
+KM_INLINE uint32_t swap_fidelity(uint32_t phases) { return KM_CALL(swap_fidelity, phases); }
+KM_INLINE uint32_t thread_semaphore(api::SemaphoreAction action, uint32_t index,
+                                    uint32_t value = 0) {
+    return KM_CALL(thread_semaphore, action, index, value);
+}
+
 KM_INLINE void acquire_registers() { KM_CALL(registers_acquire); }
 KM_INLINE void commit_registers() { KM_CALL(registers_commit); }
 KM_INLINE void await_registers() { KM_CALL(registers_wait); }
@@ -45,6 +53,7 @@ template <api::Operation kind, BroadcastType part = BroadcastType::NONE>
 KM_INLINE void unpack_tile(uint32_t cb, uint32_t tile, uint32_t out) {
     KM_CALL(copy_tile, (kOperation<kind, part>), tile_of(cb, tile), out);
 }
+KM_INLINE void transpose_register(uint32_t x, bool whole) { KM_CALL(transpose_register, x, whole); }
 template <api::Operation kind, BroadcastType part>
 KM_INLINE void binary_tiles(uint32_t cb0, uint32_t cb1, uint32_t tile0, uint32_t tile1,
                             uint32_t out, uint32_t row) {

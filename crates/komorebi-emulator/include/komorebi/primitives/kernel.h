@@ -4,13 +4,14 @@
 #include "komorebi/api/types.h"
 #include "komorebi/emulator/context.h"
 
-/// Each buffer's tile_shape(), and last the fidelity. A kernel is first compiled without these, so
-/// that one image serves every format. If it needs them as constants, the compiler's error names
-/// this array, and the kernel is compiled again with them.
+/// Each buffer's tile_shape(), the fidelity, and a bit for each buffer that unpacks to the
+/// registers. A kernel is first compiled without these, so that one image serves every format. If
+/// it needs them as constants, the compiler's error names this array, and the kernel is compiled
+/// again with them.
 #ifdef KM_PROGRAM_FACTS
-constexpr uint32_t km_program_facts[65] = {KM_PROGRAM_FACTS};
+constexpr uint32_t km_program_facts[67] = {KM_PROGRAM_FACTS};
 #else
-extern const uint32_t km_program_facts[65];
+extern const uint32_t km_program_facts[67];
 #endif
 
 namespace km::emulator {

@@ -121,6 +121,23 @@ impl Call<'_, '_> {
         self.push(cb, pages, self.clock())
     }
 
+    /// A store to the write pointer if `back`, or else to the read pointer. Returns whether the
+    /// address is that of a page. If not, the pointer is left at the buffer's end, from where no
+    /// tile can be reached and no step taken.
+    pub fn move_pointer(&mut self, cb: u32, back: bool, address: u32) -> Step<bool> {
+        let buffer = self.buffer(cb)?;
+        let (offset, spec) = (address.wrapping_sub(buffer.spec.address), &buffer.spec);
+        let is_page = offset < buffer.bytes() && offset % spec.page_bytes == 0;
+        let page = if is_page { offset / spec.page_bytes } else { spec.pages };
+        if back {
+            // The pointer no longer tells which pages are the kernel's own.
+            (buffer.back, buffer.usage.reserved.pages) = (page, spec.pages);
+        } else {
+            buffer.front = page;
+        }
+        Ok(is_page)
+    }
+
     /// Makes pages visible to the consumer.
     #[inline(always)]
     pub(super) fn push(&mut self, cb: u32, pages: u32, time: u64) -> Step {

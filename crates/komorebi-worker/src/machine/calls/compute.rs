@@ -139,6 +139,15 @@ impl Call<'_, '_> {
         Ok(())
     }
 
+    /// Transposes each face of a register, and with `whole` the register itself.
+    pub fn transpose_register(&mut self, register: u32, whole: bool) -> Step {
+        self.expect(Operation::TRANSPOSE_REGISTER, &[])?;
+        let cycles = (0, 2 * timing::ELEMENTWISE);
+        self.operate::<0>(&[], (register, 1, Change::ANY), cycles, |_, _, _, out| {
+            out[0].turn(whole, true);
+        })
+    }
+
     /// Takes a tile of the row-major block at a buffer's front to register 0.
     pub fn tilize_tile(&mut self, cb: u32, tile: u32) -> Step {
         let buffer = self.buffer(cb)?;
@@ -203,7 +212,11 @@ impl Call<'_, '_> {
                 unit.binary(mode, binary, pages[0], second, broadcast, accumulate, &mut out[0]);
             };
             match broadcast {
-                Broadcast::Row if row != 0 => with_row_first(unit, mode, pages[1], row, &mut apply),
+                Broadcast::Row if row != 0 => {
+                    let start = row as usize % TILE * TILE;
+                    let to_top = |tile: &mut Tile| tile.0.copy_within(start..start + TILE, 0);
+                    with_changed(unit, mode, pages[1], &to_top, &mut apply)
+                }
                 _ => apply(unit, pages[1]),
             }
         })
@@ -242,7 +255,7 @@ impl Call<'_, '_> {
         self.expect(operation, &[(tile as u32, place), (scaler as u32, 1 - place)])?;
         self.check_registers(register, 1)?;
         let compute = &self.core.compute;
-        let fresh = !compute.is_written(register);
+        let (fresh, one_face) = (!compute.is_written(register), compute.setup.option != 0);
         // A card keeps the maxima of rows along each face's first row, so kernels reload them so.
         let transposed =
             (pool, dim) == (Pool::Max, ReduceDim::Row) && compute.transposed >> register & 1 != 0;
@@ -255,7 +268,19 @@ impl Call<'_, '_> {
                 if transposed {
                     out[0].turn(false, true);
                 }
-                unit.reduce(mode, Reduction { pool, dim, fresh }, pages[0], pages[1], &mut out[0]);
+                let mut apply = |unit: &mut Unit, scaler: Page| {
+                    unit.reduce(
+                        mode,
+                        Reduction { pool, dim, fresh },
+                        pages[0],
+                        scaler,
+                        &mut out[0],
+                    );
+                };
+                match one_face {
+                    true => with_changed(unit, mode, pages[1], &repeat_first_face, &mut apply),
+                    false => apply(unit, pages[1]),
+                }
             },
         )
     }
@@ -293,7 +318,8 @@ impl Call<'_, '_> {
             count,
             pitch,
         };
-        let sides = [side(left, rows, pitch as u32), side(right, columns, 1)];
+        let step = self.core.compute.setup.skipped_columns + 1;
+        let sides = [side(left, rows, pitch as u32), side(right, columns, step)];
         let mut shapes = [(Format::Bf16, 0, 0); 2];
         for (shape, side) in shapes.iter_mut().zip(sides) {
             let spec = self.check_side(side)?;
@@ -344,20 +370,26 @@ impl Call<'_, '_> {
     }
 }
 
-/// Calls `apply` with a copy of a page whose first row is its row `row`. This has a large frame.
+/// Calls `apply` with a changed copy of a page. This has a large frame.
 #[inline(never)]
-fn with_row_first(
+fn with_changed(
     unit: &mut Unit,
     mode: Mode,
     page: Page,
-    row: u32,
+    change: &dyn Fn(&mut Tile),
     apply: &mut dyn FnMut(&mut Unit, Page),
 ) {
-    let (mut tile, start, scratch) = (Tile::ZERO, row as usize % TILE * TILE, &mut [0; _]);
+    let (mut tile, scratch) = (Tile::ZERO, &mut [0; _]);
     unit.copy(mode, page, false, &mut tile);
-    tile.0.copy_within(start..start + TILE, 0);
-    let moved = as_page(unit, mode, &tile, page.format, scratch);
-    apply(unit, moved);
+    change(&mut tile);
+    let changed = as_page(unit, mode, &tile, page.format, scratch);
+    apply(unit, changed);
+}
+
+/// Gives every face of a scaler the first face's first row.
+fn repeat_first_face(scaler: &mut Tile) {
+    scaler.0.copy_within(..FACE, FACE);
+    scaler.repeat(Broadcast::Row);
 }
 
 /// A register's values, as an operand beside one of format `beside`.

@@ -3,6 +3,7 @@
 //! One that cannot finish yet records why and returns `Pause`. It is called again when the kernel
 //! is woken, so it must test first and act last.
 
+mod across;
 mod buffer;
 mod compute;
 mod noc;
@@ -12,5 +13,6 @@ mod pointers;
 mod processor;
 mod setup;
 mod sfpu;
+mod threads;
 mod vector;
 mod x280;

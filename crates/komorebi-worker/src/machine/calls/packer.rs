@@ -183,14 +183,20 @@ impl Call<'_, '_> {
     /// Packs to the buffer's next tile since its last push; or, if `how` is 1, to `tile`; or, if it
     /// is 2, to `tile` of a block that is being tilized.
     pub fn pack_tile(&mut self, register: u32, cb: u32, tile: u32, how: u32) -> Step {
-        self.check_registers(register, 1)?;
+        let count = self.core.compute.setup.further_packs + 1;
+        self.check_registers(register, count.into())?;
         let buffer = self.buffer(cb)?;
-        let (back, tile) = (buffer.back, if how == 0 { buffer.packed } else { tile });
+        let (back, first) = (buffer.back, if how == 0 { buffer.packed } else { tile });
         buffer.packed += u32::from(how == 0);
-        let address = self.tile_address(Verb::Packs, cb, back, tile)?;
-        self.check_pack(cb, tile)?;
-        self.expect_packer(cb, if how == 2 { PackLayout::Tilized } else { PackLayout::Tiles })?;
-        self.queue_pack(register, cb, address, None)
+        let layout = if how == 2 { PackLayout::Tilized } else { PackLayout::Tiles };
+        for step in 0..count {
+            let tile = first.saturating_add(step);
+            let address = self.tile_address(Verb::Packs, cb, back, tile)?;
+            self.check_pack(cb, tile)?;
+            self.expect_packer(cb, layout)?;
+            self.queue_pack(register + step, cb, address, None)?;
+        }
+        Ok(())
     }
 
     /// Packs to `tile` of a row-major matrix, `width` tiles wide, at the buffer's write pointer.

@@ -1,6 +1,7 @@
 //! The start-up, the inits and the format switches.
 
 use komorebi_faults::PackLayout;
+use komorebi_tile::Fidelity;
 
 use crate::machine::{
     call::{Call, Step},
@@ -50,6 +51,18 @@ impl Call<'_, '_> {
         Ok(())
     }
 
+    /// The distance in tiles between the columns of a matmul's right operand.
+    pub fn matmul_stride(&mut self, tiles: u32) -> Step {
+        self.core.compute.setup.skipped_columns = tiles.saturating_sub(1);
+        Ok(())
+    }
+
+    /// Gives products this many phases, and returns how many they had.
+    pub fn swap_fidelity(&mut self, phases: u32) -> Step<u32> {
+        let fidelity = Fidelity::ALL[phases.clamp(1, 4) as usize - 1];
+        Ok(std::mem::replace(&mut self.core.compute.mode.fidelity, fidelity).phases())
+    }
+
     pub fn vector_init(&mut self, constants: u32) -> Step {
         self.core.compute.setup.functions |= 1 << (constants % u128::BITS);
         self.spend(timing::OPERATION_INIT);
@@ -61,9 +74,10 @@ impl Call<'_, '_> {
         let setup = &mut self.core.compute.setup;
         match setting {
             0 => {
-                setup.layout =
-                    [PackLayout::Tiles, PackLayout::Tilized, PackLayout::Rows][value as usize % 3]
+                let layouts = [PackLayout::Tiles, PackLayout::Tilized, PackLayout::Rows];
+                (setup.layout, setup.further_packs) = (layouts[value as usize % 3], 0);
             }
+            5 => setup.further_packs = value.saturating_sub(1),
             1 => setup.packing.accumulate = value != 0,
             2 => {
                 let limit = f32::from_bits(value & 0xFFFF_0000);

@@ -8,7 +8,7 @@ use crate::{
         state::{Change, Operation, dimension},
         timing,
     },
-    math::{FUNCTIONS, Fold, Input, ReduceDim, Unit},
+    math::{EVEN_COLUMNS, FUNCTIONS, Fold, Input, ReduceDim, Unit},
 };
 
 /// Vectors in a face.
@@ -16,7 +16,7 @@ const FACE_VECTORS: u64 = 8;
 const ALL_FACES: u32 = 0xF;
 
 impl Call<'_, '_> {
-    fn read_registers(&mut self, first: u32, count: u32) -> Step {
+    pub(super) fn read_registers(&mut self, first: u32, count: u32) -> Step {
         self.check_read(first, count)?;
         self.core.compute.read(first, count, TILE, self.unit);
         Ok(())
@@ -51,7 +51,8 @@ impl Call<'_, '_> {
         let registers = operands.into_iter().filter(is_register).map(|operand| operand as u32);
         let rows = self.read_operands(registers, if faces == ALL_FACES { 1 } else { TILE })?;
         let compute = &mut self.core.compute;
-        let vectors = u64::from(faces.count_ones()) * FACE_VECTORS;
+        let each = if faces & EVEN_COLUMNS == 0 { FACE_VECTORS } else { FACE_VECTORS / 2 };
+        let vectors = u64::from((faces & ALL_FACES).count_ones()) * each;
         compute.vector_runs(timing::VECTOR_CALL + vectors * function.instructions);
         let change = if faces == ALL_FACES { Change::Replaces(rows) } else { Change::ANY };
         let (mode, registers) = (compute.mode, compute.write(out, 1, change, self.unit));
@@ -123,6 +124,15 @@ impl Call<'_, '_> {
         );
         compute.sums = sums;
         Ok(())
+    }
+
+    pub fn vector_keep(&mut self, place: u32, bits: u32) -> Step {
+        self.core.compute.kept[place as usize % 8] = bits;
+        Ok(())
+    }
+
+    pub fn vector_kept(&mut self, place: u32) -> Step<u32> {
+        Ok(self.core.compute.kept[place as usize % 8])
     }
 
     /// For SFPI: where a register's singles are, row by row, until the kernel's next call.

@@ -10,7 +10,7 @@ use komorebi_faults::{BufferFault, Code, L1Use, Verb};
 use super::compute::SAMPLES;
 use crate::machine::{
     call::{Call, Step},
-    state::{Buffer, COMPUTE, Core, End, Need, Usage, Window},
+    state::{Buffer, COMPUTE, Core, Need, Usage, Window},
 };
 
 impl Core {
@@ -20,6 +20,18 @@ impl Core {
         let buffer = self.find_buffer(cb)?;
         let Usage { sampled, waited, .. } = &buffer.usage;
         (*sampled >= SAMPLES && last < waited[COMPUTE].pages.into()).then_some(buffer)
+    }
+}
+
+impl Buffer {
+    /// If compute has pushed to the buffer and no other kernel is its consumer: the pages that are
+    /// free in the order of compute's calls.
+    fn free_for_compute(&self) -> Option<u32> {
+        let Usage { producer, consumer, .. } = &self.usage;
+        let alone = self.usage.consumer_kernel().is_none_or(|kernel| kernel == COMPUTE);
+        let held = producer.total.saturating_sub(consumer.total);
+        (producer.is_at(COMPUTE) && alone)
+            .then(|| u64::from(self.spec.pages).saturating_sub(held) as u32)
     }
 }
 
@@ -79,6 +91,14 @@ impl Call<'_, '_> {
             return Ok(());
         }
         let (held, asked) = (buffer.room(), buffer.usage.reserved.asked);
+        // In a buffer of its own, compute may fill pages that it has popped, or work in place when
+        // the buffer is full.
+        let (free, consumes) =
+            (buffer.free_for_compute(), buffer.usage.consumer_kernel().is_some());
+        let adds = self.core.compute.setup.packing.accumulate;
+        if (consumes || adds) && free.is_some_and(|free| tile < free || free == 0) {
+            return Ok(());
+        }
         self.report_with(BufferFault::PackUnreserved { cb, tile, held }, asked)
     }
 
@@ -104,11 +124,6 @@ impl Call<'_, '_> {
         self.report_with(BufferFault::SecondKernel { verb, cb, kernel, first }, Some(site))
     }
 
-    /// Whether this kernel is a mover that is at one end of a buffer, and so knows how full it is.
-    fn is_mover_at(&self, end: End) -> bool {
-        self.kernel != COMPUTE && end.is_at(self.kernel)
-    }
-
     /// The pages do not wrap.
     #[inline(always)]
     pub fn check_push(&mut self, cb: u32, pages: u32) -> Step {
@@ -122,7 +137,8 @@ impl Call<'_, '_> {
         }
         if pages > room && !self.core.buffer(cb).spec.over_tensor {
             let Usage { reserved, consumer, .. } = self.core.buffer(cb).usage;
-            if !self.is_mover_at(consumer) {
+            // A kernel at both ends knows how full the buffer is.
+            if !consumer.is_at(kernel) {
                 self.report_with(
                     BufferFault::PushUnreserved { cb, pages, held: room },
                     reserved.asked,
@@ -148,7 +164,7 @@ impl Call<'_, '_> {
         }
         if pages > known && !self.core.buffer(cb).spec.over_tensor {
             let Usage { waited, producer, .. } = self.core.buffer(cb).usage;
-            if !self.is_mover_at(producer) {
+            if !producer.is_at(kernel) {
                 let fault = BufferFault::PopUnwaited { cb, pages, waited: known, held };
                 self.report_with(fault, waited[kernel].asked)?;
             }

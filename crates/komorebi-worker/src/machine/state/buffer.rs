@@ -87,11 +87,17 @@ impl Buffer {
     fn stamp(&mut self, first: usize, pages: u32, time: u64) {
         match pages {
             1 => self.times[first] = time,
-            _ => self.times[first..][..pages as usize].fill(time),
+            _ => {
+                // They wrap only if a kernel has stored to a pointer.
+                let (start, rest) = self.times.split_at_mut(first);
+                let (pages, to_end) = (pages as usize, rest.len());
+                rest[..pages.min(to_end)].fill(time);
+                start[..pages.saturating_sub(to_end)].fill(time);
+            }
         }
     }
 
-    /// There must be room, without wrapping.
+    /// There must be room.
     #[inline]
     pub fn push(&mut self, pages: u32, time: u64) {
         self.stamp(self.after_front(self.filled), pages, time);

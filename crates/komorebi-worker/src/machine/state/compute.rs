@@ -6,7 +6,7 @@ use super::{
     registers::{Half, REGISTERS, bits},
     setup::Setup,
 };
-use crate::math::{Mode, Tile, Unit};
+use crate::math::{Generator, Mode, Tile, Unit};
 
 /// Room for a tile in any format that a Tensix computes with.
 pub type Scratch = [u8; 4 * TILE * TILE];
@@ -26,8 +26,15 @@ pub struct Compute {
     pub acquired: bool,
     /// A bit for each of math's registers that was last copied with its faces each transposed.
     pub transposed: u32,
-    /// Where the last `cumsum_tile` ended.
+    /// Where the last `cumsum_tile` or `ema_tile` ended.
     pub sums: [f32; TILE],
+    /// The scalars that inits have left in the vector unit, as `komorebi/api/sfpu.h` numbers them.
+    pub kept: [u32; 8],
+    pub generator: Generator,
+    /// While the packer has the vector unit: math's `half` and `acquired`.
+    pub lent: Option<(usize, bool)>,
+    /// The semaphores between unpack, math and pack.
+    pub semaphores: [u8; 8],
     /// The first left and right tile of the last `matmul_block`.
     pub last_tiles: [u32; 2],
 }

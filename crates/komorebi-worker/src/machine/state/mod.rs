@@ -19,7 +19,7 @@ mod transfer;
 mod world;
 
 pub use self::core::{Core, X280};
-pub use buffer::{Buffer, End, Need, Usage, Window};
+pub use buffer::{Buffer, Need, Usage, Window};
 pub use compute::{Change, Scratch};
 pub use dram::{BankAddress, Dram};
 pub use kernel_recorder::{CallKind, CallStart, CoreView, KernelRecorder};

@@ -22,6 +22,7 @@ impl Operation {
     pub const TRANSPOSE: Self = Self(5);
     pub const TILIZE: Self = Self(8);
     pub const NOTHING: Self = Self(9);
+    pub const TRANSPOSE_REGISTER: Self = Self(10);
 
     fn field(self, index: u32) -> usize {
         (self.0 >> (8 * index) & 0xFF) as usize
@@ -73,6 +74,7 @@ impl Operation {
                 let dim = ["ROW", "COL", "SCALAR"][dim % 3];
                 format!("reduce_init<PoolType::{pool}, ReduceDim::REDUCE_{dim}>")
             }
+            (10, ..) => "transpose_dest_init".into(),
             _ => "tilize_init".into(),
         }
     }
@@ -97,11 +99,16 @@ pub struct Setup {
     /// None before the start-up, and after a switch to a buffer that does not exist.
     pub formats: [Option<Format>; 3],
     pub operation: Operation,
-    /// The last init's `transpose`, `acc_to_dest` or block width.
+    /// The last init's `transpose`, `acc_to_dest` or block width. For a reduction, whether only
+    /// the scaler's first face counts.
     pub option: u32,
     /// Bit 0: a plain init of the vector unit was called. Bit n: one that loads constants n.
     pub functions: u128,
+    /// The tiles that a matmul skips between the columns of its right operand.
+    pub skipped_columns: u32,
     pub layout: PackLayout,
+    /// The registers that each pack takes after the one that it names.
+    pub further_packs: u32,
     pub packing: Packing,
     /// The edge mask is `reduce_init`'s, and the registers have held no reduction since acquire.
     pub stale_edge: bool,
