@@ -30,7 +30,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TESTS = ROOT / "tests/kernel_api_cases"
 # Its tests look at reports, and not at values.
 BROKEN = TESTS / "mistakes.cpp"
-GOALS = {"dataflow": 90, "compute": 35}
+GOALS = {"dataflow": 90, "compute": 80}
 
 STANDARD = re.compile(r"[a-z_]+|(std(int|def|bool|lib)|string|math|limits|assert|float|sys/types)\.h")
 SEVERAL_CHIPS = re.compile(r"fabric|socket|ethernet|erisc|(^|/)eth_")
@@ -149,7 +149,7 @@ class Wheel:
                     lacks.add(f"{name}() has no test")
             lacks |= (names & self.constants) - local - self.ours
             lacks |= set(re.findall(r"\.(fifo_\w+|tiles_acked|tiles_received)", text)) - self.ours
-            if re.search(r"\.fifo_\w+\s*[-+]?=[^=]", text):
+            if re.search(r"\.fifo_(?!wr_ptr|rd_ptr)\w+\s*[-+]?=[^=]", text):
                 lacks.add("a store to a buffer's state")
         return lacks
 

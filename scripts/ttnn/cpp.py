@@ -26,7 +26,7 @@ KEYWORDS = """
     if for while switch return sizeof decltype static_assert alignas alignof noexcept constexpr
     requires operator __attribute__ defined static_cast reinterpret_cast const_cast asm volatile
     void bool int float char auto uint8_t uint16_t uint32_t uint64_t int32_t size_t kernel_main
-    __volatile__ memcpy memset memmove deprecated T
+    __volatile__ memcpy memset memmove deprecated T offsetof
 """
 NOT_FUNCTIONS = frozenset(KEYWORDS.split())
 
@@ -118,6 +118,8 @@ def definition(head: str, body: str, source: Source) -> None:
     )
     if re.search(r"\b(namespace\b[\w\s:]*|extern\s*)$", bare):
         split(body, source)
+    elif re.search(r"\benum\s*(:[\w\s:]+)?$", bare):
+        source.enumerators.update(re.findall(r"(?:^|,)\s*(\w+)", body))
     elif scope and "(" not in bare[: scope.start()]:
         source.constants.add(scope[1])
         source.define(scope[1], head + body)
@@ -164,6 +166,6 @@ def uses(text: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
 
 @cache
 def declared(text: str) -> frozenset[str]:
-    """Variables and parameters."""
+    """Variables and parameters, a template's too."""
     built = re.findall(r"\b(?!return\b|else\b|template\b)\w+>?[ \t]+(\w+)\s*\(", text)
-    return frozenset(DECLARED.findall(text) + built)
+    return frozenset(DECLARED.findall(text) + built + re.findall(r"typename\s+(\w+)\s*[,>=]", text))

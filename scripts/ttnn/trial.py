@@ -35,7 +35,48 @@ MACROS = {
     "ADDCMUL_DATA_FORMAT": "DataFormat::Int32",
     "CHAIN_BCAST_OP": "compute_kernel_lib::BinaryFpuOp::Add",
     "CHAIN_BCAST_DIM": "compute_kernel_lib::BroadcastDim::Row",
+    "BINARY_OP": "add_tiles",
+    "BINARY_OP_TYPE": "EltwiseBinaryType::ELWADD",
+    "ELTWISE_OP": "add_tiles",
+    "ELTWISE_OP_TYPE": "EltwiseBinaryType::ELWADD",
+    "BF16_ROUNDING_MODE": "DstRoundingMode::NearestEven",
+    "COPY_DEST_DATA_FORMAT": "DataFormat::Float16_b",
+    "FILL_PAD_DATA_FMT": "DataFormat::Float16_b",
+    "FILL_PAD_FILL_FN": "fill_tile_bitcast",
 }
+# The macros that the kernels with these paths always get, and that no error asks for by name.
+GIVEN = {
+    "binary_ng/": [f"PROCESS_{side}_ACTIVATIONS(i)=" for side in ("LHS", "RHS", "POST")],
+    "binary_ng/.*(bcast|binary|binary_sfpu).cpp": ["BCAST_INPUT=0"],
+    "binary_ng/.*_bcast": ["SRC_BCAST=1"],
+    "binary_ng/.*binary_sfpu": [
+        "BINARY_SFPU_INIT=add_binary_tile_init();",
+        "BINARY_SFPU_OP=add_binary_tile",
+    ],
+    "binary_ng/.*where": [
+        "WHERE_DATA_FORMAT=Float16_b",
+        "BINARY_SFPU_INIT=where_tile_init();",
+        "BINARY_SFPU_OP=where_tile<DataFormat::Float16_b>",
+    ],
+    "ternary_addc_ops": [
+        "TERNARY_SFPU_OP_INIT=addcmul_tile_init",
+        "TERNARY_SFPU_OP_FUNC=addcmul_tile<DataFormat::Float16_b>",
+    ],
+    "ternary_sfpu": [
+        "TERNARY_SFPU_OP_INIT=where_tile_init",
+        "TERNARY_SFPU_OP_FUNC=where_tile<DataFormat::Float16_b>",
+    ],
+    "accumulation_compute": [
+        "BINARY_OP_INIT=add_binary_tile_init",
+        "BINARY_OP=add_binary_tile",
+        "FILL_TILE=fill_tile_bitcast",
+    ],
+    "mac_tss": [
+        "SFPU_OP_MAC_INCLUDE=1",
+        "SFPU_OP_CHAIN_0=mac_tile<DataFormat::Float16_b>(0, 1, 2, 0);",
+    ],
+}
+ALIAS = re.compile(r"template <([^;{}]*)>(\s*using [^;]*;)")
 ERROR = re.compile(r"(?m)^(.*?):\d+:\d+: (?:fatal |internal compiler )?error: (.*)")
 UNDECLARED = re.compile(r"'([A-Z][A-Z0-9_]+)' (?:was not|has not been) declared")
 
@@ -60,10 +101,21 @@ def names(text: str, raw: str, number: int) -> str:
     return "".join(f"KM_NAME({entry})" for entry in entries)
 
 
+def with_auto_parameters(found: re.Match[str]) -> str:
+    """An alias template as the emulator rewrites it when g++ crashes; see its `workarounds.rs`."""
+    parameters, alias = found[1].split(","), found[2]
+    for index, words in enumerate(map(str.split, parameters)):
+        if len(words) == 2 and re.search(rf"(?<![\w.:]){re.escape(words[1])}\.\w", alias):
+            alias = re.sub(rf"(?<![\w.:]){words[1]}\b", "static_cast<{}>({})".format(*words), alias)
+            parameters[index] = parameters[index].replace(words[0], "auto", 1)
+    return f"template <{','.join(parameters)}>{alias}"
+
+
 class Trial:
     def __init__(self, headers: Path, folder: Path, own: Path, declared: set[str]) -> None:
         """`own` is ttnn's folder, and `declared` has tt-metal's names, which no host supplies."""
         self.own, self.declared = own, declared
+        self.crashed: set[Path] = set()
         # Most of a check's time would go to the standard headers.
         standard = folder / "standard.h"
         wanted = "algorithm array cstddef cstdint cstring limits tuple type_traits utility"
@@ -73,10 +125,27 @@ class Trial:
         self.command = ["g++", *LANGUAGE, "-fsyntax-only", *(f"-I{path}" for path in folders)]
         self.command += ["-include", str(standard), "-include", "komorebi/emulator/prelude.h"]
 
-    def errors(self, kernel: Path, defines: list[str]) -> Iterator[str]:
+    def compile(self, kernel: Path, defines: list[str]) -> subprocess.CompletedProcess[str]:
+        def run(command: list[str], text: str = "") -> subprocess.CompletedProcess[str]:
+            plain = os.environ | {"LC_ALL": "C"}
+            return subprocess.run(
+                command, input=text, capture_output=True, text=True, check=False, env=plain
+            )
+
         command = [*self.command, *(f"-D{define}" for define in defines), str(kernel)]
-        plain = os.environ | {"LC_ALL": "C"}
-        done = subprocess.run(command, capture_output=True, text=True, check=False, env=plain)
+        if kernel not in self.crashed:
+            done = run(command)
+            if "internal compiler error" not in done.stderr:
+                return done
+            self.crashed.add(kernel)
+        done = run([*command, "-E", "-fpch-preprocess"])
+        if done.returncode != 0:
+            return done
+        command = ["g++", *LANGUAGE, "-fsyntax-only", "-xc++-cpp-output", "-"]
+        return run(command, ALIAS.sub(with_auto_parameters, done.stdout))
+
+    def errors(self, kernel: Path, defines: list[str]) -> Iterator[str]:
+        done = self.compile(kernel, defines)
         found = ERROR.findall(done.stderr)
         if done.returncode != 0 and not found:
             yield done.stderr.strip() or f"g++ ended with status {done.returncode}"
@@ -98,6 +167,8 @@ class Trial:
             defines = [*PROCESSOR[kind].split(), f"KM_PROGRAM_FACTS={FACTS}"]
             defines.append(f"KERNEL_COMPILE_TIME_ARGS={','.join([str(word)] * 200)}")
             defines.append(f"KM_NAMES={names(text, raw, number)}")
+            for pattern, always in GIVEN.items():
+                defines += always if re.search(pattern, str(kernel)) else []
             while True:
                 given = [f"{name}={MACROS.get(name, 1)}" for name in macros]
                 errors = list(self.errors(kernel, defines + given))

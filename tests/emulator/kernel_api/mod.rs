@@ -7,6 +7,7 @@ mod older;
 mod original;
 mod sfpi;
 mod shipped;
+mod shipped_layers;
 
 use komorebi::{Grid, SessionBuilder};
 

@@ -25,7 +25,7 @@ fn wheel() -> PathBuf {
 }
 
 /// One core's reader, compute kernel and writer, as paths under the wheel's `ttnn/cpp/ttnn`.
-fn program(files: [&str; 3]) -> ProgramBuilder {
+pub fn program(files: [&str; 3]) -> ProgramBuilder {
     let file = |kernels: Kernels, (kernel, path): (Kernel, &str)| {
         kernels.file(kernel, wheel().join(format!("ttnn/cpp/ttnn/{path}.cpp")))
     };
@@ -45,7 +45,7 @@ fn tile_writer() -> String {
 }
 
 /// Settings that many programs share.
-trait Parts: Sized {
+pub trait Parts: Sized {
     fn reading(self, source: &Tensor) -> Self;
     fn writing(self, cb: u32, result: &Tensor) -> Self;
     fn with(self, kernel: Kernel, args: &[(&str, u32)]) -> Self;
@@ -67,12 +67,12 @@ impl Parts for ProgramBuilder {
     }
 }
 
-fn tiles(index: u32, pages: usize) -> Buffer {
+pub fn tiles(index: u32, pages: usize) -> Buffer {
     Buffer::tiles(index, pages, Bf16)
 }
 
 /// Multiples of an eighth from -2 to 2, which bf16 holds.
-fn numbers(rows: usize, columns: usize) -> Array2<f32> {
+pub fn numbers(rows: usize, columns: usize) -> Array2<f32> {
     let mut random = Random((rows * 1000 + columns) as u64);
     Array2::from_shape_fn((rows, columns), |_| (random.below(33) as f32 - 16.0) / 8.0)
 }
