@@ -76,6 +76,7 @@ fn a_job_can_say_all_that_a_program_can() {
     ];
     let job = concat!(
         include_str!("../../src/job/programs.rs"),
+        include_str!("../../src/job/buffers.rs"),
         include_str!("../../src/job/defines.rs")
     );
     let mut setters = Vec::new();

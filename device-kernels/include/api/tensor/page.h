@@ -63,12 +63,17 @@ private:
     uint32_t first_, end_;
 };
 
+}  // namespace tensor_accessor
+
+namespace km::api {
+
 /// The pages of a tensor from `first` up to `end`.
 template <typename Accessor>
 KM_INLINE auto pages_of(const Accessor& tensor, uint32_t first, uint32_t end, uint8_t noc) {
-    const auto find = [tensor, noc](uint32_t page)
-                          KM_LAMBDA { return Page(tensor.get_noc_addr(page, 0, noc), page); };
-    return PageRange<decltype(find)>(find, first, end);
+    const auto find = [tensor, noc](uint32_t page) KM_LAMBDA {
+        return tensor_accessor::Page(tensor.get_noc_addr(page, 0, noc), page);
+    };
+    return tensor_accessor::PageRange<decltype(find)>(find, first, end);
 }
 
-}  // namespace tensor_accessor
+}  // namespace km::api

@@ -88,7 +88,7 @@ public:
     }
 
     KM_INLINE auto pages(uint32_t first = 0, uint32_t end = 0, uint8_t noc = noc_index) const {
-        return pages_of(*this, first, end == 0 ? DSpec::tensor_volume() : end, noc);
+        return km::api::pages_of(*this, first, end == 0 ? DSpec::tensor_volume() : end, noc);
     }
 
     KM_INLINE auto shard_pages(uint32_t shard, uint32_t first = 0, uint32_t end = 0,

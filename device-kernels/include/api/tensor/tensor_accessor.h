@@ -33,7 +33,7 @@ public:
     KM_INLINE constexpr uint32_t get_bank_base_address() const { return bank_base_address; }
 
     KM_INLINE auto pages(uint32_t first, uint32_t end, uint8_t noc = noc_index) const {
-        return pages_of(*this, first, end, noc);
+        return km::api::pages_of(*this, first, end, noc);
     }
 
     const uint32_t bank_base_address;
