@@ -9,8 +9,9 @@ void kernel_main() {
     const auto any = make_abstract_tensor_accessor_wrappers(tensors);
     const auto& source = std::get<0>(tensors);
     const uint32_t shard = get_arg_val<uint32_t>(4), bytes = source.get_aligned_page_size();
-    constexpr auto sizes = std::remove_reference_t<decltype(source)>::dspec();
+    constexpr decltype(source.dspec()) sizes;
     static_assert(sizes.rank() == 2);
+    ASSERT(source.dspec().num_shards() == sizes.tensor_volume() / sizes.shard_volume());
     static_assert(sizes.tensor_shape()[1] == sizes.shard_grid()[1] * sizes.shard_shape()[1]);
 
     const Noc noc;
