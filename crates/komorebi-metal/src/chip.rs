@@ -321,9 +321,15 @@ impl Chip {
     pub fn add_buffer(&mut self, cores: &[Core], buffer: &sys::ttm_buffer) -> Result<(), Failure> {
         self.check_cores(cores)?;
         let program = self.program()?;
-        // SAFETY: the program is live, and the slice comes with its length.
+        // SAFETY: the device and the program are live, and the slice comes with its length.
         check(self.shim, unsafe {
-            self.shim.ttm_program_add_buffer(program, cores.as_ptr(), cores.len(), buffer)
+            self.shim.ttm_program_add_buffer(
+                self.device,
+                program,
+                cores.as_ptr(),
+                cores.len(),
+                buffer,
+            )
         })
     }
 

@@ -42,6 +42,8 @@ struct ttm_device {
 };
 
 struct ttm_program {
+    /// The memory that some of its circular buffers lie over. These own none of it.
+    std::vector<std::shared_ptr<mesh::MeshBuffer>> views;
     metal::Program inner = metal::CreateProgram();
     /// Holds the program in place of `inner` once it is compiled.
     mesh::MeshWorkload workload;
@@ -307,8 +309,8 @@ ttm_status ttm_program_add_kernel(ttm_program* program, const ttm_core* cores, s
     });
 }
 
-ttm_status ttm_program_add_buffer(ttm_program* program, const ttm_core* cores, size_t count,
-                                  const ttm_buffer* buffer) {
+ttm_status ttm_program_add_buffer(ttm_device* device, ttm_program* program, const ttm_core* cores,
+                                  size_t count, const ttm_buffer* buffer) {
     return guarded([&] {
         const auto index = static_cast<uint8_t>(buffer->index);
         metal::CircularBufferConfig config(buffer->pages * buffer->page_bytes,
@@ -316,12 +318,15 @@ ttm_status ttm_program_add_buffer(ttm_program* program, const ttm_core* cores, s
         config.set_page_size(index, buffer->page_bytes);
         if (buffer->tile_rows != 32)
             config.set_tile_dims(index, metal::Tile({buffer->tile_rows, 32}));
-        // The setters take only a buffer of tt-metal's allocator, and this constructor an address.
-        if (const uint32_t bytes = config.total_size(); buffer->address != 0)
-            config = metal::CircularBufferConfig(
-                bytes, buffer->address, config.data_formats(), config.page_sizes(), config.tiles(),
-                config.unpack_face_geometry(), config.buffer_indices(),
-                config.local_buffer_indices(), config.remote_buffer_indices(), false, bytes, bytes);
+        if (buffer->address != 0) {
+            // tt-metal asks a buffer for the address, so there must be one, with a page on a core.
+            mesh::DeviceLocalBufferConfig local;
+            local.page_size = config.total_size(), local.buffer_type = metal::BufferType::L1;
+            program->views.push_back(
+                mesh::MeshBuffer::create(mesh::ReplicatedBufferConfig{local.page_size}, local,
+                                         device->mesh.get(), buffer->address));
+            config.set_globally_allocated_address(*program->views.back()->get_reference_buffer());
+        }
         metal::CreateCircularBuffer(program->inner, core_set(cores, count), config);
     });
 }

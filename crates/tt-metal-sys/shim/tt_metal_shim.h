@@ -193,8 +193,8 @@ ttm_status ttm_program_add_kernel(ttm_program* program, const ttm_core* cores, s
                                   const ttm_kernel* kernel, uint32_t* number);
 
 /// Puts a circular buffer on `count` cores. Memory of its own is behind those added before.
-ttm_status ttm_program_add_buffer(ttm_program* program, const ttm_core* cores, size_t count,
-                                  const ttm_buffer* buffer);
+ttm_status ttm_program_add_buffer(ttm_device* device, ttm_program* program, const ttm_core* cores,
+                                  size_t count, const ttm_buffer* buffer);
 
 /// Puts a semaphore on `count` cores, and gives its id.
 ttm_status ttm_program_add_semaphore(ttm_program* program, const ttm_core* cores, size_t count,

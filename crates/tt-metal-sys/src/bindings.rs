@@ -229,6 +229,7 @@ pub struct Shim {
         number: *mut u32,
     ) -> ttm_status,
     pub ttm_program_add_buffer: unsafe extern "C" fn(
+        device: *mut ttm_device,
         program: *mut ttm_program,
         cores: *const ttm_core,
         count: usize,
@@ -464,12 +465,13 @@ impl Shim {
     #[doc = " Puts a circular buffer on `count` cores. Memory of its own is behind those added before."]
     pub unsafe fn ttm_program_add_buffer(
         &self,
+        device: *mut ttm_device,
         program: *mut ttm_program,
         cores: *const ttm_core,
         count: usize,
         buffer: *const ttm_buffer,
     ) -> ttm_status {
-        unsafe { (self.ttm_program_add_buffer)(program, cores, count, buffer) }
+        unsafe { (self.ttm_program_add_buffer)(device, program, cores, count, buffer) }
     }
     #[doc = " Puts a semaphore on `count` cores, and gives its id."]
     pub unsafe fn ttm_program_add_semaphore(
