@@ -5,7 +5,7 @@ use std::{
     collections::HashSet,
     ptr,
     str::FromStr,
-    sync::{Arc, Mutex},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use komorebi_device::{Code, Print, lock};
@@ -16,6 +16,11 @@ thread_local! {
     /// The outputs whose print callbacks this thread is inside.
     static IN_CALLBACK_OF: RefCell<Vec<*const Output>> = const { RefCell::new(Vec::new()) };
 }
+
+/// The warnings that any session of this process has printed.
+static PRINTED: LazyLock<Mutex<HashSet<Key>>> = LazyLock::new(Mutex::default);
+
+type Key = (String, Option<Site>);
 
 pub(crate) type PrintHandler = dyn Fn(usize, Kernel, &str) + Send + Sync;
 
@@ -30,7 +35,7 @@ pub(crate) struct Output {
 #[derive(Default)]
 pub(crate) struct Warnings {
     pub reports: Vec<Report>,
-    seen: HashSet<(String, Option<Site>)>,
+    seen: HashSet<Key>,
 }
 
 impl Output {
@@ -41,9 +46,12 @@ impl Output {
             let by_text = report.code == Code::CompilerWarning.name();
             let kind = if by_text { &report.title } else { &report.code };
             let site = report.labels.first().and_then(|label| label.site.clone());
-            if lock(&self.warnings).seen.insert((kind.clone(), site)) {
+            let key = (kind.clone(), site);
+            if lock(&self.warnings).seen.insert(key.clone()) {
                 lock(&self.warnings).reports.push(report.clone());
-                console::eprint_line(report);
+                if lock(&PRINTED).insert(key) {
+                    console::eprint_line(report);
+                }
             }
         }
     }

@@ -113,6 +113,9 @@ pub struct Run {
     /// Replace the fidelity of the job's programs: lofi, hifi2, hifi3 or hifi4
     #[arg(long)]
     pub fidelity: Option<Fidelity>,
+    /// First run under this many schedules, from seed 1 or --seed, and report the first that fails
+    #[arg(long, value_name = "N", value_parser = repeats, help_heading = EMULATOR)]
+    pub seeds: Option<u32>,
     #[command(flatten)]
     pub shared: Shared,
 }
@@ -431,6 +434,18 @@ impl Shared {
     /// For a subcommand whose `--seed` is not the emulator's.
     pub fn without_seed(&self) -> Self {
         Self { seed: None, ..self.clone() }
+    }
+
+    /// Opens one of many sessions that run side by side, and show nothing.
+    pub fn open_for_sweep(&self, builder: SessionBuilder, seed: u64) -> Result<Session> {
+        if traced_by_variable().is_some() {
+            return Err(Failure::usage(
+                "with --seeds, ask for a trace by --trace, and unset KOMOREBI_TRACE",
+            ));
+        }
+        let builder = builder.threads(1).print_cores([]);
+        Self { seed: Some(seed), trace: None, ..self.clone() }
+            .open(builder, &mut Outcome::default())
     }
 
     /// Opens the session, and checks the counts against it.

@@ -41,8 +41,11 @@ impl Console {
             }
             _ if !self.json => outcome.text(),
             Ok(()) => format!("{}\n", json!(outcome)),
-            Err(Failure { code, message, .. }) => {
+            Err(Failure { code, message, seed, .. }) => {
                 let mut object = json!({ "error": { "code": code, "message": message } });
+                if let Some(seed) = seed {
+                    object["error"]["seed"] = json!(seed);
+                }
                 if !outcome.targets.is_empty() {
                     object["targets"] = json!(outcome.targets);
                 }

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use crate::{Failure, Result, failure::shown};
 
-const SUBJECTS: [&str; 6] = [
+const SUBJECTS: [&str; 7] = [
     include_str!("../explain/buffers.toml"),
     include_str!("../explain/noc.toml"),
+    include_str!("../explain/races.toml"),
     include_str!("../explain/compute.toml"),
     include_str!("../explain/processor.toml"),
     include_str!("../explain/threads.toml"),

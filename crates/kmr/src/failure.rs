@@ -23,6 +23,8 @@ pub struct Failure {
     pub headed: bool,
     /// The kernel that does not compile, if that is the failure.
     pub uncompiled: Option<Kernel>,
+    /// The schedule under which a sweep has failed.
+    pub seed: Option<u64>,
 }
 
 impl Failure {
@@ -33,6 +35,7 @@ impl Failure {
             message: message.to_string(),
             headed: false,
             uncompiled: None,
+            seed: None,
         }
     }
 
@@ -54,6 +57,12 @@ impl Failure {
     /// Adds a line below the message.
     pub fn with_note(self, note: impl Display) -> Self {
         Self { message: format!("{}\nnote: {note}", self.message.trim_end()), ..self }
+    }
+
+    /// Says which seed of a sweep has failed.
+    pub fn with_seed(self, seed: u64) -> Self {
+        let note = format!("seed {seed} is the first that fails; `--seed {seed}` replays it");
+        Self { seed: Some(seed), ..self.with_note(note) }
     }
 
     /// Replaces the names of the SDK's settings by those that a user of `kmr` can set. A mistake in

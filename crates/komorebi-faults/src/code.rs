@@ -45,6 +45,7 @@ codes! {
     BufferUnderflow = "buffer-underflow", Check;
     BufferWindow = "buffer-window", Check;
     BufferRoles = "buffer-roles", Check;
+    BufferFormat = "buffer-format", Check;
     NoBuffer = "no-buffer", Fatal;
 
     NocReadBarrier = "noc-read-barrier", Check;
@@ -53,13 +54,17 @@ codes! {
     NocAlignment = "noc-alignment", Check;
     NocLength = "noc-length", Check;
     NocMulticast = "noc-multicast", Check;
+    NocState = "noc-state", Check;
     NocBystanders = "noc-bystanders", Warning;
     NocRange = "noc-range", Check;
     NocAddress = "noc-address", Fatal;
     NocPrivate = "noc-private", Fatal;
     AccessorPageSize = "accessor-page-size", Check;
     ReadOnly = "read-only", Check;
+
     DramRace = "dram-race", Check;
+    L1Race = "l1-race", Check;
+    SemaphoreRace = "semaphore-race", Check;
 
     RegisterIndex = "register-index", Fatal;
     RegisterOrder = "register-order", Check;

@@ -53,6 +53,10 @@ pub enum Verb {
     Increments,
     Loads,
     Stores,
+    /// Loads through a volatile pointer.
+    Polls,
+    /// Waits for a word to have one exact value.
+    Waits,
 }
 
 impl fmt::Display for Verb {

@@ -8,6 +8,8 @@ use crate::message::{KERNELS, REGISTER_ORDER, count};
 pub enum Wait {
     Buffer(BufferWait),
     Poll { address: u32 },
+    RemotePoll,
+    Forever,
     Semaphore { id: Option<u32>, address: u32, value: u32, at_least: bool, found: u32 },
     RegisterCommit,
     RegisterRelease,
@@ -26,6 +28,8 @@ pub struct BufferWait {
     pub popped: u64,
     /// The kernel at the buffer's other end, if any has acted as that.
     pub peer: Option<(usize, PeerState)>,
+    /// Another kernel that pops the pages.
+    pub rival: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +57,16 @@ impl Wait {
             Self::Poll { address } => {
                 (format!("a change to the word at {address:#x}, which it polls"), None)
             }
+            Self::RemotePoll => {
+                ("a change to the word that it keeps reading over the NoC".into(), None)
+            }
+            Self::Forever => (
+                "ever, in a loop that changes nothing".into(),
+                Some(
+                    "nothing that this loop tests can change; a word that another kernel or core \
+                      sets must be in L1, and be read through a volatile pointer",
+                ),
+            ),
             Self::Semaphore { id, address, value, at_least, found } => {
                 let name = id.map_or(format!("the semaphore at {address:#x}"), |id| {
                     format!("semaphore {id}")
@@ -76,7 +90,8 @@ impl Wait {
 
 impl BufferWait {
     fn message(self) -> WaitMessage {
-        let Self { core, kernel, cb, for_room, pages, capacity, filled, popped, peer } = self;
+        let Self { core, kernel, cb, for_room, pages, capacity, filled, popped, peer, rival } =
+            self;
         let (noun, available, state, role, verb) = match for_room {
             true => ("free page", capacity - filled, "free", "consumer", "pop"),
             false => ("page", filled, "ready", "producer", "push"),
@@ -100,6 +115,10 @@ impl BufferWait {
             _ if pages > capacity => Some(format!(
                 "buffer {cb} holds {}; give it at least {pages}, or ask for {capacity} at a time",
                 count(capacity, "page")
+            )),
+            _ if rival.is_some() => rival.map(|rival| format!(
+                "two kernels consume buffer {cb}, and the {} has popped first; give each its own buffer",
+                KERNELS[rival]
             )),
             Some((peer, _)) if peer == kernel => Some(format!(
                 "the {} is at both ends of buffer {cb}, so it waits for itself; look for a {verb} \

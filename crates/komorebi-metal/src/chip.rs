@@ -324,7 +324,7 @@ impl Chip {
         // SAFETY: the device and the program are live, and the slice comes with its length.
         check(self.shim, unsafe {
             self.shim.ttm_program_add_buffer(
-                self.device,
+                self.device()?,
                 program,
                 cores.as_ptr(),
                 cores.len(),

@@ -185,6 +185,7 @@ impl ActiveLaunch {
         let start = Instant::now();
         self.log.iter_mut().for_each(Log::resume);
         let mut rounds = 0_u64;
+        world.changes += 1;
         let waited = loop {
             if self.fault.is_some() {
                 break None;
@@ -194,7 +195,7 @@ impl ActiveLaunch {
                 break Some(Waited::Done);
             }
             let (now, second) = self.earliest();
-            if now == NEVER {
+            if self.busy.iter().all(|&core| Core::at(&mut self.cores, core).polls_in_vain(world)) {
                 break Some(Waited::Stalled);
             }
             // Reading the clock costs as much as a small round, and only those come in numbers.
@@ -287,6 +288,7 @@ impl ActiveLaunch {
                 self.fault = core.fault.as_deref().cloned();
             }
             core.end_round();
+            world.changes += u64::from(mem::take(&mut core.progressed));
             if let Some(tensor) = core.outbox.claim.take() {
                 Core::unalias_all(
                     &mut self.cores,

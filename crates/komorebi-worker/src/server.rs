@@ -84,6 +84,7 @@ impl Server {
         Ok(Self {
             pool: ThreadPool::new(settings.threads)?,
             world: World {
+                changes: 0,
                 unchecked: Code::checks().all(|code| settings.allowed & code.bit() != 0),
                 settings,
                 dram: Dram::new(map(DRAM, STAGING, DRAM_ADDRESS)?),

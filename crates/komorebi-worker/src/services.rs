@@ -53,6 +53,17 @@ unsafe extern "C" fn poll_with_stack(pointer: u64, bytes: u32, low: usize) {
     unsafe { call((CallKind::Poll, 0), |call| call.poll(pointer, bytes, &mut wrote, low)) }
 }
 
+/// The same for a kernel whose fuel has run out, which may be in a loop with no poll.
+#[unsafe(naked)]
+unsafe extern "C" fn refuel() {
+    arch::call_with_saved_registers!(refuel_with_stack)
+}
+
+unsafe extern "C" fn refuel_with_stack(_: u64, _: u32, low: usize) {
+    // SAFETY: only a kernel calls `refuel`.
+    unsafe { call((const { CallKind::of_service("refuel") }, 0), |call| call.refuel(low)) }
+}
+
 unsafe extern "C" fn print(text: *const u8, bytes: u32) {
     // SAFETY: the print header passes its own buffer, from a kernel.
     unsafe {
@@ -91,6 +102,7 @@ macro_rules! services {
             match name {
                 $(stringify!($name) => Some(($name as *const ()).addr()),)*
                 "poll" => Some((poll as *const ()).addr()),
+                "refuel" => Some((refuel as *const ()).addr()),
                 "print" => Some((print as *const ()).addr()),
                 _ => None,
             }
@@ -107,6 +119,7 @@ macro_rules! services {
             };
             $(declare([$(<$answer>::NAME,)? <()>::NAME][0], stringify!($name), &[$(<$type>::NAME),*]);)*
             declare("void", "poll", &["uint64_t", "uint32_t"]);
+            declare("void", "refuel", &[]);
             declare("void", "print", &["const char*", "uint32_t"]);
             text
         }
@@ -115,7 +128,6 @@ macro_rules! services {
 
 services! {
     // The processor itself.
-    fn refuel();
     fn now() -> u64;
     fn park(until: u64, first: u32, bytes: u32, flag: u32);
     fn sleep(until: u64);
@@ -159,6 +171,9 @@ services! {
     fn noc_multicast(from: u32, to: u64, bytes: u32, receivers: u32, how: u32);
     fn noc_increment(to: u64, amount: u32, how: u32);
     fn noc_barrier(kind: u32, noc: u32);
+    fn noc_keep(how: u32, address: u64, bytes: u32);
+    fn noc_kept(how: u32, needs_length: bool) -> u64;
+    fn packet_too_long(bytes: u32);
 
     // An X280 core.
     fn x280_catch_up();

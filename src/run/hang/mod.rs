@@ -158,8 +158,16 @@ impl HangReport {
             }
             _ => format!("{subject}: kernels wait, and nothing can wake them"),
         };
-        let help = "every page that a kernel waits for must be pushed by another, and every page \
-                    that it needs room for popped; check that both sides count the same";
+        let help = match self.findings.iter().any(|it| it.text.contains(" of buffer ")) {
+            true => {
+                "every page that a kernel waits for must be pushed by another, and every page that \
+                 it needs room for popped; check that both sides count the same"
+            }
+            false => {
+                "another kernel must set or increment each word that one waits for; check the core \
+                 and the address that it signals, the count, and that no store wipes the signal"
+            }
+        };
         Error::Deadlock(self.report(Code::Deadlock, title, help))
     }
 

@@ -20,14 +20,24 @@ pub fn input() -> Array2<f32> {
 
 /// Launches a case on the first cores, and returns its output tensor and its time.
 pub fn launch(session: &Session, case: &str, cores: usize) -> Result<(Array2<f32>, Elapsed)> {
+    launch_from(session, ("plain", case, false), cores)
+}
+
+/// The same for a case of another folder, or with `fixed` its correct twin.
+pub fn launch_from(
+    session: &Session,
+    (folder, case, fixed): (&str, &str, bool),
+    cores: usize,
+) -> Result<(Array2<f32>, Elapsed)> {
     let name = case
         .bytes()
         .rfold(2_166_136_261_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619));
     let source = session.tensor(&input(), Format::Bf16)?;
     let output = session.zeros([160, 32], Format::Bf16)?;
     let singles = session.zeros([160, 32], Format::F32)?;
+    let large = session.zeros([16, 32, 32], Format::Bf16)?;
     let mut program = Program::builder(case)
-        .kernels(repository("tests/emulator/checks/kernels/plain"))
+        .kernels(repository(&format!("tests/emulator/checks/kernels/{folder}")))
         .cores(0..cores)
         .semaphore(0)
         .accessor(Kernel::Reader, &source)
@@ -35,11 +45,12 @@ pub fn launch(session: &Session, case: &str, cores: usize) -> Result<(Array2<f32
     for (index, pages) in [(0, 4), (1, 2), (2, 12), (16, 2)] {
         program = program.buffer(Buffer::tiles(index, pages, Format::Bf16));
     }
-    let tensors = (source.address(), output.address(), singles.address());
+    let tensors = (source.address(), output.address(), singles.address(), large.address());
     for kernel in Kernel::ALL {
-        let (source, output, singles) = tensors;
-        program =
-            program.core_args(kernel, move |core| (name, core, source, output, singles, cores));
+        let (source, output, singles, large) = tensors;
+        program = program.core_args(kernel, move |core| {
+            (name, core, source, output, singles, cores, u32::from(fixed), large)
+        });
     }
     let elapsed = session.launch(&program.build()?, PATIENCE)?;
     Ok((output.read()?, elapsed))

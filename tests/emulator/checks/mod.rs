@@ -9,6 +9,7 @@ mod commands;
 mod gdb;
 mod noc;
 mod numbers;
+mod order;
 mod poison;
 mod processor;
 mod schedules;

@@ -140,7 +140,12 @@ fn a_kernel_that_fails_before_its_loop_fails_the_load() {
     for (body, code, words) in [
         ("", "deadlock", "reader on cores 0-119 has returned from `kernel_main`"),
         ("for (;;) {}", "crash", "reader.cpp:1"),
-        ("for (volatile int turn = 0;; turn = 1 - turn) {}", "deadline", "reader.cpp:1"),
+        (
+            "for (volatile int turn = 0;; turn = 1 - turn) {}",
+            "deadlock",
+            "a loop that changes nothing",
+        ),
+        ("for (volatile unsigned turn = 0;; turn = turn + 1) {}", "deadline", "reader.cpp:1"),
     ] {
         let kernels =
             Kernels::new().source(Kernel::Reader, format!("void kernel_main() {{ {body} }}"));

@@ -5,14 +5,20 @@ use std::path::{Path, PathBuf};
 
 use komorebi::{
     Fidelity, Format, Kernel, Session, SessionBuilder,
-    compare::{Measurement, Probe},
+    compare::{Comparison, Measurement, Probe},
 };
 
 use super::{
     commands::Commands, defines::Defines, file::Job, launches::Launches, programs::Context,
     tensors::Tensors, values::Source,
 };
-use crate::{Result, cli::Count, files, outputs::Files};
+use crate::{
+    Outcome, Result,
+    cli::{Count, Shared},
+    failure::Blame,
+    files,
+    outputs::Files,
+};
 
 /// The flags that change what a job means.
 #[derive(Clone, Copy, Debug)]
@@ -124,8 +130,40 @@ impl<'a> Prepared<'a> {
         Context { job, session, tensors, defines, format, fidelity }
     }
 
+    /// Runs the job on each count of cores, and checks its tensors. `missed` is set if that is what
+    /// has failed.
+    pub fn run_counts(
+        &self,
+        shared: &Shared,
+        outcome: &mut Outcome,
+        missed: &mut bool,
+    ) -> Result<Comparison> {
+        let (session, tensors, counts) = (self.session, &self.tensors, shared.counts());
+        let (several, cores) = (counts.len() > 1, session.cores());
+        let compare =
+            session.compare(counts.iter().map(|count| count.unwrap_or(Count::Max).of(cores)));
+        let compare = if several { tensors.add_to(compare) } else { compare };
+        let mut counts = counts.iter().copied();
+        let compared = compare.run_with(|_, probe| {
+            let count = counts.next().flatten();
+            let rows = self.run(count, shared.repeat, probe)?;
+            // These are shown if a later count fails.
+            outcome.comparison.runs.extend(rows.iter().cloned());
+            let when = match count.filter(|_| several) {
+                Some(Count::Exactly(count)) => format!(" with --cores {count}"),
+                Some(Count::Max) => " with --cores max".into(),
+                None => String::new(),
+            };
+            tensors.check(&when, outcome).inspect_err(|_| *missed = true).map(|()| rows)
+        });
+        compared.map_err(|failure| match self.context().default_format_note() {
+            Some(note) if failure.blame == Blame::Kernel => failure.with_note(note),
+            _ => failure,
+        })
+    }
+
     /// Runs the job's commands or launches `repeat` times, on one count of cores.
-    pub fn run(
+    fn run(
         &self,
         count: Option<Count>,
         repeat: u32,

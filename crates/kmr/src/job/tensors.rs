@@ -1,6 +1,10 @@
 //! A job's tensors: making, comparing, checking and saving them.
 
-use std::{collections::BTreeMap, iter};
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hasher},
+    iter,
+};
 
 use komorebi::{
     Format, Layout, Session, Tensor,
@@ -80,6 +84,20 @@ impl<'a> Tensors<'a> {
             outcome.notes.push(format!("`{}` is as expected{when}", shown(expected.name)));
         }
         Ok(())
+    }
+
+    /// The name of each saved tensor that has no expectation, and a hash of its values.
+    pub fn digests(&self) -> Result<Vec<(String, u64)>> {
+        let is_unchecked = |spec: &TensorSpec| spec.save.is_some() && spec.expect.is_none();
+        let specs = self.job.spec.tensors.iter().filter(|(_, spec)| is_unchecked(spec.get_ref()));
+        let digest = |name: &str| {
+            let mut hasher = DefaultHasher::new();
+            for piece in pieces::read(&self.by_name[name]) {
+                piece?.values().for_each(|value| hasher.write_u64(value.to_bits()));
+            }
+            Ok((name.into(), hasher.finish()))
+        };
+        specs.map(|(name, _)| digest(name)).collect()
     }
 
     /// Writes one file after the other, so that few are open. If one fails, the rest are still

@@ -11,6 +11,7 @@ mod new;
 mod numbers;
 mod ops;
 mod outputs;
+mod seeds;
 mod shards;
 mod support;
 mod usage;

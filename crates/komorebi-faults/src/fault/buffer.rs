@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use komorebi_tile::Format;
+
 use super::table::faults;
 use crate::message::{KERNELS, Verb, count};
 
@@ -91,6 +93,25 @@ faults! {
             related: "{}", last_request(held, waited);
             help: "buffer {cb} holds {} of {page_bytes} bytes; check the step from one address to the next",
                 count(capacity, "page");
+        }
+        StoreOverruns { cb: u32, capacity: u32, page_bytes: u32, next: Option<u32> } => BufferWindow {
+            title: "stores past the end of buffer {cb}";
+            label: "this runs off buffer {cb}{}", next.map_or(String::new(), |next| format!(", into buffer {next}"));
+            help: "buffer {cb} holds {} of {page_bytes} bytes; take the number of elements from get_tile_size({cb})",
+                count(capacity, "page");
+        }
+        StoreUnreserved { cb: u32, page: u32, own: Range<u32>, page_bytes: u32 } => BufferWindow {
+            title: "stores to a page of buffer {cb} that it has not reserved";
+            label: "stores to page {page} of buffer {cb}, with {} reserved", page_range(&own);
+            related: "{}", last_request(own.len() as u32, false);
+            help: "reserve, fill from get_write_ptr({cb}) no more than those pages of {page_bytes} bytes, \
+                   and only then push";
+        }
+        Foreign { cb: u32, own: Format, tensor: Format } => BufferFormat {
+            title: "fills buffer {cb} from a tensor of another format";
+            label: "a page of a {tensor} tensor fills a buffer of {own}";
+            help: "a read copies bytes, and compute unpacks them as {own}; give buffer {cb} the format \
+                   {tensor}, and let compute convert";
         }
         VectorPage { cb: u32, page: u32, back: bool, available: u32 } => VectorPage {
             let (end, state, call) = if back { ("back", "free", "reserve") } else { ("front", "filled", "wait for") };

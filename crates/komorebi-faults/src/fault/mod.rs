@@ -7,12 +7,14 @@ mod compute;
 pub mod gpu;
 mod noc;
 mod processor;
+mod race;
 mod table;
 
 pub use buffer::BufferFault;
 pub use compute::{ComputeFault, PackLayout, RegisterCall};
 pub use noc::{L1Owner, L1Use, NocFault, page_size_help};
 pub use processor::ProcessorFault;
+pub use race::RaceFault;
 
 use crate::{Actor, Code, Message};
 
@@ -43,5 +45,5 @@ macro_rules! subjects {
 }
 
 subjects! {
-    Buffer(BufferFault), Noc(NocFault), Compute(ComputeFault), Processor(ProcessorFault)
+    Buffer(BufferFault), Noc(NocFault), Race(RaceFault), Compute(ComputeFault), Processor(ProcessorFault)
 }

@@ -52,6 +52,43 @@ faults! {
             label: "moves 0 bytes";
             help: "an empty transfer can hang a card; skip the call when there is nothing to move";
         }
+        PacketTooLong { bytes: u32, most: u32 } => NocLength {
+            title: "gave a call for one packet more than a packet holds";
+            label: "{bytes} bytes are more than one packet's {most}";
+            help: "this call does not split a transfer; use the form without `_one_packet`, and with no \
+                   limit on the size as a template argument";
+        }
+        OnlyItself => NocMulticast {
+            title: "multicasts only to its own core";
+            label: "the rectangle holds only the sender";
+            help: "such a multicast can hang a card; with no other receiver, use noc_async_write()";
+        }
+        LinkOpen => NocMulticast {
+            title: "starts another transfer in the middle of linked multicasts";
+            label: "this is no multicast";
+            related: "this multicast is linked, so it holds its path for the next";
+            help: "a card would hang; pass `linked = false` to the last multicast before any other \
+                   transfer on that NoC";
+        }
+        NoState { writes: bool, needs_length: bool } => NocState {
+            let (kind, form) = (if writes { "write" } else { "read" }, if needs_length { "_one_packet" } else { "" });
+            title: "starts a {kind} with state that it has not set";
+            label: "nothing has set this {kind}'s {}", if needs_length { "core and length" } else { "core" };
+            help: "call noc_async_{kind}{form}_set_state() first, on the same NoC";
+        }
+        StateLost { writes: bool } => NocState {
+            let kind = if writes { "write" } else { "read" };
+            title: "starts a {kind} with state that another {kind} has replaced";
+            label: "a card would take that {kind}'s core and length";
+            related: "this uses the same registers as `set_state`";
+            help: "call `set_state` again after the other {kind}";
+        }
+        PastPage { page: u32, offset: u32, bytes: u32, stride: u32, lands: u32 } => NocRange {
+            title: "starts a transfer that runs off a page of a tensor";
+            label: "{} at offset {offset} of page {page}, which has {stride}, reach into page {lands}", count(bytes, "byte");
+            help: "pages take turns over the DRAM banks, so the bytes after a page are not the next page; \
+                   keep the offset and the length within one page, and ask the accessor for each";
+        }
         Miscount { given: u32, reached: u32, corners: [(u32, u32); 2], noc: u32, reversed: bool } => NocMulticast {
             let [start, end] = corners;
             title: "miscounted a multicast";
@@ -133,13 +170,17 @@ faults! {
             help: "the NoC cannot reach a processor's own RAM, and a card would hang; put the data in a \
                    buffer, or send one word with noc_inline_dw_write()";
         }
-        DramRace { writes: bool, page: usize, tensor: u32, other: Actor, same_command: bool } => DramRace {
-            let (verb, theirs) = if writes { ("writes", "reads") } else { ("reads", "writes") };
+        DramRace { writes: bool, wrote: bool, page: usize, tensor: u32, other: Actor, same_command: bool } => DramRace {
+            let [verb, theirs] = [writes, wrote].map(|writes| if writes { "writes" } else { "reads" });
             let rival = if same_command { "core" } else { "command" };
             title: "{verb} a page that another {rival} {theirs}, and nothing orders the two";
             label: "{verb} page {page} of the tensor at {tensor:#x}";
             related: "{other} {theirs} it here";
             help: "{}", match same_command {
+                true if writes && wrote => "give each core its own pages; or order the two with a semaphore, \
+                                            and call noc_async_write_barrier() before the first signals",
+                true if writes => "order the two cores with a semaphore, and have the first pass its \
+                                   transfer's barrier before it signals",
                 true => "order the two cores with a semaphore, and call noc_async_write_barrier() before \
                          the writer signals",
                 false => "submit the later command with `.after(earlier)`, or wait for the earlier one first",

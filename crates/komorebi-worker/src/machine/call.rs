@@ -168,6 +168,11 @@ impl<'t, 'a> Call<'t, 'a> {
         self.end_launch(self.core.finding(self.kernel, frames, fault, related))
     }
 
+    /// The same for a report that is ready.
+    pub(super) fn end_if_on(&mut self, finding: Finding) -> Step {
+        if self.checks(finding.code) { self.end_launch(finding) } else { Ok(()) }
+    }
+
     pub(super) fn end_launch(&mut self, finding: Finding) -> Step {
         self.core.fault = Some(finding.into());
         Err(Pause)

@@ -34,6 +34,7 @@ impl Core {
         };
         // Pages that compute has pushed itself are late only because its packer is held up.
         let own_push = matches!(need, Some(Need::Pages { cb, .. }) if kernel == COMPUTE && self.packer.will_push(cb));
+        let spin = self.processors[kernel].spin;
         let wait = match status {
             _ if own_push || status == Status::Packer => {
                 let stalled = self.packer.queue.front();
@@ -47,6 +48,10 @@ impl Core {
                 })
             }
             Status::Spinning { address: Some(address) } => Some(Wait::Poll { address }),
+            Status::Spinning { address: None } if need.is_none() => Some(Wait::Forever),
+            Status::Ready { .. } if spin.futile == Some(spin.changes) && spin.polls != 0 => {
+                Some(Wait::RemotePoll)
+            }
             Status::Semaphore { address, value, at_least } => {
                 let found = &self.l1.own_bytes()[address as usize..];
                 let found = found.first_chunk().copied().map_or(0, u32::from_le_bytes);
@@ -92,6 +97,11 @@ impl Core {
             filled,
             popped,
             peer,
+            rival: usage
+                .consumer
+                .first
+                .map(|pop| pop.kernel.into())
+                .filter(|&it| !for_room && it != kernel),
         })
     }
 

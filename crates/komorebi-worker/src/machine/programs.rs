@@ -5,7 +5,7 @@ use std::{io, mem};
 use komorebi_faults::{Actor, Code};
 
 use super::{
-    state::{Buffer, Core, DelayRng, Packer, PrivateRam, Processor, World, X280},
+    state::{Buffer, Core, DelayRng, Packer, PrivateRam, Processor, Traffic, World, X280},
     timing::{self, NEVER},
 };
 use crate::{
@@ -52,8 +52,8 @@ impl Core {
             }
         }
         for processor in &mut self.processors {
-            let traffic = mem::take(&mut processor.traffic);
-            *processor = Processor { traffic, ..Processor::default() };
+            let traffic = Traffic { kept: Default::default(), ..mem::take(&mut processor.traffic) };
+            *processor = Processor { traffic, heard: returned, ..Processor::default() };
         }
         let time = returned + timing::RESTART + timing::RESTART_BUFFER * group.buffers.len() as u64;
         self.compute.restart(time);
@@ -97,6 +97,15 @@ impl Core {
         };
         (0..).zip(&group.semaphores).for_each(|(id, value)| store(Self::semaphore(id), value));
         self.semaphores = group.semaphores.len() as u32;
+        let own = group.buffers.iter().filter(|it| !it.over_tensor).map(|it| it.addresses().end);
+        self.program_end = own.fold(layout::L1_FREE, u32::max);
+        // The runtime's ports and broadcasts expose a core when they first reach it.
+        let is_plain = world.programs.iter().all(|it| it.first != settings.dispatcher());
+        let is_exposed = self.semaphores > 0
+            || (is_plain
+                && world.programs.iter().any(|it| it.cores() != (self.index..self.index + 1)));
+        self.shadow.has_runtime = !is_plain;
+        self.shadow.restart(is_exposed && !world.unchecked, group.semaphores.len());
         for kernel in &group.kernels {
             let args = &kernel.args[(self.index - group.first) as usize];
             let addresses = (Self::arguments(kernel.kernel.into())..).step_by(4);

@@ -11,7 +11,7 @@ use komorebi_faults::ProcessorFault;
 
 use super::{
     call::Execution,
-    state::{COMPUTE, Core, DelayRng, Payload, Processor, Status, World},
+    state::{COMPUTE, Core, DelayRng, Packet, Payload, Processor, Spin, Status, World},
     timing::NEVER,
 };
 use crate::{math::Unit, native::CrashCause};
@@ -38,6 +38,12 @@ impl Core {
         arrival.min(reader).min(writer).min(if self.deferred.is_some() { NEVER } else { compute })
     }
 
+    /// Whether all that it still does is to poll other memory, which has not changed meanwhile.
+    pub fn polls_in_vain(&self, world: &World) -> bool {
+        let is_stuck = |it: &Processor| it.next() == NEVER || it.spin.futile == Some(world.changes);
+        self.inbox.is_empty() && self.processors.iter().all(is_stuck)
+    }
+
     /// Its earliest give-up limit.
     pub fn limit(&self) -> u64 {
         self.processors.iter().map(Processor::limit).fold(NEVER, u64::min)
@@ -59,12 +65,13 @@ impl Core {
 
     /// Accepts a write from the host.
     pub fn post(&mut self, time: u64, address: u32, bytes: &[u8]) {
-        self.deliver(time, address, Payload::of(bytes));
+        self.deliver(time, address, Packet { payload: Payload::of(bytes), signal: None });
     }
 
     /// The fabric has timed all that this core sent.
     pub fn end_round(&mut self) {
         self.outbox.payloads.clear();
+        self.signals.earlier.clear();
         for processor in &mut self.processors {
             processor.traffic.untimed = Default::default();
             if let Status::Barrier { kind, noc } = processor.status {
@@ -145,9 +152,11 @@ impl Core {
 
     fn receive(&mut self, world: &World) {
         // The body of `km::each` has no hooks and keeps pointers, so its pages must be its own.
-        let shares = || !world.programs.get(self.program).is_some_and(|it| it.vectors);
+        let program = self.program;
+        let shares = || !world.programs.get(program).is_some_and(|it| it.vectors);
         let dram = &world.dram;
-        let (time, address, payload) = self.inbox.pop_front().expect("a write is due");
+        let (time, address, Packet { payload, signal }) =
+            self.inbox.pop_front().expect("a write is due");
         let sum;
         let bytes = if let Payload::Increment(amount) = payload {
             sum = self.l1.word(address, dram).wrapping_add(amount).to_le_bytes();
@@ -155,11 +164,19 @@ impl Core {
         } else {
             payload.bytes()
         };
+        if let Some(signal) = signal {
+            let range = address..address + bytes.len() as u32;
+            let new = bytes.first_chunk().copied().map_or(0, u32::from_le_bytes);
+            let old =
+                if let Payload::Increment(amount) = payload { new.wrapping_sub(amount) } else { 0 };
+            let race = self.arrive((range, signal), ([old, new], bytes), world);
+            self.fault = race.map(Box::new);
+        }
         if !matches!(&payload, Payload::Shared(shared) if shares() && self.l1.share(address, shared))
         {
             self.l1.overwrite(address, bytes.len() as u32, dram).copy_from_slice(bytes);
         }
-        self.last_received = self.last_received.max(time);
+        self.progressed = true;
         self.l1_changed(time, address..address + bytes.len() as u32, None);
     }
 
@@ -169,6 +186,7 @@ impl Core {
         if self.unhooked_access {
             world.window.take(self.index);
         }
+        self.processors[kernel].spin.polls |= Spin::SINCE_RESUME;
         let had_given_up = self.processors[kernel].gave_up.is_some();
         if let Err(crash) = fiber.resume(&mut Execution { core: self, world, unit, kernel }) {
             self.fault = Some(
@@ -181,6 +199,7 @@ impl Core {
             state.frames = fiber.backtrace();
         }
         self.fibers[kernel] = Some(fiber);
+        self.progressed |= self.processors[kernel].spin.polls & Spin::SINCE_RESUME == 0;
         if let Some((time, bytes)) = self.stored.take() {
             self.l1_changed(time, bytes, Some(kernel));
         }

@@ -51,23 +51,23 @@ public:
         return is_local_bank(address >> 36 & 63, address >> 42 & 63);
     }
 
-    template <NocOptions = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true, typename Src,
-              typename Dest>
+    template <NocOptions = NocOptions::DEFAULT, uint32_t max_bytes = kAnySize, bool = true,
+              typename Src, typename Dest>
     KM_INLINE void async_read(const Src& src, const Dest& dst, uint32_t bytes,
                               const From<Src>& from, const To<Dest>& to,
                               const NocOptVals& = {}) const {
         const uint32_t address = target<kLocal>(dst, to);
-        noc_async_read(source<kRemote>(src, from), address, bytes, id_);
+        noc_async_read<max_bytes>(source<kRemote>(src, from), address, bytes, id_);
     }
 
-    template <NocOptions options = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true,
+    template <NocOptions options = NocOptions::DEFAULT, uint32_t max_bytes = kAnySize, bool = true,
               typename Src, typename Dest>
     KM_INLINE void async_write(const Src& src, const Dest& dst, uint32_t bytes,
                                const From<Src>& from, const To<Dest>& to,
                                const NocOptVals& = {}) const {
         const uint32_t address = source<kLocal>(src, from);
-        noc_async_write<kAnySize, true, is_posted(options)>(address, target<kRemote>(dst, to),
-                                                            bytes, id_);
+        noc_async_write<max_bytes, true, is_posted(options)>(address, target<kRemote>(dst, to),
+                                                             bytes, id_);
     }
 
     template <NocOptions options = NocOptions::DEFAULT, uint32_t = kAnySize, bool = true,

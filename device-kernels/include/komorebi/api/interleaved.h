@@ -11,7 +11,7 @@ template <bool dram>
 KM_INLINE uint64_t interleaved_page(uint32_t base, uint32_t stride, uint32_t page,
                                     uint32_t offset) {
     static_assert(dram, "Komorebi has no tensors that are interleaved over L1");
-    target::accessed_page(base, stride, page);
+    target::accessed_page(base, stride, page, offset);
     // An address that does not fit stays wrong, and does not wrap into another tensor.
     const uint64_t address = uint64_t{page / NUM_DRAM_BANKS} * stride + base + offset;
     return target::dram_address(page % NUM_DRAM_BANKS, address | -uint32_t{address >> 32 != 0});

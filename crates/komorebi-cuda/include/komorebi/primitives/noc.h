@@ -78,7 +78,9 @@ namespace km::target {
 KM_INLINE uint64_t dram_address(uint32_t bank, uint32_t address) {
     return api::noc_address(cuda::kDramNoc + bank, cuda::kDramNoc, address);
 }
-KM_INLINE void accessed_page(uint32_t, uint32_t, uint32_t) {}
+KM_INLINE void accessed_page(uint32_t, uint32_t, uint32_t, uint32_t) {}
+template <uint32_t max_bytes = 0>
+KM_INLINE void check_packet(uint32_t) {}
 
 KM_INLINE void noc_read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t) {
     if (!cuda::start_bulk_read(from, to, bytes)) {
@@ -94,7 +96,7 @@ KM_INLINE void noc_write_word(uint64_t to, uint32_t value, uint8_t) {
     cuda::enqueue(cuda::kWord, 0, to, 4, value);
 }
 template <bool loopback>
-KM_INLINE void noc_multicast(uint32_t from, uint64_t to, uint32_t bytes, uint32_t receivers,
+KM_INLINE void noc_multicast(uint32_t from, uint64_t to, uint32_t bytes, uint32_t receivers, bool,
                              uint8_t) {
     cuda::enqueue(loopback ? cuda::kLoopback : cuda::kMulticast, from, to, bytes, receivers);
 }

@@ -13,23 +13,36 @@ enum Barrier : uint32_t { kReads, kWritesSent, kWrites, kIncrements };
 /// By NoC: whether a posted write has started since the last flush of such writes.
 inline bool has_posted[2];
 
-/// By NoC: what a `set_state` call has left in its registers.
-inline struct TransferState {
-    uint64_t core;
-    uint32_t bytes;
-    KM_INLINE void set(uint64_t address, uint32_t length) {
-        core = address >> 32 << 32, bytes = length;
+template <bool writes>
+KM_INLINE void keep_state(uint64_t address, uint32_t bytes, uint8_t noc) {
+    KM_CALL(noc_keep, (noc & 1) | writes << 1, address, bytes);
+}
+template <bool writes>
+KM_INLINE uint64_t kept_core(uint8_t noc) {
+    return KM_CALL(noc_kept, (noc & 1) | writes << 1, false) >> 32 << 32;
+}
+template <bool writes>
+KM_INLINE uint32_t kept_bytes(uint8_t noc) {
+    return static_cast<uint32_t>(KM_CALL(noc_kept, (noc & 1) | writes << 1, true));
+}
+
+template <uint32_t max_bytes = NOC_MAX_BURST_SIZE>
+KM_INLINE void check_packet(uint32_t bytes) {
+    if (max_bytes <= NOC_MAX_BURST_SIZE && bytes > NOC_MAX_BURST_SIZE) {
+        KM_CALL(packet_too_long, bytes);
     }
-} read_state[2], write_state[2];
+}
 
 KM_INLINE uint64_t dram_address(uint32_t bank, uint32_t address) {
     return api::noc_address(17 + bank / 4, 12 + bank % 4 * 3, address);
 }
 
-/// The worker checks that the next transfer stays within this tensor.
-KM_INLINE void accessed_page(uint32_t tensor, uint32_t aligned_page_bytes, uint32_t page) {
+/// The worker checks that the next transfer stays within this tensor, and within this page.
+KM_INLINE void accessed_page(uint32_t tensor, uint32_t aligned_page_bytes, uint32_t page,
+                             uint32_t offset) {
+    const uint32_t is_past = offset != 0 && offset >= aligned_page_bytes;
     emulator::store_unhooked(emulator::context().page[0], tensor);
-    emulator::store_unhooked(emulator::context().page[1], aligned_page_bytes);
+    emulator::store_unhooked(emulator::context().page[1], aligned_page_bytes | is_past << 31);
     emulator::store_unhooked(emulator::context().page[2], page);
 }
 
@@ -50,8 +63,8 @@ KM_INLINE void noc_write_word(uint64_t to, uint32_t value, uint8_t noc) {
 }
 template <bool loopback>
 KM_INLINE void noc_multicast(uint32_t from, uint64_t to, uint32_t bytes, uint32_t receivers,
-                             uint8_t noc) {
-    KM_CALL(noc_multicast, from, to, bytes, receivers, noc | loopback << 1);
+                             bool linked, uint8_t noc) {
+    KM_CALL(noc_multicast, from, to, bytes, receivers, (noc & 1) | loopback << 1 | linked << 2);
 }
 template <bool posted = false>
 KM_INLINE void noc_increment(uint64_t word, uint32_t amount, uint8_t noc) {
@@ -89,7 +102,7 @@ KM_RUNTIME void noc_semaphore_inc_multicast(uint64_t to, uint32_t amount, uint32
     for (uint32_t y = to >> (low + 6) & 63; y <= (to >> (high + 6) & 63); y++) {
         for (uint32_t x = to >> low & 63; x <= (to >> high & 63); x++) {
             if (x != 8 && x != 9 && (x != my_x[noc] || y != my_y[noc])) {
-                km::target::noc_increment(km::api::noc_address(x, y, to), amount, noc);
+                KM_CALL(noc_increment, km::api::noc_address(x, y, to), amount, (noc & 1) | 4);
                 reached++;
             }
         }

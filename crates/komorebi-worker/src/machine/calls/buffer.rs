@@ -36,6 +36,10 @@ impl Call<'_, '_> {
         if fact == 1 && self.kernel == COMPUTE {
             self.await_packer()?;
         }
+        // A pointer that is made from this does not continue an earlier one.
+        if matches!(fact, 0 | 1 | 4) {
+            self.me().stores.at_edge = None;
+        }
         self.me().spin.polls = self.polls;
         Ok(answer)
     }
@@ -46,6 +50,7 @@ impl Call<'_, '_> {
         let polls = self.polls;
         let me = self.me();
         me.clock = me.clock.max(met.unwrap_or(0));
+        me.heard = me.heard.max(met.unwrap_or(0));
         me.tested = met.is_none().then_some(need).or(me.tested.filter(|&tested| tested != need));
         me.spin.polls = polls;
         met.map_or(Ok(false), |_| self.grant(need, true).map(|()| true))
@@ -67,7 +72,7 @@ impl Call<'_, '_> {
             return self.pause(Status::Buffer(need));
         };
         let me = self.me();
-        me.clock = me.clock.max(time) + timing::BUFFER_CALL;
+        (me.clock, me.heard) = (me.clock.max(time) + timing::BUFFER_CALL, me.heard.max(time));
         self.grant(need, false)
     }
 

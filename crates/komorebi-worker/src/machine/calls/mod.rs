@@ -13,6 +13,7 @@ mod pointers;
 mod processor;
 mod setup;
 mod sfpu;
+mod spins;
 mod threads;
 mod vector;
 mod x280;

@@ -13,8 +13,8 @@ use crate::{
     machine::{
         call::{Call, Step},
         state::{
-            ATOMICS, BankAddress, Data, Origin, Payload, Peer, READS, Read, Rectangle, Status,
-            Transfer, TransferKind, WRITES, WRITES_SENT,
+            ATOMICS, Access, BankAddress, Data, Effect, FLAG_BYTES, Origin, Payload, Peer, READS,
+            Read, Rectangle, Status, Transfer, TransferKind, WRITES, WRITES_SENT,
         },
         timing,
     },
@@ -44,7 +44,18 @@ impl Call<'_, '_> {
             self.check_own(from, bytes)?;
             self.check_drain(from, bytes)?;
         }
-        self.check_landed(from..from + bytes, L1Use::Bytes { verb: Verb::Sends, bytes })
+        self.check_landed(from..from + bytes, L1Use::Bytes { verb: Verb::Sends, bytes })?;
+        self.check_copied(from..from + bytes)
+    }
+
+    /// A transfer copies bytes of this core. A flag that it passes on has as good as been read.
+    #[inline(always)]
+    fn check_copied(&mut self, bytes: Range<u32>) -> Step {
+        if bytes.len() <= FLAG_BYTES {
+            self.listen(&bytes, Verb::Sends, None)?;
+            return self.check_shared_word(bytes, Verb::Sends, None);
+        }
+        self.check_shared(bytes, Verb::Sends)
     }
 
     /// The check of this core's end of a transfer has failed. Gives it a better help, if there is one.
@@ -101,10 +112,13 @@ impl Call<'_, '_> {
             TransferKind::ReadCore { .. } | TransferKind::ToCore { .. } => Peer::Core,
             TransferKind::Multicast { .. } => Peer::Multicast,
         };
-        let access = self.access_now();
+        if peer != Peer::Multicast {
+            self.check_unlinked(noc)?;
+        }
+        let access = self.access_now(noc);
         self.started(barriers[0], noc, own, peer, &access);
-        if peer != Peer::Dram && barriers[0] != READS {
-            self.signal();
+        if peer != Peer::Dram {
+            self.send_signal(access, kind, bytes);
         }
         self.core.outbox.transfers.push(Transfer { access, noc: noc as u8, bytes, kind });
         // An answer may come from now on, so the core must not run on alone.
@@ -112,9 +126,42 @@ impl Call<'_, '_> {
         Ok(())
     }
 
+    /// Adds its signal to the packet of a transfer between cores.
+    fn send_signal(&mut self, access: Access, kind: TransferKind, bytes: u32) {
+        let own = self.core.index;
+        let multicast = matches!(
+            kind,
+            TransferKind::Multicast { .. } | TransferKind::ToCore { multicast: true, .. }
+        );
+        let (effect, payload, to_itself) = match kind {
+            TransferKind::ReadCore { core, payload, .. }
+                if core != own && bytes as usize > FLAG_BYTES =>
+            {
+                (Effect::Read, payload, false)
+            }
+            TransferKind::ToCore { core, payload, atomic, .. } => {
+                (if atomic { Effect::Increment } else { Effect::Write }, payload, core == own)
+            }
+            TransferKind::Multicast { loopback, payload, .. } => (Effect::Write, payload, loopback),
+            _ => return,
+        };
+        if effect != Effect::Read {
+            self.hand_over();
+        }
+        self.me().sent_to_itself |= to_itself;
+        self.core.shadow.exposed |=
+            to_itself && bytes as usize > FLAG_BYTES && !self.checks_nothing();
+        self.core.outbox.payloads[payload as usize].signal = self.signal(access, effect, multicast);
+    }
+
     fn for_core(&mut self, core: u32, address: u32, payload: Payload) -> TransferKind {
-        let atomic = matches!(payload, Payload::Increment(_));
-        TransferKind::ToCore { core, address, payload: self.core.outbox.carry(payload), atomic }
+        TransferKind::ToCore {
+            core,
+            address,
+            payload: self.core.outbox.carry(payload),
+            atomic: false,
+            multicast: false,
+        }
     }
 
     pub fn noc_read(&mut self, from: u64, to: u32, bytes: u32, noc: u32) -> Step {
@@ -124,7 +171,15 @@ impl Call<'_, '_> {
         if !self.holds_pages(to, bytes, false) {
             let checked = self.check_own(to, bytes).and_then(|()| self.check_fill(to, bytes));
             checked.inspect_err(|_| self.blame_pages(&endpoint, to, bytes))?;
+            self.check_format(
+                if let Endpoint::Dram(place) = endpoint { Some(place) } else { None },
+                to,
+                bytes,
+            );
         }
+        self.check_shared(to..to + bytes, Verb::Reads)?;
+        self.replace_state(noc, false, from, bytes);
+        self.polls_remotely(from);
         self.check_sent(to..to + bytes, L1Use::Bytes { verb: Verb::Reads, bytes })?;
         let (kind, origin) = match endpoint {
             Endpoint::Dram(place) => {
@@ -133,8 +188,12 @@ impl Call<'_, '_> {
             }
             Endpoint::Core { core, address } => {
                 self.check_alignment(address, to, 16)?;
+                if core == self.core.index {
+                    self.check_copied(address..address + bytes)?;
+                }
+                let payload = self.core.outbox.carry(Payload::of(&[]));
                 let read = self.me().traffic.reads[noc as usize & 1].len() as u32;
-                (TransferKind::ReadCore { core, address, read }, Origin::Core(None))
+                (TransferKind::ReadCore { core, address, read, payload }, Origin::Core(None))
             }
         };
         self.me().traffic.reads[noc as usize & 1].push(Read { to, bytes, from: origin });
@@ -147,6 +206,7 @@ impl Call<'_, '_> {
         let endpoint = self.endpoint(to, bytes)?;
         self.check_source(from, bytes).inspect_err(|_| self.blame_pages(&endpoint, from, bytes))?;
         self.check_alignment(from, to as u32, 16)?;
+        self.replace_state(noc, true, to, bytes);
         let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
         let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };
         let kind = match endpoint {
@@ -175,14 +235,16 @@ impl Call<'_, '_> {
         self.send(noc, NOWHERE, &[WRITES_SENT, WRITES], kind)
     }
 
-    /// `how` is the NoC, plus 2 if it is posted.
+    /// `how` is the NoC, plus 2 if it is posted, and 4 if it is a part of a multicast.
     pub fn noc_increment(&mut self, to: u64, amount: u32, how: u32) -> Step {
         self.in_round()?;
         self.check_alignment(0, to as u32, 4)?;
         let Endpoint::Core { core, address } = self.endpoint(to, 4)? else {
             return Err(self.fail(NocFault::IncrementsDram));
         };
-        let kind = self.for_core(core, address, Payload::Increment(amount));
+        let payload = self.core.outbox.carry(Payload::Increment(amount));
+        let kind =
+            TransferKind::ToCore { core, address, payload, atomic: true, multicast: how & 4 != 0 };
         let awaited = (how & 2 != 0).then(|| self.me().pending.atomics.clone());
         self.send(how & 1, NOWHERE, &[ATOMICS], kind)?;
         // The kernel owes no barrier for a posted one.
@@ -192,7 +254,7 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    /// `how` is the NoC, plus 2 if the sender receives too.
+    /// `how` is the NoC, plus 2 if the sender receives too, and 4 if the next multicast is linked.
     pub fn noc_multicast(
         &mut self,
         from: u32,
@@ -209,6 +271,8 @@ impl Call<'_, '_> {
         let address = self.check_l1(offset, bytes)?;
         self.check_alignment(from, address, 16)?;
 
+        self.replace_state(noc, true, to, bytes);
+
         let corners = [(start_x, start_y), (end_x, end_y)];
         let to = Rectangle(
             [noc, 1 - noc].map(|end| corners[end as usize]).map(|(x, y)| (x as u8, y as u8)),
@@ -219,6 +283,10 @@ impl Call<'_, '_> {
             let (given, reached, reversed) = (receivers, reached as u32, to.size().contains(&0));
             self.report(NocFault::Miscount { given, reached, corners, noc, reversed })?;
         }
+        if loopback && reached == 1 && to.cores(&self.world.settings).eq([me]) {
+            self.report(NocFault::OnlyItself)?;
+        }
+        self.me().traffic.linked[noc as usize] = (how & 4 != 0).then(|| self.site());
         self.check_receivers(to.cores(&self.world.settings), address, bytes)?;
         let payload = Payload::shared(self.core.l1.read(from, bytes, &self.world.dram));
         let payload = self.core.outbox.carry(payload);
@@ -232,9 +300,15 @@ impl Call<'_, '_> {
         if me.traffic.untimed[noc][kind] {
             return self.pause(Status::Barrier { kind, noc });
         }
-        me.clock = me.clock.max(me.traffic.done[noc][kind]) + timing::BARRIER;
+        me.clock = me.clock.max(me.traffic.done[noc][kind]);
+        // What it has sent to its own core must have been received.
+        if me.sent_to_itself && matches!(kind, WRITES | ATOMICS) && !self.core.inbox.is_empty() {
+            self.in_order()?;
+        }
+        self.me().clock += timing::BARRIER;
         self.passed(kind, noc);
         if kind == READS {
+            self.me().spin.polls = self.polls;
             self.land_reads(noc);
         }
         Ok(())

@@ -61,6 +61,9 @@ impl Call<'_, '_> {
                 && format != Format::F64
                 && format.short_tile_bytes(tile_rows) == page_bytes
         });
+        if is_plain {
+            self.check_shared_tiles(cb, first..last as u32 + 1)?;
+        }
         for step in 0..if is_plain { 0 } else { count } {
             let tile = first.wrapping_add(step.wrapping_mul(pitch));
             self.operand(u64::from(tile) << 32 | u64::from(cb))?;

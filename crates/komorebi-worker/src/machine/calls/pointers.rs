@@ -1,7 +1,7 @@
 //! A kernel's own loads and stores to L1, and the semaphores there.
 //!
 //! The compiler calls a hook before each access, and the access itself is native. The hook keeps
-//! volatile accesses in time order, wakes whoever polls the word, and parks a loop that only polls.
+//! volatile accesses in time order, and wakes whoever polls the word.
 
 use komorebi_faults::{L1Use, ProcessorFault, Verb};
 
@@ -17,12 +17,7 @@ use crate::{
 
 /// Bits of an access's kind, as in `komorebi/emulator/hooks.h`.
 const STORE: u32 = 1;
-const VOLATILE: u32 = 2;
-
-/// A loop is looked at after this many polls, and again each time that they have doubled.
-const FIRST_SPIN_TEST: u64 = 32;
-/// The most polls in one turn of a loop that can be recognised.
-const MAX_LOOP_POLLS: u64 = 16;
+pub(super) const VOLATILE: u32 = 2;
 
 impl Call<'_, '_> {
     /// The L1 address that a pointer means: one from `km::l1()`, or an address that was cast.
@@ -47,7 +42,7 @@ impl Call<'_, '_> {
     /// The kernel is about to load or store through a pointer.
     pub fn access(&mut self, pointer: u64, bytes: u64, kind: u32) -> Step {
         let address = self.l1_address(pointer, bytes)?;
-        if kind & VOLATILE != 0 {
+        if kind == VOLATILE | STORE {
             self.in_order()?;
         }
         let range = address..address + bytes as u32;
@@ -57,11 +52,17 @@ impl Call<'_, '_> {
         if kind & STORE == 0 {
             // The instruction itself has been charged, as one that uses the processor's own RAM.
             self.spend(timing::L1_LOAD - timing::scalar::LOAD);
-            self.me().spin.polls = self.polls;
+            (self.me().spin.polls, self.me().spin.loaded) = (self.polls, Some(address));
+            let verb = if kind & VOLATILE == 0 { Verb::Loads } else { Verb::Polls };
+            self.listen(&range, verb, None)?;
+            self.check_shared_word(range, verb, None)?;
         } else {
+            self.check_store(&range)?;
+            self.check_shared_word(range.clone(), Verb::Stores, None)?;
+            self.tell_by_store(address);
             self.check_sent(range.clone(), used)?;
             if kind & VOLATILE != 0 {
-                self.signal();
+                self.hand_over();
             }
             // A plain store may be far ahead of the other kernels, so it does not move their clocks.
             let time = if kind & VOLATILE == 0 { 0 } else { self.clock() };
@@ -76,33 +77,6 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    /// A volatile load, or with no bytes a buffer test that failed. The kernel's saved registers
-    /// and its stack start at `low`. If they repeat and the kernel has stored nothing, its loop can
-    /// never end by itself, so it waits for a change instead of burning time. `wrote` keeps what the
-    /// first attempt at this call has learnt of its stores.
-    pub fn poll(&mut self, pointer: u64, bytes: u32, wrote: &mut bool, low: usize) -> Step {
-        let spinning = Status::Spinning { address: (bytes > 0).then_some(pointer as u32) };
-        *wrote |= self.caller.take_wrote();
-        self.in_order()?;
-        self.polls = if *wrote { 0 } else { self.polls + 1 };
-        if self.me().woken {
-            self.polls = 0;
-            self.rest(spinning)?;
-        } else if self.polls >= FIRST_SPIN_TEST {
-            let since = self.polls - (1 << self.polls.ilog2());
-            if since == 0 {
-                self.me().spin.state = self.caller.hash_stack(low);
-                self.me().notified = false;
-            } else if since <= MAX_LOOP_POLLS && self.caller.hash_stack(low) == self.me().spin.state
-            {
-                self.polls = 0;
-                self.rest(spinning)?;
-            }
-        }
-        self.me().spin.polls = self.polls;
-        if bytes > 0 { self.access(pointer, bytes.into(), 0) } else { Ok(()) }
-    }
-
     /// Stores a word that another kernel, or the host, waits for.
     pub fn publish(&mut self, pointer: u64, value: u32) -> Step {
         let address = self.l1_address(pointer, 4)?;
@@ -113,7 +87,12 @@ impl Call<'_, '_> {
             self.check_sent(address..address + 4, L1Use::SetWord)?;
         }
         self.spend(timing::L1_STORE);
-        self.signal();
+        self.check_shared_word(address..address + 4, Verb::Stores, Some(value))?;
+        self.tell_by_store(address);
+        self.tells();
+        self.hear_between_commands();
+        self.core.shadow.published[self.kernel] = self.use_time();
+        self.hand_over();
         self.core.l1.overwrite(address, 4, &self.world.dram).copy_from_slice(&value.to_le_bytes());
         self.core.l1_changed(self.clock(), address..address + 4, Some(self.kernel));
         Ok(())
@@ -134,7 +113,11 @@ impl Call<'_, '_> {
         let found = self.core.l1.word(address, &self.world.dram);
         if found == value || (at_least && found > value) {
             self.spend(timing::L1_LOAD);
-            return Ok(());
+            self.listen(&(address..address + 4), Verb::Waits, at_least.then_some(value))?;
+            if at_least {
+                return Ok(());
+            }
+            return self.check_shared_word(address..address + 4, Verb::Waits, Some(value));
         }
         self.pause(Status::Semaphore { address, value, at_least })
     }

@@ -16,16 +16,6 @@ use crate::{
 const LINE_BYTES: usize = 16 << 10;
 
 impl Call<'_, '_> {
-    /// Plain C++ has used up its fuel.
-    pub fn refuel(&mut self) -> Step {
-        self.check_private()?;
-        if self.clock() >= self.core.run_ahead_limit {
-            return self.pause(Status::Ready { ordered: false });
-        }
-        self.me().spin.polls = self.polls;
-        Ok(())
-    }
-
     /// `kernel_main` has returned.
     pub fn finish(&mut self) -> Step {
         if self.kernel == COMPUTE {
@@ -119,6 +109,7 @@ impl Call<'_, '_> {
 
     pub fn command_ended(&mut self, sequence: u32) -> Step {
         self.core.outbox.commands.push((sequence, false));
+        self.learn_reports(sequence);
         Ok(())
     }
 

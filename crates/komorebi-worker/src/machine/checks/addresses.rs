@@ -13,6 +13,9 @@ use crate::{
     },
 };
 
+/// Set in the page size that `target::accessed_page` leaves, if the offset was no smaller.
+const OFFSET_IS_PAST: u32 = 1 << 31;
+
 impl Call<'_, '_> {
     pub fn check_l1(&mut self, address: u64, bytes: u32) -> Step<u32> {
         if bytes == 0 {
@@ -130,9 +133,10 @@ impl Call<'_, '_> {
     #[inline]
     pub fn check_accessor(&mut self, place: BankAddress, bytes: u32) -> Step {
         let [base, stride, page] = self.caller.take_accessor_page();
+        let (stride, offset_is_past) = (stride & !OFFSET_IS_PAST, stride & OFFSET_IS_PAST != 0);
         let start = u64::from(base) + u64::from(page / BANKS) * u64::from(stride);
         let offset = u64::from(place.address).wrapping_sub(start);
-        if page % BANKS != place.bank || offset >= stride.into() {
+        if page % BANKS != place.bank || (offset >= stride.into() && !offset_is_past) {
             return Ok(());
         }
         let Some(tensor) = self.world.dram.tensor_from(base, place) else { return Ok(()) };
@@ -144,6 +148,16 @@ impl Call<'_, '_> {
         }
         if u64::from(stride) == tensor.stride && page >= tensor.pages {
             return Err(self.fail(NocFault::AccessorPage { page, pages: tensor.pages }));
+        }
+        // Whole pages of one bank may be moved together.
+        let is_whole = || offset == 0 && bytes.is_multiple_of(stride);
+        if offset < 1 << 32
+            && offset + u64::from(bytes) > stride.into()
+            && !is_whole()
+            && u64::from(stride) == tensor.stride
+        {
+            let lands = page + (offset as u32 / stride).max(1) * BANKS;
+            self.report(NocFault::PastPage { page, offset: offset as u32, bytes, stride, lands })?;
         }
         Ok(())
     }

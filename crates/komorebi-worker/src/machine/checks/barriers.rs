@@ -1,7 +1,7 @@
 //! A kernel must wait for a transfer before it uses the bytes, and before it ends.
 //!
-//! A reply can replace a flush: a core that sends to another and then receives something may know
-//! that its packet has left.
+//! A reply can replace a flush: a core knows that its packet has left once it hears from one that
+//! has had it, or a later one.
 
 use std::ops::Range;
 
@@ -53,10 +53,15 @@ impl Call<'_, '_> {
         if barrier == WRITES {
             *written = now;
         }
+        self.finish_signals(barrier, noc);
     }
 
     fn answered(&self, transfer: &Pending) -> bool {
-        transfer.peer != Peer::Dram && self.core.last_received > transfer.time
+        let (signals, core) = (&self.core.signals, self.core.index);
+        let heard = signals.released(signals.known.of(core)).map(|it| it.done[self.kernel]);
+        // Nothing follows what threads know, and the dispatcher talks to them.
+        let is_runtime = core >= self.world.settings.dispatcher();
+        transfer.peer != Peer::Dram && (is_runtime || heard >= Some(transfer.time))
     }
 
     /// This call uses bytes of L1, or hands them on.

@@ -1,17 +1,22 @@
 //! Which pages of a circular buffer a kernel may use: those that it reserved or waited for.
 //!
 //! A kernel that has never reserved may fill a buffer once, since the buffer starts empty. That
-//! covers a buffer that is only scratch. Loads and stores by pointer are not checked, and
-//! nor are writes from another core, which may land before the receiver reserves. Nor are the pages
-//! of a buffer over a tensor, which hold values from the start.
+//! covers a buffer that is only scratch. The pages of a buffer over a tensor hold values from the
+//! start, and are not checked. `stores.rs` has stores by pointer, and `l1_races.rs` other cores.
 
-use komorebi_faults::{BufferFault, Code, L1Use, Verb};
+use std::ops::Range;
+
+use komorebi_faults::{BufferFault, Code, L1Use, RaceFault, Verb};
+use komorebi_tile::Format;
 
 use super::compute::SAMPLES;
 use crate::machine::{
     call::{Call, Step},
-    state::{Buffer, COMPUTE, Core, Need, Usage, Window},
+    state::{BankAddress, Buffer, COMPUTE, Core, Need, Usage, Window},
 };
+
+/// So many reads into a buffer are compared with its format.
+const CHECKED_FILLS: u32 = 4;
 
 impl Core {
     /// A buffer, if it exists and `check_unpack` has nothing to do for its tiles up to `last`.
@@ -41,6 +46,7 @@ impl Call<'_, '_> {
     pub fn grant(&mut self, need: Need, tested: bool) -> Step {
         let (Need::Pages { cb, pages } | Need::Room { cb, pages }) = need;
         let (kernel, site) = (self.kernel, (!tested).then(|| self.site()));
+        let now = self.clock();
         let usage = &mut self.core.buffer(cb).usage;
         let window = match need {
             Need::Room { .. } => &mut usage.reserved,
@@ -49,17 +55,53 @@ impl Call<'_, '_> {
         window.pages = window.pages.max(pages);
         // A test is nearly always followed by the call itself, whose line will do.
         if site.is_some() {
-            window.asked = site;
+            (window.asked, window.time) = (site, if pages > 0 { now } else { window.time });
         } else if window.asked.is_none() {
             return self.grant_first(need);
         }
-        if usage.deferred_fault.is_some()
-            && matches!(need, Need::Pages { .. })
-            && usage.producer_kernel() != Some(kernel)
-        {
+        if let Need::Room { .. } = need {
+            return Ok(());
+        }
+        if usage.deferred_fault.is_some() && usage.producer_kernel() != Some(kernel) {
             return usage.deferred_fault.take().map_or(Ok(()), |finding| self.end_launch(*finding));
         }
+        usage.waiters |= 1 << kernel;
+        if usage.waiters != 1 << kernel && !tested && pages > 0 {
+            return self.check_wait_beside_pops(cb);
+        }
         Ok(())
+    }
+
+    /// The kernel has waited on a buffer that another may pop.
+    #[cold]
+    fn check_wait_beside_pops(&mut self, cb: u32) -> Step {
+        let (kernel, heard) = (self.kernel, self.me().heard);
+        let Buffer { spec, usage: Usage { consumer, .. }, .. } = self.core.buffer(cb);
+        match consumer.first {
+            Some(pop) if !consumer.is_at(kernel) && consumer.time > heard && !spec.over_tensor => {
+                self.report_with(
+                    RaceFault::WaitsForOthersPage { cb, other: pop.actor() },
+                    Some(pop),
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The kernel pops a buffer on which another may have waited.
+    #[cold]
+    fn check_pop_beside_waits(&mut self, cb: u32) -> Step {
+        let (kernel, heard, pop) = (self.kernel, self.me().heard, self.site());
+        let usage = &self.core.buffer(cb).usage;
+        let unheard = |&(other, window): &(usize, &Window)| {
+            other != kernel && window.pages > 0 && window.time > heard
+        };
+        // A kernel that pops too is a second consumer in any case.
+        let only = usage.consumer.first.is_none() || usage.consumer.is_at(kernel);
+        let wait = usage.waited.iter().enumerate().find(unheard).and_then(|(_, it)| it.asked);
+        let Some(wait) = wait.filter(|_| only) else { return Ok(()) };
+        let fault = RaceFault::WaitsForOthersPage { cb, other: pop.actor() };
+        self.end_if_on(wait.finding(fault.into(), Some(pop)))
     }
 
     #[cold]
@@ -72,14 +114,18 @@ impl Call<'_, '_> {
     #[inline]
     pub fn check_unpack(&mut self, cb: u32, tile: u32) -> Step {
         if self.core.buffer(cb).usage.sampled < SAMPLES {
+            if let Some(finding) = self.core.buffer(cb).usage.foreign.take() {
+                return self.end_launch(*finding);
+            }
             self.check_narrowing(cb, tile);
         }
+        self.check_shared_tiles(cb, tile..tile + 1)?;
         let Buffer { spec, usage, .. } = self.core.buffer(cb);
         let window = &usage.waited[COMPUTE];
         if tile < window.pages || spec.over_tensor {
             return Ok(());
         }
-        let Window { pages: held, asked } = *window;
+        let Window { pages: held, asked, .. } = *window;
         self.report_with(BufferFault::UnpackUnwaited { cb, tile, held }, asked)
     }
 
@@ -145,13 +191,37 @@ impl Call<'_, '_> {
                 )?;
             }
         }
+        self.me().stores.page = 0..0;
+        if self.core.shadow.exposed {
+            self.note_push(cb, pushed.clone())?;
+        }
         self.check_landed(pushed, L1Use::Pages { verb: Verb::Pushes, cb, pages })
+    }
+
+    #[inline(never)]
+    fn note_push(&mut self, cb: u32, pushed: Range<u32>) -> Step {
+        self.core.buffer(cb).usage.last_push = Some(self.site());
+        // While the packer waits for room, it has not yet packed anything.
+        if self.kernel == COMPUTE
+            && self.core.buffer(cb).packed > 0
+            && self.core.packer.queue.is_empty()
+        {
+            self.check_shared(pushed, Verb::Packs)?;
+        }
+        self.tells();
+        Ok(())
     }
 
     /// The pages do not wrap.
     #[inline(always)]
     pub fn check_pop(&mut self, cb: u32, pages: u32) -> Step {
-        let (kernel, buffer) = (self.kernel, self.core.buffer(cb));
+        if self.core.buffer(cb).usage.waiters & !(1 << self.kernel) != 0 && pages > 0 {
+            self.check_pop_beside_waits(cb)?;
+        }
+        if self.core.shadow.exposed {
+            self.tells();
+        }
+        let (kernel, now, buffer) = (self.kernel, self.clock(), self.core.buffer(cb));
         let popped = buffer.address(buffer.front)..buffer.address(buffer.front + pages);
         let usage = &mut buffer.usage;
         let (held, mut known) = (usage.waited[kernel].pages, 0);
@@ -159,6 +229,7 @@ impl Call<'_, '_> {
             (known, window.pages) = (window.pages.max(known), window.pages.saturating_sub(pages));
         }
         usage.consumer.total += u64::from(pages);
+        (usage.consumer.time, usage.waiters) = (now, usage.waiters | 1 << kernel);
         if !usage.consumer.is_at(kernel) && pages > 0 {
             self.check_role(cb, true)?;
         }
@@ -195,7 +266,7 @@ impl Call<'_, '_> {
         };
         let Buffer { spec, usage, .. } = &self.core.buffers[before];
         let waited = usage.waited[self.kernel].pages > 0;
-        let Window { pages: held, asked } =
+        let Window { pages: held, asked, .. } =
             if waited { usage.waited[self.kernel] } else { usage.reserved };
         if held == 0 || !usage.located[self.kernel] || spec.addresses().end != buffer.spec.address {
             return Ok(());
@@ -223,6 +294,38 @@ impl Call<'_, '_> {
         u64::from(address.wrapping_sub(buffer.address(first))) + u64::from(bytes) <= room
             && bytes > 0
             && usage.located[self.kernel]
+            && (waited || usage.fills >= CHECKED_FILLS)
+    }
+
+    /// A read from a tensor will fill these bytes. If they are a whole page of a buffer, the two
+    /// should have elements of one size.
+    pub fn check_format(&mut self, from: Option<BankAddress>, address: u32, bytes: u32) {
+        let Some(spec) = self.core.buffer_at(address).map(|it| it.spec.clone()) else { return };
+        self.core.buffer(spec.index).usage.fills +=
+            u32::from(self.core.buffer(spec.index).usage.fills < CHECKED_FILLS);
+        let Some(tensor) = from.and_then(|from| self.world.dram.tensor(from.address)) else {
+            return;
+        };
+        let tile_bytes = |format: Format| format.short_tile_bytes(spec.tile_rows);
+        // Rows of integers often hold raw bytes, such as packed tiles.
+        let is_typed = |it: Format| {
+            it.is_float() || (it != Format::U8 && tensor.stride == tile_bytes(it).into())
+        };
+        let Some(format) = tensor
+            .format
+            .filter(|&it| is_typed(it))
+            .filter(|&it| tile_bytes(it) != tile_bytes(spec.format))
+        else {
+            return;
+        };
+        if !spec.shared
+            && self.checks(Code::BufferFormat)
+            && (bytes == spec.page_bytes || u64::from(bytes) == tensor.stride)
+        {
+            let fault = BufferFault::Foreign { cb: spec.index, own: spec.format, tensor: format };
+            let finding = self.core.finding(self.kernel, &self.caller.frames(), fault.into(), None);
+            self.core.buffer(spec.index).usage.foreign.get_or_insert(finding.into());
+        }
     }
 
     /// A NoC read will fill these bytes.

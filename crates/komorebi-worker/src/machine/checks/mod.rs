@@ -7,7 +7,11 @@ mod addresses;
 mod barriers;
 mod buffers;
 mod compute;
+mod dram_races;
+mod l1_races;
+mod noc_rules;
+mod order;
 mod private_ram;
-mod races;
+mod stores;
 
-pub use races::{Commands, Shadows};
+pub use dram_races::{Commands, Shadows};

@@ -6,12 +6,15 @@ use super::{
     links::{Node, Packets, Queue, latency, round_trip},
     stations::far_corner,
 };
-use crate::machine::{
-    state::{
-        ATOMICS, Core, Delays, Lane, Origin, Payload, READS, Transfer, TransferKind, WRITES,
-        WRITES_SENT, World,
+use crate::{
+    machine::{
+        state::{
+            ATOMICS, Core, Delays, FLAG_BYTES, Lane, Origin, Payload, READS, Transfer,
+            TransferKind, WRITES, WRITES_SENT, World,
+        },
+        timing,
     },
-    timing,
+    protocol::Finding,
 };
 
 #[derive(Debug, Default)]
@@ -24,6 +27,8 @@ pub struct Delivery {
     pub delays: Option<Delays>,
     /// The cores that have been sent something.
     pub reached: Vec<u32>,
+    /// The first race of a read from another core.
+    pub race: Option<Finding>,
 }
 
 impl Delivery {
@@ -33,6 +38,7 @@ impl Delivery {
             multicasts: vec![Default::default(); cores],
             delays: seed.map(Delays::new),
             reached: Vec::new(),
+            race: None,
         }
     }
 
@@ -58,16 +64,26 @@ impl Delivery {
         let lane = |to, multicast| Lane { from: sender, to, noc, multicast };
         match kind {
             TransferKind::ReadDram(_) | TransferKind::WriteDram { .. } => {}
-            TransferKind::ReadCore { core, address, read } => {
+            TransferKind::ReadCore { core, address, read, payload } => {
+                let source = address..address + bytes;
+                let signal =
+                    Core::at(cores, sender).outbox.payloads[payload as usize].signal.take();
+                if let Some(signal) = signal {
+                    let race = Core::at(cores, core).arrive((source, signal), ([0; 2], &[]), world);
+                    self.race = self.race.take().or(race);
+                } else if bytes as usize <= FLAG_BYTES
+                    && let Ok(both) = cores.get_disjoint_mut([sender as usize, core as usize])
+                {
+                    Core::poll_from(both.map(Core::of), &access, &source);
+                }
                 let payload =
                     Payload::of(Core::at(cores, core).l1.read(address, bytes, &world.dram));
                 done[READS] = time + sending + round_trip(here, nodes[core as usize]);
                 let asker = Core::at(cores, sender);
-                asker.last_received = asker.last_received.max(time);
                 let reads = &mut asker.processors[kernel].traffic.reads[noc];
                 reads[read as usize].from = Origin::Core(Some(payload));
             }
-            TransferKind::ToCore { core, address, payload, atomic } => {
+            TransferKind::ToCore { core, address, payload, atomic, multicast } => {
                 let there = nodes[core as usize];
                 let mut arrival = time + sending + latency(noc, here, there);
                 if atomic {
@@ -77,7 +93,7 @@ impl Delivery {
                 } else {
                     done[WRITES_SENT] = time + sending;
                 }
-                last_arrival = self.arrival(lane(core, false), arrival, last_arrival);
+                last_arrival = self.arrival(lane(core, multicast), arrival, last_arrival);
                 done[if atomic { ATOMICS } else { WRITES }] =
                     last_arrival + latency(noc, there, here);
                 let payload = Core::at(cores, sender).outbox.payloads[payload as usize].clone();

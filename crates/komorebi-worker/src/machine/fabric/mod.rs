@@ -139,7 +139,8 @@ impl Fabric {
         }
         let banks = if self.busy >> NOCS == 0 { &mut [] } else { &mut self.banks[..] };
         let suspects = banks.iter_mut().flat_map(|bank| idle(bank).shadows.suspects.drain(..));
-        let races = suspects.filter(|suspect| suspect.is_race(cores));
+        let races =
+            suspects.filter(|suspect| suspect.is_race(cores, &self.round.transfers, &world.dram));
         let race = races.min_by_key(|race| (race.then.time, race.then.site.core));
 
         self.waits.clear();
@@ -157,7 +158,7 @@ impl Fabric {
         }
         self.round.transfers.clear();
         self.busy = 0;
-        race.map(|race| race.finding(cores))
+        race.map(|race| race.finding(cores)).or(self.delivery.race.take())
     }
 
     /// Takes a core that has been sent something.

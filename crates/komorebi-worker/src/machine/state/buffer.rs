@@ -111,10 +111,15 @@ impl Buffer {
         self.filled -= pages;
     }
 
+    /// When a page was last pushed or popped.
+    pub fn changed_hands(&self, page: u32) -> u64 {
+        self.times[page as usize]
+    }
+
     /// Pages from the back that the producer knows to be free.
     pub fn room(&self) -> u32 {
         match self.usage.reserved {
-            Window { asked: Some(_), pages } => pages,
+            Window { asked: Some(_), pages, .. } => pages,
             _ => u64::from(self.spec.pages).saturating_sub(self.usage.producer.total) as u32,
         }
     }
@@ -144,6 +149,8 @@ pub struct Window {
     pub pages: u32,
     /// The last call that asked for some.
     pub asked: Option<CallSite>,
+    /// When it got them.
+    pub time: u64,
 }
 
 /// The producer's or the consumer's end.
@@ -153,6 +160,8 @@ pub struct End {
     pub first: Option<CallSite>,
     /// Pages pushed or popped.
     pub total: u64,
+    /// When the last was.
+    pub time: u64,
 }
 
 #[derive(Debug, Default)]
@@ -160,10 +169,18 @@ pub struct Usage {
     /// Movers share it: one may reserve pages and have the other fill some.
     pub reserved: Window,
     pub waited: [Window; 3],
+    /// A bit for each kernel that has waited or popped.
+    pub waiters: u8,
     pub producer: End,
     pub consumer: End,
     /// For each kernel, whether it has asked where the buffer is.
     pub located: [bool; 3],
+    /// The last push, if other cores may write to this one.
+    pub last_push: Option<CallSite>,
+    /// Reads into it that have had every check.
+    pub fills: u32,
+    /// A read of another format's bytes. It is a fault only if compute unpacks them.
+    pub foreign: Option<Box<Finding>>,
     /// Tiles that have been looked at for the warning of narrowing.
     pub sampled: u32,
     /// A read into pages that had been pushed. It is a fault only if somebody waits for them.

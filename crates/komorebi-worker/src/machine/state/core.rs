@@ -17,8 +17,10 @@ use super::{
     packer::Packer,
     processor::{COMPUTE, Processor},
     recorder::Recorder,
+    shadow::L1Shadow,
     shuffle::DelayRng,
-    transfer::{CallSite, Outbox, Payload},
+    signal::Signals,
+    transfer::{CallSite, Outbox, Packet},
 };
 use crate::{
     native::{Fiber, os::GuardedMemory},
@@ -50,7 +52,7 @@ pub struct Core {
     pub compute: Compute,
     pub packer: Packer,
     /// Writes on their way here, with their times and addresses, earliest first.
-    pub inbox: VecDeque<(u64, u32, Payload)>,
+    pub inbox: VecDeque<(u64, u32, Packet)>,
     pub outbox: Outbox,
     /// In this slice, nothing that others can see happens at or after this time.
     pub horizon: u64,
@@ -66,9 +68,13 @@ pub struct Core {
     pub stored: Option<(u64, Range<u32>)>,
     /// When L1 last changed.
     pub changed: u64,
-    /// When something from outside last reached it.
-    pub last_received: u64,
-    pub signals: Signals,
+    /// In this round a kernel has done more than poll, or something has arrived.
+    pub progressed: bool,
+    /// The end of the program's own buffers. Sharded tensors and the runtime's memory lie beyond.
+    pub program_end: u32,
+    pub handover: Handover,
+    pub shadow: Box<L1Shadow>,
+    pub signals: Box<Signals>,
     /// With a schedule seed.
     pub rng: Option<DelayRng>,
     pub x280: Option<Box<X280>>,
@@ -80,15 +86,13 @@ pub struct Core {
     pub prints: Vec<(u64, Print)>,
 }
 
-/// What a core has let others know.
+/// How far the writer has got, for a reader that is already in the next command.
 #[derive(Debug, Default)]
-pub struct Signals {
-    /// When one of its kernels last gave a signal.
-    pub last: u64,
-    /// For each kernel, the last write barrier that it had passed by then.
-    pub written: [u64; 3],
-    /// The last command in which the writer used the NoC.
-    pub writer: u32,
+pub struct Handover {
+    /// The last write barrier that it had passed when a kernel of the core last gave a signal.
+    pub written: u64,
+    /// The last command in which it used the NoC.
+    pub command: u32,
 }
 
 /// What only an X280 core has.
@@ -131,8 +135,11 @@ impl Core {
             deferred: None,
             stored: None,
             changed: 0,
-            last_received: 0,
-            signals: Signals::default(),
+            progressed: false,
+            program_end: 0,
+            handover: Handover::default(),
+            shadow: Box::default(),
+            signals: Box::default(),
             warned: Vec::new(),
             warnings: Vec::new(),
             rng: None,
@@ -193,6 +200,12 @@ impl Core {
         self.buffers.get(usize::from(*self.buffer_slots.get(cb as usize)?))
     }
 
+    /// The buffer that holds an address, or the largest of those that share it.
+    pub fn buffer_at(&self, address: u32) -> Option<&Buffer> {
+        let holders = self.buffers.iter().filter(|it| it.spec.addresses().contains(&address));
+        holders.max_by_key(|it| it.spec.addresses().end)
+    }
+
     #[inline(never)]
     pub fn buffer_changed(&mut self, cb: u32) {
         let buffer = &self.buffers[self.buffer_slots[cb as usize] as usize];
@@ -216,9 +229,9 @@ impl Core {
         }
     }
 
-    pub fn deliver(&mut self, time: u64, address: u32, payload: Payload) {
+    pub fn deliver(&mut self, time: u64, address: u32, packet: Packet) {
         let place = self.inbox.partition_point(|write| write.0 <= time);
-        self.inbox.insert(place, (time, address, payload));
+        self.inbox.insert(place, (time, address, packet));
     }
 
     /// Whether nothing on this core is due before a kernel's next step.
@@ -247,12 +260,34 @@ impl Core {
         fault: Fault,
         related: Option<CallSite>,
     ) -> Finding {
-        let code = fault.code();
-        let Message { title, label, related: text, help } = fault.message(self.actor(kernel));
-        let mark =
-            |core, kernel, frames: &[u32], text| Mark { core, kernel, frames: frames.into(), text };
-        let mut marks = vec![mark(self.index, kernel as u8, frames, label)];
-        marks.extend(related.map(|site| mark(site.core, site.kernel, &site.frames, text)));
-        Finding { code, title, marks, help }
+        finding((self.index, kernel as u8, frames), self.actor(kernel), fault, related)
     }
+}
+
+impl CallSite {
+    pub fn actor(self) -> Actor {
+        Actor::Kernel { core: self.core, kernel: self.kernel.into() }
+    }
+
+    pub fn mark(self, text: String) -> Mark {
+        Mark { core: self.core, kernel: self.kernel, frames: self.frames.into(), text }
+    }
+
+    /// The report of a fault that lies with this call, of any core.
+    pub fn finding(self, fault: Fault, related: Option<Self>) -> Finding {
+        finding((self.core, self.kernel, &self.frames), self.actor(), fault, related)
+    }
+}
+
+fn finding(
+    (core, kernel, frames): (u32, u8, &[u32]),
+    actor: Actor,
+    fault: Fault,
+    related: Option<CallSite>,
+) -> Finding {
+    let code = fault.code();
+    let Message { title, label, related: text, help } = fault.message(actor);
+    let mut marks = vec![Mark { core, kernel, frames: frames.into(), text: label }];
+    marks.extend(related.map(|site| site.mark(text)));
+    Finding { code, title, marks, help }
 }

@@ -14,7 +14,9 @@ mod processor;
 mod recorder;
 mod registers;
 mod setup;
+mod shadow;
 mod shuffle;
+mod signal;
 mod transfer;
 mod world;
 
@@ -26,14 +28,16 @@ pub use kernel_recorder::{CallKind, CallStart, CoreView, KernelRecorder};
 pub use l1::{L1, Source};
 pub use l1_map::L1Map;
 pub use packer::{Packer, PackerTask};
-pub use pending::{Peer, Pending, PendingTransfers};
-pub use processor::{COMPUTE, PrivateRam, Processor, Status, Watch, ram_bytes};
+pub use pending::{Peer, Pending, PendingTransfers, overlap};
+pub use processor::{COMPUTE, PrivateRam, Processor, Spin, Status, Stores, Watch, ram_bytes};
 pub use recorder::{CoreRecorder, Entry, Recorder};
 pub use registers::REGISTERS;
 pub use setup::{Operation, PACKER, Packing, SOURCE_A, SOURCE_B, Setup, dimension};
+pub use shadow::{Arrival, FLAG_BYTES, Use};
 pub use shuffle::{DelayRng, Delays, Lane};
+pub use signal::{Effect, Signal, VectorClock};
 pub use transfer::{
-    ATOMICS, Access, CallSite, Data, Origin, Payload, READS, Read, Rectangle, Transfer,
-    TransferKind, WRITES, WRITES_SENT,
+    ATOMICS, Access, CallSite, Data, Kept, Origin, Packet, Payload, READS, Read, Rectangle, Target,
+    Traffic, Transfer, TransferKind, WRITES, WRITES_SENT,
 };
 pub use world::World;

@@ -35,7 +35,8 @@ pub struct PendingList {
     nocs: u8,
 }
 
-fn overlap(a: &Range<u32>, b: &Range<u32>) -> bool {
+#[inline(always)]
+pub fn overlap(a: &Range<u32>, b: &Range<u32>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 

@@ -7,7 +7,11 @@ use super::{
     pending::PendingTransfers,
     transfer::Traffic,
 };
-use crate::{machine::timing::NEVER, native::LinkedImage, protocol::State};
+use crate::{
+    machine::timing::NEVER,
+    native::{Frames, LinkedImage},
+    protocol::State,
+};
 
 /// The index of compute among a core's kernels: reader, compute and writer.
 pub const COMPUTE: usize = 1;
@@ -69,10 +73,37 @@ impl Watch {
 /// Progress towards proving that a kernel's loop changes nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spin {
-    /// Polls in a row with nothing else between them.
+    /// Polls in a row with nothing else between them, and the two marks below. Any call that
+    /// changes something clears them all.
     pub polls: u64,
     /// A hash of its registers and stack at one of them.
     pub state: u64,
+    /// The address of that poll, and of its last load.
+    pub polled: u32,
+    pub loaded: Option<u32>,
+    /// The NoC address that it last read, and whether it has since `state` was taken.
+    pub source: u64,
+    pub is_remote: bool,
+    /// [`World::changes`](super::World::changes) when `state` was taken.
+    pub changes: u64,
+    /// The same for the last time that a loop with a read came round to `state`.
+    pub futile: Option<u64>,
+}
+
+impl Spin {
+    pub const SINCE_REFUEL: u64 = 1 << 63;
+    pub const SINCE_RESUME: u64 = 1 << 62;
+    pub const MARKS: u64 = Self::SINCE_REFUEL | Self::SINCE_RESUME;
+}
+
+/// Where a kernel's stores by pointer have been going.
+#[derive(Debug, Default)]
+pub struct Stores {
+    /// These bytes have been found to be its own.
+    pub page: Range<u32>,
+    pub last: u32,
+    /// Its loop's next step would leave them, for this address. With the store's calls.
+    pub at_edge: Option<(u32, Frames)>,
 }
 
 /// What every call uses comes first.
@@ -82,6 +113,8 @@ pub struct Processor {
     pub status: Status,
     /// For compute, the unpacker's.
     pub clock: u64,
+    /// It knows what the core's other kernels did up to this time.
+    pub heard: u64,
     pub spin: Spin,
     /// What it may be polling has changed since it last parked.
     pub notified: bool,
@@ -90,6 +123,11 @@ pub struct Processor {
     /// The buffer test that last failed, if it has not parked since.
     pub tested: Option<Need>,
     pub argument_count: u32,
+    /// It has written to its own core over the NoC.
+    pub sent_to_itself: bool,
+    pub stores: Stores,
+    /// Hashes of its registers and stack at its last refuels.
+    pub refuels: Vec<u64>,
     pub pending: PendingTransfers,
     pub traffic: Traffic,
     pub private: PrivateRam,

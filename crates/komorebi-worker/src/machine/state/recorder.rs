@@ -58,7 +58,7 @@ impl DispatcherRecorder {
                     Some(
                         TransferKind::ToCore { payload, .. }
                         | TransferKind::Multicast { payload, .. },
-                    ) => core.outbox.payloads[payload as usize].bytes().as_chunks().0,
+                    ) => core.outbox.payloads[payload as usize].payload.bytes().as_chunks().0,
                     _ => &[],
                 };
                 let word = |index: usize| words.get(index).copied().map_or(0, u32::from_le_bytes);

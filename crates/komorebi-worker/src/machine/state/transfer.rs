@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::dram::BankAddress;
+use super::{dram::BankAddress, signal::Signal};
 use crate::{
     native::Frames,
     protocol::{Settings, layout},
@@ -28,6 +28,7 @@ pub struct Access {
     pub site: CallSite,
     /// Its command's sequence number, or 0 outside one.
     pub command: u32,
+    pub noc: u8,
     pub time: u64,
 }
 
@@ -39,6 +40,13 @@ pub enum Payload {
     /// Of a multicast. Its receivers' pages can alias it.
     Shared(Arc<[u8]>),
     Increment(u32),
+}
+
+/// What a transfer between cores carries. The host's have no signal.
+#[derive(Clone, Debug)]
+pub struct Packet {
+    pub payload: Payload,
+    pub signal: Option<Arc<Signal>>,
 }
 
 impl Payload {
@@ -98,12 +106,13 @@ pub enum Data {
 }
 
 /// A `payload` is an index into the sender's [`Outbox::payloads`], and `read` into its kernel's reads.
+/// A multicast of an increment is a `ToCore` for each receiver.
 #[derive(Clone, Copy, Debug)]
 pub enum TransferKind {
     ReadDram(BankAddress),
     WriteDram { from: Data, to: BankAddress },
-    ReadCore { core: u32, address: u32, read: u32 },
-    ToCore { core: u32, address: u32, payload: u32, atomic: bool },
+    ReadCore { core: u32, address: u32, read: u32, payload: u32 },
+    ToCore { core: u32, address: u32, payload: u32, atomic: bool, multicast: bool },
     Multicast { to: Rectangle, loopback: bool, address: u32, payload: u32 },
 }
 
@@ -131,7 +140,7 @@ pub struct Transfer {
 #[derive(Debug, Default)]
 pub struct Outbox {
     pub transfers: Vec<Transfer>,
-    pub payloads: Vec<Payload>,
+    pub payloads: Vec<Packet>,
     /// A tensor that compute waits to store to, once no page of L1 aliases it.
     pub claim: Option<u32>,
     /// On the dispatcher's core: commands that it has issued (true) or ended.
@@ -141,7 +150,7 @@ pub struct Outbox {
 impl Outbox {
     /// Gives its index.
     pub fn carry(&mut self, payload: Payload) -> u32 {
-        self.payloads.push(payload);
+        self.payloads.push(Packet { payload, signal: None });
         self.payloads.len() as u32 - 1
     }
 }
@@ -171,9 +180,32 @@ pub struct Traffic {
     pub done: [[u64; 4]; 2],
     /// When its last write or atomic reaches an L1. Later ones do not overtake it.
     pub last_arrival: [u64; 2],
+    /// What `set_state` calls have left, for reads and then for writes.
+    pub kept: [Option<Kept>; 4],
+    /// A linked multicast that no other has followed.
+    pub linked: [Option<CallSite>; 2],
+}
+
+/// The high half of a NoC address, and a length.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub core: u32,
+    pub bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Kept {
+    pub set: Target,
+    /// The last transfer that has used the same registers since.
+    pub replaced: Option<(Target, CallSite)>,
 }
 
 impl Settings {
+    /// The dispatcher's core. Those of threads come after it.
+    pub(crate) fn dispatcher(&self) -> u32 {
+        self.columns * self.rows
+    }
+
     /// The core with these NoC coordinates, the dispatcher's included.
     pub(crate) fn core_at(&self, x: u32, y: u32) -> Option<u32> {
         let column = if x < 10 { x.wrapping_sub(1) } else { x - 3 };
@@ -183,7 +215,7 @@ impl Settings {
         }
         match column < self.columns {
             true => Some(row * self.columns + column),
-            false => (row == 0).then_some(self.columns * self.rows),
+            false => (row == 0).then_some(self.dispatcher()),
         }
     }
 }

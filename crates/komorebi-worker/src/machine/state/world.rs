@@ -22,6 +22,8 @@ pub struct World {
     pub untimed: bool,
     /// Every check is switched off.
     pub unchecked: bool,
+    /// Grows whenever any memory may have changed, other than by a polling loop's own read.
+    pub changes: u64,
 }
 
 impl World {

@@ -1,21 +1,20 @@
-//! Races on DRAM: a write and a read of the same bytes that nothing orders.
+//! Races on DRAM: a write, and a read or another write of the same bytes, that nothing orders.
 //!
-//! Each page remembers its last write and its last read. Two accesses count as ordered if one's
-//! command had ended before the other's began. They also do if the first core has since given any
-//! signal and the second has received any, since that *may* have ordered them. So every report is a
-//! race, and some races have none.
+//! Each page remembers its last write and its last read. Two accesses are ordered if one's command
+//! had ended before the other's began, or if the first's barrier lies behind a signal that the
+//! second's core had heard of.
 //!
 //! Each bank has [`Shadows`] of its own, so banks are checked side by side. They see no core's state,
 //! so a pair that only a signal could have ordered is a [`Suspect`], which is judged after the round.
 
-use std::{collections::VecDeque, ops::Range, sync::Mutex};
+use std::{collections::VecDeque, mem, ops::Range, sync::Mutex};
 
 use komorebi_faults::NocFault;
 
 use crate::{
     machine::{
         call::Call,
-        state::{Access, BankAddress, CallSite, Core, Dram},
+        state::{Access, BankAddress, Core, Data, Dram, Transfer, TransferKind},
         timing::NEVER,
     },
     native::CommandState,
@@ -70,13 +69,16 @@ pub struct Shadows {
     pub suspects: Vec<Suspect>,
 }
 
-/// A read and a write of the same bytes, which their commands do not order.
+/// Two accesses to the same bytes, which their commands do not order.
 #[derive(Clone, Copy, Debug)]
 pub struct Suspect {
     first: Access,
     pub then: Access,
-    /// `then` is the write.
-    writes: bool,
+    /// Whether `first` writes, and whether `then` does.
+    writes: [bool; 2],
+    /// The bytes that both use.
+    place: BankAddress,
+    bytes: u32,
     /// The command of `first` was issued after that of `then`.
     overtook: bool,
     tensor: u32,
@@ -86,26 +88,24 @@ pub struct Suspect {
 impl Call<'_, '_> {
     /// This call, if it starts a transfer now.
     #[inline]
-    pub fn access_now(&mut self) -> Access {
+    pub fn access_now(&mut self, noc: usize) -> Access {
         let command = if let CommandState::InCommand(sequence) = self.caller.command_state() {
             sequence
         } else {
             0
         };
         if self.kernel == WRITER && command != 0 {
-            self.core.signals.writer = command;
+            self.core.handover.command = command;
         }
-        Access { site: self.site(), command, time: self.clock() }
+        Access { site: self.site(), command, noc: noc as u8, time: self.clock() }
     }
 
     /// The kernel does something that another may be waiting for. The runtime's own signals, between
     /// commands, do not count.
     #[inline]
-    pub fn signal(&mut self) {
+    pub fn hand_over(&mut self) {
         if self.caller.command_state() != CommandState::BetweenCommands {
-            let (now, core) = (self.clock(), &mut *self.core);
-            core.signals.last = core.signals.last.max(now);
-            core.signals.written = core.processors.each_ref().map(|it| it.pending.written);
+            self.core.handover.written = self.core.processors[WRITER].pending.written;
         }
     }
 }
@@ -191,22 +191,30 @@ impl Shadows {
             if own.is_empty() {
                 own.resize((pages.div_ceil(BANKS) as usize).div_ceil(CHUNK), None);
             }
-            own[chunk].get_or_insert_with(|| Box::new([Record::default(); CHUNK]))[within] = record;
+            let own =
+                &mut own[chunk].get_or_insert_with(|| Box::new([Record::default(); CHUNK]))[within];
+            let last = mem::replace(own, record);
             let other = records[usize::from(!writes)].get(chunk).and_then(Option::as_ref);
-            if let Some(Record { access: first, start: from, end }) = other.map(|it| it[within])
-                && from.max(start) < end.min(record.end)
-                && !in_one_cores_order(first, access)
-                && let Some(overtook) = commands.overlap(first, access)
+            for (earlier, wrote) in
+                [(other.map(|it| it[within]), !writes), (writes.then_some(last), true)]
             {
-                let (then, page) = (access, (row * BANKS + place.bank) as usize);
-                self.suspects.push(Suspect {
-                    first,
-                    then,
-                    writes,
-                    overtook,
-                    tensor: address,
-                    page,
-                });
+                if let Some(Record { access: first, start: from, end }) = earlier
+                    && let (from, end) = (from.max(start), end.min(record.end))
+                    && from < end
+                    && !in_one_cores_order(first, access)
+                    && let Some(overtook) = commands.overlap(first, access)
+                {
+                    self.suspects.push(Suspect {
+                        first,
+                        then: access,
+                        writes: [wrote, writes],
+                        place: BankAddress { address: address + row * stride + from, ..place },
+                        bytes: end - from,
+                        overtook,
+                        tensor: address,
+                        page: (row * BANKS + place.bank) as usize,
+                    });
+                }
             }
             (row, start, left) = (row + 1, 0, left - (record.end - start));
         }
@@ -220,26 +228,56 @@ fn in_one_cores_order(first: Access, then: Access) -> bool {
 }
 
 impl Suspect {
-    /// Whether no signal can have ordered the two.
-    pub fn is_race(&self, cores: &mut [Mutex<Core>]) -> bool {
-        let (Self { first, then, overtook, .. }, wrote) = (*self, !self.writes);
-        let (kernel, signals) =
-            (usize::from(first.site.kernel), &Core::at(cores, first.site.core).signals);
-        let told = first.time < if wrote { signals.written[kernel] } else { signals.last };
-        if first.site.core != then.site.core {
-            return !told || Core::at(cores, then.site.core).last_received <= first.time;
+    /// Whether no signal orders the two, and their order matters. The round's `transfers` have not
+    /// yet changed DRAM.
+    pub fn is_race(&self, cores: &mut [Mutex<Core>], transfers: &[Transfer], dram: &Dram) -> bool {
+        let Self { first, then, overtook, writes: [wrote, writes], .. } = *self;
+        let is_unordered = if first.site.core == then.site.core {
+            // The reader starts on the next command while the writer is still busy with this one.
+            let writer = &Core::at(cores, first.site.core).handover;
+            let is_busy = writer.command == first.command && first.time >= writer.written;
+            overtook || (usize::from(first.site.kernel) == WRITER && wrote && is_busy)
+        } else {
+            let known = Core::at(cores, then.site.core).signals.known_at(&then).of(first.site.core);
+            let release = Core::at(cores, first.site.core).signals.released(known);
+            !release.is_some_and(|release| release.covers(&first, wrote))
+        };
+        let mut written = |access| self.written(access, cores, transfers, dram);
+        is_unordered && !(wrote && writes && written(first) == written(then))
+    }
+
+    /// What one of two writes puts in the bytes that they share.
+    fn written(
+        &self,
+        access: Access,
+        cores: &mut [Mutex<Core>],
+        transfers: &[Transfer],
+        dram: &Dram,
+    ) -> Vec<u8> {
+        let (site, bytes) = (access.site, self.bytes as usize);
+        let start = transfers.partition_point(|it| it.access.site.core < site.core);
+        let mut own = transfers[start..].iter().take_while(|it| it.access.site.core == site.core);
+        let own =
+            own.find(|it| (it.access.time, it.access.site.kernel) == (access.time, site.kernel));
+        match own.map(|it| it.kind) {
+            Some(TransferKind::WriteDram { from: Data::At(from), to }) => {
+                let from = (from + self.place.address - to.address) as usize;
+                Core::at(cores, site.core).l1.own_bytes()[from..][..bytes].into()
+            }
+            Some(TransferKind::WriteDram { from: Data::Word(word), to }) => {
+                word[(self.place.address - to.address) as usize..][..bytes].into()
+            }
+            _ => dram.bytes[self.place.offset()..][..bytes].into(),
         }
-        // The reader starts on the next command while the writer is still busy with this one.
-        overtook || (kernel == WRITER && wrote && !told && signals.writer == first.command)
     }
 
     #[cold]
     pub fn finding(self, cores: &mut [Mutex<Core>]) -> Finding {
-        let Self { first, then, writes, tensor, page, .. } = self;
+        let Self { first, then, writes: [wrote, writes], tensor, page, .. } = self;
         let other = Core::at(cores, first.site.core).actor(first.site.kernel.into());
         let same_command = first.command == then.command;
-        let fault = NocFault::DramRace { writes, page, tensor, other, same_command };
-        let CallSite { core, kernel, frames } = then.site;
-        Core::at(cores, core).finding(kernel.into(), &frames, fault.into(), Some(first.site))
+        let fault = NocFault::DramRace { writes, wrote, page, tensor, other, same_command };
+        let (core, kernel) = (Core::at(cores, then.site.core), then.site.kernel.into());
+        core.finding(kernel, &then.site.frames, fault.into(), Some(first.site))
     }
 }
