@@ -5,7 +5,7 @@ use std::{
     collections::HashSet,
     ptr,
     str::FromStr,
-    sync::{Arc, LazyLock, Mutex},
+    sync::{Arc, Mutex},
 };
 
 use komorebi_device::{Code, Print, lock};
@@ -17,17 +17,13 @@ thread_local! {
     static IN_CALLBACK_OF: RefCell<Vec<*const Output>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The warnings that any session of this process has printed.
-static PRINTED: LazyLock<Mutex<HashSet<Key>>> = LazyLock::new(Mutex::default);
-
-type Key = (String, Option<Site>);
-
 pub(crate) type PrintHandler = dyn Fn(usize, Kernel, &str) + Send + Sync;
 
 pub(crate) struct Output {
     /// The cores whose prints are shown. `None` stands for all.
     pub print_cores: Option<CoreList>,
     pub on_print: Option<Arc<PrintHandler>>,
+    pub hides_warnings: bool,
     pub warnings: Mutex<Warnings>,
 }
 
@@ -35,7 +31,7 @@ pub(crate) struct Output {
 #[derive(Default)]
 pub(crate) struct Warnings {
     pub reports: Vec<Report>,
-    seen: HashSet<Key>,
+    seen: HashSet<(String, Option<Site>)>,
 }
 
 impl Output {
@@ -46,10 +42,9 @@ impl Output {
             let by_text = report.code == Code::CompilerWarning.name();
             let kind = if by_text { &report.title } else { &report.code };
             let site = report.labels.first().and_then(|label| label.site.clone());
-            let key = (kind.clone(), site);
-            if lock(&self.warnings).seen.insert(key.clone()) {
+            if lock(&self.warnings).seen.insert((kind.clone(), site)) {
                 lock(&self.warnings).reports.push(report.clone());
-                if lock(&PRINTED).insert(key) {
+                if !self.hides_warnings {
                     console::eprint_line(report);
                 }
             }

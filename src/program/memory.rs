@@ -2,15 +2,11 @@
 
 use komorebi_device::{BufferPlace, BufferSpec};
 
-use super::{Buffer, Program, ProgramBuilder, settings::Settings};
+use super::{
+    Buffer, Program, ProgramBuilder,
+    settings::{Borrowed, Settings},
+};
 use crate::{Layout, Tensor, base::text};
-
-/// The memory that a buffer uses in place of its own.
-#[derive(Clone, Debug)]
-pub(super) enum Borrowed {
-    Tensor(Tensor),
-    Buffer(u32),
-}
 
 impl ProgramBuilder {
     /// Lays buffer `index` over each core's shard of a tensor, as tt-metal's

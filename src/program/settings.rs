@@ -9,12 +9,19 @@ use super::{
     header::Header,
     kernels::{HANDLERS, existing},
     layouts::changed_layout,
-    memory::Borrowed,
     names::Names,
 };
 use crate::{
-    Arg, CoreSet, Kernel, Optimization, Result, base::abi::HANDLER_USER_MAX, values::cores::Cores,
+    Arg, CoreSet, Kernel, Optimization, Result, Tensor, base::abi::HANDLER_USER_MAX,
+    values::cores::Cores,
 };
+
+/// The memory that a buffer uses in place of its own.
+#[derive(Clone, Debug)]
+pub(super) enum Borrowed {
+    Tensor(Tensor),
+    Buffer(u32),
+}
 
 const _: () = assert!(handlers::MAX_NUMBER == HANDLER_USER_MAX);
 

@@ -52,6 +52,7 @@ pub struct SessionBuilder {
     allowed: Vec<String>,
     trace_file: Option<PathBuf>,
     trace_cap: Option<usize>,
+    hides_warnings: bool,
 }
 
 impl fmt::Debug for SessionBuilder {
@@ -197,6 +198,12 @@ impl SessionBuilder {
         Ok(())
     }
 
+    /// For `kmr run --seeds`, whose many sessions would all print the same warnings.
+    #[doc(hidden)]
+    pub fn hide_warnings(self) -> Self {
+        Self { hides_warnings: true, ..self }
+    }
+
     /// For `kmr check`: nothing will run, so `cuda` needs no GPU.
     #[doc(hidden)]
     pub fn only_to_compile(mut self) -> Self {
@@ -231,7 +238,12 @@ impl SessionBuilder {
 
         let device =
             target.open(&self.device).map_err(|error| Error::from_device(error, target))?;
-        let output = Output { print_cores, on_print: self.on_print, warnings: Default::default() };
+        let output = Output {
+            print_cores,
+            on_print: self.on_print,
+            hides_warnings: self.hides_warnings,
+            warnings: Default::default(),
+        };
         let mut chip = Chip::new(target, device, output, tracer);
         chip.timeout = self.timeout.unwrap_or(chip.timeout);
         chip.timeout_scale =

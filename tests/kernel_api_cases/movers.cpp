@@ -54,6 +54,13 @@ struct Mover {
     }
     uint32_t meetings = 0;
 
+    // Signals the next core, behind the writes to it, and waits for the same.
+    void pass_on() {
+        done.up(noc, next, 2, 1);
+        noc.async_atomic_barrier();
+        done.wait(1);
+    }
+
     uint64_t row(uint32_t index) const { return source.get_noc_addr(index); }
     uint64_t beside(uint32_t address) const { return get_noc_addr(next, 2, address); }
     static uint64_t all(uint32_t address) { return get_noc_multicast_addr(1, 2, 3, 2, address); }
@@ -229,16 +236,16 @@ struct Mover {
         CASE(read(me, from); noc.set_async_write_state(UnicastEndpoint(), 0, {.noc_x = next, .noc_y = 2}); noc.async_write_with_state(spare, UnicastEndpoint(), kBytes, {}, {.addr = to}); noc.async_write_barrier(); meet())
         CASE(read(me, from); noc.set_async_write_state<NocOptions::DEFAULT, kSmall>(UnicastEndpoint(), kBytes, {.noc_x = next, .noc_y = 2}); noc.async_write_with_state<NocOptions::DEFAULT, kSmall>(spare, UnicastEndpoint(), 0, {}, {.addr = to}); noc.async_write_barrier(); meet())
         CASE(read(me, from); noc_async_write(from, UnicastEndpoint().get_noc_unicast_addr(next, 2, to, 0), kBytes); noc_async_writes_flushed(); read(3, from); noc_async_write_barrier(); meet())
-        CASE(read(me, from); noc.async_write<NocOptions::POSTED>(spare, UnicastEndpoint(), kBytes, {}, {next, 2, to}); noc.async_writes_flushed<NocOptions::POSTED>(); read(3, from); meet())
-        CASE(read(me, from); noc_async_write_one_packet<true, true>(from, beside(to), kBytes); noc_async_posted_writes_flushed(); read(3, from); meet())
+        CASE(read(me, from); noc.async_write<NocOptions::POSTED>(spare, UnicastEndpoint(), kBytes, {}, {next, 2, to}); noc.async_writes_flushed<NocOptions::POSTED>(); read(3, from); pass_on())
+        CASE(read(me, from); noc_async_write_one_packet<true, true>(from, beside(to), kBytes); noc_async_posted_writes_flushed(); read(3, from); pass_on())
         CASE(read(me, from); noc_async_write_set_trid(2); noc_async_write_one_packet(from, beside(to), kBytes); noc_async_write_flushed_with_trid(2); read(3, from); noc_async_write_barrier_with_trid(2); meet())
         CASE(read(me, from); noc_async_write_one_packet_set_state(beside(0), kBytes); noc_async_write_one_packet_with_state(from, to); noc_async_write_barrier(); meet())
         CASE(read(me, from); noc_async_write_set_state(beside(0)); noc_async_write_with_state(from, to, kBytes); while (!ncrisc_noc_nonposted_writes_sent(noc_index)) {} read(3, from); while (!ncrisc_noc_nonposted_writes_flushed(noc_index)) {} meet())
-        CASE(read(me, from); noc_async_write_one_packet_set_state<true>(beside(0), kBytes); noc_async_write_one_packet_with_state<true>(from, to); while (!ncrisc_noc_posted_writes_sent(noc_index)) {} read(3, from); meet())
-        CASE(read(me, from); noc.set_async_write_state<kPosted>(UnicastEndpoint(), 0, {next, 2}); noc.async_write_with_state<kPosted>(spare, UnicastEndpoint(), kBytes, {}, {.addr = to}); while (!ncrisc_dynamic_noc_posted_writes_sent(noc_index)) {} read(3, from); meet())
-        CASE(read(me, from); noc_async_write_one_packet_with_trid(from, beside(to), kBytes, 4); while (!ncrisc_noc_nonposted_write_with_transaction_id_sent(noc_index, 4)) {} read(3, from); meet())
+        CASE(read(me, from); noc_async_write_one_packet_set_state<true>(beside(0), kBytes); noc_async_write_one_packet_with_state<true>(from, to); while (!ncrisc_noc_posted_writes_sent(noc_index)) {} read(3, from); pass_on())
+        CASE(read(me, from); noc.set_async_write_state<kPosted>(UnicastEndpoint(), 0, {next, 2}); noc.async_write_with_state<kPosted>(spare, UnicastEndpoint(), kBytes, {}, {.addr = to}); while (!ncrisc_dynamic_noc_posted_writes_sent(noc_index)) {} read(3, from); pass_on())
+        CASE(read(me, from); noc_async_write_one_packet_with_trid(from, beside(to), kBytes, 4); while (!ncrisc_noc_nonposted_write_with_transaction_id_sent(noc_index, 4)) {} read(3, from); pass_on())
         CASE(read(me, from); noc_async_write_one_packet_with_trid_set_state(beside(0)); noc_async_write_one_packet_with_trid_with_state(from, to, kBytes, 4); while (!ncrisc_noc_nonposted_write_with_transaction_id_flushed(noc_index, 4)) {} read(3, from); meet())
-        CASE(read(me, from); ncrisc_noc_fast_write_any_len<noc_mode>(noc_index, write_cmd_buf, from, beside(to), kBytes, 1, false, false, 1, true); while (!ncrisc_dynamic_noc_nonposted_writes_sent(noc_index)) {} read(3, from); meet())
+        CASE(read(me, from); ncrisc_noc_fast_write_any_len<noc_mode>(noc_index, write_cmd_buf, from, beside(to), kBytes, 1, false, false, 1, true); while (!ncrisc_dynamic_noc_nonposted_writes_sent(noc_index)) {} read(3, from); pass_on())
 
         // The first core gives row 3 to all.
         CASE(if (me == 0) read(3, to), noc.async_write_multicast(use<kWritePointer>(page), page, kBytes, 2, {}, {1, 2, 3, 2}), noc.async_write_barrier(); meet())

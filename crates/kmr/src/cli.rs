@@ -443,7 +443,7 @@ impl Shared {
                 "with --seeds, ask for a trace by --trace, and unset KOMOREBI_TRACE",
             ));
         }
-        let builder = builder.threads(1).print_cores([]);
+        let builder = builder.threads(1).print_cores([]).hide_warnings();
         Self { seed: Some(seed), trace: None, ..self.clone() }
             .open(builder, &mut Outcome::default())
     }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::transfer::CallSite;
+use super::access::CallSite;
 use crate::protocol::{self, Finding};
 
 /// Indices that a core has.

@@ -10,6 +10,7 @@ use komorebi_faults::{Actor, Code, Fault, Message};
 use komorebi_tile::Format;
 
 use super::{
+    access::CallSite,
     buffer::{Buffer, INDICES},
     compute::Compute,
     dram::{BankAddress, Dram},
@@ -20,7 +21,7 @@ use super::{
     shadow::L1Shadow,
     shuffle::DelayRng,
     signal::Signals,
-    transfer::{CallSite, Outbox, Packet},
+    transfer::{Outbox, Packet},
 };
 use crate::{
     native::{Fiber, os::GuardedMemory},

@@ -8,10 +8,11 @@ use std::{
 use komorebi_faults::Kernel;
 
 use super::{
+    access::READS,
     buffer::Need,
     meter::Meter,
     processor::COMPUTE,
-    transfer::{Outbox, READS, Transfer, TransferKind},
+    transfer::{Outbox, Transfer, TransferKind},
 };
 use crate::{
     native::Caller,

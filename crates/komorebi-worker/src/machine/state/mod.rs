@@ -1,5 +1,6 @@
 //! The card's state. Nothing here knows of a kernel's call.
 
+mod access;
 mod buffer;
 mod compute;
 mod core;
@@ -21,6 +22,7 @@ mod transfer;
 mod world;
 
 pub use self::core::{Core, X280};
+pub use access::{ATOMICS, Access, CallSite, READS, WRITES, WRITES_SENT};
 pub use buffer::{Buffer, Need, Usage, Window};
 pub use compute::{Change, Scratch};
 pub use dram::{BankAddress, Dram};
@@ -37,7 +39,6 @@ pub use shadow::{Arrival, FLAG_BYTES, Use};
 pub use shuffle::{DelayRng, Delays, Lane};
 pub use signal::{Effect, Signal, VectorClock};
 pub use transfer::{
-    ATOMICS, Access, CallSite, Data, Kept, Origin, Packet, Payload, READS, Read, Rectangle, Target,
-    Traffic, Transfer, TransferKind, WRITES, WRITES_SENT,
+    Data, Kept, Origin, Packet, Payload, Read, Rectangle, Target, Traffic, Transfer, TransferKind,
 };
 pub use world::World;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::transfer::CallSite;
+use super::access::CallSite;
 
 /// Of a kernel that never waits, only the last transfers are remembered.
 const MAX_PENDING: usize = 1024;

@@ -7,9 +7,9 @@ use std::{collections::VecDeque, ops::Range, sync::Arc};
 use komorebi_faults::Verb;
 
 use super::{
+    access::CallSite,
     pending::overlap,
     signal::{Effect, Signal},
-    transfer::CallSite,
 };
 use crate::{machine::timing::NEVER, protocol::layout::L1_FREE};
 

@@ -16,7 +16,7 @@ use std::{
     },
 };
 
-use super::transfer::{ATOMICS, Access, READS, WRITES};
+use super::access::{ATOMICS, Access, READS, WRITES};
 use crate::protocol::layout::{MAX_COLUMNS, MAX_ROWS, X280_CORES};
 
 const CORES: usize = (MAX_COLUMNS * MAX_ROWS + 1 + X280_CORES) as usize;
