@@ -29,7 +29,7 @@ fn assert_only_the_mistake_reports(case: &str, cores: usize, code: &str) {
 
 #[test]
 fn a_remote_write_needs_a_free_page_and_its_user_needs_the_signal() {
-    for case in ["credit_before_reserve", "push_before_flag", "count_one_short"] {
+    for case in ["credit_before_reserve", "push_before_flag", "count_one_short", "stale_flag"] {
         assert_only_the_mistake_reports(case, 2, "l1-race");
     }
     assert_only_the_mistake_reports("own_write", 1, "l1-race");

@@ -8,7 +8,7 @@ use komorebi::{
     Format::Bf16,
     IntoArgs,
     Kernel::{self, Compute, Reader, Writer},
-    Kernels, Layout, Program, ProgramBuilder, Session, Tensor,
+    Kernels, Layout, Program, ProgramBuilder, Session, Sharding, Tensor,
     ndarray::{Array2, Axis, s},
 };
 use test_support::{PATIENCE, Random};
@@ -376,24 +376,51 @@ fn multicast_matmul() {
     assert_close(&result.read().unwrap(), &x.dot(&y));
 }
 
-#[test]
-#[ignore = "needs the ttnn wheel"]
-fn matmul_whose_left_operand_and_result_are_sharded_by_width() {
-    let session = small().open().unwrap();
-    let (x, y) = (numbers(64, 192), numbers(192, 192));
-    let by_width = komorebi::Sharding::width(0..3);
-    let left = session.sharded(&x, Bf16, Layout::Tile, &by_width).unwrap();
-    let result = session.sharded_zeros([64, 192], Bf16, Layout::Tile, &by_width).unwrap();
-    let right = session.tensor(&y, Bf16).unwrap();
+/// A product whose left operand is sharded, and whose result is sharded by width. The first
+/// `senders` of the three cores multicast their shards.
+fn sharded_matmul(session: &Session, left: &Tensor, senders: u32) -> komorebi::Result<Array2<f32>> {
+    let result = session.sharded_zeros([64, 192], Bf16, Layout::Tile, &Sharding::width(0..3))?;
+    let right = session.tensor(&numbers(192, 192), Bf16)?;
     let mover = |name| format!("{MATMUL}/dataflow/reader_bmm_tile_layout_{name}");
     let reader = mover("in0_sender_receiver_padding_block_sharded");
     let program = matmul(&reader, right, result.clone(), 0..3)
         .named_compile_arg(Reader, "cb_in0_sharded", 2)
-        .buffer_over(2, &left)
+        .buffer_over(2, left)
         .buffer_over(4, &result)
         .kernel_define(Writer, "OUT_SHARDED", 1)
-        // The blocks; the semaphores, and a row of three cores; the shard and its one block.
-        .compile_args(Reader, [1, 1, 4, 8192, 0, 0, 3, 1, 1, 0, 1, 3, 3, 3, 1, 0, 2, 2, 2, 2, 1, 0])
-        .core_args(Reader, |core| [core, 1, 2, 3, 2, 1, 2, 3, 2]);
-    assert_close(&launch(&session, program, &result), &x.dot(&y));
+        // The blocks; the semaphores, and a row of three cores; the senders, a shard and a block.
+        .compile_args(Reader, [1, 1, 4, 8192, 0, 0, 3, 1, 1, 0, 1, 3, 3])
+        .compile_args(Reader, [senders, 1, 0, 6 / senders, 2, 2, 2, 1, 0])
+        .core_args(Reader, move |core| {
+            Vec::from_iter([core as u32, 1, 2, 3, 2].into_iter().chain(1..=senders).chain([2]))
+        });
+    session.launch(&program.build()?, PATIENCE)?;
+    result.read()
+}
+
+#[test]
+#[ignore = "needs the ttnn wheel"]
+fn sharded_matmul_with_several_blocks_in_a_shard() {
+    let (session, x) = (small().open().unwrap(), numbers(192, 192));
+    let left = session.sharded(&x, Bf16, Layout::Tile, &Sharding::height(0..3)).unwrap();
+    let want = x.slice(komorebi::ndarray::s![..64, ..]).dot(&x);
+    assert_close(&sharded_matmul(&session, &left, 1).unwrap(), &want);
+}
+
+/// The sender then multicasts the block to itself too, and waits for a flag that it has just set.
+#[test]
+#[ignore = "needs the ttnn wheel"]
+fn sharded_matmul_with_one_block_in_a_shard_races_its_own_multicast_and_is_otherwise_right() {
+    let x = numbers(64, 192);
+    let product = |session: Session| {
+        sharded_matmul(
+            &session,
+            &session.sharded(&x, Bf16, Layout::Tile, &Sharding::width(0..3))?,
+            3,
+        )
+    };
+    let error = product(small().open().unwrap()).unwrap_err().to_string();
+    assert!(error.contains("l1-race") && error.contains("this core's own write"), "{error}");
+    let got = product(small().allow("l1-race").open().unwrap()).unwrap();
+    assert_close(&got, &x.dot(&numbers(192, 192)));
 }

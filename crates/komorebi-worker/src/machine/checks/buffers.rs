@@ -12,7 +12,7 @@ use komorebi_tile::Format;
 use super::compute::SAMPLES;
 use crate::machine::{
     call::{Call, Step},
-    state::{BankAddress, Buffer, COMPUTE, Core, Need, Usage, Window},
+    state::{BankAddress, Buffer, COMPUTE, Core, Need, Usage, Window, overlap},
 };
 
 /// So many reads into a buffer are compared with its format.
@@ -201,6 +201,11 @@ impl Call<'_, '_> {
     #[inline(never)]
     fn note_push(&mut self, cb: u32, pushed: Range<u32>) -> Step {
         self.core.buffer(cb).usage.last_push = Some(self.site());
+        for arrival in
+            self.core.shadow.arrivals.all.iter_mut().filter(|it| overlap(&it.bytes, &pushed))
+        {
+            arrival.pushes = arrival.pushes.saturating_add(1);
+        }
         // While the packer waits for room, it has not yet packed anything.
         if self.kernel == COMPUTE
             && self.core.buffer(cb).packed > 0

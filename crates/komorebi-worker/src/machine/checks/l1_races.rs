@@ -22,7 +22,8 @@ fn changes(verb: Verb) -> bool {
 /// Whether it matters which of a use and an arrival is first.
 fn conflict(arrival: &Arrival, bytes: &Range<u32>, verb: Verb, value: Option<u32>) -> bool {
     let shared = arrival.bytes.start.max(bytes.start)..arrival.bytes.end.min(bytes.end);
-    let is_same = arrival.bytes.len() == 4 && value == Some(arrival.word[1]);
+    // A sender resets the source of its loopback flag after a mere flush, as ttnn's kernels do.
+    let is_same = arrival.bytes.len() == 4 && (value == Some(arrival.word[1]) || arrival.is_own);
     !shared.is_empty()
         && match (arrival.signal.effect, verb) {
             (Effect::Read, _) => changes(verb),
@@ -62,6 +63,7 @@ impl Core {
             return None;
         }
         let mut arrival = Arrival::new(bytes, signal, word);
+        arrival.is_own = arrival.signal.core() == self.index;
         let is_runtimes = self.index.max(arrival.signal.core()) >= dispatcher;
         let is_checked =
             !is_runtimes && (!arrival.is_flag() || self.is_programs(arrival.bytes.start));
@@ -71,14 +73,25 @@ impl Core {
             return None;
         }
         self.shadow.exposed = true;
+        let is_on = |race: &Finding| world.settings.allowed & race.code.bit() == 0;
         let race = self.race_of(&mut arrival, new, &world.dram);
+        // Nobody can tell that a flag has come which changes nothing.
+        let (start, is_write) = (arrival.bytes.start, arrival.signal.effect == Effect::Write);
+        if is_write
+            && arrival.is_flag()
+            && self.l1.read(start, new.len() as u32, &world.dram) == new
+        {
+            return race.filter(is_on);
+        }
         let list = &mut self.shadow.arrivals;
         let mut gone = Vec::new();
-        if arrival.signal.effect == Effect::Write {
+        if is_write {
             let Range { start, end } = arrival.bytes;
             let is_covered = |it: &mut Arrival| start <= it.bytes.start && it.bytes.end <= end;
             for old in list.all.extract_if(.., is_covered) {
-                arrival.replaces |= old.signal.effect != Effect::Read;
+                if old.signal.effect == Effect::Write {
+                    arrival.replaced = Some(old.pushes);
+                }
                 // Whoever reads the new flag could have read the old.
                 if old.is_flag() && old.seen_by == 0 && !old.signal.precedes(&arrival.signal) {
                     gone.push(old);
@@ -87,7 +100,7 @@ impl Core {
         }
         gone.extend(list.add(arrival));
         gone.iter().for_each(|old| self.forget(old, world));
-        race.filter(|race| world.settings.allowed & race.code.bit() == 0)
+        race.filter(is_on)
     }
 
     fn race_of(&mut self, arrival: &mut Arrival, new: &[u8], dram: &Dram) -> Option<Finding> {
@@ -104,9 +117,12 @@ impl Core {
             None => shadow.uses.iter().flat_map(|uses| &uses.all).find(is_unordered),
         };
         if let Some(used) = used {
-            let is_rewrite =
-                shadow.arrivals.all.iter().any(|it| overlap(&it.bytes, &arrival.bytes));
-            return Some(self.race_with_use(arrival, used, is_rewrite));
+            let is_early = shadow
+                .arrivals
+                .all
+                .iter()
+                .any(|it| overlap(&it.bytes, &arrival.bytes) && it.pushes < 2);
+            return Some(self.race_with_use(arrival, used, is_early));
         }
         let other = shadow.arrivals.all.iter().rfind(|it| {
             let seen =
@@ -157,9 +173,9 @@ impl Core {
         Some(here.finding(fault.into(), Some(there)))
     }
 
-    /// `is_rewrite`: the bytes held an earlier transfer, so this one is early, and not the use.
+    /// `is_early`: the use is of what an earlier transfer has brought, so the blame is this one's.
     #[cold]
-    fn race_with_use(&self, arrival: &Arrival, used: &Use, is_rewrite: bool) -> Finding {
+    fn race_with_use(&self, arrival: &Arrival, used: &Use, is_early: bool) -> Finding {
         let (Signal { access, effect, .. }, &Use { verb, site, .. }) = (&*arrival.signal, used);
         let (core, id, other) =
             (self.index, self.semaphore_at(used.bytes.start), access.site.actor());
@@ -177,7 +193,7 @@ impl Core {
             (_, Verb::Stores) if arrival.bytes.len() == 4 => {
                 RaceFault::Wipes { id, increments: false, other }
             }
-            _ if changes(verb) || (is_rewrite && arrival.overtaken_by.is_none()) => {
+            _ if changes(verb) || (is_early && arrival.overtaken_by.is_none()) => {
                 let fault = RaceFault::Overwrites { core, cb, verb, other: site.actor() };
                 return access.site.finding(fault.into(), Some(site));
             }
@@ -265,8 +281,8 @@ impl Call<'_, '_> {
                 continue;
             }
             if !arrival.is_known(kernel, heard) && conflict(arrival, &extent, verb, value) {
-                let finding =
-                    self.core.race_with_use(arrival, &used(self, bytes), arrival.replaces);
+                let is_early = arrival.replaced.is_some_and(|old| old == 0 || arrival.pushes == 0);
+                let finding = self.core.race_with_use(arrival, &used(self, bytes), is_early);
                 return self.end_if_on(finding);
             }
             if !changes(verb) {

@@ -33,8 +33,11 @@ pub struct Arrival {
     pub seen_at: u64,
     /// A bit for each kernel that has read it as a flag.
     pub read_by: u8,
-    /// It has replaced the bytes of an earlier write.
-    pub replaces: bool,
+    /// The core has sent it to itself.
+    pub is_own: bool,
+    /// How often its bytes have been pushed, and the same for the write that it has replaced.
+    pub pushes: u8,
+    pub replaced: Option<u8>,
     /// A later signal of its sender, which a kernel took although this need not have landed.
     pub overtaken_by: Option<CallSite>,
     /// A different write to its bytes, which could as well have come after it.
@@ -50,7 +53,9 @@ impl Arrival {
             seen_by: 0,
             seen_at: NEVER,
             read_by: 0,
-            replaces: false,
+            is_own: false,
+            pushes: 0,
+            replaced: None,
             overtaken_by: None,
             rival: None,
         }

@@ -57,6 +57,21 @@ static void between_cores(uint32_t page) {
             fetch(0, page);
             noc_async_write(page, on_core(1, page), kTile);
             return signal(1, fixed() ? 0 : 1);
+        case named("stale_flag"):
+            // The flag is never cleared, so the second wait passes on the first signal.
+            for (uint32_t round = 0; round < 2; round++) {
+                const uint32_t slot = page + round * kTile, value = fixed() ? 1 + round : 1;
+                if (me() == 0) {
+                    fetch(round, slot);
+                    noc_async_write(slot, on_core(1, slot), kTile);
+                    noc_inline_dw_write(on_core(1, get_semaphore(0)), value);
+                } else {
+                    km::target::sleep(100'000);
+                    noc_semaphore_wait_min(flag(), value);
+                    deliver(slot, round);
+                }
+            }
+            return;
         case named("flag_by_a_third"):
             if (me() == 0) {
                 fetch(0, page);
