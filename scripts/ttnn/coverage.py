@@ -32,7 +32,9 @@ TESTS = ROOT / "tests/kernel_api_cases"
 BROKEN = TESTS / "mistakes.cpp"
 GOALS = {"dataflow": 90, "compute": 80}
 
-STANDARD = re.compile(r"[a-z_]+|(std(int|def|bool|lib)|string|math|limits|assert|float|sys/types)\.h")
+STANDARD = re.compile(
+    r"[a-z_]+|(std(int|def|bool|lib)|string|math|limits|assert|float|sys/types)\.h"
+)
 SEVERAL_CHIPS = re.compile(r"fabric|socket|ethernet|erisc|(^|/)eth_")
 # Where the wheel declares what kernels can call.
 DECLARATIONS = (

@@ -404,7 +404,8 @@ constexpr int64_t kTurnCycles = 4;
 
 /// Takes turns from `index` until the fuel is gone. Returns the next index.
 ///
-/// Its frame is gone when the kernel refuels, so a card's limit on the stack spares the body's locals.
+/// Its frame is gone when the kernel refuels, so a card's limit on the stack spares the body's
+/// locals.
 template <class Reduction, class Body, class... P>
 KM_UNHOOKED __attribute__((noinline)) uint32_t take_turns(uint32_t index, uint32_t count,
                                                           typename Reduction::Sum& total,
