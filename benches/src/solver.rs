@@ -78,7 +78,7 @@ impl Problem {
             along.map(|(element, index)| element * (self.lx - 1) + index)
         });
         let on_boundary =
-            |place: &[usize; 3]| (0..3).any(|axis| place[axis] % (sides[axis] - 1) == 0);
+            |place: &[usize; 3]| (0..3).any(|axis| place[axis].is_multiple_of(sides[axis] - 1));
         (places.map(|[x, y, z]| (z * sides[1] + y) * sides[0] + x), places.map(on_boundary))
     }
 

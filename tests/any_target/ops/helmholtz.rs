@@ -26,8 +26,8 @@ impl Case {
         let shape = [elements, lx, lx, lx];
         Self {
             d: numbers(random, [lx, lx], format),
-            u: numbers(random, shape.set_f(lx % 2 == 0), format),
-            g: numbers(random, [6, elements, lx, lx, lx].set_f(lx % 3 == 0), format),
+            u: numbers(random, shape.set_f(lx.is_multiple_of(2)), format),
+            g: numbers(random, [6, elements, lx, lx, lx].set_f(lx.is_multiple_of(3)), format),
             mass: numbers(random, shape, format),
             format,
         }
