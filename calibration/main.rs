@@ -50,7 +50,9 @@ fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
 
 fn run(arguments: &[&str]) -> Outcome<bool> {
     let all = [Set::Given, Set::Fitted, Set::HeldOut];
-    let open = || Session::builder().target(Target::Emulator).grid(Grid::new(12, 10)).open();
+    // Some kernels move pages only to be timed, and never fill them.
+    let builder = || Session::builder().target(Target::Emulator).allow("unwritten-data");
+    let open = || builder().grid(Grid::new(12, 10)).open();
     match arguments {
         [] => {
             let figures = run(&["figures"])?;

@@ -37,6 +37,7 @@
 #include "api/compute/situ_glu.h"
 #include "api/compute/xlogy.h"
 
+static void as_bits(uint32_t x) { identity_tile_uint32(x); }
 static uint32_t twice(uint32_t x) { return mul_unary_tile(x, bits(2)), x; }
 static uint32_t filled(uint32_t x, float value) { return fill_tile(x, value), x; }
 static uint32_t odd(uint32_t x) { return bitwise_or_tile<kI32>(x, 1), x; }

@@ -12,6 +12,7 @@
 
 mod compiler;
 mod debugger;
+mod definition;
 mod emulator;
 mod launch;
 mod memory;

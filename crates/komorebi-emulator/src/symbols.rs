@@ -6,10 +6,10 @@ use std::{
 };
 
 use addr2line::Loader;
-use komorebi_device::{Cache, Kernel, KernelState, Label, Report, Site, shown};
+use komorebi_device::{Cache, Code, Kernel, KernelState, Label, Report, Site, shown};
 use komorebi_worker::protocol::{Finding, Mark, State, frame_parts};
 
-use crate::launch::Images;
+use crate::{definition, launch::Images};
 
 /// Whether a file, as reports show it, is a kernel of an op or of the runtime.
 pub fn is_our_kernel(file: &str) -> bool {
@@ -40,6 +40,14 @@ impl<'a> Symbols<'a> {
         for Mark { core, kernel, frames, text } in finding.marks {
             let kernel = Kernel::from_number(kernel.into());
             report.labels.push(Label::new(core, kernel, self.site_of(core, kernel, &frames), text));
+        }
+        if let (Code::RowWidth, Some(call)) = (finding.code, report.labels.first())
+            && let Some(site) = call.site.as_ref().filter(|it| it.text.contains("tilize_init("))
+            && let Some(width) = definition::of_argument(site, 1)
+        {
+            let label =
+                Label::new(call.core, call.kernel, Some(width), "the width is set here".into());
+            report.labels.push(label);
         }
         report.help = Some(finding.help);
         report

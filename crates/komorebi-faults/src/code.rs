@@ -69,10 +69,16 @@ codes! {
     RegisterIndex = "register-index", Fatal;
     RegisterOrder = "register-order", Check;
     RegisterUnwritten = "register-unwritten", Check;
+    RegisterType = "register-type", Check;
     ComputeStartup = "compute-startup", Check;
     ComputeInit = "compute-init", Check;
     ComputeFormat = "compute-format", Check;
     TileFormat = "tile-format", Fatal;
+    TileShape = "tile-shape", Check;
+    RowWidth = "row-width", Check;
+    ReduceScaler = "reduce-scaler", Warning;
+    UnwrittenData = "unwritten-data", Check;
+    WrongProcessor = "wrong-processor", Check;
     NarrowedInput = "narrowed-input", Warning;
     OneProcessor = "one-processor", Fatal;
 

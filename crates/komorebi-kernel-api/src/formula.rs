@@ -54,11 +54,16 @@ pub fn rust_source(table: &Table) -> String {
         let Formula { kind, expression, operands, reads_integers, .. } = Formula::of(row);
         let cost = row.get("cost").and_then(|cost| cost.parse::<u64>().ok());
         let cost = cost.unwrap_or_else(|| panic!("no count of instructions: {}", row.head));
-        let needs = constants.iter().position(|&name| row.get("constants") == Some(name));
-        let needs = needs.map(|index| (index + 1, format!("{}_tile_init", constants[index])));
+        let init = constants.iter().position(|it| row.constants().as_ref() == Some(it));
+        let init = init.map_or(0, |index| index + 1);
+        let typed = row.get("untyped").is_none();
+        let is_float = |name| !reads_integers || expression.contains(&format!("as_float({name})"));
+        let floats =
+            (0..).zip(&operands).map(|(index, &(name, _))| u8::from(is_float(name)) << index);
+        let floats = typed.then(|| floats.sum::<u8>());
         functions += &format!(
             "Function {{ number: {number}, kind: Kind::{}{}, operands: {}, instructions: {cost}, \
-             constants: {needs:?} }},\n",
+             init: {init}, floats: {floats:?} }},\n",
             kind[..1].to_uppercase(),
             &kind[1..],
             operands.len(),
@@ -73,11 +78,19 @@ pub fn rust_source(table: &Table) -> String {
             "{number} => for at in 0..elements.min(TILE * TILE) {{ {bindings}out.0[at] = {write}({expression}); }},\n"
         );
     }
+    let sets = constants.iter().map(|(set, _)| constants.iter().position(|it| it.0 == *set));
+    let inits = constants
+        .iter()
+        .zip(sets)
+        .map(|((set, init), first)| format!("({init:?}, {set:?}, {}),\n", first.unwrap_or(0) + 1));
+    let inits = String::from_iter(inits);
     format!(
-        "/// Every function, in the order of their numbers.\n\
+        "/// Each init that loads constants, from number 1: its name, and the name and the number of \
+         its set.\npub const INITS: &[(&str, &str, u8)] = &[\n{inits}];\n\
+         /// Every function, in the order of their numbers.\n\
          pub const FUNCTIONS: &[Function] = &[\n{functions}];\n\
          #[inline(always)]\n#[allow(unused_parens, clippy::all)]\n\
          fn evaluate(number: usize, inputs: &[Tile; 4], elements: usize, out: &mut Tile) {{\n\
-         use super::{{functions::*, special::*}};\nmatch number {{\n{loops}_ => {{}}\n}}\n}}\n"
+         use super::{{functions::*, rough::*, special::*}};\nmatch number {{\n{loops}_ => {{}}\n}}\n}}\n"
     )
 }

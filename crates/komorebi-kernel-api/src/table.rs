@@ -14,7 +14,7 @@ const PARTS: [&str; 7] = [
 
 const TARGETS: [&str; 3] = ["emulator", "metal", "cuda"];
 const KEYS: &str =
-    "class constants cost include init kernels namespace only private requires sfpu split";
+    "class constants cost include init kernels namespace only private requires sfpu split untyped";
 /// The words that start a formula.
 const KINDS: [&str; 4] = ["truncated", "rounded", "converted", "integer"];
 
@@ -135,6 +135,13 @@ impl Entry {
         self.get("init")?.split('<').next()
     }
 
+    /// The set of constants that a row needs, and the init that kernels call for them.
+    pub(crate) fn constants(&self) -> Option<(String, String)> {
+        let given = self.get("constants")?;
+        let (set, init) = given.split_once(' ').or_else(|| Some((given, self.init()?)))?;
+        Some((set.into(), init.into()))
+    }
+
     /// The parts of a row's signature.
     pub fn signature(&self) -> Signature<'_> {
         let parts = || {
@@ -204,7 +211,7 @@ impl Table {
     /// An SFPU function's init needs no row of its own. It comes before the first row to name it.
     fn add_implied_inits(&mut self) {
         let mut names: Vec<String> = self.rows().map(|row| row.signature().name.into()).collect();
-        let constants: Vec<String> = self.constants().into_iter().map(Into::into).collect();
+        let constants = self.constants();
         for section in self.0.iter_mut().filter(|it| it.heading.get("sfpu").is_some()) {
             for row in std::mem::take(&mut section.rows) {
                 // The section's init is not a private step's.
@@ -213,7 +220,8 @@ impl Table {
                     .filter(|_| row.get("private").is_none() || row.own.contains_key("init"));
                 if let Some(name) = init.filter(|name| !names.iter().any(|it| it == name)) {
                     names.push(name.into());
-                    let loads = constants.iter().position(|it| row.get("constants") == Some(it));
+                    let loads =
+                        constants.iter().position(|it| row.constants().as_ref() == Some(it));
                     let number = loads.map_or(0, |index| index + 1);
                     section.rows.push(Entry {
                         head: format!("void {}()", row.get("init").unwrap_or(name)),
@@ -239,9 +247,9 @@ impl Table {
         self.rows().filter(|row| row.formula.is_some())
     }
 
-    /// The sets of constants that inits load into the SFPU. They are numbered from 1 in this order.
-    pub(crate) fn constants(&self) -> Vec<&str> {
-        let mut all: Vec<_> = self.formulas().filter_map(|row| row.get("constants")).collect();
+    /// The inits that load constants into the SFPU. They are numbered from 1 in this order.
+    pub(crate) fn constants(&self) -> Vec<(String, String)> {
+        let mut all: Vec<_> = self.formulas().filter_map(Entry::constants).collect();
         all.sort_unstable();
         all.dedup();
         all

@@ -185,10 +185,12 @@ services! {
     // Compute.
     fn meet();
     fn buffer_shape(cb: u32) -> u32;
-    fn configure(operation: u32, option: u32);
+    fn configure(operation: u32, details: u32);
     fn configure_packer(setting: u32, value: u32);
-    fn reformat(place: u32, old: u32, new: u32);
+    fn reformat(unit: u32, old: u32, new: u32);
     fn startup(source_a: u32, source_b: u32, output: u32);
+    fn start_again(source_a: u32, source_b: u32, output: u32);
+    fn run_alone(processor: u32) -> u32;
     fn matmul_stride(tiles: u32);
     fn swap_fidelity(phases: u32) -> u32;
     fn thread_semaphore(action: u32, index: u32, value: u32) -> u32;
@@ -205,7 +207,7 @@ services! {
     fn matmul_block(left: u64, right: u64, register: u32, block: u64);
     fn vector_binary(operation: u32, a: u32, b: u32, out: u32);
     fn fill_tile(register: u32, value: f32);
-    fn vector_init(constants: u32);
+    fn vector_init(init: u32);
     fn vector(how: u32, out: u32, a: u64, b: u64, c: u64, d: u64);
     fn vector_reduce(pool: u32, dim: u32, integers: bool, first: u32, tiles: u32);
     fn vector_keep(place: u32, bits: u32);

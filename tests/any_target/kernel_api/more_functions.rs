@@ -38,19 +38,26 @@ pub const MORE_REAL: &[Real] = &[
     ("rdiv_tile<RoundingMode::Floor>(0, bits(5))", |x, _, _| f64::from(5.0 / x as f32).floor()),
     ("rpow_tile(0, bits(2), VectorMode::RC)", |x, _, _| x.exp2()),
     ("leaky_relu_tile(0)", |x, _, _| x.max(0.0)),
-    ("exp_tile<true, true>(0, VectorMode::RC, 0x4000)", |x, _, _| (x / 4.0).exp()),
     ("exp_tile<false, false, InputClamping::None, 32>(0, VectorMode::None)", |x, _, _| x.exp()),
     ("sigmoid_tile_pack(0)", |x, _, _| 1.0 / (1.0 + (-x).exp())),
     ("silu_tile_pack(0)", |x, _, _| silu(x)),
     ("tanh_tile_pack(0)", |x, _, _| x.tanh()),
     ("hardsigmoid_tile_pack(0)", |x, _, _| (x / 6.0 + 0.5).clamp(0.0, 1.0)),
-    ("exp_packthread_tile<true>(0)", |x, _, _| (x / 2.0).exp()),
-    ("gelu_tile_pack(0)", |x, _, _| gelu(x)),
+    ("gelu_tile_pack<false>(0)", |x, _, _| gelu(x)),
     ("gelu_tanh_tile_pack(0)", |x, _, _| gelu_tanh(x)),
     ("hardtanh_tile_pack(0, bits(-1), kP)", |x, _, _| x.clamp(-1.0, 1.5)),
     ("relu_max_tile_pack(0, kP)", |x, _, _| x.clamp(0.0, 1.5)),
     ("selu_tile_pack(0, kP, bits(2))", |x, _, _| if x > 0.0 { 1.5 * x } else { 3.0 * x.exp_m1() }),
-    ("softplus_tile_pack(0, bits(1), bits(1), bits(20))", |x, _, _| x.exp().ln_1p()),
+    ("softplus_tile_pack(0, bits(1), bits(1), bits(20))", |x, _, _| if x.abs() > 5.0 { x.max(0.0) } else { x.exp().ln_1p() }),
+];
+
+/// Approximate calls, each off by 1% to 3.5% of the larger of 1 and the true value.
+#[rustfmt::skip]
+pub const ROUGH: &[Real] = &[
+    ("gelu_tile(0)", |x, _, _| gelu(x)),
+    ("tanh_tile<true>(0)", |x, _, _| x.tanh()),
+    ("exp_tile<true, true>(0, VectorMode::RC, 0x4000)", |x, _, _| (x / 4.0).exp()),
+    ("exp_packthread_tile<true>(0)", |x, _, _| (x / 2.0).exp()),
 ];
 
 #[rustfmt::skip]

@@ -11,7 +11,7 @@ use test_support::{
 
 use super::{
     functions::{REAL, WHOLE},
-    more_functions::{MORE_REAL, MORE_WHOLE, RANDOM},
+    more_functions::{MORE_REAL, MORE_WHOLE, RANDOM, ROUGH},
     session,
 };
 
@@ -74,7 +74,12 @@ fn check_reals(session: &Session, format: Format, values: &Array3<f32>, chosen: 
 
 #[test]
 fn every_case_has_a_reference() {
-    let calls = REAL.iter().chain(MORE_REAL).map(|case| case.0).chain(RANDOM.map(|case| case.0));
+    let calls = REAL
+        .iter()
+        .chain(MORE_REAL)
+        .chain(ROUGH)
+        .map(|case| case.0)
+        .chain(RANDOM.map(|case| case.0));
     let calls = calls.chain(WHOLE.iter().chain(MORE_WHOLE).map(|case| case.0));
     Cases::of("vector.cpp").assert_all(calls.map(|call| format!(" {call}")));
 }
@@ -96,21 +101,47 @@ fn extreme_arguments_give_the_limits() {
     let values = Array3::from_shape_fn((3, 32, 32), |(.., column)| edges[column % edges.len()]);
     const NAMES: &str = "exp expm1 log log1p sqrt rsqrt recip tanh sigmoid erf erfc isinf isnan \
                          isfinite isposinf isneginf";
-    let chosen = |call: &str| NAMES.split(' ').any(|name| call == format!("{name}_tile(0)"));
+    let chosen = |call: &str| {
+        NAMES.split(' ').any(|name| call.replace("<false>", "") == format!("{name}_tile(0)"))
+    };
     check_reals(&session(), Format::F32, &values, chosen);
 }
 
 #[test]
-fn a_nan_stays_through_rectifiers_maxima_and_minima() {
-    let session = session();
-    let values = Array3::from_shape_fn((3, 32, 32), |(tile, ..)| [f32::NAN, 1.0, 2.0][tile]);
+fn approximate_calls_have_a_cards_error() {
+    let (session, values) = (session(), numbers());
     let input = session.tensor(&values, Format::F32).unwrap();
-    let names = ["relu", "_max_", "_min_", "clamp", "hardtanh"];
-    let cases = REAL.iter().filter(|(call, _)| names.iter().any(|name| call.contains(name)));
-    let all = results::<f32, _>(&session, &input, cases);
-    assert_eq!(all.len(), 11);
-    for (call, _, got) in all {
-        assert!(got.iter().all(|value| value.is_nan()), "{call}: {got}");
+    for (call, reference, got) in results::<f64, _>(&session, &input, ROUGH.iter()) {
+        let errors = got.iter().zip(&values).map(|(got, &x)| {
+            let want = reference(x.into(), 0.0, 0.0);
+            (got - want).abs() / want.abs().max(1.0)
+        });
+        let largest = errors.fold(0.0, f64::max);
+        assert!((0.01..0.035).contains(&largest), "{call} is off by {largest}");
+    }
+}
+
+#[test]
+fn a_positive_nan_ranks_above_infinity() {
+    let (session, nan) = (session(), f32::NAN);
+    let values = Array3::from_shape_fn((3, 32, 32), |(tile, ..)| [nan, 1.0, 2.0][tile]);
+    let input = session.tensor(&values, Format::F32).unwrap();
+    let cases = [
+        ("relu_tile(0)", nan),
+        ("relu_min_tile(0, kP)", nan),
+        ("unary_max_tile(0, kP)", nan),
+        ("binary_max_tile(0, 1, 0)", nan),
+        ("binary_min_tile(0, 1, 0)", 1.0),
+        ("unary_min_tile(0, kP)", 1.5),
+        ("relu_max_tile(0, kP)", 1.5),
+        ("clamp_tile(0, bits(-1), kP)", 1.5),
+        ("hardtanh_tile(0, bits(-1), kP)", 1.5),
+        ("sign_tile(0)", 1.0),
+        ("heaviside_tile(0, kP)", 1.0),
+        ("unary_ge_tile(0, kP)", 1.0),
+    ];
+    for (call, want, got) in results::<f32, _>(&session, &input, cases.iter()) {
+        assert!(got.iter().all(|it| it == want || it.is_nan() && want.is_nan()), "{call}: {got}");
     }
 }
 

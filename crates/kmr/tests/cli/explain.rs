@@ -128,6 +128,7 @@ impl Example<'_> {
             .buffer(Buffer::tiles(2, 4, Format::F32))
             .buffer(Buffer::tiles(3, 4, Format::F32).unpack_to_registers())
             .buffer(Buffer::tiles(4, 4, Format::I32))
+            .buffer(Buffer::tiles(5, 64, Format::Bf16).page_bytes(64))
             .buffer(Buffer::tiles(16, 4, Format::Bf16));
         let (a, b, c) = (input.address(), output.address(), floats.address());
         for kernel in Kernel::ALL {

@@ -25,6 +25,9 @@ const HEADERS: [(&str, &[&str]); 4] = [
     ),
 ];
 
+/// For a name that is missing inside `UNPACK`, `MATH` or `PACK`, which another may have declared.
+const UNSCOPED: &str = "komorebi/emulator/implied_unscoped.h";
+
 /// How g++ says that a name is missing.
 const MISSING: [&str; 6] = [
     "not declared",
@@ -42,5 +45,8 @@ pub fn wanted(log: &str) -> impl Iterator<Item = &'static str> {
     let errors =
         move || log.lines().filter(move |it| !it.starts_with(' ') && has_any(it, &MISSING));
     let wanted = HEADERS.iter().filter(move |(_, signs)| errors().any(|it| has_any(it, signs)));
-    wanted.map(|&(header, _)| header)
+    let in_macro = log.lines().zip(log.lines().skip(1)).any(|(error, source)| {
+        error.contains("not declared") && has_any(source, &["PACK(", "MATH("])
+    });
+    wanted.map(|&(header, _)| header).chain(in_macro.then_some(UNSCOPED))
 }

@@ -11,7 +11,7 @@ mod race;
 mod table;
 
 pub use buffer::BufferFault;
-pub use compute::{ComputeFault, PackLayout, RegisterCall};
+pub use compute::{ComputeFault, ComputeProcessor, PackLayout, RegisterCall};
 pub use noc::{L1Owner, L1Use, NocFault, page_size_help};
 pub use processor::ProcessorFault;
 pub use race::RaceFault;

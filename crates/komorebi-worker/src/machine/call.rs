@@ -181,11 +181,17 @@ impl<'t, 'a> Call<'t, 'a> {
     /// Tells the user, once, of something that may well be meant. The launch goes on.
     #[cold]
     pub(super) fn warn(&mut self, fault: impl Into<Fault>) {
+        self.warn_at(self.site(), fault);
+    }
+
+    /// The same, for something that lies with an earlier call of this kernel.
+    #[cold]
+    pub(super) fn warn_at(&mut self, site: CallSite, fault: impl Into<Fault>) {
         let fault = fault.into();
         let kind = (self.core.program, fault.code());
         if self.checks(fault.code()) && !self.core.warned.contains(&kind) {
             self.core.warned.push(kind);
-            let finding = self.core.finding(self.kernel, &self.caller.frames(), fault, None);
+            let finding = self.core.finding(self.kernel, &site.frames, fault, None);
             self.core.warnings.push(finding);
         }
     }

@@ -89,6 +89,11 @@ impl Core {
                 poison::fill(first, spec.format, spec.tile_rows);
                 others.chunks_mut(page_bytes).for_each(|page| page.copy_from_slice(first));
             }
+            // Without poison, a buffer has what the last launch left. `km::each` has no hooks.
+            let checked = settings.allowed & Code::UnwrittenData.bit() == 0;
+            if checked && settings.poison && !(direct || group.vectors || spec.over_tensor) {
+                self.l1.unwritten.add(spec.addresses());
+            }
             self.buffer_slots[spec.index as usize] = self.buffers.len() as u8;
             self.buffers.push(Buffer::new(spec.clone()));
         }

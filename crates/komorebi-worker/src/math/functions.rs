@@ -1,8 +1,8 @@
 //! The helpers that the formulas of the SFPU's functions call. Those for a GPU are in its
 //! `komorebi/primitives/sfpu.h`. They have no branches, so that loops over them vectorise.
 //!
-//! Arguments are never denormal. A card's own approximations change between releases, so these aim
-//! at the true value and not at a card's bits.
+//! Arguments are never denormal. A card's precise forms change between releases, so these aim at
+//! the true value and not at a card's bits. [`super::rough`] has its approximate forms.
 
 use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E, PI};
 
@@ -42,6 +42,23 @@ pub fn clamp<T: Copy + PartialOrd>(x: T, low: T, high: T) -> T {
     pick(x < low, low, pick(x > high, high, x))
 }
 
+/// A card ranks by sign and magnitude, so a NaN lies beyond infinity and -0 below +0.
+#[inline(always)]
+fn rank(x: f32) -> i32 {
+    let bits = x.to_bits() as i32;
+    bits ^ (bits >> 31 & i32::MAX)
+}
+
+#[inline(always)]
+pub fn larger(a: f32, b: f32) -> f32 {
+    pick(rank(a) < rank(b), b, a)
+}
+
+#[inline(always)]
+pub fn smaller(a: f32, b: f32) -> f32 {
+    pick(rank(b) < rank(a), b, a)
+}
+
 #[inline(always)]
 pub fn truth(holds: bool) -> f32 {
     pick(holds, 1.0, 0.0)
@@ -63,10 +80,10 @@ pub fn as_float(x: i64) -> f32 {
     f32::from_bits(x as u32)
 }
 
-/// Towards zero. It saturates, and a NaN gives 0.
+/// Towards zero. It saturates, and a NaN counts as an infinity of its sign.
 #[inline(always)]
 pub fn to_integer(x: f32) -> i64 {
-    x as i64
+    pick(x.is_nan(), f32::INFINITY.copysign(x), x) as i64
 }
 
 #[inline(always)]

@@ -32,6 +32,7 @@ mod lanes;
 mod matmul;
 mod pack;
 mod reduce;
+mod rough;
 mod special;
 #[cfg(test)]
 mod tests;
@@ -47,4 +48,4 @@ pub use pack::packer_accumulates;
 pub use reduce::{ReduceDim, Reduction};
 pub use unit::Unit;
 pub use values::{Binary, Broadcast, Mode, Page, Pool, Tile};
-pub use vector::{EVEN_COLUMNS, FUNCTIONS, Fold, Input};
+pub use vector::{EVEN_COLUMNS, FUNCTIONS, Fold, INITS, Input};

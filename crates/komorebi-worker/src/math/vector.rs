@@ -1,11 +1,12 @@
 //! The vector unit's functions of up to four operands, each a register or a constant.
 //!
-//! Their formulas are in the table of the kernel API, and call the helpers of `functions` and
-//! `special`.
+//! Their formulas are in the table of the kernel API, and call the helpers of `functions`,
+//! `rough` and `special`.
 
 use komorebi_tile::{FACE, TILE};
 
 use super::bits::{BF16, canonical, flush_signed, masked, round_even, vector_store};
+use super::functions::{larger, smaller};
 use super::isa::row_by_row;
 use super::{Mode, Tile, Unit};
 
@@ -33,8 +34,18 @@ pub struct Function {
     operands: usize,
     /// Instructions for each of a tile's 32 vectors (estimates).
     pub instructions: u64,
-    /// If it needs constants in the vector unit: their number, and the init that loads them.
-    pub constants: Option<(u32, &'static str)>,
+    /// The number of its init among [`INITS`], or 0 if that loads no constants.
+    pub init: usize,
+    /// A bit for each operand that is a float and no integer. None if any bits will do.
+    pub floats: Option<u8>,
+}
+
+impl Function {
+    /// Whether its results are floats, if that is worth holding a kernel to. A cast to float is
+    /// also how a kernel gets a float's bits.
+    pub fn gives_floats(&self) -> Option<bool> {
+        self.floats.filter(|_| self.kind != Kind::Converted).map(|_| self.kind != Kind::Integer)
+    }
 }
 
 /// An operand of a [`Function`].
@@ -126,8 +137,8 @@ impl Unit {
                 let value = match fold {
                     Fold::Sum => values.sum(),
                     Fold::Mean => values.sum::<f32>() / count as f32,
-                    Fold::Max => values.fold(f32::NEG_INFINITY, f32::max),
-                    Fold::Min => values.fold(f32::INFINITY, f32::min),
+                    Fold::Max => values.reduce(larger).unwrap_or_default(),
+                    Fold::Min => values.reduce(smaller).unwrap_or_default(),
                 };
                 vector_store(value, mode.fp32_registers)
             };

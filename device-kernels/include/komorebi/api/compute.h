@@ -26,8 +26,10 @@ enum Operation {
     kTransposeRegister
 };
 
-/// The units that hold a format.
-enum Unit { kSourceA, kSourceB, kPacker };
+/// The units that hold a format. The last two are the first two, with their tiles' height.
+enum Unit { kSourceA, kSourceB, kPacker, kWholeSourceA, kWholeSourceB };
+
+KM_INLINE constexpr Unit with_height(Unit source) { return Unit(source + kWholeSourceA); }
 
 /// The old buffer of a format switch that names none.
 constexpr uint32_t kNoBuffer = ~0u;

@@ -19,6 +19,12 @@ enum Kept { kExpScale, kDivisor, kZeroPoint, kOldWeight, kNewWeight };
 /// With a face_mask(), limits a formula to the even columns.
 constexpr uint32_t kEvenColumns = 1 << 4;
 
+#ifdef INP_FLOAT32
+constexpr bool kWholeSoftplus = true;
+#else
+constexpr bool kWholeSoftplus = false;
+#endif
+
 KM_INLINE uint32_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
 
 /// A bit for each face of a tile that a mode covers.

@@ -75,7 +75,8 @@ KM_INLINE void add_any_product(Face& sums, const Tile& left, const Tile& right, 
 
 template <class = void>
 KM_INLINE void matmul_block(uint32_t left, uint32_t right, uint32_t left_tile, uint32_t right_tile,
-                            uint32_t to, uint32_t columns, uint32_t rows, uint32_t depth) {
+                            uint32_t to, uint32_t columns, uint32_t rows, uint32_t depth,
+                            bool /*transposes*/) {
     const uint32_t count = rows * columns;
     if (count == 0) {
         return;

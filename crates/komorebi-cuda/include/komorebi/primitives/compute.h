@@ -33,13 +33,14 @@ KM_INLINE Face combine(const Face& a, const Face& b) {
 
 namespace km::target {
 
+template <bool repeatable>
 KM_INLINE void startup(uint32_t, uint32_t, uint32_t) {}
 KM_INLINE void set_format(api::Unit, uint32_t, uint32_t) {}
 
 template <api::Operation kind, auto...>
-KM_INLINE void init_operation(uint32_t option) {
+KM_INLINE void init_operation(uint32_t option, uint32_t = 0, uint32_t = 0) {
     if constexpr (kind == api::kMatmul) {
-        cuda::set_mode(cuda::kTransposesRight, option);
+        cuda::set_mode(cuda::kTransposesRight, option & 1);
     } else if constexpr (kind == api::kCopy) {
         cuda::set_mode(cuda::kSwapsFaces, option & 1);
         cuda::set_mode(cuda::kTransposesFaces, option & 2);

@@ -21,7 +21,30 @@ KM_INLINE float sigmoid(float x) { return 1.0f / (1.0f + exp(-x)); }
 KM_INLINE float softplus(float x) { return clamp(x, 0.0f, infinity()) + log1p(exp(-abs(x))); }
 KM_INLINE float as_float(int64_t x) { return __uint_as_float(x); }
 KM_INLINE float to_float(int64_t x) { return x; }
-KM_INLINE int64_t to_integer(float x) { return x != x ? 0 : __float2ll_rz(x); }
+KM_INLINE int64_t to_integer(float x) {
+    return __float2ll_rz(x != x ? copysign(infinity(), x) : x);
+}
+
+/// A card ranks by sign and magnitude, so a NaN lies beyond infinity and -0 below +0.
+KM_INLINE int32_t rank(float x) {
+    const int32_t bits = __float_as_int(x);
+    return bits ^ (bits >> 31 & 0x7FFFFFFF);
+}
+KM_INLINE int64_t rank(int64_t x) { return x; }
+KM_INLINE auto larger(auto a, auto b) { return rank(a) < rank(b) ? b : a; }
+KM_INLINE auto smaller(auto a, auto b) { return rank(b) < rank(a) ? b : a; }
+KM_INLINE float cut_softplus(float x) { return abs(x) > 5.0f ? larger(x, 0.0f) : softplus(x); }
+
+// A card's approximations would be no quicker here, so these give the precise values.
+KM_INLINE float rough_exp(float x) { return exp(x); }
+KM_INLINE float unclamped_exp(float x) { return exp(x); }
+KM_INLINE float rough_tanh(float x) { return tanh(x); }
+KM_INLINE float rough_sigmoid(float x) { return sigmoid(x); }
+KM_INLINE float rough_gelu(float x) { return 0.5f * x * erfc(-x * 0.70710678f); }
+KM_INLINE float rough_erf(float x) { return erf(x); }
+KM_INLINE float rough_mish(float x) { return x * tanh(softplus(x)); }
+KM_INLINE float rough_recip(float x) { return 1.0f / x; }
+KM_INLINE float rough_rsqrt(float x) { return 1.0f / sqrt(x); }
 
 }  // namespace km::formula
 
@@ -127,8 +150,8 @@ KM_INLINE void sfpu_reduce(uint32_t first, uint32_t count) {
 #pragma unroll 1
         for (uint32_t at = 1; at < 32 * count; at++) {
             const auto next = element(at);
-            all = pool == PoolType::MAX   ? max(all, next)
-                  : pool == PoolType::MIN ? min(all, next)
+            all = pool == PoolType::MAX   ? formula::larger(all, next)
+                  : pool == PoolType::MIN ? formula::smaller(all, next)
                                           : all + next;
         }
         return Lane(pool == PoolType::AVG ? all / 32 : all).value;

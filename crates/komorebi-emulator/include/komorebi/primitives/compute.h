@@ -2,13 +2,8 @@
 #pragma once
 
 #include "komorebi/api/compute.h"
+#include "komorebi/emulator/processors.h"
 #include "komorebi/emulator/unpacker_facts.h"
-
-// A card builds a compute kernel three times, and each of these keeps its code for one processor.
-// The emulator runs all three as one.
-#define UNPACK(...) __VA_ARGS__
-#define MATH(...) __VA_ARGS__
-#define PACK(...) __VA_ARGS__
 
 #define UCK_CHLKC_UNPACK
 #define UCK_CHLKC_MATH
@@ -25,13 +20,17 @@ constexpr uint32_t kOperation = kind | uint32_t(first) << 8 | uint32_t(second) <
 /// A tile of a buffer, as the worker takes it.
 KM_INLINE uint64_t tile_of(uint32_t cb, uint32_t tile) { return uint64_t{tile} << 32 | cb; }
 
-KM_INLINE void startup(uint32_t a, uint32_t b, uint32_t out_cb) { KM_CALL(startup, a, b, out_cb); }
+template <bool repeatable>
+KM_INLINE void startup(uint32_t a, uint32_t b, uint32_t out_cb) {
+    repeatable ? KM_CALL(start_again, a, b, out_cb) : KM_CALL(startup, a, b, out_cb);
+}
 KM_INLINE void set_format(api::Unit unit, uint32_t old, uint32_t cb) {
     KM_CALL(reformat, unit, old, cb);
 }
 template <api::Operation kind, auto... details>
-KM_INLINE void init_operation(uint32_t option) {
-    KM_CALL(configure, (kOperation<kind, details...>), option);
+KM_INLINE void init_operation(uint32_t option, uint8_t cb0 = 0xFF, uint8_t cb1 = 0xFF) {
+    const uint32_t buffers = uint32_t{cb1} << 8 | cb0;
+    KM_CALL(configure, (kOperation<kind, details...>), buffers << 16 | (option & 0xFFFF));
 }
 KM_INLINE void set_packer(api::PackerSetting setting, uint32_t value) {
     KM_CALL(configure_packer, setting, value);
@@ -65,8 +64,10 @@ KM_INLINE void binary_with_register(uint32_t cb, uint32_t tile, uint32_t x) {
     KM_CALL(reuse_tile, (kOperation<kind, 0, reuse>), tile_of(cb, tile), x);
 }
 KM_INLINE void matmul_block(uint32_t left, uint32_t right, uint32_t left_tile, uint32_t right_tile,
-                            uint32_t out, uint32_t columns, uint32_t rows, uint32_t depth) {
-    const uint64_t block = uint64_t{depth} << 32 | (rows & 0xFFFF) << 16 | (columns & 0xFFFF);
+                            uint32_t out, uint32_t columns, uint32_t rows, uint32_t depth,
+                            bool transposes) {
+    const uint64_t block = uint64_t{depth} << 32 | uint32_t{transposes} << 31 |
+                           (rows & 0x7FFF) << 16 | (columns & 0xFFFF);
     KM_CALL(matmul_block, tile_of(left, left_tile), tile_of(right, right_tile), out, block);
 }
 template <PoolType pool, ReduceDim dim>

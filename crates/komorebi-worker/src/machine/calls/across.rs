@@ -19,7 +19,7 @@ impl Call<'_, '_> {
 
     /// `dropout_tile` if it `drops`, or else `rand_tile`.
     pub fn vector_random(&mut self, drops: bool, register: u32, first: u32, scale: u32) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         if drops { self.check_read(register, 1) } else { self.check_registers(register, 1) }?;
         let compute = &mut self.core.compute;
         compute.vector_runs(if drops { timing::VECTOR_DROPOUT } else { timing::VECTOR_RANDOM });
@@ -35,7 +35,7 @@ impl Call<'_, '_> {
 
     /// Partial sums of integers, `down` the columns or along the rows.
     pub fn vector_fold(&mut self, register: u32, down: bool) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         self.check_read(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_FILL);
@@ -50,7 +50,7 @@ impl Call<'_, '_> {
 
     /// Adds a row of a register to row `to` of the next.
     pub fn vector_add_row(&mut self, register: u32, row: u32, to: u32) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         self.read_registers(register, 2)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_ROW);
@@ -68,7 +68,7 @@ impl Call<'_, '_> {
 
     /// The averages go to the next register.
     pub fn moving_averages(&mut self, register: u32, old_weight: u32, new_weight: u32) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         self.check_registers(register, 2)?;
         self.read_registers(register, 1)?;
         let compute = &mut self.core.compute;
@@ -84,7 +84,7 @@ impl Call<'_, '_> {
 
     /// Combines a register with the first row or column of another.
     pub fn vector_broadcast(&mut self, operation: u32, register: u32, other: u32) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         self.check_read(register, 1)?;
         self.read_registers(other, 1)?;
         let (compute, operation) = (&mut self.core.compute, Operation(operation));

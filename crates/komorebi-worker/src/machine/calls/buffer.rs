@@ -1,6 +1,10 @@
 //! Calls on circular buffers.
 
-use komorebi_faults::{BufferFault, Verb};
+use komorebi_faults::{
+    BufferFault,
+    ComputeProcessor::{Pack, Unpack},
+    Verb,
+};
 
 use crate::machine::{
     call::{Call, Step},
@@ -78,12 +82,14 @@ impl Call<'_, '_> {
 
     #[inline(always)]
     pub fn wait_front(&mut self, cb: u32, pages: u32) -> Step {
+        self.expect_processor(Some(Unpack))?;
         self.await_need(cb, Need::Pages { cb, pages })
     }
 
     #[inline(always)]
     pub fn reserve_back(&mut self, cb: u32, pages: u32) -> Step {
         if self.kernel == COMPUTE {
+            self.expect_processor(Some(Pack))?;
             self.buffer(cb)?;
             self.queue_task(PackerTask::Reserve { cb, pages })?;
             return self.grant(Need::Room { cb, pages }, false);
@@ -93,6 +99,7 @@ impl Call<'_, '_> {
 
     #[inline(always)]
     pub fn pop_front(&mut self, cb: u32, pages: u32) -> Step {
+        self.expect_processor(Some(Unpack))?;
         let &mut Buffer { front, filled, .. } = self.buffer(cb)?;
         self.check_wrap(Verb::Pops, cb, front, pages)?;
         self.check_pop(cb, pages)?;
@@ -106,6 +113,7 @@ impl Call<'_, '_> {
         }
         self.me().clock += timing::BUFFER_CALL;
         let time = self.clock();
+        self.note_popped_sums(cb, pages);
         self.core.buffer(cb).pop(pages, time);
         self.core.buffer_changed(cb);
         self.run_packer()
@@ -120,6 +128,7 @@ impl Call<'_, '_> {
         buffer.back = if back + pages == buffer.spec.pages { 0 } else { back + pages };
         (buffer.packed, buffer.bound) = (0, 0);
         if self.kernel == COMPUTE {
+            self.expect_processor(Some(Pack))?;
             return self.queue_task(PackerTask::Push { cb, pages });
         }
         self.me().clock += timing::BUFFER_CALL;
@@ -150,6 +159,7 @@ impl Call<'_, '_> {
         if pages > free {
             return Err(self.fail(BufferFault::PushWithoutRoom { cb, pages, free }));
         }
+        self.note_pushed_bytes(cb, pages);
         self.core.buffer(cb).push(pages, time);
         self.core.buffer_changed(cb);
         Ok(())

@@ -12,7 +12,9 @@ use super::operands::{Operand, Side};
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{Buffer, COMPUTE, Change, Core, Operation, REGISTERS, SOURCE_A, SOURCE_B, Scratch},
+        state::{
+            Buffer, COMPUTE, Change, Core, Operation, REGISTERS, SOURCE_A, SOURCE_B, Scratch, bits,
+        },
         timing,
     },
     math::{Binary, Broadcast, Mode, Page, Pool, ReduceDim, Reduction, Tile, Unit, face_rows},
@@ -81,12 +83,13 @@ impl Call<'_, '_> {
     }
 
     /// Times an operation, and runs it on its operands' pages and on math's registers, of which it
-    /// writes `written` from `first`.
+    /// writes `written` from `first`. They are `spoiled` if an operand was never written.
     #[inline(always)]
     fn operate<const N: usize>(
         &mut self,
         operands: &[Operand; N],
         (first, written, change): (u32, u32, Change),
+        spoiled: bool,
         (unpack, math): (u64, u64),
         operation: impl FnOnce(&mut Unit, Mode, &[Page<'_>], &mut [Tile]),
     ) -> Step {
@@ -102,7 +105,16 @@ impl Call<'_, '_> {
         let registers = &mut core.compute.write(first, written, change, self.unit)
             [first as usize..][..written as usize];
         operation(self.unit, mode, &pages, registers);
+        let (chosen, floats) =
+            (bits(first, written), operands.first().map(|it| it.format.is_float()));
+        core.compute.describe(chosen, floats, if spoiled { chosen } else { 0 });
         Ok(())
+    }
+
+    /// Whether a register, which need not exist, comes from a tile that nothing had written.
+    #[inline]
+    pub(super) fn is_spoiled(&self, register: u32) -> bool {
+        self.core.compute.spoiled(1 << (register % 32)) != 0
     }
 
     /// `copy_tile`, `transpose_tile` and `unary_bcast`.
@@ -114,6 +126,10 @@ impl Call<'_, '_> {
         let place =
             if broadcast == Broadcast::None { SOURCE_A } else { self.either_source(cb, SOURCE_B) };
         self.expect(operation, &[(cb, place)])?;
+        if broadcast != Broadcast::None {
+            self.check_second_operand(tile, broadcast, operand.rows)?;
+        }
+        let spoiled = self.is_blank(tile, None);
         let direct = self.core.buffer(cb).spec.unpack_to_registers;
         let unpack = if direct { timing::UNPACK_DIRECT } else { timing::UNPACK_TILE };
         let turn = if operation == Operation::COPY { self.core.compute.setup.option } else { 0 };
@@ -125,7 +141,7 @@ impl Call<'_, '_> {
             Change::ANY
         };
         let written = (register, 1, change);
-        self.operate::<1>(&[operand], written, cycles, |unit, mode, pages, out| {
+        self.operate::<1>(&[operand], written, spoiled, cycles, |unit, mode, pages, out| {
             if operation == Operation::TRANSPOSE {
                 return unit.transpose(mode, pages[0], direct, &mut out[0]);
             }
@@ -143,9 +159,15 @@ impl Call<'_, '_> {
     pub fn transpose_register(&mut self, register: u32, whole: bool) -> Step {
         self.expect(Operation::TRANSPOSE_REGISTER, &[])?;
         let cycles = (0, 2 * timing::ELEMENTWISE);
-        self.operate::<0>(&[], (register, 1, Change::ANY), cycles, |_, _, _, out| {
-            out[0].turn(whole, true);
-        })
+        self.operate::<0>(
+            &[],
+            (register, 1, Change::ANY),
+            self.is_spoiled(register),
+            cycles,
+            |_, _, _, out| {
+                out[0].turn(whole, true);
+            },
+        )
     }
 
     /// Takes a tile of the row-major block at a buffer's front to register 0.
@@ -155,6 +177,7 @@ impl Call<'_, '_> {
         let (format, rows) = (buffer.spec.format, buffer.spec.tile_rows);
         self.expect(Operation::TILIZE, &[(cb, SOURCE_A)])?;
         let width = self.core.compute.setup.option;
+        self.check_row_width(Verb::Unpacks, cb, width)?;
         let (address, stride) = self.rows_address(Verb::Unpacks, cb, front, (tile, width))?;
         // Shipped kernels tilize a last block of which only the first rows have come.
         if self.core.buffer(cb).spec.page_bytes == format.short_tile_bytes(rows) {
@@ -168,7 +191,7 @@ impl Call<'_, '_> {
             page[to..][..row.len()].copy_from_slice(row);
         }
         let cycles = (timing::UNPACK_TILE, timing::ELEMENTWISE);
-        self.operate::<0>(&[], (0, 1, Change::ANY), cycles, |unit, mode, _, out| {
+        self.operate::<0>(&[], (0, 1, Change::ANY), false, cycles, |unit, mode, _, out| {
             unit.copy(mode, Page { bytes: &page, format, rows }, direct, &mut out[0]);
         })
     }
@@ -201,13 +224,18 @@ impl Call<'_, '_> {
         self.check_registers(register, 1)?;
         let accumulate = adds && self.core.compute.is_written(register);
         let rows = operands[0].rows;
+        self.check_second_operand(b, broadcast, rows)?;
+        let factor = |tile| (binary == Binary::Mul).then_some(tile);
+        let spoiled = self.is_blank(a, factor(b))
+            || self.is_blank(b, factor(a))
+            || accumulate && self.is_spoiled(register);
         let written = (
             register,
             1,
             if accumulate { Change::Updates(rows as usize) } else { Change::overwrites(rows) },
         );
         let cycles = self.binary_cycles(binary);
-        self.operate::<2>(&operands, written, cycles, |unit, mode, pages, out| {
+        self.operate::<2>(&operands, written, spoiled, cycles, |unit, mode, pages, out| {
             let mut apply = |unit: &mut Unit, second: Page| {
                 unit.binary(mode, binary, pages[0], second, broadcast, accumulate, &mut out[0]);
             };
@@ -228,10 +256,15 @@ impl Call<'_, '_> {
         let (binary, first) = (operation.binary(), operation.reuses_first());
         let place = self.either_source(cb, if first { SOURCE_B } else { SOURCE_A });
         self.expect(operation, &[(cb, place)])?;
+        self.check_registers(register, 1)?;
+        self.check_type(register, operand.format.is_float())?;
         let cycles = self.binary_cycles(binary);
+        let spoiled =
+            binary != Binary::Mul && (self.is_spoiled(register) || self.is_blank(tile, None));
         self.operate::<1>(
             &[operand],
             (register, 1, Change::ANY),
+            spoiled,
             cycles,
             |unit, mode, pages, out| {
                 let scratch = &mut [0; _];
@@ -260,9 +293,14 @@ impl Call<'_, '_> {
         let transposed =
             (pool, dim) == (Pool::Max, ReduceDim::Row) && compute.transposed >> register & 1 != 0;
         let cycles = self.binary_cycles(if pool == Pool::Sum { Binary::Mul } else { Binary::Add });
+        let is_holed = [tile, scaler].iter().any(|&it| compute.contents.is_holed(it as u32));
+        let spoiled = is_holed && self.check_reduced_terms((tile, scaler), dim, one_face)?
+            || self.is_spoiled(register);
+        self.check_scaler((pool, dim), scaler);
         self.operate::<2>(
             &operands,
             (register, 1, Change::ANY),
+            spoiled,
             cycles,
             |unit, mode, pages, out| {
                 if transposed {
@@ -303,10 +341,21 @@ impl Call<'_, '_> {
         Ok(values.0[element as usize % values.0.len()].to_bits())
     }
 
-    /// One step along k. `block` holds, 16 bits each from the lowest, the block's columns and rows,
-    /// and then the distance between the left operand's rows.
+    /// Those of a block's registers, counted from its first, that an unwritten tile spoils.
+    #[inline(never)]
+    fn spoiled_products(&mut self, [left, right]: [Side; 2]) -> Step<u32> {
+        let (mut spoiled, transposes) = (0, self.core.compute.setup.option & 1 != 0);
+        for place in 0..left.count * right.count {
+            let (a, b) = (left.tile(place / right.count), right.tile(place % right.count));
+            spoiled |= u32::from(self.check_product_terms(a, b, transposes)?) << place;
+        }
+        Ok(spoiled)
+    }
+
+    /// One step along k. `block` holds, from its lowest bit, the block's columns in 16 bits, its rows
+    /// in 15, the call's `transpose`, and the distance between the left operand's rows.
     pub fn matmul_block(&mut self, left: u64, right: u64, register: u32, block: u64) -> Step {
-        let (columns, rows, pitch) = (block & 0xFFFF, block >> 16 & 0xFFFF, block >> 32);
+        let (columns, rows, pitch) = (block & 0xFFFF, block >> 16 & 0x7FFF, block >> 32);
         self.check_registers(register, columns * rows)?;
         if columns * rows == 0 {
             return Ok(());
@@ -330,6 +379,12 @@ impl Call<'_, '_> {
             return Err(self.fail(ComputeFault::IntegerOperands { formats }));
         }
         self.expect(Operation::MATMUL, &[(left as u32, SOURCE_B), (right as u32, SOURCE_A)])?;
+        self.check_product((rows, columns), block >> 31 & 1 != 0, (right as u32, shapes[1].1))?;
+        let chosen = bits(register, rows * columns);
+        let mut spoiled = self.core.compute.spoiled(chosen);
+        if sides.iter().any(|side| self.core.compute.contents.is_holed(side.cb)) {
+            spoiled |= self.spoiled_products(sides)? << register;
+        }
 
         let (mode, [(_, height, left_bytes), (_, _, right_bytes)]) =
             (self.core.compute.mode, shapes);
@@ -362,10 +417,11 @@ impl Call<'_, '_> {
             }
         }
         let (left, right) = pages[..(rows + columns) as usize].split_at(rows as usize);
-        let transpose = compute.setup.option != 0;
+        let transpose = compute.setup.option & 1 != 0;
         let registers =
             compute.write(register, rows * columns, Change::Updates(height as usize), self.unit);
         self.unit.matmul(mode, left, right, transpose, &mut registers[register as usize..]);
+        compute.describe(chosen, Some(formats[0].is_float()), spoiled);
         Ok(())
     }
 }

@@ -207,6 +207,9 @@ impl Call<'_, '_> {
         self.check_source(from, bytes).inspect_err(|_| self.blame_pages(&endpoint, from, bytes))?;
         self.check_alignment(from, to as u32, 16)?;
         self.replace_state(noc, true, to, bytes);
+        if matches!(endpoint, Endpoint::Dram(_)) {
+            self.check_result(from)?;
+        }
         let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
         let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };
         let kind = match endpoint {

@@ -8,6 +8,7 @@ use crate::{
         call::{Call, Step},
         state::Source,
     },
+    math::{Page, Tile},
     native::arch,
     protocol,
 };
@@ -33,6 +34,13 @@ pub struct Side {
     pub pitch: u32,
 }
 
+impl Side {
+    /// One of its tiles, in the form that [`Call::operand`] takes.
+    pub fn tile(self, step: u32) -> u64 {
+        u64::from(self.first + step * self.pitch) << 32 | u64::from(self.cb)
+    }
+}
+
 impl Call<'_, '_> {
     /// `tile` is a buffer's index, and in the high half a tile counted from its front.
     #[inline]
@@ -45,6 +53,27 @@ impl Call<'_, '_> {
         let bytes = format.short_tile_bytes(rows);
         let source = self.core.l1.locate(address, bytes, &self.world.dram);
         Ok(Operand { source, format, rows, bytes })
+    }
+
+    /// The address of a tile that [`operand`](Self::operand) has found.
+    pub fn front_address(&mut self, tile: u64) -> u32 {
+        let buffer = self.core.buffer(tile as u32);
+        buffer.address(buffer.front + (tile >> 32) as u32)
+    }
+
+    /// For a check: the values of such a tile.
+    #[inline(never)]
+    pub fn tile_values(&mut self, tile: u64) -> Box<Tile> {
+        let protocol::Buffer { format, tile_rows: rows, .. } = self.core.buffer(tile as u32).spec;
+        let (address, length) = (self.front_address(tile), format.short_tile_bytes(rows));
+        let (core, dram) = (&mut *self.core, &self.world.dram);
+        let source = core.l1.locate(address, length, dram);
+        let (page, mut values) = (
+            Page { bytes: core.l1.view(source, length, dram), format, rows },
+            Box::new(Tile::ZERO),
+        );
+        self.unit.copy(core.compute.mode, page, false, &mut values);
+        values
     }
 
     /// Checks the tiles of a side, and makes sure that `L1::tiles` finds them. Gives their buffer.

@@ -4,7 +4,11 @@
 //! pack-side calls go into a queue, which runs as far as it can after each of them and after each
 //! pop. The fiber itself stops only when it needs registers that the packer still holds.
 
-use komorebi_faults::{ComputeFault, PackLayout, RegisterCall, Verb};
+use komorebi_faults::{
+    ComputeFault,
+    ComputeProcessor::{Math, Pack},
+    PackLayout, RegisterCall, Verb,
+};
 use komorebi_tile::{FACE, Format, TILE};
 
 use crate::{
@@ -66,7 +70,14 @@ impl Call<'_, '_> {
             PackerTask::Push { .. } => (Some(0), timing::BUFFER_CALL),
             PackerTask::Release => (Some(0), timing::REGISTER_CALL),
             PackerTask::Pack { register, cb, address, stride, packing } => {
+                let spoiled = core.compute.halves[half].spoiled >> register & 1 != 0;
+                if packing.accumulate {
+                    self.check_addend(cb, address)?;
+                }
                 let bytes = self.pack(register, cb, (address, stride), packing);
+                if spoiled && stride.is_none() {
+                    self.note_spoiled(cb, address..address + bytes);
+                }
                 let bytes = bytes << u32::from(packing.accumulate);
                 (Some(0), timing::PACK_START + u64::from(bytes) / timing::PACK_BYTES_PER_CYCLE)
             }
@@ -143,6 +154,7 @@ impl Call<'_, '_> {
     }
 
     pub fn registers_acquire(&mut self) -> Step {
+        self.expect_processor(Some(Math))?;
         if self.core.compute.acquired {
             self.report(ComputeFault::RegisterOrder { missing: RegisterCall::Commit })?;
         }
@@ -153,11 +165,13 @@ impl Call<'_, '_> {
         }
         compute.math_clock = compute.math_clock.max(half.released) + timing::REGISTER_CALL;
         compute.slack = 0;
-        (compute.acquired, compute.setup.stale_edge) = (true, true);
+        (compute.acquired, compute.setup.stale_edge, compute.setup.has_worked) = (true, true, true);
         Ok(())
     }
 
     pub fn registers_commit(&mut self) -> Step {
+        self.expect_processor(Some(Math))?;
+        self.check_sums();
         self.expect_acquired()?;
         let compute = &mut self.core.compute;
         compute.acquired = false;
@@ -168,6 +182,7 @@ impl Call<'_, '_> {
     }
 
     pub fn registers_wait(&mut self) -> Step {
+        self.expect_processor(Some(Pack))?;
         if std::mem::replace(&mut self.core.packer.waited, true) {
             self.report(ComputeFault::RegisterOrder { missing: RegisterCall::Release })?;
         }
@@ -175,7 +190,9 @@ impl Call<'_, '_> {
     }
 
     pub fn registers_release(&mut self) -> Step {
+        self.expect_processor(Some(Pack))?;
         self.expect_waited()?;
+        self.check_release()?;
         self.core.packer.waited = false;
         self.queue_task(PackerTask::Release)
     }
@@ -203,6 +220,7 @@ impl Call<'_, '_> {
     pub fn pack_rows(&mut self, register: u32, cb: u32, tile: u32, width: u32) -> Step {
         self.check_registers(register, 1)?;
         let back = self.buffer(cb)?.back;
+        self.check_row_width(Verb::Packs, cb, width)?;
         let (address, stride) = self.rows_address(Verb::Packs, cb, back, (tile, width))?;
         let buffer = self.core.buffer(cb);
         let last_row = address - buffer.address(back) + (buffer.spec.tile_rows - 1) * stride;
@@ -217,6 +235,10 @@ impl Call<'_, '_> {
         if packing.accumulate && !packer_accumulates(format) {
             return Err(self.fail(ComputeFault::CannotAccumulate { cb, format }));
         }
+        self.check_packed(register, cb)?;
+        // Another buffer over the same memory may be filled by a mover.
+        let is_plain = stride.is_none() && !packing.accumulate && !self.core.buffer(cb).spec.shared;
+        self.core.compute.contents.set_edge(address, packing.edge.filter(|_| is_plain));
         self.queue_task(PackerTask::Pack { register, cb, address, stride, packing })
     }
 }

@@ -49,6 +49,7 @@ impl Call<'_, '_> {
         let verb = if kind & STORE == 0 { Verb::Loads } else { Verb::Stores };
         let used = L1Use::Bytes { verb, bytes: bytes as u32 };
         self.check_landed(range.clone(), used)?;
+        self.check_pointer(range.clone(), kind & STORE != 0)?;
         if kind & STORE == 0 {
             // The instruction itself has been charged, as one that uses the processor's own RAM.
             self.spend(timing::L1_LOAD - timing::scalar::LOAD);

@@ -1,7 +1,9 @@
 //! The start-up, the inits and the format switches.
 
-use komorebi_faults::PackLayout;
-use komorebi_tile::Fidelity;
+use std::mem;
+
+use komorebi_faults::{ComputeProcessor::Pack, PackLayout};
+use komorebi_tile::{FACE, Fidelity};
 
 use crate::machine::{
     call::{Call, Step},
@@ -18,24 +20,52 @@ impl Call<'_, '_> {
         Ok(format.short_tile_bytes(rows) << 16 | rows << 8 | u32::from(format.code()))
     }
 
+    /// The rows of a buffer's tiles, or 0 if there is no such buffer.
+    fn tile_rows(&self, cb: u32) -> u8 {
+        self.core.find_buffer(cb).map_or(0, |buffer| buffer.spec.tile_rows as u8)
+    }
+
     pub fn startup(&mut self, source_a: u32, source_b: u32, output: u32) -> Step {
+        self.check_startup(false)?;
+        self.start_again(source_a, source_b, output)
+    }
+
+    /// The start-up that is part of an older init.
+    pub fn start_again(&mut self, source_a: u32, source_b: u32, output: u32) -> Step {
+        self.check_startup(true)?;
         let formats = [source_a, source_b, output].map(|cb| self.core.format_of(cb));
+        let face_rows = [source_a, source_b].map(|cb| self.tile_rows(cb).min(FACE as u8));
         let setup = &mut self.core.compute.setup;
-        let Setup { operation, option, functions, .. } = *setup;
-        *setup = Setup { started: true, formats, operation, option, functions, ..Setup::default() };
+        let Setup { operation, option, constants, .. } = mem::take(setup);
+        let operation = if operation == Operation::TILIZE { Operation::NOTHING } else { operation };
+        *setup = Setup {
+            started: true,
+            formats,
+            face_rows,
+            operation,
+            option,
+            constants,
+            ..Setup::default()
+        };
         self.spend(timing::STARTUP);
         Ok(())
     }
 
-    /// A format switch. As on a card, it does nothing if `old` has the format of `new`.
-    pub fn reformat(&mut self, place: u32, old: u32, new: u32) -> Step {
-        let format = self.core.format_of(new);
+    /// A format switch of a unit, as `komorebi/api/compute.h` numbers them. As on a card, it leaves
+    /// the format alone if `old` has that of `new`.
+    pub fn reformat(&mut self, unit: u32, old: u32, new: u32) -> Step {
+        let (format, place) = (self.core.format_of(new), unit as usize % 3);
+        if place == PACKER {
+            self.expect_processor(Some(Pack))?;
+        } else if unit as usize > PACKER {
+            self.core.compute.setup.face_rows[place] = self.tile_rows(new).min(FACE as u8);
+        }
         if self.core.format_of(old) != format {
-            let (setup, place) = (&mut self.core.compute.setup, place as usize % 3);
+            let setup = &mut self.core.compute.setup;
             setup.formats[place] = format;
             if place == PACKER {
                 self.core.packer.clock += timing::FORMAT_CHANGE;
-            } else if !std::mem::replace(&mut setup.drained, true) {
+            } else if !mem::replace(&mut setup.drained, true) {
                 self.me().clock += timing::FORMAT_CHANGE;
             }
             self.spend(timing::OPERATION_INIT);
@@ -43,10 +73,17 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    /// The init of an operation of the matrix unit.
-    pub fn configure(&mut self, operation: u32, option: u32) -> Step {
+    /// The init of an operation of the matrix unit. `details` has its option in the low half, and
+    /// then a byte for each of its first two buffers.
+    pub fn configure(&mut self, operation: u32, details: u32) -> Step {
+        let operation = Operation(operation);
+        self.check_init(operation)?;
+        if operation == Operation::TILIZE {
+            self.core.compute.setup.tilize_init = self.site();
+        }
+        let rows = [16, 24].map(|shift| self.tile_rows(details >> shift & 0xFF));
         let setup = &mut self.core.compute.setup;
-        (setup.operation, setup.option) = (Operation(operation), option);
+        (setup.operation, setup.option, setup.init_rows) = (operation, details & 0xFFFF, rows);
         self.spend(timing::OPERATION_INIT);
         Ok(())
     }
@@ -60,17 +97,22 @@ impl Call<'_, '_> {
     /// Gives products this many phases, and returns how many they had.
     pub fn swap_fidelity(&mut self, phases: u32) -> Step<u32> {
         let fidelity = Fidelity::ALL[phases.clamp(1, 4) as usize - 1];
-        Ok(std::mem::replace(&mut self.core.compute.mode.fidelity, fidelity).phases())
+        Ok(mem::replace(&mut self.core.compute.mode.fidelity, fidelity).phases())
     }
 
-    pub fn vector_init(&mut self, constants: u32) -> Step {
-        self.core.compute.setup.functions |= 1 << (constants % u128::BITS);
+    pub fn vector_init(&mut self, init: u32) -> Step {
+        let (site, compute) = (self.later_site(), &mut self.core.compute);
+        compute.setup.constants.load(init as usize, compute.mode.fp32_registers, site);
         self.spend(timing::OPERATION_INIT);
         Ok(())
     }
 
     /// The settings are numbered as in `komorebi/api/compute.h`.
     pub fn configure_packer(&mut self, setting: u32, value: u32) -> Step {
+        // The other settings are also parts of inits, of which a kernel may want only one half.
+        if matches!(setting, 1 | 2) {
+            self.expect_processor(Some(Pack))?;
+        }
         let setup = &mut self.core.compute.setup;
         match setting {
             0 => {
@@ -95,7 +137,8 @@ impl Call<'_, '_> {
 
     /// The source register that holds a buffer's format, for operations that may use either.
     pub(super) fn either_source(&self, cb: u32, usual: usize) -> usize {
-        let holds = self.core.compute.setup.formats[1 - usual] == self.core.format_of(cb);
-        if holds { 1 - usual } else { usual }
+        let (setup, rows) = (&self.core.compute.setup, self.tile_rows(cb).min(FACE as u8));
+        let holds = setup.formats[1 - usual] == self.core.format_of(cb);
+        if holds && setup.face_rows[1 - usual] == rows { 1 - usual } else { usual }
     }
 }

@@ -8,7 +8,7 @@ use crate::{
         state::{Change, Operation, dimension},
         timing,
     },
-    math::{EVEN_COLUMNS, FUNCTIONS, Fold, Input, ReduceDim, Unit},
+    math::{Binary, EVEN_COLUMNS, FUNCTIONS, Fold, Input, ReduceDim, Unit},
 };
 
 /// Vectors in a face.
@@ -40,7 +40,7 @@ impl Call<'_, '_> {
     /// index, or with bit 32 a constant.
     pub fn vector(&mut self, how: u32, out: u32, a: u64, b: u64, c: u64, d: u64) -> Step {
         let function = FUNCTIONS[(how & 0xFFFF) as usize % FUNCTIONS.len()];
-        self.expect_vector(function.constants)?;
+        self.expect_vector(function.init)?;
         self.check_registers(out, 1)?;
         let (operands, faces) = ([a, b, c, d], how >> 16);
         let is_register = |operand: &u64| operand >> 32 == 0;
@@ -49,7 +49,16 @@ impl Call<'_, '_> {
             false => Input::Constant(operand as u32),
         });
         let registers = operands.into_iter().filter(is_register).map(|operand| operand as u32);
-        let rows = self.read_operands(registers, if faces == ALL_FACES { 1 } else { TILE })?;
+        let rows =
+            self.read_operands(registers.clone(), if faces == ALL_FACES { 1 } else { TILE })?;
+        if let Some(floats) = function.floats {
+            for (index, &operand) in operands.iter().enumerate().filter(|it| is_register(it.1)) {
+                self.check_type(operand as u32, floats >> index & 1 != 0)?;
+            }
+        }
+        // A function of several registers may be one that masks the spoiled values.
+        let spoiled =
+            registers.clone().count() > 0 && registers.clone().all(|it| self.is_spoiled(it));
         let compute = &mut self.core.compute;
         let each = if faces & EVEN_COLUMNS == 0 { FACE_VECTORS } else { FACE_VECTORS / 2 };
         let vectors = u64::from((faces & ALL_FACES).count_ones()) * each;
@@ -57,13 +66,17 @@ impl Call<'_, '_> {
         let change = if faces == ALL_FACES { Change::Replaces(rows) } else { Change::ANY };
         let (mode, registers) = (compute.mode, compute.write(out, 1, change, self.unit));
         self.unit.vector(mode, function, inputs, (out as usize, faces, rows), registers);
+        let floats = function.gives_floats().filter(|_| faces == ALL_FACES);
+        compute.describe(1 << out, floats, u32::from(spoiled) << out);
         Ok(())
     }
 
     pub fn vector_binary(&mut self, operation: u32, a: u32, b: u32, out: u32) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         self.check_registers(a.max(b).max(out), 1)?;
         let rows = self.read_operands([a, b].into_iter(), 1)?;
+        self.check_type(a, true).and_then(|()| self.check_type(b, true))?;
+        let spoiled = [a, b].map(|register| self.is_spoiled(register));
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY);
         let (mode, operation) = (compute.mode, Operation(operation).binary());
@@ -75,17 +88,22 @@ impl Call<'_, '_> {
             rows,
             registers,
         );
+        // A factor may be a mask of zeros.
+        let spoiled = spoiled == [true; 2] || operation != Binary::Mul && spoiled.contains(&true);
+        compute.describe(1 << out, Some(true), u32::from(spoiled) << out);
         Ok(())
     }
 
     pub fn fill_tile(&mut self, register: u32, value: f32) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         self.check_registers(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_FILL);
         let (mode, registers) =
             (compute.mode, compute.write(register, 1, Change::Replaces(TILE), self.unit));
         self.unit.fill(mode, value, &mut registers[register as usize]);
+        // Zero has the same bits as an integer.
+        compute.describe(1 << register, (value != 0.0).then_some(true), 0);
         Ok(())
     }
 
@@ -98,9 +116,10 @@ impl Call<'_, '_> {
         first: u32,
         tiles: u32,
     ) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         let tiles = tiles.max(1);
         self.read_registers(first, tiles)?;
+        self.check_type(first, !int)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY * u64::from(tiles));
         let fold = [Fold::Sum, Fold::Mean, Fold::Max, Fold::Min][pool as usize % 4];
@@ -112,7 +131,7 @@ impl Call<'_, '_> {
     }
 
     pub fn running_sums(&mut self, register: u32, restart: bool) -> Step {
-        self.expect_vector(None)?;
+        self.expect_vector(0)?;
         self.read_registers(register, 1)?;
         let compute = &mut self.core.compute;
         compute.vector_runs(timing::VECTOR_BINARY);

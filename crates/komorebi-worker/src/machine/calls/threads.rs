@@ -2,6 +2,8 @@
 
 use std::mem;
 
+use komorebi_faults::ComputeProcessor::{Math, Pack, Unpack};
+
 use crate::machine::{
     call::{Call, Step},
     timing,
@@ -11,6 +13,14 @@ use crate::machine::{
 const MAX_COUNT: u8 = 15;
 
 impl Call<'_, '_> {
+    /// The kernel enters `UNPACK`, `MATH` or `PACK`, numbered from 1, or with 0 leaves the last.
+    /// Returns the number of the one that it was in.
+    pub fn run_alone(&mut self, processor: u32) -> Step<u32> {
+        self.me().spin.polls = self.polls;
+        let alone = [None, Some(Unpack), Some(Math), Some(Pack)][processor as usize % 4];
+        Ok(mem::replace(&mut self.core.compute.alone, alone).map_or(0, |outer| outer as u32 + 1))
+    }
+
     /// Until `vector_to_math`, the vector unit works on the packer's registers and in its time.
     /// Unless `surely`, it does so only if the packer holds registers and math holds none.
     pub fn vector_to_packer(&mut self, surely: bool) -> Step {

@@ -1,66 +1,43 @@
-//! A compute kernel must hold its registers, and set each unit up before it uses it.
+//! A compute kernel must set each unit up before it uses it.
 //!
 //! On a card each of these mistakes gives wrong numbers and no fault. The emulator always computes
 //! with a buffer's own format, so with a check switched off the numbers are right.
 
-use komorebi_faults::{ComputeFault, PackLayout, RegisterCall, Verb};
+use komorebi_faults::{
+    ComputeFault,
+    ComputeProcessor::{Math, Pack},
+    PackLayout, Verb,
+};
 use komorebi_tile::Format;
 
-use crate::machine::{
-    call::{Call, Step},
-    state::{COMPUTE, Operation, PACKER, SOURCE_B, Setup},
+use crate::{
+    machine::{
+        call::{Call, Step},
+        state::{COMPUTE, CallSite, Lack, Operation, PACKER, SOURCE_B, Setup},
+    },
+    math::INITS,
 };
 
 /// Only a buffer's first few tiles are tested for narrowing.
 pub const SAMPLES: u32 = 4;
 
 impl Call<'_, '_> {
-    pub fn check_registers(&mut self, first: u32, used: u64) -> Step {
-        let compute = &self.core.compute;
-        let (end, registers) = (u64::from(first) + used, compute.capacity() as u64);
-        if end <= registers {
-            return Ok(());
-        }
-        let (register, fp32, full_sync) = (end - 1, compute.mode.fp32_registers, compute.full_sync);
-        Err(self.fail(ComputeFault::RegisterIndex { register, registers, fp32, full_sync }))
-    }
-
-    /// The vector unit reads these registers. A release only marks them as cleared, and a card's
-    /// vector unit has been seen to find their old values.
-    pub fn check_read(&mut self, first: u32, count: u32) -> Step {
-        self.check_registers(first, count.into())?;
-        let unwritten = (first..first + count).find(|&index| !self.core.compute.is_written(index));
-        unwritten
-            .map_or(Ok(()), |register| self.report(ComputeFault::RegisterUnwritten { register }))
-    }
-
-    #[inline]
-    pub fn expect_acquired(&mut self) -> Step {
-        if self.core.compute.acquired {
-            return Ok(());
-        }
-        self.report(ComputeFault::RegisterOrder { missing: RegisterCall::Acquire })
-    }
-
-    #[inline]
-    pub fn expect_waited(&mut self) -> Step {
-        if self.core.packer.waited {
-            return Ok(());
-        }
-        self.report(ComputeFault::RegisterOrder { missing: RegisterCall::Wait })
-    }
-
     /// The matrix unit must be ready for `operation`. `operands` are its buffers, in the order of
     /// its init's arguments, each with the source register that it goes to.
     #[inline]
     pub fn expect(&mut self, operation: Operation, operands: &[(u32, usize)]) -> Step {
+        self.expect_processor(operands.is_empty().then_some(Math))?;
         self.expect_acquired()?;
         let setup = &mut self.core.compute.setup;
         setup.stale_edge &= !operation.is_reduction();
         if setup.operation != operation || !setup.started {
             self.report_missing_init(operation, operands)?;
         }
-        operands.iter().try_for_each(|&(cb, place)| self.expect_format(place, cb))
+        for (index, &(cb, place)) in operands.iter().enumerate() {
+            self.expect_format(place, cb)?;
+            self.check_operand(operation, index, cb, place)?;
+        }
+        Ok(())
     }
 
     #[cold]
@@ -85,6 +62,7 @@ impl Call<'_, '_> {
         self.report(ComputeFault::NoMatrixInit { needed_call, last_init })
     }
 
+    #[inline]
     fn expect_started(&mut self, arguments: &str) -> Step {
         if self.core.compute.setup.started {
             return Ok(());
@@ -118,24 +96,59 @@ impl Call<'_, '_> {
         }
     }
 
-    /// A function that keeps constants in the vector unit needs its own init. For the others, any
-    /// init of the vector unit will do.
-    pub fn expect_vector(&mut self, constants: Option<(u32, &'static str)>) -> Step {
-        self.expect_acquired()?;
-        let setup = &self.core.compute.setup;
-        let needed = constants.map_or(!0, |(number, _)| 1 << number);
-        let (started, missing) = (setup.started, setup.functions & needed == 0);
-        if !started {
-            self.expect_started("(input, output)")?;
+    /// The start-up must come first and once. The older calls that include one were `repeatable`,
+    /// but not while a processor has the registers.
+    pub fn check_startup(&mut self, repeatable: bool) -> Step {
+        self.expect_processor(None)?;
+        let (compute, waited) = (&self.core.compute, self.core.packer.waited);
+        let Setup { started, has_worked, operation, .. } = compute.setup;
+        if started && (compute.acquired || waited || has_worked && !repeatable) {
+            self.report(ComputeFault::SecondStartup)
+        } else if !started && !repeatable && operation != Operation::NOTHING {
+            self.report(ComputeFault::LateStartup { init: operation.init() })
+        } else {
+            Ok(())
         }
-        if !missing {
+    }
+
+    /// No other init takes the unpacker out of its mode for tilizing.
+    pub fn check_init(&mut self, operation: Operation) -> Step {
+        let Setup { operation: last, tilize_init, .. } = self.core.compute.setup;
+        if last != Operation::TILIZE || [last, Operation::NOTHING].contains(&operation) {
             return Ok(());
         }
-        self.report(ComputeFault::NoSfpuInit { needed_init: constants.map(|(_, init)| init) })
+        self.report_with(ComputeFault::NoTilizeUninit, Some(tilize_init))
+    }
+
+    /// A function that keeps constants in the vector unit needs them to be there. `init` is the
+    /// number of its init. If that is 0, any init of the vector unit will do.
+    pub fn expect_vector(&mut self, init: usize) -> Step {
+        let lent = self.core.compute.lent.is_some();
+        self.expect_processor(Some(if lent { Pack } else { Math }))?;
+        self.expect_acquired()?;
+        self.expect_started("(input, output)")?;
+        let (site, compute) = (self.later_site(), &mut self.core.compute);
+        let Err(lack) = compute.setup.constants.run(init, compute.mode.fp32_registers, site) else {
+            return Ok(());
+        };
+        let needed_init = init.checked_sub(1).map(|index| INITS[index].0);
+        match (lack, needed_init) {
+            (Lack::OverwrittenBy(site), Some(init)) => {
+                self.report_with(ComputeFault::SfpuInitUndone { init }, Some(site))
+            }
+            _ => self.report(ComputeFault::NoSfpuInit { needed_init }),
+        }
+    }
+
+    /// Gives this call's site if it is asked for, and borrows nothing.
+    pub fn later_site(&self) -> impl FnOnce() -> CallSite + use<> {
+        let (core, kernel, caller) = (self.core.index, self.kernel as u8, self.caller);
+        move || CallSite { core, kernel, frames: caller.frames() }
     }
 
     /// The packer must be ready to write a buffer in this layout.
     pub fn expect_packer(&mut self, cb: u32, layout: PackLayout) -> Step {
+        self.expect_processor(Some(Pack))?;
         self.expect_waited()?;
         if !self.core.compute.setup.started {
             self.expect_started(&format!("(input, {cb})"))?;

@@ -12,6 +12,10 @@ mod l1_races;
 mod noc_rules;
 mod order;
 mod private_ram;
+mod registers;
+mod scalers;
+mod shapes;
 mod stores;
+mod unwritten;
 
 pub use dram_races::{Commands, Shadows};

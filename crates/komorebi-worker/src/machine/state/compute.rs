@@ -1,8 +1,11 @@
 //! The DST registers, and the clock and settings of compute's math processor.
 
+use komorebi_faults::ComputeProcessor;
 use komorebi_tile::TILE;
 
 use super::{
+    access::CallSite,
+    contents::Contents,
     registers::{Half, REGISTERS, bits},
     setup::Setup,
 };
@@ -37,6 +40,12 @@ pub struct Compute {
     pub semaphores: [u8; 8],
     /// The first left and right tile of the last `matmul_block`.
     pub last_tiles: [u32; 2],
+    /// The processor whose `UNPACK`, `MATH` or `PACK` the kernel is in.
+    pub alone: Option<ComputeProcessor>,
+    pub contents: Contents,
+    /// The tiles that sums of all elements have taken since the acquire, and the last such call if
+    /// its scaler was 1 over the number of their elements.
+    pub summed: (u32, Option<CallSite>),
 }
 
 impl Compute {
@@ -65,6 +74,21 @@ impl Compute {
         self.halves[self.half].written >> register & 1 != 0
     }
 
+    /// Those of some of math's registers whose values come from an unwritten tile.
+    #[inline]
+    pub fn spoiled(&self, registers: u32) -> u32 {
+        self.halves[self.half].spoiled & registers
+    }
+
+    /// Says what some of math's registers hold, after a [`write`](Self::write) has forgotten it.
+    #[inline]
+    pub fn describe(&mut self, registers: u32, floats: Option<bool>, spoiled: u32) {
+        let half = &mut self.halves[self.half];
+        half.floats |= if floats == Some(true) { registers } else { 0 };
+        half.integers |= if floats == Some(false) { registers } else { 0 };
+        half.spoiled |= spoiled;
+    }
+
     /// How many rows the vector unit must work on to cover all that differ in a register.
     #[inline]
     pub fn distinct_rows(&self, register: u32) -> usize {
@@ -89,6 +113,8 @@ impl Compute {
         let (half, chosen) = (&mut self.halves[self.half], bits(first, count));
         self.transposed &= !chosen;
         half.written |= chosen;
+        (half.floats, half.integers) = (half.floats & !chosen, half.integers & !chosen);
+        half.spoiled &= !chosen;
         let (rows, replaced) = match change {
             Change::Updates(rows) => (TILE.min(rows + 1), false),
             Change::Replaces(rows) => (rows, true),

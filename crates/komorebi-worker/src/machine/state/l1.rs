@@ -9,7 +9,10 @@
 
 use std::{fs::File, io, mem, ops::Range, sync::Arc};
 
-use super::dram::{BankAddress, Dram};
+use super::{
+    dram::{BankAddress, Dram},
+    unwritten::Unwritten,
+};
 use crate::{
     native::os::{Mapping, PAGE, Region},
     protocol::{
@@ -79,6 +82,8 @@ pub struct L1 {
     bytes: Mapping,
     for_kernels: Region,
     buffers: Vec<Pages>,
+    /// This type keeps it up, but for a kernel's stores by pointer.
+    pub unwritten: Unwritten,
 }
 
 fn span(address: u32, bytes: u32) -> Range<usize> {
@@ -94,6 +99,7 @@ impl L1 {
             bytes: Mapping::new(file, offset, bytes, OWN_VIEWS + core * (bytes + PAGE))?,
             for_kernels: Region::shared(file, offset, bytes, KERNELS_VIEWS + (core << 32))?,
             buffers: Vec::new(),
+            unwritten: Unwritten::default(),
         })
     }
 
@@ -123,6 +129,7 @@ impl L1 {
     /// The buffers are gone. Pages that were aliases are left with older bytes.
     pub fn forget_buffers(&mut self) {
         self.buffers.clear();
+        self.unwritten = Unwritten::default();
     }
 
     #[inline]
@@ -145,6 +152,7 @@ impl L1 {
     #[inline]
     pub fn overwrite(&mut self, address: u32, bytes: u32, dram: &Dram) -> &mut [u8] {
         self.settle(address, bytes, true, dram);
+        self.unwritten.write(address..address + bytes);
         &mut self.bytes[span(address, bytes)]
     }
 
@@ -225,7 +233,9 @@ impl L1 {
     /// Gives each of some pages the alias for its offset from the first.
     #[inline]
     fn alias(&mut self, (buffer, pages): (usize, Range<usize>), to: impl Fn(u32) -> Alias) {
-        let Pages { aliases, page_bytes, .. } = &mut self.buffers[buffer];
+        let Pages { aliases, page_bytes, addresses } = &mut self.buffers[buffer];
+        let address = |page: usize| addresses.start + page as u32 * *page_bytes;
+        self.unwritten.write(address(pages.start)..address(pages.end));
         (0..).zip(&mut aliases[pages]).for_each(|(page, alias)| *alias = to(page * *page_bytes));
     }
 

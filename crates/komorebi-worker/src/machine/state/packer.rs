@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::setup::Packing;
+use super::{access::CallSite, setup::Packing};
 use crate::native::Frames;
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +37,11 @@ pub struct Packer {
     pub half: usize,
     /// Compute's calls are between a wait and its release.
     pub waited: bool,
+    /// The half that compute's calls have reached, which the queue may not have yet.
+    pub turn: usize,
+    /// A bit for each register of that half that they have packed, and a pack of an unwritten one.
+    pub packed: u32,
+    pub blank_pack: Option<(u32, CallSite)>,
 }
 
 impl Packer {

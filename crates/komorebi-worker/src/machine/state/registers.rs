@@ -23,6 +23,11 @@ pub struct Half {
     pub released: u64,
     /// A bit for each register that may not be zero.
     pub written: u32,
+    /// A bit for each register that is known to hold floats, and for each with integers.
+    pub floats: u32,
+    pub integers: u32,
+    /// A bit for each register whose values come from a tile that nothing had written.
+    pub spoiled: u32,
     /// For each register, how many rows of its tile hold its values. With none it is all zeros.
     stored_rows: [u8; REGISTERS],
     tiles: Vec<Tile>,

@@ -4,6 +4,7 @@
 use komorebi_faults::PackLayout;
 use komorebi_tile::Format;
 
+use super::{access::CallSite, constants::Constants};
 use crate::math::{Binary, Broadcast, Pool, ReduceDim};
 
 /// The places that hold a format, as in `komorebi/api/compute.h`.
@@ -30,6 +31,11 @@ impl Operation {
 
     pub fn is_reduction(self) -> bool {
         self.field(0) == 7
+    }
+
+    /// Whether it only moves a tile to a register.
+    pub fn is_copy(self) -> bool {
+        matches!(self.field(0), 4..=6 | 8)
     }
 
     pub fn binary(self) -> Binary {
@@ -100,10 +106,17 @@ pub struct Setup {
     pub formats: [Option<Format>; 3],
     pub operation: Operation,
     /// The last init's `transpose`, `acc_to_dest` or block width. For a reduction, whether only
-    /// the scaler's first face counts.
+    /// the scaler's first face counts. For a matmul, bit 1 says that its block is taller than wide.
     pub option: u32,
-    /// Bit 0: a plain init of the vector unit was called. Bit n: one that loads constants n.
-    pub functions: u128,
+    /// The rows of a face that each source register is set up for, or 0 if that is not known.
+    pub face_rows: [u8; 2],
+    /// The rows of the tiles in the last init's first two buffers, or 0 if that is not known.
+    pub init_rows: [u8; 2],
+    /// The last `tilize_init`.
+    pub tilize_init: CallSite,
+    /// Math has acquired the registers since the start-up.
+    pub has_worked: bool,
+    pub constants: Constants,
     /// The tiles that a matmul skips between the columns of its right operand.
     pub skipped_columns: u32,
     pub layout: PackLayout,
