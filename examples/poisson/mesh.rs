@@ -73,7 +73,7 @@ impl Mesh {
     }
 
     pub fn boundary(&self) -> Array4<bool> {
-        self.field(|along| along.iter().any(|&it| self.node(it) % (self.side() - 1) == 0))
+        self.field(|along| along.iter().any(|&it| self.node(it).is_multiple_of(self.side() - 1)))
     }
 
     /// Half an element's width: the length in the cube of a unit of its own coordinates.

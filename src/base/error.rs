@@ -68,8 +68,8 @@ pub enum Error {
 
     /// A sharded tensor, or the runtime's own memory, does not fit in L1.
     #[error(
-        "{what} needs {needed} bytes of each core's L1, and {free} are free; drop a sharded \
-         tensor, or stop the run whose buffers take the rest"
+        "{what} needs {needed} bytes of each core's L1, and {free} are free; shard over more \
+         cores, drop a sharded tensor, or stop the run whose buffers take the rest"
     )]
     #[non_exhaustive]
     OutOfL1 { what: String, needed: u64, free: u64 },

@@ -98,7 +98,7 @@ impl Settings {
             let owner =
                 all.iter().find(|it| it.index == other && !self.borrowed.iter().any(shares));
             let &owner = owner.ok_or_else(|| {
-                format!("buffer {index} shares the memory of buffer {other}, which has none; name a buffer that has")
+                format!("buffer {index} shares the memory of buffer {other}, which is missing or shares memory itself; name a buffer that has its own")
             })?;
             for buffer in all.iter_mut().filter(|buffer| buffer.index == *index) {
                 let (own, room) = (buffer.bytes(), owner.bytes());

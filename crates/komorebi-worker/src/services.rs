@@ -131,6 +131,7 @@ services! {
     fn now() -> u64;
     fn park(until: u64, first: u32, bytes: u32, flag: u32);
     fn sleep(until: u64);
+    fn idle(cycles: u32);
     fn giving_up();
     fn argument(index: u32) -> u32;
     fn argument_address(index: u32) -> u32;

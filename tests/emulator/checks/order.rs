@@ -32,6 +32,7 @@ fn a_remote_write_needs_a_free_page_and_its_user_needs_the_signal() {
     for case in ["credit_before_reserve", "push_before_flag", "count_one_short", "stale_flag"] {
         assert_only_the_mistake_reports(case, 2, "l1-race");
     }
+    assert_only_the_mistake_reports("taken_by_decrement", 2, "l1-race");
     assert_only_the_mistake_reports("own_write", 1, "l1-race");
 }
 
@@ -87,7 +88,7 @@ fn stores_and_transfers_stay_in_their_pages_and_formats() {
 
 #[test]
 fn a_spin_on_what_nothing_can_change_is_a_deadlock_and_a_long_wait_is_none() {
-    for case in ["plain_spin", "remote_spin", "spin_on_a_copy"] {
+    for case in ["plain_spin", "remote_spin", "spin_with_pauses", "spin_on_a_copy"] {
         assert_only_the_mistake_reports(case, 2, "deadlock");
     }
 }

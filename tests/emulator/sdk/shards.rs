@@ -184,7 +184,7 @@ fn buffers_and_placements_that_cannot_be_are_refused_with_the_numbers() {
         &["no shards"],
     );
     refused(launch(start().buffer_over(1, &a).buffer_sharing(1, 1)), &["two places"]);
-    refused(launch(start().buffer_sharing(1, 1)), &["buffer 1, which has none"]);
+    refused(launch(start().buffer_sharing(1, 1)), &["buffer 1, which is missing"]);
     refused(launch(start().buffer_sharing(2, 1)), &["buffer 2", "not declared"]);
     refused(
         launch(start().buffer(tiles(2, 3)).buffer_sharing(2, 1)),

@@ -23,6 +23,12 @@ impl TryFrom<Value> for Placed {
         let by_columns =
             table.remove("by_columns").map_or(Ok(false), Value::try_into).map_err(wrong)?;
         let Rectangle { columns, rows } = table.try_into().map_err(wrong)?;
+        if columns[0] >= columns[1] || rows[0] >= rows[1] {
+            return Err(
+                "`columns` and `rows` each go from the first to one past the last, as in [0, 2]"
+                    .into(),
+            );
+        }
         let rectangle = CoreSet::rectangle(columns[0]..columns[1], rows[0]..rows[1]);
         Ok(Self(if by_columns { rectangle.by_columns() } else { rectangle }))
     }
@@ -60,7 +66,7 @@ pub struct ShardSpec {
     by: By,
     cores: ShardCores,
     first: Option<u32>,
-    shape: Option<[usize; 2]>,
+    shape: Option<Vec<usize>>,
 }
 
 impl ShardSpec {
@@ -82,6 +88,10 @@ impl ShardSpec {
             By::Width => Sharding::width(cores),
             By::Block => Sharding::block(cores),
         };
-        Ok(self.shape.into_iter().fold(sharding, Sharding::shape))
+        match self.shape.as_deref() {
+            None => Ok(sharding),
+            Some(&[rows, columns]) => Ok(sharding.shape([rows, columns])),
+            Some(_) => Err("a shard's `shape` is two numbers: its rows and its columns"),
+        }
     }
 }

@@ -48,13 +48,13 @@ KM_INLINE void command_ended(uint32_t sequence) { KM_CALL(command_ended, sequenc
 KM_INLINE void switch_to(uint32_t program) { KM_CALL(switch_to, program); }
 constexpr uint32_t kRestartWord = 0;
 
+#ifndef COMPILE_FOR_TRISC
 /// The worker reports a transfer that breaks the marks in an address's top two bits.
 KM_INLINE uint64_t guarded(uint64_t address, uint32_t page, uint32_t pages, bool writable) {
-    constexpr uint64_t kReadOnly = uint64_t{1} << 63, kOutside = uint64_t{1} << 62;
-    constexpr uint64_t kLastPage = (1 << 30) - 1;
-    return page < pages ? address | (writable ? 0 : kReadOnly)
-                        : kOutside | (page < kLastPage ? page : kLastPage) << 32 | pages;
+    constexpr uint64_t kReadOnly = uint64_t{1} << 63;
+    return bounded(address | (writable ? 0 : kReadOnly), page, pages);
 }
+#endif
 
 KM_INLINE volatile uint32_t* l1(uint32_t address) {
     return reinterpret_cast<volatile uint32_t*>(l1_bytes(address));

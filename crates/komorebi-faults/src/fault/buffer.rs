@@ -94,8 +94,8 @@ faults! {
             help: "buffer {cb} holds {} of {page_bytes} bytes; check the step from one address to the next",
                 count(capacity, "page");
         }
-        StoreOverruns { cb: u32, capacity: u32, page_bytes: u32, next: Option<u32> } => BufferWindow {
-            title: "stores past the end of buffer {cb}";
+        StoreOverruns { cb: u32, capacity: u32, page_bytes: u32, is_before: bool, next: Option<u32> } => BufferWindow {
+            title: "stores {} of buffer {cb}", if is_before { "before the start" } else { "past the end" };
             label: "this runs off buffer {cb}{}", next.map_or(String::new(), |next| format!(", into buffer {next}"));
             help: "buffer {cb} holds {} of {page_bytes} bytes; take the number of elements from get_tile_size({cb})",
                 count(capacity, "page");

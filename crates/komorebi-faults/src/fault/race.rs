@@ -4,7 +4,8 @@ use super::table::faults;
 use crate::message::{Actor, Verb};
 
 const CREDIT: &str = "have the receiver signal once its cb_reserve_back() has returned or it is \
-                      otherwise done with the bytes, and wait for that signal before this write";
+                      otherwise done with the bytes, and wait for that signal before this write; if it does, \
+                      check that its own wait cannot pass on an old signal";
 
 faults! {
     /// `other` is the kernel of the second line, and `core` the one whose L1 it is.
@@ -62,8 +63,8 @@ faults! {
             title: "can wipe {noun} that no wait has seen";
             label: "sets {}, which {other} may have just changed", word(id);
             related: "this {verb} it, and may land first";
-            help: "set the word only while no signal can be on its way, that is, before telling the sender to \
-                   go on; or never reset it, and wait with noc_semaphore_wait_min() for a growing count";
+            help: "store to the word, also by `Semaphore::down`, only before telling the sender to go on; or \
+                   never lower it, and wait with noc_semaphore_wait_min() for a growing count";
         }
         Overshot { id: Option<u32>, value: u32, increments: bool, other: Actor } => SemaphoreRace {
             title: "waits for a value that can be skipped";

@@ -60,11 +60,11 @@ public:
     KM_INLINE constexpr uint32_t get_bank_base_address() const { return bank_base_address; }
 
     KM_INLINE uint64_t get_noc_addr(uint32_t page, uint32_t offset = 0, uint8_t = noc_index) const {
-        ASSERT(page < DSpec::tensor_volume());
-        const uint32_t row = page / kWidth, column = page % kWidth;
+        const uint32_t row = page / kWidth % DSpec::tensor_shape()[0], column = page % kWidth;
         const uint32_t within = row % kRows * kColumns + column % kColumns;
-        return get_shard_noc_addr(row / kRows * kAcross + column / kColumns,
-                                  within * page_size + offset);
+        const uint32_t shard = row / kRows * kAcross + column / kColumns;
+        return km::target::bounded(get_shard_noc_addr(shard, within * page_size + offset), page,
+                                   DSpec::tensor_volume());
     }
 
     KM_INLINE uint64_t get_shard_noc_addr(uint32_t shard, uint32_t offset = 0,

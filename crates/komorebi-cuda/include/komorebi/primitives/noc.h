@@ -82,6 +82,8 @@ KM_INLINE void accessed_page(uint32_t, uint32_t, uint32_t, uint32_t) {}
 template <uint32_t max_bytes = 0>
 KM_INLINE void check_packet(uint32_t) {}
 
+KM_INLINE uint64_t bounded(uint64_t address, uint32_t, uint32_t) { return address; }
+
 KM_INLINE void noc_read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t) {
     if (!cuda::start_bulk_read(from, to, bytes)) {
         cuda::enqueue(cuda::kRead, to, from, bytes);

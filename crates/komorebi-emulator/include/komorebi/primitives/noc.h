@@ -46,6 +46,12 @@ KM_INLINE void accessed_page(uint32_t tensor, uint32_t aligned_page_bytes, uint3
     emulator::store_unhooked(emulator::context().page[2], page);
 }
 
+/// The address of a page of a sharded tensor. The worker reports a transfer to one past the end.
+KM_INLINE uint64_t bounded(uint64_t address, uint32_t page, uint32_t pages) {
+    constexpr uint64_t kOutside = uint64_t{1} << 62, kLastPage = (1 << 30) - 1;
+    return page < pages ? address : kOutside | (page < kLastPage ? page : kLastPage) << 32 | pages;
+}
+
 KM_INLINE void noc_read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t noc) {
     KM_CALL(noc_read, from, to, bytes, noc);
 }

@@ -42,7 +42,7 @@ impl Call<'_, '_> {
         }
         // A pointer that is made from this does not continue an earlier one.
         if matches!(fact, 0 | 1 | 4) {
-            self.me().stores.at_edge = None;
+            self.me().stores.clear();
         }
         self.me().spin.polls = self.polls;
         Ok(answer)

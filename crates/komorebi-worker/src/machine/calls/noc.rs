@@ -52,7 +52,7 @@ impl Call<'_, '_> {
     #[inline(always)]
     fn check_copied(&mut self, bytes: Range<u32>) -> Step {
         if bytes.len() <= FLAG_BYTES {
-            self.listen(&bytes, Verb::Sends, None)?;
+            self.listen(&bytes, Verb::Sends, 0)?;
             return self.check_shared_word(bytes, Verb::Sends, None);
         }
         self.check_shared(bytes, Verb::Sends)
@@ -310,8 +310,8 @@ impl Call<'_, '_> {
         }
         self.me().clock += timing::BARRIER;
         self.passed(kind, noc);
+        self.me().spin.polls = self.polls;
         if kind == READS {
-            self.me().spin.polls = self.polls;
             self.land_reads(noc);
         }
         Ok(())

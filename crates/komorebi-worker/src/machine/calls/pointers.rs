@@ -55,7 +55,7 @@ impl Call<'_, '_> {
             self.spend(timing::L1_LOAD - timing::scalar::LOAD);
             (self.me().spin.polls, self.me().spin.loaded) = (self.polls, Some(address));
             let verb = if kind & VOLATILE == 0 { Verb::Loads } else { Verb::Polls };
-            self.listen(&range, verb, None)?;
+            self.listen(&range, verb, 0)?;
             self.check_shared_word(range, verb, None)?;
         } else {
             self.check_store(&range)?;
@@ -114,7 +114,7 @@ impl Call<'_, '_> {
         let found = self.core.l1.word(address, &self.world.dram);
         if found == value || (at_least && found > value) {
             self.spend(timing::L1_LOAD);
-            self.listen(&(address..address + 4), Verb::Waits, at_least.then_some(value))?;
+            self.listen(&(address..address + 4), Verb::Waits, found - value)?;
             if at_least {
                 return Ok(());
             }

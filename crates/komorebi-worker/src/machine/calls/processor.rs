@@ -36,6 +36,13 @@ impl Call<'_, '_> {
         self.rest(Status::Parked { until, timer: false, watch: Watch { first, bytes, flag } })
     }
 
+    /// Does nothing for a while. A loop may poll between such pauses.
+    pub fn idle(&mut self, cycles: u32) -> Step {
+        self.spend(cycles.into());
+        self.me().spin.polls = self.polls;
+        Ok(())
+    }
+
     pub fn sleep(&mut self, until: u64) -> Step {
         self.rest(Status::Parked { until, timer: true, watch: Watch::ALL })
     }

@@ -12,9 +12,9 @@ use crate::machine::{
 /// A loop is looked at after this many polls, and again each time that they have doubled.
 const FIRST_SPIN_TEST: u64 = 32;
 /// The most polls in one turn of a loop that can be recognised.
-const MAX_LOOP_POLLS: u64 = 16;
+const MAX_LOOP_POLLS: u64 = 256;
 /// A loop that counts its polls never repeats. After so many it is taken to have no limit.
-const MAX_COUNTED_POLLS: u64 = 1 << 26;
+const MAX_COUNTED_POLLS: u64 = 1 << 24;
 /// Fuel may run out at any of a loop's blocks, of which so many are remembered.
 const MAX_REFUELS: usize = 32;
 

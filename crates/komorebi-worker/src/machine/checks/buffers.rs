@@ -191,7 +191,7 @@ impl Call<'_, '_> {
                 )?;
             }
         }
-        self.me().stores.page = 0..0;
+        self.me().stores.clear();
         if self.core.shadow.exposed {
             self.note_push(cb, pushed.clone())?;
         }

@@ -148,33 +148,42 @@ impl Call<'_, '_> {
         self.core.shadow.tell(address, kernel, now);
     }
 
-    /// The kernel looks at bytes of L1. With `at_least`, it learns only that a counter has got there.
+    /// The kernel looks at bytes of L1. With `slack`, it waits for a count that is so much lower.
     #[inline(always)]
-    pub fn listen(&mut self, bytes: &Range<u32>, verb: Verb, at_least: Option<u32>) -> Step {
+    pub fn listen(&mut self, bytes: &Range<u32>, verb: Verb, slack: u32) -> Step {
         let shadow = &self.core.shadow;
         let me = &mut self.core.processors[self.kernel];
         me.heard = me.heard.max(shadow.told(bytes.start, self.kernel));
         if shadow.arrivals.may_touch(bytes) {
-            return self.read_flags(bytes, verb, at_least);
+            return self.read_flags(bytes, verb, slack);
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn read_flags(&mut self, bytes: &Range<u32>, verb: Verb, at_least: Option<u32>) -> Step {
+    fn read_flags(&mut self, bytes: &Range<u32>, verb: Verb, slack: u32) -> Step {
         let (kernel, now) = (self.kernel, self.clock());
+        // The last increments may not have been needed, and might as well have come later.
+        let (mut end, mut slack) = (self.core.shadow.arrivals.all.len(), slack);
+        let all = self.core.shadow.arrivals.all.iter().enumerate().rev();
+        for (place, it) in
+            all.filter(|(_, it)| slack > 0 && overlap(&it.bytes, bytes)).collect::<Vec<_>>()
+        {
+            match slack.checked_sub(it.word[1].wrapping_sub(it.word[0])) {
+                Some(left) if it.signal.effect == Effect::Increment => (end, slack) = (place, left),
+                _ => break,
+            }
+        }
         let is_read = |it: &Arrival| {
-            let surplus = it.signal.effect == Effect::Increment
-                && at_least.is_some_and(|value| (value..=it.word[1]).contains(&it.word[0]));
             let is_trailer = it.signal.effect != Effect::Read
                 && !it.is_flag()
                 && matches!(verb, Verb::Polls | Verb::Waits)
                 && bytes.start + TRAILER_BYTES >= it.bytes.end
                 && bytes.len() <= FLAG_BYTES;
-            overlap(&it.bytes, bytes) && !surplus && (it.is_polled_by(verb) || is_trailer)
+            overlap(&it.bytes, bytes) && (it.is_polled_by(verb) || is_trailer)
         };
         let mut next = 0;
-        while let Some(arrival) = self.core.shadow.arrivals.all.get_mut(next) {
+        while let Some(arrival) = self.core.shadow.arrivals.all[..end].get_mut(next) {
             next += 1;
             if !is_read(arrival) || arrival.read_by >> kernel & 1 != 0 {
                 continue;
@@ -185,7 +194,7 @@ impl Call<'_, '_> {
             self.check_rival(next - 1)?;
             // A counter would fill the list.
             if signal.effect == Effect::Increment {
-                next -= 1;
+                (next, end) = (next - 1, end - 1);
                 self.core.shadow.arrivals.all.remove(next);
             }
             self.take_flag(&signal, bytes);

@@ -36,7 +36,7 @@ pub use l1::{L1, Source};
 pub use l1_map::L1Map;
 pub use packer::{Packer, PackerTask};
 pub use pending::{Peer, Pending, PendingTransfers, overlap};
-pub use processor::{COMPUTE, PrivateRam, Processor, Spin, Status, Stores, Watch, ram_bytes};
+pub use processor::{COMPUTE, PrivateRam, Processor, Spin, Status, StoreRun, Watch, ram_bytes};
 pub use recorder::{CoreRecorder, Entry, Recorder};
 pub use registers::{REGISTERS, bits};
 pub use setup::{Operation, PACKER, Packing, SOURCE_A, SOURCE_B, Setup, dimension};

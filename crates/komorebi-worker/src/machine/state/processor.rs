@@ -96,14 +96,15 @@ impl Spin {
     pub const MARKS: u64 = Self::SINCE_REFUEL | Self::SINCE_RESUME;
 }
 
-/// Where a kernel's stores by pointer have been going.
-#[derive(Debug, Default)]
-pub struct Stores {
-    /// These bytes have been found to be its own.
+/// Where the stores of one line of a kernel have been going.
+#[derive(Debug)]
+pub struct StoreRun {
+    pub frames: Frames,
+    /// These bytes have been found to be the kernel's own.
     pub page: Range<u32>,
     pub last: u32,
-    /// Its loop's next step would leave them, for this address. With the store's calls.
-    pub at_edge: Option<(u32, Frames)>,
+    /// It has stored there more than once.
+    pub is_loop: bool,
 }
 
 /// What every call uses comes first.
@@ -125,7 +126,8 @@ pub struct Processor {
     pub argument_count: u32,
     /// It has written to its own core over the NoC.
     pub sent_to_itself: bool,
-    pub stores: Stores,
+    /// Since it last pushed, or asked where a buffer is.
+    pub stores: Vec<StoreRun>,
     /// Hashes of its registers and stack at its last refuels.
     pub refuels: Vec<u64>,
     pub pending: PendingTransfers,

@@ -15,6 +15,8 @@ use crate::{machine::timing::NEVER, protocol::layout::L1_FREE};
 
 /// A write of up to so many bytes may be a flag, which a kernel is free to poll.
 pub const FLAG_BYTES: usize = 64;
+/// Only so many arrive at once.
+const CHUNK_BYTES: usize = 16;
 const MAX_ARRIVALS: usize = 128;
 const MAX_USES: usize = 48;
 /// A use may join one of so many before it.
@@ -72,7 +74,7 @@ impl Arrival {
             && self.signal.effect != Effect::Increment
             && self.bytes.start >= L1_FREE
             && (verb == Verb::Loads || (verb != Verb::Waits && self.bytes.len() > 4));
-        self.is_flag() && !is_data
+        self.is_flag() && !is_data && (verb != Verb::Loads || self.bytes.len() <= CHUNK_BYTES)
     }
 
     pub fn see(&mut self, kernel: usize, time: u64) {

@@ -1,3 +1,5 @@
+#include <initializer_list>
+
 #include "order.h"
 
 static void fetch(uint32_t page, uint32_t to) {
@@ -69,6 +71,21 @@ static void between_cores(uint32_t page) {
                     km::target::sleep(100'000);
                     noc_semaphore_wait_min(flag(), value);
                     deliver(slot, round);
+                }
+            }
+            return;
+        case named("taken_by_decrement"):
+            for (uint32_t slot = 0; slot < 3; slot++) {
+                if (me() == 0) {
+                    fetch(slot, page + slot * kTile);
+                    noc_async_write(page + slot * kTile, on_core(1, page + slot * kTile), kTile);
+                    signal(1);
+                } else {
+                    riscv_wait(100'000);
+                    noc_semaphore_wait_min(flag(), 1);
+                    noc_semaphore_inc(get_noc_addr(get_semaphore(0)), fixed() ? -1 : 0);
+                    noc_async_atomic_barrier();
+                    deliver(page + slot * kTile, slot);
                 }
             }
             return;
@@ -200,8 +217,18 @@ static void on_one_core(uint32_t page) {
             noc_async_read_barrier();
             return cb_push_back(kTwo, 1);
         case named("store_past_buffer"):
-            for (uint32_t word = 0; word < kTile / 2 + !fixed(); word++) {
-                words[word] = 0;
+            if (fixed()) {
+                // One loop may fill neighbouring buffers.
+                for (auto* each : {km::l1(page), words, km::l1(get_write_ptr(kTwelve))}) {
+                    for (uint32_t word = 0; word < kTile / 2; word++) {
+                        each[word] = 0;
+                    }
+                }
+            }
+            for (uint32_t face = 0; face < 8u + !fixed(); face++) {
+                for (uint32_t word = 0; word < 8; word += 2) {
+                    words[face * 128 + word] = 1, words[face * 128 + word + 1] = 0;
+                }
             }
             fetch(0, page);
             return deliver(page);
@@ -239,6 +266,11 @@ static void spins(uint32_t page) {
                 invalidate_l1_cache();
             }
             break;
+        case named("spin_with_pauses"):
+            while (*flag() == 0) {
+                riscv_wait(100);
+            }
+            break;
         case named("remote_spin"):
             do {
                 noc_async_read(remote, page, 4);
@@ -262,6 +294,7 @@ void kernel_main() {
     switch (which()) {
         case named("plain_spin"):
         case named("remote_spin"):
+        case named("spin_with_pauses"):
         case named("spin_on_a_copy"):
             spins(page);
             break;
