@@ -19,6 +19,30 @@ pub fn time(microseconds: f64) -> String {
     }
 }
 
+/// "4096 B", "1.25 MB" or "2.00 GB".
+pub(crate) fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_000_000 => format!("{bytes} B"),
+        1_000_000..1_000_000_000 => format!("{:.2} MB", bytes as f64 / 1e6),
+        _ => format!("{:.2} GB", bytes as f64 / 1e9),
+    }
+}
+
+/// "42%".
+pub(crate) fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
+/// "0", "0.5", "12.3", "2.4e-7" or, for the largest number, "inf".
+pub(crate) fn distance(distance: f64) -> String {
+    match distance {
+        0.0 => "0".into(),
+        f64::MAX.. => "inf".into(),
+        0.001..1000.0 => format!("{distance:.2e}").parse().unwrap_or(distance).to_string(),
+        _ => format!("{distance:.1e}"),
+    }
+}
+
 /// A user's text, cut to fit a line, with the characters that upset a terminal or XML escaped.
 pub(crate) fn plain(text: &str) -> String {
     const MAX_CHARACTERS: usize = 80;

@@ -10,6 +10,8 @@ pub(crate) struct TracedProgram {
     pub name: Arc<str>,
     pub handlers: Vec<(String, u32)>,
     pub cores: Range<u32>,
+    /// The buffers that its broadcasts fill.
+    pub broadcasts: Vec<u32>,
 }
 
 #[derive(Debug)]

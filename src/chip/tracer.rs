@@ -9,7 +9,9 @@ use std::{
 
 use komorebi_device::{
     Inspector, lock,
-    recording::{Cause, Cost, RecordOptions, Recording, Shares, Span, SpanKind, WallCost},
+    recording::{
+        Cause, Cost, LineCost, RecordOptions, Recording, Span, SpanKind, Totals, WallCost,
+    },
 };
 
 use super::traced_names::{Row, TracedProgram, TracedSequence};
@@ -32,21 +34,25 @@ pub(crate) struct Data {
     pub sites: Vec<Site>,
     pub site_numbers: HashMap<Site, usize>,
     /// This and the totals below cover every modelled launch, even beyond the cap.
-    pub shares: Shares,
-    pub commands: u64,
-    pub dram_bytes: u64,
-    pub dram_peak: u64,
-    pub costs: BTreeMap<KernelOnCore, BTreeMap<(Cause, Option<usize>), Cost>>,
+    pub totals: Totals,
+    /// Every cycle of the kernels' handlers, and those of the critical path.
+    pub lines: BTreeMap<LineKey, Cost>,
+    pub path: BTreeMap<LineKey, Cost>,
+    pub zones: BTreeMap<u64, String>,
+    /// For each program, the buffers that its broadcasts fill.
+    pub broadcasts: BTreeMap<Arc<str>, Vec<u32>>,
     /// The totals of the launches with no modelled time, also beyond the cap.
     pub wall_times: BTreeMap<Row, WallCost>,
 }
 
-/// One kernel of a program on one core.
+/// One cause at one line of a program's kernel, on any core.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct KernelOnCore {
+pub(crate) struct LineKey {
     pub program: Arc<str>,
     pub kernel: Kernel,
-    pub core: u32,
+    pub cause: Cause,
+    pub site: Option<usize>,
+    pub zone: u64,
 }
 
 /// A load or a plain launch. Its times count from its own start.
@@ -85,7 +91,7 @@ struct State {
     /// The sequences that are loaded in it, if it records wall times.
     sequences: Vec<TracedSequence>,
     comparisons: isize,
-    shares: Shares,
+    totals: Totals,
 }
 
 impl Tracer {
@@ -161,16 +167,16 @@ impl Tracer {
         state.data.clone()
     }
 
-    /// While any comparison is running, launches record their [`Shares`] even without a trace.
+    /// While any comparison is running, launches record their [`Totals`] even without a trace.
     pub fn count_comparisons(&self, change: isize) {
         lock(&self.state).comparisons += change;
     }
 
-    /// The shares of the work that has ended since the last call.
-    pub fn take_shares(&self, device: Option<&dyn Inspector>) -> Shares {
+    /// The totals of the work that has ended since the last call.
+    pub fn take_totals(&self, device: Option<&dyn Inspector>) -> Totals {
         let mut state = lock(&self.state);
         state.collect(device);
-        mem::take(&mut state.shares)
+        mem::take(&mut state.totals)
     }
 }
 
@@ -188,7 +194,7 @@ impl State {
         let Some((launch, kept)) = &self.current else { return };
         for (recording, sites) in device.map(Inspector::take_recordings).unwrap_or_default() {
             if !launch.unmodelled {
-                self.shares += recording.shares;
+                self.totals += &recording.totals;
             }
             if let Some(data) = self.data.as_mut().map(Arc::make_mut) {
                 for &(activity, cost) in &recording.activities {
@@ -222,6 +228,7 @@ impl Data {
             })
         };
         let numbers: Vec<_> = sites.into_iter().map(number).collect();
+        self.zones.append(&mut recording.zones);
         self.dropped = self.dropped.saturating_add(recording.dropped);
         if let Some(stored) = self.launches.last_mut().filter(|_| kept) {
             recording.spans.truncate((self.cap - self.kept) as usize);
@@ -237,19 +244,17 @@ impl Data {
         if launch.unmodelled {
             return;
         }
-        self.shares += recording.shares;
-        self.commands = self.commands.saturating_add(recording.commands);
-        self.dram_bytes = self.dram_bytes.saturating_add(recording.dram_bytes);
-        self.dram_peak = recording.dram_peak;
-        for line in recording.lines {
-            let Some(TracedProgram { name, .. }) = launch.programs_on(line.core).nth(line.resident)
-            else {
-                continue;
-            };
-            let kernel =
-                KernelOnCore { program: Arc::clone(name), kernel: line.kernel, core: line.core };
-            let place = (line.cause, line.site.map(|site| numbers[site]));
-            *self.costs.entry(kernel).or_default().entry(place).or_default() += line.cost;
+        self.totals += &recording.totals;
+        for program in &launch.programs {
+            self.broadcasts.insert(Arc::clone(&program.name), program.broadcasts.clone());
+        }
+        for (sums, lines) in [(&mut self.lines, recording.lines), (&mut self.path, recording.path)]
+        {
+            for LineCost { core, resident, kernel, cause, site, zone, cost } in lines {
+                let Some(program) = launch.programs_on(core).nth(resident) else { continue };
+                let (program, site) = (Arc::clone(&program.name), site.map(|site| numbers[site]));
+                *sums.entry(LineKey { program, kernel, cause, site, zone }).or_default() += cost;
+            }
         }
     }
 }

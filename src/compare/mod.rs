@@ -15,6 +15,7 @@
 //!
 //! `examples/compare_cores` also checks each count's output with [`Compare::expect`].
 
+mod obstacle;
 #[doc(hidden)]
 pub mod pieces;
 mod plot;
@@ -23,10 +24,12 @@ pub mod scale;
 mod table;
 mod tensors;
 
-use std::time::Instant;
+use std::{mem, sync::Mutex, time::Instant};
 
+use komorebi_device::{lock, recording::Totals};
 use ndarray::{AsArray, Dimension};
 
+pub use obstacle::Obstacle;
 pub use table::{Comparison, Measurement};
 use tensors::{Reference, Saved, Tensors};
 
@@ -48,20 +51,32 @@ pub struct Compare {
 
 /// Tells the closure of [`Compare::run_with`] what limits its work.
 #[derive(Debug)]
-pub struct Probe<'a>(Option<&'a Chip>);
+pub struct Probe<'a> {
+    chip: Option<&'a Chip>,
+    /// Of this count so far.
+    totals: Mutex<Totals>,
+}
 
 impl Probe<'_> {
     /// What limited the commands and launches that have ended since the last call, or since the
     /// closure began. `None` if the target cannot say, or there is only one count.
     pub fn limit(&self) -> Option<Limit> {
-        self.0.and_then(|chip| Limit::of(chip.tracer.take_shares(chip.inspector())))
+        let totals = self.chip.map(|chip| chip.tracer.take_totals(chip.inspector()))?;
+        *lock(&self.totals) += &totals;
+        Limit::of(totals.shares)
+    }
+
+    /// The totals of all that has ended since the last call.
+    fn take_totals(&self) -> Totals {
+        self.limit();
+        mem::take(&mut lock(&self.totals))
     }
 }
 
 // While a probe lives, the chip's launches record what limits them.
 impl Drop for Probe<'_> {
     fn drop(&mut self) {
-        self.0.inspect(|chip| chip.tracer.count_comparisons(-1));
+        self.chip.inspect(|chip| chip.tracer.count_comparisons(-1));
     }
 }
 
@@ -198,15 +213,24 @@ impl Compare {
         // A run records only if it is loaded while the probe lives.
         self.session.evict();
         let chip = Some(&*self.session.chip).filter(|_| self.counts.len() > 1);
-        let probe = Probe(chip.inspect(|chip| chip.tracer.count_comparisons(1)));
+        let chip = chip.inspect(|chip| chip.tracer.count_comparisons(1));
+        let (probe, mut first) = (Probe { chip, totals: Mutex::default() }, None);
         let target = self.session.target().name().into();
         let mut comparison = Comparison { target, runs: Vec::new() };
         for &cores in &self.counts {
             saved.reset()?;
-            probe.limit();
+            probe.take_totals();
             let steps = measure(cores, &probe, &saved)?;
+            let totals = probe.take_totals();
+            let first = first.get_or_insert_with(|| totals.clone());
+            let ideal = Some(self.counts[0] as f64 / cores as f64).filter(|&ideal| ideal < 1.0);
+            let held_back_by = ideal.and_then(|ideal| Obstacle::of(first, &totals, ideal));
             let (difference, nans) = saved.examine(cores)?;
-            let placed = |(step, run)| Measurement { step, difference, nans, ..run };
+            // The closure may have compared outputs of its own.
+            let placed = |(step, run): (_, Measurement)| {
+                let difference = difference.into_iter().chain(run.difference).reduce(f64::max);
+                Measurement { step, difference, nans: nans + run.nans, held_back_by, ..run }
+            };
             comparison.runs.extend(steps.into_iter().enumerate().map(placed));
         }
         if self.counts.len() > 1 {

@@ -1,4 +1,4 @@
-//! The typical size of expected values, of which a tolerance is a share.
+//! The distance from an expected value, and the typical size of those, of which a tolerance is a share.
 //!
 //! This module is public only so that `kmr` can use it.
 
@@ -57,12 +57,30 @@ pub fn typical_size(values: impl Iterator<Item = f64>) -> f64 {
     unit * (squares / count.max(1) as f64).sqrt()
 }
 
+/// Two NaNs count as equal, and a NaN is infinitely far from any number.
+pub fn distance(a: f64, b: f64) -> f64 {
+    match (a - b).abs() {
+        _ if a == b || a.is_nan() && b.is_nan() => 0.0,
+        distance if distance.is_nan() => f64::INFINITY,
+        distance => distance,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn size(values: &[f64]) -> f64 {
         typical_size(values.iter().copied())
+    }
+
+    #[test]
+    fn a_nan_or_an_infinity_is_near_only_to_its_like() {
+        for odd in [f64::NAN, f64::INFINITY] {
+            assert_eq!(distance(odd, odd), 0.0);
+            assert_eq!([distance(odd, 1.0), distance(1.0, odd)], [f64::INFINITY; 2]);
+        }
+        assert_eq!(distance(-1.0, 0.5), 1.5);
     }
 
     #[test]

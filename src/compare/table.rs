@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::obstacle::Obstacle;
 use crate::{
     Limit, Statistics, Timings,
     base::text::{self, time},
@@ -62,6 +63,10 @@ pub struct Measurement {
     /// What took most of its time, on a target that can say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
+    /// What stopped its count from scaling, over all steps, on a target that can say. There is none
+    /// at an efficiency of 90% or more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_back_by: Option<Obstacle>,
 }
 
 fn is_zero(number: &usize) -> bool {
@@ -139,15 +144,10 @@ impl Comparison {
         column("wall", &|run| wall(run).filter(|_| !timed));
         column("speedup", &|run| Some(format!("{:.2}x", run.speedup?)));
         column("efficiency", &|run| Some(format!("{:.0}%", 100.0 * run.efficiency?)));
-        column("difference", &|run| {
-            run.difference.map(|difference| match difference {
-                0.0 => "0".into(),
-                f64::MAX => "inf".into(),
-                _ => format!("{difference:.1e}"),
-            })
-        });
+        column("difference", &|run| run.difference.map(text::distance));
         column("NaNs", &|run| (run.nans > 0).then(|| run.nans.to_string()));
         column("limit", &|run| run.limit.map(|limit| limit.to_string()));
+        column("held back by", &|run| run.held_back_by.map(|it| it.to_string()));
         column("wall", &|run| wall(run).filter(|_| timed));
         column("result", &|run| run.result.map(|result| result.to_string()));
         text::table(&rows)
@@ -202,8 +202,8 @@ mod tests {
     #[test]
     fn efficiency_counts_from_the_first_count_and_a_missing_limit_is_said() {
         let table = r"on card  cores   device  speedup  efficiency  difference     wall
-a\nb         2  12.0 us    1.00x        100%      2.5e-1  20.0 us
-a\nb         8   4.0 us    3.00x         75%      2.5e-1  40.0 us
+a\nb         2  12.0 us    1.00x        100%        0.25  20.0 us
+a\nb         8   4.0 us    3.00x         75%        0.25  40.0 us
 the card target cannot say what limits these runs";
         assert_eq!(compared(&[(2, Some(12.0), 20.0), (8, Some(4.0), 40.0)]).to_string(), table);
     }

@@ -4,7 +4,10 @@ use std::iter;
 
 use ndarray::ArrayD;
 
-use super::pieces::{self, Piece, Rounded};
+use super::{
+    pieces::{self, Piece, Rounded},
+    scale::distance,
+};
 use crate::{Error, Result, Session, Tensor, base::text, values::tensor::index_of};
 
 /// About how many bytes of an output are poisoned at once.
@@ -29,15 +32,6 @@ pub(super) struct Saved<'a> {
     pages: Vec<Vec<u8>>,
     /// The first count's values of each output that has no reference.
     baselines: Vec<Vec<Piece>>,
-}
-
-/// Two NaNs count as equal, and a NaN is infinitely far from any number.
-fn distance(a: f64, b: f64) -> f64 {
-    match (a - b).abs() {
-        _ if a == b || a.is_nan() && b.is_nan() => 0.0,
-        distance if distance.is_nan() => f64::INFINITY,
-        distance => distance,
-    }
 }
 
 impl Tensors {
@@ -171,19 +165,5 @@ impl Distances {
             index_of(flat, output.shape())
         );
         Err(Error::Mismatch { cores, problem })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_nan_or_an_infinity_is_near_only_to_its_like() {
-        for odd in [f64::NAN, f64::INFINITY] {
-            assert_eq!(distance(odd, odd), 0.0);
-            assert_eq!([distance(odd, 1.0), distance(1.0, odd)], [f64::INFINITY; 2]);
-        }
-        assert_eq!(distance(-1.0, 0.5), 1.5);
     }
 }

@@ -35,7 +35,7 @@ const MAX_WINDOW: u32 = 8;
 #[must_use]
 pub struct Broadcast {
     along_rows: bool,
-    buffer: u32,
+    pub(super) buffer: u32,
     block_pages: usize,
     pub(super) mover: Kernel,
     pub(super) args_first: bool,

@@ -27,6 +27,7 @@ impl Launch {
             name: program.name().into(),
             handlers: program.handlers().map(|(name, number)| (name.into(), number)).collect(),
             cores: cores.clone(),
+            broadcasts: program.built.settings.broadcasts.iter().map(|it| it.buffer).collect(),
         });
         if let Some(inspector) = self.chip.inspector() {
             self.chip.tracer.begin(inspector, programs, self.is_unmodelled());

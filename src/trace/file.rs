@@ -13,7 +13,7 @@ use std::{
 
 use komorebi_device::Draft;
 
-use super::{Trace, cannot_write, perfetto::OPENING};
+use super::{Trace, cannot_write, summary::OPENING};
 use crate::{Result, base::console, chip::tracer::OnClose};
 
 fn modified(path: &Path) -> Option<SystemTime> {

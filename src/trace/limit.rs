@@ -5,14 +5,14 @@ use std::fmt;
 use komorebi_device::recording::Shares;
 use serde::{Deserialize, Serialize};
 
-/// What takes most of a run's time.
+/// What takes most of a run's critical path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Limit {
     /// Reading and writing DRAM: its latency, or its bandwidth.
     Dram,
-    /// Transfers between cores, and waiting for what another core sends.
+    /// Transfers that queue on links or go between cores, and waiting for what another core sends.
     Noc,
     /// A kernel's own work: operations on tiles, or plain C++.
     Compute,

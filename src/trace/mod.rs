@@ -19,11 +19,14 @@
 //! # Ok::<(), komorebi::Error>(())
 //! ```
 
+mod causes;
 pub(crate) mod file;
+mod heat_map;
 pub(crate) mod limit;
 mod perfetto;
 mod phases;
 mod profile;
+mod summary;
 mod wall_times;
 
 use std::{
@@ -36,6 +39,7 @@ use std::{
 use komorebi_device::Draft;
 
 pub use phases::{CorePhases, Phases};
+pub use summary::{Advice, Summary};
 
 use crate::{Error, Event, Limit, Result, chip::tracer::Data};
 
@@ -59,11 +63,16 @@ impl Trace {
         perfetto::write(&self.0, out)
     }
 
-    /// A short summary: what limits the work, at which line of which kernel, and what to try. For
+    /// A page of text: the critical path, how busy each unit was, and what edits would gain. For
     /// untimed loads and programs that use vectors, it is a table of each step's wall time on this host
     /// and its bytes of DRAM. It covers the whole time, even if events were [dropped](Self::dropped).
     pub fn profile(&self) -> String {
-        profile::text(&self.0)
+        self.summary().to_string()
+    }
+
+    /// The same as data, which also draws a heat map and compares two runs.
+    pub fn summary(&self) -> Summary {
+        profile::summary(&self.0)
     }
 
     /// The phases of the command that an event ended. There are none for a stream or a graph, for a
@@ -72,9 +81,9 @@ impl Trace {
         phases::find(&self.0, event)
     }
 
-    /// What took most of the time, if anything has run that the model covers.
+    /// What took most of the critical path, if anything has run that the model covers.
     pub fn limit(&self) -> Option<Limit> {
-        Limit::of(self.0.shares)
+        Limit::of(self.0.totals.shares)
     }
 
     /// How many events were left out because the trace had reached its cap.

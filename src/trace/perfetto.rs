@@ -1,29 +1,27 @@
 //! A trace in Chrome's JSON format, which Perfetto opens.
 //!
-//! Each core is a process and each kernel a thread, on which waits nest in handlers. Commands and
+//! Each core is a process and each kernel a thread, on which zones and waits nest in handlers. Commands and
 //! transfers overlap freely, so they are asynchronous events. Launches follow one another on the
 //! time axis.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fmt::{self, Display},
     io::{self, Write},
 };
 
 use komorebi_device::{
     CYCLES_PER_SECOND,
-    recording::{Cause, Route, Span, SpanKind},
+    recording::{Route, Span, SpanKind},
 };
 use serde_json::{Value, json};
 
+use super::{causes::awaited, profile, summary::OPENING};
 use crate::{
     Kernel,
     base::{abi, text},
     chip::tracer::{Data, TracedLaunch},
 };
-
-/// How every trace starts.
-pub(super) const OPENING: &str = r#"{"displayTimeUnit":"ns","metadata":"#;
 
 /// The process of loads, launches and commands. Core `n` is process `FIRST_CORE + n`.
 const DISPATCHER: u64 = 1;
@@ -45,20 +43,6 @@ impl Time {
 impl Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
-    }
-}
-
-/// Completes "waits for".
-pub(super) fn awaited(cause: Cause) -> String {
-    match cause {
-        Cause::Work => "its own work".into(),
-        Cause::Pages { cb } => format!("pages of buffer {cb}"),
-        Cause::Room { cb } => format!("room in buffer {cb}"),
-        Cause::Dram { write: false } => "reads from DRAM".into(),
-        Cause::Dram { write: true } => "writes to DRAM".into(),
-        Cause::Noc { write: false } => "reads from cores".into(),
-        Cause::Noc { write: true } => "writes to cores".into(),
-        Cause::Signal => "a signal".into(),
     }
 }
 
@@ -150,7 +134,12 @@ impl<W: Write> Writer<W> {
     }
 
     /// `places` has the arguments of a wait at each site. Returns the launch's length in cycles.
-    fn launch(&mut self, launch: &TracedLaunch, places: &[String]) -> io::Result<u64> {
+    fn launch(
+        &mut self,
+        launch: &TracedLaunch,
+        places: &[String],
+        zones: &BTreeMap<u64, String>,
+    ) -> io::Result<u64> {
         let length = launch.spans.iter().map(|span| span.end).max().unwrap_or(0);
         let names: Vec<_> = launch.programs.iter().map(|program| &*program.name).collect();
         let note = if launch.unmodelled {
@@ -169,9 +158,14 @@ impl<W: Write> Writer<W> {
         });
         let handlers: HashMap<_, _> = commands.collect();
         // Of two slices that start together, the outer must come first.
-        let mut spans: Vec<_> = launch.spans.iter().collect();
-        spans.sort_by_key(|span| !matches!(span.kind, SpanKind::Body { .. }));
-        for &Span { core, kernel, start, end, kind } in spans {
+        // Zones are recorded as they end, the innermost first.
+        let mut spans: Vec<_> = launch.spans.iter().enumerate().collect();
+        spans.sort_by_key(|&(place, span)| match span.kind {
+            SpanKind::Body { .. } => (0, place),
+            SpanKind::Zone { .. } => (1, usize::MAX - place),
+            _ => (2, place),
+        });
+        for (_, &Span { core, kernel, start, end, kind }) in spans {
             let (track, times) = (track(core, kernel), (start, end));
             match kind {
                 SpanKind::Command { sequence, header, group, ended } => {
@@ -198,6 +192,10 @@ impl<W: Write> Writer<W> {
                     let name = Value::String(format!("waits for {}", awaited(cause)));
                     let args = site.map_or("{}", |site| &places[site]);
                     self.slice(("wait", &name), track, times, &args)?;
+                }
+                SpanKind::Zone { zone } => {
+                    let name = json!(zones.get(&zone).map_or("a zone", String::as_str));
+                    self.slice(("zone", &name), track, times, &"{}")?;
                 }
                 SpanKind::Transfer { route, bytes, noc } => {
                     let (name, far) = far_end(route);
@@ -228,6 +226,7 @@ pub(super) fn write(data: &Data, mut out: impl Write) -> io::Result<()> {
         "cap": data.cap,
         "events": data.kept,
         "dropped": data.dropped,
+        "profile": profile::summary(data),
     });
     writeln!(out, "{OPENING}{about},\"traceEvents\":[")?;
     let args = json!({ "name": "commands (all times are modelled)" });
@@ -256,7 +255,7 @@ pub(super) fn write(data: &Data, mut out: impl Write) -> io::Result<()> {
     let mut cut = None;
     for launch in &data.launches {
         cut = cut.or(launch.cut.map(|cut| writer.offset.saturating_add(cut)));
-        let length = writer.launch(launch, &places)?;
+        let length = writer.launch(launch, &places, &data.zones)?;
         writer.offset = writer.offset.saturating_add(length).saturating_add(GAP);
     }
     if data.dropped > 0 {

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use komorebi_device::recording::WallCost;
 
 use crate::{
-    base::text::{self, count, plain},
+    base::text::{self, count, plain, size},
     chip::traced_names::Row,
 };
 
@@ -80,15 +80,6 @@ fn entries(rows: &BTreeMap<Row, WallCost>) -> Vec<Entry<'_>> {
     }
     work.extend(rest);
     work
-}
-
-/// "4096 B", "1.25 MB" or "2.00 GB".
-fn size(bytes: u64) -> String {
-    match bytes {
-        ..1_000_000 => format!("{bytes} B"),
-        1_000_000..1_000_000_000 => format!("{:.2} MB", bytes as f64 / 1e6),
-        _ => format!("{:.2} GB", bytes as f64 / 1e9),
-    }
 }
 
 fn time(cost: WallCost) -> String {

@@ -3,7 +3,7 @@
 use std::{
     env,
     ffi::OsString,
-    fmt,
+    fmt, iter,
     num::{NonZeroU32, NonZeroUsize},
     path::PathBuf,
     str::FromStr,
@@ -53,6 +53,8 @@ pub enum Action {
     Helmholtz(Helmholtz),
     /// Continue a text with a Llama, Qwen2 or Qwen3 model from a Hugging Face folder
     Generate(Generate),
+    /// Show the profile of a saved trace, or set those of two side by side
+    Profile(Profile),
     /// Check and compile a job or a folder of kernels, run nothing, and name what the target lacks
     Check(Check),
     /// Say which targets work here, and what the others are missing
@@ -83,6 +85,12 @@ impl Action {
                 }
                 it.logits.iter().try_for_each(|logits| files.array_output("--logits", logits))?;
                 return it.shared.check(files);
+            }
+            Self::Profile(it) => {
+                iter::once(&it.trace)
+                    .chain(&it.after)
+                    .try_for_each(|it| files.input("the trace", it))?;
+                return it.plot.iter().try_for_each(|plot| files.output("--plot", plot));
             }
             Self::Doctor(_) | Self::Explain(_) | Self::New(_) => return Ok(()),
             Self::Matmul(it) => ([&it.a, &it.b], &it.scaling.c, Some(&it.output), &it.op.shared),
@@ -118,6 +126,19 @@ pub struct Run {
     pub seeds: Option<u32>,
     #[command(flatten)]
     pub shared: Shared,
+}
+
+#[derive(Debug, Args)]
+pub struct Profile {
+    /// A file from --trace or KOMOREBI_TRACE
+    #[arg(value_name = "TRACE.json")]
+    pub trace: PathBuf,
+    /// The trace after an edit, to set beside the first
+    #[arg(value_name = "AFTER.json")]
+    pub after: Option<PathBuf>,
+    /// Draw how long each core is busy as a heat map of the grid, for the last trace given
+    #[arg(long, value_name = "FILE.svg")]
+    pub plot: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -404,7 +425,7 @@ pub struct Shared {
     /// Fill the padding of tensors with large numbers, as fresh buffers are
     #[arg(long, help_heading = EMULATOR)]
     poison: bool,
-    /// Write a trace for Perfetto, and print a profile that names the bottleneck
+    /// Write a trace for Perfetto, and print a profile with the critical path and advice
     #[arg(long, value_name = "FILE.json", help_heading = EMULATOR)]
     pub trace: Option<PathBuf>,
     /// Switch off the check with this code

@@ -20,6 +20,7 @@ mod number;
 mod ops;
 mod outcome;
 mod outputs;
+mod profile;
 mod target_status;
 
 use std::{env, process::ExitCode};
@@ -69,6 +70,7 @@ fn act(cli: &Cli, outcome: &mut Outcome) -> Result<()> {
         Action::Contract(contract) => ops::contract(contract, outcome),
         Action::Helmholtz(helmholtz) => ops::helmholtz(helmholtz, outcome),
         Action::Generate(flags) => generate::generate(flags, cli.json, outcome),
+        Action::Profile(given) => profile::show(given, outcome),
         Action::Check(check) => check::check(check, outcome),
         Action::Explain(given) => {
             (outcome.notes, outcome.codes) = explain::explain(given.code.as_deref())?;

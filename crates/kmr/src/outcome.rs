@@ -97,7 +97,9 @@ impl Outcome {
         let traced = self.trace.take().filter(|_| ran).map_or(Ok(()), |(path, session)| {
             let trace = session.trace()?;
             Draft::save(&path, |file| trace.write_json(file)).map_err(cannot_write(&path))?;
-            self.profile = result.is_ok().then(|| trace.profile());
+            // A run that ended with wrong values has a time all the same.
+            let ended = result.as_ref().err().is_none_or(|failure| failure.code == "expectation");
+            self.profile = ended.then(|| trace.profile());
             self.notes.push(format!("wrote {}", path.display()));
             Ok(())
         });

@@ -23,17 +23,7 @@ pub fn resolve(recording: Recording<Stack>, mut symbols: Symbols<'_>) -> (Record
             }))
         })
     };
-    let Recording {
-        shares,
-        commands,
-        dram_bytes,
-        dram_peak,
-        lines,
-        activities,
-        spans,
-        dropped,
-        cut,
-    } = recording;
+    let Recording { totals, lines, path, zones, activities, spans, dropped, cut } = recording;
     let spans = Vec::from_iter(spans.into_iter().map(|Span { core, kernel, start, end, kind }| {
         let kind = match kind {
             SpanKind::Command { sequence, header, group, ended } => {
@@ -44,30 +34,22 @@ pub fn resolve(recording: Recording<Stack>, mut symbols: Symbols<'_>) -> (Record
             SpanKind::Wait { cause, site } => {
                 SpanKind::Wait { cause, site: index(core, kernel, site) }
             }
+            SpanKind::Zone { zone } => SpanKind::Zone { zone },
             SpanKind::Transfer { route, bytes, noc } => SpanKind::Transfer { route, bytes, noc },
         };
         Span { core, kernel, start, end: end.max(start), kind }
     }));
-    let lines = Vec::from_iter(lines.into_iter().map(
-        |LineCost { core, resident, kernel, cause, site, cost }| LineCost {
+    let [lines, path] = [lines, path].map(|lines| {
+        let line = |LineCost { core, resident, kernel, cause, site, zone, cost }| LineCost {
             core,
             resident,
             kernel,
             cause,
             site: index(core, kernel, site),
+            zone,
             cost,
-        },
-    ));
-    let resolved = Recording {
-        shares,
-        commands,
-        dram_bytes,
-        dram_peak,
-        lines,
-        activities,
-        spans,
-        dropped,
-        cut,
-    };
-    (resolved, sites)
+        };
+        lines.into_iter().map(line).collect()
+    });
+    (Recording { totals, lines, path, zones, activities, spans, dropped, cut }, sites)
 }

@@ -14,6 +14,7 @@ mod fault;
 mod kernel;
 mod message;
 pub mod recording;
+mod totals;
 mod until;
 mod wait;
 

@@ -3,16 +3,19 @@
 //! A site `S` is a place in a kernel. The emulator's worker records a stack of calls. The host turns
 //! that into an index into a list of source lines, which is the default.
 
-use std::ops::AddAssign;
+use std::{collections::BTreeMap, ops::AddAssign};
 
 use crate::Kernel;
+pub use crate::totals::{
+    BATCH, Cause, Change, CoreUse, FEW_TRANSFERS, Shares, Spread, Totals, Unit,
+};
 
 /// What to record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RecordOptions {
-    /// Lines and spans too, and not only [`Shares`].
+    /// Lines, spans and every gain too, and not only [`Totals`].
     pub traced: bool,
-    /// Waits and transfers are dropped once there are this many spans.
+    /// Waits, zones and transfers are dropped once there are this many spans.
     pub max_details: u64,
     /// And all others, once there are this many.
     pub max_spans: u64,
@@ -67,24 +70,6 @@ impl AddAssign for WallCost {
     }
 }
 
-/// What a kernel spends time on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[allow(missing_docs, reason = "each variant says what its field is")]
-pub enum Cause {
-    /// Its own instructions, and operations on tiles.
-    Work,
-    /// Waiting for pages in a buffer.
-    Pages { cb: u32 },
-    /// Waiting for room in a buffer.
-    Room { cb: u32 },
-    /// Issuing reads or writes of DRAM, and waiting for them.
-    Dram { write: bool },
-    /// The same for the L1 of cores.
-    Noc { write: bool },
-    /// Waiting for a word of its L1 to change.
-    Signal,
-}
-
 /// The far end of a transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names say it")]
@@ -109,6 +94,8 @@ pub enum SpanKind<S = Option<usize>> {
     Report { sequence: u32 },
     /// A kernel waited.
     Wait { cause: Cause, site: S },
+    /// A kernel was in the scope of a `DeviceZoneScopedN`.
+    Zone { zone: u64 },
     /// A transfer, from its issue until it was complete.
     Transfer { route: Route, bytes: u32, noc: u8 },
 }
@@ -154,47 +141,22 @@ pub struct LineCost<S = Option<usize>> {
     pub kernel: Kernel,
     pub cause: Cause,
     pub site: S,
+    /// The innermost zone around it, or 0.
+    pub zone: u64,
     pub cost: Cost,
-}
-
-/// The cycles in which commands were in flight or plain kernels ran, by what limited them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Shares {
-    /// [`Cause::Dram`].
-    pub dram: u64,
-    /// [`Cause::Noc`].
-    pub noc: u64,
-    /// [`Cause::Signal`].
-    pub signal: u64,
-    /// [`Cause::Work`].
-    pub work: u64,
-    /// The dispatcher, and the way to and from it.
-    pub dispatch: u64,
-}
-
-impl AddAssign for Shares {
-    fn add_assign(&mut self, other: Self) {
-        self.dram = self.dram.saturating_add(other.dram);
-        self.noc = self.noc.saturating_add(other.noc);
-        self.signal = self.signal.saturating_add(other.signal);
-        self.work = self.work.saturating_add(other.work);
-        self.dispatch = self.dispatch.saturating_add(other.dispatch);
-    }
 }
 
 /// A part of what was recorded of one launch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recording<S = Option<usize>> {
-    /// Up to the last time at which no command was in flight.
-    pub shares: Shares,
-    /// How many commands those cover.
-    pub commands: u64,
-    /// The bytes that those read from DRAM and wrote to it.
-    pub dram_bytes: u64,
-    /// The most that DRAM can move in a cycle.
-    pub dram_peak: u64,
+    /// Up to the last time at which no command was in flight, as are the lines.
+    pub totals: Totals,
     /// Every cycle that a kernel spent in a handler is in one.
     pub lines: Vec<LineCost<S>>,
+    /// The same for the critical path, without its dispatch.
+    pub path: Vec<LineCost<S>>,
+    /// The names of zones, by their numbers.
+    pub zones: BTreeMap<u64, String>,
     /// Empty without [`RecordOptions::wall_times`].
     pub activities: Vec<(Activity, WallCost)>,
     /// Roughly in the order of their ends.

@@ -114,7 +114,7 @@ impl ActiveLaunch {
             .map_err(|error| format!("its memory cannot be mapped: {error}"))?;
         let mut machine = Self {
             fabric: Fabric::new(&mut cores, world),
-            log: launch.record.map(|record| Log::new(record, &mut cores, dispatcher)),
+            log: launch.record.map(|record| Log::new(record, &mut cores, &world.settings)),
             next: vec![NEVER; cores.len()],
             cores,
             first_limit: NEVER,
@@ -166,8 +166,11 @@ impl ActiveLaunch {
         self.cores.iter_mut().flat_map(|core| Core::of(core).states()).collect()
     }
 
-    pub fn take_recording(&mut self, last: bool) -> Recording {
-        self.log.as_mut().map(|log| log.take(&mut self.cores, last)).unwrap_or_default()
+    pub fn take_recording(&mut self, last: bool, world: &World) -> Recording {
+        self.log
+            .as_mut()
+            .map(|log| log.take(&mut self.cores, &world.dram, last))
+            .unwrap_or_default()
     }
 
     pub fn addresses(&mut self, core: u32) -> Vec<Vec<u64>> {

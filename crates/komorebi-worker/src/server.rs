@@ -135,7 +135,7 @@ impl Server {
                 Reply::Located { addresses: active.addresses(core) }
             }
             (Action::TakeRecording { last }, Some(active)) => {
-                Reply::Recorded { recording: active.take_recording(last) }
+                Reply::Recorded { recording: active.take_recording(last, world) }
             }
             (Action::Finish, active) => {
                 kept.extend(active.take().into_iter().flat_map(ActiveLaunch::finish));

@@ -15,13 +15,13 @@ use crate::{
 
 pub const SERVICES: Services = Services { address, finish };
 
-/// Tries `step` until it has an answer. The call's kind and first argument are for a recorder.
+/// Tries `step` until it has an answer. The call's kind and first two arguments are for a recorder.
 ///
 /// # Safety
 /// It must be called on a kernel's fiber.
 #[inline(always)]
 unsafe fn call<T>(
-    (kind, argument): (CallKind, u32),
+    (kind, arguments): (CallKind, [u32; 2]),
     mut step: impl FnMut(&mut Call<'_, '_>) -> Step<T>,
 ) -> T {
     // SAFETY: `Core::resume` is the only caller of `Fiber::resume`, and gives it an `Execution`.
@@ -29,7 +29,7 @@ unsafe fn call<T>(
         native::serve(
             #[inline(always)]
             |execution: &mut Execution<'_>, caller, spent| {
-                execution.begin_call(kind, argument, caller, spent);
+                execution.begin_call(kind, arguments, caller, spent);
             },
             #[inline(always)]
             move |execution, caller| {
@@ -50,7 +50,11 @@ unsafe extern "C" fn poll(pointer: u64, bytes: u32) {
 unsafe extern "C" fn poll_with_stack(pointer: u64, bytes: u32, low: usize) {
     let mut wrote = false;
     // SAFETY: only a kernel calls `poll`.
-    unsafe { call((CallKind::Poll, 0), |call| call.poll(pointer, bytes, &mut wrote, low)) }
+    unsafe {
+        call((CallKind::Poll, [pointer as u32, bytes]), |call| {
+            call.poll(pointer, bytes, &mut wrote, low)
+        })
+    }
 }
 
 /// The same for a kernel whose fuel has run out, which may be in a loop with no poll.
@@ -61,20 +65,29 @@ unsafe extern "C" fn refuel() {
 
 unsafe extern "C" fn refuel_with_stack(_: u64, _: u32, low: usize) {
     // SAFETY: only a kernel calls `refuel`.
-    unsafe { call((const { CallKind::of_service("refuel") }, 0), |call| call.refuel(low)) }
+    unsafe { call((CallKind::Refuel, [0; 2]), |call| call.refuel(low)) }
 }
 
 unsafe extern "C" fn print(text: *const u8, bytes: u32) {
     // SAFETY: the print header passes its own buffer, from a kernel.
     unsafe {
         let text = slice::from_raw_parts(text, bytes as usize);
-        call((CallKind::Other, 0), |call| call.print(text));
+        call((CallKind::Other, [0; 2]), |call| call.print(text));
+    }
+}
+
+/// Enters a zone or, with no name, leaves the innermost.
+unsafe extern "C" fn zone(name: *const u8, bytes: u32) {
+    // SAFETY: `km::emulator::Zone` passes a string with its length, or null, from a kernel.
+    unsafe {
+        let name = (!name.is_null()).then(|| slice::from_raw_parts(name, bytes as usize));
+        call((CallKind::Other, [0; 2]), |call| call.zone(name));
     }
 }
 
 unsafe extern "C" fn finish() {
     // SAFETY: only a fiber calls this.
-    unsafe { call((CallKind::Other, 0), |call| call.finish()) }
+    unsafe { call((CallKind::Other, [0; 2]), |call| call.finish()) }
 }
 
 /// A type that services take or return, with its name in C++.
@@ -91,7 +104,8 @@ macro_rules! services {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $answer:ty)?;)*) => {
         $(unsafe extern "C" fn $name($($argument: $type),*) $(-> $answer)? {
             let kind = const { CallKind::of_service(stringify!($name)) };
-            let about = (kind, [$($argument as u32,)* 0][0]);
+            let words = [$($argument as u32,)* 0, 0];
+            let about = (kind, [words[0], words[1]]);
             // SAFETY: only kernels have its address.
             unsafe { call(about, #[inline(always)] move |call| call.$name($($argument),*)) }
         })*
@@ -104,6 +118,7 @@ macro_rules! services {
                 "poll" => Some((poll as *const ()).addr()),
                 "refuel" => Some((refuel as *const ()).addr()),
                 "print" => Some((print as *const ()).addr()),
+                "zone" => Some((zone as *const ()).addr()),
                 _ => None,
             }
         }
@@ -121,6 +136,7 @@ macro_rules! services {
             declare("void", "poll", &["uint64_t", "uint32_t"]);
             declare("void", "refuel", &[]);
             declare("void", "print", &["const char*", "uint32_t"]);
+            declare("void", "zone", &["const char*", "uint32_t"]);
             text
         }
     };

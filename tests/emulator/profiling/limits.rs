@@ -1,4 +1,4 @@
-use komorebi::{Command, Format, Kernel, Kernels, Layout, Limit, Program};
+use komorebi::{Command, Format, Kernel, Kernels, Layout, Limit, Program, compare::Obstacle};
 use test_support::{PATIENCE, line_of};
 
 use super::{Bench, TILES};
@@ -19,51 +19,60 @@ fn profile(limit: Limit, command: impl Fn(&Bench) -> Command) -> String {
     trace.profile()
 }
 
-/// The profile has this text on the line after a place. `code` is on the line `below` that.
+/// The critical path's longest line has this text. `code` is on the line `below` that.
 #[track_caller]
-fn assert_marks(profile: &str, arrow: &str, (source, code, below): (&str, &str, u32), text: &str) {
+fn assert_hottest(profile: &str, (source, code, below): (&str, &str, u32), text: &str) {
     let place = format!(".cpp:{}: ", line_of(source, code) + below);
     let lines: Vec<_> = profile.lines().collect();
-    let marks = |pair: &[&str]| {
-        pair[0].trim().starts_with(arrow) && pair[0].contains(&place) && pair[1].contains(text)
-    };
-    assert!(lines.windows(2).any(marks), "no `{arrow} {place}` with `{text}` in:\n{profile}");
+    let marks = lines[2].contains(&place) && lines[3].contains(text);
+    assert!(marks, "no `{place}` with `{text}` in:\n{profile}");
+}
+
+/// The percentage before some words, in the line that starts with `start`.
+#[track_caller]
+fn share(profile: &str, start: &str, words: &str) -> u32 {
+    let line = profile.lines().find(|line| line.trim().starts_with(start));
+    let before = line.and_then(|line| line.split_once(&format!("% {words}")));
+    let number = before.and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok());
+    number.unwrap_or_else(|| panic!("no `{words}` after `{start}` in:\n{profile}"))
 }
 
 #[test]
 fn a_barrier_for_each_read_is_limited_by_dram_and_starves_compute() {
     let profile = profile(Limit::Dram, |bench| bench.double(2, TILES, [0, 0]));
     let barrier = (READER, "noc_async_read_barrier", 0);
-    assert_marks(&profile, "-->", barrier, "the reader waited for reads from DRAM");
-    let wait = (COMPUTE, "wait_front", 0);
-    assert_marks(&profile, ":::", wait, "compute waited for pages of buffer 0");
-    assert!(profile.contains("help: a barrier here waits for 1.0 transfers"), "{profile}");
+    assert_hottest(&profile, barrier, "the reader waits for reads from DRAM");
+    assert!(share(&profile, "compute:", "waiting for pages of buffer 0") > 40);
+    assert!(profile.contains("DRAM moved 131072 B for 131072 B of tensors"), "{profile}");
 }
 
 #[test]
 fn a_slow_writer_is_limited_by_dram_though_it_stalls_compute_through_the_packer() {
     let profile = profile(Limit::Dram, |bench| bench.double(2, TILES, [0, 12]));
     let barrier = (WRITER, "noc_async_write_page", 1);
-    assert_marks(&profile, "-->", barrier, "the writer waited for writes to DRAM");
-    let reserve = (COMPUTE, "reserve_back", 0);
-    assert_marks(&profile, ":::", reserve, "compute waited for room in buffer 16");
+    assert_hottest(&profile, barrier, "the writer waits for writes to DRAM");
+    assert!(share(&profile, "compute:", "waiting for room in buffer 16") > 80);
 }
 
 #[test]
 fn many_additions_are_limited_by_compute_at_their_own_line() {
     let profile = profile(Limit::Compute, |bench| bench.double(2, TILES, [30, 0]));
-    assert_marks(&profile, "-->", (COMPUTE, "add_binary_tile(", 0), "compute worked here");
+    assert_hottest(&profile, (COMPUTE, "add_binary_tile(", 0), "the SFPU works");
+    // Each core makes 31 additions, of 165 cycles at 1,350 MHz, for each of its tiles.
+    let busy = format!(" {:.1} us ", (TILES / 2 * 31 * 165) as f64 / 1350.0);
+    let is_sfpu = |line: &str| line.trim().starts_with("SFPU") && line.contains(&busy);
+    assert!(profile.lines().any(is_sfpu), "{profile}");
 }
 
 #[test]
-fn a_buffer_of_one_page_that_holds_up_the_busiest_kernel_is_named() {
+fn more_pages_are_advised_only_for_a_buffer_that_is_too_small() {
     let advised = [1, 2].map(|pages| {
         let bench = Bench::traced();
         let program = super::describe("tight", &bench.source, pages).build().unwrap();
         bench.session.load(&program).unwrap().call(bench.double(1, TILES, [4, 0])).unwrap();
         bench.session.trace().unwrap().profile()
     });
-    let named = advised.each_ref().map(|text| text.contains("buffer 0; give that more pages"));
+    let named = advised.each_ref().map(|text| text.contains("give buffer 0 more pages"));
     assert_eq!(named, [true, false], "{}", advised.join("\n"));
 }
 
@@ -76,7 +85,7 @@ fn writes_to_another_core_are_limited_by_the_noc() {
         kept.borrow_mut().push(block.clone());
         Command::new("send").cores(0..2).args((&block, 100, x, y))
     });
-    assert_marks(&profile, "-->", (WRITER, "8192", 1), "waited for writes to cores");
+    assert_hottest(&profile, (WRITER, "8192", 1), "waits for writes to cores");
 }
 
 #[test]
@@ -85,13 +94,15 @@ fn signals_to_and_fro_are_limited_by_the_noc() {
         let [(x0, y0), (x1, y1)] = [0, 1].map(|core| bench.session.noc_coordinates(core).unwrap());
         Command::new("rally").cores(0..2).args((x0, y0, x1, y1, 200))
     });
-    assert_marks(&profile, "-->", (WRITER, "wait_min", 0), "waited for a signal");
+    assert_hottest(&profile, (WRITER, "wait_min", 0), "waits for a signal");
 }
 
 #[test]
 fn empty_commands_are_limited_by_dispatch_alone_and_in_a_pipeline() {
     let nothing = || Command::new("nothing").cores(0..2);
-    assert!(profile(Limit::Dispatch, |_| nothing()).contains("give each more work"));
+    assert!(
+        profile(Limit::Dispatch, |_| nothing()).contains("no edit that was tried would save 5%")
+    );
 
     let bench = Bench::traced();
     let run = bench.session.load(&bench.program).unwrap();
@@ -108,6 +119,51 @@ fn each_count_has_its_own_limit() {
     let limits: Vec<_> = found.runs.iter().map(|run| run.limit).collect();
     assert_eq!(limits, [Some(Limit::Compute), Some(Limit::Dispatch)]);
     assert!(found.to_string().contains("dispatch") && found.svg().contains("compute"));
+}
+
+#[test]
+fn each_count_says_what_held_it_back() {
+    let bench = Bench::new();
+    let obstacles = |counts: [usize; 2], command: &dyn Fn(usize) -> Command| {
+        let found = bench.session.compare(counts).run(&bench.program, command).unwrap();
+        let named = found.runs[1].held_back_by.map(|it| it.to_string());
+        assert_eq!(found.to_string().contains("held back by"), named.is_some());
+        assert!(
+            found.runs[0].held_back_by.is_none()
+                && found.to_string().contains(&named.unwrap_or_default())
+        );
+        found.runs[1].held_back_by
+    };
+    assert_eq!(obstacles([1, 2], &|cores| bench.double(cores, TILES, [30, 0])), None);
+    let short = obstacles([1, 8], &|cores| bench.double(cores, 8, [0, 0]));
+    assert_eq!(short, Some(Obstacle::Dispatch));
+    let one_more = obstacles([1, 8], &|cores| bench.double(cores, 9, [200, 0]));
+    assert_eq!(one_more, Some(Obstacle::UnevenWork));
+    let all_do_all = obstacles([1, 4], &|cores| bench.double(cores, 8 * cores, [30, 0]));
+    assert_eq!(all_do_all, Some(Obstacle::SerialWork));
+}
+
+#[test]
+fn the_path_follows_commands_that_are_in_flight_together_to_the_one_that_ends_last() {
+    let bench = Bench::traced();
+    let run = bench.session.load(&bench.program).unwrap();
+    let [(x0, y0), (x1, y1)] = [4, 5].map(|core| bench.session.noc_coordinates(core).unwrap());
+    let rally = Command::new("rally").cores(4..6).args((x0, y0, x1, y1, 100));
+    run.submit_many([rally, bench.double(2, TILES, [30, 0])]).unwrap();
+    run.drain(PATIENCE).unwrap();
+    let profile = bench.session.trace().unwrap().profile();
+    assert_hottest(&profile, (COMPUTE, "add_binary_tile(", 0), "the SFPU works");
+    assert!(!profile.contains("wait_min"), "{profile}");
+}
+
+#[test]
+fn a_command_too_long_to_be_analysed_at_once_is_covered_whole() {
+    let bench = Bench::traced();
+    let run = bench.session.load(&bench.program).unwrap();
+    let event = run.call(bench.double(2, TILES, [10_000, 0])).unwrap();
+    let summary = bench.session.trace().unwrap().summary();
+    assert!((summary.time_us() - event.elapsed().microseconds()).abs() < 1e-6, "{summary}");
+    assert!(summary.to_string().contains("critical path: compute 100%\n"), "{summary}");
 }
 
 #[test]

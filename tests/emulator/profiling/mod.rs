@@ -1,5 +1,6 @@
 //! Comparisons, statistics and traces.
 
+mod advice;
 mod compare;
 mod limits;
 mod traces;

@@ -1,10 +1,16 @@
 use std::fs;
 
-use komorebi::{Command, Event, SessionBuilder, Target, trace::Trace};
+use komorebi::{
+    Command, Event, SessionBuilder, Target,
+    trace::{Summary, Trace},
+};
 use serde_json::Value;
 use test_support::PATIENCE;
 
-use super::{Bench, TILES};
+use super::{
+    Bench, TILES,
+    advice::{Case, PLAIN},
+};
 
 fn text(trace: &Trace) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -31,13 +37,15 @@ fn mixed(builder: SessionBuilder) -> (Bench, Vec<Event>) {
 }
 
 #[test]
-fn tracing_changes_no_time_and_the_trace_does_not_depend_on_threads() {
+fn tracing_changes_no_time_or_result_and_the_trace_does_not_depend_on_threads() {
     let times = |events: &[Event]| events.iter().map(Event::elapsed).collect::<Vec<_>>();
     for builder in [test_support::emulator(), test_support::emulator().schedule_seed(7)] {
-        let (_, plain) = mixed(builder.clone());
+        let (untraced, plain) = mixed(builder.clone());
+        let result = untraced.target.read_pages(0..TILES).unwrap();
         let traces = [1, 3].map(|threads| {
             let (bench, traced) = mixed(builder.clone().trace(true).threads(threads));
             assert_eq!(times(&traced), times(&plain));
+            assert_eq!(bench.target.read_pages(0..TILES).unwrap(), result);
             let trace = bench.session.trace().unwrap();
             (text(&trace), trace.profile())
         });
@@ -74,6 +82,46 @@ fn a_trace_has_every_command_handler_and_transfer_and_its_waits_lie_in_handlers(
     }
     let starved = waits.iter().find(|it| it["name"] == "waits for pages of buffer 16").unwrap();
     assert_eq!(starved["args"]["code"], "if (!writer.wait_front(kOut, 1)) {");
+}
+
+#[test]
+fn zones_nest_in_the_trace_and_their_names_stay_text() {
+    let (_, trace) = Case { tiles: 8, products: 1, functions: 2, ..PLAIN }.run().unwrap();
+    let zones = events(&trace, "zone");
+    let named = |name: &str| Vec::from_iter(zones.iter().filter(|it| it["name"] == name));
+    let [reads, tiles, functions] = ["read <\"&\">", "tile", "function"].map(named);
+    assert_eq!([reads.len(), tiles.len(), functions.len()], [2, 2 * 8, 2 * 8 * 2]);
+    let times =
+        |it: &Value| ["ts", "dur"].map(|key| (it[key].as_f64().unwrap() * 1e3).round() as u64);
+    for function in functions {
+        let [start, length] = times(function);
+        let is_around = |tile: &&Value| {
+            let [from, its] = times(tile);
+            tile["tid"] == function["tid"] && from <= start && start + length <= from + its
+        };
+        assert!(length > 100 && tiles.iter().any(is_around), "{function}");
+    }
+}
+
+#[test]
+fn a_saved_trace_gives_its_profile_back_and_a_heat_map_of_the_grid() {
+    let (folder, (_, trace)) = (
+        tempfile::tempdir().unwrap(),
+        Case { grid: [3, 2], cores: 4, extra: 64, ..PLAIN }.run().unwrap(),
+    );
+    let file = folder.path().join("trace.json");
+    trace.save(&file).unwrap();
+    let read = Summary::read(&file).unwrap();
+    assert_eq!(read.to_string(), trace.profile());
+    let svg = read.svg();
+    assert!(svg.contains("(modelled)") && svg.contains("core 5") && !svg.contains("core 6"));
+    assert_eq!(svg.matches("fill=\"#084081\"").count(), 2, "core 0 and the scale's end: {svg}");
+
+    let older = "{\"displayTimeUnit\":\"ns\",\"metadata\":{\"cap\":1},\"traceEvents\":[\n]}";
+    for (content, words) in [("[1]", "is not a trace"), (older, "holds no profile")] {
+        fs::write(&file, content).unwrap();
+        assert!(Summary::read(&file).unwrap_err().to_string().contains(words));
+    }
 }
 
 #[test]

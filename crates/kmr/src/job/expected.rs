@@ -5,8 +5,9 @@ use std::iter;
 use komorebi::{
     Format, Tensor,
     compare::{
+        Measurement,
         pieces::{self, Rounded},
-        scale::typical_size,
+        scale::{distance, typical_size},
     },
 };
 use toml::Spanned;
@@ -92,8 +93,9 @@ impl<'a> Expected<'a> {
         Ok(Self { name, tensor: tensor.clone(), spec, values, floor })
     }
 
-    /// `when` says after which run, if there are several.
-    pub fn check(&self, job: &Job, when: &str) -> Result<()> {
+    /// `when` says after which run, if there are several. Also when it fails, `rows` get the largest
+    /// distance from the expected values, and the count of NaNs.
+    pub fn check(&self, job: &Job, when: &str, rows: &mut [Measurement]) -> Result<()> {
         let (shape, format) = (self.tensor.shape(), self.tensor.format());
         let mut wanted: Box<dyn Iterator<Item = f64>> = match &self.values {
             Values::Fill(value) => Box::new(iter::repeat(*value)),
@@ -104,14 +106,22 @@ impl<'a> Expected<'a> {
         };
         let tolerance = self.spec.get_ref().tolerance;
         let (mut seen, mut misses, mut first) = (0, 0_usize, None);
+        let (mut largest, mut nans) = (0.0_f64, 0);
         for piece in pieces::read(&self.tensor) {
             for (got, want) in piece?.values().zip(&mut wanted) {
                 if !is_close(got, want, tolerance, self.floor) {
                     misses += 1;
                     first.get_or_insert((seen, got, want));
                 }
+                largest = largest.max(distance(got, want));
+                nans += usize::from(got.is_nan());
                 seen += 1;
             }
+        }
+        for row in rows {
+            // JSON has no infinity.
+            row.difference = Some(largest.max(row.difference.unwrap_or(0.0)).min(f64::MAX));
+            row.nans += nans;
         }
         let Some((flat, got, want)) = first else { return Ok(()) };
         let message = format!(

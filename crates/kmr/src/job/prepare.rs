@@ -146,15 +146,16 @@ impl<'a> Prepared<'a> {
         let mut counts = counts.iter().copied();
         let compared = compare.run_with(|_, probe| {
             let count = counts.next().flatten();
-            let rows = self.run(count, shared.repeat, probe)?;
-            // These are shown if a later count fails.
-            outcome.comparison.runs.extend(rows.iter().cloned());
+            let mut rows = self.run(count, shared.repeat, probe)?;
             let when = match count.filter(|_| several) {
                 Some(Count::Exactly(count)) => format!(" with --cores {count}"),
                 Some(Count::Max) => " with --cores max".into(),
                 None => String::new(),
             };
-            tensors.check(&when, outcome).inspect_err(|_| *missed = true).map(|()| rows)
+            let checked = tensors.check(&when, &mut rows, outcome);
+            // These are shown if this count or a later one fails.
+            outcome.comparison.runs.extend(rows.iter().cloned());
+            checked.inspect_err(|_| *missed = true).map(|()| rows)
         });
         compared.map_err(|failure| match self.context().default_format_note() {
             Some(note) if failure.blame == Blame::Kernel => failure.with_note(note),

@@ -8,7 +8,7 @@ use std::{
 
 use komorebi::{
     Format, Layout, Session, Tensor,
-    compare::{Compare, pieces},
+    compare::{Compare, Measurement, pieces},
 };
 use komorebi_device::Draft;
 use toml::Spanned;
@@ -70,17 +70,18 @@ impl<'a> Tensors<'a> {
     /// Every tensor starts each count as the job says, and those that are saved or expected are
     /// compared.
     pub fn add_to(&self, compare: Compare) -> Compare {
-        let is_result = |spec: &TensorSpec| spec.save.is_some() || spec.expect.is_some();
+        // `check` compares those that have an expectation.
+        let is_result = |spec: &TensorSpec| spec.save.is_some() && spec.expect.is_none();
         let results = self.job.spec.tensors.iter().filter(|(_, spec)| is_result(spec.get_ref()));
         let results = results.map(|(name, _)| &self.by_name[name.as_str()]);
         results.fold(self.by_name.values().fold(compare, Compare::input), Compare::output)
     }
 
     /// Checks tensors against their expectations. `when` says after which run, if there are
-    /// several.
-    pub fn check(&self, when: &str, outcome: &mut Outcome) -> Result<()> {
+    /// several. The run's `rows` get the distance from them.
+    pub fn check(&self, when: &str, rows: &mut [Measurement], outcome: &mut Outcome) -> Result<()> {
         for expected in &self.expected {
-            expected.check(self.job, when)?;
+            expected.check(self.job, when, rows)?;
             outcome.notes.push(format!("`{}` is as expected{when}", shown(expected.name)));
         }
         Ok(())

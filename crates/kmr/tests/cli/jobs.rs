@@ -96,6 +96,35 @@ fn the_table_labels_modelled_times_and_compares_counts() {
 }
 
 #[test]
+fn the_difference_is_the_distance_from_the_expected_tensor_also_in_a_job_that_passes() {
+    let tensor = "x = { shape = [32, 32], fill = 1, expect = { fill = 1.5, tolerance = 0.9 } }";
+    let text = job(&format!("[tensors]\n{tensor}\n[[commands]]\nhandler = \"greet\""));
+    for (flags, counts) in [("--json", 1), ("--cores 1,2 --json", 2)] {
+        let json = Folder::new().job(&text, flags).succeeds().json();
+        let runs = json["runs"].as_array().unwrap();
+        assert!(runs.len() == counts && runs.iter().all(|run| run["difference"] == 0.5), "{json}");
+    }
+}
+
+#[test]
+fn saved_profiles_are_shown_drawn_and_set_side_by_side() {
+    let folder = Folder::new();
+    let printed = folder.job(&counter(""), "--trace a.json --json").succeeds().json();
+    folder.job(&counter(""), "--trace b.json --repeat 3").succeeds();
+    assert_eq!(
+        folder.kmr("profile a.json --json").succeeds().json()["profile"],
+        printed["profile"]
+    );
+
+    let both = folder.kmr("profile a.json b.json --plot grid.svg --json").succeeds().json();
+    let table = both["profile"].as_str().unwrap();
+    assert!(table.starts_with("modelled ") && table.contains("path: dispatch"), "{table}");
+    assert!(std::fs::read_to_string(folder.path("grid.svg")).unwrap().contains("core 1"));
+    folder.kmr("profile job.toml").fails(2, &["is not a trace"]);
+    folder.kmr("profile a.json b.json --plot b.json").fails(2, &["would replace"]);
+}
+
+#[test]
 fn a_job_that_fails_still_leaves_its_trace() {
     let folder = Folder::new();
     folder.job(&(counter("") + "\nexpect = 6"), "--trace t.json").fails(1, &["should be 6"]);

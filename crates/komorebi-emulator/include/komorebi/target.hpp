@@ -34,6 +34,7 @@ KM_INLINE void charge(uint32_t cycles) { emulator::context().fuel -= cycles; }
 KM_INLINE void giving_up() { KM_CALL(giving_up); }
 
 KM_INLINE void enter_command(uint32_t sequence) {
+    emulator::store_unhooked(emulator::context().entered, emulator::context().fuel);
     emulator::store_unhooked<uint64_t>(emulator::context().command, sequence);
 }
 KM_INLINE void leave_command() {

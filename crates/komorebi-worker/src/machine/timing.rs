@@ -76,6 +76,12 @@ pub const BANK_REQUEST: u64 = 16;
 /// A bank's turn from reading to writing or back, spread over the requests that share it (fitted).
 pub const BANK_TURN: u64 = 5;
 
+/// For how long a transfer occupies its bank.
+#[inline]
+pub fn bank_cycles(bytes: u32) -> u64 {
+    u64::from(bytes).div_ceil(BANK_BYTES_PER_CYCLE).max(BANK_REQUEST)
+}
+
 /// Unpacking a tile (card: 45.2), and f32 straight to the registers (card: 125.8).
 pub const UNPACK_TILE: u64 = 43;
 pub const UNPACK_DIRECT: u64 = 124;

@@ -25,6 +25,8 @@ pub(super) struct Context {
     pub page: [u32; 3],
     /// For the kernel alone: it has called `km::wall` since a `poll` last looked.
     pub _clock_read: u32,
+    /// Its fuel when it last began a handler.
+    pub entered: i64,
 }
 
 /// Where a kernel is in the runtime's command loop.
@@ -165,6 +167,11 @@ impl Caller {
     /// The command that the kernel last took or 0, and whether its handler has returned.
     pub fn command(&self) -> (u32, bool) {
         (self.context().command as u32, self.context().command >> 32 != 0)
+    }
+
+    /// At the first call of a handler, the cycles of plain C++ since that began.
+    pub fn spent_in_handler(&self) -> u64 {
+        self.context().entered.wrapping_sub(self.context().fuel) as u64
     }
 
     #[inline]

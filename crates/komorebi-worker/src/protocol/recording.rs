@@ -1,7 +1,12 @@
 //! What the worker records of where a launch's time goes. Times are cycles since the launch.
 
+use std::collections::BTreeMap;
+
 use komorebi_faults::recording;
-pub use recording::{Activity, Cause, Cost, RecordOptions, Route, SequenceStart, Shares, WallCost};
+pub use recording::{
+    Activity, BATCH, Cause, Change, CoreUse, Cost, FEW_TRANSFERS, RecordOptions, Route,
+    SequenceStart, Shares, Spread, Totals, Unit, WallCost,
+};
 
 use super::wire::{Wire, wire_parts};
 
@@ -26,21 +31,47 @@ impl<T: Wire + Copy + Default, const N: usize> Wire for [T; N] {
     }
 }
 
+impl<K: Wire + Ord, V: Wire> Wire for BTreeMap<K, V> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.len().put(out);
+        for (key, value) in self {
+            key.put(out);
+            value.put(out);
+        }
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Vec::take(input).map(Self::from_iter)
+    }
+}
+
 wire_parts! {
     struct RecordOptions { traced, max_details, max_spans, wall_times }
     struct SequenceStart { sequence, origins }
     struct WallCost { runs, nanoseconds, read, written }
     struct Span { core, kernel, start, end, kind }
     struct Cost { cycles, waits, transfers }
-    struct LineCost { core, resident, kernel, cause, site, cost }
+    struct LineCost { core, resident, kernel, cause, site, zone, cost }
     struct Shares { dram, noc, signal, work, dispatch }
-    struct Recording {
-        shares, commands, dram_bytes, dram_peak, lines, activities, spans, dropped, cut
+    struct CoreUse { units, kernels }
+    struct Spread { cores, core, slowest, median, idle }
+    struct Totals {
+        shares, commands, dram_bytes, repeated_bytes, tensor_bytes, dram_peak, bank, links, cores,
+        grid, spread, gains
     }
+    struct Recording { totals, lines, path, zones, activities, spans, dropped, cut }
 }
 
 wire_parts! {
-    enum Cause { Work, Pages { cb }, Room { cb }, Dram { write }, Noc { write }, Signal }
+    enum Unit { Matrix, Sfpu, Unpacker, Packer }
+    enum Cause {
+        Work, Unit { unit }, Pages { cb }, Room { cb }, Dram { write }, Links { write },
+        Noc { write }, Signal
+    }
+    enum Change {
+        Even, MoreCores, Batch, MorePages { cb }, OtherNoc { write, quarters }, Broadcast, Keep,
+        HalfBytes, Faster { cause }, FewerSignals, FreeDram, FreeWait { kernel, cause }
+    }
     enum Activity { Step { sequence, node, header }, Command { header }, Switch, Launch, Between }
     enum Route {
         ReadDram { bank }, WriteDram { bank }, ReadCore { core }, WriteCore { core },
@@ -48,6 +79,6 @@ wire_parts! {
     }
     enum SpanKind {
         Command { sequence, header, group, ended }, Body { sequence }, Report { sequence },
-        Wait { cause, site }, Transfer { route, bytes, noc }
+        Wait { cause, site }, Zone { zone }, Transfer { route, bytes, noc }
     }
 }

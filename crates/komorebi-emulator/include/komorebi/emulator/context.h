@@ -23,6 +23,7 @@ struct km_context_t {
     uint64_t command;  // the sequence of the command that the kernel works on
     uint32_t page[3];  // see accessed_page()
     uint32_t clock_read;
+    int64_t entered;  // the fuel when it last began a handler
 };
 
 /// The link makes this the image's entry, which is how the worker finds `kernel_main`.

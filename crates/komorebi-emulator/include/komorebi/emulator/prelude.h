@@ -4,6 +4,7 @@
 #include "api/debug/kernel_profiler.hpp"
 #include "komorebi/emulator/extras.h"
 #include "komorebi/emulator/hooks.h"
+#include "komorebi/emulator/zone.h"
 
 void kernel_main();
 

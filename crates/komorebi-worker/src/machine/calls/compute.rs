@@ -80,6 +80,8 @@ impl Call<'_, '_> {
         *unpacker = start.max(*unpacker + unpack);
         core.compute.math_clock = (start + math).max(*unpacker);
         (core.compute.slack, core.compute.setup.drained) = (math, false);
+        core.compute.used[0] += math;
+        core.compute.used[2] += unpack;
     }
 
     /// Times an operation, and runs it on its operands' pages and on math's registers, of which it

@@ -84,8 +84,8 @@ impl Call<'_, '_> {
         };
         let core = &mut *self.core;
         let Some(ready) = ready else { return Ok(false) };
-        core.record_packer_task(task, ready);
         let now = core.packer.clock.max(ready) + cycles;
+        core.record_packer_task(task, ready, now);
         core.packer.clock = now;
         match task {
             PackerTask::Push { cb, pages } => self.push(cb, pages, now + timing::PACK_LATENCY)?,

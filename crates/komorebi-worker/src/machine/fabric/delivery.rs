@@ -97,6 +97,7 @@ impl Delivery {
                 done[if atomic { ATOMICS } else { WRITES }] =
                     last_arrival + latency(noc, there, here);
                 let payload = Core::at(cores, sender).outbox.payloads[payload as usize].clone();
+                Core::at(cores, core).record_arrival(&access, last_arrival, address, bytes);
                 Core::at(cores, core).deliver(last_arrival, address, payload);
                 self.reached.push(core);
             }
@@ -115,6 +116,7 @@ impl Delivery {
                     let arrival = self.arrival(lane(core, true), arrival, earliest);
                     last_arrival = last_arrival.max(arrival);
                     done[WRITES] = done[WRITES].max(arrival + latency(noc, there, here));
+                    Core::at(cores, core).record_arrival(&access, arrival, address, bytes);
                     Core::at(cores, core).deliver(arrival, address, payload.clone());
                     self.reached.push(core);
                 }

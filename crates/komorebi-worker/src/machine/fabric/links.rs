@@ -2,7 +2,10 @@
 
 use std::hint::select_unpredictable;
 
-use crate::{machine::timing, protocol::layout::BANKS};
+use crate::{
+    machine::{state::TransferKind, timing},
+    protocol::layout::BANKS,
+};
 
 /// Each NoC is a torus of this size.
 const SIZE: [u32; 2] = [17, 12];
@@ -13,6 +16,8 @@ const RIGHT_PANEL: u32 = 10;
 /// A router's ways: 0 and 1 are the axes, and these two lead from its own node and to it.
 const ENTRY: usize = 2;
 const EXIT: usize = 3;
+/// Of one NoC, with the ways in and out.
+pub const LINKS: usize = 4 * NODES;
 
 /// For each NoC, axis and node, the node from which a packet comes there.
 static PREVIOUS: [[[u8; NODES]; 2]; 2] = {
@@ -67,6 +72,31 @@ pub fn round_trip(from: Node, to: Node) -> u64 {
     4 * timing::NOC_END + u64::from(hops[0] + hops[1]) * timing::NOC_HOP
 }
 
+fn index([x, y]: Node) -> usize {
+    (y * SIZE[0] + x) as usize
+}
+
+/// Visits a route's links from its end, each with its way and node, and the way by which the packet
+/// comes to it. A route goes along x first on NoC 0, and along y first on NoC 1.
+#[inline(always)]
+fn walk(noc: usize, [from, to]: [Node; 2], mut visit: impl FnMut(usize, usize, usize)) {
+    let (mut at, mut way, hops) = (index(to), EXIT, distance(noc, from, to));
+    for axis in [1 - noc, noc] {
+        let ring = &PREVIOUS[noc][axis];
+        for _ in 0..hops[axis] {
+            visit(way, at, axis);
+            (at, way) = (ring[at].into(), axis);
+        }
+    }
+    visit(way, at, ENTRY);
+    visit(ENTRY, at, ENTRY);
+}
+
+/// Visits the number of each link of a route.
+pub fn links_of(noc: usize, route: [Node; 2], mut visit: impl FnMut(usize)) {
+    walk(noc, route, |way, node, _| visit(way * NODES + node));
+}
+
 /// Something that serves one request at a time.
 ///
 /// Rounds overlap, so requests come a little out of order. A backlog that drains with time gives the
@@ -114,9 +144,8 @@ impl Queue {
 
     /// The same for a bank, which loses time when it turns between reading and writing.
     pub fn book_bank(&mut self, time: u64, bytes: u32, writes: bool) -> u64 {
-        let cycles = u64::from(bytes).div_ceil(timing::BANK_BYTES_PER_CYCLE);
         let turn = if self.kind == u32::from(writes) { 0 } else { timing::BANK_TURN };
-        self.join(time, cycles.max(timing::BANK_REQUEST) + turn, writes.into()).0
+        self.join(time, timing::bank_cycles(bytes) + turn, writes.into()).0
     }
 }
 
@@ -135,13 +164,17 @@ impl Packets {
         Self { cycles, stall: cycles * stall_percent / 100 }
     }
 
-    /// The answer to a read.
-    pub fn response(bytes: u32) -> Self {
-        Self::unicast(bytes, timing::RESPONSE_STALL_PERCENT)
-    }
-
-    pub fn write(bytes: u32) -> Self {
-        Self::unicast(bytes, timing::WRITE_STALL_PERCENT)
+    #[inline(always)]
+    pub fn of(kind: TransferKind, bytes: u32) -> Self {
+        match kind {
+            TransferKind::ReadDram(_) | TransferKind::ReadCore { .. } => {
+                Self::unicast(bytes, timing::RESPONSE_STALL_PERCENT)
+            }
+            TransferKind::WriteDram { .. } | TransferKind::ToCore { .. } => {
+                Self::unicast(bytes, timing::WRITE_STALL_PERCENT)
+            }
+            TransferKind::Multicast { .. } => Self::multicast(bytes),
+        }
     }
 
     /// Its path is reserved, so nothing makes it give way.
@@ -167,30 +200,22 @@ impl Links {
         Self { noc, ways: Box::new([[Queue::default(); NODES]; 4]) }
     }
 
-    /// Books a route, along x first on NoC 0 and along y first on NoC 1. Returns the cycles until
-    /// the last flit is on its way.
+    /// Books a route. Returns the cycles until the last flit is on its way.
     ///
     /// Routers have little room, so a packet that gives way to one from another direction blocks the
     /// links behind it meanwhile. That is why the route is booked from its end.
-    pub fn book(&mut self, [from, to]: [Node; 2], time: u64, packets: Packets) -> u64 {
-        let (noc, ways, hops) = (self.noc, &mut *self.ways, distance(self.noc, from, to));
-        let (mut cycles, mut longest) = (packets.cycles, 0);
-        let mut pass = |link: &mut Queue, came_by: usize| {
-            let (served, met) = link.join(time, cycles, came_by);
-            cycles += select_unpredictable(met, packets.stall, 0);
-            longest = longest.max(served);
-        };
-        let index = |[x, y]: Node| (y * SIZE[0] + x) as usize;
-        let (mut at, mut way) = (index(to), EXIT);
-        for axis in [1 - noc, noc] {
-            let ring = &PREVIOUS[noc][axis];
-            for _ in 0..hops[axis] {
-                pass(&mut ways[way][at], axis);
-                (at, way) = (ring[at].into(), axis);
-            }
-        }
-        pass(&mut ways[way][at], ENTRY);
-        pass(&mut ways[ENTRY][at], ENTRY);
+    pub fn book(&mut self, route: [Node; 2], time: u64, packets: Packets) -> u64 {
+        let (ways, mut cycles, mut longest) = (&mut *self.ways, packets.cycles, 0);
+        walk(
+            self.noc,
+            route,
+            #[inline(always)]
+            |way, node, came_by| {
+                let (served, met) = ways[way][node].join(time, cycles, came_by);
+                cycles += select_unpredictable(met, packets.stall, 0);
+                longest = longest.max(served);
+            },
+        );
         longest
     }
 }

@@ -12,7 +12,9 @@ mod stations;
 use std::sync::{Mutex, MutexGuard};
 
 use delivery::Delivery;
-use links::{bank_node, core_node, round_trip};
+pub use links::{
+    LINKS, Links, Node, Packets, Queue, bank_node, core_node, latency, links_of, round_trip,
+};
 use stations::{Bank, Noc, Request, Round};
 
 use super::{

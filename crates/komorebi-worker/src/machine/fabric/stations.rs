@@ -68,22 +68,15 @@ impl Noc {
         for Request { time, index, cycles } in &mut self.requests {
             let &Transfer { ref access, noc, bytes, kind } = &round.transfers[*index as usize];
             let (noc, node) = (usize::from(noc), |core: u32| round.nodes[core as usize]);
-            let (here, response, write) =
-                (node(access.site.core), Packets::response, Packets::write);
-            let (route, packets) = match kind {
-                TransferKind::ReadDram(from) => {
-                    ([bank_node(from.bank, noc), here], response(bytes))
-                }
-                TransferKind::ReadCore { core, .. } => ([node(core), here], response(bytes)),
-                TransferKind::WriteDram { to, .. } => {
-                    ([here, bank_node(to.bank, noc)], write(bytes))
-                }
-                TransferKind::ToCore { core, .. } => ([here, node(core)], write(bytes)),
-                TransferKind::Multicast { to, .. } => {
-                    ([here, far_corner(to, noc, world)], Packets::multicast(bytes))
-                }
+            let here = node(access.site.core);
+            let route = match kind {
+                TransferKind::ReadDram(from) => [bank_node(from.bank, noc), here],
+                TransferKind::ReadCore { core, .. } => [node(core), here],
+                TransferKind::WriteDram { to, .. } => [here, bank_node(to.bank, noc)],
+                TransferKind::ToCore { core, .. } => [here, node(core)],
+                TransferKind::Multicast { to, .. } => [here, far_corner(to, noc, world)],
             };
-            *cycles = self.links.book(route, *time, packets) as u32;
+            *cycles = self.links.book(route, *time, Packets::of(kind, bytes)) as u32;
         }
     }
 }

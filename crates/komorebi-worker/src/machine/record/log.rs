@@ -1,73 +1,48 @@
-//! The recording of a whole launch, and the verdict on each of its stretches.
+//! The recording of a whole launch.
 //!
-//! A stretch is a time in which some command is in flight, or else all of a plain launch. When one
-//! ends, its cycles are shared out among the things that can limit it.
+//! A stretch is a time in which some command is in flight, or else all of a plain launch. Its steps
+//! are kept until the host asks or there are too many, so that their analysis is seldom part of a
+//! wall time.
 
 use std::{mem, sync::Mutex};
 
 use komorebi_faults::Kernel;
 
-use super::wall_times::{SWITCH, WallTimes};
+use super::{
+    analysis::{CoreRecord, Findings, Grid, Piece},
+    wall_times::{SWITCH, WallTimes},
+};
 use crate::{
     machine::{
-        state::{Core, CoreRecorder, Dram, Entry, KernelRecorder, Recorder, Status},
-        timing::{self, NEVER},
+        state::{Action, COMPUTE, Core, CoreRecorder, Dram, Entry, Recorder, Status, Step},
+        timing::NEVER,
     },
     protocol::{
-        layout::BANKS,
-        recording::{RecordOptions, Recording, SequenceStart, Shares, Span, SpanKind},
+        Settings,
+        recording::{Cause, RecordOptions, Recording, SequenceStart, Span, SpanKind},
     },
 };
 
-/// The most that a command and its reports spend on their ways, outside the dispatcher.
-const MAX_TRAVEL: u64 = 2000;
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Stretch {
-    start: u64,
-    /// For how long the dispatcher had rested at its start.
-    rested: u64,
-    commands: u64,
-}
+/// A stretch with more steps than this, some 100 MB, is analysed in pieces.
+const MAX_STEPS: usize = 1 << 20;
+/// What the tracks of a core cost beside their steps, in steps.
+const STEPS_PER_CORE: usize = 32;
 
 #[derive(Debug)]
 pub struct Log {
     record: RecordOptions,
-    dispatcher: u32,
-    stretch: Option<Stretch>,
+    grid: Grid,
+    /// The stretch that is going on, without what its cores still hold, and how many steps that is.
+    stretch: Option<Piece>,
+    held: Vec<usize>,
     in_flight: Vec<Span>,
+    /// Pieces that have yet to be analysed, and their steps.
+    pieces: Vec<Piece>,
+    steps: usize,
+    findings: Findings,
     kept: u64,
     recording: Recording,
     wall_times: Option<WallTimes>,
-}
-
-/// What the cores did in a stretch.
-#[derive(Clone, Copy, Debug, Default)]
-struct Busiest {
-    /// The longest that a core was in handlers.
-    inside: u64,
-    /// The kernel that spent the most on its own work and transfers.
-    kernel: Shares,
-    /// The same, summed over the three kernels of its core.
-    core: u64,
-    /// The longest that a kernel waited for another core.
-    signal: u64,
-}
-
-fn own(shares: Shares) -> u64 {
-    shares.dram + shares.noc + shares.work
-}
-
-/// Shares out `cycles`, of which the dispatcher was `busy` for some with its `commands`.
-fn share_out(cycles: u64, (busy, commands): (u64, u64), cores: Busiest) -> Shares {
-    // Cores that take turns are each in handlers for little of the time, through no fault of dispatch.
-    let outside = cycles.saturating_sub(cores.inside).min(busy + commands * MAX_TRAVEL);
-    let dispatch = if busy > cores.inside { outside.max(busy).min(cycles) } else { outside };
-    let signal = (cycles - dispatch).saturating_sub(cores.core).min(cores.signal);
-    let rest = cycles - dispatch - signal;
-    let part = |of: u64| u128::from(rest) * u128::from(of) / u128::from(own(cores.kernel).max(1));
-    let (dram, noc) = (part(cores.kernel.dram) as u64, part(cores.kernel.noc) as u64);
-    Shares { dram, noc, signal, work: rest - dram - noc, dispatch }
 }
 
 fn workers(cores: &mut [Mutex<Core>]) -> impl Iterator<Item = &mut CoreRecorder> {
@@ -76,26 +51,31 @@ fn workers(cores: &mut [Mutex<Core>]) -> impl Iterator<Item = &mut CoreRecorder>
 
 impl Log {
     /// Gives a recorder to each core that has kernels, but for the X280's.
-    pub fn new(record: RecordOptions, cores: &mut [Mutex<Core>], dispatcher: u32) -> Self {
-        let has_kernels = |core: &Core| core.fibers.iter().any(Option::is_some);
+    pub fn new(record: RecordOptions, cores: &mut [Mutex<Core>], settings: &Settings) -> Self {
+        let grid = Grid { columns: settings.columns, rows: settings.rows };
+        let (dispatcher, has_kernels) =
+            (grid.cores(), |core: &Core| core.fibers.iter().any(Option::is_some));
         let plain = !has_kernels(Core::at(cores, dispatcher));
         for index in 0..=dispatcher {
             let core = Core::at(cores, index);
-            let worker = || CoreRecorder {
-                active: plain,
-                kernels: [0, 1, 2].map(|kernel| KernelRecorder::new(index, kernel, record)),
-                spans: Vec::new(),
-                inside: 0,
-                inside_until: 0,
-            };
             core.recorder = has_kernels(core).then(|| match index == dispatcher {
                 true => Recorder::Dispatcher(Box::default()),
-                false => Recorder::Worker(Box::new(worker())),
+                false => Recorder::Worker(Box::new(CoreRecorder::new(index, record, plain))),
             });
         }
-        let (stretch, recording) = (plain.then(Stretch::default), Recording::default());
-        let wall_times = record.wall_times.then(|| WallTimes::new(plain));
-        Self { record, dispatcher, stretch, in_flight: Vec::new(), kept: 0, recording, wall_times }
+        Self {
+            record,
+            grid,
+            stretch: plain.then(Piece::default),
+            held: vec![0; dispatcher as usize],
+            in_flight: Vec::new(),
+            pieces: Vec::new(),
+            steps: 0,
+            findings: Findings::default(),
+            kept: 0,
+            recording: Recording::default(),
+            wall_times: record.wall_times.then(|| WallTimes::new(plain)),
+        }
     }
 
     /// Rounds are about to run again.
@@ -111,7 +91,9 @@ impl Log {
     fn keep(&mut self, span: Span) {
         let most = match span.kind {
             _ if !self.record.traced => return,
-            SpanKind::Wait { .. } | SpanKind::Transfer { .. } => self.record.max_details,
+            SpanKind::Wait { .. } | SpanKind::Zone { .. } | SpanKind::Transfer { .. } => {
+                self.record.max_details
+            }
             _ => self.record.max_spans,
         };
         if self.kept < most {
@@ -132,6 +114,7 @@ impl Log {
                 Some(Recorder::Worker(worker)) => {
                     worker.spans.drain(..).for_each(|it| self.keep(it));
                     self.read_meters(worker);
+                    self.held[index as usize] = worker.size();
                 }
                 Some(Recorder::Dispatcher(dispatcher)) => {
                     entries = mem::take(&mut dispatcher.entries)
@@ -141,7 +124,7 @@ impl Log {
         }
         if let Some(times) = &mut self.wall_times {
             times.share_round(elapsed);
-            let l1 = &mut Core::at(cores, self.dispatcher).l1;
+            let l1 = &mut Core::at(cores, self.grid.cores()).l1;
             for &Entry { sequence, issued, .. } in &entries {
                 match issued {
                     Some((header, _)) => times.issue(sequence, header, |at| l1.word(at, dram)),
@@ -150,6 +133,12 @@ impl Log {
             }
         }
         entries.into_iter().for_each(|entry| self.enter(entry, cores));
+        if self.held.iter().sum::<usize>() > MAX_STEPS {
+            let ends = workers(cores).flat_map(|it| &it.kernels).filter_map(|it| it.track.end());
+            let end = ends.max().unwrap_or(0);
+            self.stretch =
+                self.end_piece(end, cores).map(|start| Piece { start, ..Piece::default() });
+        }
         self.resume();
     }
 
@@ -161,20 +150,27 @@ impl Log {
     }
 
     /// A core sees a command only in a later round than its issue, and is done with it in an earlier
-    /// one than its end. So between stretches the cores' counts hold exactly one.
-    fn enter(
-        &mut self,
-        Entry { sequence, time, rested, issued }: Entry,
-        cores: &mut [Mutex<Core>],
-    ) {
+    /// one than its end. So between stretches the cores' tracks hold exactly one.
+    fn enter(&mut self, Entry { sequence, time, issued }: Entry, cores: &mut [Mutex<Core>]) {
+        if self.stretch.is_none() && issued.is_some() {
+            workers(cores).for_each(|worker| worker.facts.active = true);
+            self.stretch = Some(Piece { start: time, ..Piece::default() });
+        }
+        if let Some(stretch) = self.stretch.as_mut().filter(|_| !self.record.wall_times) {
+            let action = issued.map_or(Action::Retire { sequence }, |_| Action::Issue { sequence });
+            stretch.dispatcher.push(Step {
+                start: 0,
+                end: time,
+                place: 0,
+                cause: Cause::Work,
+                action,
+            });
+            stretch.commands +=
+                u64::from(issued.is_some_and(|(header, _)| header & 0xFF != SWITCH));
+        }
         if let Some((header, group)) = issued {
-            if self.stretch.is_none() {
-                workers(cores).for_each(|worker| worker.active = true);
-            }
-            self.stretch.get_or_insert(Stretch { start: time, rested, commands: 0 }).commands +=
-                u64::from(header & 0xFF != SWITCH);
             let (core, kind) =
-                (self.dispatcher, SpanKind::Command { sequence, header, group, ended: false });
+                (self.grid.cores(), SpanKind::Command { sequence, header, group, ended: false });
             self.in_flight.push(Span {
                 core,
                 kernel: Kernel::Reader,
@@ -194,99 +190,80 @@ impl Log {
             }
         }
         if self.in_flight.is_empty() {
-            self.end_stretch(time, Some(rested), cores);
+            self.end_piece(time, cores);
+            workers(cores).for_each(|worker| worker.facts.active = false);
         }
     }
 
-    /// `rested` is the dispatcher's count, if it ended the stretch.
-    fn end_stretch(&mut self, end: u64, rested: Option<u64>, cores: &mut [Mutex<Core>]) {
-        let Some(stretch) = self.stretch.take() else { return };
-        let mut busiest = Busiest::default();
-        for worker in workers(cores) {
-            worker.active = false;
-            busiest.inside = busiest.inside.max(mem::take(&mut worker.inside));
-            let kernels = worker.kernels.each_mut().map(|kernel| {
-                self.recording.dram_bytes += mem::take(&mut kernel.dram_bytes);
-                mem::take(&mut kernel.shares)
-            });
-            for kernel in kernels {
-                busiest.signal = busiest.signal.max(kernel.signal);
-                if own(kernel) > own(busiest.kernel) {
-                    (busiest.kernel, busiest.core) = (kernel, kernels.map(own).iter().sum());
-                }
+    /// Takes the steps of the stretch so far from its cores, if there is one. Gives their end.
+    fn end_piece(&mut self, end: u64, cores: &mut [Mutex<Core>]) -> Option<u64> {
+        let mut piece = self.stretch.take().filter(|_| !self.record.wall_times)?;
+        piece.end = end.max(piece.start);
+        self.held.fill(0);
+        for core in cores.iter_mut().map(Core::of) {
+            let index = core.index;
+            let Some(worker) = core.recorded().filter(|worker| worker.size() > 0) else { continue };
+            self.steps += worker.size() + STEPS_PER_CORE;
+            let (tracks, arrivals) = (worker.take_tracks(), mem::take(&mut worker.arrivals));
+            let units = mem::take(&mut worker.facts.units);
+            if tracks.iter().any(|track| !track.steps.is_empty()) {
+                piece.cores.push(CoreRecord { core: index, tracks, arrivals, units });
             }
         }
-        let cycles = end.saturating_sub(stretch.start);
-        let busy = match rested {
-            Some(_) if stretch.commands == 0 => cycles,
-            Some(rested) => cycles.saturating_sub(rested - stretch.rested),
-            None => 0,
-        };
-        self.recording.commands += stretch.commands;
-        self.recording.shares += share_out(cycles, (busy, stretch.commands), busiest);
+        let end = piece.end;
+        self.pieces.push(piece);
+        if self.steps > MAX_STEPS {
+            self.analyse();
+        }
+        Some(end)
+    }
+
+    fn analyse(&mut self) {
+        self.steps = 0;
+        for piece in self.pieces.drain(..) {
+            self.findings.add(piece, self.grid, self.record.traced);
+        }
     }
 
     /// Ends whatever is still going on, at the latest time that any kernel has reached.
-    fn close(&mut self, cores: &mut [Mutex<Core>]) {
+    fn close(&mut self, cores: &mut [Mutex<Core>], dram: &Dram) {
         let latest = |core: &mut Mutex<Core>| [0, 1, 2].map(|it| Core::of(core).progress(it, 0));
         let end = cores.iter_mut().flat_map(latest).max().unwrap_or(0);
         for core in cores.iter_mut().map(Core::of) {
             let stalled = core.packer.queue.front().map(|&(task, _)| task);
-            stalled.into_iter().for_each(|task| core.record_packer_task(task, NEVER));
+            if let (Some(task), Some(worker)) = (stalled, core.recorded()) {
+                worker.kernels[COMPUTE].got_room(task, NEVER);
+            }
             for kernel in 0..3 {
                 let end = match core.processors[kernel].status {
                     Status::Returned | Status::Ready { .. } => core.progress(kernel, 0),
                     _ => end,
                 };
-                if let (Some(Recorder::Worker(worker)), view) = core.recorder_with_view(kernel) {
-                    let body = worker.kernels[kernel].close(&view, end, &mut worker.spans);
-                    worker.cover(body);
-                    worker.spans.drain(..).for_each(|span| self.keep(span));
+                if let (Some(Recorder::Worker(it)), view) = core.recorder_with_view(kernel, dram) {
+                    it.kernels[kernel].close(&view, end, &mut it.facts, &mut it.spans);
+                    it.spans.drain(..).for_each(|span| self.keep(span));
                 }
             }
         }
         mem::take(&mut self.in_flight).into_iter().for_each(|span| self.keep(Span { end, ..span }));
-        self.end_stretch(end, None, cores);
+        self.end_piece(end, cores);
     }
 
     /// What is new since the last time. With `last`, the launch is over.
-    pub fn take(&mut self, cores: &mut [Mutex<Core>], last: bool) -> Recording {
+    pub fn take(&mut self, cores: &mut [Mutex<Core>], dram: &Dram, last: bool) -> Recording {
         if last {
-            self.close(cores);
+            self.close(cores, dram);
         }
+        self.analyse();
+        let Findings { totals, lines, path } = mem::take(&mut self.findings);
         let kernels = workers(cores).flat_map(|worker| &mut worker.kernels);
-        let lines = kernels.flat_map(KernelRecorder::take_lines).collect();
-        let dram_peak = u64::from(BANKS) * timing::BANK_BYTES_PER_CYCLE;
-        let activities = self.wall_times.as_mut().map(WallTimes::take).unwrap_or_default();
-        Recording { lines, activities, dram_peak, ..mem::take(&mut self.recording) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_shares_of_a_stretch_add_up_to_it_whatever_the_cores_did() {
-        let mut state = 1_u64;
-        let mut next = || {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            state >> 30 >> (state >> 20 & 63).min(34)
-        };
-        for _ in 0..10_000 {
-            let kernel = Shares { dram: next(), noc: next(), work: next(), ..Shares::default() };
-            let cores = Busiest { inside: next(), kernel, core: next(), signal: next() };
-            let cycles = next();
-            let shares = share_out(cycles, (next(), next() % 100), cores);
-            assert_eq!(own(shares) + shares.signal + shares.dispatch, cycles);
+        Recording {
+            totals,
+            lines: lines.into_costs(),
+            path: path.into_costs(),
+            zones: kernels.flat_map(|kernel| kernel.zone_names.drain()).collect(),
+            activities: self.wall_times.as_mut().map(WallTimes::take).unwrap_or_default(),
+            ..mem::take(&mut self.recording)
         }
-    }
-
-    #[test]
-    fn cores_that_take_turns_are_not_limited_by_dispatch() {
-        let kernel = Shares { work: 100_000, ..Shares::default() };
-        let cores = Busiest { inside: 100_000, kernel, core: 100_000, signal: 0 };
-        let shares = share_out(400_000, (6000, 4), cores);
-        assert_eq!((shares.dispatch, shares.work), (14_000, 386_000));
     }
 }

@@ -20,6 +20,8 @@ pub struct Compute {
     pub math_clock: u64,
     /// The cycles of plain code that math's processor can run while the matrix unit is still busy.
     pub slack: u64,
+    /// The cycles given to the matrix unit, the SFPU and the unpacker, until a recorder takes them.
+    pub used: [u64; 3],
     pub halves: [Half; 2],
     /// The half that math works on. With full sync there is only one, which has all registers.
     pub half: usize,
@@ -62,6 +64,7 @@ impl Compute {
     /// Math's processor gives the vector unit each instruction itself, and so cannot run ahead.
     pub fn vector_runs(&mut self, cycles: u64) {
         (self.math_clock, self.slack) = (self.math_clock + cycles, 0);
+        self.used[1] += cycles;
     }
 
     pub fn next_half(&self, half: usize) -> usize {

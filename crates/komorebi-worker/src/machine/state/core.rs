@@ -244,6 +244,9 @@ impl Core {
 
     pub fn l1_changed(&mut self, time: u64, bytes: Range<u32>, by: Option<usize>) {
         self.changed = self.changed.max(time);
+        if let Some(kernel) = by {
+            self.record_store(kernel, time, &bytes);
+        }
         let others =
             self.processors.iter_mut().enumerate().filter(|&(kernel, _)| Some(kernel) != by);
         others.for_each(|(_, processor)| processor.l1_changed(time, &bytes));

@@ -1,7 +1,8 @@
-//! The record of one kernel: every cycle of its handlers gets a cause and a line.
+//! The record of one kernel: every cycle of its handlers is in a step, with a cause and a line.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
+    hash::{DefaultHasher, Hash, Hasher},
     mem,
 };
 
@@ -9,17 +10,18 @@ use komorebi_faults::Kernel;
 
 use super::{
     access::READS,
-    buffer::Need,
+    buffer::{Buffer, INDICES, Need},
+    dram::Dram,
     meter::Meter,
+    packer::PackerTask,
     processor::COMPUTE,
+    steps::{Action, PACKER_TRACK, Place, SentTransfer, Step, Track},
     transfer::{Outbox, Transfer, TransferKind},
 };
 use crate::{
+    machine::timing,
     native::Caller,
-    protocol::{
-        frame_parts,
-        recording::{Cause, Cost, LineCost, RecordOptions, Route, Shares, Span, SpanKind, Stack},
-    },
+    protocol::recording::{Cause, RecordOptions, Route, Span, SpanKind, Stack, Unit},
 };
 
 /// The kinds of call that a recorder tells apart.
@@ -27,18 +29,23 @@ use crate::{
 pub enum CallKind {
     Other,
     Now,
+    /// Plain C++ has run for long.
+    Refuel,
     /// Until something changes.
     Rest,
     Poll,
     Semaphore,
     Pages,
     Room,
+    Push,
+    Pop,
     Send,
     Increment,
     Barrier,
     /// Math may wait for the packer here.
     Acquire,
     Meet,
+    Pack,
     Issued,
     Ended,
 }
@@ -52,11 +59,14 @@ impl CallKind {
             b"semaphore_wait" => Self::Semaphore,
             b"pages_filled" | b"wait_front" => Self::Pages,
             b"pages_free" | b"reserve_back" => Self::Room,
+            b"push_back" => Self::Push,
+            b"pop_front" => Self::Pop,
             b"noc_read" | b"noc_write" | b"noc_write_word" | b"noc_multicast" => Self::Send,
             b"noc_increment" => Self::Increment,
             b"noc_barrier" => Self::Barrier,
             b"registers_acquire" => Self::Acquire,
             b"meet" => Self::Meet,
+            b"pack_tile" | b"pack_rows" => Self::Pack,
             b"command_issued" => Self::Issued,
             b"command_ended" => Self::Ended,
             _ => Self::Other,
@@ -68,8 +78,8 @@ impl CallKind {
 #[derive(Clone, Copy)]
 pub struct CallStart {
     pub kind: CallKind,
-    /// Its first argument.
-    pub argument: u32,
+    /// Its first two.
+    pub arguments: [u32; 2],
     pub caller: Caller,
     /// When the call before returned, and when the plain C++ between the two had run.
     pub returned: u64,
@@ -81,23 +91,47 @@ pub struct CoreView<'a> {
     /// The kernel's buffer test that last failed.
     pub tested: Option<Need>,
     pub outbox: &'a Outbox,
+    pub buffers: &'a [Buffer],
+    pub dram: &'a Dram,
+    /// For compute: what its last call gave the matrix unit, the SFPU and the unpacker to do, and
+    /// when the packer gave back the registers that math has.
+    pub used: [u64; 3],
+    pub released: u64,
+}
+
+/// What the recorders of a core's kernels share.
+#[derive(Debug)]
+pub struct CoreFacts {
+    /// Commands are in flight, or the launch has none.
+    pub active: bool,
+    /// For each buffer, the tracks that last pushed and popped.
+    pub ends: [[u8; 2]; INDICES],
+    /// The words of L1 to which another kernel has stored something short.
+    pub signal_words: HashSet<u32>,
+    /// When the packer ended its last task.
+    pub packer_end: u64,
+    /// For how long each [`Unit`] has been busy.
+    pub units: [u64; 4],
 }
 
 /// A call that returns sooner than this has not waited.
-const SHORTEST_WAIT: u64 = 40;
-/// Places beyond these are counted together.
-const MAX_LINES: usize = 1024;
+pub const SHORTEST_WAIT: u64 = 40;
+/// Places beyond these are counted together, and zones beyond these have no name.
+const MAX_PLACES: usize = 1024;
+/// Of a zone's name.
+const MAX_NAME_BYTES: usize = 256;
 
 /// The call that a kernel is in.
 #[derive(Clone, Copy, Debug)]
 struct Open {
     kind: CallKind,
+    arguments: [u32; 2],
     /// Of its time, if it waits.
     cause: Cause,
     start: u64,
-    stack: Stack,
+    place: Place,
     /// The transfers that it is the barrier for.
-    transfers: u64,
+    transfers: u32,
     /// The handler has returned, and is over once this call has too.
     last: bool,
 }
@@ -105,7 +139,7 @@ struct Open {
 /// The reads, or the writes, that no barrier has covered.
 #[derive(Clone, Copy, Debug, Default)]
 struct Sent {
-    transfers: u64,
+    transfers: u32,
     /// The bytes to and from DRAM, less those to and from cores.
     lead: i64,
     /// Which those of the barrier before had more of.
@@ -126,16 +160,23 @@ pub struct KernelRecorder {
     open: Option<Open>,
     /// The latest wait, which the next may prolong.
     wait: Option<Span>,
-    sent: [Sent; 2],
+    /// By NoC.
+    sent: [[Sent; 2]; 2],
+    /// Where plain C++ last ran out of fuel, if it has made no other call since.
+    looping: Option<Place>,
     /// Transfers that the fabric has yet to time.
     flights: VecDeque<Span>,
-    /// For compute: the buffer in which the packer last got room and when, and where it was asked.
+    /// For compute: the buffer in which the packer last got room and when, where it was asked for
+    /// room in each, and where it was last asked to pack.
     room: (u32, u64),
-    reserves: HashMap<u32, Stack>,
-    pub shares: Shares,
-    pub dram_bytes: u64,
-    lines: HashMap<(Cause, Stack), Cost>,
-    /// Only a launch with no modelled time has one, and that keeps no lines.
+    reserves: HashMap<u32, Place>,
+    packs: Place,
+    /// The zones that it is in, with their starts, and the names of all that it has been in.
+    zones: Vec<(u64, u64)>,
+    pub zone_names: HashMap<u64, String>,
+    pub track: Track,
+    place_numbers: HashMap<Place, u32>,
+    /// Only a launch with no modelled time has one, and that keeps no steps.
     pub meter: Option<Meter>,
 }
 
@@ -152,36 +193,73 @@ impl KernelRecorder {
         }
     }
 
+    /// When its handler began.
+    pub fn began(&self) -> u64 {
+        self.body.unwrap_or(0)
+    }
+
     fn span(&self, start: u64, end: u64, kind: SpanKind) -> Span {
         Span { core: self.core, kernel: Kernel::from_number(self.kernel.into()), start, end, kind }
     }
 
-    /// Gives the start and end of a handler, if one is now over.
+    fn number(&mut self, place: Place) -> u32 {
+        let places = &mut self.track.places;
+        if !self.traced {
+            return 0;
+        }
+        let room = places.len() < MAX_PLACES || self.place_numbers.contains_key(&place);
+        let place = if room { place } else { Place::default() };
+        *self.place_numbers.entry(place).or_insert_with(|| {
+            places.push(place);
+            places.len() as u32 - 1
+        })
+    }
+
+    fn step(&mut self, [start, end]: [u64; 2], place: Place, cause: Cause, action: Action) {
+        if self.meter.is_none() && (end > start || action != Action::PLAIN) {
+            let place = self.number(place);
+            self.track.push(Step { start, end, place, cause, action });
+        }
+    }
+
     pub fn see(
         &mut self,
         core: &CoreView<'_>,
         call: CallStart,
-        active: bool,
+        facts: &mut CoreFacts,
         spans: &mut Vec<Span>,
-    ) -> Option<(u64, u64)> {
-        let CallStart { kind, caller, returned, start, .. } = call;
-        let last = self.close_call(core, returned, spans);
-        let mut over = if last { self.close_body(returned, spans) } else { None };
+    ) {
+        let CallStart { kind, arguments, caller, mut returned, start } = call;
+        if self.close_call(core, returned, facts, spans) {
+            self.close_body(returned, spans);
+        }
         let (sequence, left) = caller.command();
         if self.body.is_none() && self.sequence != Some(sequence) {
             self.lap();
-            (self.sequence, self.body) = (Some(sequence), active.then_some(returned));
+            if sequence != 0 {
+                // Taking the command is part of its dispatch.
+                returned = returned.max(start.saturating_sub(caller.spent_in_handler()));
+            }
+            (self.sequence, self.body) = (Some(sequence), facts.active.then_some(returned));
+            if facts.active {
+                self.step([0, returned], Place::default(), Cause::Work, Action::Begin { sequence });
+            }
         }
         if self.body.is_some() {
             let stack = if self.traced { caller.stack() } else { Stack::default() };
-            self.charge(Cause::Work, stack, Cost { cycles: start - returned, ..Cost::default() });
+            let place = (stack, self.zones.last().map_or(0, |&(zone, _)| zone));
+            // Plain C++ counts at the call that follows it, but for the end of a long loop.
+            let looping =
+                mem::replace(&mut self.looping, (kind == CallKind::Refuel).then_some(place));
+            let plain = looping.filter(|_| kind != CallKind::Refuel).unwrap_or(place);
+            self.step([returned, start], plain, Cause::Work, Action::PLAIN);
             // After a handler, the runtime sends its result and waits for its writes or the packer.
             let last = left && matches!(kind, CallKind::Barrier | CallKind::Meet);
             if left && !last && kind != CallKind::Send {
-                over = self.close_body(start, spans);
+                self.close_body(start, spans);
             } else {
-                let (cause, transfers) = self.cause(core, call, stack);
-                self.open = Some(Open { kind, cause, start, stack, transfers, last });
+                let (cause, transfers) = self.cause(core, call, place, facts);
+                self.open = Some(Open { kind, arguments, cause, start, place, transfers, last });
             }
         }
         if kind == CallKind::Increment
@@ -190,28 +268,37 @@ impl KernelRecorder {
         {
             spans.push(self.span(start, start, SpanKind::Report { sequence }));
         }
-        over
     }
 
     /// What a call waits for if it waits, and for how many transfers.
-    fn cause(&mut self, core: &CoreView<'_>, call: CallStart, stack: Stack) -> (Cause, u64) {
-        let (kernel, cb) = (usize::from(self.kernel), call.argument);
-        let cause = match (call.kind, core.tested) {
-            (CallKind::Room, _) if kernel == COMPUTE => {
-                // The packer waits alone; math feels it at a later call.
-                if self.traced && self.reserves.len() < MAX_LINES {
-                    self.reserves.insert(cb, stack);
-                }
-                Cause::Room { cb }
+    fn cause(
+        &mut self,
+        core: &CoreView<'_>,
+        call: CallStart,
+        place: Place,
+        facts: &mut CoreFacts,
+    ) -> (Cause, u32) {
+        let (computes, cb) = (usize::from(self.kernel) == COMPUTE, call.arguments[0]);
+        let [pusher, popper] = &mut facts.ends[cb as usize % INDICES];
+        match call.kind {
+            CallKind::Push => *pusher = if computes { PACKER_TRACK } else { self.kernel },
+            CallKind::Pop => *popper = self.kernel,
+            CallKind::Pack => self.packs = place,
+            // The packer waits alone; math feels it at a later call.
+            CallKind::Room if computes && self.traced => {
+                self.reserves.insert(cb % INDICES as u32, place);
             }
+            _ => {}
+        }
+        let cause = match (call.kind, core.tested) {
             (CallKind::Room, _) => Cause::Room { cb },
             (CallKind::Pages, _) => Cause::Pages { cb },
             (CallKind::Rest | CallKind::Poll, Some(Need::Pages { cb, .. })) => Cause::Pages { cb },
             (CallKind::Rest | CallKind::Poll, Some(Need::Room { cb, .. })) => Cause::Room { cb },
             (CallKind::Rest | CallKind::Poll | CallKind::Semaphore, _) => Cause::Signal,
             (CallKind::Barrier, _) => {
-                let write = call.argument as usize != READS;
-                let sent = &mut self.sent[usize::from(write)];
+                let write = call.arguments[0] as usize != READS;
+                let sent = &mut self.sent[call.arguments[1] as usize & 1][usize::from(write)];
                 let dram = if sent.transfers == 0 { sent.was_dram } else { sent.lead > 0 };
                 let covered = mem::replace(sent, Sent { was_dram: dram, ..Sent::default() });
                 return (traffic(dram, write), covered.transfers);
@@ -222,35 +309,78 @@ impl KernelRecorder {
     }
 
     /// Says whether it was the handler's last.
-    fn close_call(&mut self, core: &CoreView<'_>, end: u64, spans: &mut Vec<Span>) -> bool {
-        let Some(Open { kind, cause, start, stack, transfers, last }) = self.open.take() else {
-            return false;
+    fn close_call(
+        &mut self,
+        core: &CoreView<'_>,
+        end: u64,
+        facts: &mut CoreFacts,
+        spans: &mut Vec<Span>,
+    ) -> bool {
+        let Some(open) = self.open.take() else { return false };
+        let Open { kind, arguments: [first, second], cause, start, mut place, .. } = open;
+        let (cycles, packing) = (end.saturating_sub(start), Cause::Unit { unit: Unit::Packer });
+        let after_buffer = |need, side: usize| {
+            let buffer = core.buffers.iter().find(|buffer| buffer.spec.index == first);
+            let track = facts.ends[first as usize % INDICES][side];
+            let latency = if track == PACKER_TRACK { timing::PACK_LATENCY } else { 0 };
+            let time = buffer.and_then(|buffer| buffer.met(need)).filter(|&time| time <= end);
+            time.map_or(Action::PLAIN, |it| Action::After {
+                track,
+                time: it.saturating_sub(latency),
+            })
         };
-        let cycles = end.saturating_sub(start);
-        let plain = |cycles| Cost { cycles, ..Cost::default() };
-        match kind {
+        let computes = usize::from(self.kernel) == COMPUTE;
+        let (cause, action) = match kind {
             CallKind::Send | CallKind::Increment => {
                 let sent =
                     core.outbox.transfers.last().filter(|it| it.access.site.kernel == self.kernel);
-                let cause = sent.map_or(Cause::Work, |transfer| self.send(transfer));
-                self.charge(cause, stack, plain(cycles));
+                sent.map_or((Cause::Work, Action::PLAIN), |sent| self.send(sent, core.dram))
+            }
+            CallKind::Barrier => {
+                let (kind, noc) = (first as u8 & 3, second as u8 & 1);
+                (cause, Action::Barrier { kind, noc, transfers: open.transfers })
             }
             CallKind::Acquire | CallKind::Meet => {
+                let time = if kind == CallKind::Meet { facts.packer_end } else { core.released };
                 let (cb, ready) = self.room;
-                let waited = ready.saturating_sub(start).min(cycles);
-                let reserve = self.reserves.get(&cb).copied().unwrap_or(stack);
-                self.waited(Cause::Room { cb }, reserve, (start, waited), 0, spans);
-                self.charge(Cause::Work, stack, plain(cycles - waited));
+                let lacked_room = ready > start + cycles / 2;
+                if lacked_room {
+                    place = self.reserves.get(&cb).copied().unwrap_or(place);
+                }
+                let cause = if lacked_room { Cause::Room { cb } } else { packing };
+                (cause, Action::After { track: PACKER_TRACK, time })
             }
-            _ if cause == Cause::Work || cycles < SHORTEST_WAIT && kind != CallKind::Rest => {
-                self.charge(Cause::Work, stack, plain(cycles));
+            CallKind::Pages => match after_buffer(Need::Pages { cb: first, pages: second }, 0) {
+                own @ Action::After { track: PACKER_TRACK, .. } if computes => (packing, own),
+                action => (cause, action),
+            },
+            CallKind::Room if !computes => {
+                (cause, after_buffer(Need::Room { cb: first, pages: second }, 1))
             }
-            _ => self.waited(cause, stack, (start, cycles), transfers, spans),
+            CallKind::Rest if cycles > 0 => (cause, Action::Signal { address: None }),
+            CallKind::Poll | CallKind::Semaphore
+                if cycles >= SHORTEST_WAIT || facts.signal_words.contains(&first) =>
+            {
+                (cause, Action::Signal { address: (first != 0).then_some(first) })
+            }
+            _ => operation(core.used),
+        };
+        facts.units.iter_mut().zip(core.used).for_each(|(unit, cycles)| *unit += cycles);
+        let waited = match action {
+            Action::Work { .. } | Action::Send { .. } => false,
+            _ => cycles >= SHORTEST_WAIT || kind == CallKind::Rest,
+        };
+        let is_buffer = matches!(cause, Cause::Pages { .. } | Cause::Room { .. });
+        let cause = if action == Action::PLAIN && is_buffer { Cause::Work } else { cause };
+        self.step([start, end], place, cause, action);
+        if waited && self.traced {
+            self.waited(cause, place.0, [start, end], spans);
         }
-        last
+        open.last
     }
 
-    fn send(&mut self, &Transfer { access, noc, bytes, kind }: &Transfer) -> Cause {
+    fn send(&mut self, transfer: &Transfer, memory: &Dram) -> (Cause, Action) {
+        let &Transfer { access, noc, bytes, kind } = transfer;
         let (route, dram, write) = match kind {
             TransferKind::ReadDram(from) => (Route::ReadDram { bank: from.bank }, true, false),
             TransferKind::WriteDram { to, .. } => (Route::WriteDram { bank: to.bank }, true, true),
@@ -264,18 +394,26 @@ impl KernelRecorder {
                 (Route::Multicast { columns, rows }, false, true)
             }
         };
-        let sent = &mut self.sent[usize::from(write)];
-        sent.transfers += 1;
+        let (sent, sequence) =
+            (&mut self.sent[usize::from(noc)][usize::from(write)], self.sequence.unwrap_or(0));
+        sent.transfers = sent.transfers.saturating_add(1);
         sent.lead += if dram { i64::from(bytes) } else { -i64::from(bytes) };
-        self.dram_bytes += if dram { bytes.into() } else { 0 };
-        if dram && let Some(meter) = &mut self.meter {
-            meter.transfer(self.sequence.unwrap_or(0), bytes.into(), write);
-        }
         if self.traced {
             let event = SpanKind::Transfer { route, bytes, noc };
             self.flights.push_back(self.span(access.time, access.time, event));
         }
-        traffic(dram, write)
+        let action = Action::Send { transfer: self.track.transfers.len() as u32 };
+        match &mut self.meter {
+            Some(meter) if dram => meter.transfer(sequence, bytes.into(), write),
+            Some(_) => {}
+            None => {
+                let tensor = kind.in_dram().and_then(|(place, _)| memory.tensor(place.address));
+                let tensor =
+                    tensor.map_or((0, 0), |it| (it.address, u64::from(it.pages) * it.stride));
+                self.track.transfers.push(SentTransfer { kind, bytes, noc, sequence, tensor });
+            }
+        }
+        (traffic(dram, write), action)
     }
 
     /// A kernel's transfers are timed in the order of their issue; the runtime's are not recorded.
@@ -284,59 +422,68 @@ impl KernelRecorder {
         self.flights.pop_front().map(|transfer| Span { end, ..transfer })
     }
 
-    pub fn got_room(&mut self, cb: u32, time: u64) {
-        if time > self.room.1 {
-            self.room = (cb, time);
+    /// Compute's packer can do a task from `ready` on.
+    pub fn got_room(&mut self, task: PackerTask, ready: u64) {
+        if let PackerTask::Reserve { cb, .. } = task
+            && ready > self.room.1
+        {
+            self.room = (cb, ready);
         }
     }
 
-    fn waited(
-        &mut self,
-        cause: Cause,
-        stack: Stack,
-        (start, cycles): (u64, u64),
-        transfers: u64,
-        spans: &mut Vec<Span>,
-    ) {
-        self.charge(cause, stack, Cost { cycles, waits: 1, transfers });
+    /// The same, and gives the task's place if it is to be a step.
+    pub fn packer_place(&mut self, task: PackerTask, ready: u64) -> Option<u32> {
+        self.got_room(task, ready);
+        let reserve = match task {
+            PackerTask::Reserve { cb, .. } => self.reserves.get(&cb).copied(),
+            _ => None,
+        };
+        let kept = self.body.is_some() && self.meter.is_none();
+        kept.then(|| self.number(reserve.unwrap_or(self.packs)))
+    }
+
+    fn waited(&mut self, cause: Cause, site: Stack, [start, end]: [u64; 2], spans: &mut Vec<Span>) {
         // One of the runtime's waits is a loop of tests and parks.
         match &mut self.wait {
-            _ if !self.traced || cycles == 0 => {}
-            Some(Span { end, kind: SpanKind::Wait { cause: same, .. }, .. })
-                if *same == cause && start <= *end =>
+            Some(Span { end: until, kind: SpanKind::Wait { cause: same, .. }, .. })
+                if *same == cause && start <= *until =>
             {
-                *end = start + cycles;
+                *until = end;
             }
             _ => {
-                let wait = self.span(start, start + cycles, SpanKind::Wait { cause, site: stack });
+                let wait = self.span(start, end, SpanKind::Wait { cause, site });
                 spans.extend(self.wait.replace(wait));
             }
         }
     }
 
-    fn charge(&mut self, cause: Cause, stack: Stack, cost: Cost) {
-        match cause {
-            Cause::Work => self.shares.work += cost.cycles,
-            Cause::Dram { .. } => self.shares.dram += cost.cycles,
-            Cause::Noc { .. } => self.shares.noc += cost.cycles,
-            Cause::Signal => self.shares.signal += cost.cycles,
-            Cause::Pages { .. } | Cause::Room { .. } => {}
+    /// It enters the zone with a name or, with none, leaves the innermost.
+    pub fn zone(&mut self, name: Option<&[u8]>, time: u64, spans: &mut Vec<Span>) {
+        if !self.traced {
+            return;
         }
-        if self.traced && self.meter.is_none() && cost.cycles > 0 {
-            let room = self.lines.len() < MAX_LINES || self.lines.contains_key(&(cause, stack));
-            let stack = if room { stack } else { Stack::default() };
-            *self.lines.entry((cause, stack)).or_default() += cost;
+        spans.extend(self.wait.take());
+        let Some(name) = name else {
+            let left = self.zones.pop().filter(|_| self.body.is_some());
+            let span = |(zone, start)| self.span(start, time, SpanKind::Zone { zone });
+            return spans.extend(left.map(span));
+        };
+        let (name, mut hasher) = (&name[..name.len().min(MAX_NAME_BYTES)], DefaultHasher::new());
+        name.hash(&mut hasher);
+        let zone = hasher.finish() | 1;
+        if self.zone_names.len() < MAX_PLACES {
+            self.zone_names.entry(zone).or_insert_with(|| String::from_utf8_lossy(name).into());
         }
+        self.zones.push((zone, time));
     }
 
-    fn close_body(&mut self, end: u64, spans: &mut Vec<Span>) -> Option<(u64, u64)> {
-        let (start, sequence) = (self.body.take()?, self.sequence?);
-        if self.traced {
+    fn close_body(&mut self, end: u64, spans: &mut Vec<Span>) {
+        if let (Some(start), Some(sequence), true) = (self.body.take(), self.sequence, self.traced)
+        {
             spans.extend(self.wait.take());
             spans.push(self.span(start, end, SpanKind::Body { sequence }));
             self.unreported = Some(sequence);
         }
-        Some((start, end))
     }
 
     /// The launch is over at `end`, whatever the kernel was doing.
@@ -344,23 +491,31 @@ impl KernelRecorder {
         &mut self,
         core: &CoreView<'_>,
         end: u64,
+        facts: &mut CoreFacts,
         spans: &mut Vec<Span>,
-    ) -> Option<(u64, u64)> {
-        self.close_call(core, end, spans);
-        self.close_body(end, spans)
+    ) {
+        self.close_call(core, end, facts, spans);
+        while self.zones.last().is_some_and(|&(_, start)| start >= self.began()) {
+            self.zone(None, end, spans);
+        }
+        self.close_body(end, spans);
     }
 
-    pub fn take_lines(&mut self) -> impl Iterator<Item = LineCost> {
-        let (core, kernel) = (self.core, Kernel::from_number(self.kernel.into()));
-        self.lines.drain().map(move |((cause, site), cost)| LineCost {
-            core,
-            resident: frame_parts(site[0]).0,
-            kernel,
-            cause,
-            site,
-            cost,
-        })
+    pub fn take_track(&mut self) -> Track {
+        self.place_numbers.clear();
+        mem::take(&mut self.track)
     }
+}
+
+/// The step of a call that waits for nothing, and has used compute's units for so long.
+fn operation([matrix, sfpu, unpacker]: [u64; 3]) -> (Cause, Action) {
+    let (unit, unpacking) = match () {
+        () if sfpu > 0 => (Unit::Sfpu, 0),
+        () if unpacker > matrix => (Unit::Unpacker, 0),
+        () if matrix > 0 => (Unit::Matrix, unpacker as u32),
+        () => return (Cause::Work, Action::PLAIN),
+    };
+    (Cause::Unit { unit }, Action::Work { unpacking })
 }
 
 fn traffic(dram: bool, write: bool) -> Cause {

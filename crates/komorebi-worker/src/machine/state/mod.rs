@@ -20,6 +20,7 @@ mod setup;
 mod shadow;
 mod shuffle;
 mod signal;
+mod steps;
 mod transfer;
 mod unwritten;
 mod world;
@@ -31,7 +32,7 @@ pub use compute::{Change, Scratch};
 pub use constants::Lack;
 pub use contents::BlankUse;
 pub use dram::{BankAddress, Dram};
-pub use kernel_recorder::{CallKind, CallStart, CoreView, KernelRecorder};
+pub use kernel_recorder::{CallKind, CallStart, CoreView, SHORTEST_WAIT};
 pub use l1::{L1, Source};
 pub use l1_map::L1Map;
 pub use packer::{Packer, PackerTask};
@@ -43,6 +44,7 @@ pub use setup::{Operation, PACKER, Packing, SOURCE_A, SOURCE_B, Setup, dimension
 pub use shadow::{Arrival, FLAG_BYTES, Use};
 pub use shuffle::{DelayRng, Delays, Lane};
 pub use signal::{Effect, Signal, VectorClock};
+pub use steps::{Action, PACKER_TRACK, Place, SentTransfer, Step, Store, Track};
 pub use transfer::{
     Data, Kept, Origin, Packet, Payload, Read, Rectangle, Target, Traffic, Transfer, TransferKind,
 };
