@@ -14,11 +14,13 @@ pub enum Set {
     Given,
     Fitted,
     HeldOut,
+    /// The model lacks its cause, and is known to be far off.
+    Unexplained,
 }
 
 impl fmt::Display for Set {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["given", "fitted", "held out"][*self as usize])
+        f.pad(["given", "fitted", "held out", "unexplained"][*self as usize])
     }
 }
 
@@ -36,26 +38,33 @@ pub struct Figure {
 struct List {
     figures: Vec<Figure>,
     unit: &'static str,
+    /// The model of contention was chosen with all the figures that now follow in view.
+    contended: bool,
 }
 
 impl List {
-    /// Every third figure that is not given is held out. So a new one goes at the very end.
+    /// Every third figure that is not given is held out, unless it is `contended`. So a new one goes
+    /// at the very end.
     fn add(&mut self, name: &str, card: f64, model: impl Fn(&Card) -> Result<f64> + 'static) {
         let before = self.figures.iter().filter(|figure| figure.set != Set::Given).count();
-        let set = if before % 3 == 2 { Set::HeldOut } else { Set::Fitted };
+        let set = if before % 3 == 2 && !self.contended { Set::HeldOut } else { Set::Fitted };
         let (name, unit, model) = (name.into(), self.unit, Box::new(model));
         self.figures.push(Figure { name, unit, card, set, model });
     }
 
     fn given(&mut self, name: &str, card: f64, model: impl Fn(&Card) -> Result<f64> + 'static) {
         self.add(name, card, model);
-        self.figures.last_mut().expect("one was just added").set = Set::Given;
+        self.last_is(Set::Given);
+    }
+
+    fn last_is(&mut self, set: Set) {
+        self.figures.last_mut().expect("one was just added").set = set;
     }
 }
 
 pub fn all() -> Vec<Figure> {
     let mut list = List::default();
-    for part in [whole_programs, dispatch, dram_and_noc, inside_a_core, between_cores] {
+    for part in [whole_programs, dispatch, dram_and_noc, inside_a_core, between_cores, whole_card] {
         part(&mut list);
     }
     list.figures
@@ -131,6 +140,7 @@ fn dram_and_noc(list: &mut List) {
             list.add(&name, card, move |c| c.rate(handler, 1, block, pattern, [1, 1]));
         }
     }
+    list.contended = true;
     for (handler, last, cores, cards) in [
         ("read", "AAAB", 8, [297.6, 95.5, 190.6, 381.1]),
         ("read", "AAAB", 120, [422.9, 245.9, 477.8, 498.9]),
@@ -154,6 +164,7 @@ fn dram_and_noc(list: &mut List) {
             list.add(&name, card, move |c| c.rate("routes", 10, 16, mover, [stride, 1]));
         }
     }
+    list.contended = false;
     list.add("plain reads of one bank, 12 cores", 63.0, |c| c.rate("routes", 12, 16, "A", [1, 8]));
     list.unit = "cycles";
     list.add("read 64 bytes of a neighbour's L1", 209.0, |c| c.scalar("neighbour", 1));
@@ -209,6 +220,7 @@ fn inside_a_core(list: &mut List) {
 
 fn between_cores(list: &mut List) {
     list.unit = "us";
+    list.contended = true;
     for (cores, card) in [(8, 7.3), (32, 10.2), (60, 14.5), (119, 24.0)] {
         list.add(&format!("sum 64 tiles with a reduce, {}", on(cores)), card, move |c| {
             c.reduce(cores)
@@ -225,6 +237,7 @@ fn between_cores(list: &mut List) {
             list.add(&name, card, move |c| c.casts(handler, tiles, window));
         }
     }
+    list.contended = false;
     for (ranks, card) in [(12, 1.97), (118, 2.09)] {
         let name = format!("a hop of one message, {}", on(ranks));
         list.add(&name, card, move |c| Ok(c.messages(ranks, 1)? / Card::CYCLES_PER_US));
@@ -232,4 +245,20 @@ fn between_cores(list: &mut List) {
     list.unit = "cycles";
     list.add("a message handled on one core", 340.0, |c| c.messages(1, 64));
     list.given("an atomic on one core", 10.7, |c| Ok(c.scalar("increment", 12)? / 12.0));
+}
+
+fn whole_card(list: &mut List) {
+    (list.unit, list.contended) = ("GB/s", true);
+    for (pattern, card) in [("A", 427.8), ("AB", 485.9), ("AAAB", 502.6), ("B", 247.4)] {
+        let name = format!("read 256 tiles in blocks of 16, {pattern}, 120 cores");
+        list.add(&name, card, move |c| c.short_read(pattern));
+    }
+    list.unit = "us";
+    for (live, hops, card) in [(10_000, 100, 11_800.0), (1000, 100, 3430.0), (100, 10, 172.0)] {
+        let name = format!("{live} messages of {hops} random hops, 120 cores");
+        list.add(&name, card, move |c| c.random_messages(live, hops));
+        if live < 10_000 {
+            list.last_is(Set::Unexplained);
+        }
+    }
 }

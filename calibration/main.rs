@@ -18,8 +18,10 @@ use probes::Card;
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// The bounds on each set's errors, in percent.
-const MAX_MEDIAN: f64 = 10.0;
-const MAX_ERROR: f64 = 25.0;
+const MAX_MEDIAN: f64 = 4.0;
+const MAX_ERROR: f64 = 12.0;
+/// The unexplained figures miss those. This keeps them from getting worse.
+const MAX_UNEXPLAINED: f64 = 56.0;
 
 /// Prints the figures of these sets, and then each set's errors. True: all are within the bounds.
 fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
@@ -32,24 +34,26 @@ fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
         let digits = if model < 10.0 { 2 } else { 1 };
         println!("| {name} | {unit} | {measured} | {model:.digits$} | {error:+.1}% | {set} |");
         errors.push((*set, error.abs()));
-        within &= error.abs() <= MAX_ERROR;
+        within &= error.abs() < if *set == Set::Unexplained { MAX_UNEXPLAINED } else { MAX_ERROR };
     }
     println!("\n| Set | Figures | Median error | Largest error | Over {MAX_ERROR}% |");
     println!("|---|---|---|---|---|");
-    for &set in sets {
-        let mut own: Vec<f64> = errors.iter().filter(|one| one.0 == set).map(|one| one.1).collect();
+    for set in sets.iter().copied().map(Some).chain([None]) {
+        let own = errors.iter().filter(|one| set.is_none_or(|set| one.0 == set));
+        let mut own: Vec<f64> = own.map(|one| one.1).collect();
         own.sort_by(f64::total_cmp);
         let count = own.len();
         let (median, largest) = ((own[(count - 1) / 2] + own[count / 2]) / 2.0, own[count - 1]);
         let over = own.iter().filter(|&&error| error > MAX_ERROR).count();
-        println!("| {set} | {count} | {median:.1}% | {largest:.1}% | {over} |");
-        within &= median < MAX_MEDIAN;
+        let name = set.map_or("all".into(), |set| set.to_string());
+        println!("| {name} | {count} | {median:.1}% | {largest:.1}% | {over} |");
+        within &= median < MAX_MEDIAN || set == Some(Set::Unexplained);
     }
     Ok(within)
 }
 
 fn run(arguments: &[&str]) -> Outcome<bool> {
-    let all = [Set::Given, Set::Fitted, Set::HeldOut];
+    let all = [Set::Given, Set::Fitted, Set::HeldOut, Set::Unexplained];
     // Some kernels move pages only to be timed, and never fill them.
     let builder = || Session::builder().target(Target::Emulator).allow("unwritten-data");
     let open = || builder().grid(Grid::new(12, 10)).open();

@@ -70,11 +70,7 @@ impl Card {
     }
 
     /// Loads a program, measures, and stops.
-    fn with(
-        &self,
-        load: impl Into<Load>,
-        measure: impl FnOnce(&Run) -> Result<f64>,
-    ) -> Result<f64> {
+    fn with<T>(&self, load: impl Into<Load>, measure: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
         let run = self.0.load(load)?;
         let figure = measure(&run)?;
         run.stop().map(|()| figure)
@@ -135,7 +131,8 @@ impl Card {
         self.with(&program, |run| time(run, command.cores(0..cores).exclusive()))
     }
 
-    /// The period of sums of 64 tiles of f32, by the owner and by a tree in turn.
+    /// The period of sums of 64 tiles of f32, by the owner and by a tree in turn. On the card a
+    /// Tensix core fed them, so the period of the modelled dispatcher, an X280, is taken off.
     pub fn reduce(&self, cores: usize) -> Result<f64> {
         let clock = "writer.result(km::wall()); return has_total;";
         let edits = [["{1, 8}", "{1, 118}"], ["return has_total;", clock]];
@@ -149,7 +146,8 @@ impl Card {
             Command::new("sum_tiles").args(args).cores(0..cores).exclusive()
         };
         let program = Self::sum_program(kernels, buffers, [&source, &total])?;
-        self.with(Load::new(&program).depth(4), |run| period_of(run, command))
+        let period = self.with(Load::new(&program).depth(4), |run| period_of(run, command))?;
+        Ok(period - self.period(cores, 4, true)?)
     }
 
     fn sum_program(
@@ -200,9 +198,28 @@ impl Card {
         cores: usize,
         block: usize,
         pattern: &str,
-        [stride, step]: [usize; 2],
+        steps: [usize; 2],
     ) -> Result<f64> {
         const PASSES: usize = 8;
+        let [empty, whole] = self.stream_times(handler, [cores, block, PASSES], pattern, steps)?;
+        Ok((cores * PASSES * STREAM_BLOCKS * block * TILE_BYTES) as f64 / 1e3 / (whole - empty))
+    }
+
+    /// GB/s of one command with its dispatch, in which each of all cores reads 256 tiles.
+    pub fn short_read(&self, pattern: &str) -> Result<f64> {
+        let sizes = [120, 16, 256 / 16 / STREAM_BLOCKS];
+        let [_, whole] = self.stream_times("read", sizes, pattern, [1, 1])?;
+        Ok((120 * 256 * TILE_BYTES) as f64 / 1e3 / whole)
+    }
+
+    /// A command that moves nothing, and one that goes so often over each core's blocks.
+    fn stream_times(
+        &self,
+        handler: &str,
+        [cores, block, passes]: [usize; 3],
+        pattern: &str,
+        [stride, step]: [usize; 2],
+    ) -> Result<[f64; 2]> {
         let (group, pattern) = ((cores - 1) * stride + 1, pattern.parse::<Pattern>()?);
         let zeros = || self.zeros(group * STREAM_BLOCKS * block * step, Format::Bf16);
         let (source, copy) = (zeros()?, zeros()?);
@@ -214,10 +231,10 @@ impl Card {
             let args = (passes, &source, &copy, block, pattern, stride, step);
             Command::new(handler).cores(0..group).args(args)
         };
-        let bytes = cores * PASSES * STREAM_BLOCKS * block * TILE_BYTES;
         self.with(&program.build()?, |run| {
             time(run, command(0))?;
-            Ok(bytes as f64 / 1e3 / (time(run, command(PASSES))? - time(run, command(0))?))
+            let whole = time(run, command(passes))?;
+            Ok([time(run, command(0))?, whole])
         })
     }
 
@@ -266,13 +283,26 @@ impl Card {
         self.with(&program.build()?, |run| time(run, command))
     }
 
-    /// A forward, when `live` messages go round so many ranks.
-    pub fn messages(&self, ranks: usize, live: usize) -> Result<f64> {
-        let program = Program::builder("messages")
+    fn message_program(ranks: usize, max_live: usize) -> Result<Program> {
+        Program::builder("messages")
             .kernels(include_kernels!("kernels/messages"))
             .cores(0..ranks + 2)
-            .dynamic(Dynamic::new(1).max_live(1024));
+            .dynamic(Dynamic::new(1).max_live(max_live))
+            .build()
+    }
+
+    /// A forward, when `live` messages go round so many ranks.
+    pub fn messages(&self, ranks: usize, live: usize) -> Result<f64> {
         let command = |hops| Command::new(1).args([hops, live]);
-        self.with(&program.build()?, |run| Ok(slope(run, command)? / live as f64))
+        self.with(
+            &Self::message_program(ranks, 1024)?,
+            |run| Ok(slope(run, command)? / live as f64),
+        )
+    }
+
+    /// A whole run on all cores, in which `live` messages each hop to random ranks.
+    pub fn random_messages(&self, live: usize, hops: usize) -> Result<f64> {
+        let command = Command::new(1).args([hops, live, 1]);
+        self.with(&Self::message_program(118, 16_384)?, |run| time(run, command))
     }
 }

@@ -79,6 +79,7 @@ private:
                            0)) {
             return;
         }
+        target::charge(cost::kMailQuiet + ranks * cost::kMailCheck);
         counters.announcement.value = command.sequence;
         target::fence();
         const uint32_t ended = layout_.address + offsetof(Counters, ended);

@@ -57,8 +57,10 @@ pub const FLIT_BYTES: u64 = 64;
 pub const PACKET_BYTES: u64 = 16384;
 /// A packet that gives way at a router holds the links behind it for this share of its length
 /// (fitted). A write keeps to one virtual channel, while a response may change to a second (ISA).
-pub const WRITE_STALL_PERCENT: u64 = 120;
-pub const RESPONSE_STALL_PERCENT: u64 = 64;
+pub const WRITE_STALL_PERCENT: u64 = 175;
+pub const RESPONSE_STALL_PERCENT: u64 = 18;
+/// The share of the responses behind a waiting one that get their turn first (fitted).
+pub const RESPONSE_SHARING_PERCENT: u64 = 75;
 /// A multicast's rate once its path is reserved (tt-metal's test bounds, for linked packets).
 pub const MULTICAST_BYTES_PER_CYCLE: u64 = 39;
 /// One core takes an atomic this often (card: 10.7).
@@ -112,8 +114,8 @@ pub const VECTOR_DROPOUT: u64 = 269;
 pub const VECTOR_ROW: u64 = 16;
 /// Each of acquire and commit on math, and of wait and release on pack (card: 20.6 for a turn).
 pub const REGISTER_CALL: u64 = 9;
-/// An operation's init (an estimate), and the whole start-up (tt-metal: about 480).
-pub const OPERATION_INIT: u64 = 8;
+/// An operation's init (fitted), and the whole start-up (tt-metal: about 480).
+pub const OPERATION_INIT: u64 = 16;
 pub const STARTUP: u64 = 480;
-/// The unpacker or the packer drains and takes other formats (card: 131).
-pub const FORMAT_CHANGE: u64 = 122;
+/// The unpacker or the packer drains and takes other formats (card: 131, with an init).
+pub const FORMAT_CHANGE: u64 = 114;

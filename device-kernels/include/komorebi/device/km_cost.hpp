@@ -36,5 +36,7 @@ constexpr uint32_t kMailSend = 70;        // the writer finds its slot on the re
 constexpr uint32_t kMailReceiver = 1750;  // and turns to another receiver, or starts again
 constexpr uint32_t kMailTake = 40;        // the reader there finds room for it
 constexpr uint32_t kMailPacket = 60;      // compute takes a packet
+constexpr uint32_t kMailQuiet = 20000;    // every rank has been idle for so long before a run ends
+constexpr uint32_t kMailCheck = 324;      // and its 4 words have twice been loaded, at 30 ns each
 
 }  // namespace km::cost

@@ -134,6 +134,10 @@ impl Call<'_, '_> {
         let spoiled = self.is_blank(tile, None);
         let direct = self.core.buffer(cb).spec.unpack_to_registers;
         let unpack = if direct { timing::UNPACK_DIRECT } else { timing::UNPACK_TILE };
+        if direct {
+            // The unpacker writes to math's own registers, so it cannot run ahead.
+            self.me().clock = self.clock().max(self.core.compute.math_clock);
+        }
         let turn = if operation == Operation::COPY { self.core.compute.setup.option } else { 0 };
         let cycles = (unpack, timing::ELEMENTWISE);
         let in_place = operation == Operation::COPY && turn == 0;

@@ -200,11 +200,12 @@ impl Links {
         Self { noc, ways: Box::new([[Queue::default(); NODES]; 4]) }
     }
 
-    /// Books a route. Returns the cycles until the last flit is on its way.
+    /// Books a route. Returns the cycles until the last flit is on its way, and the link that holds
+    /// it up longest.
     ///
     /// Routers have little room, so a packet that gives way to one from another direction blocks the
     /// links behind it meanwhile. That is why the route is booked from its end.
-    pub fn book(&mut self, route: [Node; 2], time: u64, packets: Packets) -> u64 {
+    pub fn book(&mut self, route: [Node; 2], time: u64, packets: Packets) -> (u64, u16) {
         let (ways, mut cycles, mut longest) = (&mut *self.ways, packets.cycles, 0);
         walk(
             self.noc,
@@ -213,10 +214,21 @@ impl Links {
             |way, node, came_by| {
                 let (served, met) = ways[way][node].join(time, cycles, came_by);
                 cycles += select_unpredictable(met, packets.stall, 0);
-                longest = longest.max(served);
+                longest = longest.max(served << u16::BITS | (way * NODES + node) as u64);
             },
         );
-        longest
+        (longest >> u16::BITS, longest as u16)
+    }
+
+    /// What later packets add to the `served` cycles that [`book`](Self::book) gave a response, once
+    /// they too are booked on its `link`.
+    ///
+    /// Responses have two virtual channels, between which a link takes turns. So one that waits
+    /// shares the link with those that come meanwhile, and cores that read in blocks end together.
+    pub fn shared(&self, link: u16, time: u64, served: u64, packets: Packets) -> u64 {
+        let Queue { last, backlog, .. } = self.ways.as_flattened()[usize::from(link)];
+        let behind = (last + u64::from(backlog)).saturating_sub(time + served);
+        behind.min(served.saturating_sub(packets.cycles)) * timing::RESPONSE_SHARING_PERCENT / 100
     }
 }
 
@@ -247,13 +259,21 @@ mod tests {
         let second = |noc, first, second| {
             let mut links = Links::new(noc);
             links.book(first, 0, Packets::multicast(3900));
-            links.book(second, 0, Packets::multicast(3900)) / Packets::multicast(3900).cycles
+            links.book(second, 0, Packets::multicast(3900)).0 / Packets::multicast(3900).cycles
         };
         let (in_row_2, in_column_3) = ([[2, 2], [4, 2]], [[3, 6], [3, 3]]);
         assert_eq!(second(0, [[1, 2], [3, 5]], in_row_2), 2);
         assert_eq!(second(1, [[1, 2], [3, 5]], in_row_2), 1);
         assert_eq!(second(1, [[3, 8], [1, 4]], in_column_3), 2);
         assert_eq!(second(0, [[3, 8], [1, 4]], in_column_3), 1);
+    }
+
+    #[test]
+    fn only_a_response_that_waits_and_has_others_behind_it_shares_its_link() {
+        let (mut links, packets) = (Links::new(0), Packets::unicast(2048, 0));
+        let booked = [0; 3].map(|time| links.book([[1, 2], [4, 2]], time, packets));
+        let added = booked.map(|(served, link)| links.shared(link, 0, served, packets));
+        assert_eq!(added, [0, packets.cycles * timing::RESPONSE_SHARING_PERCENT / 100, 0]);
     }
 
     #[test]

@@ -56,16 +56,18 @@ pub fn far_corner(to: Rectangle, noc: usize, world: &World) -> Node {
 pub struct Noc {
     pub requests: Vec<Request>,
     links: Links,
+    /// Scratch: the responses that had to wait, each with its place among the requests and its link.
+    waiting: Vec<(usize, u16, Packets)>,
 }
 
 impl Noc {
     pub fn new(noc: usize) -> Self {
-        Self { requests: Vec::new(), links: Links::new(noc) }
+        Self { requests: Vec::new(), links: Links::new(noc), waiting: Vec::new() }
     }
 
     pub fn serve(&mut self, round: &Round, world: &World) {
         Request::sort(&mut self.requests);
-        for Request { time, index, cycles } in &mut self.requests {
+        for (place, Request { time, index, cycles }) in self.requests.iter_mut().enumerate() {
             let &Transfer { ref access, noc, bytes, kind } = &round.transfers[*index as usize];
             let (noc, node) = (usize::from(noc), |core: u32| round.nodes[core as usize]);
             let here = node(access.site.core);
@@ -76,7 +78,18 @@ impl Noc {
                 TransferKind::ToCore { core, .. } => [here, node(core)],
                 TransferKind::Multicast { to, .. } => [here, far_corner(to, noc, world)],
             };
-            *cycles = self.links.book(route, *time, Packets::of(kind, bytes)) as u32;
+            let packets = Packets::of(kind, bytes);
+            let (served, link) = self.links.book(route, *time, packets);
+            *cycles = served as u32;
+            let is_read = matches!(kind, TransferKind::ReadDram(_) | TransferKind::ReadCore { .. });
+            if is_read && served > packets.cycles() {
+                self.waiting.push((place, link, packets));
+            }
+        }
+        for (place, link, packets) in self.waiting.drain(..) {
+            let Request { time, cycles, .. } = &mut self.requests[place];
+            let more = self.links.shared(link, *time, (*cycles).into(), packets);
+            *cycles = cycles.saturating_add(more as u32);
         }
     }
 }

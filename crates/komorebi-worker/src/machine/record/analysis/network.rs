@@ -1,4 +1,5 @@
-//! The links and banks for a replay. They are the fabric's own, so contention is modelled alike.
+//! The links and banks for a replay. They are the fabric's own, so contention is modelled alike,
+//! but that responses keep strictly to their order.
 
 use crate::{
     machine::{
@@ -78,7 +79,7 @@ impl Network {
     ) -> Timed {
         let (packets, trip) = (Packets::of(kind, bytes), round_trip(route[0], route[1]));
         let links = self.nocs[usize::from(noc)].get_or_insert_with(|| Links::new(noc.into()));
-        let on_links = links.book(route, time, packets);
+        let (on_links, _) = links.book(route, time, packets);
         if let Some((place, writes)) = kind.in_dram() {
             let in_bank = self.banks[place.bank as usize].book_bank(time, bytes, writes);
             let inside =
