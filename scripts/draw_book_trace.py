@@ -29,7 +29,7 @@ def text(x: float, y: float, words: str, anchor: str = "start") -> str:
 
 
 def colour_of(wait: str) -> str:
-    return DRAM if "DRAM" in wait else BUFFER if "buffer" in wait else CORE
+    return DRAM if "DRAM" in wait else BUFFER if "buffer" in wait or "packer" in wait else CORE
 
 
 def draw(path: Path) -> list[str]:
