@@ -76,6 +76,7 @@ codes! {
     TileFormat = "tile-format", Fatal;
     TileShape = "tile-shape", Check;
     RowWidth = "row-width", Check;
+    IgnoredArgument = "ignored-argument", Warning;
     ReduceScaler = "reduce-scaler", Warning;
     UnwrittenData = "unwritten-data", Check;
     WrongProcessor = "wrong-processor", Check;

@@ -228,6 +228,7 @@ services! {
     fn vector(how: u32, out: u32, a: u64, b: u64, c: u64, d: u64);
     fn vector_reduce(pool: u32, dim: u32, integers: bool, first: u32, tiles: u32);
     fn vector_keep(place: u32, bits: u32);
+    fn check_exp_scale(own: u32, kept: u32);
     fn vector_kept(place: u32) -> u32;
     fn vector_seed(seed: u32);
     fn vector_random(drops: bool, register: u32, first: u32, scale: u32);

@@ -178,6 +178,11 @@ faults! {
             label: "the pages of buffer {cb} are {page_bytes} bytes, and a row of {} is {row_bytes}", count(width, "tile");
             help: "make the width {fitting}, or give the buffer pages of {row_bytes} bytes";
         }
+        IgnoredScale { own: f32, kept: f32 } => IgnoredArgument {
+            title: "gives an approximate exponential a scale that a card ignores";
+            label: "this scales by its init's {kept}, and not by {own}";
+            help: "give the scale to the init, as the bits of an f32: exp_tile_init<true, {:#x}>()", own.to_bits();
+        }
         ScalerOfMaximum { weight: f32 } => ReduceScaler {
             title: "scales a maximum by {weight}";
             label: "a maximum takes only the exponent of its scaler";

@@ -109,6 +109,7 @@ KM_INLINE void keep_exp_scale() {
                   "cuda lacks exp_tile_init's scale; call mul_unary_tile first");
 }
 KM_INLINE uint32_t exp_scale() { return 0x3F800000; }
+KM_INLINE void check_exp_scale(uint32_t) {}
 
 KM_INLINE void sfpu_apply(auto formula, VectorMode faces, uint32_t out, auto... operands) {
     using namespace cuda;

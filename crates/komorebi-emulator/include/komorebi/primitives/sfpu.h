@@ -23,6 +23,7 @@ KM_INLINE void keep_exp_scale() {
     sfpu_keep(api::kExpScale, bits ^ 0x3F800000);  // so that it starts as 1
 }
 KM_INLINE uint32_t exp_scale() { return sfpu_kept(api::kExpScale) ^ 0x3F800000; }
+KM_INLINE void check_exp_scale(uint32_t own) { KM_CALL(check_exp_scale, own, exp_scale()); }
 
 KM_INLINE void sfpu_apply(uint32_t formula, uint32_t face_mask, uint32_t out, Operand a,
                           Operand b = {}, Operand c = {}, Operand d = {}) {

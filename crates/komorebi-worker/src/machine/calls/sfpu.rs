@@ -150,6 +150,15 @@ impl Call<'_, '_> {
         Ok(())
     }
 
+    /// An approximate exponential was given a scale in bf16, and will use that of its init.
+    pub fn check_exp_scale(&mut self, own: u32, kept: u32) -> Step {
+        if own.abs_diff(kept) >= 1 << 16 {
+            let [own, kept] = [own, kept].map(f32::from_bits);
+            self.warn(komorebi_faults::ComputeFault::IgnoredScale { own, kept });
+        }
+        Ok(())
+    }
+
     pub fn vector_kept(&mut self, place: u32) -> Step<u32> {
         Ok(self.core.compute.kept[place as usize % 8])
     }
