@@ -24,6 +24,7 @@ use crate::{
 const WRITER: usize = 2;
 /// Pages whose records are allocated together.
 const CHUNK: usize = 64;
+const MAX_LISTED_READS: usize = 1024;
 /// Commands that have ended beside one that has not are forgotten beyond this many.
 const MAX_COMMANDS: usize = 256;
 
@@ -42,6 +43,9 @@ struct Shadow {
     addresses: Range<u32>,
     /// Of reads, and of writes; empty until there is one.
     records: [Vec<Option<Box<[Record; CHUNK]>>>; 2],
+    /// Most tensors are only read. Until the first write, the last reads are merely listed, each
+    /// with its address and length.
+    reads: Vec<(Access, u32, u32)>,
 }
 
 /// A command, and how many had been issued when it ended.
@@ -128,13 +132,22 @@ impl Commands {
         });
     }
 
+    /// Whether a command had ended before any that may still run began.
+    fn has_forgotten(&self, sequence: u32) -> bool {
+        sequence != 0 && self.spans.iter().all(|span| span.sequence != sequence)
+    }
+
     /// `None` if one access's command had ended before the other's began. Otherwise whether that of
     /// `first` was issued later.
-    fn overlap(&self, first: Access, then: Access) -> Option<bool> {
+    fn overlap(&self, first: &Access, then: &Access) -> Option<bool> {
         if first.command == then.command {
             return Some(false);
         }
-        let span = |access: Access| self.spans.iter().find(|span| span.sequence == access.command);
+        // Usually the first is long past.
+        if self.spans.front()?.sequence.wrapping_sub(first.command).cast_signed() > 0 {
+            return None;
+        }
+        let span = |access: &Access| self.spans.iter().find(|span| span.sequence == access.command);
         let (a, b) = (span(first)?, span(then)?);
         (a.ended >= b.issued).then_some(a.issued > b.issued)
     }
@@ -164,7 +177,10 @@ impl Shadows {
             let tensor = dram.tensor(address)?;
             let bytes = u64::from(tensor.pages.div_ceil(BANKS)) * tensor.stride;
             let addresses = tensor.address..tensor.address + bytes as u32;
-            self.tensors.insert(place, Shadow { tensor, addresses, records: Default::default() });
+            self.tensors.insert(
+                place,
+                Shadow { tensor, addresses, records: Default::default(), reads: Vec::new() },
+            );
         }
         self.hints[entry] = place as u32;
         Some(place)
@@ -180,49 +196,83 @@ impl Shadows {
         dram: &Dram,
     ) {
         let Some(shadow) = self.shadow(place, dram) else { return };
-        let Tensor { address, stride, pages, .. } = self.tensors[shadow].tensor;
+        let Self { tensors, suspects, .. } = self;
+        let shadow = &mut tensors[shadow];
+        if !writes && shadow.records[1].is_empty() && shadow.reads.len() < MAX_LISTED_READS {
+            let is_over = |(read, ..): &(Access, _, _)| commands.has_forgotten(read.command);
+            if shadow.reads.last().is_some_and(|it| it.0.command != access.command && is_over(it)) {
+                shadow.reads.retain(|read| !is_over(read));
+            }
+            return shadow.reads.push((access, place.address, bytes));
+        }
+        if !shadow.reads.is_empty() {
+            for (read, address, bytes) in mem::take(&mut shadow.reads) {
+                shadow.record(
+                    read,
+                    (BankAddress { address, ..place }, bytes, false),
+                    commands,
+                    suspects,
+                );
+            }
+        }
+        shadow.record(access, (place, bytes, writes), commands, suspects);
+    }
+}
+
+impl Shadow {
+    /// Puts a transfer into the record of each of its pages.
+    fn record(
+        &mut self,
+        access: Access,
+        (place, bytes, writes): (BankAddress, u32, bool),
+        commands: &Commands,
+        suspects: &mut Vec<Suspect>,
+    ) {
+        let Tensor { address, stride, pages, .. } = self.tensor;
         let (offset, stride) = (place.address - address, u32::try_from(stride).unwrap_or(u32::MAX));
         let (mut row, mut start, mut left) = (offset / stride, offset % stride, bytes);
+        let [reads, written] = &mut self.records;
+        let (own, other) = if writes { (written, reads) } else { (reads, written) };
+        if own.is_empty() {
+            own.resize((pages.div_ceil(BANKS) as usize).div_ceil(CHUNK), None);
+        }
         while left > 0 {
-            let (chunk, within) = (row as usize / CHUNK, row as usize % CHUNK);
-            let record = Record { access, start, end: stride.min(start + left) };
-            let records = &mut self.tensors[shadow].records;
-            let own = &mut records[usize::from(writes)];
-            if own.is_empty() {
-                own.resize((pages.div_ceil(BANKS) as usize).div_ceil(CHUNK), None);
-            }
-            let own =
-                &mut own[chunk].get_or_insert_with(|| Box::new([Record::default(); CHUNK]))[within];
-            let last = mem::replace(own, record);
-            let other = records[usize::from(!writes)].get(chunk).and_then(Option::as_ref);
-            for (earlier, wrote) in
-                [(other.map(|it| it[within]), !writes), (writes.then_some(last), true)]
-            {
-                if let Some(Record { access: first, start: from, end }) = earlier
-                    && let (from, end) = (from.max(start), end.min(record.end))
-                    && from < end
-                    && !in_one_cores_order(first, access)
-                    && let Some(overtook) = commands.overlap(first, access)
+            let (chunk, within, end) =
+                (row as usize / CHUNK, row as usize % CHUNK, stride.min(start + left));
+            let mut compare = |earlier: &Record, wrote| {
+                let (from, to) = (earlier.start.max(start), earlier.end.min(end));
+                if from < to
+                    && !in_one_cores_order(&earlier.access, &access)
+                    && let Some(overtook) = commands.overlap(&earlier.access, &access)
                 {
-                    self.suspects.push(Suspect {
-                        first,
+                    suspects.push(Suspect {
+                        first: earlier.access,
                         then: access,
                         writes: [wrote, writes],
                         place: BankAddress { address: address + row * stride + from, ..place },
-                        bytes: end - from,
+                        bytes: to - from,
                         overtook,
                         tensor: address,
                         page: (row * BANKS + place.bank) as usize,
                     });
                 }
+            };
+            if let Some(Some(records)) = other.get(chunk) {
+                compare(&records[within], !writes);
             }
-            (row, start, left) = (row + 1, 0, left - (record.end - start));
+            let last =
+                &mut own[chunk].get_or_insert_with(|| Box::new([Record::default(); CHUNK]))[within];
+            if writes {
+                compare(last, true);
+            }
+            *last = Record { access, start, end };
+            (row, start, left) = (row + 1, 0, left - (end - start));
         }
     }
 }
 
 /// Within a core, buffers order one command's work, and a kernel's own accesses follow each other.
-fn in_one_cores_order(first: Access, then: Access) -> bool {
+fn in_one_cores_order(first: &Access, then: &Access) -> bool {
     first.site.core == then.site.core
         && (first.command == then.command || first.site.kernel == then.site.kernel)
 }
