@@ -62,7 +62,7 @@ fn only_a_chain_of_signals_orders_two_cores() {
 #[test]
 fn a_semaphore_is_not_reset_or_passed_while_a_signal_may_be_on_its_way() {
     assert_only_the_mistake_reports("reset_after_credit", 2, "semaphore-race");
-    assert_only_the_mistake_reports("overshoot", 2, "semaphore-race");
+    assert_only_the_mistake_reports("skipped_value", 2, "semaphore-race");
 }
 
 #[test]

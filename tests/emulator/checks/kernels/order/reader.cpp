@@ -147,7 +147,7 @@ static void between_cores(uint32_t page) {
                 }
             }
             return me() == 1 ? (fetch(0, page), deliver(page)) : void();
-        case named("overshoot"):
+        case named("skipped_value"):
             if (me() == 0) {
                 signal(1);
                 fetch(0, page);
