@@ -15,7 +15,8 @@ impl Tensor {
     ///
     /// Each element must stay in its page. That holds if the last axis stays, and either the one
     /// before it stays too or it is whole tiles before and after. In tiles of one row
-    /// ([`Layout::ShortTile`]) the last axis can change too, between multiples of 32.
+    /// ([`ShortTile`](crate::Layout::ShortTile)) the last axis can change too, between multiples
+    /// of 32.
     ///
     /// ```
     /// use komorebi::{Format, Layout, Session};

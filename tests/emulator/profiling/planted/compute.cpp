@@ -2,6 +2,7 @@
 #include "api/compute/eltwise_binary_sfpu.h"
 #include "api/compute/matmul.h"
 #include "api/compute/reg_api.h"
+#include "api/debug/kernel_profiler.hpp"
 #include "handlers.h"
 
 static void work(const WorkArgs& args, uint32_t tile) {
