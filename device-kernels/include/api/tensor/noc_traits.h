@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/dataflow/noc.h"
-#include "api/tensor/several_tensors.h"
+#include "komorebi/objects/several_tensors.h"
 
 namespace km::objects {
 

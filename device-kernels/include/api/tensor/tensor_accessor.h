@@ -1,7 +1,7 @@
 // Finding the pages of a tensor, which is interleaved over the DRAM banks or sharded over L1.
 #pragma once
 
-#include "api/tensor/sharded_accessor.h"
+#include "komorebi/api/sharded.h"
 #include "komorebi/api/interleaved.h"
 
 namespace tensor_accessor {
