@@ -70,6 +70,8 @@ pub struct Shadows {
     tensors: VecDeque<Shadow>,
     /// For each of the DRAM's entries, where its shadow was last found.
     hints: Vec<u32>,
+    /// Now and then, lists of reads that no longer matter give their memory back.
+    accesses: usize,
     pub suspects: Vec<Suspect>,
 }
 
@@ -196,7 +198,13 @@ impl Shadows {
         dram: &Dram,
     ) {
         let Some(shadow) = self.shadow(place, dram) else { return };
-        let Self { tensors, suspects, .. } = self;
+        let Self { tensors, suspects, accesses, .. } = self;
+        *accesses += 1;
+        if accesses.is_multiple_of(MAX_LISTED_READS) {
+            let is_over = |(read, ..): &(Access, _, _)| commands.has_forgotten(read.command);
+            let spent = tensors.iter_mut().filter(|it| it.reads.iter().all(is_over));
+            spent.for_each(|it| it.reads = Vec::new());
+        }
         let shadow = &mut tensors[shadow];
         if !writes && shadow.records[1].is_empty() && shadow.reads.len() < MAX_LISTED_READS {
             let is_over = |(read, ..): &(Access, _, _)| commands.has_forgotten(read.command);

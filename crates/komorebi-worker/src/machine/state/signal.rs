@@ -21,7 +21,7 @@ use crate::protocol::layout::{MAX_COLUMNS, MAX_ROWS, X280_CORES};
 
 const CORES: usize = (MAX_COLUMNS * MAX_ROWS + 1 + X280_CORES) as usize;
 /// A signal that is older than so many counts as the oldest of them.
-const MAX_RELEASES: usize = 256;
+const MAX_RELEASES: usize = 64;
 
 /// For each core, the number of the last of its signals that is known.
 #[derive(Clone, Debug)]
