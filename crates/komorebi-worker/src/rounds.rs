@@ -326,7 +326,7 @@ impl ActiveLaunch {
             );
         };
         // X280 cores share memory, so they come last and one at a time.
-        let dispatcher = world.settings.columns * world.settings.rows;
+        let dispatcher = world.settings.dispatcher();
         let tensix = self.running.partition_point(|&core| core <= dispatcher);
         run(&self.cores, &self.running[..tensix], world, pool);
         for place in tensix..self.running.len() {

@@ -128,12 +128,7 @@ impl Core {
             let seen =
                 |kernel: usize| it.seen_by >> kernel & 1 != 0 && is_behind(kernel, it.seen_at);
             overlap(&it.bytes, &arrival.bytes)
-                && match (it.signal.effect, effect) {
-                    (Effect::Increment, Effect::Increment) | (Effect::Read, Effect::Read) => false,
-                    (Effect::Increment | Effect::Read, _)
-                    | (_, Effect::Increment | Effect::Read) => true,
-                    _ => true,
-                }
+                && (effect == Effect::Write || effect != it.signal.effect)
                 && !it.signal.precedes(&arrival.signal)
                 && !(0..3).any(seen)
         })?;

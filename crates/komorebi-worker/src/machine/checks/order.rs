@@ -166,9 +166,8 @@ impl Call<'_, '_> {
         // The last increments may not have been needed, and might as well have come later.
         let (mut end, mut slack) = (self.core.shadow.arrivals.all.len(), slack);
         let all = self.core.shadow.arrivals.all.iter().enumerate().rev();
-        for (place, it) in
-            all.filter(|(_, it)| slack > 0 && overlap(&it.bytes, bytes)).collect::<Vec<_>>()
-        {
+        let has_slack = slack > 0;
+        for (place, it) in all.filter(|(_, it)| has_slack && overlap(&it.bytes, bytes)) {
             match slack.checked_sub(it.word[1].wrapping_sub(it.word[0])) {
                 Some(left) if it.signal.effect == Effect::Increment => (end, slack) = (place, left),
                 _ => break,

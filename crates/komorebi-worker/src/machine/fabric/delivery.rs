@@ -87,7 +87,7 @@ impl Delivery {
                 let there = nodes[core as usize];
                 let mut arrival = time + sending + latency(noc, here, there);
                 if atomic {
-                    let reports = core == world.settings.columns * world.settings.rows;
+                    let reports = core == world.settings.dispatcher();
                     let cycles = if reports { timing::REPORT } else { timing::ATOMIC };
                     arrival += self.atomics[core as usize].book(time, cycles);
                 } else {

@@ -29,7 +29,7 @@ pub struct World {
 impl World {
     /// The X280 core with these NoC coordinates, if the launch has them.
     pub fn x280_at(&self, x: u32, y: u32) -> Option<u32> {
-        let first = self.settings.columns * self.settings.rows + 1;
+        let first = self.settings.dispatcher() + 1;
         (self.threads && x == layout::X280_X && y < layout::X280_CORES).then_some(first + y)
     }
 }
