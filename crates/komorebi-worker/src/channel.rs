@@ -17,8 +17,10 @@ use crate::{
     protocol::{Wire, layout::CHANNEL_BYTES},
 };
 
-/// How long a receiver spins before it sleeps.
+/// How long a receiver spins before it sleeps. Waking it takes about as long.
 const SPIN: Duration = Duration::from_micros(60);
+/// If the last message came within this time, the next is likely to, and it spins so long.
+const LONG_SPIN: Duration = Duration::from_micros(1500);
 /// A yield that takes longer has given the CPU to another process for a whole slice. A sleeper is
 /// woken sooner than that, so the next so many messages are awaited with no spin.
 const SLOW_YIELD: Duration = Duration::from_millis(1);
@@ -73,6 +75,7 @@ pub struct Channel {
     received: u64,
     /// The first message for which it spins again.
     spins_from: u64,
+    spin: Duration,
     scratch: Vec<u8>,
 }
 
@@ -92,6 +95,7 @@ impl Channel {
             sent: 0,
             received: 0,
             spins_from: 0,
+            spin: SPIN,
             scratch: Vec::new(),
         })
     }
@@ -121,7 +125,9 @@ impl Channel {
     /// Waits for a message, for `timeout` if that is given.
     pub fn receive<T: Wire>(&mut self, timeout: Option<Duration>) -> io::Result<T> {
         self.received += 1;
-        self.await_message(timeout)?;
+        let start = Instant::now();
+        self.await_message(start, timeout)?;
+        self.spin = if start.elapsed() < LONG_SPIN { LONG_SPIN } else { SPIN };
         let words = self.words.get();
         let length = words[self.theirs + LENGTH].load(Relaxed) as usize;
         let filled = words[MESSAGE..].get(..length.div_ceil(8)).ok_or(ErrorKind::InvalidData)?;
@@ -132,11 +138,10 @@ impl Channel {
         Ok(T::take(&mut &self.scratch[..length]).ok_or(ErrorKind::InvalidData)?)
     }
 
-    fn await_message(&mut self, timeout: Option<Duration>) -> io::Result<()> {
+    fn await_message(&mut self, start: Instant, timeout: Option<Duration>) -> io::Result<()> {
         let words = self.words.get();
         let arrived = || words[self.theirs + SENT].load(SeqCst) == self.received;
-        let start = Instant::now();
-        while self.received >= self.spins_from && start.elapsed() < SPIN {
+        while self.received >= self.spins_from && start.elapsed() < self.spin {
             for _ in 0..32 {
                 if arrived() {
                     return Ok(());
@@ -144,8 +149,9 @@ impl Channel {
                 std::hint::spin_loop();
             }
             // The peer may be waiting for this very CPU.
+            let before = Instant::now();
             thread::yield_now();
-            if start.elapsed() > SLOW_YIELD {
+            if before.elapsed() > SLOW_YIELD {
                 self.spins_from = self.received + SLEEPS_WHEN_CROWDED;
             }
         }

@@ -117,8 +117,9 @@ static bool multiply(const km::Compute& compute, const MatmulArgs& p, const Pane
             }
             const uint32_t a = left, b = right, first = kept + block.row * step;
             const uint32_t count = depth, pitch = step, width = columns, transposed = transpose;
-            for (uint32_t inner = 0; inner < count; inner++) {
-                matmul_block(a, b, first + inner, inner * width + block.column, 0, transposed,
+            for (uint32_t inner = 0, bank_rows = p.bank_rows; inner < count; inner++) {
+                const uint32_t place = place_of(inner, bank_rows);
+                matmul_block(a, b, first + place, place * width + block.column, 0, transposed,
                              block.columns, block.rows, pitch);
             }
             if (ends) {

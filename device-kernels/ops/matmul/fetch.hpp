@@ -26,6 +26,20 @@ inline void read_tiles(const km::In& matrix, const Window window, uint32_t item)
     }
 }
 
+/// Starts reading a part of each of `count` pages to its place in an item, whose places are `pitch`
+/// bytes apart.
+OPS_STEP void read_along_k(const km::In& matrix, uint32_t first, uint32_t count,
+                                  km::Partition part, uint32_t bank_rows, uint32_t item,
+                                  uint32_t pitch) {
+    const bool joins = bank_rows != 0 && NUM_DRAM_BANKS == kBanks && matrix.run == 0 &&
+                       part.len == matrix.page_size && pitch == part.len;
+    for (uint32_t row = 0, end = joins ? smaller(count, kBanks) : count; row < end; row++) {
+        const uint32_t pages = joins ? (count - row + kBanks - 1) / kBanks : 1;
+        noc_async_read(matrix.get_noc_addr(first + row, part.start),
+                       item + place_of(row, bank_rows) * pitch, pages * part.len);
+    }
+}
+
 /// One mover's share of the reading.
 class Fetcher {
 public:
@@ -110,7 +124,11 @@ private:
             const uint32_t along = p_.transposes_left ? p_.m : 1;
             const uint32_t first =
                 panel.batch * p_.a_batch + panel.rows.start * down + k.start * along;
-            read_tiles(p_.a, {first, down, along, panel.rows.len, k.len, p_.step}, left_item);
+            if (const uint32_t bytes = p_.a.page_size; p_.bank_rows != 0) {
+                read_along_k(p_.a, first, k.len, {0, bytes}, p_.bank_rows, left_item, bytes);
+            } else {
+                read_tiles(p_.a, {first, down, along, panel.rows.len, k.len, p_.step}, left_item);
+            }
         }
         if (right && p_.strip != 0) {
             read_strips(panel.columns, k, right_item);
@@ -141,10 +159,8 @@ private:
             const uint32_t run =
                 p_.by_tile ? 1 : smaller(strip - column % strip, columns.len - done);
             const uint32_t first = column / strip * p_.k + k.start;
-            for (uint32_t row = 0; row < k.len; row++) {
-                noc_async_read(packed.get_noc_addr(first + row, offset),
-                               item + row * pitch + done * bytes, run * bytes);
-            }
+            read_along_k(packed, first, k.len, {offset, run * bytes}, p_.bank_rows,
+                         item + done * bytes, pitch);
             done += run;
         }
     }
@@ -157,7 +173,8 @@ private:
 
     void clear_left(const Panel& panel, uint32_t depth, uint32_t last_k, uint32_t item) const {
         for (uint32_t row = 0; row < panel.rows.len; row++) {
-            const uint32_t tile = item + (row * p_.step + depth - 1) * p_.a.page_size;
+            const uint32_t last = row * p_.step + place_of(depth - 1, p_.bank_rows);
+            const uint32_t tile = item + last * p_.a.page_size;
             clear(tile, p_.a.page_size, p_.left_bits, p_.height, p_.transposes_left, 32, last_k);
         }
     }

@@ -30,6 +30,7 @@ struct MatmulArgs {
     uint32_t down, across;   // panels in a matrix
     uint32_t rows, columns;  // of the largest panel
     uint32_t block_rows, block_columns, step;
+    uint32_t bank_rows;  // if not 0, a step's tiles lie in L1 by bank, with so many places for each
     uint32_t split;
     uint32_t lattice_rows, lattice_columns, lattice_pitch;
     uint32_t writer_period;  // the writer reads the last of every so many items of B
@@ -56,3 +57,7 @@ constexpr uint32_t kSums = 24;        // a panel of f32, which compute finishes
 constexpr uint32_t kTransposed = 25;  // an item of A, each tile transposed
 
 constexpr uint32_t kRightItems = 2;  // in kRight
+
+/// Pages that are so far apart are neighbours in DRAM. One read can bring them all, if they are
+/// neighbours in L1 too.
+constexpr uint32_t kBanks = 8;

@@ -63,6 +63,11 @@ inline uint32_t right_buffer(const MatmulArgs& p, uint32_t step_index) {
     return p.writer_period != 0 && (step_index + 1) % p.writer_period == 0 ? kWriterRight : kRight;
 }
 
+/// Where in an item the tiles lie that are `inner` along k from its first.
+KM_INLINE uint32_t place_of(uint32_t inner, uint32_t bank_rows) {
+    return bank_rows == 0 ? inner : inner % kBanks * bank_rows + inner / kBanks;
+}
+
 /// The page of C that holds a panel's tile.
 inline uint32_t page_of(const MatmulArgs& p, const Panel& panel, uint32_t row, uint32_t column) {
     return (panel.batch * p.m + panel.rows.start + row) * p.n + panel.columns.start + column;

@@ -20,6 +20,7 @@ mod kernel {
     crate::handlers!("device-kernels/ops/matmul/handlers.h");
 }
 
+const BANKS: usize = kernel::BANKS as usize;
 /// More would take the leader longer to add up than they save.
 pub const MAX_RANKS: usize = 16;
 /// The items of A that let the writer run two of its steps of B ahead.
@@ -181,6 +182,15 @@ impl Problem {
         (0..4).fold(program, |program, _| program.semaphore(0))
     }
 
+    /// The places that an item has for each bank's tiles, or 0 if they lie in the order of k. The first
+    /// takes fewer reads, and is for one row of tiles against packed weights.
+    fn bank_rows(&self, items: &Items, blocking: &Blocking) -> usize {
+        let ([rows, columns], each) = (self.panel(blocking), blocking.step.div_ceil(BANKS));
+        let fits = each * BANKS <= items.left && each * BANKS * columns <= items.right;
+        let suits = self.strip.is_some() && rows == 1 && blocking.movers == Movers::Reader;
+        if suits && fits && each > 1 { each } else { 0 }
+    }
+
     pub fn tensix_command(
         &self,
         resources: &Resources,
@@ -223,6 +233,7 @@ impl Problem {
             block_rows,
             block_columns,
             step: word(blocking.step),
+            bank_rows: word(self.bank_rows(items, blocking)),
             split: word(blocking.split),
             lattice_rows: lattice[0],
             lattice_columns: lattice[1],

@@ -80,8 +80,8 @@ impl Core {
         for spec in &group.buffers {
             let source = dram.poison(spec);
             // The host, or another buffer, would not see a page that is only an alias.
-            let tracked = !(direct || spec.over_tensor || spec.shared)
-                && self.l1.add_buffer(spec.address, spec.page_bytes, spec.pages, source);
+            let tracked =
+                !(direct || spec.over_tensor || spec.shared) && self.l1.add_buffer(spec, source);
             if settings.poison && !spec.over_tensor && !(tracked && source.is_some()) {
                 let page_bytes = spec.page_bytes as usize;
                 let bytes = self.l1.overwrite(spec.address, spec.page_bytes * spec.pages, dram);

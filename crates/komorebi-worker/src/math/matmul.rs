@@ -9,12 +9,11 @@ use super::kernels::{Ahead, Block, Kernels, Pair, Sources};
 use super::{MAX_BLOCK_TILES, Mode, Page, Tile, Unit, exact, unpack, values::Row};
 
 impl Unit {
-    /// A hint for [`matmul`](Self::matmul): the page that will take the place of one of its operands
-    /// in the call after. Left operands count first.
+    /// Hints for [`matmul`](Self::matmul): for each of its operands, the address of the page that will
+    /// take its place in the call after. Left operands count first.
     #[inline]
-    pub fn expect(&mut self, operand: usize, page: Option<&[u8]>) {
-        let cached = self.sources.first.0.as_ptr().addr();
-        self.expected[operand] = page.map_or(cached, |page| page.as_ptr().addr());
+    pub fn expected(&mut self) -> &mut [usize] {
+        &mut self.expected
     }
 
     /// One k step of `matmul_block`: `dst[r * right.len() + c] += left[r] x right[c]`.

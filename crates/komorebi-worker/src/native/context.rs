@@ -144,19 +144,19 @@ impl Caller {
     pub fn frames(&self) -> Frames {
         // The checks ask at every transfer, so the answer is built in registers.
         let (FiberState { image, stack, resident, .. }, mut at) = (self.fiber(), self.frame);
-        let mut next = || {
+        let (first, bytes, last) = (image.start + 1, image.end - image.start, stack.end - 16);
+        let (program, mut words) = (frame(*resident, 0), [0_u64; 2]);
+        for depth in 0..4 {
             // SAFETY: `at` is the service's own frame, or one that was found to lie in the stack.
             let [up, call] = unsafe { arch::frame_record(at) };
-            let offset = call.wrapping_sub(1).wrapping_sub(image.start);
-            let outermost = up <= at || up > stack.end - 16;
-            at = if outermost { at } else { up };
-            (offset < image.end - image.start && !outermost)
-                .then(|| frame(*resident, offset as u32))
-        };
-        let Some(first) = next() else { return [0; 4] };
-        let Some(second) = next() else { return [first, 0, 0, 0] };
-        let Some(third) = next() else { return [first, second, 0, 0] };
-        [first, second, third, next().unwrap_or(0)]
+            let offset = call.wrapping_sub(first);
+            if offset >= bytes || up <= at || up > last {
+                break;
+            }
+            words[depth / 2] |= u64::from(program | offset as u32) << (depth % 2 * 32);
+            at = up;
+        }
+        [words[0] as u32, (words[0] >> 32) as u32, words[1] as u32, (words[1] >> 32) as u32]
     }
 
     /// More frames than [`frames`](Self::frames), to reach the user's line from within the runtime.

@@ -20,7 +20,7 @@ impl Call<'_, '_> {
         let buffer = self.buffer(cb)?;
         let newly_located = matches!(fact, 0 | 1 | 4) && !buffer.usage.located[kernel];
         buffer.usage.located[kernel] |= newly_located;
-        let (spec, start) = (&buffer.spec, buffer.spec.address);
+        let spec = &buffer.spec;
         let answer = match fact {
             0 => buffer.address(buffer.front),
             1 => buffer.address(buffer.back),
@@ -34,7 +34,7 @@ impl Call<'_, '_> {
         };
         // The body of `km::each` has no hooks, and may use the address, now or for a later page.
         if newly_located && kernel == COMPUTE && self.world.programs[self.core.program].vectors {
-            self.core.l1.stop_aliasing(start, &self.world.dram);
+            self.core.l1.stop_aliasing(cb, &self.world.dram);
         }
         // Compute may use the page by pointer, so the packer must have made room first.
         if fact == 1 && self.kernel == COMPUTE {

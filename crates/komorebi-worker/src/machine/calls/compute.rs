@@ -3,7 +3,7 @@
 //! The arithmetic itself is in [`crate::math`]. The unpacker runs on the compute kernel's own clock,
 //! and at most one operation ahead of the math processor's.
 
-use std::{mem, ops::Range};
+use std::ops::Range;
 
 use komorebi_faults::{BufferFault, ComputeFault, Verb};
 use komorebi_tile::{FACE, Format, TILE};
@@ -375,11 +375,7 @@ impl Call<'_, '_> {
         };
         let step = self.core.compute.setup.skipped_columns + 1;
         let sides = [side(left, rows, pitch as u32), side(right, columns, step)];
-        let mut shapes = [(Format::Bf16, 0, 0); 2];
-        for (shape, side) in shapes.iter_mut().zip(sides) {
-            let spec = self.check_side(side)?;
-            *shape = (spec.format, spec.tile_rows, spec.format.short_tile_bytes(spec.tile_rows));
-        }
+        let shapes = [self.check_side(sides[0])?, self.check_side(sides[1])?];
         let formats = shapes.map(|(format, ..)| format);
         if formats[0].is_float() != formats[1].is_float() {
             return Err(self.fail(ComputeFault::IntegerOperands { formats }));
@@ -402,25 +398,21 @@ impl Call<'_, '_> {
 
         let Core { l1, buffers, buffer_slots, compute, .. } = &mut *self.core;
         let mut pages = [Page { bytes: &[], format: Format::Bf16, rows: 0 }; REGISTERS + 1];
-        let before = mem::replace(&mut compute.last_tiles, sides.map(|side| side.first));
-        for (index, start) in [(0, 0), (1, rows as usize)] {
+        let (mut start, expected) = (0, self.unit.expected());
+        for index in 0..2 {
             let (Side { cb, first, count, pitch }, (format, rows, bytes)) =
                 (sides[index], shapes[index]);
-            let Buffer { spec, front, filled, .. } =
-                &buffers[usize::from(buffer_slots[cb as usize])];
-            let tile = l1.tiles(spec, bytes, &self.world.dram);
-            // The next call's tiles are known if the kernel keeps its stride. When it starts again,
-            // the likeliest are those that follow along k.
-            let stride = first.checked_sub(before[index]).filter(|&stride| stride > 0);
-            let stride = stride.unwrap_or([1, columns][index]).min(spec.pages);
-            for step in 0..count {
-                let (page, place) = (front + first + step * pitch, start + step as usize);
-                pages[place] = Page { bytes: tile(page), format, rows };
-                let next = page + stride;
-                let is_next = next - front < *filled && bytes <= spec.page_bytes;
-                let wrapped = if next < spec.pages { next } else { next - spec.pages };
-                self.unit.expect(place, is_next.then(|| tile(wrapped)));
+            let &Buffer { ref spec, front, .. } = &buffers[usize::from(buffer_slots[cb as usize])];
+            let (tiles, capacity) = (l1.tiles(spec, bytes, &self.world.dram), spec.pages);
+            let step = compute.walks[index].step(first, [1, columns][index]);
+            let (places, mut page) = (start..start + count as usize, front + first);
+            for (own, next) in pages[places.clone()].iter_mut().zip(&mut expected[places]) {
+                *own = Page { bytes: tiles.get(page), format, rows };
+                let later = page.wrapping_add_signed(step);
+                *next = tiles.address(later.min(later.wrapping_sub(capacity)));
+                page = page.wrapping_add(pitch);
             }
+            start += count as usize;
         }
         let (left, right) = pages[..(rows + columns) as usize].split_at(rows as usize);
         let transpose = compute.setup.option & 1 != 0;

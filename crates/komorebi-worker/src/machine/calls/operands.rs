@@ -6,7 +6,7 @@ use komorebi_tile::Format;
 use crate::{
     machine::{
         call::{Call, Step},
-        state::Source,
+        state::{Buffer, Source},
     },
     math::{Page, Tile},
     native::arch,
@@ -43,9 +43,21 @@ impl Side {
 
 impl Call<'_, '_> {
     /// `tile` is a buffer's index, and in the high half a tile counted from its front.
-    #[inline]
+    #[inline(always)]
     pub(super) fn operand(&mut self, tile: u64) -> Step<Operand> {
         let (cb, tile) = (tile as u32, (tile >> 32) as u32);
+        let Some(Buffer { spec, front, .. }) = self.core.buffer_needing_no_check(cb, tile.into())
+        else {
+            return self.checked_operand(cb, tile);
+        };
+        let source = self.core.l1.locate_page(spec, front + tile);
+        let protocol::Buffer { format, tile_rows: rows, page_bytes: bytes, .. } = *spec;
+        self.check_shared_tiles(cb, tile..tile + 1)?;
+        Ok(Operand { source, format, rows, bytes })
+    }
+
+    #[inline(never)]
+    fn checked_operand(&mut self, cb: u32, tile: u32) -> Step<Operand> {
         let buffer = self.buffer(cb)?;
         let (front, format, rows) = (buffer.front, buffer.spec.format, buffer.spec.tile_rows);
         let address = self.tile_address(Verb::Unpacks, cb, front, tile)?;
@@ -76,38 +88,42 @@ impl Call<'_, '_> {
         values
     }
 
-    /// Checks the tiles of a side, and makes sure that `L1::tiles` finds them. Gives their buffer.
-    #[inline]
-    pub(super) fn check_side(
-        &mut self,
-        Side { cb, first, count, pitch }: Side,
-    ) -> Step<&protocol::Buffer> {
+    /// Checks the tiles of a side, and makes sure that `L1::tiles` finds them. Gives their format,
+    /// rows and bytes.
+    #[inline(always)]
+    pub(super) fn check_side(&mut self, side: Side) -> Step<(Format, u32, u32)> {
+        let Side { cb, first, count, pitch } = side;
         let last = u64::from(first) + u64::from(pitch) * u64::from(count - 1);
-        // Usually they are whole pages, about which no check has anything to say.
-        let is_plain = self.core.buffer_needing_no_check(cb, last).is_some_and(|buffer| {
-            let protocol::Buffer { format, tile_rows, page_bytes, pages, .. } = buffer.spec;
-            u64::from(buffer.front) + last < pages.into()
-                && format != Format::F64
-                && format.short_tile_bytes(tile_rows) == page_bytes
-        });
-        if is_plain {
-            self.check_shared_tiles(cb, first..last as u32 + 1)?;
-        }
-        for step in 0..if is_plain { 0 } else { count } {
-            let tile = first.wrapping_add(step.wrapping_mul(pitch));
-            self.operand(u64::from(tile) << 32 | u64::from(cb))?;
-        }
-        Ok(&self.core.buffer(cb).spec)
+        let Some(Buffer { spec, .. }) = self.core.buffer_needing_no_check(cb, last) else {
+            return self.check_each_tile(side);
+        };
+        let shape = (spec.format, spec.tile_rows, spec.page_bytes);
+        self.check_shared_tiles(cb, first..last as u32 + 1).map(|()| shape)
     }
 
-    /// Asks the host's caches for the page after a tile, which a kernel is likely to take next.
+    #[inline(never)]
+    fn check_each_tile(
+        &mut self,
+        Side { cb, first, count, pitch }: Side,
+    ) -> Step<(Format, u32, u32)> {
+        for step in 0..count {
+            self.checked_operand(cb, first.wrapping_add(step.wrapping_mul(pitch)))?;
+        }
+        let protocol::Buffer { format, tile_rows, .. } = self.core.buffer(cb).spec;
+        Ok((format, tile_rows, format.short_tile_bytes(tile_rows)))
+    }
+
+    /// Asks the host's caches for the page after a tile, which a kernel is likely to take next, if
+    /// that is still in DRAM.
     #[inline]
     pub(super) fn prefetch_after(&self, tile: u64) {
         let Some(buffer) = self.core.find_buffer(tile as u32) else { return };
         let (next, spec) = ((tile >> 32) as u32 + 1, &buffer.spec);
-        if next < buffer.filled.min(spec.pages - buffer.front) && spec.page_bytes <= MAX_PREFETCH {
-            let page = self.core.l1.tiles(spec, spec.page_bytes, &self.world.dram);
-            arch::prefetch(page(buffer.front + next));
+        if next < buffer.filled.min(spec.pages - buffer.front)
+            && spec.page_bytes <= MAX_PREFETCH
+            && let source @ Source::Dram(_) = self.core.l1.locate_page(spec, buffer.front + next)
+        {
+            arch::prefetch(self.core.l1.view(source, spec.page_bytes, &self.world.dram));
         }
     }
 }

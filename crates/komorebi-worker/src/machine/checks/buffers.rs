@@ -19,12 +19,14 @@ use crate::machine::{
 const CHECKED_FILLS: u32 = 4;
 
 impl Core {
-    /// A buffer, if it exists and `check_unpack` has nothing to do for its tiles up to `last`.
-    #[inline]
+    /// A buffer, if its tiles up to `last` from the front are whole pages, and only
+    /// `check_shared_tiles` has anything to do for them.
+    #[inline(always)]
     pub fn buffer_needing_no_check(&self, cb: u32, last: u64) -> Option<&Buffer> {
         let buffer = self.find_buffer(cb)?;
         let Usage { sampled, waited, .. } = &buffer.usage;
-        (*sampled >= SAMPLES && last < waited[COMPUTE].pages.into()).then_some(buffer)
+        let pages = waited[COMPUTE].pages.min(buffer.spec.pages - buffer.front);
+        (*sampled >= SAMPLES && last < pages.into() && buffer.holds_tiles).then_some(buffer)
     }
 }
 

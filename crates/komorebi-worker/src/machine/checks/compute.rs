@@ -24,7 +24,7 @@ pub const SAMPLES: u32 = 4;
 impl Call<'_, '_> {
     /// The matrix unit must be ready for `operation`. `operands` are its buffers, in the order of
     /// its init's arguments, each with the source register that it goes to.
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, operation: Operation, operands: &[(u32, usize)]) -> Step {
         self.expect_processor(operands.is_empty().then_some(Math))?;
         self.expect_acquired()?;
@@ -70,7 +70,7 @@ impl Call<'_, '_> {
         self.report(ComputeFault::NoStartup { arguments: arguments.into() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect_format(&mut self, place: usize, cb: u32) -> Step {
         let format = self.buffer(cb)?.spec.format;
         let compute = &self.core.compute;

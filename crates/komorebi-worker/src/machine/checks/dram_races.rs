@@ -24,6 +24,7 @@ use crate::{
 const WRITER: usize = 2;
 /// Pages whose records are allocated together.
 const CHUNK: usize = 64;
+/// A list may be so long, or have two reads for each page.
 const MAX_LISTED_READS: usize = 1024;
 /// Commands that have ended beside one that has not are forgotten beyond this many.
 const MAX_COMMANDS: usize = 256;
@@ -46,6 +47,8 @@ struct Shadow {
     /// Most tensors are only read. Until the first write, the last reads are merely listed, each
     /// with its address and length.
     reads: Vec<(Access, u32, u32)>,
+    /// The last command that had too many for the list.
+    unlisted: Option<u32>,
 }
 
 /// A command, and how many had been issued when it ended.
@@ -181,7 +184,13 @@ impl Shadows {
             let addresses = tensor.address..tensor.address + bytes as u32;
             self.tensors.insert(
                 place,
-                Shadow { tensor, addresses, records: Default::default(), reads: Vec::new() },
+                Shadow {
+                    tensor,
+                    addresses,
+                    records: Default::default(),
+                    reads: Vec::new(),
+                    unlisted: None,
+                },
             );
         }
         self.hints[entry] = place as u32;
@@ -206,7 +215,11 @@ impl Shadows {
             spent.for_each(|it| it.reads = Vec::new());
         }
         let shadow = &mut tensors[shadow];
-        if !writes && shadow.records[1].is_empty() && shadow.reads.len() < MAX_LISTED_READS {
+        let room = MAX_LISTED_READS.max(2 * shadow.tensor.pages.div_ceil(BANKS) as usize);
+        if shadow.reads.len() >= room {
+            shadow.unlisted = Some(access.command);
+        }
+        if !writes && shadow.records[1].is_empty() && shadow.unlisted != Some(access.command) {
             let is_over = |(read, ..): &(Access, _, _)| commands.has_forgotten(read.command);
             if shadow.reads.last().is_some_and(|it| it.0.command != access.command && is_over(it)) {
                 shadow.reads.retain(|read| !is_over(read));

@@ -10,9 +10,11 @@ use komorebi_faults::{RaceFault, Verb};
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{Arrival, COMPUTE, Core, Dram, Effect, FLAG_BYTES, Signal, Use, World, overlap},
+        state::{
+            Arrival, COMPUTE, Core, Dram, Effect, FLAG_BYTES, Signal, Use, Uses, World, overlap,
+        },
     },
-    protocol::Finding,
+    protocol::{Finding, layout::L1_FREE},
 };
 
 fn changes(verb: Verb) -> bool {
@@ -114,7 +116,7 @@ impl Core {
         };
         let used = match self.semaphore_at(arrival.bytes.start) {
             Some(id) => shadow.semaphores[id as usize].iter().flatten().find(is_unordered),
-            None => shadow.uses.iter().flat_map(|uses| &uses.all).find(is_unordered),
+            None => shadow.uses.iter().flat_map(Uses::iter).find(is_unordered),
         };
         if let Some(used) = used {
             let is_early = shadow
@@ -214,7 +216,13 @@ impl Call<'_, '_> {
     /// The kernel uses bytes of its core's L1.
     #[inline(always)]
     pub fn check_shared(&mut self, bytes: Range<u32>, verb: Verb) -> Step {
-        if self.core.shadow.exposed { self.note_use(bytes, verb, None) } else { Ok(()) }
+        let shadow = &mut self.core.shadow;
+        // Most uses continue the one before, far from what other cores have sent.
+        let is_plain = bytes.start >= L1_FREE && !shadow.arrivals.may_touch(&bytes);
+        if !shadow.exposed || is_plain && shadow.uses[self.kernel].widen(&bytes, verb).is_some() {
+            return Ok(());
+        }
+        self.note_use(bytes, verb, None)
     }
 
     /// The same by a pointer, which is most often to the runtime's own words.
@@ -235,7 +243,7 @@ impl Call<'_, '_> {
         }
         let buffer = self.core.buffer(cb);
         let [start, end] = [tiles.start, tiles.end].map(|tile| buffer.address(buffer.front + tile));
-        self.note_use(start..end, Verb::Unpacks, None)
+        self.check_shared(start..end, Verb::Unpacks)
     }
 
     #[inline(never)]

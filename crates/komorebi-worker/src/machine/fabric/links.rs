@@ -1,7 +1,8 @@
 //! Where cores and DRAM banks lie on the die, and the queues for the links between them.
 
-use std::hint::select_unpredictable;
+use komorebi_tile::Isa;
 
+use super::ring::{Leg, Ring};
 use crate::{
     machine::{state::TransferKind, timing},
     protocol::layout::BANKS,
@@ -18,6 +19,9 @@ const ENTRY: usize = 2;
 const EXIT: usize = 3;
 /// Of one NoC, with the ways in and out.
 pub const LINKS: usize = 4 * NODES;
+
+/// No request comes so many cycles after a later one.
+const RING_MEMORY: u64 = 1 << 30;
 
 /// For each NoC, axis and node, the node from which a packet comes there.
 static PREVIOUS: [[[u8; NODES]; 2]; 2] = {
@@ -55,9 +59,12 @@ pub fn core_node((x, y): (u32, u32), columns: u32) -> Node {
 }
 
 /// The hops along x and along y. NoC 0 flows right and down, NoC 1 left and up.
+#[inline(always)]
 fn distance(noc: usize, from: Node, to: Node) -> [u32; 2] {
     let (from, to) = if noc == 0 { (from, to) } else { (to, from) };
-    [0, 1].map(|axis| (to[axis] + SIZE[axis] - from[axis]) % SIZE[axis])
+    let hops =
+        |axis: usize| to[axis] + if to[axis] < from[axis] { SIZE[axis] } else { 0 } - from[axis];
+    [hops(0), hops(1)]
 }
 
 /// The cycles that a flit takes when nothing is in its way.
@@ -78,7 +85,6 @@ fn index([x, y]: Node) -> usize {
 
 /// Visits a route's links from its end, each with its way and node, and the way by which the packet
 /// comes to it. A route goes along x first on NoC 0, and along y first on NoC 1.
-#[inline(always)]
 fn walk(noc: usize, [from, to]: [Node; 2], mut visit: impl FnMut(usize, usize, usize)) {
     let (mut at, mut way, hops) = (index(to), EXIT, distance(noc, from, to));
     for axis in [1 - noc, noc] {
@@ -117,7 +123,7 @@ pub struct Queue {
 
 impl Queue {
     /// Returns the cycles from `time` until the request has been served, and whether it had to wait
-    /// behind one of another kind. The fabric spends its time here, so nothing branches on the load.
+    /// behind one of another kind.
     #[inline(always)]
     fn join(&mut self, time: u64, cycles: u64, kind: usize) -> (u64, bool) {
         if time < self.last {
@@ -135,6 +141,10 @@ impl Queue {
     #[cold]
     fn step_back(&mut self, time: u64) {
         (self.last, self.used) = (time, self.used.max(time));
+    }
+
+    fn free_from(&self) -> u64 {
+        self.last + u64::from(self.backlog)
     }
 
     /// Returns the cycles from `time` until the request has been served.
@@ -191,13 +201,25 @@ impl Packets {
 #[derive(Debug)]
 pub struct Links {
     noc: usize,
-    /// For each way and node, the queue for that way out of its router.
-    ways: Box<[[Queue; NODES]; 4]>,
+    isa: Isa,
+    /// The cycle from which the rings count.
+    origin: u64,
+    rows: Box<[Ring<{ SIZE[0].next_multiple_of(8) as usize }>; SIZE[1] as usize]>,
+    columns: Box<[Ring<{ SIZE[1].next_multiple_of(8) as usize }>; SIZE[0] as usize]>,
+    /// For each node, its way in and its way out.
+    ends: Box<[[Queue; 2]; NODES]>,
 }
 
 impl Links {
     pub fn new(noc: usize) -> Self {
-        Self { noc, ways: Box::new([[Queue::default(); NODES]; 4]) }
+        Self {
+            noc,
+            isa: Isa::active(),
+            origin: 0,
+            rows: Box::new([Ring::IDLE; _]),
+            columns: Box::new([Ring::IDLE; _]),
+            ends: Box::new([Default::default(); _]),
+        }
     }
 
     /// Books a route. Returns the cycles until the last flit is on its way, and the link that holds
@@ -205,19 +227,80 @@ impl Links {
     ///
     /// Routers have little room, so a packet that gives way to one from another direction blocks the
     /// links behind it meanwhile. That is why the route is booked from its end.
+    #[inline]
     pub fn book(&mut self, route: [Node; 2], time: u64, packets: Packets) -> (u64, u16) {
-        let (ways, mut cycles, mut longest) = (&mut *self.ways, packets.cycles, 0);
-        walk(
-            self.noc,
-            route,
+        if time.saturating_sub(self.origin) >= 2 * RING_MEMORY {
+            self.forget_before(time - RING_MEMORY);
+        }
+        let longest = self.isa.run(
             #[inline(always)]
-            |way, node, came_by| {
-                let (served, met) = ways[way][node].join(time, cycles, came_by);
-                cycles += select_unpredictable(met, packets.stall, 0);
-                longest = longest.max(served << u16::BITS | (way * NODES + node) as u64);
+            || match self.noc {
+                0 => self.longest_wait::<0>(route, time, packets),
+                _ => self.longest_wait::<1>(route, time, packets),
             },
         );
         (longest >> u16::BITS, longest as u16)
+    }
+
+    /// The same two numbers in one.
+    #[inline(always)]
+    fn longest_wait<const NOC: usize>(
+        &mut self,
+        [from, to]: [Node; 2],
+        time: u64,
+        packets: Packets,
+    ) -> u64 {
+        let (noc, hops) = (NOC, distance(NOC, from, to));
+        let key = |served: u64, way: usize, node| served << u16::BITS | (way * NODES + node) as u64;
+        let turn = if noc == 0 { [to[0], from[1]] } else { [from[0], to[1]] };
+        let to_turn = if hops[noc] > 0 { noc } else { ENTRY };
+        let to_end = if hops[1 - noc] > 0 { 1 - noc } else { to_turn };
+
+        let (served, met) = self.ends[index(to)][1].join(time, packets.cycles, to_end);
+        let mut longest = key(served, EXIT, index(to));
+        let (now, stall) = (time.saturating_sub(self.origin) as u32, packets.stall as u32);
+        let mut cycles = packets.cycles as u32 + u32::from(met) * stall;
+        for leg in 0..2 {
+            let (axis, mut end, came_by) =
+                if leg == 0 { (1 - noc, to, to_turn) } else { (noc, turn, ENTRY) };
+            let came_by = [came_by as u32, axis as u32];
+            let leg = |axis: usize| Leg {
+                size: SIZE[axis],
+                rises: noc == 0,
+                end: end[axis],
+                hops: hops[axis],
+                came_by,
+            };
+            let (served, place, meetings) = match axis {
+                _ if hops[axis] == 0 => continue,
+                0 => self.rows[end[1] as usize].book(leg(0), now, cycles, stall),
+                _ => self.columns[end[0] as usize].book(leg(1), now, cycles, stall),
+            };
+            end[axis] = place;
+            longest = longest.max(key(served.into(), axis, index(end)));
+            cycles += meetings * stall;
+        }
+        let (served, _) = self.ends[index(from)][0].join(time, cycles.into(), ENTRY);
+        longest.max(key(served, ENTRY, index(from)))
+    }
+
+    #[cold]
+    fn forget_before(&mut self, time: u64) {
+        let cycles = u32::try_from(time - self.origin).unwrap_or(u32::MAX);
+        self.rows.iter_mut().for_each(|ring| ring.advance(cycles));
+        self.columns.iter_mut().for_each(|ring| ring.advance(cycles));
+        self.origin = time;
+    }
+
+    /// When a link will have served all that it has been asked.
+    fn free_from(&self, link: u16) -> u64 {
+        let (way, node) = (usize::from(link) / NODES, usize::from(link) % NODES);
+        let (x, y) = (node % SIZE[0] as usize, node / SIZE[0] as usize);
+        match way {
+            0 => self.origin + self.rows[y].free_from(x),
+            1 => self.origin + self.columns[x].free_from(y),
+            _ => self.ends[node][way - ENTRY].free_from(),
+        }
     }
 
     /// What later packets add to the `served` cycles that [`book`](Self::book) gave a response, once
@@ -226,8 +309,7 @@ impl Links {
     /// Responses have two virtual channels, between which a link takes turns. So one that waits
     /// shares the link with those that come meanwhile, and cores that read in blocks end together.
     pub fn shared(&self, link: u16, time: u64, served: u64, packets: Packets) -> u64 {
-        let Queue { last, backlog, .. } = self.ways.as_flattened()[usize::from(link)];
-        let behind = (last + u64::from(backlog)).saturating_sub(time + served);
+        let behind = self.free_from(link).saturating_sub(time + served);
         behind.min(served.saturating_sub(packets.cycles)) * timing::RESPONSE_SHARING_PERCENT / 100
     }
 }
@@ -266,6 +348,36 @@ mod tests {
         assert_eq!(second(1, [[1, 2], [3, 5]], in_row_2), 1);
         assert_eq!(second(1, [[3, 8], [1, 4]], in_column_3), 2);
         assert_eq!(second(0, [[3, 8], [1, 4]], in_column_3), 1);
+    }
+
+    #[test]
+    fn rings_give_what_a_queue_for_each_link_would() {
+        let mut state = 1_u64;
+        let mut below = |limit: u64| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (state >> 24) % limit
+        };
+        for (noc, isa) in
+            (0..2).flat_map(|noc| Isa::available().into_iter().map(move |isa| (noc, isa)))
+        {
+            let (mut links, mut queues) =
+                (Links { isa, ..Links::new(noc) }, [Queue::default(); LINKS]);
+            let mut clock = 0;
+            for request in 1..20_000 {
+                clock += if request % 1000 == 0 { below(1 << 33) } else { below(12) };
+                let route = [(); 2].map(|()| SIZE.map(|size| below(size.into()) as u32));
+                let (time, packets) =
+                    (clock + below(500), Packets::unicast(below(9000) as u32, 30));
+                let (mut cycles, mut longest) = (packets.cycles, (0, 0));
+                walk(noc, route, |way, node, came_by| {
+                    let (served, met) = queues[way * NODES + node].join(time, cycles, came_by);
+                    cycles += if met { packets.stall } else { 0 };
+                    longest = longest.max((served, (way * NODES + node) as u16));
+                });
+                assert_eq!(links.book(route, time, packets), longest, "{isa:?}, {route:?}");
+                assert_eq!(links.free_from(longest.1), queues[usize::from(longest.1)].free_from());
+            }
+        }
     }
 
     #[test]

@@ -7,6 +7,8 @@
 
 mod delivery;
 mod links;
+mod order;
+mod ring;
 mod stations;
 
 use std::sync::{Mutex, MutexGuard};
@@ -15,6 +17,7 @@ use delivery::Delivery;
 pub use links::{
     LINKS, Links, Node, Packets, Queue, bank_node, core_node, latency, links_of, round_trip,
 };
+use order::TimeOrder;
 use stations::{Bank, Noc, Request, Round};
 
 use super::{
@@ -36,6 +39,7 @@ const MIN_SHARED_BYTES: u64 = 64 << 10;
 #[derive(Debug)]
 pub struct Fabric {
     round: Round,
+    order: TimeOrder,
     nocs: [Mutex<Noc>; NOCS],
     banks: [Mutex<Bank>; BANKS as usize],
     /// A bit for each station that has requests.
@@ -67,6 +71,7 @@ impl Fabric {
             cores.iter_mut().map(|core| core_node(Core::of(core).noc, world.settings.columns));
         Self {
             round: Round { nodes: nodes.collect(), ..Round::default() },
+            order: TimeOrder::default(),
             nocs: [0, 1].map(|noc| Mutex::new(Noc::new(noc))),
             banks: Default::default(),
             busy: 0,
@@ -100,8 +105,9 @@ impl Fabric {
             }
         }
         self.carried = 0;
-        for (index, &Transfer { ref access, noc, bytes, kind }) in (0..).zip(&self.round.transfers)
-        {
+        let transfers = &self.round.transfers;
+        for &(_, index) in self.order.of(transfers.iter().map(|it| it.access.time)) {
+            let Transfer { ref access, noc, bytes, kind } = transfers[index as usize];
             let request = Request { time: access.time, index, cycles: 0 };
             self.carried += u64::from(bytes);
             if !world.untimed {
@@ -172,7 +178,6 @@ impl Fabric {
     fn complete(&mut self, cores: &mut [Mutex<Core>], world: &World) {
         let Self { round: Round { transfers, nodes, .. }, delivery, between_cores, waits, .. } =
             self;
-        Request::sort(between_cores);
         for Request { index, .. } in between_cores.drain(..) {
             let (transfer, wait) = (&transfers[index as usize], &mut waits[index as usize]);
             let done = delivery.carry((transfer, *wait), nodes, cores, world);

@@ -27,13 +27,6 @@ pub struct Request {
     pub cycles: u32,
 }
 
-impl Request {
-    /// By time, and then in the order in which they were collected.
-    pub fn sort(all: &mut [Self]) {
-        all.sort_by_key(|request| request.time);
-    }
-}
-
 /// What every station may read.
 #[derive(Debug, Default)]
 pub struct Round {
@@ -66,7 +59,6 @@ impl Noc {
     }
 
     pub fn serve(&mut self, round: &Round, world: &World) {
-        Request::sort(&mut self.requests);
         for (place, Request { time, index, cycles }) in self.requests.iter_mut().enumerate() {
             let &Transfer { ref access, noc, bytes, kind } = &round.transfers[*index as usize];
             let (noc, node) = (usize::from(noc), |core: u32| round.nodes[core as usize]);
@@ -116,7 +108,6 @@ pub struct Bank {
 impl Bank {
     /// Times its requests, and looks for races among them.
     pub fn serve(&mut self, round: &Round, world: &World) {
-        Request::sort(&mut self.requests);
         let checks_races = world.settings.allowed & Code::DramRace.bit() == 0;
         for Request { time, index, cycles } in &mut self.requests {
             let &Transfer { access, bytes, kind, .. } = &round.transfers[*index as usize];

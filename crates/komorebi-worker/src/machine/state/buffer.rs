@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use komorebi_tile::Format;
+
 use super::access::CallSite;
 use crate::protocol::{self, Finding};
 
@@ -33,6 +35,8 @@ pub struct Buffer {
     pub packed: u32,
     /// So many pages from the back are bound for DRAM, and may be stored straight there.
     pub bound: u32,
+    /// Each page is one tile that a Tensix can unpack.
+    pub holds_tiles: bool,
     /// For a filled page, when it was pushed; for a free one, when it was popped.
     times: Box<[u64]>,
     pub usage: Usage,
@@ -43,7 +47,9 @@ pub struct Buffer {
 impl Buffer {
     pub fn new(spec: protocol::Buffer) -> Self {
         let (times, usage) = (vec![0; spec.pages as usize].into(), Usage::default());
+        let tile_bytes = spec.format.short_tile_bytes(spec.tile_rows);
         Self {
+            holds_tiles: spec.format != Format::F64 && tile_bytes == spec.page_bytes,
             spec,
             filled: 0,
             front: 0,

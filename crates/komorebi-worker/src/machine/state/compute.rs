@@ -8,6 +8,7 @@ use super::{
     contents::Contents,
     registers::{Half, REGISTERS, bits},
     setup::Setup,
+    tile_walk::TileWalk,
 };
 use crate::math::{Generator, Mode, Tile, Unit};
 
@@ -40,8 +41,8 @@ pub struct Compute {
     pub lent: Option<(usize, bool)>,
     /// The semaphores between unpack, math and pack.
     pub semaphores: [u8; 8],
-    /// The first left and right tile of the last `matmul_block`.
-    pub last_tiles: [u32; 2],
+    /// For the left and the right operands of `matmul_block`.
+    pub walks: [TileWalk; 2],
     /// The processor whose `UNPACK`, `MATH` or `PACK` the kernel is in.
     pub alone: Option<ComputeProcessor>,
     pub contents: Contents,

@@ -207,7 +207,7 @@ impl Core {
         holders.max_by_key(|it| it.spec.addresses().end)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn buffer_changed(&mut self, cb: u32) {
         let buffer = &self.buffers[self.buffer_slots[cb as usize] as usize];
         self.processors.iter_mut().for_each(|processor| processor.buffer_changed(buffer));

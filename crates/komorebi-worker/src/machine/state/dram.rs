@@ -79,6 +79,8 @@ pub struct Dram {
     /// By address. A freed tensor stays, with no pages, until another takes its addresses, so that
     /// freeing moves no entries and reusing them rarely does.
     entries: Vec<Entry>,
+    /// Their addresses again, which a search finds in fewer cache lines.
+    starts: Vec<u32>,
     /// Where a page of poison is for each kind of buffer in the launch.
     poison: Vec<(PageKind, usize)>,
     round: u64,
@@ -94,7 +96,7 @@ impl Tensor {
 
 impl Dram {
     pub fn new(bytes: Mapping) -> Self {
-        Self { bytes, entries: Vec::new(), poison: Vec::new(), round: 0 }
+        Self { bytes, entries: Vec::new(), starts: Vec::new(), poison: Vec::new(), round: 0 }
     }
 
     /// Counts a transfer, and gives a tensor huge pages once kernels begin a second pass over it.
@@ -146,6 +148,7 @@ impl Dram {
     /// Forgets all tensors.
     pub fn reset(&mut self) {
         self.entries.clear();
+        self.starts.clear();
     }
 
     /// Writes a page of poison for each kind of buffer below the tensors of bank 0, while they fit.
@@ -175,6 +178,7 @@ impl Dram {
             .map(|at| self.entries.partition_point(|entry| u64::from(entry.tensor.address) < at));
         let entry = Entry { tensor, end, aliased: 0.into(), aliasable_from: 0, used: 0 };
         self.entries.splice(first..last, [entry]);
+        self.starts.splice(first..last, [tensor.address]);
     }
 
     pub fn remove(&mut self, address: u32) {
@@ -184,8 +188,9 @@ impl Dram {
     }
 
     /// The last entry that starts at or before an address, unless its tensor has been freed.
+    #[inline]
     fn index(&self, address: u32) -> Option<usize> {
-        let after = self.entries.partition_point(|entry| entry.tensor.address <= address);
+        let after = self.starts.partition_point(|&start| start <= address);
         after.checked_sub(1).filter(|&index| self.entries[index].tensor.pages > 0)
     }
 

@@ -10,6 +10,7 @@
 use std::{fs::File, io, mem, ops::Range, sync::Arc};
 
 use super::{
+    buffer::INDICES,
     dram::{BankAddress, Dram},
     unwritten::Unwritten,
 };
@@ -32,41 +33,66 @@ const OWN_VIEWS: usize = 0x2800 << 32;
 /// Smaller pages are cheaper to copy than to track.
 const MIN_PAGE_BYTES: u32 = 512;
 
-/// Where a page's bytes are.
-#[derive(Clone, Debug, Default)]
-enum Alias {
-    #[default]
-    None,
-    Dram(usize),
-    /// From this offset in a multicast's payload.
-    Shared(Arc<[u8]>, u32),
-}
+/// Where a page's bytes are: in L1 itself, in [`Pages::shared`], or else at this offset in DRAM.
+type Alias = usize;
+const OWN: Alias = 0;
+const SHARED: Alias = 1;
 
-impl Alias {
-    #[inline]
-    fn bytes<'a>(&'a self, length: u32, dram: &'a Dram) -> Option<&'a [u8]> {
-        match *self {
-            Self::None => None,
-            Self::Dram(offset) => Some(&dram.bytes[offset..offset + length as usize]),
-            Self::Shared(ref payload, offset) => Some(&payload[span(offset, length)]),
-        }
-    }
-}
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Pages {
     addresses: Range<u32>,
     page_bytes: u32,
     aliases: Vec<Alias>,
+    /// For each page, the last multicast's payload and the page's offset in it. Empty until one comes.
+    shared: Vec<Option<(Arc<[u8]>, u32)>>,
 }
 
 impl Pages {
-    #[inline]
+    #[inline(always)]
     fn source(&self, buffer: usize, page: u32) -> Source {
         match self.aliases[page as usize] {
-            Alias::None => Source::Own(self.addresses.start + page * self.page_bytes),
-            Alias::Dram(offset) => Source::Dram(offset),
-            Alias::Shared(..) => Source::Shared { buffer: buffer as u32, page },
+            OWN => Source::Own(self.addresses.start + page * self.page_bytes),
+            SHARED => Source::Shared { buffer: buffer as u32, page },
+            offset => Source::Dram(offset),
+        }
+    }
+
+    #[inline(never)]
+    fn received(&self, page: u32) -> &[u8] {
+        let (payload, offset) = self.shared[page as usize].as_ref().expect("a multicast has come");
+        &payload[span(*offset, self.page_bytes)]
+    }
+}
+
+/// The tiles that start the pages of one buffer.
+pub struct Tiles<'a> {
+    /// If they are whole pages, which may be aliases.
+    pages: Option<&'a Pages>,
+    aliases: &'a [Alias],
+    /// L1 from the buffer's start.
+    own: &'a [u8],
+    dram: &'a [u8],
+    page_bytes: usize,
+    bytes: usize,
+}
+
+impl<'a> Tiles<'a> {
+    #[inline(always)]
+    pub fn get(&self, page: u32) -> &'a [u8] {
+        match (self.aliases.get(page as usize), self.pages) {
+            (Some(&offset @ 2..), _) => &self.dram[offset..][..self.bytes],
+            (Some(&SHARED), Some(pages)) => pages.received(page),
+            _ => &self.own[page as usize * self.page_bytes..][..self.bytes],
+        }
+    }
+
+    /// The host's address of a tile, for a prefetch.
+    #[inline(always)]
+    pub fn address(&self, page: u32) -> usize {
+        match self.aliases.get(page as usize) {
+            Some(&offset @ 2..) => self.dram.as_ptr().addr() + offset,
+            Some(&SHARED) => self.get(page).as_ptr().addr(),
+            _ => self.own.as_ptr().addr() + page as usize * self.page_bytes,
         }
     }
 }
@@ -85,6 +111,10 @@ pub struct L1 {
     bytes: Mapping,
     for_kernels: Region,
     buffers: Vec<Pages>,
+    /// For each index of a buffer, its place in `buffers`, or a place past their end.
+    places: [u8; INDICES],
+    /// No buffer lies outside this.
+    hull: Range<u32>,
     /// This type keeps it up, but for a kernel's stores by pointer.
     pub unwritten: Unwritten,
 }
@@ -102,6 +132,8 @@ impl L1 {
             bytes: Mapping::new(file, offset, bytes, OWN_VIEWS + core * (bytes + PAGE))?,
             for_kernels: Region::shared(file, offset, bytes, KERNELS_VIEWS + (core << 32))?,
             buffers: Vec::new(),
+            places: [u8::MAX; INDICES],
+            hull: 0..0,
             unwritten: Unwritten::default(),
         })
     }
@@ -113,25 +145,23 @@ impl L1 {
 
     /// Lets the pages of a buffer be aliases, at first each of `source` in DRAM. False if they are too
     /// small.
-    pub fn add_buffer(
-        &mut self,
-        address: u32,
-        page_bytes: u32,
-        pages: u32,
-        source: Option<usize>,
-    ) -> bool {
+    pub fn add_buffer(&mut self, buffer: &protocol::Buffer, source: Option<usize>) -> bool {
+        let (page_bytes, addresses) = (buffer.page_bytes, buffer.addresses());
         if page_bytes < MIN_PAGE_BYTES {
             return false;
         }
-        let aliases = vec![source.map_or(Alias::None, Alias::Dram); pages as usize];
-        let addresses = address..address + page_bytes * pages;
-        self.buffers.push(Pages { addresses, page_bytes, aliases });
+        let start = if self.buffers.is_empty() { u32::MAX } else { self.hull.start };
+        self.hull = start.min(addresses.start)..self.hull.end.max(addresses.end);
+        self.places[buffer.index as usize] = self.buffers.len() as u8;
+        let aliases = vec![source.unwrap_or(OWN); buffer.pages as usize];
+        self.buffers.push(Pages { addresses, page_bytes, aliases, shared: Vec::new() });
         true
     }
 
     /// The buffers are gone. Pages that were aliases are left with older bytes.
     pub fn forget_buffers(&mut self) {
         self.buffers.clear();
+        (self.places, self.hull) = ([u8::MAX; INDICES], 0..0);
         self.unwritten = Unwritten::default();
     }
 
@@ -173,34 +203,38 @@ impl L1 {
         }
     }
 
-    /// The tiles of `bytes` bytes that start the pages of a buffer, by page. Unless they are whole
-    /// pages, they must have been [located](Self::locate).
-    #[inline]
-    pub fn tiles<'a>(
-        &'a self,
-        buffer: &protocol::Buffer,
-        bytes: u32,
-        dram: &'a Dram,
-    ) -> impl Fn(u32) -> &'a [u8] + use<'a> {
-        let (address, page_bytes) = (buffer.address, buffer.page_bytes);
-        let own =
-            self.buffers.iter().find(|it| it.addresses.start == address && page_bytes == bytes);
-        let aliases = own.map_or(&[][..], |buffer| &buffer.aliases);
-        move |page| {
-            let alias = aliases.get(page as usize).and_then(|alias| alias.bytes(bytes, dram));
-            alias.unwrap_or_else(|| &self.bytes[span(address + page * page_bytes, bytes)])
+    /// The same for a page of a buffer.
+    #[inline(always)]
+    pub fn locate_page(&self, buffer: &protocol::Buffer, page: u32) -> Source {
+        let place = usize::from(self.places[buffer.index as usize]);
+        match self.buffers.get(place) {
+            Some(pages) => pages.source(place, page),
+            None => Source::Own(buffer.address + page * buffer.page_bytes),
         }
     }
 
-    #[inline]
+    /// The tiles of `bytes` bytes in a buffer. Unless they are whole pages, they must have been
+    /// [located](Self::locate).
+    #[inline(always)]
+    pub fn tiles<'a>(&'a self, buffer: &protocol::Buffer, bytes: u32, dram: &'a Dram) -> Tiles<'a> {
+        let pages = self.buffers.get(usize::from(self.places[buffer.index as usize]));
+        let pages = pages.filter(|_| buffer.page_bytes == bytes);
+        Tiles {
+            pages,
+            aliases: pages.map_or(&[], |pages| &pages.aliases),
+            own: &self.bytes[buffer.address as usize..],
+            dram: &dram.bytes,
+            page_bytes: buffer.page_bytes as usize,
+            bytes: bytes as usize,
+        }
+    }
+
+    #[inline(always)]
     pub fn view<'a>(&'a self, source: Source, bytes: u32, dram: &'a Dram) -> &'a [u8] {
         match source {
             Source::Own(address) => &self.bytes[span(address, bytes)],
             Source::Dram(offset) => &dram.bytes[offset..offset + bytes as usize],
-            Source::Shared { buffer, page } => {
-                let alias = &self.buffers[buffer as usize].aliases[page as usize];
-                alias.bytes(bytes, dram).expect("the page has just been located")
-            }
+            Source::Shared { buffer, page } => self.buffers[buffer as usize].received(page),
         }
     }
 
@@ -210,7 +244,7 @@ impl L1 {
         let source = from.offset();
         match self.whole_pages(address, bytes) {
             Some(pages) if dram.try_alias(from, self.core) => {
-                self.alias(pages, |offset| Alias::Dram(source + offset as usize));
+                self.alias(pages, |offset| source + offset as usize);
             }
             _ => {
                 let source = &dram.bytes[source..source + bytes as usize];
@@ -221,56 +255,64 @@ impl L1 {
 
     /// Completes a multicast. False if it is not whole pages, and must be copied.
     pub fn share(&mut self, address: u32, payload: &Arc<[u8]>) -> bool {
-        let pages = self.whole_pages(address, payload.len() as u32);
-        pages
-            .map(|it| self.alias(it, |offset| Alias::Shared(Arc::clone(payload), offset)))
-            .is_some()
+        let Some((buffer, pages)) = self.whole_pages(address, payload.len() as u32) else {
+            return false;
+        };
+        let Pages { aliases, shared, page_bytes, .. } = &mut self.buffers[buffer];
+        shared.resize(aliases.len(), None);
+        for (page, shared) in (0..).zip(&mut shared[pages.clone()]) {
+            *shared = Some((Arc::clone(payload), page * *page_bytes));
+        }
+        self.alias((buffer, pages), |_| SHARED);
+        true
     }
 
     /// Lets one page alias the DRAM that it will be written to. False if it is too small.
     pub fn bind(&mut self, address: u32, bytes: u32, to: usize) -> bool {
         let page = self.whole_pages(address, bytes).filter(|(_, pages)| pages.len() == 1);
-        page.map(|page| self.alias(page, |_| Alias::Dram(to))).is_some()
+        page.map(|page| self.alias(page, |_| to)).is_some()
     }
 
     /// Gives each of some pages the alias for its offset from the first.
     #[inline]
     fn alias(&mut self, (buffer, pages): (usize, Range<usize>), to: impl Fn(u32) -> Alias) {
-        let Pages { aliases, page_bytes, addresses } = &mut self.buffers[buffer];
-        let address = |page: usize| addresses.start + page as u32 * *page_bytes;
+        let Pages { ref mut aliases, page_bytes, ref addresses, .. } = self.buffers[buffer];
+        let address = |page: usize| addresses.start + page as u32 * page_bytes;
         self.unwritten.write(address(pages.start)..address(pages.end));
-        (0..).zip(&mut aliases[pages]).for_each(|(page, alias)| *alias = to(page * *page_bytes));
+        for (page, alias) in aliases[pages].iter_mut().enumerate() {
+            *alias = to(page as u32 * page_bytes);
+        }
     }
 
     /// Whether some bytes are just one page, which aliases this offset in DRAM.
     pub fn aliases(&self, address: u32, bytes: u32, offset: usize) -> bool {
-        self.whole_pages(address, bytes).is_some_and(|(buffer, pages)| {
-            matches!(self.buffers[buffer].aliases[pages], [Alias::Dram(it)] if it == offset)
-        })
+        self.whole_pages(address, bytes)
+            .is_some_and(|(buffer, pages)| self.buffers[buffer].aliases[pages] == [offset])
     }
 
     /// Copies every page that aliases DRAM at these addresses, in any bank.
     pub fn unalias(&mut self, addresses: &Range<u64>, dram: &Dram) {
         for buffer in &mut self.buffers {
             for (page, alias) in (0..).zip(&mut buffer.aliases) {
-                if let Alias::Dram(offset) = *alias
+                if let offset @ 2.. = *alias
                     && addresses.contains(&(offset as u64 % BANK_BYTES))
                 {
                     let address = buffer.addresses.start + page * buffer.page_bytes;
                     let from = &dram.bytes[offset..][..buffer.page_bytes as usize];
                     self.bytes[span(address, buffer.page_bytes)].copy_from_slice(from);
-                    *alias = Alias::None;
+                    *alias = OWN;
                 }
             }
         }
     }
 
-    /// Makes the buffer that starts at an address hold its own bytes from now on.
+    /// Makes a buffer hold its own bytes from now on.
     #[cold]
-    pub fn stop_aliasing(&mut self, start: u32, dram: &Dram) {
-        if let Some(place) = self.buffers.iter().position(|it| it.addresses.start == start) {
-            self.settle(start, self.buffers[place].addresses.end - start, false, dram);
-            self.buffers.remove(place);
+    pub fn stop_aliasing(&mut self, cb: u32, dram: &Dram) {
+        let place = usize::from(mem::replace(&mut self.places[cb as usize], u8::MAX));
+        if let Some(Range { start, end }) = self.buffers.get(place).map(|it| it.addresses.clone()) {
+            self.settle(start, end - start, false, dram);
+            self.buffers[place] = Pages::default();
         }
     }
 
@@ -286,8 +328,15 @@ impl L1 {
     }
 
     /// Makes a range hold its own bytes. A page that is `replaced` whole needs no copy.
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, address: u32, bytes: u32, replaced: bool, dram: &Dram) {
+        if address < self.hull.end && self.hull.start < address + bytes {
+            self.settle_pages(address, bytes, replaced, dram);
+        }
+    }
+
+    #[inline(never)]
+    fn settle_pages(&mut self, address: u32, bytes: u32, replaced: bool, dram: &Dram) {
         let end = address + bytes;
         for buffer in &mut self.buffers {
             let Range { start, end: limit } = buffer.addresses;
@@ -299,12 +348,12 @@ impl L1 {
             while let at = start + page * size
                 && at < end.min(limit)
             {
-                let alias = &mut buffer.aliases[page as usize];
-                if !matches!(alias, Alias::None) {
-                    let (alias, whole) = (mem::take(alias), address <= at && at + size <= end);
-                    if let Some(from) = alias.bytes(size, dram).filter(|_| !(replaced && whole)) {
-                        self.bytes[span(at, size)].copy_from_slice(from);
-                    }
+                let alias = mem::replace(&mut buffer.aliases[page as usize], OWN);
+                if alias != OWN && !(replaced && address <= at && at + size <= end) {
+                    self.bytes[span(at, size)].copy_from_slice(match alias {
+                        SHARED => buffer.received(page),
+                        offset => &dram.bytes[offset..][..size as usize],
+                    });
                 }
                 page += 1;
             }

@@ -21,6 +21,7 @@ mod shadow;
 mod shuffle;
 mod signal;
 mod steps;
+mod tile_walk;
 mod transfer;
 mod unwritten;
 mod world;
@@ -41,7 +42,7 @@ pub use processor::{COMPUTE, PrivateRam, Processor, Spin, Status, StoreRun, Watc
 pub use recorder::{CoreRecorder, Entry, Recorder};
 pub use registers::{REGISTERS, bits};
 pub use setup::{Operation, PACKER, Packing, SOURCE_A, SOURCE_B, Setup, dimension};
-pub use shadow::{Arrival, FLAG_BYTES, Use};
+pub use shadow::{Arrival, FLAG_BYTES, Use, Uses};
 pub use shuffle::{DelayRng, Delays, Lane};
 pub use signal::{Effect, Signal, VectorClock};
 pub use steps::{Action, PACKER_TRACK, Place, SentTransfer, Step, Store, Track};

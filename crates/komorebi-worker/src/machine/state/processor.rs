@@ -161,8 +161,15 @@ impl Processor {
     }
 
     /// Pages of a buffer were pushed or popped. They carry their own times.
-    #[inline]
+    #[inline(always)]
     pub fn buffer_changed(&mut self, changed: &Buffer) {
+        if self.tested.is_some() || matches!(self.status, Status::Buffer(_)) {
+            self.look_at(changed);
+        }
+    }
+
+    #[inline(never)]
+    fn look_at(&mut self, changed: &Buffer) {
         let is_met = |need @ (Need::Pages { cb, .. } | Need::Room { cb, .. }): Need| {
             cb == changed.spec.index && changed.met(need).is_some()
         };

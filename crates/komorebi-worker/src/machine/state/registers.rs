@@ -55,6 +55,10 @@ impl Half {
         unit: &mut Unit,
     ) -> &mut [Tile] {
         let registers = registers.start as usize..registers.end as usize;
+        let are_ready = || self.stored_rows[registers.clone()].iter().all(|&it| rows <= it.into());
+        if !replaced && registers.end <= self.tiles.len() && are_ready() {
+            return &mut self.tiles;
+        }
         if self.tiles.is_empty() {
             self.tiles = unit.spare_registers();
         }

@@ -2,7 +2,7 @@
 //!
 //! Both are kept in short lists. What falls off a list counts as ordered.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use komorebi_faults::Verb;
 
@@ -124,31 +124,47 @@ pub struct Use {
     pub value: Option<u32>,
 }
 
+/// A kernel's last uses.
 #[derive(Debug, Default)]
 pub struct Uses {
-    pub all: VecDeque<Use>,
+    /// Once it is full, each use takes the place of the oldest.
+    ring: Vec<Use>,
+    newest: usize,
     /// So many of the last came after all that another kernel or core may have heard of.
     pub untold: usize,
 }
 
 impl Uses {
-    /// Widens an untold use to take in these bytes, if one is next to them. Gives its new extent.
-    #[inline]
-    pub fn widen(&mut self, bytes: &Range<u32>, verb: Verb) -> Option<Range<u32>> {
-        let mut recent = self.all.iter_mut().rev().take(self.untold.min(MERGED_USES));
-        let Use { bytes: own, .. } = recent.find(|it| {
-            it.verb == verb && it.bytes.start <= bytes.end && bytes.start <= it.bytes.end
-        })?;
-        *own = own.start.min(bytes.start)..own.end.max(bytes.end);
-        Some(own.clone())
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &Use> {
+        let (newer, older) = self.ring.split_at(self.ring.len().min(self.newest + 1));
+        older.iter().chain(newer)
     }
 
-    pub fn add(&mut self, used: Use) {
-        if self.all.len() == MAX_USES {
-            self.all.pop_front();
+    /// Widens an untold use to take in these bytes, if one is next to them. Gives its new extent.
+    #[inline(always)]
+    pub fn widen(&mut self, bytes: &Range<u32>, verb: Verb) -> Option<Range<u32>> {
+        let mut place = self.newest;
+        for _ in 0..self.untold.min(MERGED_USES) {
+            let Use { bytes: own, verb: its, .. } = self.ring.get_mut(place)?;
+            if *its == verb && own.start <= bytes.end && bytes.start <= own.end {
+                *own = own.start.min(bytes.start)..own.end.max(bytes.end);
+                return Some(own.clone());
+            }
+            place = place.checked_sub(1).unwrap_or(MAX_USES - 1);
         }
-        self.all.push_back(used);
+        None
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, used: Use) {
         self.untold += 1;
+        if self.ring.len() < MAX_USES {
+            self.newest = self.ring.len();
+            return self.ring.push(used);
+        }
+        self.newest = if self.newest + 1 == MAX_USES { 0 } else { self.newest + 1 };
+        self.ring[self.newest] = used;
     }
 }
 
@@ -199,7 +215,7 @@ impl L1Shadow {
         self.exposed = exposed;
         self.arrivals.all.clear();
         for uses in &mut self.uses {
-            uses.all.clear();
+            uses.ring.clear();
         }
         self.semaphores.clear();
         self.semaphores.resize(semaphores, [None, None]);

@@ -35,8 +35,16 @@ impl Unwritten {
     /// Whether a block that these bytes touch has an unwritten byte.
     #[inline]
     pub fn is_near(&self, bytes: Range<u32>) -> bool {
-        words(bytes.start / BLOCK..bytes.end.div_ceil(BLOCK))
-            .any(|(word, bits)| self.blocks.get(word as usize).is_some_and(|it| it & bits != 0))
+        let Some(last) = bytes.end.min(L1_BYTES).checked_sub(1) else { return false };
+        let [first, last] = [bytes.start / BLOCK, last / BLOCK];
+        let (low, high) = (!0 << (first % 64), !0 >> (63 - last % 64));
+        match self.blocks.get(first as usize / 64..last as usize / 64 + 1) {
+            Some([only]) => only & low & high != 0,
+            Some([start, between @ .., end]) => {
+                between.iter().fold(start & low | end & high, |all, word| all | word) != 0
+            }
+            _ => false,
+        }
     }
 
     fn of_block(&self, block: u32) -> u64 {

@@ -68,7 +68,7 @@ pub fn prefetch(address: usize, lines: usize) {
 /// again, so it should not push cores' state out of the caches.
 #[inline(always)]
 pub fn prefetch_once(bytes: &[u8]) {
-    for line in bytes.chunks(64) {
+    for line in bytes.as_chunks::<64>().0 {
         // SAFETY: a prefetch never faults, and every x86-64 has SSE.
         unsafe { _mm_prefetch::<_MM_HINT_NTA>(line.as_ptr().cast()) };
     }

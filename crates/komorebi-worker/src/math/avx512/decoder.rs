@@ -27,6 +27,8 @@ pub struct Decoder<const N: usize, const EXPONENT: u32> {
     mask: __m512i,
     /// What [`are_ordinary`](Self::are_ordinary) needs of the bytes so far.
     doubts: __m512i,
+    /// Hidden from the compiler, which would make two instructions of a product with it.
+    minus_two: __m512i,
 }
 
 impl<const N: usize, const EXPONENT: u32> Decoder<N, EXPONENT> {
@@ -37,7 +39,11 @@ impl<const N: usize, const EXPONENT: u32> Decoder<N, EXPONENT> {
     #[inline]
     #[target_feature(enable = "avx512bf16,avx512vbmi")]
     pub fn new(mask: u32) -> Self {
-        Self { mask: _mm512_set1_epi16((mask >> 16) as i16), doubts: _mm512_setzero_si512() }
+        Self {
+            mask: _mm512_set1_epi16((mask >> 16) as i16),
+            doubts: _mm512_setzero_si512(),
+            minus_two: _mm512_set1_epi16(std::hint::black_box(-2)),
+        }
     }
 
     /// A whole page, in pieces for [`lines`](Self::lines) after its header.
@@ -51,7 +57,7 @@ impl<const N: usize, const EXPONENT: u32> Decoder<N, EXPONENT> {
     #[target_feature(enable = "avx512bf16,avx512vbmi")]
     pub fn words(&mut self, words: __m512i) -> __m512i {
         // Small magnitudes become the largest, and zero stays.
-        let keys = _mm512_mullo_epi16(words, _mm512_set1_epi16(-2));
+        let keys = _mm512_mullo_epi16(words, self.minus_two);
         self.doubts = _mm512_max_epu16(self.doubts, keys);
         _mm512_and_si512(words, self.mask)
     }

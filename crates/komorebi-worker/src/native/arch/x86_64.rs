@@ -116,9 +116,9 @@ pub fn publish_code(_: &[u8]) {}
 /// Asks the caches for some bytes.
 #[inline]
 pub fn prefetch(bytes: &[u8]) {
-    for line in bytes.chunks(64) {
+    for line in (0..bytes.len().div_ceil(64)).map(|line| bytes.as_ptr().wrapping_add(64 * line)) {
         // SAFETY: a prefetch changes nothing, and every x86-64 processor has SSE.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.cast()) };
     }
 }
 
