@@ -14,13 +14,11 @@ pub enum Set {
     Given,
     Fitted,
     HeldOut,
-    /// The model lacks its cause, and is known to be far off.
-    Unexplained,
 }
 
 impl fmt::Display for Set {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["given", "fitted", "held out", "unexplained"][*self as usize])
+        f.pad(["given", "fitted", "held out"][*self as usize])
     }
 }
 
@@ -257,8 +255,9 @@ fn whole_card(list: &mut List) {
     for (live, hops, card) in [(10_000, 100, 11_800.0), (1000, 100, 3430.0), (100, 10, 172.0)] {
         let name = format!("{live} messages of {hops} random hops, 120 cores");
         list.add(&name, card, move |c| c.random_messages(live, hops));
-        if live < 10_000 {
-            list.last_is(Set::Unexplained);
-        }
+    }
+    for (cores, card) in [(1, 75.0), (12, 76.0)] {
+        list.add(&format!("silu(a) x b of 64 tiles, {}", on(cores)), card, move |c| c.gate(cores));
+        list.last_is(Set::HeldOut);
     }
 }

@@ -20,10 +20,11 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 /// The bounds on each set's errors, in percent.
 const MAX_MEDIAN: f64 = 4.0;
 const MAX_ERROR: f64 = 12.0;
-/// The unexplained figures miss those. This keeps them from getting worse.
-const MAX_UNEXPLAINED: f64 = 56.0;
-/// So does this one, which a few cycles in its kernels move between 5% and 13%.
-const UNSTEADY: (&str, f64) = ("broadcast 64 blocks of 24 KiB, window 1", 14.0);
+/// A few cycles in their kernels can move these by a tenth. The test runs with any compiler, and
+/// so allows them more. CI runs the program too.
+const UNSTEADY: [&str; 2] =
+    ["broadcast 64 blocks of 24 KiB, window 1", "plain reads, 16 a barrier, A, a column of 10"];
+const MAX_UNSTEADY: f64 = if cfg!(test) { 20.0 } else { MAX_ERROR };
 
 /// Prints the figures of these sets, and then each set's errors. True: all are within the bounds.
 fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
@@ -36,12 +37,7 @@ fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
         let digits = if model < 10.0 { 2 } else { 1 };
         println!("| {name} | {unit} | {measured} | {model:.digits$} | {error:+.1}% | {set} |");
         errors.push((*set, error.abs()));
-        within &= error.abs()
-            < match set {
-                Set::Unexplained => MAX_UNEXPLAINED,
-                _ if name == UNSTEADY.0 => UNSTEADY.1,
-                _ => MAX_ERROR,
-            };
+        within &= error.abs() < if UNSTEADY.contains(&&**name) { MAX_UNSTEADY } else { MAX_ERROR };
     }
     println!("\n| Set | Figures | Median error | Largest error | Over {MAX_ERROR}% |");
     println!("|---|---|---|---|---|");
@@ -54,13 +50,13 @@ fn report(card: &Card, sets: &[Set]) -> Outcome<bool> {
         let over = own.iter().filter(|&&error| error > MAX_ERROR).count();
         let name = set.map_or("all".into(), |set| set.to_string());
         println!("| {name} | {count} | {median:.1}% | {largest:.1}% | {over} |");
-        within &= median < MAX_MEDIAN || set == Some(Set::Unexplained);
+        within &= median < MAX_MEDIAN;
     }
     Ok(within)
 }
 
 fn run(arguments: &[&str]) -> Outcome<bool> {
-    let all = [Set::Given, Set::Fitted, Set::HeldOut, Set::Unexplained];
+    let all = [Set::Given, Set::Fitted, Set::HeldOut];
     // Some kernels move pages only to be timed, and never fill them.
     let builder = || Session::builder().target(Target::Emulator).allow("unwritten-data");
     let open = || builder().grid(Grid::new(12, 10)).open();

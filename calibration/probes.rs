@@ -16,6 +16,8 @@ const TILE_BYTES: usize = 2048;
 /// As in the kernels' `handlers.h`: the blocks of a core's stream, and of a broadcast.
 const STREAM_BLOCKS: usize = 8;
 const CAST_BLOCKS: usize = 64;
+/// The card's times for a broadcast are means of so many jobs.
+const CAST_JOBS: usize = 4;
 
 /// A machine with the measured card's 12 x 10 cores.
 pub struct Card(pub Session);
@@ -280,7 +282,21 @@ impl Card {
         let lines = lines.map(|line| line.block_pages(tiles).cores(cores.clone()));
         let program = lines.into_iter().fold(program, ProgramBuilder::broadcast);
         let command = Command::new(handler).cores(cores).args((&source, tiles)).exclusive();
-        self.with(&program.build()?, |run| time(run, command))
+        let jobs =
+            |run: &Run| (0..CAST_JOBS).map(|_| time(run, command.clone())).sum::<Result<f64>>();
+        Ok(self.with(&program.build()?, jobs)? / CAST_JOBS as f64)
+    }
+
+    /// `silu(a) * b`, for 64 tiles on each core.
+    pub fn gate(&self, cores: usize) -> Result<f64> {
+        let zeros = || self.zeros(64 * cores, Format::Bf16);
+        let (a, b, product) = (zeros()?, zeros()?, zeros()?);
+        let pairs =
+            [[0, 1], [2, 3], [16, 17]].map(|pair| BufferPair::tiles(pair, 16, Format::Bf16));
+        let program = Program::builder("gate").kernels(include_kernels!("kernels/gate"));
+        let program = pairs.into_iter().fold(program, ProgramBuilder::buffer_pair);
+        let command = Command::new("gate").cores(0..cores).args((&a, &b, &product, 64));
+        self.with(&program.movement_accessor(&a).build()?, |run| time(run, command))
     }
 
     fn message_program(ranks: usize, max_live: usize) -> Result<Program> {

@@ -33,6 +33,8 @@ public:
     }
 
 private:
+    static constexpr uint32_t kBins = 16;
+
     uint32_t words() const { return (writer_.args().cores + kCoresInWord - 1) / kCoresInWord; }
 
     uint32_t receiver(uint32_t number) const { return first_ + *l1(layout_.outbox(number)); }
@@ -62,14 +64,33 @@ private:
         return true;
     }
 
+    /// The modelled time is that of the original runtime, which writes twice to the receiver's
+    /// queue in DRAM. The receiver reads about twice for all the messages that it then finds. Each
+    /// page of a queue lies in the next bank, and all queues start in the same one. So while cores
+    /// have had about as many messages as each other, they all wait for the same banks. This core's
+    /// counts stand in for the receiver's.
+    ///
+    /// It collects messages in 16 bins, so one costs nothing if the last in its bin was for the same
+    /// core and the outbox has not run empty since.
+    void charge_for_queue(uint32_t core) {
+        const uint32_t bin = core % kBins;
+        if ((open_bins_ >> bin & 1) != 0 && bins_[bin] == core) {
+            return;
+        }
+        open_bins_ |= 1u << bin, bins_[bin] = core;
+        volatile Counters& counters = layout_.counters();
+        const uint32_t twice = 2 * cost::kMailBank, waiting = counters.posted - sent_;
+        target::charge_bank(counters.delivered / KM_MAIL_PAGE, twice + twice / waiting, noc_index);
+        target::charge(cost::kMailReceiver);
+    }
+
     /// Sends messages while it can. They are counted on their receivers only once they have landed.
     void send_some() {
         const uint32_t me = writer_.me();
         uint32_t end = sent_;
         for (; end - sent_ < KM_MAIL_PAGE && can_send(end); end++) {
             const uint32_t core = receiver(end);
-            target::charge(core == serving_ ? 0 : cost::kMailReceiver);
-            serving_ = core;
+            charge_for_queue(core);
             const uint32_t slot = layout_.inbox(me * slots_ + (slots_used_[core]++ & (slots_ - 1)));
             counts_[core / kCoresInWord] += 1u << shift_of(core);
             target::charge(cost::kMailSend);
@@ -87,7 +108,7 @@ private:
         }
         target::publish(&layout_.counters().sent, sent_);
         if (sent_ == layout_.counters().posted) {
-            serving_ = kMaxCores;
+            open_bins_ = 0;
         }
     }
 
@@ -96,7 +117,8 @@ private:
     const uint32_t slots_;  // a power of two
     uint32_t first_ = 0;
     uint32_t sent_ = 0;
-    uint32_t serving_ = kMaxCores;        // the last receiver, until the outbox runs empty
+    uint32_t open_bins_ = 0;              // a bit for each
+    uint8_t bins_[kBins] = {};            // the receiver of each
     uint32_t counts_[kWords] = {};        // messages sent to each core
     uint8_t slots_used_[kMaxCores] = {};  // the same, for choosing a slot
 };

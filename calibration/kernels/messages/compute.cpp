@@ -20,7 +20,7 @@ void kernel_main() {
         for (uint32_t number = messages.rank(); messages.seeding() && number < command.a1;
              number += messages.count()) {
             message[kState] = (number + 1) * 2654435761u;
-            messages.send(next, message);
+            messages.send(messages.rank(), message);
         }
         while (const km::Packet packet = messages.next()) {
             for (uint32_t index = 0; index < packet.count; index++) {

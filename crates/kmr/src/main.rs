@@ -24,6 +24,7 @@ mod outcome;
 mod outputs;
 mod profile;
 mod progress;
+mod shared_flags;
 mod target_status;
 
 use std::{env, process::ExitCode};

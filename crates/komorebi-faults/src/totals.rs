@@ -97,8 +97,8 @@ pub struct Spread {
 pub enum Change {
     /// Every core of a command has the same work.
     Even,
-    /// Twice as many cores share the work.
-    MoreCores,
+    /// Twice as many cores share the work of commands that have `cores`.
+    MoreCores { cores: u32 },
     /// Barriers that wait for few transfers wait for [`BATCH`] each, and buffers have room for that.
     Batch,
     /// A buffer is never full.

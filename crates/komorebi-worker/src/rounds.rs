@@ -17,7 +17,7 @@ use komorebi_faults::has_reached;
 use crate::{
     channel::Interrupt,
     machine::{BankAddress, Core, Fabric, HOST_POST, L1, L1Map, Log, NEVER, Slice, World},
-    native::{LinkedImage, ThreadPool},
+    native::{Batches, LinkedImage, ThreadPool},
     protocol::{
         Finding, Launch, Notice, Print, Reply, State, Until, Waited, layout, recording::Recording,
     },
@@ -65,6 +65,8 @@ pub struct ActiveLaunch {
     /// Scratch: the cores that run in this round, and the jobs of its second part.
     running: Vec<u32>,
     jobs: Vec<Job>,
+    /// Those of cores, of stations alone, and of stations with compute.
+    batches: [Batches; 3],
     prints: Vec<(u64, Print)>,
     warnings: Vec<Finding>,
     fault: Option<Finding>,
@@ -123,6 +125,7 @@ impl ActiveLaunch {
             backwards: false,
             running: Vec::new(),
             jobs: Vec::new(),
+            batches: [Batches::default(), Batches::default(), Batches::long()],
             prints: Vec::new(),
             warnings: Vec::new(),
             fault: None,
@@ -314,17 +317,19 @@ impl ActiveLaunch {
         // The cores that ran last are still in the host's caches, so they run first.
         self.backwards ^= true;
         let (backwards, per_home) = (self.backwards, if self.running.len() > 64 { 10 } else { 1 });
-        let run = |cores: &[Mutex<Core>], which: &[u32], world: &World, pool: &mut ThreadPool| {
-            let core = |index| which[if backwards { which.len() - 1 - index } else { index }];
-            pool.run_with_affinity(
-                which.len(),
-                false,
-                |index| core(index) as usize / per_home,
-                &|index, unit| {
-                    Core::lock(cores, core(index)).run(slice, world, unit);
-                },
-            );
-        };
+        let mut batches = mem::take(&mut self.batches[0]);
+        let mut run =
+            |cores: &[Mutex<Core>], which: &[u32], world: &World, pool: &mut ThreadPool| {
+                let core = |index| which[if backwards { which.len() - 1 - index } else { index }];
+                pool.run_with_affinity(
+                    which.len(),
+                    &mut batches,
+                    |index| core(index) as usize / per_home,
+                    &|index, unit| {
+                        Core::lock(cores, core(index)).run(slice, world, unit);
+                    },
+                );
+            };
         // X280 cores share memory, so they come last and one at a time.
         let dispatcher = world.settings.dispatcher();
         let tensix = self.running.partition_point(|&core| core <= dispatcher);
@@ -337,11 +342,12 @@ impl ActiveLaunch {
                 run(&self.cores, &[index], world, pool);
             }
         }
+        self.batches[0] = batches;
     }
 
     /// Runs the fabric's stations, and beside them all deferred compute kernels if one is needed.
     fn run_stations(&mut self, world: &World, pool: &mut ThreadPool) {
-        let Self { cores, fabric, busy, running, jobs, .. } = self;
+        let Self { cores, fabric, busy, running, jobs, batches, .. } = self;
         let rest = |bits: &u32| Some(bits & bits.wrapping_sub(1));
         let stations = iter::successors(Some(fabric.busy), rest).take_while(|&bits| bits != 0);
         let stations = stations.map(|bits| bits.trailing_zeros() as usize);
@@ -366,8 +372,10 @@ impl ActiveLaunch {
             Job::Station(station) => station,
             Job::Compute(core) => core as usize,
         };
-        let long = jobs.iter().any(|job| matches!(job, Job::Compute(_)));
-        pool.run_with_affinity(jobs.len(), long, home, &|index, unit| match jobs[index] {
+        let kind = 1 + usize::from(jobs.iter().any(|job| matches!(job, Job::Compute(_))));
+        pool.run_with_affinity(jobs.len(), &mut batches[kind], home, &|index, unit| match jobs
+            [index]
+        {
             Job::Station(station) => fabric.serve(station, world),
             Job::Compute(core) => Core::lock(cores, core).run_deferred(world, unit),
         });

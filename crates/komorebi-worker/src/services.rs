@@ -187,6 +187,7 @@ services! {
     fn noc_write_word(to: u64, value: u32, noc: u32);
     fn noc_multicast(from: u32, to: u64, bytes: u32, receivers: u32, how: u32);
     fn noc_increment(to: u64, amount: u32, how: u32);
+    fn charge_bank(bank: u32, cycles: u32, noc: u32);
     fn noc_barrier(kind: u32, noc: u32);
     fn noc_keep(how: u32, address: u64, bytes: u32);
     fn noc_kept(how: u32, needs_length: bool) -> u64;

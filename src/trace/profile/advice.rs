@@ -16,10 +16,12 @@ use crate::{
 
 /// An edit that would save less of the time is not worth telling.
 const MIN_GAIN: f64 = 0.05;
+/// Nor is one that would save fewer cycles, which would be printed as no time.
+const MIN_CYCLES: u64 = 70;
 const MAX_ADVICE: usize = 5;
 
 fn is_worth_telling(data: &Data, gain: u64) -> bool {
-    gain > 0 && gain as f64 >= MIN_GAIN * data.totals.shares.total() as f64
+    gain >= MIN_CYCLES && gain as f64 >= MIN_GAIN * data.totals.shares.total() as f64
 }
 
 /// " (most at kernels/reader.cpp:13)", for the line of the path with the most time that `counts`.
@@ -37,7 +39,12 @@ fn words(data: &Data, path: &Path<'_>, change: Change) -> Option<String> {
     let at = |wanted| hottest(data, path, |cause, _| cause == wanted);
     Some(match change {
         Change::Even => "give every core the same amount of work".into(),
-        Change::MoreCores => "share the work among twice as many cores, if it divides".into(),
+        Change::MoreCores { cores } => {
+            format!(
+                "share the work that is on {} among twice as many, if it divides",
+                count(cores, "core")
+            )
+        }
         Change::Batch => {
             let few = |_, cost: Cost| {
                 (1..cost.waits.saturating_mul(FEW_TRANSFERS.into())).contains(&cost.transfers)
@@ -85,7 +92,7 @@ pub(super) fn ranked(data: &Data, path: &Path<'_>) -> Vec<Advice> {
     let gain = |change| totals.gains.get(&change).copied().unwrap_or(0);
     let is_told = |change: Change| match change {
         // More cores would leave the work as uneven as it is.
-        Change::MoreCores => gain(Change::Even) < gain(change) / 2,
+        Change::MoreCores { .. } => gain(Change::Even) < gain(change) / 2,
         Change::OtherNoc { write, quarters } => {
             let shares = (1..=4).rev();
             shares.max_by_key(|&quarters| gain(Change::OtherNoc { write, quarters }))

@@ -13,3 +13,4 @@ mod order;
 mod poison;
 mod processor;
 mod schedules;
+mod short_tiles;

@@ -140,13 +140,13 @@ fn one_core_with_most_of_the_work_is_cured_by_sharing_it_evenly() {
     let text = before.to_string();
     let times = text.split("balance: core 0 works ").nth(1).and_then(|it| it.split(' ').next());
     assert!((4.7..=5.0).contains(&times.unwrap().parse::<f64>().unwrap()), "{text}");
-    assert!(!text.contains("as many cores"), "{text}");
+    assert!(!text.contains("twice as many"), "{text}");
 }
 
 #[test]
 fn work_on_few_of_the_cores_is_cured_by_more() {
     let planted = Case { grid: [4, 2], products: 4, functions: 2, ..PLAIN };
-    check(planted, "twice as many cores", |_| Case { cores: 4, tiles: 32, ..planted });
+    check(planted, "on 2 cores among twice as many", |_| Case { cores: 4, tiles: 32, ..planted });
 }
 
 #[test]

@@ -18,10 +18,10 @@ use super::{
 };
 use crate::{
     Failure, Result,
-    cli::Count,
     failure::{Blame, shown, suggest},
     outcome::Samples,
     progress,
+    shared_flags::Count,
 };
 
 /// A job's programs and commands, for one count of cores.

@@ -13,7 +13,7 @@ use super::{
     schema::LaunchSpec,
     values::group,
 };
-use crate::{Result, cli::Count, outcome::Samples, progress};
+use crate::{Result, outcome::Samples, progress, shared_flags::Count};
 
 /// A job's launches, for one count of cores.
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::values::{Rectangle, group};
-use crate::cli::Count;
+use crate::shared_flags::Count;
 
 /// A list of cores' numbers, or a rectangle.
 #[derive(Clone, Debug, Deserialize)]

@@ -14,11 +14,11 @@ use super::{
 };
 use crate::{
     Outcome, Result,
-    cli::{Count, Shared},
     failure::Blame,
     files,
     outputs::Files,
     progress,
+    shared_flags::{Count, Shared},
 };
 
 /// The flags that change what a job means.

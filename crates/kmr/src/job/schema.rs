@@ -16,7 +16,7 @@ use super::{
         TensorNames, Word,
     },
 };
-use crate::cli::Count;
+use crate::shared_flags::Count;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -8,7 +8,7 @@ use komorebi::{Handler, Kernel, Optimization, Pattern};
 use serde::{Deserialize, Deserializer, de::Error};
 use toml::Value;
 
-use crate::{cli::Count, failure::suggest};
+use crate::{failure::suggest, shared_flags::Count};
 
 fn wrong<T>(value: &Value, expected: &str) -> Result<T, String> {
     Err(format!("this {} cannot stand here; give {expected}", value.type_str()))

@@ -23,6 +23,7 @@ KM_INLINE void sleep(uint64_t) { cuda::back_off(); }
 KM_INLINE void note_clock_read() {}
 KM_INLINE bool take_clock_read() { return false; }
 KM_INLINE void charge(uint32_t) {}
+KM_INLINE void charge_bank(uint32_t, uint32_t, uint8_t) {}
 KM_INLINE void giving_up() {}
 KM_INLINE void enter_command(uint32_t) {}
 KM_INLINE void leave_command() {}

@@ -31,6 +31,9 @@ KM_INLINE void park(uint64_t until, Watch watch = {}) {
 }
 KM_INLINE void sleep(uint64_t until) { KM_CALL(sleep, until); }
 KM_INLINE void charge(uint32_t cycles) { emulator::context().fuel -= cycles; }
+KM_INLINE void charge_bank(uint32_t bank, uint32_t cycles, uint8_t noc) {
+    KM_CALL(charge_bank, bank, cycles, noc);
+}
 KM_INLINE void giving_up() { KM_CALL(giving_up); }
 
 KM_INLINE void enter_command(uint32_t sequence) {

@@ -113,6 +113,12 @@ faults! {
             help: "a read copies bytes, and compute unpacks them as {own}; give buffer {cb} the format \
                    {tensor}, and let compute convert";
         }
+        TallerTiles { cb: u32, own: u32, rows: u32 } => BufferFormat {
+            title: "writes the start of a taller tile as a tile of {}", count(rows, "row");
+            label: "compute packed this page of buffer {cb} with {own} rows";
+            help: "a tile is stored face by face, so its first bytes are not its first rows; give \
+                   buffer {cb} `.tile_rows({rows})`, as compute's input and this tensor have";
+        }
         VectorPage { cb: u32, page: u32, back: bool, available: u32 } => VectorPage {
             let (end, state, call) = if back { ("back", "free", "reserve") } else { ("front", "filled", "wait for") };
             title: "uses a page of buffer {cb} that is not {state}";

@@ -60,7 +60,7 @@ pub const PACKET_BYTES: u64 = 16384;
 pub const WRITE_STALL_PERCENT: u64 = 175;
 pub const RESPONSE_STALL_PERCENT: u64 = 18;
 /// The share of the responses behind a waiting one that get their turn first (fitted).
-pub const RESPONSE_SHARING_PERCENT: u64 = 75;
+pub const RESPONSE_SHARING_PERCENT: u64 = 74;
 /// A multicast's rate once its path is reserved (tt-metal's test bounds, for linked packets).
 pub const MULTICAST_BYTES_PER_CYCLE: u64 = 39;
 /// One core takes an atomic this often (card: 10.7).

@@ -20,6 +20,6 @@ use context::Context;
 pub use context::{Caller, CommandState, Crash, CrashCause, Frames};
 pub use fiber::{Fiber, serve};
 pub use loader::{LinkedImage, Services};
-pub use pool::ThreadPool;
+pub use pool::{Batches, ThreadPool};
 pub use streaming::StreamingWriter;
 pub use window::L1Window;

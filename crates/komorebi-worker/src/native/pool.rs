@@ -9,6 +9,7 @@
 use std::{
     collections::VecDeque,
     hint, io, iter, mem,
+    ops::Range,
     sync::{
         Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
@@ -24,6 +25,11 @@ use crate::math::Unit;
 /// hold back for this long. So many jobs are sure to take longer.
 const WORTH_SHARING: Duration = Duration::from_micros(4);
 const MANY_JOBS: usize = 16;
+/// What it costs to move a few cores' state to another thread's caches and back, where the two share
+/// no cache. Only longer batches gain by being shared.
+const MOVING: Duration = Duration::from_micros(40);
+/// What it costs to offer a batch, even if no thread takes a job.
+const OFFERING: Duration = Duration::from_micros(2);
 const SPIN: Duration = Duration::from_micros(300);
 
 type Job<'a> = dyn Fn(usize, &mut Unit) + Sync + 'a;
@@ -95,6 +101,21 @@ impl Shared {
     }
 }
 
+/// One kind of batch, which is shared only while that has lately paid.
+#[derive(Debug, Default)]
+pub struct Batches {
+    /// Their jobs are known to be long, so the extra threads need not hold back.
+    long: bool,
+    /// A moving average of their work beyond [`MOVING`].
+    gain: Duration,
+}
+
+impl Batches {
+    pub fn long() -> Self {
+        Self { long: true, ..Self::default() }
+    }
+}
+
 /// The threads that run kernels, each with its own scratch for tile maths. They
 /// last as long as the process.
 pub struct ThreadPool {
@@ -122,27 +143,52 @@ impl ThreadPool {
 
     /// Calls `job` once for each index below `count`, in any order, and returns when all are done.
     pub fn run(&mut self, count: usize, job: &Job<'_>) {
-        self.run_with_affinity(count, false, |index| index, job);
+        self.share(0..count, false, |index| index, job);
     }
 
     /// Like `run`, but jobs with the same `key` go to the same thread in every call, if it is free.
-    /// Jobs that are known to be `long` are shared at once.
     pub fn run_with_affinity(
         &mut self,
         count: usize,
-        long: bool,
+        kind: &mut Batches,
         key: impl Fn(usize) -> usize,
         job: &Job<'_>,
     ) {
+        if !(2..MANY_JOBS).contains(&count) || self.extra.is_empty() {
+            return self.share(0..count, true, key, job);
+        }
+        let (start, mut next, mut alone) = (Instant::now(), 0, Duration::ZERO);
+        while kind.gain < OFFERING && next < count && alone < MOVING {
+            job(next, &mut self.unit);
+            (next, alone) = (next + 1, start.elapsed());
+        }
+        self.share(next..count, kind.long || next > 0, key, job);
+        // The calling thread has done at least half of what was shared.
+        let work = if next + 1 < count {
+            (2 * start.elapsed()).saturating_sub(alone)
+        } else {
+            start.elapsed()
+        };
+        kind.gain = (kind.gain * 15 + work.saturating_sub(MOVING).min(MOVING)) / 16;
+    }
+
+    fn share(
+        &mut self,
+        jobs: Range<usize>,
+        at_once: bool,
+        key: impl Fn(usize) -> usize,
+        job: &Job<'_>,
+    ) {
+        let count = jobs.len();
         if count < 2 || self.extra.is_empty() {
-            return (0..count).for_each(|index| job(index, &mut self.unit));
+            return jobs.for_each(|index| job(index, &mut self.unit));
         }
         self.placement.keep_apart(&self.extra);
         let shared = &*self.shared;
         let mut homes = Vec::from_iter(shared.homes.iter().map(Home::jobs));
-        (0..count).for_each(|index| homes[key(index) % shared.homes.len()].push_back(index));
+        jobs.for_each(|index| homes[key(index) % shared.homes.len()].push_back(index));
         drop(homes);
-        shared.few.store(count < MANY_JOBS && !long, SeqCst);
+        shared.few.store(count < MANY_JOBS && !at_once, SeqCst);
         let offer = |job| *shared.job.lock().expect("the worker aborts on a panic") = job;
         // SAFETY: a thread counts itself as inside before it looks at the job, and this function
         // withdraws the job and then waits until none is. The worker aborts rather than unwinds.

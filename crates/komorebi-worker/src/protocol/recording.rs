@@ -69,7 +69,7 @@ wire_parts! {
         Noc { write }, Signal
     }
     enum Change {
-        Even, MoreCores, Batch, MorePages { cb }, OtherNoc { write, quarters }, Broadcast, Keep,
+        Even, MoreCores { cores }, Batch, MorePages { cb }, OtherNoc { write, quarters }, Broadcast, Keep,
         HalfBytes, Faster { cause }, FewerSignals, FreeDram, FreeWait { kernel, cause }
     }
     enum Activity { Step { sequence, node, header }, Command { header }, Switch, Launch, Between }

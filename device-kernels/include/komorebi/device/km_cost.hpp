@@ -34,6 +34,7 @@ constexpr uint32_t kMailScan = 10;        // a word of counts is looked at
 constexpr uint32_t kMailPost = 100;       // compute puts a message in its outbox
 constexpr uint32_t kMailSend = 70;        // the writer finds its slot on the receiver
 constexpr uint32_t kMailReceiver = 1750;  // and turns to another receiver, or starts again
+constexpr uint32_t kMailBank = 43;        // an access to a queue keeps its DRAM bank busy
 constexpr uint32_t kMailTake = 40;        // the reader there finds room for it
 constexpr uint32_t kMailPacket = 60;      // compute takes a packet
 constexpr uint32_t kMailQuiet = 20000;    // every rank has been idle for so long before a run ends

@@ -9,6 +9,7 @@ use std::{mem, ops::Range};
 
 use komorebi_faults::{L1Use, NocFault, Verb};
 
+use super::operands::MAX_PREFETCH;
 use crate::{
     machine::{
         call::{Call, Step},
@@ -18,6 +19,7 @@ use crate::{
         },
         timing,
     },
+    native::arch,
     protocol::layout::BANKS,
 };
 
@@ -26,6 +28,7 @@ const NOWHERE: Range<u32> = u32::MAX..u32::MAX;
 
 /// Compute's work on less would not repay a visit of its own to the core.
 const BULK_BYTES: u64 = 32 << 10;
+const LONE_READS: usize = 4;
 
 enum Endpoint {
     Dram(BankAddress),
@@ -96,7 +99,8 @@ impl Call<'_, '_> {
         self.spend(issue + stall);
         let moves_nothing = matches!(
             kind,
-            TransferKind::ReadDram(_) | TransferKind::WriteDram { from: Data::There, .. }
+            TransferKind::ReadDram(_)
+                | TransferKind::WriteDram { from: Data::There | Data::Delay(_), .. }
         );
         let (at_once, me) = (moves_nothing && self.world.untimed, self.me());
         for &barrier in barriers {
@@ -184,6 +188,7 @@ impl Call<'_, '_> {
         let (kind, origin) = match endpoint {
             Endpoint::Dram(place) => {
                 self.check_alignment(place.address, to, 64)?;
+                self.prefetch_lone_read(place, bytes, noc);
                 (TransferKind::ReadDram(place), Origin::Dram(place))
             }
             Endpoint::Core { core, address } => {
@@ -200,6 +205,15 @@ impl Call<'_, '_> {
         self.send(noc, to..to + bytes, &[READS], kind)
     }
 
+    /// Nothing else fetches a tile ahead for a kernel that waits for each one or two.
+    #[inline]
+    fn prefetch_lone_read(&mut self, place: BankAddress, bytes: u32, noc: u32) {
+        let is_lone = self.me().traffic.reads[noc as usize & 1].len() < LONE_READS;
+        if is_lone && bytes <= MAX_PREFETCH && !self.core.reads_in_bulk && !self.world.untimed {
+            arch::prefetch(&self.world.dram.bytes[place.offset()..][..bytes as usize]);
+        }
+    }
+
     pub fn noc_write(&mut self, from: u32, to: u64, bytes: u32, noc: u32) -> Step {
         self.in_round()?;
         self.check_guards(to, true)?;
@@ -207,8 +221,9 @@ impl Call<'_, '_> {
         self.check_source(from, bytes).inspect_err(|_| self.blame_pages(&endpoint, from, bytes))?;
         self.check_alignment(from, to as u32, 16)?;
         self.replace_state(noc, true, to, bytes);
-        if matches!(endpoint, Endpoint::Dram(_)) {
+        if let Endpoint::Dram(place) = endpoint {
             self.check_result(from)?;
+            self.check_written_rows(from, bytes, place)?;
         }
         let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
         let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };
@@ -236,6 +251,14 @@ impl Call<'_, '_> {
             }
         };
         self.send(noc, NOWHERE, &[WRITES_SENT, WRITES], kind)
+    }
+
+    /// A write that changes nothing and keeps a bank busy. It stands for accesses that the original
+    /// runtime makes and ours does not.
+    pub fn charge_bank(&mut self, bank: u32, cycles: u32, noc: u32) -> Step {
+        self.in_round()?;
+        let (from, to) = (Data::Delay(cycles), BankAddress::new(bank % BANKS, 0));
+        self.send(noc, NOWHERE, &[WRITES_SENT, WRITES], TransferKind::WriteDram { from, to })
     }
 
     /// `how` is the NoC, plus 2 if it is posted, and 4 if it is a part of a multicast.

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A tile of f32.
-const MAX_PREFETCH: u32 = 4096;
+pub(super) const MAX_PREFETCH: u32 = 4096;
 
 /// A tile in a buffer, found but not yet borrowed.
 #[derive(Clone, Copy)]

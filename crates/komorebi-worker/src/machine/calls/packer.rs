@@ -238,6 +238,7 @@ impl Call<'_, '_> {
         self.check_packed(register, cb)?;
         // Another buffer over the same memory may be filled by a mover.
         let is_plain = stride.is_none() && !packing.accumulate && !self.core.buffer(cb).spec.shared;
+        self.note_packed_rows(cb, is_plain && packing.edge.is_none());
         self.core.compute.contents.set_edge(address, packing.edge.filter(|_| is_plain));
         self.queue_task(PackerTask::Pack { register, cb, address, stride, packing })
     }

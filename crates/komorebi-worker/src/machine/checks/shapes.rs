@@ -1,12 +1,12 @@
 //! The shapes of compute's operands must suit each other, and what its units were set up for.
 
-use komorebi_faults::{ComputeFault, Verb};
+use komorebi_faults::{BufferFault, ComputeFault, Verb};
 use komorebi_tile::{FACE, Format, TILE};
 
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{Operation, SOURCE_B},
+        state::{BankAddress, Operation, SOURCE_B},
     },
     math::{Broadcast, ReduceDim},
     protocol,
@@ -88,6 +88,44 @@ impl Call<'_, '_> {
             return Ok(());
         }
         self.report(ComputeFault::BroadcastOffEdge { cb, repeats_row, has_row, has_column })
+    }
+
+    /// Compute packs to a buffer. If it `is_plain`, the register has as many rows as the last operand.
+    #[inline]
+    pub fn note_packed_rows(&mut self, cb: u32, is_plain: bool) {
+        let rows = u32::from(self.core.compute.setup.init_rows[0]);
+        let buffer = self.core.buffer(cb);
+        let is_stretched = is_plain && (1..buffer.spec.tile_rows.min(FACE as u32)).contains(&rows);
+        if is_stretched {
+            buffer.usage.packed_rows = rows;
+        }
+        let stretched = &mut self.core.compute.contents.stretched;
+        *stretched = *stretched & !(1 << cb) | u64::from(is_stretched) << cb;
+    }
+
+    /// Bytes of L1 are written to DRAM. A short tile that was packed as a taller one cannot be cut
+    /// from that one's start.
+    #[inline(always)]
+    pub fn check_written_rows(&mut self, from: u32, bytes: u32, to: BankAddress) -> Step {
+        let core = &*self.core;
+        let stretched = core.compute.contents.stretched;
+        let Some(buffer) = (stretched != 0).then(|| core.buffer_at(from)).flatten() else {
+            return Ok(());
+        };
+        let (spec, rows) = (&buffer.spec, buffer.usage.packed_rows);
+        let is_page = |tensor: protocol::Tensor| tensor.stride == bytes.next_multiple_of(64).into();
+        if stretched >> spec.index & 1 != 0
+            && (from - spec.address).is_multiple_of(spec.page_bytes)
+            && bytes == spec.format.short_tile_bytes(rows)
+            && self.world.dram.tensor(to.address).is_some_and(is_page)
+        {
+            return self.report(BufferFault::TallerTiles {
+                cb: spec.index,
+                own: spec.tile_rows,
+                rows,
+            });
+        }
+        Ok(())
     }
 
     /// A buffer holds rows that are `width` tiles wide. Its pages must be those rows, or tiles.

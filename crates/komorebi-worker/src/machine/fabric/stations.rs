@@ -112,7 +112,10 @@ impl Bank {
         for Request { time, index, cycles } in &mut self.requests {
             let &Transfer { access, bytes, kind, .. } = &round.transfers[*index as usize];
             let (place, writes) = kind.in_dram().expect("only these come to a bank");
-            if !world.untimed {
+            if let TransferKind::WriteDram { from: Data::Delay(delay), .. } = kind {
+                *cycles = self.queue.book(*time, delay.into()) as u32;
+                continue;
+            } else if !world.untimed {
                 *cycles = self.queue.book_bank(*time, bytes, writes) as u32;
             }
             if checks_races {
@@ -138,7 +141,7 @@ impl Bank {
             let source = match &from {
                 Data::At(address) => &l1s[core as usize][*address as usize..][..bytes as usize],
                 Data::Word(word) => word,
-                Data::There => continue,
+                Data::There | Data::Delay(_) => continue,
             };
             writer.write(to as usize, source, streaming);
         }

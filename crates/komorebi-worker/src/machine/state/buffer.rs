@@ -187,6 +187,8 @@ pub struct Usage {
     pub fills: u32,
     /// A read of another format's bytes. It is a fault only if compute unpacks them.
     pub foreign: Option<Box<Finding>>,
+    /// If it is [stretched](super::contents::Contents::stretched), the rows that the tile had.
+    pub packed_rows: u32,
     /// Tiles that have been looked at for the warning of narrowing.
     pub sampled: u32,
     /// A read into pages that had been pushed. It is a fault only if somebody waits for them.

@@ -27,6 +27,8 @@ pub struct Contents {
     pub holed: u64,
     /// The packer has added to it.
     pub summed: u64,
+    /// The last pack to it was of a tile that has fewer rows than its own, and than a face.
+    pub stretched: u64,
     /// Compute has pushed or packed a page that holds nothing of use.
     pub has_blank_results: bool,
     /// The bytes of each push that had unwritten ones.

@@ -62,6 +62,7 @@ impl CallKind {
             b"push_back" => Self::Push,
             b"pop_front" => Self::Pop,
             b"noc_read" | b"noc_write" | b"noc_write_word" | b"noc_multicast" => Self::Send,
+            b"charge_bank" => Self::Send,
             b"noc_increment" => Self::Increment,
             b"noc_barrier" => Self::Barrier,
             b"registers_acquire" => Self::Acquire,

@@ -34,7 +34,8 @@ mod tests {
 
     #[test]
     fn it_follows_runs_that_fill_each_others_gaps() {
-        let tiles = Vec::from_iter((0..4_u32).flat_map(|run| (0..8).map(move |at| 32 * at + 8 * run)));
+        let tiles =
+            Vec::from_iter((0..4_u32).flat_map(|run| (0..8).map(move |at| 32 * at + 8 * run)));
         let mut walk = TileWalk::default();
         let guesses = tiles.iter().map(|&tile| tile.wrapping_add_signed(walk.step(tile, 8)));
         let wrong = guesses.zip(&tiles[1..]).filter(|&(guess, &next)| guess != next);

@@ -80,6 +80,8 @@ pub enum Data {
     Word([u8; 4]),
     /// Nothing: the page aliases its destination.
     There,
+    /// Nothing, but the bank is busy for so many cycles more.
+    Delay(u32),
 }
 
 /// A `payload` is an index into the sender's [`Outbox::payloads`], and `read` into its kernel's reads.

@@ -95,9 +95,9 @@ impl Findings {
             let kernels = self.add_lines(&graph);
             changes.extend(candidates(&graph, &on_path, &loads));
             changes.extend(waits(&kernels));
-            let can_double = 2 * loads.most_cores() <= grid.cores();
-            changes
-                .extend(can_double.then_some((Change::MoreCores, length - totals.shares.dispatch)));
+            let cores = loads.most_cores();
+            let doubled = (Change::MoreCores { cores }, length - totals.shares.dispatch);
+            changes.extend((2 * cores <= grid.cores()).then_some(doubled));
         }
         for (change, _) in changes.into_iter().filter(|it| it.1 * WORTH_TRYING > length) {
             // The replay's own error is in both times, so their ratio is what counts.

@@ -126,7 +126,7 @@ impl<'a> Replay<'a> {
     fn scale(&self, lane: &Lane, sequence: u32) -> f64 {
         match self.change {
             Some(Change::Even) => self.loads.to_even(sequence, lane.core),
-            Some(Change::MoreCores) => 0.5,
+            Some(Change::MoreCores { .. }) => 0.5,
             _ => 1.0,
         }
     }
@@ -307,8 +307,8 @@ impl<'a> Replay<'a> {
                     self.network.book((route, time), &transfer, &mut progress.multicasts)
                 };
                 let mut timed = book(core);
-                if self.change == Some(Change::MoreCores) && in_dram.is_some() {
-                    let twin = (core + self.loads.most_cores()) % self.grid.cores();
+                if let (Some(Change::MoreCores { cores }), Some(_)) = (self.change, in_dram) {
+                    let twin = (core + cores) % self.grid.cores();
                     timed.sending = timed.sending.max(book(twin).sending);
                 }
                 self.pages.extend(key.map(|key| (key, time + timed.sending + timed.latency)));
