@@ -7,6 +7,7 @@
 //!
 //! This crate is an internal part of `komorebi-rs`, which pins its exact version. Any release may
 //! change it, so depend on `komorebi-rs` alone.
+#![cfg_attr(not(any(worker_image, clippy)), allow(dead_code, reason = "it lacks `main`"))]
 
 pub mod channel;
 mod convert;
@@ -20,7 +21,8 @@ mod services;
 
 pub use machine::scalar;
 /// Only for the executable, which aborts on a panic and has nothing that a kernel could harm.
-#[doc(hidden)]
+/// Without it, the library is built with no code for the machine.
+#[cfg(any(worker_image, clippy))]
 pub use server::main;
 pub use services::services_header;
 

@@ -28,9 +28,8 @@ inline void read_tiles(const km::In& matrix, const Window window, uint32_t item)
 
 /// Starts reading a part of each of `count` pages to its place in an item, whose places are `pitch`
 /// bytes apart.
-OPS_STEP void read_along_k(const km::In& matrix, uint32_t first, uint32_t count,
-                                  km::Partition part, uint32_t bank_rows, uint32_t item,
-                                  uint32_t pitch) {
+OPS_STEP void read_along_k(const km::In& matrix, uint32_t first, uint32_t count, km::Partition part,
+                           uint32_t bank_rows, uint32_t item, uint32_t pitch) {
     const bool joins = bank_rows != 0 && NUM_DRAM_BANKS == kBanks && matrix.run == 0 &&
                        part.len == matrix.page_size && pitch == part.len;
     for (uint32_t row = 0, end = joins ? smaller(count, kBanks) : count; row < end; row++) {
