@@ -8,6 +8,7 @@
 use std::{
     fs::File,
     iter, mem,
+    ops::Range,
     sync::Mutex,
     time::{Duration, Instant},
 };
@@ -38,6 +39,8 @@ const UNTIMED_WINDOW: u64 = 100_000;
 const RUN_AHEAD: u64 = 50_000;
 /// Fewer are timed sooner than another thread could help.
 const MANY_TRANSFERS: usize = 64;
+/// Stations' keys start here, away from those of the first cores, which do most deferred work.
+const STATION_KEYS: usize = 48;
 /// Lines that may pile up before the host is handed them.
 const MAX_PRINTS: usize = 1024;
 
@@ -65,8 +68,9 @@ pub struct ActiveLaunch {
     /// Scratch: the cores that run in this round, and the jobs of its second part.
     running: Vec<u32>,
     jobs: Vec<Job>,
-    /// Those of cores, of stations alone, and of stations with compute.
-    batches: [Batches; 3],
+    /// Those of a round's two parts.
+    core_batches: Batches,
+    station_batches: Batches,
     prints: Vec<(u64, Print)>,
     warnings: Vec<Finding>,
     fault: Option<Finding>,
@@ -125,7 +129,8 @@ impl ActiveLaunch {
             backwards: false,
             running: Vec::new(),
             jobs: Vec::new(),
-            batches: [Batches::default(), Batches::default(), Batches::long()],
+            core_batches: Batches::new(),
+            station_batches: Batches::new(),
             prints: Vec::new(),
             warnings: Vec::new(),
             fault: None,
@@ -317,37 +322,33 @@ impl ActiveLaunch {
         // The cores that ran last are still in the host's caches, so they run first.
         self.backwards ^= true;
         let (backwards, per_home) = (self.backwards, if self.running.len() > 64 { 10 } else { 1 });
-        let mut batches = mem::take(&mut self.batches[0]);
-        let mut run =
-            |cores: &[Mutex<Core>], which: &[u32], world: &World, pool: &mut ThreadPool| {
-                let core = |index| which[if backwards { which.len() - 1 - index } else { index }];
-                pool.run_with_affinity(
-                    which.len(),
-                    &mut batches,
-                    |index| core(index) as usize / per_home,
-                    &|index, unit| {
-                        Core::lock(cores, core(index)).run(slice, world, unit);
-                    },
-                );
-            };
+        let run = |this: &mut Self, which: Range<usize>, world: &World, pool: &mut ThreadPool| {
+            let (cores, which) = (&this.cores, &this.running[which]);
+            let core = |index| which[if backwards { which.len() - 1 - index } else { index }];
+            pool.run_with_affinity(
+                which.len(),
+                &mut this.core_batches,
+                |index| core(index) as usize / per_home,
+                &|index, unit| Core::lock(cores, core(index)).run(slice, world, unit),
+            );
+        };
         // X280 cores share memory, so they come last and one at a time.
         let dispatcher = world.settings.dispatcher();
         let tensix = self.running.partition_point(|&core| core <= dispatcher);
-        run(&self.cores, &self.running[..tensix], world, pool);
+        run(self, 0..tensix, world, pool);
         for place in tensix..self.running.len() {
             let index = self.running[place];
-            run(&self.cores, &[index], world, pool);
+            run(self, place..place + 1, world, pool);
             while let Some(region) = Core::at(&mut self.cores, index).end_thread_turn() {
                 self.unalias(region, world);
-                run(&self.cores, &[index], world, pool);
+                run(self, place..place + 1, world, pool);
             }
         }
-        self.batches[0] = batches;
     }
 
     /// Runs the fabric's stations, and beside them all deferred compute kernels if one is needed.
     fn run_stations(&mut self, world: &World, pool: &mut ThreadPool) {
-        let Self { cores, fabric, busy, running, jobs, batches, .. } = self;
+        let Self { cores, fabric, busy, running, jobs, station_batches, .. } = self;
         let rest = |bits: &u32| Some(bits & bits.wrapping_sub(1));
         let stations = iter::successors(Some(fabric.busy), rest).take_while(|&bits| bits != 0);
         let stations = stations.map(|bits| bits.trailing_zeros() as usize);
@@ -369,15 +370,17 @@ impl ActiveLaunch {
         // Short jobs go last, where they even out the threads.
         jobs.sort_by_key(|job| matches!(job, Job::Station(Fabric::NOCS..)));
         let home = |index: usize| match jobs[index] {
-            Job::Station(station) => station,
+            Job::Station(station) => station + STATION_KEYS,
             Job::Compute(core) => core as usize,
         };
-        let kind = 1 + usize::from(jobs.iter().any(|job| matches!(job, Job::Compute(_))));
-        pool.run_with_affinity(jobs.len(), &mut batches[kind], home, &|index, unit| match jobs
-            [index]
-        {
-            Job::Station(station) => fabric.serve(station, world),
-            Job::Compute(core) => Core::lock(cores, core).run_deferred(world, unit),
-        });
+        pool.run_with_affinity(
+            jobs.len(),
+            station_batches,
+            home,
+            &|index, unit| match jobs[index] {
+                Job::Station(station) => fabric.serve(station, world),
+                Job::Compute(core) => Core::lock(cores, core).run_deferred(world, unit),
+            },
+        );
     }
 }

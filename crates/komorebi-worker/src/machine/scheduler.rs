@@ -71,6 +71,7 @@ impl Core {
     /// The fabric has timed all that this core sent.
     pub fn end_round(&mut self) {
         self.outbox.payloads.clear();
+        self.outbox.copies.clear();
         self.signals.earlier.clear();
         for processor in &mut self.processors {
             processor.traffic.untimed = Default::default();

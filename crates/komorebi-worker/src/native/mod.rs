@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 pub mod arch;
+mod batches;
 mod context;
 mod fiber;
 mod loader;
@@ -16,10 +17,11 @@ mod stack;
 mod streaming;
 mod window;
 
+pub use batches::Batches;
 use context::Context;
 pub use context::{Caller, CommandState, Crash, CrashCause, Frames};
 pub use fiber::{Fiber, serve};
 pub use loader::{LinkedImage, Services};
-pub use pool::{Batches, ThreadPool};
+pub use pool::ThreadPool;
 pub use streaming::StreamingWriter;
 pub use window::L1Window;

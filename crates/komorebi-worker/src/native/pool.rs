@@ -18,18 +18,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::os;
+use super::{
+    batches::{Batches, Length, WORTH_MOVING},
+    os,
+};
 use crate::math::Unit;
 
-/// Work that takes less than this is not worth another thread's cache misses, so the extra threads
-/// hold back for this long. So many jobs are sure to take longer.
-const WORTH_SHARING: Duration = Duration::from_micros(4);
+/// The extra threads hold back for this long from a batch that may be short. One of so many jobs is
+/// sure to be long.
+const HOLD_BACK: Duration = Duration::from_micros(4);
 const MANY_JOBS: usize = 16;
-/// What it costs to move a few cores' state to another thread's caches and back, where the two share
-/// no cache. Only longer batches gain by being shared.
-const MOVING: Duration = Duration::from_micros(40);
-/// What it costs to offer a batch, even if no thread takes a job.
-const OFFERING: Duration = Duration::from_micros(2);
 const SPIN: Duration = Duration::from_micros(300);
 
 type Job<'a> = dyn Fn(usize, &mut Unit) + Sync + 'a;
@@ -53,18 +51,21 @@ struct Shared {
     offers: AtomicUsize,
     /// Extra threads that may be using the job.
     inside: AtomicUsize,
-    /// The last offer had few jobs.
-    few: AtomicBool,
+    /// The last offer may be short.
+    unsure: AtomicBool,
     asleep: AtomicBool,
 }
 
 impl Shared {
-    fn work(&self, thread: usize, job: &Job<'_>, unit: &mut Unit) {
-        let own = || self.homes[thread].jobs().pop_front();
-        iter::from_fn(own).for_each(|index| job(index, unit));
-        for other in self.homes[thread + 1..].iter().chain(&self.homes[..thread]) {
-            iter::from_fn(|| other.jobs().pop_back()).for_each(|index| job(index, unit));
-        }
+    /// Returns how many jobs it did.
+    fn work(&self, thread: usize, job: &Job<'_>, unit: &mut Unit) -> u32 {
+        let own = iter::from_fn(|| self.homes[thread].jobs().pop_front());
+        let others = self.homes[thread + 1..].iter().chain(&self.homes[..thread]);
+        let stolen = others.flat_map(|other| iter::from_fn(|| other.jobs().pop_back()));
+        own.chain(stolen).fold(0, |done, index| {
+            job(index, unit);
+            done + 1
+        })
     }
 
     fn help(&self, thread: usize, mut unit: Unit) {
@@ -81,9 +82,9 @@ impl Shared {
                 }
             }
             seen = self.offers.load(SeqCst);
-            if self.few.load(SeqCst) {
+            if self.unsure.load(SeqCst) {
                 let offered = Instant::now();
-                while offered.elapsed() < WORTH_SHARING {
+                while offered.elapsed() < HOLD_BACK {
                     hint::spin_loop();
                 }
                 if self.offers.load(SeqCst) != seen {
@@ -98,21 +99,6 @@ impl Shared {
             }
             self.inside.fetch_sub(1, SeqCst);
         }
-    }
-}
-
-/// One kind of batch, which is shared only while that has lately paid.
-#[derive(Debug, Default)]
-pub struct Batches {
-    /// Their jobs are known to be long, so the extra threads need not hold back.
-    long: bool,
-    /// A moving average of their work beyond [`MOVING`].
-    gain: Duration,
-}
-
-impl Batches {
-    pub fn long() -> Self {
-        Self { long: true, ..Self::default() }
     }
 }
 
@@ -154,41 +140,44 @@ impl ThreadPool {
         key: impl Fn(usize) -> usize,
         job: &Job<'_>,
     ) {
-        if !(2..MANY_JOBS).contains(&count) || self.extra.is_empty() {
-            return self.share(0..count, true, key, job);
+        let guess = kind.next((0..count).map(&key));
+        if count < 2 || self.extra.is_empty() {
+            return (0..count).for_each(|index| job(index, &mut self.unit));
+        } else if count >= MANY_JOBS {
+            self.share(0..count, true, key, job);
+            return;
         }
-        let (start, mut next, mut alone) = (Instant::now(), 0, Duration::ZERO);
-        while kind.gain < OFFERING && next < count && alone < MOVING {
+        let (start, mut next, mut work) = (Instant::now(), 0, Duration::ZERO);
+        while *guess == Length::Short && next < count && work < WORTH_MOVING {
             job(next, &mut self.unit);
-            (next, alone) = (next + 1, start.elapsed());
+            (next, work) = (next + 1, start.elapsed());
         }
-        self.share(next..count, kind.long || next > 0, key, job);
-        // The calling thread has done at least half of what was shared.
-        let work = if next + 1 < count {
-            (2 * start.elapsed()).saturating_sub(alone)
-        } else {
-            start.elapsed()
-        };
-        kind.gain = (kind.gain * 15 + work.saturating_sub(MOVING).min(MOVING)) / 16;
+        if next < count {
+            let (done, end) = self.share(next..count, *guess != Length::Unsure, key, job);
+            work = (end - start) * count as u32 / (next as u32 + done).max(1);
+        }
+        guess.learn(work);
     }
 
+    /// Returns how many of the jobs this thread did, and when it had done them.
     fn share(
         &mut self,
         jobs: Range<usize>,
         at_once: bool,
         key: impl Fn(usize) -> usize,
         job: &Job<'_>,
-    ) {
+    ) -> (u32, Instant) {
         let count = jobs.len();
         if count < 2 || self.extra.is_empty() {
-            return jobs.for_each(|index| job(index, &mut self.unit));
+            jobs.for_each(|index| job(index, &mut self.unit));
+            return (count as u32, Instant::now());
         }
         self.placement.keep_apart(&self.extra);
         let shared = &*self.shared;
         let mut homes = Vec::from_iter(shared.homes.iter().map(Home::jobs));
         jobs.for_each(|index| homes[key(index) % shared.homes.len()].push_back(index));
         drop(homes);
-        shared.few.store(count < MANY_JOBS && !at_once, SeqCst);
+        shared.unsure.store(count < MANY_JOBS && !at_once, SeqCst);
         let offer = |job| *shared.job.lock().expect("the worker aborts on a panic") = job;
         // SAFETY: a thread counts itself as inside before it looks at the job, and this function
         // withdraws the job and then waits until none is. The worker aborts rather than unwinds.
@@ -197,11 +186,12 @@ impl ThreadPool {
         if shared.asleep.swap(false, SeqCst) {
             self.extra.iter().for_each(|extra| extra.thread().unpark());
         }
-        shared.work(0, job, &mut self.unit);
+        let done = shared.work(0, job, &mut self.unit);
         offer(None);
         let waiting = Instant::now();
         while shared.inside.load(SeqCst) != 0 {
             if waiting.elapsed() < SPIN { hint::spin_loop() } else { thread::yield_now() }
         }
+        (done, waiting)
     }
 }

@@ -3,7 +3,8 @@
 //! A call checks its transfer and leaves it in the core's outbox. A barrier pauses until the round
 //! ends and the fabric has said when the transfers complete. A read's bytes land at its barrier.
 //! In a launch with no modelled time, a read from DRAM, or a write of a page that is already there,
-//! is timed at once, by its size alone.
+//! is timed at once, by its size alone. And a short write is copied at once, so that its flush need not
+//! wait for the round to end.
 
 use std::{mem, ops::Range};
 
@@ -28,6 +29,9 @@ const NOWHERE: Range<u32> = u32::MAX..u32::MAX;
 
 /// Compute's work on less would not repay a visit of its own to the core.
 const BULK_BYTES: u64 = 32 << 10;
+/// The longest write that is copied, and the most that a core copies in a round.
+const MAX_COPY: usize = 4 << 10;
+const MAX_COPIES: usize = 128 << 10;
 const LONE_READS: usize = 4;
 
 enum Endpoint {
@@ -102,9 +106,10 @@ impl Call<'_, '_> {
             TransferKind::ReadDram(_)
                 | TransferKind::WriteDram { from: Data::There | Data::Delay(_), .. }
         );
+        let is_copied = matches!(kind, TransferKind::WriteDram { from: Data::Copied(_), .. });
         let (at_once, me) = (moves_nothing && self.world.untimed, self.me());
         for &barrier in barriers {
-            if at_once {
+            if at_once || is_copied && barrier == WRITES_SENT {
                 let done = &mut me.traffic.done[noc][barrier];
                 *done = me.clock.max(*done) + u64::from(bytes) / timing::BANK_BYTES_PER_CYCLE;
             } else {
@@ -227,8 +232,16 @@ impl Call<'_, '_> {
         }
         let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
         let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };
+        let copies = &mut self.core.outbox.copies;
         let kind = match endpoint {
             Endpoint::Dram(to) if there => TransferKind::WriteDram { from: Data::There, to },
+            Endpoint::Dram(to)
+                if self.world.untimed && source.len() <= MAX_COPY && copies.len() < MAX_COPIES =>
+            {
+                let from = Data::Copied(copies.len() as u32);
+                copies.extend_from_slice(source);
+                TransferKind::WriteDram { from, to }
+            }
             Endpoint::Dram(to) => TransferKind::WriteDram { from: Data::At(from), to },
             Endpoint::Core { core, address } => {
                 let payload = Payload::of(source);

@@ -7,7 +7,7 @@
 //! Each bank has [`Shadows`] of its own, so banks are checked side by side. They see no core's state,
 //! so a pair that only a signal could have ordered is a [`Suspect`], which is judged after the round.
 
-use std::{collections::VecDeque, mem, ops::Range, sync::Mutex};
+use std::{collections::VecDeque, ops::Range, sync::Mutex};
 
 use komorebi_faults::NocFault;
 
@@ -24,8 +24,8 @@ use crate::{
 const WRITER: usize = 2;
 /// Pages whose records are allocated together.
 const CHUNK: usize = 64;
-/// A list may be so long, or have two reads for each page.
-const MAX_LISTED_READS: usize = 1024;
+/// A bank lists at most so many reads.
+const MAX_LISTED_READS: usize = 16 << 10;
 /// Commands that have ended beside one that has not are forgotten beyond this many.
 const MAX_COMMANDS: usize = 256;
 
@@ -40,15 +40,16 @@ struct Record {
 #[derive(Debug)]
 struct Shadow {
     tensor: Tensor,
-    /// The addresses of its pages in a bank.
-    addresses: Range<u32>,
     /// Of reads, and of writes; empty until there is one.
     records: [Vec<Option<Box<[Record; CHUNK]>>>; 2],
-    /// Most tensors are only read. Until the first write, the last reads are merely listed, each
-    /// with its address and length.
-    reads: Vec<(Access, u32, u32)>,
-    /// The last command that had too many for the list.
-    unlisted: Option<u32>,
+}
+
+/// A read of a tensor that has no [`Shadow`].
+#[derive(Clone, Copy, Debug)]
+struct Listed {
+    access: Access,
+    address: u32,
+    bytes: u32,
 }
 
 /// A command, and how many had been issued when it ended.
@@ -69,12 +70,11 @@ pub struct Commands {
 /// The records of one bank.
 #[derive(Debug, Default)]
 pub struct Shadows {
-    /// By address.
+    /// Both in the order of addresses. A search needs only the first.
+    addresses: VecDeque<Range<u32>>,
     tensors: VecDeque<Shadow>,
-    /// For each of the DRAM's entries, where its shadow was last found.
-    hints: Vec<u32>,
-    /// Now and then, lists of reads that no longer matter give their memory back.
-    accesses: usize,
+    /// Most tensors are only read. Until a tensor's first write, its reads are merely listed here.
+    reads: Vec<Listed>,
     pub suspects: Vec<Suspect>,
 }
 
@@ -161,40 +161,17 @@ impl Commands {
 impl Shadows {
     /// The tensor at an address is gone.
     pub fn forget(&mut self, address: u32) {
-        if let Ok(place) = self.tensors.binary_search_by_key(&address, |it| it.tensor.address) {
+        if let Ok(place) = self.find(address) {
+            self.addresses.remove(place);
             self.tensors.remove(place);
         }
     }
 
-    /// The place among the shadows of the tensor that holds an address.
+    /// The place of the shadow that holds an address, or else where that would go.
     #[inline]
-    fn shadow(&mut self, at: BankAddress, dram: &Dram) -> Option<usize> {
-        let (address, entry) = (at.address, at.entry as usize);
-        if self.hints.len() <= entry {
-            self.hints.resize(entry + 1, 0);
-        }
-        let hint = self.hints[entry] as usize;
-        if self.tensors.get(hint).is_some_and(|shadow| shadow.addresses.contains(&address)) {
-            return Some(hint);
-        }
-        let place = self.tensors.partition_point(|shadow| shadow.addresses.end <= address);
-        if self.tensors.get(place).is_none_or(|shadow| address < shadow.addresses.start) {
-            let tensor = dram.tensor(address)?;
-            let bytes = u64::from(tensor.pages.div_ceil(BANKS)) * tensor.stride;
-            let addresses = tensor.address..tensor.address + bytes as u32;
-            self.tensors.insert(
-                place,
-                Shadow {
-                    tensor,
-                    addresses,
-                    records: Default::default(),
-                    reads: Vec::new(),
-                    unlisted: None,
-                },
-            );
-        }
-        self.hints[entry] = place as u32;
-        Some(place)
+    fn find(&self, address: u32) -> Result<usize, usize> {
+        let place = self.addresses.partition_point(|it| it.end <= address);
+        self.addresses.get(place).filter(|it| it.start <= address).map(|_| place).ok_or(place)
     }
 
     /// Notes a transfer, which lies inside one tensor.
@@ -202,41 +179,65 @@ impl Shadows {
     pub fn access(
         &mut self,
         access: Access,
-        (place, bytes, writes): (BankAddress, u32, bool),
+        (at, bytes, writes): (BankAddress, u32, bool),
         commands: &Commands,
         dram: &Dram,
     ) {
-        let Some(shadow) = self.shadow(place, dram) else { return };
-        let Self { tensors, suspects, accesses, .. } = self;
-        *accesses += 1;
-        if accesses.is_multiple_of(MAX_LISTED_READS) {
-            let is_over = |(read, ..): &(Access, _, _)| commands.has_forgotten(read.command);
-            let spent = tensors.iter_mut().filter(|it| it.reads.iter().all(is_over));
-            spent.for_each(|it| it.reads = Vec::new());
-        }
-        let shadow = &mut tensors[shadow];
-        let room = MAX_LISTED_READS.max(2 * shadow.tensor.pages.div_ceil(BANKS) as usize);
-        if shadow.reads.len() >= room {
-            shadow.unlisted = Some(access.command);
-        }
-        if !writes && shadow.records[1].is_empty() && shadow.unlisted != Some(access.command) {
-            let is_over = |(read, ..): &(Access, _, _)| commands.has_forgotten(read.command);
-            if shadow.reads.last().is_some_and(|it| it.0.command != access.command && is_over(it)) {
-                shadow.reads.retain(|read| !is_over(read));
+        let place = match self.find(at.address) {
+            Ok(place) => place,
+            Err(place) if writes || !self.list(access, (at, bytes), commands) => {
+                let Some(tensor) = dram.tensor(at.address) else { return };
+                self.add_shadow((place, tensor), at, commands);
+                place
             }
-            return shadow.reads.push((access, place.address, bytes));
+            Err(_) => return,
+        };
+        self.tensors[place].record(access, (at, bytes, writes), commands, &mut self.suspects);
+    }
+
+    /// False if the list has no room for the read.
+    #[inline]
+    fn list(
+        &mut self,
+        access: Access,
+        (at, bytes): (BankAddress, u32),
+        commands: &Commands,
+    ) -> bool {
+        let is_over = |read: &Listed| commands.has_forgotten(read.access.command);
+        if let [Some(first), Some(last)] = [self.reads.first(), self.reads.last()]
+            && last.access.command != access.command
+            && (is_over(first) || is_over(last))
+        {
+            self.reads.retain(|read| !is_over(read));
         }
-        if !shadow.reads.is_empty() {
-            for (read, address, bytes) in mem::take(&mut shadow.reads) {
-                shadow.record(
-                    read,
-                    (BankAddress { address, ..place }, bytes, false),
-                    commands,
-                    suspects,
-                );
+        let has_room = self.reads.len() < MAX_LISTED_READS;
+        if has_room {
+            self.reads.push(Listed { access, address: at.address, bytes });
+        }
+        has_room
+    }
+
+    /// Gives a tensor its shadow, and moves its reads there from the list.
+    #[cold]
+    fn add_shadow(
+        &mut self,
+        (place, tensor): (usize, Tensor),
+        at: BankAddress,
+        commands: &Commands,
+    ) {
+        let bytes = u64::from(tensor.pages.div_ceil(BANKS)) * tensor.stride;
+        let Range { start, end } = tensor.address..tensor.address + bytes as u32;
+        let mut shadow = Shadow { tensor, records: Default::default() };
+        let is_own = |read: &mut Listed| (start..end).contains(&read.address);
+        for Listed { access, address, bytes } in self.reads.extract_if(.., is_own) {
+            // A longer one was of a tensor that has been freed since.
+            if bytes <= end - address {
+                let read = (BankAddress { address, ..at }, bytes, false);
+                shadow.record(access, read, commands, &mut self.suspects);
             }
         }
-        shadow.record(access, (place, bytes, writes), commands, suspects);
+        self.addresses.insert(place, start..end);
+        self.tensors.insert(place, shadow);
     }
 }
 
@@ -334,6 +335,10 @@ impl Suspect {
             Some(TransferKind::WriteDram { from: Data::At(from), to }) => {
                 let from = (from + self.place.address - to.address) as usize;
                 Core::at(cores, site.core).l1.own_bytes()[from..][..bytes].into()
+            }
+            Some(TransferKind::WriteDram { from: Data::Copied(from), to }) => {
+                let from = (from + self.place.address - to.address) as usize;
+                Core::at(cores, site.core).outbox.copies[from..][..bytes].into()
             }
             Some(TransferKind::WriteDram { from: Data::Word(word), to }) => {
                 word[(self.place.address - to.address) as usize..][..bytes].into()

@@ -208,10 +208,16 @@ impl Fabric {
         if banks.is_empty() {
             return;
         }
-        let l1s = Vec::from_iter(cores.iter_mut().map(|core| Core::of(core).l1.own_bytes()));
+        // A look at any other core would be a cache miss.
+        let mut has_sent = vec![false; cores.len()];
+        self.round.transfers.iter().for_each(|it| has_sent[it.access.site.core as usize] = true);
+        let senders = Vec::from_iter(cores.iter_mut().zip(has_sent).map(|(core, has_sent)| {
+            let core = has_sent.then(|| &*Core::of(core));
+            core.map_or([&[][..]; 2], |core| [core.l1.own_bytes(), &core.outbox.copies])
+        }));
         let write = |index: usize| {
             let (bank, memory) = &mut *lock(&banks[index]);
-            bank.write(memory, &l1s);
+            bank.write(memory, &senders);
         };
         if self.carried < MIN_SHARED_BYTES {
             return (0..banks.len()).for_each(write);

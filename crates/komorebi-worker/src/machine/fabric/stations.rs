@@ -121,7 +121,10 @@ impl Bank {
             if checks_races {
                 self.shadows.access(access, (place, bytes, writes), &round.commands, &world.dram);
             }
-            if let TransferKind::WriteDram { from: from @ (Data::At(_) | Data::Word(_)), .. } = kind
+            if let TransferKind::WriteDram {
+                from: from @ (Data::At(_) | Data::Copied(_) | Data::Word(_)),
+                ..
+            } = kind
             {
                 let streaming = bytes >= MIN_STREAMING_BYTES && world.dram.outgrows_caches(place);
                 let (core, to) = (access.site.core, place.address);
@@ -134,12 +137,14 @@ impl Bank {
         !self.writes.is_empty()
     }
 
-    /// Moves the bytes of the round's writes, from the L1 of each core.
-    pub fn write(&mut self, memory: &mut [u8], l1s: &[&[u8]]) {
+    /// Moves the bytes of the round's writes, from the L1 of each core or from its copies.
+    pub fn write(&mut self, memory: &mut [u8], senders: &[[&[u8]; 2]]) {
         let mut writer = StreamingWriter::new(memory);
         for Write { core, from, to, bytes, streaming } in self.writes.drain(..) {
+            let [l1, copies] = senders[core as usize];
             let source = match &from {
-                Data::At(address) => &l1s[core as usize][*address as usize..][..bytes as usize],
+                Data::At(address) => &l1[*address as usize..][..bytes as usize],
+                Data::Copied(offset) => &copies[*offset as usize..][..bytes as usize],
                 Data::Word(word) => word,
                 Data::There | Data::Delay(_) => continue,
             };

@@ -77,6 +77,8 @@ impl Rectangle {
 pub enum Data {
     /// Bytes of the sender's L1, which are read when the round ends.
     At(u32),
+    /// A copy of them, from this offset in the sender's [`Outbox::copies`].
+    Copied(u32),
     Word([u8; 4]),
     /// Nothing: the page aliases its destination.
     There,
@@ -120,6 +122,7 @@ pub struct Transfer {
 pub struct Outbox {
     pub transfers: Vec<Transfer>,
     pub payloads: Vec<Packet>,
+    pub copies: Vec<u8>,
     /// A tensor that compute waits to store to, once no page of L1 aliases it.
     pub claim: Option<u32>,
     /// On the dispatcher's core: commands that it has issued (true) or ended.
