@@ -31,6 +31,8 @@ struct Tuning {
     /// buffer should hold; the best guess first.
     panels: [(usize, usize); 2],
     rows: [(usize, usize); 2],
+    /// The most items that a buffer holds where they are smaller than wanted.
+    deepest: usize,
     /// The strips that compute takes at once, if it takes several.
     parallel_strips: Option<usize>,
 }
@@ -39,6 +41,7 @@ struct Tuning {
 const WIDE_ITEMS: Tuning = Tuning {
     panels: [(384 << 10, 2), (96 << 10, 2)],
     rows: [(1400 << 10, 1), (256 << 10, 2)],
+    deepest: 8,
     parallel_strips: None,
 };
 /// A GPU's L1 is small, and with one item in it nothing would be read while that is worked on.
@@ -46,7 +49,7 @@ const GPU_ITEMS: [(usize, usize); 2] = [(256 << 10, 2), (48 << 10, 3)];
 const TUNING: PerProcessor<Tuning> = PerProcessor {
     tensix: WIDE_ITEMS,
     host: WIDE_ITEMS,
-    gpu: Tuning { panels: GPU_ITEMS, rows: GPU_ITEMS, parallel_strips: Some(16) },
+    gpu: Tuning { panels: GPU_ITEMS, rows: GPU_ITEMS, deepest: 1, parallel_strips: Some(16) },
 };
 
 impl Problem {
@@ -108,7 +111,9 @@ impl Problem {
             let room = self.room(resources, method);
             for (bytes, depth) in if self.panels { tuning.panels } else { tuning.rows } {
                 let item_bytes = self.item_bytes(method, bytes.min(room / depth), tuning);
-                let depth = if method == OperatorMethod::Tensix { 2 } else { depth };
+                // Small items leave room for more, and a kernel then does more of them in each turn.
+                let most = (bytes / item_bytes / rows.max(1)).min(tuning.deepest);
+                let depth = if method == OperatorMethod::Tensix { 2 } else { depth.max(most) };
                 let depth = depth.min(room / item_bytes / rows.max(1));
                 let launch = OperatorLaunch { method, item_bytes, depth };
                 let same = |other: &OperatorLaunch| {
