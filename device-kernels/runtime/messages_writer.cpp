@@ -70,8 +70,8 @@ private:
     /// have had about as many messages as each other, they all wait for the same banks. This core's
     /// counts stand in for the receiver's.
     ///
-    /// It collects messages in 16 bins, so one costs nothing if the last in its bin was for the
-    /// same core and the outbox has not run empty since.
+    /// The original collects messages in 16 bins, so one costs nothing if the last in its bin was
+    /// for the same core and the outbox has not run empty since.
     void charge_for_queue(uint32_t core) {
         const uint32_t bin = core % kBins;
         if ((open_bins_ >> bin & 1) != 0 && bins_[bin] == core) {

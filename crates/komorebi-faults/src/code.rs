@@ -46,6 +46,7 @@ codes! {
     BufferWindow = "buffer-window", Check;
     BufferRoles = "buffer-roles", Check;
     BufferFormat = "buffer-format", Check;
+    TileHeight = "tile-height", Warning;
     NoBuffer = "no-buffer", Fatal;
 
     NocReadBarrier = "noc-read-barrier", Check;

@@ -19,7 +19,7 @@ use crate::{
 
 /// How long a receiver spins before it sleeps. Waking it takes about as long.
 const SPIN: Duration = Duration::from_micros(60);
-/// If the last message came within this time, the next is likely to, and it spins so long.
+/// If the last message came within this time, the next is likely to, so it spins for this long.
 const LONG_SPIN: Duration = Duration::from_micros(1500);
 /// A yield that takes longer has given the CPU to another process for a whole slice. A sleeper is
 /// woken sooner than that, so the next so many messages are awaited with no spin.

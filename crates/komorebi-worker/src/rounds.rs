@@ -149,8 +149,7 @@ impl ActiveLaunch {
         match notice {
             Notice::Allocated { tensor } => world.dram.insert(tensor),
             Notice::Freed { address } => {
-                world.dram.remove(address);
-                self.fabric.forget(address);
+                world.dram.remove(address).into_iter().for_each(|gone| self.fabric.forget(gone));
             }
             Notice::L1Taken { block } => drop(world.l1_map.blocks.insert(block.start, block.end)),
             Notice::L1Freed { address } => drop(world.l1_map.blocks.remove(&address)),

@@ -182,13 +182,14 @@ impl Problem {
         (0..4).fold(program, |program, _| program.semaphore(0))
     }
 
-    /// The places that an item has for each bank's tiles, or 0 if they lie in the order of k. The first
-    /// takes fewer reads, and is for one row of tiles against packed weights.
+    /// The places that an item has for each bank's tiles, or 0 if they lie in the order of k. The layout
+    /// by bank needs fewer reads, and is for one row of tiles against packed weights.
     fn bank_rows(&self, items: &Items, blocking: &Blocking) -> usize {
         let ([rows, columns], each) = (self.panel(blocking), blocking.step.div_ceil(BANKS));
         let fits = each * BANKS <= items.left && each * BANKS * columns <= items.right;
         let suits = self.strip.is_some() && rows == 1 && blocking.movers == Movers::Reader;
-        if suits && fits && each > 1 { each } else { 0 }
+        // A multicast sends only as many places as a step has tiles.
+        if suits && fits && each > 1 && blocking.lattice.is_none() { each } else { 0 }
     }
 
     pub fn tensix_command(

@@ -1,6 +1,11 @@
 //! The rules of transfers.
 
-use komorebi::ndarray::s;
+use std::time::Duration;
+
+use komorebi::{
+    Buffer, Format, Kernel, Kernels, Program, Result,
+    ndarray::{Array2, s},
+};
 
 use super::cases::{
     assert_copies_a_tile, assert_reports, assert_runs, assert_snapshot, emulator, input, launch,
@@ -89,4 +94,31 @@ fn an_accessor_must_have_the_page_size_of_its_tensor() {
 fn another_core_may_read_a_page_only_if_the_signal_came_after_the_write_barrier() {
     assert_reports("signal_before_barrier", 2, "dram-race");
     assert_runs("signal_after_barrier", 2);
+}
+
+#[test]
+fn a_read_finds_what_its_core_has_flushed_even_with_no_modelled_time() -> Result<()> {
+    let reader = "void kernel_main() {
+        const auto at = [](uint32_t index) {
+            return TensorAccessor(TensorAccessorArgs<0>(), get_arg_val<uint32_t>(index), 2048);
+        };
+        cb_reserve_back(0, 2);
+        const uint32_t first = get_write_ptr(0), second = first + 2048;
+        noc_async_read_page(0, at(0), first), noc_async_read_barrier();
+        noc_async_write_page(0, at(1), first), noc_async_writes_flushed();
+        noc_async_read_page(0, at(1), second), noc_async_read_barrier();
+        noc_async_write_page(0, at(2), second), noc_async_write_barrier();
+    }";
+    let idle = "void kernel_main() {}";
+    let files = [("reader.cpp", reader), ("compute.cpp", idle), ("writer.cpp", idle)];
+    let session = emulator().open()?;
+    let filled = |value: f32| Array2::from_elem((32, 32), value);
+    let [x, between, y] =
+        [3.0, 1.0, 0.0].map(|it| session.tensor(&filled(it), Format::Bf16).unwrap());
+    let program = Program::builder("back").kernels(Kernels::embedded("back", &files)).cores(0..1);
+    let program = program.vectors(true).buffer(Buffer::tiles(0, 2, Format::Bf16));
+    let program = program.accessor(Kernel::Reader, &x).args(Kernel::Reader, (&x, &between, &y));
+    session.launch(&program.build()?, Duration::from_secs(60))?;
+    assert_eq!(y.read::<f32, _>()?, filled(3.0));
+    Ok(())
 }

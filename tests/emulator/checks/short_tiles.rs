@@ -61,12 +61,13 @@ fn copy(session: &Session, row: &Array2<f32>, [from, to]: [u32; 2]) -> Result<Ar
 }
 
 #[test]
-fn a_short_tile_is_not_cut_from_the_start_of_a_taller_one() {
+fn a_short_tile_that_is_cut_from_the_start_of_a_taller_one_gets_a_warning() {
     let session = emulator().open().unwrap();
     let row = Array2::from_shape_fn((1, 32), |(_, column)| column as f32);
     assert_eq!(copy(&session, &row, [1, 1]).unwrap(), row);
     // The row is then only 32 of a whole tile's elements, and comes back in the same places.
     assert_eq!(copy(&session, &row, [32, 32]).unwrap(), row);
-    let error = copy(&session, &row, [1, 32]).unwrap_err();
-    assert_snapshot("taller_tiles", "buffer-format", error.report().unwrap());
+    assert_eq!(session.warnings(), []);
+    assert_ne!(copy(&session, &row, [1, 32]).unwrap(), row);
+    assert_snapshot("taller_tiles", "tile-height", &session.warnings()[0]);
 }

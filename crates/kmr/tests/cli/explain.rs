@@ -129,11 +129,14 @@ impl Example<'_> {
             .buffer(Buffer::tiles(3, 4, Format::F32).unpack_to_registers())
             .buffer(Buffer::tiles(4, 4, Format::I32))
             .buffer(Buffer::tiles(5, 64, Format::Bf16).page_bytes(64))
+            .buffer(Buffer::tiles(6, 1, Format::Bf16).tile_rows(1))
+            .buffer(Buffer::tiles(17, 1, Format::Bf16).tile_rows(1))
             .buffer(Buffer::tiles(16, 4, Format::Bf16));
+        let row = session.zeros_in([1, 32], Format::Bf16, Layout::ShortTile(1))?;
         let (a, b, c) = (input.address(), output.address(), floats.address());
         for kernel in Kernel::ALL {
             program = program.accessor(kernel, &input).accessor(kernel, &floats);
-            program = program.common_args(kernel, [index as u32]);
+            program = program.common_args(kernel, [index as u32, row.address()]);
             if !is_loaded {
                 program = program.core_args(kernel, move |core| (a, b, c, core));
             }

@@ -113,9 +113,9 @@ faults! {
             help: "a read copies bytes, and compute unpacks them as {own}; give buffer {cb} the format \
                    {tensor}, and let compute convert";
         }
-        TallerTiles { cb: u32, own: u32, rows: u32 } => BufferFormat {
+        TallerTiles { cb: u32, own: u32, rows: u32 } => TileHeight {
             title: "writes the start of a taller tile as a tile of {}", count(rows, "row");
-            label: "compute packed this page of buffer {cb} with {own} rows";
+            label: "compute packs tiles of {own} rows to buffer {cb}";
             help: "a tile is stored face by face, so its first bytes are not its first rows; give \
                    buffer {cb} `.tile_rows({rows})`, as compute's input and this tensor have";
         }

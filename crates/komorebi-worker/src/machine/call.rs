@@ -83,6 +83,12 @@ impl<'t, 'a> Call<'t, 'a> {
         self.pause(Status::Ready { ordered: true })
     }
 
+    /// Pauses the whole core until the next round.
+    pub(super) fn end_round(&mut self) -> Step {
+        (self.core.horizon, self.core.run_ahead_limit) = (0, 0);
+        self.pause(Status::Ready { ordered: false })
+    }
+
     /// Waits until all that happens earlier on this core has happened.
     #[inline]
     pub(super) fn in_order(&mut self) -> Step {

@@ -29,9 +29,6 @@ const NOWHERE: Range<u32> = u32::MAX..u32::MAX;
 
 /// Compute's work on less would not repay a visit of its own to the core.
 const BULK_BYTES: u64 = 32 << 10;
-/// The longest write that is copied, and the most that a core copies in a round.
-const MAX_COPY: usize = 4 << 10;
-const MAX_COPIES: usize = 128 << 10;
 const LONE_READS: usize = 4;
 
 enum Endpoint {
@@ -177,6 +174,9 @@ impl Call<'_, '_> {
         self.in_round()?;
         self.check_guards(from, false)?;
         let endpoint = self.endpoint(from, bytes)?;
+        if let Endpoint::Dram(place) = endpoint {
+            self.await_copies(place, bytes)?;
+        }
         if !self.holds_pages(to, bytes, false) {
             let checked = self.check_own(to, bytes).and_then(|()| self.check_fill(to, bytes));
             checked.inspect_err(|_| self.blame_pages(&endpoint, to, bytes))?;
@@ -210,7 +210,13 @@ impl Call<'_, '_> {
         self.send(noc, to..to + bytes, &[READS], kind)
     }
 
-    /// Nothing else fetches a tile ahead for a kernel that waits for each one or two.
+    /// Waits until the core's copied writes to these bytes have been made.
+    #[inline]
+    pub(super) fn await_copies(&mut self, place: BankAddress, bytes: u32) -> Step {
+        if self.core.outbox.copies.will_change(place, bytes) { self.end_round() } else { Ok(()) }
+    }
+
+    /// Nothing else prefetches for a kernel that reads only one or two tiles for each barrier.
     #[inline]
     fn prefetch_lone_read(&mut self, place: BankAddress, bytes: u32, noc: u32) {
         let is_lone = self.me().traffic.reads[noc as usize & 1].len() < LONE_READS;
@@ -228,21 +234,17 @@ impl Call<'_, '_> {
         self.replace_state(noc, true, to, bytes);
         if let Endpoint::Dram(place) = endpoint {
             self.check_result(from)?;
-            self.check_written_rows(from, bytes, place)?;
+            self.check_written_rows(from, bytes, place);
         }
         let there = matches!(endpoint, Endpoint::Dram(to) if self.is_there(from, bytes, to));
         let source = if there { &[] } else { self.core.l1.read(from, bytes, &self.world.dram) };
         let copies = &mut self.core.outbox.copies;
         let kind = match endpoint {
             Endpoint::Dram(to) if there => TransferKind::WriteDram { from: Data::There, to },
-            Endpoint::Dram(to)
-                if self.world.untimed && source.len() <= MAX_COPY && copies.len() < MAX_COPIES =>
-            {
-                let from = Data::Copied(copies.len() as u32);
-                copies.extend_from_slice(source);
-                TransferKind::WriteDram { from, to }
+            Endpoint::Dram(to) => {
+                let copy = self.world.untimed.then(|| copies.add(source, to)).flatten();
+                TransferKind::WriteDram { from: copy.map_or(Data::At(from), Data::Copied), to }
             }
-            Endpoint::Dram(to) => TransferKind::WriteDram { from: Data::At(from), to },
             Endpoint::Core { core, address } => {
                 let payload = Payload::of(source);
                 self.for_core(core, address, payload)

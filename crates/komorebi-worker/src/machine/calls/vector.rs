@@ -11,7 +11,7 @@ use komorebi_faults::{BufferFault, Verb};
 use crate::{
     machine::{
         call::{Call, Step},
-        state::{BankAddress, Buffer, Source, Status},
+        state::{BankAddress, Buffer, Source},
     },
     protocol::layout::{BANK_BYTES, BANKS},
 };
@@ -99,9 +99,9 @@ impl Call<'_, '_> {
         if !dram.is_being_written(to) {
             // Some page may still need the tensor's old bytes, and can take them only between rounds.
             self.core.outbox.claim = Some(to.address);
-            (self.core.horizon, self.core.run_ahead_limit) = (0, 0);
-            return self.pause(Status::Ready { ordered: false });
+            return self.end_round();
         }
+        self.await_copies(to, bytes)?;
         if self.core.l1.bind(from, bytes, to.offset()) {
             let bound = &mut self.core.buffer(cb).bound;
             *bound = (*bound).max(place + 1);

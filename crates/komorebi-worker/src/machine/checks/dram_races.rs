@@ -158,10 +158,19 @@ impl Commands {
     }
 }
 
+/// The addresses of a tensor's pages in a bank.
+fn addresses_of(tensor: Tensor) -> Range<u32> {
+    tensor.address
+        ..tensor.address + (u64::from(tensor.pages.div_ceil(BANKS)) * tensor.stride) as u32
+}
+
 impl Shadows {
-    /// The tensor at an address is gone.
-    pub fn forget(&mut self, address: u32) {
-        if let Ok(place) = self.find(address) {
+    /// A tensor is gone.
+    pub fn forget(&mut self, tensor: Tensor, commands: &Commands) {
+        let gone = addresses_of(tensor);
+        self.reads
+            .retain(|it| !gone.contains(&it.address) && !commands.has_forgotten(it.access.command));
+        if let Ok(place) = self.find(tensor.address) {
             self.addresses.remove(place);
             self.tensors.remove(place);
         }
@@ -225,18 +234,15 @@ impl Shadows {
         at: BankAddress,
         commands: &Commands,
     ) {
-        let bytes = u64::from(tensor.pages.div_ceil(BANKS)) * tensor.stride;
-        let Range { start, end } = tensor.address..tensor.address + bytes as u32;
-        let mut shadow = Shadow { tensor, records: Default::default() };
-        let is_own = |read: &mut Listed| (start..end).contains(&read.address);
-        for Listed { access, address, bytes } in self.reads.extract_if(.., is_own) {
-            // A longer one was of a tensor that has been freed since.
-            if bytes <= end - address {
-                let read = (BankAddress { address, ..at }, bytes, false);
-                shadow.record(access, read, commands, &mut self.suspects);
-            }
+        let (own, mut shadow) =
+            (addresses_of(tensor), Shadow { tensor, records: Default::default() });
+        for Listed { access, address, bytes } in
+            self.reads.extract_if(.., |it| own.contains(&it.address))
+        {
+            let read = (BankAddress { address, ..at }, bytes, false);
+            shadow.record(access, read, commands, &mut self.suspects);
         }
-        self.addresses.insert(place, start..end);
+        self.addresses.insert(place, own);
         self.tensors.insert(place, shadow);
     }
 }
@@ -338,7 +344,7 @@ impl Suspect {
             }
             Some(TransferKind::WriteDram { from: Data::Copied(from), to }) => {
                 let from = (from + self.place.address - to.address) as usize;
-                Core::at(cores, site.core).outbox.copies[from..][..bytes].into()
+                Core::at(cores, site.core).outbox.copies.bytes[from..][..bytes].into()
             }
             Some(TransferKind::WriteDram { from: Data::Word(word), to }) => {
                 word[(self.place.address - to.address) as usize..][..bytes].into()

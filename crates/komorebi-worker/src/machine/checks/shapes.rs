@@ -104,13 +104,14 @@ impl Call<'_, '_> {
     }
 
     /// Bytes of L1 are written to DRAM. A short tile that was packed as a taller one cannot be cut
-    /// from that one's start.
+    /// from that one's start. It is a warning, since a mover may have rearranged the page, or only its
+    /// first 16 columns may matter.
     #[inline(always)]
-    pub fn check_written_rows(&mut self, from: u32, bytes: u32, to: BankAddress) -> Step {
+    pub fn check_written_rows(&mut self, from: u32, bytes: u32, to: BankAddress) {
         let core = &*self.core;
         let stretched = core.compute.contents.stretched;
         let Some(buffer) = (stretched != 0).then(|| core.buffer_at(from)).flatten() else {
-            return Ok(());
+            return;
         };
         let (spec, rows) = (&buffer.spec, buffer.usage.packed_rows);
         let is_page = |tensor: protocol::Tensor| tensor.stride == bytes.next_multiple_of(64).into();
@@ -119,13 +120,8 @@ impl Call<'_, '_> {
             && bytes == spec.format.short_tile_bytes(rows)
             && self.world.dram.tensor(to.address).is_some_and(is_page)
         {
-            return self.report(BufferFault::TallerTiles {
-                cb: spec.index,
-                own: spec.tile_rows,
-                rows,
-            });
+            self.warn(BufferFault::TallerTiles { cb: spec.index, own: spec.tile_rows, rows });
         }
-        Ok(())
     }
 
     /// A buffer holds rows that are `width` tiles wide. Its pages must be those rows, or tiles.

@@ -242,7 +242,7 @@ impl Links {
         (longest >> u16::BITS, longest as u16)
     }
 
-    /// The same two numbers in one.
+    /// The result of `book`, as `cycles << 16 | link`.
     #[inline(always)]
     fn longest_wait<const NOC: usize>(
         &mut self,

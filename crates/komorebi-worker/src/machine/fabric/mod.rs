@@ -27,7 +27,7 @@ use super::{
 use crate::{
     native::ThreadPool,
     protocol::{
-        Finding,
+        Finding, Tensor,
         layout::{BANK_BYTES, BANKS},
     },
 };
@@ -82,9 +82,11 @@ impl Fabric {
         }
     }
 
-    /// The tensor at an address is gone.
-    pub fn forget(&mut self, address: u32) {
-        self.banks.iter_mut().for_each(|bank| idle(bank).shadows.forget(address));
+    /// A tensor is gone.
+    pub fn forget(&mut self, tensor: Tensor) {
+        self.banks
+            .iter_mut()
+            .for_each(|bank| idle(bank).shadows.forget(tensor, &self.round.commands));
     }
 
     /// The transfers of this round.
@@ -213,7 +215,7 @@ impl Fabric {
         self.round.transfers.iter().for_each(|it| has_sent[it.access.site.core as usize] = true);
         let senders = Vec::from_iter(cores.iter_mut().zip(has_sent).map(|(core, has_sent)| {
             let core = has_sent.then(|| &*Core::of(core));
-            core.map_or([&[][..]; 2], |core| [core.l1.own_bytes(), &core.outbox.copies])
+            core.map_or([&[][..]; 2], |core| [core.l1.own_bytes(), &core.outbox.copies.bytes])
         }));
         let write = |index: usize| {
             let (bank, memory) = &mut *lock(&banks[index]);

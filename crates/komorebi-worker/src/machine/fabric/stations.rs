@@ -112,8 +112,8 @@ impl Bank {
         for Request { time, index, cycles } in &mut self.requests {
             let &Transfer { access, bytes, kind, .. } = &round.transfers[*index as usize];
             let (place, writes) = kind.in_dram().expect("only these come to a bank");
-            if let TransferKind::WriteDram { from: Data::Delay(delay), .. } = kind {
-                *cycles = self.queue.book(*time, delay.into()) as u32;
+            if let Some(delay) = kind.delay() {
+                *cycles = self.queue.book(*time, delay) as u32;
                 continue;
             } else if !world.untimed {
                 *cycles = self.queue.book_bank(*time, bytes, writes) as u32;

@@ -181,10 +181,12 @@ impl Dram {
         self.starts.splice(first..last, [tensor.address]);
     }
 
-    pub fn remove(&mut self, address: u32) {
-        if let Some(index) = self.index(address) {
-            (self.entries[index].tensor.pages, self.entries[index].end) = (0, 0);
-        }
+    pub fn remove(&mut self, address: u32) -> Option<Tensor> {
+        let index = self.index(address)?;
+        let Entry { tensor, end, .. } = &mut self.entries[index];
+        let gone = *tensor;
+        (tensor.pages, *end) = (0, 0);
+        Some(gone)
     }
 
     /// The last entry that starts at or before an address, unless its tensor has been freed.

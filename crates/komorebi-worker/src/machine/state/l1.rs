@@ -37,6 +37,7 @@ const MIN_PAGE_BYTES: u32 = 512;
 type Alias = usize;
 const OWN: Alias = 0;
 const SHARED: Alias = 1;
+const IN_DRAM: Alias = 2;
 
 #[derive(Debug, Default)]
 struct Pages {
@@ -80,7 +81,7 @@ impl<'a> Tiles<'a> {
     #[inline(always)]
     pub fn get(&self, page: u32) -> &'a [u8] {
         match (self.aliases.get(page as usize), self.pages) {
-            (Some(&offset @ 2..), _) => &self.dram[offset..][..self.bytes],
+            (Some(&offset @ IN_DRAM..), _) => &self.dram[offset..][..self.bytes],
             (Some(&SHARED), Some(pages)) => pages.received(page),
             _ => &self.own[page as usize * self.page_bytes..][..self.bytes],
         }
@@ -90,7 +91,7 @@ impl<'a> Tiles<'a> {
     #[inline(always)]
     pub fn address(&self, page: u32) -> usize {
         match self.aliases.get(page as usize) {
-            Some(&offset @ 2..) => self.dram.as_ptr().addr() + offset,
+            Some(&offset @ IN_DRAM..) => self.dram.as_ptr().addr() + offset,
             Some(&SHARED) => self.get(page).as_ptr().addr(),
             _ => self.own.as_ptr().addr() + page as usize * self.page_bytes,
         }
@@ -294,7 +295,7 @@ impl L1 {
     pub fn unalias(&mut self, addresses: &Range<u64>, dram: &Dram) {
         for buffer in &mut self.buffers {
             for (page, alias) in (0..).zip(&mut buffer.aliases) {
-                if let offset @ 2.. = *alias
+                if let offset @ IN_DRAM.. = *alias
                     && addresses.contains(&(offset as u64 % BANK_BYTES))
                 {
                     let address = buffer.addresses.start + page * buffer.page_bytes;

@@ -1,10 +1,11 @@
 //! Transfers over the NoC, from a kernel's call until their bytes arrive.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use super::{
     access::{Access, CallSite},
     dram::BankAddress,
+    pending::overlap,
     signal::Signal,
 };
 use crate::protocol::{Settings, layout};
@@ -98,6 +99,16 @@ pub enum TransferKind {
 }
 
 impl TransferKind {
+    /// The cycles for which it keeps a bank busy, if that is all that it does.
+    #[inline]
+    pub fn delay(self) -> Option<u64> {
+        if let Self::WriteDram { from: Data::Delay(cycles), .. } = self {
+            Some(cycles.into())
+        } else {
+            None
+        }
+    }
+
     /// Its place in DRAM, and whether it writes there.
     #[inline]
     pub fn in_dram(self) -> Option<(BankAddress, bool)> {
@@ -117,12 +128,55 @@ pub struct Transfer {
     pub kind: TransferKind,
 }
 
+/// Short writes to DRAM, whose bytes were taken at the call and get there when the round ends.
+#[derive(Debug, Default)]
+pub struct Copies {
+    pub bytes: Vec<u8>,
+    /// Where they go: the bank and the addresses of each, and a range that holds all of those.
+    places: Vec<(u32, Range<u32>)>,
+    hull: Range<u32>,
+}
+
+impl Copies {
+    const LONGEST: usize = 4 << 10;
+    const MOST: usize = 128;
+
+    /// Copies a write if it is short and there is room. Gives the offset of its bytes.
+    pub fn add(&mut self, bytes: &[u8], to: BankAddress) -> Option<u32> {
+        if bytes.len() > Self::LONGEST || self.places.len() == Self::MOST {
+            return None;
+        }
+        let (start, end) = (to.address, to.address + bytes.len() as u32);
+        let lowest = if self.places.is_empty() { start } else { self.hull.start.min(start) };
+        self.hull = lowest..self.hull.end.max(end);
+        self.places.push((to.bank, start..end));
+        self.bytes.extend_from_slice(bytes);
+        Some((self.bytes.len() - bytes.len()) as u32)
+    }
+
+    /// Whether any is on its way to these bytes.
+    #[inline]
+    pub fn will_change(&self, place: BankAddress, bytes: u32) -> bool {
+        let wanted = place.address..place.address + bytes;
+        overlap(&self.hull, &wanted)
+            && self.places.iter().any(|(bank, own)| *bank == place.bank && overlap(own, &wanted))
+    }
+
+    pub fn clear(&mut self) {
+        if !self.places.is_empty() {
+            self.bytes.clear();
+            self.places.clear();
+            self.hull = 0..0;
+        }
+    }
+}
+
 /// What a core leaves for the fabric in a round.
 #[derive(Debug, Default)]
 pub struct Outbox {
     pub transfers: Vec<Transfer>,
     pub payloads: Vec<Packet>,
-    pub copies: Vec<u8>,
+    pub copies: Copies,
     /// A tensor that compute waits to store to, once no page of L1 aliases it.
     pub claim: Option<u32>,
     /// On the dispatcher's core: commands that it has issued (true) or ended.

@@ -81,7 +81,11 @@ impl Network {
         let links = self.nocs[usize::from(noc)].get_or_insert_with(|| Links::new(noc.into()));
         let (on_links, _) = links.book(route, time, packets);
         if let Some((place, writes)) = kind.in_dram() {
-            let in_bank = self.banks[place.bank as usize].book_bank(time, bytes, writes);
+            let bank = &mut self.banks[place.bank as usize];
+            let in_bank = match kind.delay() {
+                Some(cycles) => bank.book(time, cycles),
+                None => bank.book_bank(time, bytes, writes),
+            };
             let inside =
                 if writes { timing::DRAM_WRITE_LATENCY } else { timing::DRAM_READ_LATENCY };
             let queued = on_links.saturating_sub(in_bank);

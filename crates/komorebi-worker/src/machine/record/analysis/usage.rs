@@ -139,6 +139,10 @@ pub fn measure(graph: &Graph, grid: Grid, loads: &mut Loads, totals: &mut Totals
             let cycles = Packets::of(transfer.kind, transfer.bytes).cycles();
             links_of(noc, grid.route(lane.core, transfer), |link| links[noc][link] += cycles);
             let Some((place, _)) = transfer.kind.in_dram() else { continue };
+            if let Some(cycles) = transfer.kind.delay() {
+                banks[place.bank as usize] += cycles;
+                continue;
+            }
             banks[place.bank as usize] += timing::bank_cycles(transfer.bytes);
             totals.dram_bytes += bytes;
             tensors.insert((transfer.sequence, transfer.tensor));
